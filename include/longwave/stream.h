@@ -1,0 +1,143 @@
+/* One sequence: what a model has read, and what it says next.
+ *
+ * On one CPU and build, a stream's logits and state are bit-identical at any thread count, however its tokens
+ * are cut into calls, and whatever shares its batch. */
+#ifndef LONGWAVE_STREAM_H
+#define LONGWAVE_STREAM_H
+
+#include <longwave/common.h>
+#include <longwave/model.h>
+
+/* Use a stream from one thread at a time. Its callbacks must not call back into it. */
+typedef struct lw_stream lw_stream;
+
+typedef enum lw_attention {
+    LW_ATTENTION_WAVE = 0,  /* a window of recent tokens, and older ones folded into cells */
+    LW_ATTENTION_EXACT = 1, /* every token; the only kind whose memory grows */
+    LW_ATTENTION_WINDOW = 2 /* the first 4 tokens and the window; the rest is dropped */
+} lw_attention;
+
+typedef struct lw_stream_options {
+    size_t size;
+    lw_attention attention;
+    /* Tokens held exactly, and cells for the rest. Default (0): 1/16 of the trained length each, held between
+     * 512 and 2,048. Kinds of attention that have no window or no cells ignore the field. */
+    uint32_t window;
+    uint32_t cells;
+    /* The greatest age at which old tokens are shown to the model. At least window + cells + 4, and at most
+     * the trained length. Default (0): the trained length, up to 8,192 or window + cells + 4 if that is more.
+     */
+    uint32_t horizon;
+    /* Instead of window and cells: the largest state that fits in this many bytes. */
+    uint64_t memory;
+    /* Of the random numbers that sampling draws. */
+    uint64_t seed;
+} lw_stream_options;
+
+#define LW_STREAM_OPTIONS_INIT                                                                               \
+    {                                                                                                        \
+        sizeof(lw_stream_options), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0                                          \
+    }
+
+/* tokens = exact_tokens + folded_tokens + dropped_tokens */
+typedef struct lw_stream_info {
+    size_t size;
+    lw_attention attention;
+    uint32_t window; /* as resolved; 0 where they do not apply */
+    uint32_t cells;
+    uint32_t horizon;
+    uint64_t tokens;         /* read or generated so far */
+    uint64_t exact_tokens;   /* held one by one */
+    uint64_t folded_tokens;  /* held only in cells that have begun to merge */
+    uint64_t dropped_tokens; /* not held at all: LW_ATTENTION_WINDOW only */
+    uint64_t state_bytes;    /* everything that the stream keeps between calls */
+} lw_stream_info;
+
+#define LW_STREAM_INFO_INIT                                                                                  \
+    {                                                                                                        \
+        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0                                    \
+    }
+
+/* Takes all the memory that the stream will need, unless its attention is exact. */
+LW_API lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stream_options *options);
+LW_API void lw_stream_free(lw_stream *stream);
+
+LW_API lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream);
+
+/* What lw_stream_get_info() would say after `tokens` tokens, without making a stream. */
+LW_API lw_status lw_stream_plan(lw_stream_info *out, const lw_model *model, const lw_stream_options *options,
+                                uint64_t tokens);
+
+/* Makes the stream as good as new, its random numbers included. */
+LW_API void lw_stream_reset(lw_stream *stream);
+
+/* Reads tokens. `on_progress` may be NULL; it counts tokens, and is called at least every 128.
+ *
+ * After LW_CANCELLED the stream holds the tokens reported as done, and has no logits until it reads more.
+ * After LW_ERROR_NUMERIC it refuses to go on until it is reset. Other failures leave it usable. */
+LW_API lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count,
+                                lw_progress_fn on_progress, void *user);
+
+typedef struct lw_feed {
+    lw_stream *stream;
+    const lw_token *tokens;
+    size_t count;
+    float *logits; /* NULL, or room for count * vocab_size: the logits after each token */
+} lw_feed;
+
+/* Feeds several streams of one model together, so that the weights are read once for all of them. A stream
+ * may appear once. LW_ERROR_NUMERIC stops every stream that was in the failed step. */
+LW_API lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_fn on_progress,
+                                      void *user);
+
+/* The vocab_size logits for the next token, or NULL if there are none. Valid until the stream changes. */
+LW_API const float *lw_stream_logits(const lw_stream *stream);
+
+/* Applied in this order: temperature, top_k, top_p, min_p. */
+typedef struct lw_sampling {
+    size_t size;
+    float temperature; /* 0, the default, always takes the likeliest token */
+    uint32_t top_k;    /* keep this many tokens; 0 keeps all */
+    float top_p;       /* keep the fewest tokens whose probabilities reach this; 1 keeps all */
+    float min_p;       /* keep tokens at least this share as likely as the likeliest; 0 keeps all */
+} lw_sampling;
+
+#define LW_SAMPLING_INIT                                                                                     \
+    {                                                                                                        \
+        sizeof(lw_sampling), 0.0F, 0, 1.0F, 0.0F                                                             \
+    }
+
+/* Chooses the next token, without feeding it. */
+LW_API lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *sampling);
+
+/* Called once for each generated token, and once more with token -1 if text was still held back at the end.
+ * The text is valid UTF-8, may be empty, and never holds part of a stop string. Return false to cancel. */
+typedef bool (*lw_reply_fn)(void *user, lw_token token, const char *text, size_t length);
+
+typedef struct lw_generate_options {
+    size_t size;
+    uint64_t max_tokens; /* default: 512 */
+    const lw_sampling *sampling;
+    const char *const *stop; /* the reply ends before the first of these strings; none may be empty */
+    size_t stop_count;
+    lw_reply_fn on_reply;
+    void *user;
+} lw_generate_options;
+
+#define LW_GENERATE_OPTIONS_INIT                                                                             \
+    {                                                                                                        \
+        sizeof(lw_generate_options), 512, NULL, NULL, 0, NULL, NULL                                          \
+    }
+
+typedef enum lw_finish {
+    LW_FINISH_END = 0,    /* the model ended its reply */
+    LW_FINISH_STOP = 1,   /* a stop string came */
+    LW_FINISH_LENGTH = 2, /* max_tokens were generated */
+    LW_FINISH_CANCELLED = 3
+} lw_finish;
+
+/* Samples and feeds tokens until the reply is over. Every token given to `on_reply` is fed, so the stream can
+ * go on from there; the token that ends a reply is neither given nor fed. A cancelled reply is LW_OK. */
+LW_API lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_generate_options *options);
+
+#endif

@@ -1,0 +1,96 @@
+/* Text to tokens and back, and chat templates. */
+#ifndef LONGWAVE_TEXT_H
+#define LONGWAVE_TEXT_H
+
+#include <longwave/common.h>
+
+/* A model's vocabulary and chat template. Immutable, and may be shared between threads. */
+typedef struct lw_tokenizer lw_tokenizer;
+
+/* Loads only the tokenizer of a model folder or GGUF file. A loaded model has one: lw_model_tokenizer(). */
+LW_API lw_status lw_tokenizer_load(lw_tokenizer **out, const char *path);
+LW_API void lw_tokenizer_free(lw_tokenizer *tokenizer);
+
+/* Ids run from 0 to this count - 1. A model may have more output rows than that. */
+LW_API size_t lw_tokenizer_size(const lw_tokenizer *tokenizer);
+
+/* The token that this model expects before raw text, or -1 if it expects none. */
+LW_API lw_token lw_tokenizer_bos(const lw_tokenizer *tokenizer);
+
+/* Whether the token ends a reply. */
+LW_API bool lw_tokenizer_is_end(const lw_tokenizer *tokenizer, lw_token token);
+
+typedef enum lw_span_kind {
+    LW_SPAN_TEXT = 0,    /* someone's words: what looks like a special token stays text */
+    LW_SPAN_TEMPLATE = 1 /* trusted markup: special tokens are matched */
+} lw_span_kind;
+
+/* Turns text into tokens as it arrives, in fixed memory. The tokens do not depend on how the text is cut into
+ * writes, even inside a character. Bytes that are not UTF-8 are read as U+FFFD. No BOS is added. */
+typedef struct lw_encoder lw_encoder;
+
+/* Receives tokens in order. A status other than LW_OK ends the encoder's call, which returns it. */
+typedef lw_status (*lw_tokens_fn)(void *user, const lw_token *tokens, size_t count);
+
+/* The tokenizer must outlive the encoder. */
+LW_API lw_status lw_encoder_create(lw_encoder **out, const lw_tokenizer *tokenizer, lw_tokens_fn on_tokens,
+                                   void *user);
+LW_API void lw_encoder_free(lw_encoder *encoder);
+
+/* Holds back the end of the text for as long as more text could change its tokens. After a failure, what was
+ * held back is dropped. */
+LW_API lw_status lw_encoder_write(lw_encoder *encoder, const char *text, size_t length, lw_span_kind kind);
+
+/* Ends the text and delivers the rest. The encoder can then start another. */
+LW_API lw_status lw_encoder_finish(lw_encoder *encoder);
+
+/* Turns tokens into text, one at a time. Every piece is valid UTF-8: an unfinished character is held back,
+ * and bytes that form none become U+FFFD. Special tokens yield no text. */
+typedef struct lw_decoder lw_decoder;
+
+/* The tokenizer must outlive the decoder. */
+LW_API lw_status lw_decoder_create(lw_decoder **out, const lw_tokenizer *tokenizer);
+LW_API void lw_decoder_free(lw_decoder *decoder);
+
+/* The piece may be empty, and is valid until the decoder's next call. */
+LW_API lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder, lw_token token);
+
+/* Yields U+FFFD if a character was left unfinished. The decoder can then start another text. */
+LW_API void lw_decoder_finish(const char **text, size_t *length, lw_decoder *decoder);
+
+typedef struct lw_message {
+    const char *role; /* "system", "user" or "assistant" */
+    const char *content;
+    size_t length; /* of content, in bytes */
+} lw_message;
+
+typedef struct lw_span {
+    lw_span_kind kind;
+    const char *text;
+    size_t length;
+    size_t message; /* for LW_SPAN_TEXT, the index of the message that it comes from */
+} lw_span;
+
+typedef struct lw_chat_options {
+    size_t size;
+    /* End with the opening of the assistant's reply. Default: true. */
+    bool open_reply;
+    /* The messages go on from a reply that a stream has just generated: begin by closing that reply, and
+     * leave out what starts a conversation. Default: false. */
+    bool after_reply;
+} lw_chat_options;
+
+#define LW_CHAT_OPTIONS_INIT                                                                                 \
+    {                                                                                                        \
+        sizeof(lw_chat_options), true, false                                                                 \
+    }
+
+/* Receives spans in order. A status other than LW_OK ends the rendering, which returns it. */
+typedef lw_status (*lw_span_fn)(void *user, const lw_span *span);
+
+/* Lays messages out with the model's chat template. Write each span to an encoder, with its kind. Every
+ * message yields one LW_SPAN_TEXT span, even if it is empty, so the callback can stream a file in there. */
+LW_API lw_status lw_chat_render(const lw_tokenizer *tokenizer, const lw_message *messages, size_t count,
+                                const lw_chat_options *options, lw_span_fn on_span, void *user);
+
+#endif

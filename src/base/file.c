@@ -1,0 +1,108 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+static lw_status open_regular(lw_file *file, const char *path)
+{
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat about;
+    if (file->descriptor < 0 || fstat(file->descriptor, &about) != 0) {
+        return LW_FAIL(LW_ERROR_IO, "%s: %s", path, strerror(errno));
+    }
+    if (!S_ISREG(about.st_mode)) {
+        return LW_FAIL(LW_ERROR_IO, "%s: not a regular file", path);
+    }
+    file->size = (uint64_t)about.st_size;
+    file->path = lw_format("%s", path);
+    return file->path ? LW_OK : LW_ERROR_MEMORY;
+}
+
+lw_status lw_file_open(lw_file **out, const char *path)
+{
+    *out = lw_alloc(1, sizeof **out);
+    if (!*out) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_status status = open_regular(*out, path);
+    if (status != LW_OK) {
+        lw_file_close(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+void lw_file_close(lw_file *file)
+{
+    if (!file) {
+        return;
+    }
+    if (file->descriptor >= 0) {
+        close(file->descriptor);
+    }
+    free(file->path);
+    free(file);
+}
+
+lw_status lw_file_read(void *out, const lw_file *file, uint64_t offset, size_t bytes)
+{
+    size_t done = 0;
+    while (done < bytes) {
+        ssize_t got = pread(file->descriptor, (char *)out + done, bytes - done, (off_t)(offset + done));
+        if (got > 0) {
+            done += (size_t)got;
+        } else if (got == 0) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: the file is cut off before byte %" PRIu64, file->path,
+                           offset + bytes);
+        } else if (errno != EINTR) {
+            return LW_FAIL(LW_ERROR_IO, "%s: %s", file->path, strerror(errno));
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status read_whole(char **out, const lw_file *file, size_t limit)
+{
+    if (file->size > limit) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: %" PRIu64 " bytes, where the limit is %zu", file->path,
+                       file->size, limit);
+    }
+    *out = lw_alloc(file->size + 1, 1);
+    return *out ? lw_file_read(*out, file, 0, file->size) : LW_ERROR_MEMORY;
+}
+
+lw_status lw_file_read_all(char **out, size_t *length, const char *path, size_t limit)
+{
+    *out = NULL;
+    lw_file *file = NULL;
+    LW_TRY(lw_file_open(&file, path));
+    *length = file->size;
+    lw_status status = read_whole(out, file, limit);
+    lw_file_close(file);
+    if (status != LW_OK) {
+        free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+bool lw_is_file(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
+bool lw_is_folder(const char *path)
+{
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+}

@@ -1,0 +1,27 @@
+/* Regular files, read at given offsets. They are never mapped, so one that shrinks is an error, not a crash.
+ */
+#ifndef LW_BASE_FILE_H
+#define LW_BASE_FILE_H
+
+#include <longwave/common.h>
+
+typedef struct lw_file {
+    char *path;
+    uint64_t size;
+    int descriptor;
+} lw_file;
+
+lw_status lw_file_open(lw_file **out, const char *path);
+void lw_file_close(lw_file *file);
+
+/* Reads exactly `bytes`, or fails. Several threads may read at once. */
+lw_status lw_file_read(void *out, const lw_file *file, uint64_t offset, size_t bytes);
+
+/* The whole file with a NUL after it, to be released with free(). Refuses more than `limit` bytes. */
+lw_status lw_file_read_all(char **out, size_t *length, const char *path, size_t limit);
+
+/* Both follow symbolic links. */
+bool lw_is_file(const char *path);
+bool lw_is_folder(const char *path);
+
+#endif

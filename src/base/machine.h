@@ -1,0 +1,28 @@
+/* What this process may use of the machine. */
+#ifndef LW_BASE_MACHINE_H
+#define LW_BASE_MACHINE_H
+
+#include <longwave/common.h>
+
+typedef enum lw_cpu_feature {
+    LW_CPU_AVX2 = 1 << 0,    /* with FMA and F16C */
+    LW_CPU_AVX512 = 1 << 1,  /* F, BW, DQ, VL and VNNI */
+    LW_CPU_NEON_DOT = 1 << 2 /* AArch64 with the dot-product instructions */
+} lw_cpu_feature;
+
+/* The lw_cpu_feature bits that both the CPU and the operating system support. */
+unsigned lw_cpu_features(void);
+
+/* The physical cores in the affinity mask, or the cgroup's CPU quota if that is less. At least 1. */
+size_t lw_usable_cores(void);
+
+/* Bytes that can still be made resident, by the system's estimate and the cgroup's limit. */
+uint64_t lw_available_memory(void);
+
+/* The process's resident size in bytes, or 0 if the system does not say. */
+uint64_t lw_resident_bytes(void);
+
+/* Seconds on a clock that never goes back. */
+double lw_seconds(void);
+
+#endif
