@@ -1,0 +1,34 @@
+/* Models by name, from the Hugging Face hub, kept in the cache that its Python client uses.
+ * docs/downloads.md lists the environment variables that this reads. */
+#ifndef LW_HUB_HUB_H
+#define LW_HUB_HUB_H
+
+#include <longwave/common.h>
+
+typedef enum lw_hub_parts {
+    LW_HUB_TOKENIZER, /* the tokenizer and the configuration, without weights */
+    LW_HUB_ALL
+} lw_hub_parts;
+
+/* Either callback may be NULL. */
+typedef struct lw_hub_options {
+    lw_hub_parts parts;
+    bool refresh; /* ask the hub for the newest revision, even if one is cached */
+
+    /* Bytes of one file; `total` is 0 while it is unknown. Also called while a transfer stalls, and while
+     * waiting to retry or for another process. Returning false cancels, and keeps what has arrived. */
+    bool (*on_progress)(void *user, const char *file, uint64_t done, uint64_t total);
+
+    /* Something that the user should know, such as the reason for a wait. It has no newline. */
+    void (*on_note)(void *user, const char *line);
+    void *user;
+} lw_hub_options;
+
+/* Whether the text has the form org/name. */
+bool lw_hub_is_name(const char *text);
+
+/* Gives the folder that holds the model's files, to be released with free(), after downloading those that the
+ * cache lacks. If it lacks none, and `refresh` is not set, this makes no request and writes nothing. */
+lw_status lw_hub_fetch(char **folder, const char *name, const lw_hub_options *options);
+
+#endif
