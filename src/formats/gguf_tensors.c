@@ -1,0 +1,129 @@
+/* The list of tensors that follows a GGUF file's metadata. */
+#include "formats/gguf_header.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+enum {
+    GGUF_MAX_RANK = 4,
+    DEFAULT_ALIGNMENT = 32,
+    MAX_ALIGNMENT = 1 << 24
+};
+
+/* ggml's types by number, retired ones included. One is supported if an lw_type has its name. */
+static const char *const type_names[] = {
+    "F32",      "F16",      "Q4_0",    "Q4_1",    "Q4_2",       "Q4_3",       "Q5_0",       "Q5_1",
+    "Q8_0",     "Q8_1",     "Q2_K",    "Q3_K",    "Q4_K",       "Q5_K",       "Q6_K",       "Q8_K",
+    "IQ2_XXS",  "IQ2_XS",   "IQ3_XXS", "IQ1_S",   "IQ4_NL",     "IQ3_S",      "IQ2_S",      "IQ4_XS",
+    "I8",       "I16",      "I32",     "I64",     "F64",        "IQ1_M",      "BF16",       "Q4_0_4_4",
+    "Q4_0_4_8", "Q4_0_8_8", "TQ1_0",   "TQ2_0",   "IQ4_NL_4_4", "IQ4_NL_4_8", "IQ4_NL_8_8", "MXFP4",
+    "NVFP4",    "Q1_0",     "Q2_0",    "F8_E4M3",
+};
+
+static lw_status take_type(lw_tensor *tensor, lw_gguf *gguf)
+{
+    uint64_t number = 0;
+    LW_TRY(lw_gguf_take_uint(&number, gguf, sizeof(uint32_t)));
+    if (number >= LW_COUNT(type_names)) {
+        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s has the unknown type %" PRIu64, gguf->file->path,
+                       tensor->name, number);
+    }
+    for (int type = 0; type < LW_TYPE_COUNT; type++) {
+        if (strcasecmp(type_names[number], lw_traits((lw_type)type).name) == 0) {
+            tensor->type = (lw_type)type;
+            return LW_OK;
+        }
+    }
+    return LW_FAIL(LW_ERROR_UNSUPPORTED,
+                   "%s: tensor %s has type %s, which is not supported; use a Q8_0, Q4_0, Q4_K_M or F16 file",
+                   gguf->file->path, tensor->name, type_names[number]);
+}
+
+/* What follows the name. The offset still counts from the start of the data. */
+static lw_status take_description(lw_tensor *tensor, lw_gguf *gguf)
+{
+    uint64_t rank = 0;
+    LW_TRY(lw_gguf_take_uint(&rank, gguf, sizeof(uint32_t)));
+    if (rank > GGUF_MAX_RANK) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s has %" PRIu64 " dimensions, where the limit is %d",
+                       gguf->file->path, tensor->name, rank, GGUF_MAX_RANK);
+    }
+    uint64_t dimensions[GGUF_MAX_RANK] = {0};
+    for (size_t i = 0; i < rank; i++) {
+        LW_TRY(lw_gguf_take_uint(&dimensions[i], gguf, sizeof dimensions[i]));
+    }
+    LW_TRY(take_type(tensor, gguf));
+    LW_TRY(lw_gguf_take_uint(&tensor->offset, gguf, sizeof tensor->offset));
+    return lw_tensor_set_shape(tensor, dimensions, rank);
+}
+
+static lw_status take_tensor(lw_tensors *set, lw_gguf *gguf)
+{
+    lw_tensor tensor = {.file = gguf->file};
+    LW_TRY(lw_gguf_take_name(&tensor.name, gguf));
+    lw_status status = take_description(&tensor, gguf);
+    if (status == LW_OK) {
+        status = lw_tensors_add(set, &tensor);
+    }
+    free(tensor.name);
+    return status;
+}
+
+static lw_status read_alignment(size_t *out, const lw_gguf *gguf)
+{
+    int64_t alignment = DEFAULT_ALIGNMENT;
+    LW_TRY(lw_gguf_integer(&alignment, gguf, "general.alignment", LW_OPTIONAL));
+    if (alignment < 1 || alignment > MAX_ALIGNMENT || (alignment & (alignment - 1)) != 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"general.alignment\" must be a power of two up to %d",
+                       gguf->file->path, MAX_ALIGNMENT);
+    }
+    *out = (size_t)alignment;
+    return LW_OK;
+}
+
+static lw_status place_in_file(lw_tensor *tensor, uint64_t data_start, size_t alignment)
+{
+    const char *type = lw_traits(tensor->type).name;
+    if (tensor->offset > UINT64_MAX - data_start) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: the offset of tensor %s (%s) overflows", tensor->file->path,
+                       tensor->name, type);
+    }
+    if (tensor->offset % alignment != 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s (%s) is not aligned to %zu bytes", tensor->file->path,
+                       tensor->name, type, alignment);
+    }
+    tensor->offset += data_start;
+    return LW_OK;
+}
+
+static lw_status read_list(lw_tensors *set, lw_gguf *gguf)
+{
+    if (gguf->tensor_count > LW_MAX_TENSORS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: %" PRIu64 " tensors, where the limit is %d", gguf->file->path,
+                       gguf->tensor_count, LW_MAX_TENSORS);
+    }
+    size_t alignment = DEFAULT_ALIGNMENT;
+    LW_TRY(read_alignment(&alignment, gguf));
+
+    gguf->cursor = gguf->tensor_list;
+    for (uint64_t i = 0; i < gguf->tensor_count; i++) {
+        LW_TRY(take_tensor(set, gguf));
+    }
+    for (size_t i = 0; i < set->count; i++) {
+        LW_TRY(place_in_file(&set->items[i], lw_round_up(gguf->cursor, alignment), alignment));
+    }
+    return lw_tensors_finish(set);
+}
+
+lw_status lw_gguf_tensors(lw_tensors *out, lw_gguf *gguf)
+{
+    lw_status status = read_list(out, gguf);
+    if (status != LW_OK) {
+        lw_tensors_free(out);
+    }
+    return status;
+}

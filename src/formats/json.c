@@ -1,0 +1,216 @@
+#include "formats/json.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "formats/stand_in.h"
+
+enum {
+    INTEGER_DIGITS = 18, /* any integer this long fits in 64 bits */
+    EXPONENT_CHARS = 4,  /* "e123" */
+    REAL_DIGITS = 300    /* any number this long fits in a double */
+};
+
+/* The closing quote, or the end of the text. */
+static size_t skip_string(const char *text, size_t length, size_t at)
+{
+    at++;
+    while (at < length && text[at] != '"') {
+        at += text[at] == '\\' ? 2 : 1;
+    }
+    return at;
+}
+
+/* jansson refuses a whole file for one integer past 64 bits, so the last digits of a long one become an
+ * exponent. Returns the number's length. */
+static size_t tame_number(char *number)
+{
+    size_t digits = strspn(number, "0123456789");
+    size_t length = strspn(number, "0123456789.eE+-");
+    if (length == digits && digits > INTEGER_DIGITS && digits <= REAL_DIGITS) {
+        memcpy(number + digits - EXPONENT_CHARS, "e004", EXPONENT_CHARS);
+    }
+    return length;
+}
+
+/* Enforces the limits before anything is built. The text ends with a NUL. */
+static lw_status prepare(char *text, size_t length, const char *path)
+{
+    long depth = 0;
+    size_t values = 0;
+    for (size_t at = 0; at < length; at++) {
+        char c = text[at];
+        if (c == '"') {
+            at = skip_string(text, length, at);
+        } else if (c >= '0' && c <= '9') {
+            at += tame_number(text + at) - 1;
+        } else if (c == '[' || c == '{') {
+            depth++;
+            values++;
+        } else if (c == ']' || c == '}') {
+            depth--;
+        } else if (c == ',') {
+            values++;
+        }
+
+        if (depth > LW_JSON_MAX_DEPTH) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: JSON nested more than %d deep", path, LW_JSON_MAX_DEPTH);
+        }
+        if (values > LW_JSON_MAX_VALUES) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d JSON values", path, LW_JSON_MAX_VALUES);
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status parse(json_t **out, char *text, size_t length, const char *path)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    if (strncmp(text, mark, strlen(mark)) == 0) {
+        text += strlen(mark);
+        length -= strlen(mark);
+    }
+    LW_TRY(prepare(text, length, path));
+
+    json_error_t error = {0};
+    json_t *node = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    if (json_is_object(node)) {
+        *out = node;
+        return LW_OK;
+    }
+    if (node) {
+        json_decref(node);
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: expected a JSON object", path);
+    }
+    /* jansson leaves the message empty on most failures to allocate. */
+    if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory) {
+        return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to parse it", path);
+    }
+    if (json_error_code(&error) == json_error_premature_end_of_input) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: the JSON is cut off at line %d", path, error.line);
+    }
+    return LW_FAIL(LW_ERROR_FORMAT, "%s: not valid JSON at line %d: %s", path, error.line, error.text);
+}
+
+lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_t length)
+{
+    *out = (lw_json){.file = file->path};
+    char *text = lw_alloc(length + 1, 1);
+    if (!text) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_status status = lw_file_read(text, file, offset, length);
+    if (status == LW_OK) {
+        status = parse(&out->node, text, length, file->path);
+    }
+    free(text);
+    return status;
+}
+
+lw_status lw_json_load(lw_json *out, const char *path, size_t limit)
+{
+    *out = (lw_json){.file = path};
+    lw_file *file = NULL;
+    LW_TRY(lw_open_genuine(&file, path));
+    lw_status status = LW_ERROR_FORMAT;
+    if (file->size <= limit) {
+        status = lw_json_read(out, file, 0, file->size);
+    } else {
+        lw_set_error("%s: %" PRIu64 " bytes, where the limit is %zu", path, file->size, limit);
+    }
+    lw_file_close(file);
+    out->file = path;
+    return status;
+}
+
+void lw_json_free(lw_json *json)
+{
+    json_decref(json->node);
+    json->node = NULL;
+}
+
+json_t *lw_json_find(const lw_json *json, const char *key)
+{
+    json_t *value = json_object_get(json->node, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+/* The outcome for a key that holds no value of the `expected` kind. */
+static lw_status lacks(const lw_json *json, const char *key, lw_need need, const char *expected)
+{
+    const char *parent = json->name ? json->name : "";
+    const char *dot = json->name ? "." : "";
+    if (lw_json_find(json, key)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s%s%s\" must be %s", json->file, parent, dot, key, expected);
+    }
+    if (need == LW_REQUIRED) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s%s%s\" is missing", json->file, parent, dot, key);
+    }
+    return LW_OK;
+}
+
+lw_status lw_json_object(lw_json *out, const lw_json *json, const char *key, lw_need need)
+{
+    json_t *value = lw_json_find(json, key);
+    lw_status status = json_is_object(value) ? LW_OK : lacks(json, key, need, "an object");
+    *out = (lw_json){json_is_object(value) ? value : NULL, json->file, key};
+    return status;
+}
+
+lw_status lw_json_array(json_t **out, const lw_json *json, const char *key, lw_need need)
+{
+    json_t *value = lw_json_find(json, key);
+    if (!json_is_array(value)) {
+        return lacks(json, key, need, "a list");
+    }
+    *out = value;
+    return LW_OK;
+}
+
+lw_status lw_json_bool(bool *out, const lw_json *json, const char *key, lw_need need)
+{
+    const json_t *value = lw_json_find(json, key);
+    if (!json_is_boolean(value)) {
+        return lacks(json, key, need, "true or false");
+    }
+    *out = json_is_true(value);
+    return LW_OK;
+}
+
+lw_status lw_json_integer(int64_t *out, const lw_json *json, const char *key, lw_need need)
+{
+    const json_t *value = lw_json_find(json, key);
+    if (!json_is_integer(value)) {
+        return lacks(json, key, need, "an integer");
+    }
+    *out = json_integer_value(value);
+    return LW_OK;
+}
+
+lw_status lw_json_number(double *out, const lw_json *json, const char *key, lw_need need)
+{
+    const json_t *value = lw_json_find(json, key);
+    if (!json_is_number(value)) {
+        return lacks(json, key, need, "a number");
+    }
+    *out = json_number_value(value);
+    return LW_OK;
+}
+
+lw_status lw_json_string(const char **out, size_t *length, const lw_json *json, const char *key, lw_need need)
+{
+    const json_t *value = lw_json_find(json, key);
+    if (!json_is_string(value)) {
+        return lacks(json, key, need, "a string");
+    }
+    if (length) {
+        *length = json_string_length(value);
+    } else if (strlen(json_string_value(value)) != json_string_length(value)) {
+        return lacks(json, key, need, "a string with no NUL");
+    }
+    *out = json_string_value(value);
+    return LW_OK;
+}

@@ -1,0 +1,49 @@
+/* JSON files, through jansson, with getters whose messages name the file and the key. */
+#ifndef LW_FORMATS_JSON_H
+#define LW_FORMATS_JSON_H
+
+#include <jansson.h>
+
+#include "base/file.h"
+#include "formats/need.h"
+
+enum {
+    LW_JSON_MAX_DEPTH = 64,
+    LW_JSON_MAX_VALUES = 1 << 23 /* a parsed value takes many times the room of its text */
+};
+
+/* An object, and where it came from. Use jansson's own calls on `node` for what the getters lack. */
+typedef struct lw_json {
+    json_t *node;     /* NULL for an optional object that is absent: it then has no keys */
+    const char *file; /* borrowed */
+    const char *name; /* borrowed: the key that holds this object, or NULL at the top */
+} lw_json;
+
+/* Loads a file of at most `limit` bytes that holds an object. `path` must outlive the result.
+ *
+ * A byte-order mark is skipped. Strings may hold NULs, but keys may not. Integers of more than 18 digits,
+ * which Python writes for "no limit", are read as reals. */
+lw_status lw_json_load(lw_json *out, const char *path, size_t limit);
+
+/* The same for `length` bytes inside a file, which must outlive the result. */
+lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_t length);
+
+/* For what the two calls above gave, also after a failure. What the getters gave goes with it. */
+void lw_json_free(lw_json *json);
+
+/* The value, or NULL if the key is absent. Here and in the getters, null counts as absent. */
+json_t *lw_json_find(const lw_json *json, const char *key);
+
+/* Sets `out` even if the object is absent. */
+lw_status lw_json_object(lw_json *out, const lw_json *json, const char *key, lw_need need);
+
+lw_status lw_json_array(json_t **out, const lw_json *json, const char *key, lw_need need);
+lw_status lw_json_bool(bool *out, const lw_json *json, const char *key, lw_need need);
+lw_status lw_json_integer(int64_t *out, const lw_json *json, const char *key, lw_need need);
+lw_status lw_json_number(double *out, const lw_json *json, const char *key, lw_need need);
+
+/* The text ends with a NUL. `length` may be NULL: a string with a NUL inside is then refused. */
+lw_status lw_json_string(const char **out, size_t *length, const lw_json *json, const char *key,
+                         lw_need need);
+
+#endif
