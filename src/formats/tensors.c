@@ -10,6 +10,10 @@
 /* No file is this large, and sizes and offsets made from it cannot overflow. */
 #define MAX_WEIGHTS (UINT64_C(1) << 48)
 
+enum {
+    COMPARED_AT_ONCE = 16 << 10
+};
+
 lw_status lw_tensor_set_shape(lw_tensor *tensor, const uint64_t *dimensions, size_t rank)
 {
     lw_type_traits traits = lw_traits(tensor->type);
@@ -30,6 +34,21 @@ lw_status lw_tensor_set_shape(lw_tensor *tensor, const uint64_t *dimensions, siz
     if (tensor->columns % traits.block_length != 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s (%s) has rows of %zu, not whole blocks of %zu",
                        tensor->file->path, tensor->name, traits.name, tensor->columns, traits.block_length);
+    }
+    return LW_OK;
+}
+
+lw_status lw_tensors_equal(bool *out, const lw_tensor *a, const lw_tensor *b)
+{
+    *out = a->type == b->type && a->rows == b->rows && a->columns == b->columns;
+    uint64_t total = lw_tensor_bytes(a);
+    for (uint64_t done = 0; *out && done < total; done += COMPARED_AT_ONCE) {
+        uint8_t left[COMPARED_AT_ONCE];
+        uint8_t right[COMPARED_AT_ONCE];
+        size_t bytes = lw_min(total - done, COMPARED_AT_ONCE);
+        LW_TRY(lw_file_read(left, a->file, a->offset + done, bytes));
+        LW_TRY(lw_file_read(right, b->file, b->offset + done, bytes));
+        *out = memcmp(left, right, bytes) == 0;
     }
     return LW_OK;
 }

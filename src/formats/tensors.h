@@ -31,6 +31,9 @@ static inline uint64_t lw_tensor_bytes(const lw_tensor *tensor)
  * Refuses a size that overflows, and rows that are not whole blocks. */
 lw_status lw_tensor_set_shape(lw_tensor *tensor, const uint64_t *dimensions, size_t rank);
 
+/* Whether two tensors have the same type, shape and bytes. */
+lw_status lw_tensors_equal(bool *out, const lw_tensor *a, const lw_tensor *b);
+
 /* The tensors of one model, from one file or several. Begin with {0}. */
 typedef struct lw_tensors {
     lw_tensor *items;

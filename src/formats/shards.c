@@ -1,0 +1,137 @@
+#include "formats/shards.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "formats/folder.h"
+#include "formats/json.h"
+#include "formats/safetensors.h"
+#include "formats/stand_in.h"
+
+#define SINGLE_NAME "model.safetensors"
+#define INDEX_NAME "model.safetensors.index.json"
+#define SHARD_PATTERN "model-*-of-*.safetensors"
+
+typedef struct opening {
+    lw_shards *shards;
+    lw_tensors *tensors;
+    const char *folder;
+} opening;
+
+static bool is_named(const lw_file *file, const char *name)
+{
+    return strcmp(strrchr(file->path, '/') + 1, name) == 0;
+}
+
+/* Does nothing for a file that is open already. */
+static lw_status open_shard(void *user, const char *name)
+{
+    const opening *job = user;
+    lw_shards *shards = job->shards;
+    for (size_t i = 0; i < shards->count; i++) {
+        if (is_named(shards->files[i], name)) {
+            return LW_OK;
+        }
+    }
+    if (shards->count == LW_MAX_SHARDS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_SHARDS);
+    }
+    char *path = lw_format("%s/%s", job->folder, name);
+    if (!path) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_status status = lw_open_genuine(&shards->files[shards->count], path);
+    free(path);
+    LW_TRY(status);
+    return lw_safetensors_read(job->tensors, shards->files[shards->count++]);
+}
+
+static lw_status open_listed(opening *job, const lw_json *map)
+{
+    for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
+        const char *name = "";
+        LW_TRY(lw_json_string(&name, NULL, map, json_object_iter_key(at), LW_REQUIRED));
+        if (strchr(name, '/') || strcmp(name, "..") == 0) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: the shard \"%s\" is not a file of this folder", map->file,
+                           name);
+        }
+        LW_TRY(open_shard(job, name));
+    }
+    return LW_OK;
+}
+
+/* An index and shards from different revisions of a model would disagree. */
+static lw_status check_listed(const lw_tensors *tensors, const lw_json *map)
+{
+    for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
+        const char *shard = json_string_value(json_object_iter_value(at));
+        const lw_tensor *tensor = lw_tensors_find(tensors, json_object_iter_key(at));
+        if (!tensor || !is_named(tensor->file, shard)) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is not in %s", map->file, json_object_iter_key(at),
+                           shard);
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status follow_index(opening *job, const lw_json *index)
+{
+    lw_json map;
+    LW_TRY(lw_json_object(&map, index, "weight_map", LW_REQUIRED));
+    if (json_object_size(map.node) == 0 || json_object_size(map.node) > LW_MAX_TENSORS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"weight_map\" must list 1 to %d tensors", map.file,
+                       LW_MAX_TENSORS);
+    }
+    LW_TRY(open_listed(job, &map));
+    LW_TRY(lw_tensors_finish(job->tensors));
+    return check_listed(job->tensors, &map);
+}
+
+static lw_status open_indexed(opening *job)
+{
+    char *path = lw_format("%s/" INDEX_NAME, job->folder);
+    if (!path) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_json index;
+    lw_status status = lw_json_load(&index, path, LW_MAX_INDEX_BYTES);
+    if (status == LW_OK) {
+        status = follow_index(job, &index);
+    }
+    lw_json_free(&index);
+    free(path);
+    return status;
+}
+
+static lw_status open_all(opening *job)
+{
+    if (lw_folder_has(job->folder, SINGLE_NAME)) {
+        LW_TRY(open_shard(job, SINGLE_NAME));
+    } else if (lw_folder_has(job->folder, INDEX_NAME)) {
+        return open_indexed(job);
+    } else {
+        LW_TRY(lw_folder_each(job->folder, SHARD_PATTERN, open_shard, job));
+    }
+    return lw_tensors_finish(job->tensors);
+}
+
+lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder)
+{
+    out->count = 0;
+    lw_status status = open_all(&(opening){out, tensors, folder});
+    if (status != LW_OK) {
+        lw_tensors_free(tensors);
+        lw_shards_close(out);
+    }
+    return status;
+}
+
+void lw_shards_close(lw_shards *shards)
+{
+    for (size_t i = 0; i < shards->count; i++) {
+        lw_file_close(shards->files[i]);
+    }
+    shards->count = 0;
+}

@@ -1,0 +1,22 @@
+/* The safetensors files of a model folder. */
+#ifndef LW_FORMATS_SHARDS_H
+#define LW_FORMATS_SHARDS_H
+
+#include "formats/tensors.h"
+
+enum {
+    LW_MAX_SHARDS = 512, /* each stays open */
+    LW_MAX_INDEX_BYTES = 16 << 20
+};
+
+typedef struct lw_shards {
+    lw_file *files[LW_MAX_SHARDS];
+    size_t count;
+} lw_shards;
+
+/* Opens model.safetensors; failing that, the files that model.safetensors.index.json names; failing that,
+ * model-*-of-*.safetensors. Fills the empty set `tensors`. A folder with none of these gives no files. */
+lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder);
+void lw_shards_close(lw_shards *shards);
+
+#endif

@@ -1,0 +1,283 @@
+#include "model/checkpoint.h"
+
+#include <assert.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "formats/shards.h"
+#include "model/config_read.h"
+#include "model/location.h"
+
+struct lw_checkpoint {
+    lw_source source;
+    const lw_family *family;
+    lw_config config;
+    lw_gguf *gguf;
+    lw_shards shards;
+    lw_tensors tensors;
+    lw_tensor stand_ins[LW_ROLES]; /* what is handed out when no weight files are open */
+};
+
+typedef struct tensor_name {
+    char text[LW_MAX_NAME_BYTES + 1];
+} tensor_name;
+
+static const lw_naming *naming_of(const lw_checkpoint *checkpoint)
+{
+    return checkpoint->family->naming[checkpoint->source];
+}
+
+static tensor_name name_of(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    const lw_naming *naming = naming_of(checkpoint);
+    tensor_name name;
+    if (role < LW_LAYER_ROLES) {
+        (void)snprintf(name.text, sizeof name.text, "%s%zu.%s", naming->layer_prefix, layer,
+                       naming->roles[role]);
+    } else {
+        (void)snprintf(name.text, sizeof name.text, "%s", naming->roles[role]);
+    }
+    return name;
+}
+
+static const lw_tensor *find_stored(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    tensor_name name = name_of(checkpoint, role, layer);
+    return lw_tensors_find(&checkpoint->tensors, name.text);
+}
+
+static lw_tensor shape_of(const lw_config *config, lw_role role)
+{
+    size_t queries = config->heads * config->head_size;
+    switch (role) {
+    case LW_ROLE_QUERY:
+        return (lw_tensor){.rank = 2, .rows = queries, .columns = config->hidden};
+    case LW_ROLE_KEY:
+    case LW_ROLE_VALUE:
+        return (lw_tensor){
+            .rank = 2, .rows = config->kv_heads * config->head_size, .columns = config->hidden};
+    case LW_ROLE_OUTPUT:
+        return (lw_tensor){.rank = 2, .rows = config->hidden, .columns = queries};
+    case LW_ROLE_GATE:
+    case LW_ROLE_UP:
+        return (lw_tensor){.rank = 2, .rows = config->feed_forward, .columns = config->hidden};
+    case LW_ROLE_DOWN:
+        return (lw_tensor){.rank = 2, .rows = config->hidden, .columns = config->feed_forward};
+    case LW_ROLE_EMBEDDING:
+    case LW_ROLE_HEAD:
+        return (lw_tensor){.rank = 2, .rows = config->vocab, .columns = config->hidden};
+    default:
+        return (lw_tensor){.rank = 1, .rows = 1, .columns = config->hidden};
+    }
+}
+
+/* In a tied model, whichever of the two is stored serves as both. NULL if the tensor is missing. */
+static const lw_tensor *find_serving(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    if (checkpoint->config.tied && (role == LW_ROLE_EMBEDDING || role == LW_ROLE_HEAD)) {
+        const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+        return embedding ? embedding : find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    }
+    return find_stored(checkpoint, role, layer);
+}
+
+static lw_status check_role(const lw_checkpoint *checkpoint, const char *path, lw_role role, size_t layer)
+{
+    const lw_tensor *tensor = find_serving(checkpoint, role, layer);
+    if (!tensor) {
+        tensor_name name = name_of(checkpoint, role, layer);
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is missing%s", path, name.text,
+                       role == LW_ROLE_HEAD ? ", and tie_word_embeddings is not set" : "");
+    }
+    lw_tensor wanted = shape_of(&checkpoint->config, role);
+    if (tensor->rows != wanted.rows || tensor->columns != wanted.columns || tensor->rank > 2) {
+        return LW_FAIL(
+            LW_ERROR_FORMAT, "%s: tensor %s (%s) is %zu x %zu%s, but the config calls for %zu x %zu",
+            tensor->file->path, tensor->name, lw_traits(tensor->type).name, tensor->rows, tensor->columns,
+            tensor->rank > 2 ? " in more than 2 dimensions" : "", wanted.rows, wanted.columns);
+    }
+    return LW_OK;
+}
+
+/* The layer that a name belongs to, or SIZE_MAX. */
+static size_t layer_in_name(const lw_checkpoint *checkpoint, const char *name)
+{
+    const char *prefix = naming_of(checkpoint)->layer_prefix;
+    size_t length = strlen(prefix);
+    bool numbered = strncmp(name, prefix, length) == 0 && name[length] >= '0' && name[length] <= '9';
+    return numbered ? strtoul(name + length, NULL, 10) : SIZE_MAX;
+}
+
+/* A tensor that played no part here would have played one in training, so leaving it out changes results. */
+static lw_status check_has_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
+{
+    static const struct {
+        const char *pattern;
+        const char *what;
+    } unsupported[] = {
+        {"*.bias", "a model with biases"},
+        {"rope_f*", "RoPE scaling"},
+        {"*_exps.*", "a mixture of experts"},
+        {"*.experts.*", "a mixture of experts"},
+    };
+    const char *file = tensor->file->path;
+    size_t layer = layer_in_name(checkpoint, tensor->name);
+    if (layer != SIZE_MAX && layer >= checkpoint->config.layers) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s lies past the %zu layers of the config", file,
+                       tensor->name, checkpoint->config.layers);
+    }
+    for (int role = layer == SIZE_MAX ? LW_LAYER_ROLES : 0; role < LW_ROLES; role++) {
+        tensor_name name = name_of(checkpoint, (lw_role)role, layer);
+        if (strcmp(name.text, tensor->name) == 0) {
+            return LW_OK;
+        }
+    }
+    /* Old checkpoints hold RoPE's frequencies, which transformers too works out anew. */
+    if (fnmatch("*.rotary_emb.inv_freq", tensor->name, 0) == 0) {
+        return LW_OK;
+    }
+    for (size_t i = 0; i < LW_COUNT(unsupported); i++) {
+        if (fnmatch(unsupported[i].pattern, tensor->name, 0) == 0) {
+            return lw_config_refuse(file, unsupported[i].what, tensor->name);
+        }
+    }
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s is no part of the %s architecture", file,
+                   tensor->name, checkpoint->config.family);
+}
+
+static lw_status check_tensors(const lw_checkpoint *checkpoint, const char *path)
+{
+    for (size_t i = 0; i < checkpoint->tensors.count; i++) {
+        LW_TRY(check_has_role(checkpoint, &checkpoint->tensors.items[i]));
+    }
+    for (int role = 0; role < LW_ROLES; role++) {
+        size_t layers = role < LW_LAYER_ROLES ? checkpoint->config.layers : 1;
+        for (size_t layer = 0; layer < layers; layer++) {
+            LW_TRY(check_role(checkpoint, path, (lw_role)role, layer));
+        }
+    }
+    return LW_OK;
+}
+
+/* Fine-tuning can train the head on its own and leave the config saying "tied". As in transformers, two
+ * stored tensors that differ are then both used. */
+static lw_status untie_if_different(lw_checkpoint *checkpoint)
+{
+    const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+    const lw_tensor *head = find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    if (!checkpoint->config.tied || !embedding || !head) {
+        return LW_OK;
+    }
+    return lw_tensors_equal(&checkpoint->config.tied, embedding, head);
+}
+
+static void make_stand_ins(lw_checkpoint *checkpoint)
+{
+    static char no_name[] = "";
+    for (int role = 0; role < LW_ROLES; role++) {
+        checkpoint->stand_ins[role] = shape_of(&checkpoint->config, (lw_role)role);
+        checkpoint->stand_ins[role].name = no_name;
+    }
+}
+
+static lw_status open_folder(lw_checkpoint *checkpoint, const char *folder, bool config_only)
+{
+    char *path = lw_format("%s/" LW_CONFIG_NAME, folder);
+    if (!path) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_status status = lw_config_from_json(&checkpoint->config, &checkpoint->family, path);
+    free(path);
+    LW_TRY(status);
+    if (config_only) {
+        make_stand_ins(checkpoint);
+        return LW_OK;
+    }
+
+    LW_TRY(lw_shards_open(&checkpoint->shards, &checkpoint->tensors, folder));
+    if (checkpoint->shards.count == 0) {
+        return lw_refuse_folder(folder, "model.safetensors");
+    }
+    LW_TRY(untie_if_different(checkpoint));
+    return check_tensors(checkpoint, folder);
+}
+
+static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
+{
+    lw_config *config = &checkpoint->config;
+    LW_TRY(lw_gguf_open(&checkpoint->gguf, path));
+    LW_TRY(lw_config_from_gguf(config, &checkpoint->family, checkpoint->gguf));
+    LW_TRY(lw_gguf_tensors(&checkpoint->tensors, checkpoint->gguf));
+    if (checkpoint->tensors.count == 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: the file holds no weights", path);
+    }
+
+    config->tied =
+        !find_stored(checkpoint, LW_ROLE_HEAD, 0) || !find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+    const lw_tensor *embedding = find_serving(checkpoint, LW_ROLE_EMBEDDING, 0);
+    if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s has %zu rows, but must have from 1 to %d", path,
+                       embedding->name, embedding->rows, LW_MAX_VOCAB);
+    }
+    config->vocab = embedding ? embedding->rows : 0;
+    return check_tensors(checkpoint, path);
+}
+
+lw_status lw_checkpoint_open(lw_checkpoint **out, const char *path, bool config_only)
+{
+    *out = NULL;
+    lw_source source = LW_SOURCE_FOLDER;
+    LW_TRY(lw_locate_model(&source, path));
+    lw_checkpoint *checkpoint = lw_alloc(1, sizeof *checkpoint);
+    if (!checkpoint) {
+        return LW_ERROR_MEMORY;
+    }
+    checkpoint->source = source;
+    lw_status status =
+        source == LW_SOURCE_GGUF ? open_gguf(checkpoint, path) : open_folder(checkpoint, path, config_only);
+    if (status != LW_OK) {
+        lw_checkpoint_close(checkpoint);
+        return status;
+    }
+    *out = checkpoint;
+    return LW_OK;
+}
+
+void lw_checkpoint_close(lw_checkpoint *checkpoint)
+{
+    if (!checkpoint) {
+        return;
+    }
+    lw_tensors_free(&checkpoint->tensors);
+    lw_shards_close(&checkpoint->shards);
+    lw_gguf_close(checkpoint->gguf);
+    free(checkpoint);
+}
+
+const lw_config *lw_checkpoint_config(const lw_checkpoint *checkpoint)
+{
+    return &checkpoint->config;
+}
+
+bool lw_checkpoint_is_gguf(const lw_checkpoint *checkpoint)
+{
+    return checkpoint->source == LW_SOURCE_GGUF;
+}
+
+bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint)
+{
+    return lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->gguf_interleaves_pairs;
+}
+
+const lw_tensor *lw_checkpoint_tensor(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < checkpoint->config.layers));
+    if (checkpoint->tensors.count > 0) {
+        return find_serving(checkpoint, role, layer);
+    }
+    return &checkpoint->stand_ins[role == LW_ROLE_HEAD && checkpoint->config.tied ? LW_ROLE_EMBEDDING : role];
+}
