@@ -28,7 +28,10 @@ typedef struct lw_hub_options {
 bool lw_hub_is_name(const char *text);
 
 /* Gives the folder that holds the model's files, to be released with free(), after downloading those that the
- * cache lacks. If it lacks none, and `refresh` is not set, this makes no request and writes nothing. */
+ * cache lacks. If it lacks none, and `refresh` is not set, this makes no request and writes nothing.
+ *
+ * A cached revision stays the current one until a newer one has its weights too. So to look at a model before
+ * fetching it, set `refresh` alike in both calls. NULL options mean all parts. */
 lw_status lw_hub_fetch(char **folder, const char *name, const lw_hub_options *options);
 
 #endif

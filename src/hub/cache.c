@@ -1,0 +1,211 @@
+#include "hub/cache.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "hub/settings.h"
+
+enum {
+    ROOM_BELOW_ROOT = 1024, /* more than the longest path inside the cache */
+    MAX_REF_BYTES = 256
+};
+
+static const double lock_poll_seconds = 0.05;
+
+bool lw_cache_is_file_name(const char *name)
+{
+    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-+");
+    return length > 0 && length <= LW_FILE_NAME_BYTES && name[length] == '\0' && name[0] != '.';
+}
+
+lw_status lw_cache_open(lw_cache *cache, const char *name)
+{
+    int org = (int)strcspn(name, "/");
+    (void)snprintf(cache->model, sizeof cache->model, "models--%.*s--%s", org, name, name + org + 1);
+    LW_TRY(lw_settings_cache(&cache->root));
+    if (strlen(cache->root) > PATH_MAX - ROOM_BELOW_ROOT) {
+        return LW_FAIL(LW_ERROR_IO, "%.60s...: the path is too long for a cache; set HF_HUB_CACHE",
+                       cache->root);
+    }
+    return LW_OK;
+}
+
+void lw_cache_close(lw_cache *cache)
+{
+    free(cache->root);
+    cache->root = NULL;
+}
+
+lw_cache_path lw_cache_at(const lw_cache *cache, const char *format, ...)
+{
+    lw_cache_path path;
+    size_t used = (size_t)snprintf(path.text, sizeof path.text, "%s/%s/", cache->root, cache->model);
+    va_list arguments;
+    va_start(arguments, format);
+    used += (size_t)vsnprintf(path.text + used, sizeof path.text - used, format, arguments);
+    va_end(arguments);
+    assert(used < sizeof path.text);
+    return path;
+}
+
+lw_cache_path lw_cache_file(const lw_cache *cache, const lw_digest *commit, const char *file)
+{
+    return lw_cache_at(cache, "snapshots/%s/%s", commit->hex, file);
+}
+
+lw_status lw_cache_write_failure(const char *path, int error)
+{
+    bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+    return LW_FAIL(LW_ERROR_IO, "%s: %s; %s", path, strerror(error),
+                   full ? "free some space and run again, or set HF_HUB_CACHE to a folder on another disk"
+                        : "set HF_HUB_CACHE to a folder that you can write to");
+}
+
+/* Makes every folder that is named before a slash. */
+static lw_status make_parents(lw_cache_path path)
+{
+    for (char *slash = strchr(path.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (!lw_is_folder(path.text) && mkdir(path.text, 0777) != 0 && errno != EEXIST) {
+            return lw_cache_write_failure(path.text, errno);
+        }
+        *slash = '/';
+    }
+    return LW_OK;
+}
+
+/* Readers see the old file or the whole new one. */
+static lw_status replace_file(const lw_cache_path *path, const char *text)
+{
+    LW_TRY(make_parents(*path));
+    char draft[PATH_MAX + 32];
+    (void)snprintf(draft, sizeof draft, "%s.%d.tmp", path->text, gettid());
+    FILE *file = fopen(draft, "we");
+    if (!file) {
+        return lw_cache_write_failure(path->text, errno);
+    }
+    bool written = fputs(text, file) >= 0;
+    if (fclose(file) != 0 || !written || rename(draft, path->text) != 0) {
+        int error = errno;
+        unlink(draft);
+        return lw_cache_write_failure(path->text, error);
+    }
+    return LW_OK;
+}
+
+bool lw_cache_read_ref(lw_digest *commit, const lw_cache *cache)
+{
+    lw_cache_path path = lw_cache_at(cache, "refs/main");
+    char *text = NULL;
+    size_t length = 0;
+    if (lw_file_read_all(&text, &length, path.text, MAX_REF_BYTES) != LW_OK) {
+        return false;
+    }
+    text[strcspn(text, "\r\n")] = '\0';
+    bool valid = lw_digest_parse(commit, text);
+    free(text);
+    return valid;
+}
+
+lw_status lw_cache_write_ref(const lw_cache *cache, const lw_digest *commit)
+{
+    lw_digest current;
+    if (lw_cache_read_ref(&current, cache) && strcmp(current.hex, commit->hex) == 0) {
+        return LW_OK;
+    }
+    lw_cache_path path = lw_cache_at(cache, "refs/main");
+    return replace_file(&path, commit->hex); /* the Python client would take a newline as part of it */
+}
+
+void lw_cache_mark_absent(const lw_cache *cache, const lw_digest *commit, const char *file)
+{
+    lw_cache_path path = lw_cache_at(cache, ".no_exist/%s/%s", commit->hex, file);
+    (void)replace_file(&path, "");
+}
+
+bool lw_cache_is_absent(const lw_cache *cache, const lw_digest *commit, const char *file)
+{
+    lw_cache_path path = lw_cache_at(cache, ".no_exist/%s/%s", commit->hex, file);
+    return lw_is_file(path.text);
+}
+
+lw_status lw_cache_prepare(const lw_cache *cache, const lw_digest *commit)
+{
+    LW_TRY(make_parents(lw_cache_at(cache, "blobs/")));
+    return make_parents(lw_cache_file(cache, commit, ""));
+}
+
+/* Some versions of the Python client delete a lock file as they release it, and a lock on a deleted file
+ * keeps nobody out. */
+static bool is_still_at(int descriptor, const char *path)
+{
+    struct stat held;
+    struct stat named;
+    return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
+/* Leaves the descriptor at -1 if someone else has the lock. */
+static lw_status try_lock(int *descriptor, const char *path)
+{
+    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0664);
+    if (*descriptor < 0) {
+        return lw_cache_write_failure(path, errno);
+    }
+    (void)fchmod(*descriptor, 0664); /* whatever the umask, so that a group can share the cache */
+
+    /* Where the file system has no locks, go on without: two writers put the same bytes at the same offsets.
+     */
+    bool busy = flock(*descriptor, LOCK_EX | LOCK_NB) != 0 && (errno == EWOULDBLOCK || errno == EINTR);
+    if (busy || !is_still_at(*descriptor, path)) {
+        close(*descriptor);
+        *descriptor = -1;
+    }
+    return LW_OK;
+}
+
+lw_status lw_cache_lock(int *descriptor, const lw_cache *cache, const lw_digest *etag,
+                        const lw_report *report)
+{
+    lw_cache_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/.locks/%s/%s.lock", cache->root, cache->model, etag->hex);
+    LW_TRY(make_parents(path));
+    LW_TRY(try_lock(descriptor, path.text));
+    if (*descriptor < 0) {
+        lw_report_note(report->options, "%s: waiting for another process that is downloading it",
+                       report->file);
+    }
+    while (*descriptor < 0) {
+        LW_TRY(lw_report_wait(report, lock_poll_seconds));
+        LW_TRY(try_lock(descriptor, path.text));
+    }
+    return LW_OK;
+}
+
+lw_status lw_cache_link(const lw_cache *cache, const lw_digest *commit, const char *file,
+                        const lw_digest *etag)
+{
+    lw_cache_path link = lw_cache_file(cache, commit, file);
+    char target[sizeof "../../blobs/" + sizeof etag->hex];
+    (void)snprintf(target, sizeof target, "../../blobs/%s", etag->hex);
+
+    unlink(link.text); /* a dangling link, or a damaged copy */
+    if (symlink(target, link.text) == 0 || errno == EEXIST) {
+        return LW_OK;
+    }
+    /* On a file system without links, such as exFAT, the snapshot holds the file itself. */
+    lw_cache_path blob = lw_cache_at(cache, "blobs/%s", etag->hex);
+    if ((errno == EPERM || errno == EOPNOTSUPP) && rename(blob.text, link.text) == 0) {
+        return LW_OK;
+    }
+    return lw_cache_write_failure(link.text, errno);
+}

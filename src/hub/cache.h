@@ -1,0 +1,63 @@
+/* One model's part of the cache, laid out as the Python client lays it out:
+ *
+ *   models--ORG--NAME/blobs/ETAG               a whole, verified file
+ *   models--ORG--NAME/blobs/ETAG.incomplete    the start of one
+ *   models--ORG--NAME/snapshots/COMMIT/FILE    a link to ../../blobs/ETAG
+ *   models--ORG--NAME/.no_exist/COMMIT/FILE    says that the commit has no such file
+ *   models--ORG--NAME/refs/main                the commit to use
+ *   .locks/models--ORG--NAME/ETAG.lock         held, with flock(), by whoever downloads that blob */
+#ifndef LW_HUB_CACHE_H
+#define LW_HUB_CACHE_H
+
+#include <limits.h>
+
+#include "hub/checksum.h"
+
+enum {
+    LW_NAME_PART_BYTES = 96, /* the hub's limit for each half of org/name */
+    LW_FILE_NAME_BYTES = 200
+};
+
+typedef struct lw_cache_path {
+    char text[PATH_MAX];
+} lw_cache_path;
+
+typedef struct lw_cache {
+    char *root;
+    char model[sizeof "models----" + 2 * (size_t)LW_NAME_PART_BYTES];
+} lw_cache;
+
+/* Whether a name is safe, as it stands, both in a snapshot folder and in a URL. */
+bool lw_cache_is_file_name(const char *name);
+
+/* Only works out where things are. `name` has passed lw_hub_is_name(). */
+lw_status lw_cache_open(lw_cache *cache, const char *name);
+void lw_cache_close(lw_cache *cache);
+
+/* A path in the model's folder. There is room for a digest and a file name. */
+lw_cache_path lw_cache_at(const lw_cache *cache, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+lw_cache_path lw_cache_file(const lw_cache *cache, const lw_digest *commit, const char *file);
+
+bool lw_cache_read_ref(lw_digest *commit, const lw_cache *cache);
+lw_status lw_cache_write_ref(const lw_cache *cache, const lw_digest *commit);
+
+/* A mark only saves a request, so a failure to write one is no error. */
+void lw_cache_mark_absent(const lw_cache *cache, const lw_digest *commit, const char *file);
+bool lw_cache_is_absent(const lw_cache *cache, const lw_digest *commit, const char *file);
+
+/* Makes the folders that a download into `commit` needs. */
+lw_status lw_cache_prepare(const lw_cache *cache, const lw_digest *commit);
+
+/* Waits until nobody else is writing the blob. Closing the descriptor releases the lock. */
+lw_status lw_cache_lock(int *descriptor, const lw_cache *cache, const lw_digest *etag,
+                        const lw_report *report);
+
+/* Makes a blob appear in a snapshot. */
+lw_status lw_cache_link(const lw_cache *cache, const lw_digest *commit, const char *file,
+                        const lw_digest *etag);
+
+/* Sets the message for a write that failed with the errno `error`, and returns the status. */
+lw_status lw_cache_write_failure(const char *path, int error);
+
+#endif

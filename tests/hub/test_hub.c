@@ -1,0 +1,204 @@
+/* Names, checksums, and what counts as cached. tests/e2e/test_hub.py covers everything that needs a server.
+ */
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "hub/snapshot.h"
+#include "support/unit.h"
+
+#define NAME "acme/tiny"
+
+/* The endpoint is no address, so the first step towards a request fails with a message that names it. */
+#define WENT_ONLINE "HF_ENDPOINT"
+
+static const lw_digest commit = {"0123456789abcdef0123456789abcdef01234567"};
+static const char index_text[] = "{\"weight_map\": {\"a\": \"1.safetensors\", \"b\": \"2.safetensors\"}}";
+
+static lw_cache cache;
+
+static void write_file(const lw_cache_path *path, const char *text)
+{
+    FILE *file = fopen(path->text, "w");
+    assert_non_null(file);
+    assert_true(fputs(text, file) >= 0);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void add(const char *file, const char *text)
+{
+    lw_cache_path path = lw_cache_file(&cache, &commit, file);
+    write_file(&path, text);
+}
+
+static int make_cache(void **state)
+{
+    (void)state;
+    char root[] = "/tmp/longwave-hub-XXXXXX";
+    assert_non_null(mkdtemp(root));
+    setenv("HF_HUB_CACHE", root, 1);
+    setenv("HF_ENDPOINT", "no address", 1);
+    setenv("HF_HUB_OFFLINE", "0", 1);
+    assert_ok(lw_cache_open(&cache, NAME));
+    assert_ok(lw_cache_prepare(&cache, &commit));
+    assert_ok(lw_cache_write_ref(&cache, &commit));
+    add(LW_CONFIG_FILE, "{}");
+    add(LW_TOKENIZER_FILE, "{}");
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static int remove_cache(void **state)
+{
+    (void)state;
+    int result = nftw(cache.root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    lw_cache_close(&cache);
+    return result;
+}
+
+static lw_status fetch(lw_hub_parts parts, bool refresh)
+{
+    char *folder = NULL;
+    lw_status status = lw_hub_fetch(&folder, NAME, &(lw_hub_options){.parts = parts, .refresh = refresh});
+    lw_cache_path expected = lw_cache_at(&cache, "snapshots/%s", commit.hex);
+    assert_string_equal(folder ? folder : "", status == LW_OK ? expected.text : "");
+    free(folder);
+    return status;
+}
+
+static void names_follow_the_hubs_rules(void **state)
+{
+    (void)state;
+    static const char *const good[] = {"a/b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "01-ai/_Yi_"};
+    static const char *const bad[] = {"",      "gpt2", "/b",          "a/",     "a/b/c", "./b",
+                                      "../b",  "a/..", "a/b..c",      "a--b/c", "a/-b",  "a/b.",
+                                      "a/b c", "a/b?", "a/b\xC3\xA9", "~/b"};
+    for (size_t i = 0; i < LW_COUNT(good); i++) {
+        assert_true(lw_hub_is_name(good[i]));
+    }
+    for (size_t i = 0; i < LW_COUNT(bad); i++) {
+        char *folder = NULL;
+        assert_fails(lw_hub_fetch(&folder, bad[i], NULL), LW_ERROR_ARGUMENT, "org/name");
+    }
+    char longest[LW_NAME_PART_BYTES + 4] = "a/";
+    memset(longest + 2, 'b', LW_NAME_PART_BYTES);
+    assert_true(lw_hub_is_name(longest));
+    longest[LW_NAME_PART_BYTES + 2] = 'b';
+    assert_false(lw_hub_is_name(longest));
+}
+
+static void checksums_are_sha256_or_gits(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        lw_digest digest;
+    } cases[] = {
+        {"abc", {"ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"}},
+        {"hello\n", {"ce013625030ba8dba906f756967f9e9ca394464a"}},
+        {"", {"e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"}},
+    };
+    const lw_report report = {.options = &(lw_hub_options){0}, .file = "data"};
+    lw_cache_path path = lw_cache_at(&cache, "data");
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        write_file(&path, cases[i].text);
+        for (size_t j = 0; j < LW_COUNT(cases); j++) {
+            bool matches = false;
+            assert_ok(lw_checksum_matches(&matches, path.text, &cases[j].digest, &report));
+            assert_int_equal(matches, i == j);
+        }
+    }
+}
+
+static void a_cached_model_needs_no_request_and_no_write(void **state)
+{
+    (void)state;
+    assert_ok(fetch(LW_HUB_TOKENIZER, false));
+    assert_fails(fetch(LW_HUB_ALL, false), LW_ERROR_IO, WENT_ONLINE);
+    add(LW_WEIGHTS_FILE, "weights");
+    assert_ok(fetch(LW_HUB_ALL, false));
+    assert_fails(fetch(LW_HUB_ALL, true), LW_ERROR_IO, WENT_ONLINE);
+
+    lw_cache_path locks = lw_cache_at(&cache, "../.locks");
+    assert_int_not_equal(access(locks.text, F_OK), 0);
+}
+
+static void every_shard_must_be_there(void **state)
+{
+    (void)state;
+    add(LW_INDEX_FILE, index_text);
+    add("1.safetensors", "weights");
+    assert_fails(fetch(LW_HUB_ALL, false), LW_ERROR_IO, WENT_ONLINE);
+    add("2.safetensors", "weights");
+    assert_ok(fetch(LW_HUB_ALL, false));
+}
+
+static void a_listed_file_is_wanted_unless_offline(void **state)
+{
+    (void)state;
+    assert_int_equal(mkdir(lw_cache_at(&cache, "trees").text, 0700), 0);
+    lw_cache_path tree = lw_cache_at(&cache, "trees/%s.json", commit.hex);
+    write_file(&tree, "{\"files\": {\"chat_template.jinja\": {}}}");
+    assert_fails(fetch(LW_HUB_TOKENIZER, false), LW_ERROR_IO, WENT_ONLINE);
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    assert_ok(fetch(LW_HUB_TOKENIZER, false));
+}
+
+static void a_ref_must_hold_a_commit(void **state)
+{
+    (void)state;
+    lw_cache_path ref = lw_cache_at(&cache, "refs/main");
+    write_file(&ref, "0123456789abcdef0123456789abcdef01234567\n");
+    assert_ok(fetch(LW_HUB_TOKENIZER, false));
+    write_file(&ref, "../snapshots/0123456789abcdef0123456789abcdef01234567");
+    assert_fails(fetch(LW_HUB_TOKENIZER, false), LW_ERROR_IO, WENT_ONLINE);
+}
+
+static bool allow_three_calls(void *user, const char *file, uint64_t done, uint64_t total)
+{
+    (void)file;
+    (void)done;
+    (void)total;
+    return ++*(int *)user <= 3;
+}
+
+static void waiting_for_a_lock_can_be_cancelled(void **state)
+{
+    (void)state;
+    int calls = 0;
+    const lw_hub_options options = {.on_progress = allow_three_calls, .user = &calls};
+    const lw_report report = {.options = &options, .file = "data"};
+    int first = -1;
+    int second = -1;
+    assert_ok(lw_cache_lock(&first, &cache, &commit, &report));
+    assert_fails(lw_cache_lock(&second, &cache, &commit, &report), LW_CANCELLED, "data");
+    assert_int_equal(calls, 4);
+    close(first);
+    assert_ok(lw_cache_lock(&second, &cache, &commit, &report));
+    close(second);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(names_follow_the_hubs_rules, make_cache, remove_cache),
+        cmocka_unit_test_setup_teardown(checksums_are_sha256_or_gits, make_cache, remove_cache),
+        cmocka_unit_test_setup_teardown(a_cached_model_needs_no_request_and_no_write, make_cache,
+                                        remove_cache),
+        cmocka_unit_test_setup_teardown(every_shard_must_be_there, make_cache, remove_cache),
+        cmocka_unit_test_setup_teardown(a_listed_file_is_wanted_unless_offline, make_cache, remove_cache),
+        cmocka_unit_test_setup_teardown(a_ref_must_hold_a_commit, make_cache, remove_cache),
+        cmocka_unit_test_setup_teardown(waiting_for_a_lock_can_be_cancelled, make_cache, remove_cache),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
