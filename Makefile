@@ -1,0 +1,95 @@
+# A front for CMake. docs/development.md describes the targets.
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+REPORTS ?=
+LONGWAVE ?= $(CURDIR)/build/longwave
+export LONGWAVE
+
+BIN := .venv/bin
+SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
+ASAN := $(SANITIZE)="-O2 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
+TSAN := $(SANITIZE)="-O2 -g -fsanitize=thread"
+AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
+# GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+C_FILES = $(shell find $(wildcard include src apps tests bench examples) -name '*.[ch]')
+CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
+CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
+
+# These take a folder, then options; ctest may then take words to put before the command.
+configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
+build = $(call configure,$(1),$(2)) && MAKEFLAGS=--no-print-directory cmake --build $(1) -j $(JOBS)
+ctest = cd $(1) && $(3) ctest --output-on-failure --no-tests=error --timeout 600 $(2) $(call report,--output-junit)
+pytest = $(BIN)/python -m pytest $(1) $(call report,--junit-xml)
+report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
+
+EXTRAS := test-reference test-asan test-tsan test-aarch64 test-avx512
+PACKAGES := packages-build packages-test packages-cross packages-lint
+.PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint format clean
+.NOTPARALLEL:
+
+all:
+	@scripts/packages.sh --check build
+	$(call build,build,-DLW_TESTS=OFF)
+
+run: packages-build all
+	scripts/demo.sh
+
+test: test-c test-e2e
+
+test-build: packages-test
+	$(call build,build,-DLW_TESTS=ON)
+
+test-c: test-build
+	$(call ctest,build)
+
+test-e2e: test-build .venv/has/tests/requirements.txt
+	$(call pytest,tests/e2e)
+
+test-extras: $(EXTRAS)
+
+test-reference: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
+	$(call pytest,tests/reference)
+
+test-asan: packages-test
+	$(call build,build-asan,$(ASAN))
+	$(call ctest,build-asan,,ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
+
+test-tsan: packages-test
+	$(call build,build-tsan,$(TSAN))
+	$(call ctest,build-tsan,-L threads,$(FIXED_ADDRESSES))
+
+test-aarch64: packages-cross
+	$(call build,build-aarch64,$(AARCH64))
+	$(call ctest,build-aarch64)
+
+test-avx512: packages-cross
+	$(call build,build-avx512,-DLW_KERNELS_ONLY=ON -DLW_EMULATE_AVX512=ON)
+	$(call ctest,build-avx512)
+
+lint: packages-lint .venv/has/scripts/requirements.txt .venv/has/tests/requirements.txt
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict $(shell find $(wildcard bench scripts) -name '*.py')
+	$(call configure,build,-DLW_TESTS=ON)
+	$(call configure,build-aarch64,$(AARCH64))
+	@$(BIN)/python scripts/tidy.py --program $(CLANG_TIDY) --jobs $(JOBS) -p build -p build-aarch64 \
+		$(filter %.c,$(C_FILES))
+
+format: packages-lint .venv/has/scripts/requirements.txt
+	@$(CLANG_FORMAT) -i $(C_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+clean:
+	rm -rf build build-asan build-tsan build-aarch64 build-avx512
+
+$(PACKAGES): packages-%:
+	@scripts/packages.sh $*
+
+.venv/has/%: % | packages-test
+	test -x $(BIN)/pip || python3 -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
+	@mkdir -p $(@D) && touch $@

@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Installs the system packages that a job lacks, or prints the command that would.
+#
+#   scripts/packages.sh [--check] build|test|cross|lint
+#
+# Each job includes those before it. --check never installs.
+set -euo pipefail
+
+install=true
+if [[ ${1-} == --check ]]; then
+    install=false
+    shift
+fi
+case ${1-} in
+build) jobs="build" ;;
+test) jobs="build test" ;;
+cross) jobs="build test cross" ;;
+lint) jobs="build test cross lint" ;;
+*)
+    echo "usage: $0 [--check] build|test|cross|lint" >&2
+    exit 2
+    ;;
+esac
+
+read -r compiler _ <<<"${CC:-cc}"
+
+# Things are looked for, not packages, so that whatever was installed another way counts.
+has() {
+    case $1 in
+    program) command -v "$2" ;;
+    library) pkg-config --exists "$2" ;;
+    header) echo "#include <$2>" | ${CC:-cc} -E - ;;
+    cross) echo "#include <$2>" | aarch64-linux-gnu-gcc -E - ;;
+    module) python3 -c "import $2" ;;
+    trust) [[ -s /etc/ssl/certs/$2 || -s /etc/pki/tls/cert.pem || -s /etc/ssl/cert.pem ]] ;;
+    esac >/dev/null 2>&1
+}
+
+# The job, what to look for, and its package for apt, dnf and pacman.
+table() {
+    cat <<TABLE
+build program ${compiler}           gcc                   gcc                   gcc
+build header  stdio.h               libc6-dev             glibc-devel           glibc
+build program make                  make                  make                  make
+build program cmake                 cmake                 cmake                 cmake
+build program pkg-config            pkg-config            pkgconf-pkg-config    pkgconf
+build library jansson               libjansson-dev        jansson-devel         jansson
+build library libpcre2-8            libpcre2-dev          pcre2-devel           pcre2
+build library libutf8proc           libutf8proc-dev       utf8proc-devel        libutf8proc
+build library libedit               libedit-dev           libedit-devel         libedit
+build library libcurl               libcurl4-openssl-dev  libcurl-devel         curl
+build library libcrypto             libssl-dev            openssl-devel         openssl
+build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
+test  library cmocka                libcmocka-dev         libcmocka-devel       cmocka
+test  module  ensurepip             python3-venv          python3               python
+test  program openssl               openssl               openssl               openssl
+cross program aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc
+cross cross   stdio.h               libc6-dev-arm64-cross 'sysroot-aarch64-*'   aarch64-linux-gnu-glibc
+cross program qemu-aarch64          qemu-user             qemu-user             qemu-user
+cross header  simde/simde-arch.h    libsimde-dev          simde-devel           simde
+lint  program clang-format          clang-format          clang-tools-extra     clang
+lint  program clang-tidy            clang-tidy            clang-tools-extra     clang
+TABLE
+}
+
+apt=() dnf=() pacman=()
+while read -r job kind thing for_apt for_dnf for_pacman; do
+    if [[ " $jobs " == *" $job "* ]] && ! has "$kind" "$thing" </dev/null; then
+        apt+=("$for_apt") dnf+=("$for_dnf") pacman+=("$for_pacman")
+    fi
+done < <(table)
+((${#apt[@]} > 0)) || exit 0
+
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+
+give_up() {
+    printf 'Longwave needs packages that are not installed. %s\n\n    %s\n\n' "$1" "$2" >&2
+    exit 1
+}
+
+prefix=${as_root[*]:+sudo }
+if has program apt-get; then
+    command="${prefix}apt-get update && ${prefix}apt-get install -y ${apt[*]}"
+elif has program dnf; then
+    give_up "Run:" "${prefix}dnf install ${dnf[*]}"
+elif has program pacman; then
+    give_up "Run:" "${prefix}pacman -S --needed ${pacman[*]}"
+else
+    give_up "Install your system's equivalent of:" "apt-get install ${apt[*]}"
+fi
+$install || give_up "\`make run\` installs them, as does:" "$command"
+
+if ((EUID != 0)); then
+    has program sudo || give_up "Run, as root:" "${command//sudo /}"
+    # sudo may ask for a password only where someone can type it.
+    [[ -t 0 ]] || as_root+=(-n)
+    echo "Installing ${apt[*]}" >&2
+    "${as_root[@]}" true || give_up "Ask an administrator to run:" "$command"
+fi
+
+apt_get() {
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120 "$@"
+}
+apt_get update || true # one broken source need not stop the install
+apt_get install -y --no-install-recommends "${apt[@]}" || give_up "Installing them failed. Run:" "$command"
