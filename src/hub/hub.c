@@ -173,6 +173,10 @@ static lw_status find_or_fetch(lw_digest *commit, const lw_cache *cache, const c
         *commit = j.commit;
         return LW_OK;
     }
+    if (state == LW_SNAPSHOT_USABLE && !options->refresh && status != LW_CANCELLED) {
+        lw_report_note(options, "going on without an optional file: %s", lw_last_error());
+        return LW_OK;
+    }
     /* Once the hub has named a revision, a failure to fetch it is worth more than a note. */
     if (j.remote.unavailable && !j.commit.hex[0] && state != LW_SNAPSHOT_LACKING) {
         lw_report_note(options, "%s: the hub does not answer; using the revision in the cache", name);

@@ -1,45 +1,37 @@
 /* Names, checksums, and what counts as cached. tests/e2e/test_hub.py covers everything that needs a server.
  */
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/numbers.h"
 #include "hub/snapshot.h"
+#include "support/folder.h"
 #include "support/unit.h"
 
 #define NAME "acme/tiny"
+#define COMMIT "0123456789abcdef0123456789abcdef01234567"
 
 /* The endpoint is no address, so the first step towards a request fails with a message that names it. */
 #define WENT_ONLINE "HF_ENDPOINT"
 
-static const lw_digest commit = {"0123456789abcdef0123456789abcdef01234567"};
+static const lw_digest commit = {COMMIT};
 static const char index_text[] = "{\"weight_map\": {\"a\": \"1.safetensors\", \"b\": \"2.safetensors\"}}";
 
 static lw_cache cache;
-
-static void write_file(const lw_cache_path *path, const char *text)
-{
-    FILE *file = fopen(path->text, "w");
-    assert_non_null(file);
-    assert_true(fputs(text, file) >= 0);
-    assert_int_equal(fclose(file), 0);
-}
+static char note[LW_ERROR_BYTES];
 
 static void add(const char *file, const char *text)
 {
-    lw_cache_path path = lw_cache_file(&cache, &commit, file);
-    write_file(&path, text);
+    test_write_text(lw_cache_file(&cache, &commit, "").text, file, text);
 }
 
 static int make_cache(void **state)
 {
-    (void)state;
-    char root[] = "/tmp/longwave-hub-XXXXXX";
-    assert_non_null(mkdtemp(root));
-    setenv("HF_HUB_CACHE", root, 1);
+    *state = test_folder_create();
+    setenv("HF_HUB_CACHE", *state, 1);
     setenv("HF_ENDPOINT", "no address", 1);
     setenv("HF_HUB_OFFLINE", "0", 1);
     assert_ok(lw_cache_open(&cache, NAME));
@@ -50,26 +42,26 @@ static int make_cache(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
-{
-    (void)about;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static int remove_cache(void **state)
 {
-    (void)state;
-    int result = nftw(cache.root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     lw_cache_close(&cache);
-    return result;
+    return test_folder_teardown(state);
+}
+
+#define test_in_cache(test) cmocka_unit_test_setup_teardown(test, make_cache, remove_cache)
+
+static void keep_note(void *user, const char *line)
+{
+    (void)user;
+    (void)snprintf(note, sizeof note, "%s", line);
 }
 
 static lw_status fetch(lw_hub_parts parts, bool refresh)
 {
     char *folder = NULL;
-    lw_status status = lw_hub_fetch(&folder, NAME, &(lw_hub_options){.parts = parts, .refresh = refresh});
+    const lw_hub_options options = {.parts = parts, .refresh = refresh, .on_note = keep_note};
+    note[0] = '\0';
+    lw_status status = lw_hub_fetch(&folder, NAME, &options);
     lw_cache_path expected = lw_cache_at(&cache, "snapshots/%s", commit.hex);
     assert_string_equal(folder ? folder : "", status == LW_OK ? expected.text : "");
     free(folder);
@@ -109,9 +101,8 @@ static void checksums_are_sha256_or_gits(void **state)
         {"", {"e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"}},
     };
     const lw_report report = {.options = &(lw_hub_options){0}, .file = "data"};
-    lw_cache_path path = lw_cache_at(&cache, "data");
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
-        write_file(&path, cases[i].text);
+        test_path path = test_write_text(cache.root, "data", cases[i].text);
         for (size_t j = 0; j < LW_COUNT(cases); j++) {
             bool matches = false;
             assert_ok(lw_checksum_matches(&matches, path.text, &cases[j].digest, &report));
@@ -127,6 +118,7 @@ static void a_cached_model_needs_no_request_and_no_write(void **state)
     assert_fails(fetch(LW_HUB_ALL, false), LW_ERROR_IO, WENT_ONLINE);
     add(LW_WEIGHTS_FILE, "weights");
     assert_ok(fetch(LW_HUB_ALL, false));
+    assert_string_equal(note, "");
     assert_fails(fetch(LW_HUB_ALL, true), LW_ERROR_IO, WENT_ONLINE);
 
     lw_cache_path locks = lw_cache_at(&cache, "../.locks");
@@ -143,24 +135,26 @@ static void every_shard_must_be_there(void **state)
     assert_ok(fetch(LW_HUB_ALL, false));
 }
 
-static void a_listed_file_is_wanted_unless_offline(void **state)
+static void a_listed_file_is_tried_for_but_not_required(void **state)
 {
     (void)state;
-    assert_int_equal(mkdir(lw_cache_at(&cache, "trees").text, 0700), 0);
-    lw_cache_path tree = lw_cache_at(&cache, "trees/%s.json", commit.hex);
-    write_file(&tree, "{\"files\": {\"chat_template.jinja\": {}}}");
-    assert_fails(fetch(LW_HUB_TOKENIZER, false), LW_ERROR_IO, WENT_ONLINE);
-    setenv("HF_HUB_OFFLINE", "1", 1);
+    lw_cache_path trees = lw_cache_at(&cache, "trees");
+    assert_int_equal(mkdir(trees.text, 0700), 0);
+    test_write_text(trees.text, COMMIT ".json", "{\"files\": {\"chat_template.jinja\": {}}}");
     assert_ok(fetch(LW_HUB_TOKENIZER, false));
+    assert_non_null(strstr(note, WENT_ONLINE));
+    add("chat_template.jinja", "");
+    assert_ok(fetch(LW_HUB_TOKENIZER, false));
+    assert_string_equal(note, "");
 }
 
 static void a_ref_must_hold_a_commit(void **state)
 {
     (void)state;
-    lw_cache_path ref = lw_cache_at(&cache, "refs/main");
-    write_file(&ref, "0123456789abcdef0123456789abcdef01234567\n");
+    lw_cache_path refs = lw_cache_at(&cache, "refs");
+    test_write_text(refs.text, "main", COMMIT "\n");
     assert_ok(fetch(LW_HUB_TOKENIZER, false));
-    write_file(&ref, "../snapshots/0123456789abcdef0123456789abcdef01234567");
+    test_write_text(refs.text, "main", "../snapshots/" COMMIT);
     assert_fails(fetch(LW_HUB_TOKENIZER, false), LW_ERROR_IO, WENT_ONLINE);
 }
 
@@ -191,14 +185,13 @@ static void waiting_for_a_lock_can_be_cancelled(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(names_follow_the_hubs_rules, make_cache, remove_cache),
-        cmocka_unit_test_setup_teardown(checksums_are_sha256_or_gits, make_cache, remove_cache),
-        cmocka_unit_test_setup_teardown(a_cached_model_needs_no_request_and_no_write, make_cache,
-                                        remove_cache),
-        cmocka_unit_test_setup_teardown(every_shard_must_be_there, make_cache, remove_cache),
-        cmocka_unit_test_setup_teardown(a_listed_file_is_wanted_unless_offline, make_cache, remove_cache),
-        cmocka_unit_test_setup_teardown(a_ref_must_hold_a_commit, make_cache, remove_cache),
-        cmocka_unit_test_setup_teardown(waiting_for_a_lock_can_be_cancelled, make_cache, remove_cache),
+        test_in_cache(names_follow_the_hubs_rules),
+        test_in_cache(checksums_are_sha256_or_gits),
+        test_in_cache(a_cached_model_needs_no_request_and_no_write),
+        test_in_cache(every_shard_must_be_there),
+        test_in_cache(a_listed_file_is_tried_for_but_not_required),
+        test_in_cache(a_ref_must_hold_a_commit),
+        test_in_cache(waiting_for_a_lock_can_be_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

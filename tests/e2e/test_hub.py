@@ -1,0 +1,525 @@
+"""Downloads, through `longwave pull`, from a mock hub."""
+
+import fcntl
+import json
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from mock_hub import Fault, Hub, etag
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+NAME = "acme/tiny"
+WEIGHTS = "model.safetensors"
+INDEX = "model.safetensors.index.json"
+SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
+AT_ONCE = {"Retry-After": "0"}
+
+CONFIG = {
+    "architectures": ["LlamaForCausalLM"],
+    "model_type": "llama",
+    "hidden_size": 64,
+    "intermediate_size": 128,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "max_position_embeddings": 512,
+    "rms_norm_eps": 1e-5,
+    "vocab_size": 256,
+}
+
+
+def tiny_tokenizer() -> bytes:
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = Tokenizer(models.BPE({piece: i for i, piece in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer.to_str().encode()
+
+
+def noise(seed: int) -> bytes:
+    return random.Random(seed).randbytes(1_200_000)  # more than one chunk of the checksum
+
+
+SMALL = {
+    "config.json": json.dumps(CONFIG).encode(),
+    "tokenizer_config.json": b"{}",
+    "tokenizer.json": tiny_tokenizer(),
+}
+FILES = SMALL | {WEIGHTS: noise(0)}
+WEIGHTS_ETAG = etag(WEIGHTS, FILES[WEIGHTS])
+
+
+def index_of(*shards: str) -> dict[str, bytes]:
+    weight_map = {f"tensor.{i}": shard for i, shard in enumerate(shards * 2)}
+    return {INDEX: json.dumps({"weight_map": weight_map}).encode()}
+
+
+def contents(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def wait_until(condition) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+class User:
+    """Someone with a home folder of their own, and none of this machine's hub settings."""
+
+    def __init__(self, longwave, hub: Hub, home: Path) -> None:
+        self.longwave = longwave
+        self.home = home
+        self.cache = home / ".cache/huggingface/hub"
+        self.model = self.cache / "models--acme--tiny"
+        self.partial = self.model / f"blobs/{WEIGHTS_ETAG}.incomplete"
+        prefixes = ("HF_", "HUGGING", "TRANSFORMERS_", "XDG_", "CURL_CA", "REQUESTS_CA", "SSL_CERT")
+        self.unset = {name for name in os.environ if name.startswith(prefixes)}
+        self.env = {"HOME": str(home), "HF_ENDPOINT": hub.url, "no_proxy": "*", "NO_PROXY": "*"}
+
+    def run(self, *args: str, check: bool = True, **env: str) -> subprocess.CompletedProcess:
+        return self.longwave(*args, env=dict.fromkeys(self.unset, "") | self.env | env, check=check)
+
+    def pull(self, name: str = NAME, **env: str) -> Path:
+        return Path(self.run("pull", "-m", name, **env).stdout.decode().strip())
+
+    def fail_to_pull(self, name: str = NAME, **env: str) -> str:
+        """The last line of the failure, after checking that it left nothing false in the cache."""
+        result = self.run("pull", "-m", name, check=False, **env)
+        assert (result.returncode, result.stdout) == (1, b"")
+        self.check_cache()
+        return result.stderr.decode().splitlines()[-1]
+
+    def check_cache(self) -> None:
+        for link in self.cache.glob("*/snapshots/*/*"):
+            assert link.resolve().name == etag(link.name, link.read_bytes())
+        linked = {link.resolve() for link in self.cache.glob("*/snapshots/*/*")}
+        assert {blob.resolve() for blob in self.cache.glob("*/blobs/*") if not blob.suffix} == linked
+
+    def whole_env(self) -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if name not in self.unset} | self.env
+
+    def start_pull(self, **options) -> subprocess.Popen:
+        program = os.environ.get("LONGWAVE", Path(__file__).parents[2] / "build/longwave")
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([program, "pull", "-m", NAME], env=self.whole_env(), **pipes, **options)
+
+    def python(self, expression: str, **env: str) -> str:
+        """Evaluates it with the Python client, in a process of its own since that reads its settings once."""
+        script = f"import huggingface_hub as hf; print({expression})"
+        env = self.whole_env() | {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1"} | env
+        return subprocess.check_output(
+            [sys.executable, "-c", script], env=env, text=True, timeout=120
+        ).strip()
+
+    def wait_for_partial(self, size: int) -> None:
+        wait_until(lambda: self.partial.exists() and self.partial.stat().st_size == size)
+
+
+@pytest.fixture
+def hub():
+    hub = Hub()
+    hub.publish(NAME, FILES)
+    yield hub
+    hub.close()
+
+
+@pytest.fixture
+def user(longwave, hub, tmp_path):
+    return User(longwave, hub, tmp_path)
+
+
+# ---- What arrives, and where
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_the_cache_has_the_standard_layout(user, hub, mirror):
+    hub.mirror = mirror
+    wanted = FILES | {"chat_template.jinja": b"{{ messages }}"}
+    commit = hub.publish(NAME, wanted | {"README.md": b"Hello", "pytorch_model.bin": b"pickle"})
+    folder = user.pull()
+    assert folder == user.model / "snapshots" / commit
+    assert contents(folder) == wanted
+    for file, data in wanted.items():
+        assert (folder / file).readlink() == Path("../../blobs", etag(file, data))
+    assert (user.model / "refs/main").read_text() == commit
+    # The Python client believes a mark for good, so a mirror's bare 404 must not leave one.
+    assert (user.model / ".no_exist" / commit / "generation_config.json").exists() != mirror
+    assert json.loads(user.run("pull", "-m", NAME, "--json").stdout)["path"] == str(folder)
+    assert hub.downloads(WEIGHTS) == [None]
+
+
+def test_each_shard_is_fetched_once(user, hub):
+    files = SMALL | index_of(*SHARDS) | {SHARDS[0]: noise(1), SHARDS[1]: noise(2)}
+    hub.publish(NAME, files)
+    assert contents(user.pull()) == files
+    assert [hub.downloads(shard) for shard in SHARDS] == [[None], [None]]
+
+
+def test_a_renamed_model_is_followed(user, hub):
+    hub.renamed["acme/old"] = NAME
+    assert contents(user.pull("acme/old")) == FILES
+
+
+@pytest.mark.parametrize(
+    ("env", "cache"),
+    [
+        ({"XDG_CACHE_HOME": "~/x"}, "x/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "~/x", "HF_HOME": "~/my models"}, "my models/hub"),
+        ({"HF_HOME": "~/h", "HF_HUB_CACHE": "~/c"}, "c"),
+    ],
+)
+def test_variables_place_the_cache(user, env, cache):
+    assert user.pull(**env).parents[2] == user.home / cache
+
+
+def test_tokenize_fetches_no_weights_and_asks_only_once(user, hub):
+    user.run("tokenize", "-m", NAME, "hello")
+    assert WEIGHTS not in {request.file for request in hub.requests}
+    hub.requests.clear()
+    user.run("tokenize", "-m", NAME, "hello")
+    assert hub.requests == []
+
+
+def test_a_new_revision_reuses_blobs(user, hub):
+    user.pull()
+    files = FILES | {"tokenizer_config.json": b"{ }"}
+    commit = hub.publish(NAME, files)
+    assert contents(user.pull()) == files
+    assert (user.model / "refs/main").read_text() == commit
+    assert hub.downloads(WEIGHTS) == [None]
+
+
+def test_the_old_revision_stays_until_the_new_one_is_whole(user, hub):
+    old = user.pull()
+    hub.publish(NAME, SMALL | {WEIGHTS: noise(1)})
+    hub.faults = [Fault(WEIGHTS, times=99, code=503, headers=AT_ONCE)]
+    user.fail_to_pull()
+    assert user.pull(HF_HUB_OFFLINE="1") == old
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda blob: blob.write_bytes(b"cut")])
+def test_pull_mends_a_damaged_entry(user, damage):
+    damage((user.pull() / WEIGHTS).resolve())
+    assert contents(user.pull()) == FILES
+
+
+# ---- The Python client
+
+
+def test_python_uses_our_download(user, hub):
+    folder = user.pull()
+    assert user.python(f"hf.snapshot_download('{NAME}')", HF_HUB_OFFLINE="1") == str(folder)
+    assert user.python("(lambda c: (len(c.repos), c.warnings))(hf.scan_cache_dir())") == "(1, [])"
+    absent = f"hf.try_to_load_from_cache('{NAME}', 'chat_template.jinja') is hf._CACHED_NO_EXIST"
+    assert user.python(absent) == "True"
+    assert user.python(f"hf.snapshot_download('{NAME}')") == str(folder)
+    assert hub.downloads(WEIGHTS) == [None]
+
+
+def test_we_use_pythons_download(user, hub):
+    folder = Path(user.python(f"hf.snapshot_download('{NAME}')"))
+    hub.requests.clear()
+    user.run("tokenize", "-m", NAME, "hello")
+    assert user.pull(HF_HUB_OFFLINE="1") == folder
+    assert hub.requests == []
+    assert user.pull() == folder
+    assert "GET" not in {request.method for request in hub.requests}
+
+
+def test_a_file_that_python_left_out_is_fetched(user, hub):
+    hub.publish(NAME, FILES | {"generation_config.json": b"{}"})
+    folder = Path(user.python(f"hf.snapshot_download('{NAME}', ignore_patterns='generation*')"))
+    user.run("tokenize", "-m", NAME, "hello")
+    assert (folder / "generation_config.json").exists()
+
+
+def test_python_waits_for_our_download(user, hub):
+    hub.faults = [Fault(WEIGHTS, hold_after=1000)]
+    with user.start_pull(), ThreadPoolExecutor() as pool:
+        user.wait_for_partial(1000)
+        hub.requests.clear()
+        python = pool.submit(user.python, f"hf.hf_hub_download('{NAME}', '{WEIGHTS}')")
+        wait_until(lambda: any(request.file == WEIGHTS for request in hub.requests))
+        time.sleep(0.5)  # long enough for it to start a download of its own, if it saw no lock
+        hub.release.set()
+    assert Path(python.result()).read_bytes() == FILES[WEIGHTS]
+    assert hub.downloads(WEIGHTS) == []
+
+
+# ---- Bad lines and bad servers
+
+
+def test_cut_connections_resume_for_as_long_as_they_gain(user, hub):
+    hub.faults = [Fault(WEIGHTS, times=9, cut_after=1000, headers=AT_ONCE)]
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == [None] + [f"bytes={n}000-" for n in range(1, 10)]
+
+
+def test_an_ignored_range(user, hub):
+    hub.faults = [Fault(WEIGHTS, cut_after=1000), Fault(WEIGHTS, ignore_range=True)]
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == [None, "bytes=1000-"]
+
+
+def test_a_server_that_never_gets_further_is_given_up(user, hub):
+    hub.faults = [Fault(WEIGHTS, times=99, cut_after=1000, ignore_range=True, headers=AT_ONCE)]
+    assert "try again later" in user.fail_to_pull()
+    assert len(hub.downloads(WEIGHTS)) == 7
+
+
+def test_a_stall(user, hub):
+    hub.faults = [Fault(WEIGHTS, hold_after=1000)]
+    assert b"sent nothing for 2 s" in user.run("pull", "-m", NAME, HF_HUB_DOWNLOAD_TIMEOUT="2").stderr
+    assert hub.downloads(WEIGHTS) == [None, "bytes=1000-"]
+
+
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+@pytest.mark.parametrize("code", [429, 500, 503])
+def test_a_busy_server_is_asked_again(user, hub, method, code):
+    hub.faults = [Fault(WEIGHTS, method, times=3, code=code, headers=AT_ONCE)]
+    assert contents(user.pull()) == FILES
+    assert hub.faults[0].times == 0
+
+
+@pytest.mark.parametrize(
+    ("times", "headers", "seconds"),
+    [(3, {}, 1.75), (1, {"Retry-After": "1"}, 1), (1, {"RateLimit": '"resolvers";r=0;t=1'}, 1)],
+)
+def test_waits_grow_or_follow_the_server(user, hub, times, headers, seconds):
+    hub.faults = [Fault(WEIGHTS, times=times, code=429, headers=headers)]
+    start = time.monotonic()
+    assert b"trying again in 1 s" in user.run("pull", "-m", NAME).stderr
+    assert time.monotonic() - start >= seconds
+
+
+@pytest.mark.parametrize("file", ["config.json", WEIGHTS])
+def test_a_wrong_checksum(user, hub, file):
+    hub.faults = [Fault(file, times=2, body=b"?" + FILES[file][1:])]
+    assert f"{file}: the checksum was wrong" in user.fail_to_pull()
+    assert list(user.model.glob("blobs/*.incomplete")) == []
+
+
+@pytest.mark.parametrize(
+    ("left", "ranges"),
+    [
+        (FILES[WEIGHTS], []),
+        (b"junk", ["bytes=4-", None]),
+        (FILES[WEIGHTS] + b"more", [None]),
+    ],
+    ids=["whole", "wrong", "too long"],
+)
+def test_what_an_earlier_run_left(user, hub, left, ranges):
+    user.partial.parent.mkdir(parents=True)
+    user.partial.write_bytes(left)
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == ranges
+
+
+def test_more_bytes_than_promised(user, hub):
+    hub.faults = [Fault(WEIGHTS, body=FILES[WEIGHTS] * 2)]
+    assert "more than its 1200000 bytes" in user.fail_to_pull()
+
+
+def test_the_wrong_range(user, hub):
+    wrong = {"Content-Range": "bytes 2000-1199999/1200000"}
+    hub.faults = [Fault(WEIGHTS, cut_after=1000), Fault(WEIGHTS, headers=wrong)]
+    assert "wrong part" in user.fail_to_pull()
+
+
+def test_endless_redirects(user, hub):
+    hub.renamed[NAME] = NAME
+    assert "redirects more than" in user.fail_to_pull()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_download_resumes(user, hub, stop):
+    hub.faults = [Fault(WEIGHTS, hold_after=500_000)]
+    with user.start_pull() as process:
+        user.wait_for_partial(500_000)
+        process.send_signal(stop)
+        assert process.wait(10) != 0
+    user.check_cache()
+    assert "not fully in the cache" in user.fail_to_pull(HF_HUB_OFFLINE="1")
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == [None, "bytes=500000-"]
+
+
+def test_two_at_once(user, hub):
+    hub.faults = [Fault(WEIGHTS, hold_after=1000)]
+    with user.start_pull() as first:
+        user.wait_for_partial(1000)
+        with user.start_pull() as second:
+            assert any(b"waiting for another process" in line for line in second.stderr)
+            hub.release.set()
+            folders = {process.communicate(timeout=30)[0] for process in (first, second)}
+    assert (first.returncode, second.returncode, len(folders)) == (0, 0, 1)
+    assert contents(Path(folders.pop().decode().strip())) == FILES
+    assert hub.downloads(WEIGHTS) == [None]
+
+
+def test_ctrl_c_while_waiting_for_a_lock(user):
+    lock = user.cache / f".locks/models--acme--tiny/{WEIGHTS_ETAG}.lock"
+    lock.parent.mkdir(parents=True)
+    with lock.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with user.start_pull() as process:
+            assert any(b"waiting for another process" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(10) != 0
+
+
+# ---- Staying inside the cache
+
+
+@pytest.mark.parametrize("shard", ["../../../../out.safetensors", "{home}/out.safetensors", "..", "a?b", ""])
+def test_a_shard_name_cannot_leave_the_cache(user, hub, shard):
+    shard = shard.format(home=user.home)
+    hub.publish(NAME, SMALL | index_of(SHARDS[0], shard) | {SHARDS[0]: noise(1), shard: noise(2)})
+    assert "not a plain file name" in user.fail_to_pull()
+    assert list(user.home.rglob("out*")) == []
+    assert hub.downloads(SHARDS[0]) == []
+
+
+@pytest.mark.parametrize(("header", "word"), [("X-Linked-Etag", "checksum"), ("X-Repo-Commit", "commit")])
+def test_a_header_cannot_leave_the_cache(user, hub, header, word):
+    hub.faults = [Fault("config.json", "HEAD", headers={header: "../../../out".ljust(40, "0")})]
+    assert f"no valid {word}" in user.fail_to_pull()
+    assert list(user.home.iterdir()) == []
+
+
+def test_a_redirect_cannot_read_a_local_file(user, hub):
+    local = user.home / "local"
+    local.write_bytes(FILES[WEIGHTS])
+    hub.faults = [Fault(WEIGHTS, code=302, headers={"Location": local.as_uri()})]
+    assert "redirects to an address" in user.fail_to_pull()
+
+
+# ---- Tokens and certificates
+
+
+@pytest.mark.parametrize("source", ["variable", "file"])
+def test_the_token_goes_to_the_hub_alone(user, hub, source):
+    hub.private.add(NAME)
+    user.cache.mkdir(parents=True)
+    (user.cache.parent / "token").write_text(f"{hub.token}\r\n" if source == "file" else "hf_stale")
+    hub.faults = [Fault(WEIGHTS, cut_after=1000, headers=AT_ONCE)]
+    assert contents(user.pull(HF_TOKEN=hub.token if source == "variable" else "")) == FILES
+    seen = {(request.at_cdn, request.authorization) for request in hub.requests}
+    assert seen == {(False, f"Bearer {hub.token}"), (True, None)}
+
+
+def test_a_token_cannot_add_a_header(user, hub):
+    line = user.fail_to_pull(HF_TOKEN="hf_secret\r\nRange: bytes=1-")
+    assert "HF_TOKEN: not an access token" in line
+    assert "hf_secret" not in line
+    assert hub.requests == []
+
+
+def test_certificates_are_checked(user, hub):
+    pem = str(user.home / "hub.pem")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=hub"
+    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "-", "-out", "-"]
+    Path(pem).write_bytes(subprocess.check_output(command.split() + options, stderr=subprocess.DEVNULL))
+    secure = Hub(Path(pem))
+    try:
+        secure.publish(NAME, FILES)
+        user.env["HF_ENDPOINT"] = secure.url + "/"
+        assert "set CURL_CA_BUNDLE" in user.fail_to_pull()
+        for variable in ["CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"]:
+            assert contents(user.pull(HF_HOME=f"~/{variable}", **{variable: pem})) == FILES
+        secure.cdn_url = hub.cdn_url
+        assert "not https" in user.fail_to_pull(CURL_CA_BUNDLE=pem)
+        assert hub.requests == []
+    finally:
+        secure.close()
+
+
+# ---- Messages that say what to do
+
+
+@pytest.mark.parametrize(
+    ("name", "token", "words"),
+    [
+        ("acme/gated", "", "accept its terms at https://huggingface.co/acme/gated, then set HF_TOKEN"),
+        ("acme/private", "", "check the name, or set HF_TOKEN"),
+        ("acme/unknown", "", "check the name, or set HF_TOKEN"),
+        ("acme/unknown", "hf_good", "no such model"),
+        ("acme/private", "hf_stale", "did not accept your token"),
+    ],
+)
+def test_a_model_that_is_withheld(user, hub, name, token, words):
+    hub.publish("acme/gated", FILES)
+    hub.publish("acme/private", FILES)
+    hub.gated.add("acme/gated")
+    hub.private.add("acme/private")
+    line = user.fail_to_pull(name, HF_TOKEN=token)
+    assert name in line
+    assert words in line
+    assert len(hub.requests) == 1
+    assert list(user.home.iterdir()) == []
+
+
+def test_a_model_that_a_mirror_lacks(user, hub):
+    hub.mirror = True
+    assert "no such model" in user.fail_to_pull("acme/unknown")
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"tiny.gguf": b"GGUF"}, "no config.json"),
+        ({"config.json": SMALL["config.json"]}, "no tokenizer.json"),
+        (SMALL | {"pytorch_model.bin": b"pickle"}, "no safetensors weights"),
+        (SMALL | index_of(SHARDS[0]), f"names {SHARDS[0]}, which the hub does not have"),
+        (SMALL | index_of(), '"weight_map" is empty'),
+    ],
+)
+def test_a_model_that_lacks_a_part(user, hub, files, words):
+    hub.publish(NAME, files)
+    assert words in user.fail_to_pull()
+
+
+def test_no_network(user, hub):
+    folder = user.pull()
+    hub.close()
+    assert user.pull() == folder
+    assert "check the network" in user.fail_to_pull("acme/other")
+
+
+def test_offline(user, hub):
+    assert "unset HF_HUB_OFFLINE" in user.fail_to_pull(HF_HUB_OFFLINE="True")
+    assert hub.requests == []
+    assert contents(user.pull(HF_HUB_OFFLINE="0")) == FILES
+
+
+def test_a_disk_that_is_too_small(user, hub):
+    hub.faults = [Fault(WEIGHTS, "HEAD", headers={"X-Linked-Size": str(10**17)})]
+    assert "free some space" in user.fail_to_pull()
+    assert hub.downloads(WEIGHTS) == []
+
+
+def test_a_disk_that_fills_up(user, hub):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    with user.start_pull(preexec_fn=limit) as process:
+        assert b"free some space" in process.communicate(timeout=30)[1]
+    assert process.returncode == 1
+    user.check_cache()
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == [None, "bytes=100000-"]
+
+
+def test_a_cache_that_cannot_be_made(user):
+    (user.home / "file").touch()
+    assert "a folder that you can write to" in user.fail_to_pull(HF_HOME="~/file")
