@@ -8,13 +8,14 @@ import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import tiny_model
 from mock_hub import Fault, Hub, etag
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 NAME = "acme/tiny"
 WEIGHTS = "model.safetensors"
@@ -22,36 +23,19 @@ INDEX = "model.safetensors.index.json"
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
 AT_ONCE = {"Retry-After": "0"}
 
-CONFIG = {
-    "architectures": ["LlamaForCausalLM"],
-    "model_type": "llama",
-    "hidden_size": 64,
-    "intermediate_size": 128,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 2,
-    "max_position_embeddings": 512,
-    "rms_norm_eps": 1e-5,
-    "vocab_size": 256,
-}
 
-
-def tiny_tokenizer() -> bytes:
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = Tokenizer(models.BPE({piece: i for i, piece in enumerate(alphabet)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    return tokenizer.to_str().encode()
+def small_files() -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = tiny_model.write_model(Path(scratch))
+        names = ["config.json", "tokenizer_config.json", "tokenizer.json"]
+        return {name: (folder / name).read_bytes() for name in names}
 
 
 def noise(seed: int) -> bytes:
     return random.Random(seed).randbytes(1_200_000)  # more than one chunk of the checksum
 
 
-SMALL = {
-    "config.json": json.dumps(CONFIG).encode(),
-    "tokenizer_config.json": b"{}",
-    "tokenizer.json": tiny_tokenizer(),
-}
+SMALL = small_files()
 FILES = SMALL | {WEIGHTS: noise(0)}
 WEIGHTS_ETAG = etag(WEIGHTS, FILES[WEIGHTS])
 
@@ -107,10 +91,8 @@ class User:
     def whole_env(self) -> dict[str, str]:
         return {name: value for name, value in os.environ.items() if name not in self.unset} | self.env
 
-    def start_pull(self, **options) -> subprocess.Popen:
-        program = os.environ.get("LONGWAVE", Path(__file__).parents[2] / "build/longwave")
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([program, "pull", "-m", NAME], env=self.whole_env(), **pipes, **options)
+    def start_pull(self, **options):
+        return self.longwave.start("pull", "-m", NAME, env=self.whole_env(), **options)
 
     def python(self, expression: str, **env: str) -> str:
         """Evaluates it with the Python client, in a process of its own since that reads its settings once."""
@@ -187,6 +169,15 @@ def test_tokenize_fetches_no_weights_and_asks_only_once(user, hub):
     hub.requests.clear()
     user.run("tokenize", "-m", NAME, "hello")
     assert hub.requests == []
+
+
+def test_an_unsupported_model_is_refused_before_its_weights(user, hub):
+    config = json.loads(SMALL["config.json"]) | {"model_type": "mamba", "architectures": ["MambaForCausalLM"]}
+    hub.publish(NAME, FILES | {"config.json": json.dumps(config).encode()})
+    result = user.run("run", "-m", NAME, "hello", check=False)
+    assert result.returncode == 1
+    assert b"mamba" in result.stderr.lower()
+    assert WEIGHTS not in {request.file for request in hub.requests}
 
 
 def test_a_new_revision_reuses_blobs(user, hub):
