@@ -1,0 +1,22 @@
+/* Split rules. Tokenizer files write them for Oniguruma; here they are translated for PCRE2. Only what means
+ * the same in both, and never looks behind a match, is accepted. */
+#ifndef LW_TEXT_PATTERN_H
+#define LW_TEXT_PATTERN_H
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "text/unicode.h"
+#include "text/vocabulary.h"
+
+#define LW_PATTERN_DIGIT "[\\p{N}" LW_NEWEST_NUMBERS "]"
+#define LW_PATTERN_DIGITS LW_PATTERN_DIGIT "+"
+#define LW_PATTERN_GPT2 "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+#define LW_PATTERN_LLAMA3                                                                                    \
+    "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*"  \
+    "|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
+
+/* `literal` takes the text as a plain string to look for. Release the result with pcre2_code_free(). */
+lw_status lw_pattern_compile(pcre2_code **out, const char *pattern, bool literal);
+
+#endif

@@ -1,0 +1,114 @@
+#include "text/tokenizer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+lw_status lw_blame(lw_status status, const char *file)
+{
+    return status == LW_OK ? LW_OK : LW_FAIL(status, "%s: %s", file, lw_last_error());
+}
+
+lw_status lw_tokenizer_add_rule(lw_tokenizer *tokenizer, const char *pattern, bool literal)
+{
+    if (tokenizer->rule_count == LW_MAX_RULES) {
+        return LW_FAIL(LW_ERROR_FORMAT, "more than %d split rules", LW_MAX_RULES);
+    }
+    LW_TRY(lw_pattern_compile(&tokenizer->rules[tokenizer->rule_count], pattern, literal));
+    tokenizer->rule_count++;
+    return LW_OK;
+}
+
+/* Some files leave ChatML's markers as ordinary added tokens, which a user's text could then hold. */
+static void mark_marker(lw_vocabulary *vocabulary, const char *marker, bool ends_reply)
+{
+    lw_token token = lw_vocabulary_find_name(vocabulary, (lw_string){marker, strlen(marker)});
+    if (token == LW_NO_TOKEN) {
+        return;
+    }
+    lw_vocabulary_mark(vocabulary, token, LW_TOKEN_SPECIAL);
+    if (ends_reply) {
+        lw_vocabulary_mark(vocabulary, token, LW_TOKEN_END);
+    }
+}
+
+lw_status lw_tokenizer_set_template(lw_tokenizer *tokenizer, lw_string source, const char *file)
+{
+    tokenizer->template_file = lw_format("%s", file);
+    if (!tokenizer->template_file) {
+        return LW_ERROR_MEMORY;
+    }
+    tokenizer->has_template = source.text != NULL;
+    if (tokenizer->has_template) {
+        LW_TRY(lw_chatml_recognise(&tokenizer->chatml, source));
+    }
+    if (tokenizer->chatml) {
+        mark_marker(&tokenizer->vocabulary, LW_CHATML_START, false);
+        mark_marker(&tokenizer->vocabulary, LW_CHATML_END, true);
+    }
+    return LW_OK;
+}
+
+lw_status lw_tokenizer_load(lw_tokenizer **out, const char *path)
+{
+    *out = NULL;
+    if (!path) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the tokenizer's path is NULL");
+    }
+    lw_tokenizer *tokenizer = lw_alloc(1, sizeof *tokenizer);
+    if (!tokenizer) {
+        return LW_ERROR_MEMORY;
+    }
+    tokenizer->bos = LW_NO_TOKEN;
+    tokenizer->template_bos = LW_NO_TOKEN;
+    lw_status status = lw_is_folder(path) ? lw_tokenizer_read_folder(tokenizer, path)
+                                          : lw_tokenizer_read_gguf(tokenizer, path);
+    if (status == LW_OK) {
+        *out = tokenizer;
+    } else {
+        lw_tokenizer_free(tokenizer);
+    }
+#ifdef __GLIBC__
+    /* The parsed file took several times the room of what is kept, in small blocks that glibc would hold on
+     * to. */
+    malloc_trim(0);
+#endif
+    return status;
+}
+
+void lw_tokenizer_free(lw_tokenizer *tokenizer)
+{
+    if (!tokenizer) {
+        return;
+    }
+    lw_vocabulary_free(&tokenizer->vocabulary);
+    for (size_t rule = 0; rule < tokenizer->rule_count; rule++) {
+        pcre2_code_free(tokenizer->rules[rule]);
+    }
+    free(tokenizer->template_file);
+    free(tokenizer->chatml);
+    free(tokenizer);
+}
+
+size_t lw_tokenizer_size(const lw_tokenizer *tokenizer)
+{
+    return tokenizer->vocabulary.size;
+}
+
+lw_token lw_tokenizer_bos(const lw_tokenizer *tokenizer)
+{
+    return tokenizer->bos;
+}
+
+bool lw_tokenizer_is_end(const lw_tokenizer *tokenizer, lw_token token)
+{
+    const lw_vocabulary *vocabulary = &tokenizer->vocabulary;
+    return lw_vocabulary_holds(vocabulary, token) && lw_vocabulary_is(vocabulary, token, LW_TOKEN_END);
+}

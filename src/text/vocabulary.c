@@ -1,0 +1,303 @@
+#include "text/vocabulary.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <utf8proc.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "text/utf8.h"
+
+enum {
+    MAX_POOL_BYTES = 1 << 28,
+    QUOTED_BYTES = 60 /* of a token, in a message */
+};
+
+static int quoted(lw_string string)
+{
+    return (int)lw_utf8_fit(string.text, string.length, QUOTED_BYTES);
+}
+
+/* Printable Latin-1 spells itself. The other 68 bytes take the codes from U+0100 on, in order. */
+static int spelled_byte(int32_t code)
+{
+    if (code < 0x100) {
+        return (code > 0x20 && code < 0x7F) || (code > 0xA0 && code != 0xAD) ? code : -1;
+    }
+    if (code <= 0x120) {
+        return code - 0x100;
+    }
+    if (code <= 0x142) {
+        return code - 0x121 + 0x7F;
+    }
+    return code == 0x143 ? 0xAD : -1;
+}
+
+/* Appends the bytes that a spelling stands for. Returns false if it strays from the alphabet. */
+static bool unspell(char *out, size_t *used, lw_string spelling)
+{
+    size_t at = 0;
+    while (at < spelling.length) {
+        utf8proc_int32_t code = 0;
+        utf8proc_ssize_t bytes = utf8proc_iterate((const utf8proc_uint8_t *)spelling.text + at,
+                                                  (utf8proc_ssize_t)(spelling.length - at), &code);
+        int byte = bytes > 0 ? spelled_byte(code) : -1;
+        if (byte < 0) {
+            return false;
+        }
+        out[(*used)++] = (char)byte;
+        at += (size_t)bytes;
+    }
+    return true;
+}
+
+static lw_status make_slots(lw_slots *table, size_t items)
+{
+    size_t count = 2;
+    while (count < 2 * items) {
+        count *= 2;
+    }
+    table->mask = count - 1;
+    table->slots = lw_alloc(count, sizeof *table->slots);
+    return table->slots ? LW_OK : LW_ERROR_MEMORY;
+}
+
+/* The slot that holds these bytes' token, or the empty one where it belongs. */
+static uint32_t *slot_of_bytes(const lw_vocabulary *vocabulary, const char *bytes, size_t length)
+{
+    uint64_t hash = length;
+    for (size_t i = 0; i < length; i++) {
+        hash = (hash + (uint8_t)bytes[i]) * 0x9E3779B97F4A7C15U;
+    }
+    const lw_slots *table = &vocabulary->by_bytes;
+    for (size_t at = lw_random_next(&hash);; at++) {
+        uint32_t *slot = &table->slots[at & table->mask];
+        if (*slot == 0) {
+            return slot;
+        }
+        lw_string held = lw_vocabulary_bytes(vocabulary, (lw_token)(*slot - 1));
+        if (held.length == length && memcmp(held.text, bytes, length) == 0) {
+            return slot;
+        }
+    }
+}
+
+static uint32_t *slot_of_pair(const lw_vocabulary *vocabulary, lw_token left, lw_token right)
+{
+    uint64_t pair = ((uint64_t)left << 32) | (uint32_t)right;
+    const lw_slots *table = &vocabulary->by_pair;
+    for (size_t at = lw_random_next(&pair);; at++) {
+        uint32_t *slot = &table->slots[at & table->mask];
+        if (*slot == 0) {
+            return slot;
+        }
+        const lw_merge *merge = &vocabulary->merges[*slot - 1];
+        if (merge->left == left && merge->right == right) {
+            return slot;
+        }
+    }
+}
+
+lw_status lw_vocabulary_init(lw_vocabulary *vocabulary, size_t size, size_t merges)
+{
+    if (size == 0 || size > LW_MAX_TOKENS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%zu tokens, where 1 to %d are allowed", size, LW_MAX_TOKENS);
+    }
+    if (merges > LW_MAX_MERGES) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%zu merges, where the limit is %d", merges, LW_MAX_MERGES);
+    }
+    *vocabulary = (lw_vocabulary){.size = size, .unknown = LW_NO_TOKEN, .pool_capacity = LW_MAX_TOKEN_BYTES};
+    vocabulary->entries = lw_alloc(size, sizeof *vocabulary->entries);
+    vocabulary->merges = lw_alloc(merges + 1, sizeof *vocabulary->merges);
+    vocabulary->pool = lw_alloc(vocabulary->pool_capacity, 1);
+    if (!vocabulary->entries || !vocabulary->merges || !vocabulary->pool) {
+        return LW_ERROR_MEMORY;
+    }
+    LW_TRY(make_slots(&vocabulary->by_bytes, size));
+    return make_slots(&vocabulary->by_pair, merges);
+}
+
+void lw_vocabulary_free(lw_vocabulary *vocabulary)
+{
+    for (size_t pass = 0; pass < LW_ADDED_PASSES; pass++) {
+        lw_added_list *list = &vocabulary->added[pass];
+        for (size_t i = 0; i < list->count; i++) {
+            free(list->items[i].text);
+        }
+        free(list->items);
+    }
+    free(vocabulary->entries);
+    free(vocabulary->pool);
+    free(vocabulary->by_bytes.slots);
+    free(vocabulary->merges);
+    free(vocabulary->by_pair.slots);
+}
+
+static lw_status grow_pool(lw_vocabulary *vocabulary)
+{
+    if (vocabulary->pool_capacity >= MAX_POOL_BYTES) {
+        return LW_FAIL(LW_ERROR_FORMAT, "the tokens take more than %d bytes", MAX_POOL_BYTES);
+    }
+    char *pool = lw_resize(vocabulary->pool, vocabulary->pool_capacity, 2);
+    if (!pool) {
+        return LW_ERROR_MEMORY;
+    }
+    vocabulary->pool = pool;
+    vocabulary->pool_capacity *= 2;
+    return LW_OK;
+}
+
+lw_status lw_vocabulary_set(lw_vocabulary *vocabulary, lw_token token, lw_string text, bool literal)
+{
+    assert(lw_vocabulary_holds(vocabulary, token));
+    if (lw_vocabulary_is(vocabulary, token, LW_TOKEN_PRESENT)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "two tokens have the id %d", token);
+    }
+    if (text.length > LW_MAX_TOKEN_BYTES) {
+        return LW_FAIL(LW_ERROR_FORMAT, "token %d is longer than %d bytes", token, LW_MAX_TOKEN_BYTES);
+    }
+    if (text.length > vocabulary->pool_capacity - vocabulary->pool_used) {
+        LW_TRY(grow_pool(vocabulary));
+    }
+
+    char *bytes = vocabulary->pool + vocabulary->pool_used;
+    size_t length = 0;
+    /* Printable ASCII is its own spelling, so a literal token of it can still take part in merges. */
+    bool spelled = unspell(bytes, &length, text) && (!literal || length == text.length);
+    if (!spelled) {
+        memcpy(bytes, text.text, text.length);
+        length = text.length;
+    }
+    uint16_t flags = spelled ? LW_TOKEN_PRESENT | LW_TOKEN_SPELLED : LW_TOKEN_PRESENT;
+    vocabulary->entries[token] = (lw_entry){(uint32_t)vocabulary->pool_used, (uint16_t)length, flags};
+    vocabulary->pool_used += length;
+    return LW_OK;
+}
+
+void lw_vocabulary_index(lw_vocabulary *vocabulary)
+{
+    for (lw_token token = 0; lw_vocabulary_holds(vocabulary, token); token++) {
+        if (lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPELLED)) {
+            lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
+            *slot_of_bytes(vocabulary, bytes.text, bytes.length) = (uint32_t)token + 1;
+        }
+    }
+    for (size_t i = 0; i < LW_COUNT(vocabulary->byte_tokens); i++) {
+        char byte = (char)i;
+        vocabulary->byte_tokens[i] = lw_vocabulary_find(vocabulary, &byte, 1);
+    }
+}
+
+lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_token token, lw_string text, size_t pass)
+{
+    if (text.length == 0 || text.length > LW_MAX_ADDED_BYTES || !lw_utf8_is_valid(text.text, text.length)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "added token %d is not 1 to %d bytes of UTF-8", token,
+                       LW_MAX_ADDED_BYTES);
+    }
+    lw_added_list *list = &vocabulary->added[pass];
+    if (list->count == list->capacity) {
+        size_t capacity = 2 * list->capacity + 1;
+        lw_added *items = lw_resize(list->items, capacity, sizeof *items);
+        if (!items) {
+            return LW_ERROR_MEMORY;
+        }
+        list->items = items;
+        list->capacity = capacity;
+    }
+    char *copy = lw_alloc(text.length, 1);
+    if (!copy) {
+        return LW_ERROR_MEMORY;
+    }
+    memcpy(copy, text.text, text.length);
+    list->items[list->count++] = (lw_added){copy, text.length, token};
+    list->starts[(uint8_t)copy[0]] = true;
+    return LW_OK;
+}
+
+static bool resolve_merge(lw_merge *merge, const lw_vocabulary *vocabulary, lw_string left, lw_string right)
+{
+    char bytes[LW_MAX_TOKEN_BYTES];
+    size_t middle = 0;
+    if (left.length == 0 || right.length == 0 || left.length + right.length > sizeof bytes ||
+        !unspell(bytes, &middle, left)) {
+        return false;
+    }
+    size_t length = middle;
+    if (!unspell(bytes, &length, right)) {
+        return false;
+    }
+    merge->left = lw_vocabulary_find(vocabulary, bytes, middle);
+    merge->right = lw_vocabulary_find(vocabulary, bytes + middle, length - middle);
+    merge->result = lw_vocabulary_find(vocabulary, bytes, length);
+    return merge->left != LW_NO_TOKEN && merge->right != LW_NO_TOKEN && merge->result != LW_NO_TOKEN;
+}
+
+lw_status lw_vocabulary_merge(lw_vocabulary *vocabulary, lw_string left, lw_string right)
+{
+    lw_merge *merge = &vocabulary->merges[vocabulary->merge_count];
+    if (!resolve_merge(merge, vocabulary, left, right)) {
+        return LW_FAIL(LW_ERROR_FORMAT,
+                       "the merge of \"%.*s\" and \"%.*s\" needs a token that the vocabulary lacks",
+                       quoted(left), left.text, quoted(right), right.text);
+    }
+    /* A pair that is listed twice takes its later rank, as in `tokenizers`. */
+    *slot_of_pair(vocabulary, merge->left, merge->right) = (uint32_t)++vocabulary->merge_count;
+    return LW_OK;
+}
+
+lw_status lw_vocabulary_merge_line(lw_vocabulary *vocabulary, lw_string line)
+{
+    const char *space = memchr(line.text, ' ', line.length);
+    if (!space) {
+        return LW_FAIL(LW_ERROR_FORMAT, "the merge \"%.*s\" is not two tokens", quoted(line), line.text);
+    }
+    size_t middle = (size_t)(space - line.text);
+    return lw_vocabulary_merge(vocabulary, (lw_string){line.text, middle},
+                               (lw_string){space + 1, line.length - middle - 1});
+}
+
+static int compare_added(const void *first, const void *second)
+{
+    const lw_added *a = first;
+    const lw_added *b = second;
+    int order = memcmp(a->text, b->text, lw_min(a->length, b->length));
+    return order != 0 ? order : (int)a->length - (int)b->length;
+}
+
+void lw_vocabulary_seal(lw_vocabulary *vocabulary)
+{
+    for (size_t pass = 0; pass < LW_ADDED_PASSES; pass++) {
+        lw_added_list *list = &vocabulary->added[pass];
+        if (list->count > 0) {
+            qsort(list->items, list->count, sizeof *list->items, compare_added);
+        }
+    }
+}
+
+lw_token lw_vocabulary_find(const lw_vocabulary *vocabulary, const char *bytes, size_t length)
+{
+    return (lw_token)*slot_of_bytes(vocabulary, bytes, length) - 1;
+}
+
+lw_token lw_vocabulary_find_name(const lw_vocabulary *vocabulary, lw_string name)
+{
+    for (size_t pass = 0; pass < LW_ADDED_PASSES; pass++) {
+        const lw_added_list *list = &vocabulary->added[pass];
+        for (size_t i = 0; i < list->count; i++) {
+            const lw_added *added = &list->items[i];
+            if (added->length == name.length && memcmp(added->text, name.text, name.length) == 0) {
+                return added->token;
+            }
+        }
+    }
+    return lw_vocabulary_find(vocabulary, name.text, name.length);
+}
+
+const lw_merge *lw_vocabulary_find_merge(const lw_vocabulary *vocabulary, lw_token left, lw_token right)
+{
+    uint32_t slot = *slot_of_pair(vocabulary, left, right);
+    return slot != 0 ? &vocabulary->merges[slot - 1] : NULL;
+}

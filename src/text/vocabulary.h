@@ -1,0 +1,130 @@
+/* A byte-level BPE vocabulary, whichever file it came from.
+ *
+ * Files spell each byte as one printable character (a space is U+0120). That spelling is undone while
+ * loading, so everything else works on plain bytes. To build one: init, set every token, index, then add the
+ * added tokens and the merges, and seal. Messages name no file: the loader puts its own in front. */
+#ifndef LW_TEXT_VOCABULARY_H
+#define LW_TEXT_VOCABULARY_H
+
+#include <longwave/common.h>
+
+enum {
+    LW_NO_TOKEN = -1,
+    LW_MAX_TOKENS = 1 << 22,
+    LW_MAX_MERGES = 1 << 23,
+    LW_MAX_TOKEN_BYTES = 1 << 14,
+    LW_MAX_ADDED_BYTES = 1024,
+    LW_ADDED_PASSES = 2
+};
+
+typedef struct lw_string {
+    const char *text;
+    size_t length;
+} lw_string;
+
+typedef enum lw_token_flag {
+    LW_TOKEN_PRESENT = 1 << 0, /* ids may have holes */
+    LW_TOKEN_SPELLED = 1 << 1, /* written in the byte alphabet, so that merges can reach it */
+    LW_TOKEN_SPECIAL = 1 << 2,
+    LW_TOKEN_END = 1 << 3
+} lw_token_flag;
+
+typedef struct lw_entry {
+    uint32_t offset; /* in the pool */
+    uint16_t length;
+    uint16_t flags;
+} lw_entry;
+
+/* Its place in the list of merges is its rank. */
+typedef struct lw_merge {
+    lw_token left;
+    lw_token right;
+    lw_token result;
+} lw_merge;
+
+/* A token that is matched in the raw text, before it is split. */
+typedef struct lw_added {
+    char *text;
+    size_t length;
+    lw_token token;
+} lw_added;
+
+typedef struct lw_added_list {
+    lw_added *items; /* sorted by text, once sealed */
+    size_t count;
+    size_t capacity;
+    bool starts[256]; /* whether any item begins with this byte */
+} lw_added_list;
+
+/* Open addressing. A slot holds an index plus one, or 0 if it is empty. */
+typedef struct lw_slots {
+    uint32_t *slots;
+    size_t mask;
+} lw_slots;
+
+typedef struct lw_vocabulary {
+    lw_entry *entries;
+    size_t size;
+    char *pool;
+    size_t pool_used;
+    size_t pool_capacity;
+    lw_slots by_bytes;
+
+    lw_merge *merges;
+    size_t merge_count;
+    lw_slots by_pair;
+
+    /* Tokens that a file marks `normalized` are sought second, in what the others leave. */
+    lw_added_list added[LW_ADDED_PASSES];
+
+    lw_token byte_tokens[256];
+    lw_token unknown; /* stands for a byte that has no token; without it, such bytes are dropped */
+    bool fuse_unknown;
+    bool ignore_merges; /* a piece that is itself a token is taken whole */
+} lw_vocabulary;
+
+/* Makes room for ids below `size`, and for `merges` merges. */
+lw_status lw_vocabulary_init(lw_vocabulary *vocabulary, size_t size, size_t merges);
+void lw_vocabulary_free(lw_vocabulary *vocabulary);
+
+/* `literal` says that the text is what the token stands for, as with added tokens, and not its spelling. */
+lw_status lw_vocabulary_set(lw_vocabulary *vocabulary, lw_token token, lw_string text, bool literal);
+void lw_vocabulary_index(lw_vocabulary *vocabulary);
+lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_token token, lw_string text, size_t pass);
+
+/* In order of rank: two spellings, apart or joined by a space. */
+lw_status lw_vocabulary_merge(lw_vocabulary *vocabulary, lw_string left, lw_string right);
+lw_status lw_vocabulary_merge_line(lw_vocabulary *vocabulary, lw_string line);
+void lw_vocabulary_seal(lw_vocabulary *vocabulary);
+
+/* The token for these plain bytes, or LW_NO_TOKEN. */
+lw_token lw_vocabulary_find(const lw_vocabulary *vocabulary, const char *bytes, size_t length);
+
+/* The added token with this text, else as lw_vocabulary_find(). */
+lw_token lw_vocabulary_find_name(const lw_vocabulary *vocabulary, lw_string name);
+
+/* NULL if the pair does not merge. */
+const lw_merge *lw_vocabulary_find_merge(const lw_vocabulary *vocabulary, lw_token left, lw_token right);
+
+static inline bool lw_vocabulary_holds(const lw_vocabulary *vocabulary, int64_t token)
+{
+    return token >= 0 && (uint64_t)token < vocabulary->size;
+}
+
+static inline bool lw_vocabulary_is(const lw_vocabulary *vocabulary, lw_token token, lw_token_flag flag)
+{
+    return (vocabulary->entries[token].flags & flag) != 0;
+}
+
+static inline void lw_vocabulary_mark(lw_vocabulary *vocabulary, lw_token token, lw_token_flag flag)
+{
+    vocabulary->entries[token].flags |= (uint16_t)flag;
+}
+
+static inline lw_string lw_vocabulary_bytes(const lw_vocabulary *vocabulary, lw_token token)
+{
+    const lw_entry *entry = &vocabulary->entries[token];
+    return (lw_string){vocabulary->pool + entry->offset, entry->length};
+}
+
+#endif
