@@ -216,9 +216,8 @@ static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the file holds no weights", path);
     }
 
-    config->tied =
-        !find_stored(checkpoint, LW_ROLE_HEAD, 0) || !find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
-    const lw_tensor *embedding = find_serving(checkpoint, LW_ROLE_EMBEDDING, 0);
+    config->tied = !find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
     if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s has %zu rows, but must have from 1 to %d", path,
                        embedding->name, embedding->rows, LW_MAX_VOCAB);
