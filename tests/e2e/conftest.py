@@ -1,0 +1,62 @@
+"""Fixtures for tests that use the program as a user does. Set LONGWAVE if it is not build/longwave."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from huggingface_hub import snapshot_download
+
+pytest.register_assert_rewrite("program")
+
+import tiny_model  # noqa: E402
+from program import Program  # noqa: E402
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def longwave() -> Program:
+    path = Path(os.environ.get("LONGWAVE", ROOT / "build" / "longwave")).resolve()
+    if not path.is_file():
+        pytest.exit(f"{path} is missing: run make, or set LONGWAVE", returncode=1)
+    return Program(path)
+
+
+@pytest.fixture(scope="session")
+def smollm() -> Path:
+    """The folder of a real model."""
+    files = ["*.json", "*.safetensors", "*.jinja"]
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    return Path(snapshot_download(name, allow_patterns=files, ignore_patterns=["*/*"]))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The folder of a tiny random model, whose greedy replies never end by themselves."""
+    return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_with_bos(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return tiny_model.write_model(tmp_path_factory.mktemp("tiny_with_bos"), with_bos=True)
+
+
+@pytest.fixture
+def tiny_copy(tiny: Path, tmp_path: Path) -> Path:
+    """A copy that the test may damage."""
+    return Path(shutil.copytree(tiny, tmp_path / "model"))
+
+
+@pytest.fixture(scope="session")
+def engine(longwave: Program, tiny: Path) -> Program:
+    """The program with the tiny model, on one thread."""
+    return Program(longwave.path, "-m", tiny, "-t", 1)
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A text of about 1,500 of the tiny model's tokens."""
+    path = tmp_path_factory.mktemp("texts") / "story.txt"
+    path.write_text(tiny_model.prose(100), encoding="utf-8")
+    return path
