@@ -1,0 +1,26 @@
+/* A subcommand is one file that defines a cli_command, and one row in the table in main.c. */
+#ifndef LW_CLI_COMMAND_H
+#define LW_CLI_COMMAND_H
+
+#include "options.h"
+
+typedef struct cli_command {
+    const char *name;     /* one word, or two */
+    const char *usage;    /* what follows the name and the options */
+    const char *argument; /* the name of its one argument, or NULL if it takes none */
+    const char *summary;
+    const char *details;
+    const char *example;
+    uint64_t options; /* the set that it takes */
+    lw_status (*run)(const cli_settings *settings);
+} cli_command;
+
+extern const cli_command cli_run_command;
+extern const cli_command cli_chat_command;
+extern const cli_command cli_tokenize_command;
+extern const cli_command cli_perplexity_command;
+extern const cli_command cli_bench_command;
+extern const cli_command cli_info_command;
+extern const cli_command cli_pull_command;
+
+#endif

@@ -1,0 +1,21 @@
+/* What is said to the user, on standard error: lines of text, and one line of progress. */
+#ifndef LW_CLI_CONSOLE_H
+#define LW_CLI_CONSOLE_H
+
+#include <longwave/common.h>
+
+void cli_set_quiet(bool quiet);
+
+/* Each prints one line, and takes the place of the progress line. Only cli_insist() prints despite -q. */
+void cli_insist(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cli_tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define cli_note(...) cli_tell("note: " __VA_ARGS__)
+
+/* Shows how far a task has come; `total` is 0 if unknown. Call it as often as is handy: it decides when to
+ * draw. A terminal gets a bar that is redrawn, a log gets ever rarer lines, and short tasks show nothing. */
+void cli_progress(const char *task, uint64_t done, uint64_t total, const char *detail);
+
+/* Removes the progress line. The next call of cli_progress() starts another task. */
+void cli_progress_end(void);
+
+#endif

@@ -1,0 +1,71 @@
+#include "download.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "console.h"
+#include "signals.h"
+#include "wording.h"
+
+static bool on_progress(void *user, const char *file, uint64_t done, uint64_t total)
+{
+    cli_phrase *current = user;
+    cli_phrase task = cli_format("downloading %s", file ? file : "");
+    if (strcmp(task.text, current->text) != 0) {
+        cli_progress_end();
+        *current = task;
+    }
+    cli_phrase detail = cli_bytes(done);
+    if (total > 0) {
+        detail = cli_format("%s of %s", detail.text, cli_bytes(total).text);
+    }
+    cli_progress(task.text, done, total, detail.text);
+    return !cli_interrupted();
+}
+
+static void on_note(void *user, const char *line)
+{
+    (void)user;
+    cli_note("%s", line);
+}
+
+bool cli_is_hub_name(const char *text)
+{
+    const char *extension = strrchr(text, '.');
+    bool is_path = strspn(text, "./~") > 0 || (extension && strcasecmp(extension, ".gguf") == 0);
+    return !is_path && lw_hub_is_name(text);
+}
+
+lw_status cli_download(char **folder, const char *name, lw_hub_parts parts, bool refresh)
+{
+    cli_phrase current = {""};
+    lw_hub_options options = {
+        .parts = parts,
+        .refresh = refresh,
+        .on_progress = on_progress,
+        .on_note = on_note,
+        .user = &current,
+    };
+    lw_status status = lw_hub_fetch(folder, name, &options);
+    cli_progress_end();
+    return status;
+}
+
+lw_status cli_locate(char **path, const char *model, lw_hub_parts parts)
+{
+    *path = NULL;
+    if (access(model, F_OK) == 0) {
+        *path = lw_format("%s", model);
+        return *path ? LW_OK : LW_ERROR_MEMORY;
+    }
+    const char *reason = strerror(errno);
+    if (cli_is_hub_name(model)) {
+        return cli_download(path, model, parts, false);
+    }
+    return LW_FAIL(LW_ERROR_IO, "%s: %s; a model is a folder, a .gguf file or a hub name (org/name)", model,
+                   reason);
+}

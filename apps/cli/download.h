@@ -1,0 +1,16 @@
+/* What -m names, as a path on this machine. */
+#ifndef LW_CLI_DOWNLOAD_H
+#define LW_CLI_DOWNLOAD_H
+
+#include "hub/hub.h"
+
+/* Whether the text is for the hub, going by its form alone. */
+bool cli_is_hub_name(const char *text);
+
+/* Fetches from the hub, with a progress bar. Release the folder with free(). */
+lw_status cli_download(char **folder, const char *name, lw_hub_parts parts, bool refresh);
+
+/* An existing path is given back as it is, and a hub name is fetched. Release the path with free(). */
+lw_status cli_locate(char **path, const char *model, lw_hub_parts parts);
+
+#endif

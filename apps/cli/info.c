@@ -1,0 +1,142 @@
+/* longwave info: a model, and the memory that it needs with these options. */
+#include "base/error.h"
+#include "base/numbers.h"
+#include "command.h"
+#include "load.h"
+#include "output.h"
+#include "wording.h"
+
+static const uint64_t lengths[] = {1 << 10, 1 << 13, 1 << 17, 1 << 20};
+
+typedef struct description {
+    const char *name;
+    lw_model_info model;
+    lw_stream_info state; /* of a new stream */
+
+    /* Bytes of state after each of `lengths`. */
+    uint64_t chosen_bytes[LW_COUNT(lengths)];
+    uint64_t exact_bytes[LW_COUNT(lengths)];
+} description;
+
+static lw_status describe(description *out, const lw_model *model, const cli_settings *settings)
+{
+    *out =
+        (description){.name = settings->model, .model = cli_model_info(model), .state = LW_STREAM_INFO_INIT};
+    lw_stream_options chosen = cli_stream_options(settings);
+    lw_stream_options exact = LW_STREAM_OPTIONS_INIT;
+    exact.attention = LW_ATTENTION_EXACT;
+    LW_TRY(lw_stream_plan(&out->state, model, &chosen, 0));
+
+    for (size_t i = 0; i < LW_COUNT(lengths); i++) {
+        lw_stream_info plan = LW_STREAM_INFO_INIT;
+        LW_TRY(lw_stream_plan(&plan, model, &chosen, lengths[i]));
+        out->chosen_bytes[i] = plan.state_bytes;
+        LW_TRY(lw_stream_plan(&plan, model, &exact, lengths[i]));
+        out->exact_bytes[i] = plan.state_bytes;
+    }
+    return LW_OK;
+}
+
+static uint64_t total_bytes(const description *about)
+{
+    return about->model.weight_bytes + about->state.state_bytes + about->model.scratch_bytes;
+}
+
+static json_t *lengths_as_json(const description *about)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < LW_COUNT(lengths); i++) {
+        json_t *row =
+            json_pack("{sI sI sI}", "tokens", (json_int_t)lengths[i], "state_bytes",
+                      (json_int_t)about->chosen_bytes[i], "exact_bytes", (json_int_t)about->exact_bytes[i]);
+        if (json_array_append_new(rows, row) != 0) {
+            json_decref(rows);
+            return NULL;
+        }
+    }
+    return rows;
+}
+
+static json_t *as_json(const description *about)
+{
+    const lw_model_info *model = &about->model;
+    const cli_json_count counts[] = {
+        {"parameters", model->parameters},
+        {"layers", model->layers},
+        {"hidden_size", model->hidden_size},
+        {"feed_forward_size", model->feed_forward_size},
+        {"heads", model->heads},
+        {"kv_heads", model->kv_heads},
+        {"head_size", model->head_size},
+        {"vocab_size", model->vocab_size},
+        {"trained_length", model->trained_length},
+        {"threads", model->threads},
+        {"window", about->state.window},
+        {"cells", about->state.cells},
+        {"horizon", about->state.horizon},
+        {"weight_bytes", model->weight_bytes},
+        {"state_bytes", about->state.state_bytes},
+        {"scratch_bytes", model->scratch_bytes},
+        {"total_bytes", total_bytes(about)},
+    };
+    json_t *result = json_pack("{ss ss ss ss ss}", "model", about->name, "family", model->family, "weights",
+                               model->weights, "kernels", model->kernels, "attention",
+                               cli_attention_name(about->state.attention));
+    result = cli_json_with_counts(result, counts, LW_COUNT(counts));
+    return cli_json_merge(result, json_pack("{so}", "by_length", lengths_as_json(about)));
+}
+
+static void print_text(const description *about)
+{
+    const lw_model_info *model = &about->model;
+    cli_print("model       %s\n", about->name);
+    cli_print("family      %s, %s parameters\n", model->family, cli_count(model->parameters).text);
+    cli_print("shape       %u layers, hidden size %u, feed-forward size %u\n", model->layers,
+              model->hidden_size, model->feed_forward_size);
+    cli_print("heads       %u of size %u, with %u for keys and values\n", model->heads, model->head_size,
+              model->kv_heads);
+    cli_print("vocabulary  %s\n", cli_tokens(model->vocab_size).text);
+    cli_print("trained on  %s at a time\n", cli_tokens(model->trained_length).text);
+    cli_print("runs on     %u thread%s, %s kernels\n\n", model->threads, model->threads == 1 ? "" : "s",
+              model->kernels);
+
+    cli_print("weights     %9s  %s\n", cli_bytes(model->weight_bytes).text, model->weights);
+    cli_print("state       %9s  %s\n", cli_bytes(about->state.state_bytes).text,
+              cli_state_shape(&about->state).text);
+    cli_print("scratch     %9s\n", cli_bytes(model->scratch_bytes).text);
+    cli_print("total       %9s  %s\n\n", cli_bytes(total_bytes(about)).text,
+              about->state.attention == LW_ATTENTION_EXACT ? "before the first token" : "at any length");
+
+    cli_print("%9s %11s %17s\n", "tokens", "this state", "exact attention");
+    for (size_t i = 0; i < LW_COUNT(lengths); i++) {
+        cli_print("%9s %11s %17s\n", cli_count(lengths[i]).text, cli_bytes(about->chosen_bytes[i]).text,
+                  cli_bytes(about->exact_bytes[i]).text);
+    }
+}
+
+static lw_status run(const cli_settings *settings)
+{
+    lw_model *model = NULL;
+    LW_TRY(cli_describe_model(&model, settings));
+
+    description about;
+    lw_status status = describe(&about, model, settings);
+    if (status == LW_OK && settings->json) {
+        status = cli_print_json(as_json(&about));
+    } else if (status == LW_OK) {
+        print_text(&about);
+    }
+    lw_model_free(model);
+    return status;
+}
+
+const cli_command cli_info_command = {
+    .name = "info",
+    .usage = "[-m MODEL]",
+    .summary = "describe a model and the memory that it needs",
+    .details = "Describes a model, and the memory that it needs with these options, beside what exact "
+               "attention would need. Downloads no weights.",
+    .example = "--memory 64M",
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_BIT(CLI_JSON),
+    .run = run,
+};

@@ -1,0 +1,167 @@
+#include "input.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "console.h"
+#include "signals.h"
+
+enum {
+    /* A few hundred tokens, so that the bytes handed out stay a fair measure of the work done. */
+    SLICE_BYTES = 1024
+};
+
+bool cli_is_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+const char *cli_input_name(const cli_input *input)
+{
+    return cli_is_standard_input(input->path) ? "standard input" : input->path;
+}
+
+static lw_status open_reader(cli_input *input)
+{
+    uint64_t done = 0;
+    LW_TRY(lw_reader_open(&input->reader, input->path, input->verbatim));
+    lw_reader_progress(&done, &input->size, input->reader);
+    input->ended = false;
+    input->piece_length = 0;
+    input->piece_used = 0;
+    input->piece_start = 0;
+    input->piece_end = 0;
+    return LW_OK;
+}
+
+lw_status cli_input_open(cli_input *out, const char *path, bool verbatim)
+{
+    bool is_standard = cli_is_standard_input(path);
+    *out = (cli_input){.path = path, .verbatim = verbatim, .rereadable = !is_standard && lw_is_file(path)};
+    if (is_standard && isatty(STDIN_FILENO)) {
+        cli_note("reading from the terminal; end the text with Ctrl-D");
+    }
+    LW_TRY(open_reader(out));
+    if (out->rereadable) {
+        cli_input_close(out); /* a thousand files must not take a thousand descriptors and buffers */
+    }
+    return LW_OK;
+}
+
+void cli_input_close(cli_input *input)
+{
+    if (input->reader) {
+        lw_reader_close(input->reader);
+        input->reader = NULL;
+    }
+}
+
+static lw_status read_piece(cli_input *input)
+{
+    lw_status status = LW_CANCELLED;
+    while (status == LW_CANCELLED) { /* a signal other than Ctrl-C is no reason to stop */
+        LW_TRY(cli_check_interrupt());
+        status = lw_reader_next(&input->piece, &input->piece_length, input->reader);
+    }
+    LW_TRY(status);
+
+    input->ended = input->piece_length == 0;
+    input->piece_used = 0;
+    input->piece_start = input->piece_end;
+    lw_reader_progress(&input->piece_end, &input->size, input->reader);
+
+    const char *note = lw_reader_take_note(input->reader);
+    if (note && !input->noted) {
+        cli_note("%s", note);
+        input->noted = true;
+    }
+    return LW_OK;
+}
+
+lw_status cli_input_wait(cli_input *input)
+{
+    if (!input->reader) {
+        LW_TRY(open_reader(input));
+    }
+    if (input->piece_used == input->piece_length && !input->ended) {
+        return read_piece(input);
+    }
+    return cli_check_interrupt();
+}
+
+lw_status cli_input_next(const char **text, size_t *length, cli_input *input)
+{
+    LW_TRY(cli_input_wait(input));
+    *length = lw_min(input->piece_length - input->piece_used, SLICE_BYTES);
+    *text = *length > 0 ? input->piece + input->piece_used : "";
+    input->piece_used += *length;
+    return LW_OK;
+}
+
+lw_status cli_input_encode(cli_input *input, lw_encoder *encoder, lw_span_kind kind)
+{
+    for (;;) {
+        const char *text = NULL;
+        size_t length = 0;
+        LW_TRY(cli_input_next(&text, &length, input));
+        if (length == 0) {
+            return lw_encoder_finish(encoder);
+        }
+        LW_TRY(lw_encoder_write(encoder, text, length, kind));
+    }
+}
+
+uint64_t cli_input_done(const cli_input *input)
+{
+    if (input->piece_length == 0) {
+        return input->piece_end;
+    }
+    uint64_t span = input->piece_end - input->piece_start;
+    return input->piece_start + span * input->piece_used / input->piece_length;
+}
+
+lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths)
+{
+    *out = (cli_inputs){0};
+    size_t standard_inputs = 0;
+    for (size_t i = 0; i < paths->count; i++) {
+        standard_inputs += cli_is_standard_input(paths->items[i]);
+    }
+    if (standard_inputs > 1) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "standard input can be read only once");
+    }
+
+    out->items = lw_alloc(paths->count, sizeof *out->items);
+    if (!out->items) {
+        return LW_ERROR_MEMORY;
+    }
+    out->count = paths->count;
+    for (size_t i = 0; i < paths->count; i++) {
+        LW_TRY(cli_input_open(&out->items[i], paths->items[i], false));
+    }
+    return LW_OK;
+}
+
+void cli_inputs_close(cli_inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->count; i++) {
+        cli_input_close(&inputs->items[i]);
+    }
+    free(inputs->items);
+    *inputs = (cli_inputs){0};
+}
+
+void cli_note_encoding(const char *name, const char *text)
+{
+    json_t *valid = json_string(text); /* jansson takes nothing but UTF-8 */
+    if (text && !valid) {
+        cli_note("%s is not valid UTF-8; the bytes that are not were read as U+FFFD", name);
+    }
+    json_decref(valid);
+}

@@ -1,0 +1,62 @@
+/* The user's text files, read in small slices as they arrive. */
+#ifndef LW_CLI_INPUT_H
+#define LW_CLI_INPUT_H
+
+#include <longwave/text.h>
+
+#include "options.h"
+#include "text/reader.h"
+
+typedef struct cli_input {
+    const char *path;
+    bool verbatim;
+    bool rereadable; /* a regular file, which is open only while it is being read */
+    bool noted;      /* the user has been told how it is decoded */
+    bool ended;
+    lw_reader *reader;
+
+    /* The reader's latest piece, and the bytes of the file that it came from. */
+    const char *piece;
+    size_t piece_length;
+    size_t piece_used;
+    uint64_t piece_start;
+    uint64_t piece_end;
+    uint64_t size; /* 0 if unknown */
+} cli_input;
+
+/* Refuses a file that is missing or is not text. Close the input whether or not this succeeds. */
+lw_status cli_input_open(cli_input *out, const char *path, bool verbatim);
+
+/* A rereadable input starts again if it is read after this. Accepts a zeroed input. */
+void cli_input_close(cli_input *input);
+
+/* Waits for text without taking any, so that a pipe can be refused as early as a file. */
+lw_status cli_input_wait(cli_input *input);
+
+/* The next slice, valid until the next call. The length is 0 at the end. */
+lw_status cli_input_next(const char **text, size_t *length, cli_input *input);
+
+/* Writes all that is left to the encoder, and finishes the text. */
+lw_status cli_input_encode(cli_input *input, lw_encoder *encoder, lw_span_kind kind);
+
+/* Bytes of the file that have been handed out. */
+uint64_t cli_input_done(const cli_input *input);
+
+/* For messages: the path, or "standard input". */
+const char *cli_input_name(const cli_input *input);
+
+typedef struct cli_inputs {
+    cli_input *items;
+    size_t count;
+} cli_inputs;
+
+/* Close the inputs whether or not this succeeds. */
+lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths);
+void cli_inputs_close(cli_inputs *inputs);
+
+bool cli_is_standard_input(const char *path);
+
+/* Says how text from the command line is read if it is not UTF-8. `text` may be NULL. */
+void cli_note_encoding(const char *name, const char *text);
+
+#endif

@@ -1,0 +1,134 @@
+#include "load.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "console.h"
+#include "download.h"
+#include "signals.h"
+#include "wording.h"
+
+static const struct {
+    lw_attention attention;
+    cli_option_id option;
+} idle_options[] = {
+    {LW_ATTENTION_EXACT, CLI_WINDOW},  {LW_ATTENTION_EXACT, CLI_CELLS},  {LW_ATTENTION_EXACT, CLI_MEMORY},
+    {LW_ATTENTION_EXACT, CLI_HORIZON}, {LW_ATTENTION_WINDOW, CLI_CELLS},
+};
+
+lw_stream_options cli_stream_options(const cli_settings *settings)
+{
+    lw_stream_options options = LW_STREAM_OPTIONS_INIT;
+    options.attention = (lw_attention)settings->attention;
+    options.window = (uint32_t)settings->window;
+    options.cells = (uint32_t)settings->cells;
+    options.horizon = (uint32_t)settings->horizon;
+    options.memory = settings->memory;
+    options.seed = settings->seed;
+    return options;
+}
+
+lw_model_info cli_model_info(const lw_model *model)
+{
+    lw_model_info info = LW_MODEL_INFO_INIT;
+    lw_status status = lw_model_get_info(&info, model);
+    assert(status == LW_OK);
+    (void)status;
+    return info;
+}
+
+lw_stream_info cli_stream_info(const lw_stream *stream)
+{
+    lw_stream_info info = LW_STREAM_INFO_INIT;
+    lw_status status = lw_stream_get_info(&info, stream);
+    assert(status == LW_OK);
+    (void)status;
+    return info;
+}
+
+size_t cli_whole_blocks(uint64_t position, size_t available)
+{
+    size_t excess = (position + available) % CLI_BLOCK;
+    return available > excess ? available - excess : 0;
+}
+
+static bool on_progress(void *user, uint64_t done, uint64_t total)
+{
+    (void)user;
+    cli_progress("loading the model", done, total, cli_bytes(done).text);
+    return !cli_interrupted();
+}
+
+static lw_status open_model(lw_model **out, const cli_settings *settings, bool describe_only)
+{
+    *out = NULL;
+    char *path = NULL;
+    LW_TRY(cli_locate(&path, settings->model, describe_only ? LW_HUB_TOKENIZER : LW_HUB_ALL));
+
+    lw_model_options options = LW_MODEL_OPTIONS_INIT;
+    options.weights = (lw_weights)settings->weights;
+    options.threads = (uint32_t)settings->threads;
+    options.describe_only = describe_only;
+    options.on_progress = on_progress;
+
+    lw_status status = lw_model_load(out, path, &options);
+    cli_progress_end();
+    free(path);
+    return status;
+}
+
+static void note_idle_options(const cli_settings *settings, const lw_model *model)
+{
+    for (size_t i = 0; i < LW_COUNT(idle_options); i++) {
+        if (settings->attention == idle_options[i].attention && cli_given(settings, idle_options[i].option)) {
+            cli_note("%s has no effect with --attention %s", cli_options[idle_options[i].option].name,
+                     cli_attention_name(idle_options[i].attention));
+        }
+    }
+    if (cli_given(settings, CLI_WEIGHTS) && lw_is_file(settings->model)) {
+        cli_note("--weights has no effect: a GGUF file runs as stored, here as %s",
+                 cli_model_info(model).weights);
+    }
+}
+
+/* Also gives the state of a new stream. Free the model whether or not this succeeds. */
+static lw_status describe(lw_model **out, lw_stream_info *state, const cli_settings *settings)
+{
+    LW_TRY(open_model(out, settings, true));
+    lw_stream_options options = cli_stream_options(settings);
+    LW_TRY(lw_stream_plan(state, *out, &options, 0));
+    note_idle_options(settings, *out);
+    return LW_OK;
+}
+
+lw_status cli_describe_model(lw_model **out, const cli_settings *settings)
+{
+    lw_stream_info state = LW_STREAM_INFO_INIT;
+    lw_status status = describe(out, &state, settings);
+    if (status != LW_OK) {
+        lw_model_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+lw_status cli_load_model(lw_model **out, const cli_settings *settings)
+{
+    *out = NULL;
+    lw_model *description = NULL;
+    lw_stream_info state = LW_STREAM_INFO_INIT;
+    lw_status status = describe(&description, &state, settings);
+    if (status == LW_OK) {
+        lw_model_info info = cli_model_info(description);
+        status = lw_require_memory(info.weight_bytes + info.scratch_bytes + state.state_bytes,
+                                   "the model and its state");
+    }
+    lw_model_free(description);
+    LW_TRY(status);
+    LW_TRY(cli_check_interrupt());
+    return open_model(out, settings, false);
+}

@@ -1,0 +1,29 @@
+/* The model and the stream that the settings ask for. */
+#ifndef LW_CLI_LOAD_H
+#define LW_CLI_LOAD_H
+
+#include <longwave/stream.h>
+
+#include "options.h"
+
+enum {
+    /* The engine is fastest when a call ends on a multiple of this many tokens of the stream. */
+    CLI_BLOCK = 128
+};
+
+lw_stream_options cli_stream_options(const cli_settings *settings);
+
+/* The model's description, checked against the settings. Reads and downloads no weights. */
+lw_status cli_describe_model(lw_model **out, const cli_settings *settings);
+
+/* Whatever can be refused from the description is refused before the weights are downloaded or read. */
+lw_status cli_load_model(lw_model **out, const cli_settings *settings);
+
+/* These cannot fail for a handle that is not NULL. */
+lw_model_info cli_model_info(const lw_model *model);
+lw_stream_info cli_stream_info(const lw_stream *stream);
+
+/* How many of `available` tokens a stream at `position` can read so that it ends on a block. May be 0. */
+size_t cli_whole_blocks(uint64_t position, size_t available);
+
+#endif

@@ -1,0 +1,121 @@
+/* The `longwave` program: finds the command, runs it, and turns its status into an exit status. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "arguments.h"
+#include "base/error.h"
+#include "console.h"
+#include "help.h"
+#include "output.h"
+#include "signals.h"
+
+enum {
+    EXIT_WRONG_CALL = 2,
+    EXIT_INTERRUPTED = 130 /* as shells report SIGINT */
+};
+
+static const cli_command *const commands[] = {
+    &cli_run_command,   &cli_chat_command, &cli_tokenize_command, &cli_perplexity_command,
+    &cli_bench_command, &cli_info_command, &cli_pull_command,     NULL,
+};
+
+static bool asks_for_help(const char *word)
+{
+    return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0);
+}
+
+/* Moves `*words` past the command's name. With `for_help`, the first word of a name is enough. */
+static lw_status find_command(const cli_command **out, char *const **words, bool for_help)
+{
+    const char *first = (*words)[0];
+    const char *second = (*words)[1];
+    const cli_command *partial = NULL;
+
+    for (const cli_command *const *command = commands; *command; command++) {
+        const char *name = (*command)->name;
+        size_t length = strcspn(name, " ");
+        if (strlen(first) != length || strncmp(first, name, length) != 0) {
+            continue;
+        }
+        bool has_second = name[length] == ' ';
+        if (!has_second || (second && strcmp(second, name + length + 1) == 0)) {
+            *out = *command;
+            *words += has_second ? 2 : 1;
+            return LW_OK;
+        }
+        partial = partial ? partial : *command;
+    }
+
+    if (!partial) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "'%s' is not a command; see 'longwave --help'", first);
+    }
+    if (!for_help && !asks_for_help(second)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs the kind after it, as in 'longwave %s'", first,
+                       partial->name);
+    }
+    *out = partial;
+    *words += 1;
+    return LW_OK;
+}
+
+static lw_status run_command(const cli_command *command, char *const *words)
+{
+    cli_settings settings;
+    lw_status status = cli_parse(&settings, command, words);
+    if (status == LW_OK && settings.help) {
+        cli_print_help(command);
+    } else if (status == LW_OK) {
+        cli_set_quiet(settings.quiet);
+        status = command->run(&settings);
+    }
+    cli_settings_free(&settings);
+    return status;
+}
+
+static lw_status dispatch(char *const *words)
+{
+    if (!words[0]) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "a command is needed, such as run or chat; see 'longwave --help'");
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        cli_print("longwave %s\n", lw_version());
+        return LW_OK;
+    }
+
+    bool for_help = asks_for_help(words[0]);
+    if (for_help && !words[1]) {
+        cli_print_overview(commands);
+        return LW_OK;
+    }
+    words += for_help;
+
+    const cli_command *command = NULL;
+    LW_TRY(find_command(&command, &words, for_help));
+    if (for_help) {
+        cli_print_help(command);
+        return LW_OK;
+    }
+    return run_command(command, words);
+}
+
+int main(int argc, char **argv)
+{
+    cli_catch_signals();
+    lw_status status = dispatch(argv + (argc > 0));
+    if (status == LW_OK) {
+        status = cli_flush();
+    }
+    cli_progress_end();
+
+    /* Whoever closes the pipe, as `head` does, has all that they wanted. */
+    if (status == LW_OK || cli_output_closed()) {
+        return EXIT_SUCCESS;
+    }
+    /* Ctrl-C may also surface as the failure of whichever system call it broke into. */
+    if (status == LW_CANCELLED || cli_interrupted()) {
+        cli_tell("longwave: interrupted");
+        return EXIT_INTERRUPTED;
+    }
+    cli_insist("longwave: %s", lw_last_error());
+    return status == LW_ERROR_ARGUMENT ? EXIT_WRONG_CALL : EXIT_FAILURE;
+}

@@ -1,0 +1,109 @@
+#include "options.h"
+
+#include <longwave/stream.h>
+
+#define FIELD(value_kind, member) .kind = CLI_VALUE_##value_kind, .field = offsetof(cli_settings, member)
+
+/* JSON readers hold whole numbers in doubles, so anything that is reported must fit in one. */
+#define MOST_EXACT (UINT64_C(1) << 53)
+
+/* Of token counts that take memory in proportion. */
+#define MOST_HELD (UINT64_C(1) << 24)
+
+static const char *const weight_names[] = {
+    [LW_WEIGHTS_Q8_0] = "q8_0",
+    [LW_WEIGHTS_F32] = "f32",
+    [LW_WEIGHTS_BF16] = "bf16",
+    [LW_WEIGHTS_Q4_0] = "q4_0",
+    NULL,
+};
+
+static const char *const attention_names[] = {
+    [LW_ATTENTION_WAVE] = "wave",
+    [LW_ATTENTION_EXACT] = "exact",
+    [LW_ATTENTION_WINDOW] = "window",
+    NULL,
+};
+
+static const char *const device_names[] = {"cpu", NULL};
+
+const cli_option cli_options[CLI_OPTION_COUNT] = {
+    [CLI_FILES] = {"--file", "-f", "FILE", "Input", "a text file to read first; may be repeated",
+                   FIELD(TEXTS, files), .least = 1},
+    [CLI_FILE] = {"--file", "-f", "FILE", "Input", "the text file to read; - is standard input",
+                  FIELD(TEXTS, files), .least = 1, .most = 1},
+    [CLI_RAW] = {"--raw", NULL, NULL, "Input", "continue the text as it is, without the chat template",
+                 FIELD(FLAG, raw)},
+    [CLI_SYSTEM] = {"--system", NULL, "TEXT", "Input", "the system message, in place of the template's own",
+                    FIELD(TEXT, system)},
+    [CLI_PLAIN] = {"--plain", NULL, NULL, "Input", "treat what looks like a special token as ordinary text",
+                   FIELD(FLAG, plain)},
+    [CLI_VERBATIM] = {"--verbatim", NULL, NULL, "Input",
+                      "take the file's bytes untouched, with their line ends and byte-order mark",
+                      FIELD(FLAG, verbatim)},
+
+    [CLI_TOKENS] = {"--tokens", NULL, "N", "Scoring", "read the first N tokens (default: the whole text)",
+                    FIELD(COUNT, tokens), .least = 2, .most = MOST_EXACT},
+    [CLI_LAST] = {"--last", NULL, "K", "Scoring", "score the last K of them (default: all but the first)",
+                  FIELD(COUNT, last), .least = 1, .most = MOST_HELD},
+    [CLI_KL] = {"--kl", NULL, NULL, "Scoring",
+                "also run exact attention, whose memory grows, and give the divergence from it",
+                FIELD(FLAG, kl)},
+
+    [CLI_DEPTHS] = {"--depths", "-d", "D1,D2", "Tests", "how many tokens to read before measuring", "0",
+                    FIELD(COUNTS, depths), .most = MOST_EXACT},
+    [CLI_BENCH_PROMPT] = {"--prompt-tokens", "-p", "N", "Tests", "tokens in the prompt test; 0 skips it",
+                          "512", FIELD(COUNT, bench_prompt), .most = MOST_HELD},
+    [CLI_BENCH_GENERATE] = {"--generate-tokens", "-n", "N", "Tests",
+                            "tokens in the generation test; 0 skips it", "128", FIELD(COUNT, bench_generate),
+                            .most = MOST_HELD},
+    [CLI_REPEATS] = {"--repeats", "-r", "N", "Tests", "how often to run each test", "3",
+                     FIELD(COUNT, repeats), .least = 1, .most = 1000},
+
+    [CLI_MAX_TOKENS] = {"--max-tokens", "-n", "N", "Reply", "the most tokens in a reply", "512",
+                        FIELD(COUNT, max_tokens), .most = MOST_EXACT},
+    [CLI_TEMPERATURE] = {"--temp", NULL, "T", "Reply", "temperature; 0 always takes the likeliest token", "0",
+                         FIELD(REAL, temperature), .most = 100},
+    [CLI_TOP_K] = {"--top-k", NULL, "K", "Reply", "sample from the K likeliest tokens; 0 keeps all", "0",
+                   FIELD(COUNT, top_k), .most = UINT32_MAX},
+    [CLI_TOP_P] = {"--top-p", NULL, "P", "Reply", "sample from the fewest tokens whose probabilities reach P",
+                   "1", FIELD(REAL, top_p), .most = 1},
+    [CLI_MIN_P] = {"--min-p", NULL, "P", "Reply",
+                   "sample from tokens at least P times as likely as the likeliest", "0", FIELD(REAL, min_p),
+                   .most = 1},
+    [CLI_SEED] = {"--seed", NULL, "N", "Reply", "the seed for sampling (default: random, and reported)",
+                  FIELD(COUNT, seed), .most = MOST_EXACT},
+    [CLI_STOP] = {"--stop", NULL, "TEXT", "Reply", "end the reply before this text; may be repeated",
+                  FIELD(TEXTS, stop), .least = 1},
+
+    [CLI_MODEL] = {"--model", "-m", "MODEL", "Model", "a hub name (org/name), a folder or a .gguf file",
+                   "HuggingFaceTB/SmolLM2-360M-Instruct", FIELD(TEXT, model), .least = 1},
+    [CLI_WEIGHTS] = {"--weights", NULL, NULL, "Model",
+                     "what safetensors weights become at load; a GGUF file runs as stored", "q8_0",
+                     FIELD(CHOICE, weights), .choices = weight_names},
+    [CLI_THREADS] = {"--threads", "-t", "N", "Model", "threads (default: one for each usable core)",
+                     FIELD(COUNT, threads), .least = 1, .most = 1024},
+    [CLI_DEVICE] = {"--device", NULL, NULL, "Model", "where the model runs", "cpu", FIELD(CHOICE, device),
+                    .choices = device_names},
+
+    [CLI_ATTENTION] = {"--attention", NULL, NULL, "State",
+                       "wave folds old tokens into cells, exact keeps them all and grows, window drops them",
+                       "wave", FIELD(CHOICE, attention), .choices = attention_names},
+    [CLI_WINDOW] = {"--window", NULL, "N", "State",
+                    "recent tokens held exactly (default: 1/16 of the trained length, from 512 to 2048)",
+                    FIELD(COUNT, window), .least = 1, .most = UINT32_MAX},
+    [CLI_CELLS] = {"--cells", NULL, "N", "State", "cells for older tokens (default: as for --window)",
+                   FIELD(COUNT, cells), .least = 1, .most = UINT32_MAX},
+    [CLI_MEMORY] = {"--memory", NULL, "SIZE", "State",
+                    "instead of --window and --cells: the largest state that fits, such as 64M or 1.5G",
+                    FIELD(SIZE, memory), .least = 1, .most = MOST_EXACT},
+    [CLI_HORIZON] = {"--horizon", NULL, "N", "State",
+                     "the greatest age at which old tokens are shown to the model (default: the trained "
+                     "length, up to 8192 or the state's capacity)",
+                     FIELD(COUNT, horizon), .least = 1, .most = UINT32_MAX},
+
+    [CLI_JSON] = {"--json", NULL, NULL, "Output", "print the result as JSON", FIELD(FLAG, json)},
+    [CLI_QUIET] = {"--quiet", "-q", NULL, "Output", "print no progress, notes or reports",
+                   FIELD(FLAG, quiet)},
+    [CLI_HELP] = {"--help", "-h", NULL, "Output", "print this help", FIELD(FLAG, help)},
+};

@@ -1,0 +1,142 @@
+/* The options of every command. One table drives parsing, defaults and --help. */
+#ifndef LW_CLI_OPTIONS_H
+#define LW_CLI_OPTIONS_H
+
+#include <longwave/common.h>
+
+/* In the order that --help lists them. */
+typedef enum cli_option_id {
+    CLI_FILES,
+    CLI_FILE,
+    CLI_RAW,
+    CLI_SYSTEM,
+    CLI_PLAIN,
+    CLI_VERBATIM,
+    CLI_TOKENS,
+    CLI_LAST,
+    CLI_KL,
+    CLI_DEPTHS,
+    CLI_BENCH_PROMPT,
+    CLI_BENCH_GENERATE,
+    CLI_REPEATS,
+    CLI_MAX_TOKENS,
+    CLI_TEMPERATURE,
+    CLI_TOP_K,
+    CLI_TOP_P,
+    CLI_MIN_P,
+    CLI_SEED,
+    CLI_STOP,
+    CLI_MODEL,
+    CLI_WEIGHTS,
+    CLI_THREADS,
+    CLI_DEVICE,
+    CLI_ATTENTION,
+    CLI_WINDOW,
+    CLI_CELLS,
+    CLI_MEMORY,
+    CLI_HORIZON,
+    CLI_JSON,
+    CLI_QUIET,
+    CLI_HELP,
+    CLI_OPTION_COUNT
+} cli_option_id;
+
+/* Sets of options. */
+#define CLI_BIT(id) (UINT64_C(1) << (id))
+#define CLI_COMMON_OPTIONS (CLI_BIT(CLI_MODEL) | CLI_BIT(CLI_QUIET) | CLI_BIT(CLI_HELP))
+#define CLI_ENGINE_OPTIONS                                                                                   \
+    (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
+     CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON))
+#define CLI_REPLY_OPTIONS                                                                                    \
+    (CLI_BIT(CLI_MAX_TOKENS) | CLI_BIT(CLI_TEMPERATURE) | CLI_BIT(CLI_TOP_K) | CLI_BIT(CLI_TOP_P) |          \
+     CLI_BIT(CLI_MIN_P) | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
+
+/* The strings belong to argv. */
+typedef struct cli_texts {
+    const char **items;
+    size_t count;
+} cli_texts;
+
+typedef struct cli_counts {
+    uint64_t *items;
+    size_t count;
+} cli_counts;
+
+/* A field is zero if its option was not given and has no default in the table. */
+typedef struct cli_settings {
+    uint64_t given; /* the set of options on the command line */
+    const char *argument;
+
+    cli_texts files;
+    bool raw;
+    const char *system;
+    bool plain;
+    bool verbatim;
+
+    uint64_t tokens;
+    uint64_t last;
+    bool kl;
+
+    cli_counts depths;
+    uint64_t bench_prompt;
+    uint64_t bench_generate;
+    uint64_t repeats;
+
+    uint64_t max_tokens;
+    double temperature;
+    uint64_t top_k;
+    double top_p;
+    double min_p;
+    uint64_t seed;
+    cli_texts stop;
+
+    const char *model;
+    unsigned weights; /* an lw_weights */
+    uint64_t threads;
+    unsigned device;
+
+    unsigned attention; /* an lw_attention */
+    uint64_t window;
+    uint64_t cells;
+    uint64_t memory;
+    uint64_t horizon;
+
+    bool json;
+    bool quiet;
+    bool help;
+} cli_settings;
+
+/* Each kind names the type of its field. */
+typedef enum cli_value_kind {
+    CLI_VALUE_FLAG,   /* bool */
+    CLI_VALUE_TEXT,   /* const char * */
+    CLI_VALUE_TEXTS,  /* cli_texts, one item each time the option is given */
+    CLI_VALUE_COUNT,  /* uint64_t */
+    CLI_VALUE_COUNTS, /* cli_counts, from a list with commas */
+    CLI_VALUE_SIZE,   /* uint64_t, in bytes */
+    CLI_VALUE_REAL,   /* double */
+    CLI_VALUE_CHOICE  /* unsigned, an index into `choices` */
+} cli_value_kind;
+
+typedef struct cli_option {
+    const char *name;        /* "--window" */
+    const char *letter;      /* "-m", or NULL */
+    const char *placeholder; /* "N"; NULL for flags and choices */
+    const char *heading;
+    const char *help;
+    const char *fallback; /* the default, as it would be typed */
+    cli_value_kind kind;
+    size_t field;               /* an offset into cli_settings */
+    uint64_t least;             /* of a number, or of a text's length */
+    uint64_t most;              /* of a number; for texts, of their count, where 0 is no limit */
+    const char *const *choices; /* ends with NULL */
+} cli_option;
+
+extern const cli_option cli_options[CLI_OPTION_COUNT];
+
+static inline bool cli_given(const cli_settings *settings, cli_option_id id)
+{
+    return (settings->given & CLI_BIT(id)) != 0;
+}
+
+#endif

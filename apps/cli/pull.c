@@ -1,0 +1,41 @@
+/* longwave pull: download a model, or bring a cached one up to date. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "command.h"
+#include "download.h"
+#include "output.h"
+
+static lw_status run(const cli_settings *settings)
+{
+    if (settings->argument && cli_given(settings, CLI_MODEL)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "pull takes the name by -m or as its argument, not both");
+    }
+    const char *name = settings->argument ? settings->argument : settings->model;
+    if (!cli_is_hub_name(name)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "pull needs a hub name of the form org/name, not '%s'", name);
+    }
+
+    char *folder = NULL;
+    LW_TRY(cli_download(&folder, name, LW_HUB_ALL, true));
+    lw_status status = LW_OK;
+    if (settings->json) {
+        status = cli_print_json(json_pack("{ss ss}", "model", name, "path", folder));
+    } else {
+        cli_print("%s\n", folder);
+    }
+    free(folder);
+    return status;
+}
+
+const cli_command cli_pull_command = {
+    .name = "pull",
+    .usage = "[NAME]",
+    .argument = "NAME",
+    .summary = "download a model from the Hugging Face hub",
+    .details = "Downloads the newest revision of a model into the Hugging Face cache, and prints its folder. "
+               "The other commands download what they lack by themselves.",
+    .example = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    .options = CLI_COMMON_OPTIONS | CLI_BIT(CLI_JSON),
+    .run = run,
+};

@@ -1,0 +1,123 @@
+#include "reply.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "console.h"
+#include "output.h"
+#include "signals.h"
+#include "wording.h"
+
+static const char *const finish_names[] = {
+    [LW_FINISH_END] = "end",
+    [LW_FINISH_STOP] = "stop",
+    [LW_FINISH_LENGTH] = "length",
+    [LW_FINISH_CANCELLED] = "cancelled",
+};
+
+typedef struct collected {
+    FILE *text;
+    json_t *tokens;
+    bool complete; /* false once memory has run out */
+} collected;
+
+static lw_status generate(lw_finish *finish, cli_conversation *conversation, lw_reply_fn on_reply, void *user)
+{
+    const cli_settings *settings = conversation->settings;
+    if (settings->max_tokens == 0) {
+        *finish = LW_FINISH_LENGTH;
+        return LW_OK;
+    }
+
+    lw_sampling sampling = LW_SAMPLING_INIT;
+    sampling.temperature = (float)settings->temperature;
+    sampling.top_k = (uint32_t)settings->top_k;
+    sampling.top_p = (float)settings->top_p;
+    sampling.min_p = (float)settings->min_p;
+
+    lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
+    options.max_tokens = settings->max_tokens;
+    options.sampling = &sampling;
+    options.stop = settings->stop.items;
+    options.stop_count = settings->stop.count;
+    options.on_reply = on_reply;
+    options.user = user;
+
+    uint64_t before = cli_stream_info(conversation->stream).tokens;
+    double start = lw_seconds();
+    lw_status status = lw_stream_generate(finish, conversation->stream, &options);
+    conversation->generated.seconds += lw_seconds() - start;
+    conversation->generated.tokens += cli_stream_info(conversation->stream).tokens - before;
+    return status;
+}
+
+static void note_cut(lw_finish finish, const cli_settings *settings)
+{
+    if (finish == LW_FINISH_LENGTH && settings->max_tokens > 0) {
+        cli_note("the reply was cut after %s; -n allows more", cli_tokens(settings->max_tokens).text);
+    }
+}
+
+static bool print_piece(void *user, lw_token token, const char *text, size_t length)
+{
+    (void)token;
+    bool *line_ended = user;
+    if (length > 0) {
+        *line_ended = text[length - 1] == '\n';
+        cli_write(text, length);
+    }
+    return cli_flush() == LW_OK && !cli_interrupted();
+}
+
+lw_status cli_print_reply(lw_finish *finish, cli_conversation *conversation)
+{
+    bool line_ended = false;
+    lw_status status = generate(finish, conversation, print_piece, &line_ended);
+    if (!line_ended) {
+        cli_print("\n");
+    }
+    lw_status written = cli_flush();
+    LW_TRY(status);
+    LW_TRY(written);
+    note_cut(*finish, conversation->settings);
+    return LW_OK;
+}
+
+static bool collect_piece(void *user, lw_token token, const char *text, size_t length)
+{
+    collected *reply = user;
+    bool kept = (length == 0 || fwrite(text, 1, length, reply->text) == length) &&
+                (token < 0 || json_array_append_new(reply->tokens, json_integer(token)) == 0);
+    reply->complete = reply->complete && kept;
+    return kept && !cli_interrupted();
+}
+
+lw_status cli_collect_reply(json_t **out, lw_finish *finish, cli_conversation *conversation)
+{
+    *out = NULL;
+    char *text = NULL;
+    size_t length = 0;
+    collected reply = {.text = open_memstream(&text, &length), .tokens = json_array()};
+
+    lw_status status = LW_OK;
+    if (reply.text) {
+        reply.complete = true;
+        status = generate(finish, conversation, collect_piece, &reply);
+        reply.complete = fclose(reply.text) == 0 && reply.complete;
+    }
+    if (status == LW_OK && reply.complete) {
+        *out = json_pack("{ss% sO ss}", "text", text, length, "tokens", reply.tokens, "finish",
+                         finish_names[*finish]);
+    }
+    json_decref(reply.tokens);
+    free(text);
+
+    LW_TRY(status);
+    if (!*out) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
+    }
+    note_cut(*finish, conversation->settings);
+    return LW_OK;
+}

@@ -1,0 +1,81 @@
+#include "supply.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
+{
+    cli_supply *supply = user;
+    lw_token *grown = lw_resize(supply->tokens, supply->count + count, sizeof *grown);
+    if (!grown) {
+        return LW_ERROR_MEMORY;
+    }
+    memcpy(grown + supply->count, tokens, count * sizeof *grown);
+    supply->tokens = grown;
+    supply->count += count;
+    supply->yielded = supply->yielded || count > 0;
+    return LW_OK;
+}
+
+lw_status cli_supply_open(cli_supply *out, const lw_tokenizer *tokenizer, cli_input *input)
+{
+    *out = (cli_supply){.vocabulary = lw_tokenizer_size(tokenizer), .input = input};
+    return input ? lw_encoder_create(&out->encoder, tokenizer, on_tokens, out) : LW_OK;
+}
+
+void cli_supply_close(cli_supply *supply)
+{
+    lw_encoder_free(supply->encoder);
+    free(supply->tokens);
+    *supply = (cli_supply){0};
+}
+
+static lw_status start_again(cli_supply *supply)
+{
+    const char *name = cli_input_name(supply->input);
+    if (!supply->yielded) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s is empty", name);
+    }
+    if (!supply->input->rereadable) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s ended before the tests had enough tokens", name);
+    }
+    supply->yielded = false;
+    cli_input_close(supply->input);
+    return LW_OK;
+}
+
+/* May bring no tokens, if the encoder holds the whole slice back. */
+static lw_status refill(cli_supply *supply)
+{
+    supply->count = 0;
+    supply->taken = 0;
+    if (supply->input->ended) {
+        LW_TRY(start_again(supply));
+    }
+    const char *text = NULL;
+    size_t length = 0;
+    LW_TRY(cli_input_next(&text, &length, supply->input));
+    if (length == 0) {
+        return lw_encoder_finish(supply->encoder);
+    }
+    return lw_encoder_write(supply->encoder, text, length, LW_SPAN_TEXT);
+}
+
+lw_status cli_supply_take(lw_token *out, size_t count, cli_supply *supply)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!supply->input) {
+            out[i] = (lw_token)(lw_random_next(&supply->random) % supply->vocabulary);
+            continue;
+        }
+        while (supply->taken == supply->count) {
+            LW_TRY(refill(supply));
+        }
+        out[i] = supply->tokens[supply->taken++];
+    }
+    return LW_OK;
+}

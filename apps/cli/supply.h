@@ -1,0 +1,27 @@
+/* An endless supply of tokens to measure with: a file's, over and over, or seeded random ones. */
+#ifndef LW_CLI_SUPPLY_H
+#define LW_CLI_SUPPLY_H
+
+#include "input.h"
+
+typedef struct cli_supply {
+    size_t vocabulary;
+    uint64_t random;
+
+    cli_input *input; /* NULL for random tokens */
+    lw_encoder *encoder;
+    bool yielded; /* whether this pass over the file has given a token */
+
+    /* The tokens of the file's latest slice. */
+    lw_token *tokens;
+    size_t count;
+    size_t taken;
+} cli_supply;
+
+/* The supply must not move afterwards. Close it whether or not this succeeds. */
+lw_status cli_supply_open(cli_supply *out, const lw_tokenizer *tokenizer, cli_input *input);
+void cli_supply_close(cli_supply *supply);
+
+lw_status cli_supply_take(lw_token *out, size_t count, cli_supply *supply);
+
+#endif
