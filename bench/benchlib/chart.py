@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+# Type checking must also pass where matplotlib is not installed.
+import matplotlib  # type: ignore[import-not-found, unused-ignore]
+from matplotlib.axes import Axes  # type: ignore[import-not-found, unused-ignore]
+from matplotlib.figure import Figure  # type: ignore[import-not-found, unused-ignore]
 
 Record = dict[str, Any]
 Series = dict[str, dict[int, Record]]  # by engine, then by depth
