@@ -81,6 +81,16 @@ lw_status lw_pages_alloc(lw_pages *out, size_t bytes, const char *purpose)
     return LW_OK;
 }
 
+lw_status lw_pages_claim(lw_pages *out, size_t bytes, const char *purpose)
+{
+    LW_TRY(lw_pages_alloc(out, bytes, purpose));
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = 0; offset < out->bytes; offset += page) {
+        ((volatile uint8_t *)out->data)[offset] = 0;
+    }
+    return LW_OK;
+}
+
 void lw_pages_free(lw_pages *pages)
 {
     if (pages->data) {

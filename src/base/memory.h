@@ -29,6 +29,9 @@ typedef struct lw_pages {
 lw_status lw_pages_alloc(lw_pages *out, size_t bytes, const char *purpose);
 void lw_pages_free(lw_pages *pages);
 
+/* The same, but resident at once, so that the process does not grow later. */
+lw_status lw_pages_claim(lw_pages *out, size_t bytes, const char *purpose);
+
 /* Fails as lw_pages_alloc() would, for something that is to be allocated in parts. */
 lw_status lw_require_memory(size_t bytes, const char *purpose);
 

@@ -1,0 +1,213 @@
+/* Takes tokens into the state, and shares their scans among the threads. */
+#include <assert.h>
+#include <stdatomic.h>
+
+#include "attention/scan.h"
+#include "base/error.h"
+
+/* No rotation or mean of vectors this long overflows a half. */
+#define LONGEST_VECTOR 60000.0F
+
+typedef struct job {
+    lw_reading reading;
+    size_t rows;  /* of each head */
+    size_t scans; /* of each head */
+    bool shared;  /* each head has one scan, and the threads share its tiles */
+    size_t shared_scan_bytes;
+    atomic_bool refused;
+} job;
+
+/* Whole heads keep the threads evenly busy if there are plenty of them, or equally many for each. */
+static bool should_share_tiles(size_t heads, size_t threads)
+{
+    return heads % threads != 0 && heads < 4 * threads;
+}
+
+static size_t scan_bytes(const lw_wave_shape *shape, bool shared)
+{
+    lw_carver measure = {0};
+    (void)lw_scan_carve(&measure, shape, shared);
+    return measure.used;
+}
+
+size_t lw_read_worker_bytes(const lw_wave_shape *shape)
+{
+    return scan_bytes(shape, false);
+}
+
+size_t lw_read_shared_bytes(const lw_wave_shape *shape, size_t threads)
+{
+    return should_share_tiles(shape->heads, threads) ? shape->heads * scan_bytes(shape, true) : 0;
+}
+
+static lw_carver shared_area(const job *j, size_t head)
+{
+    lw_carver area = lw_shared_scratch(j->reading.engine);
+    area.base += head * j->shared_scan_bytes;
+    return area;
+}
+
+/* A scan comes first in its area. */
+static lw_scan *shared_scan(const job *j, size_t head)
+{
+    return (lw_scan *)shared_area(j, head).base;
+}
+
+static bool is_storable(const lw_kernels *kernels, const float *x, size_t width)
+{
+    return kernels->dot(x, x, width) <= LONGEST_VECTOR * LONGEST_VECTOR;
+}
+
+static bool store_keys_and_values(const lw_reading *reading, size_t index)
+{
+    const lw_wave *wave = reading->wave;
+    const lw_rope *rope = wave->shape.rope;
+    const lw_kernels *kernels = reading->engine->kernels;
+    lw_head head = lw_wave_head(wave, index);
+    size_t first_slot = lw_slot_of_position(&wave->shape, wave->seen);
+    lw_tile tile = lw_tile_at(&wave->shape, &head, first_slot);
+
+    float key[LW_MAX_HEAD_WIDTH];
+    float value[LW_MAX_HEAD_WIDTH];
+    lw_half halves[LW_MAX_HEAD_WIDTH];
+    memset(value + rope->head_size, 0, (rope->width - rope->head_size) * sizeof(float));
+    for (size_t token = 0; token < reading->tokens->count; token++) {
+        size_t offset = token * reading->tokens->kv_stride + index * rope->head_size;
+        lw_rope_pad(key, rope, reading->tokens->k + offset, 1);
+        memcpy(value, reading->tokens->v + offset, rope->head_size * sizeof(float));
+        if (!is_storable(kernels, key, rope->width) || !is_storable(kernels, value, rope->width)) {
+            return false;
+        }
+        lw_rope_turn(key, kernels, rope, key, &reading->engine->angles[token]);
+        kernels->narrow(halves, key, rope->width);
+        lw_tile_put_key(&tile, rope->width, first_slot + token, halves);
+        kernels->narrow(halves, value, rope->width);
+        lw_tile_put_value(&tile, rope->width, first_slot + token, halves);
+    }
+    return true;
+}
+
+/* Checks the queries, and adds those that the next choice of merges will use to their second moment. */
+static bool note_queries(const job *j, size_t index, float *far)
+{
+    const lw_wave *wave = j->reading.wave;
+    const lw_rope *rope = wave->shape.rope;
+    const lw_kernels *kernels = j->reading.engine->kernels;
+    size_t sampled_tokens = wave->shape.cells > 0 ? lw_planning_offset(&wave->shape) : 0;
+    size_t sampled_rows =
+        (sampled_tokens - lw_min(sampled_tokens, wave->seen % LW_BLOCK)) * wave->shape.group;
+
+    for (size_t first = 0; first < j->rows; first += LW_SCAN_ROWS) {
+        size_t rows = lw_min(LW_SCAN_ROWS, j->rows - first);
+        for (size_t row = 0; row < rows; row++) {
+            float *query = far + row * rope->width;
+            lw_rope_pad(query, rope, j->reading.tokens->q + lw_row_offset(&j->reading, index, first + row),
+                        wave->shape.query_scale);
+            if (!is_storable(kernels, query, rope->width)) {
+                return false;
+            }
+            lw_rope_turn(query, kernels, rope, query, &wave->mean_far_turn);
+        }
+        if (first < sampled_rows) {
+            kernels->gemm(&(lw_gemm){.c = lw_wave_head(wave, index).moment,
+                                     .c_stride = rope->width,
+                                     .a = far,
+                                     .a_stride = 1,
+                                     .a_step = rope->width,
+                                     .b = far,
+                                     .b_type = LW_F32,
+                                     .b_panel = LW_PANEL,
+                                     .b_step = rope->width,
+                                     .rows = rope->width,
+                                     .columns = rope->width,
+                                     .depth = lw_min(rows, sampled_rows - first),
+                                     .accumulate = true});
+        }
+    }
+    return true;
+}
+
+/* Two items for each head: its keys and values, and its queries. */
+static void take_in(void *context, size_t begin, size_t end, size_t worker)
+{
+    job *j = context;
+    const lw_wave_shape *shape = &j->reading.wave->shape;
+    for (size_t item = begin; item < end; item++) {
+        size_t head = item / 2;
+        lw_carver own = lw_worker_scratch(j->reading.engine, worker);
+        bool taken = item % 2 ? note_queries(j, head, lw_scan_carve(&own, shape, false)->far_queries)
+                              : store_keys_and_values(&j->reading, head);
+        if (!taken) {
+            atomic_store(&j->refused, true);
+        }
+        if (j->shared && item % 2 == 0) {
+            lw_carver area = shared_area(j, head);
+            lw_scan_begin(lw_scan_carve(&area, shape, true), &j->reading, head, 0, j->rows);
+        }
+    }
+}
+
+static void run_whole_scans(void *context, size_t begin, size_t end, size_t worker)
+{
+    const job *j = context;
+    lw_carver own = lw_worker_scratch(j->reading.engine, worker);
+    lw_scan *scan = lw_scan_carve(&own, &j->reading.wave->shape, false);
+    for (size_t item = begin; item < end; item++) {
+        size_t first_row = item % j->scans * LW_SCAN_ROWS;
+        lw_scan_begin(scan, &j->reading, item / j->scans, first_row,
+                      lw_min(LW_SCAN_ROWS, j->rows - first_row));
+        for (size_t tile = 0; tile < j->reading.tiles; tile++) {
+            lw_scan_tile(scan, tile);
+        }
+        lw_scan_end(scan);
+    }
+}
+
+static void run_shared_tiles(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    const job *j = context;
+    for (size_t item = begin; item < end; item++) {
+        lw_scan_tile(shared_scan(j, item / j->reading.tiles), item % j->reading.tiles);
+    }
+}
+
+static void end_shared_scans(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    for (size_t head = begin; head < end; head++) {
+        lw_scan_end(shared_scan(context, head));
+    }
+}
+
+lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
+{
+    assert(wave->settled == wave->seen && tokens->count > 0 && tokens->count <= lw_wave_room(wave->seen));
+    const lw_wave_shape *shape = &wave->shape;
+    lw_epoch epoch = lw_epoch_at(shape, wave->seen);
+    size_t far_tiles = lw_ceil_div(epoch.sinks + epoch.cells, LW_BLOCK);
+    size_t tiles = far_tiles + epoch.start / LW_BLOCK - epoch.edge / LW_BLOCK + 1;
+
+    job j = {.reading = {engine, wave, tokens, epoch, far_tiles, tiles},
+             .rows = tokens->count * shape->group};
+    j.scans = lw_ceil_div(j.rows, LW_SCAN_ROWS);
+    j.shared = j.scans == 1 && tiles > 1 && should_share_tiles(shape->heads, lw_pool_threads(engine->pool));
+    j.shared_scan_bytes = j.shared ? scan_bytes(shape, true) : 0;
+    for (size_t token = 0; token < tokens->count; token++) {
+        lw_rope_angles(&engine->angles[token], engine->kernels, shape->rope, wave->seen + token, 0);
+    }
+
+    lw_pool_run(engine->pool, 2 * shape->heads, 1, take_in, &j);
+    if (atomic_load(&j.refused)) {
+        return LW_FAIL(LW_ERROR_NUMERIC,
+                       "a query, key or value is not finite, or too large for half precision");
+    }
+    if (j.shared) {
+        lw_pool_run(engine->pool, shape->heads * tiles, 1, run_shared_tiles, &j);
+        lw_pool_run(engine->pool, shape->heads, 1, end_shared_scans, &j);
+    } else {
+        lw_pool_run(engine->pool, shape->heads * j.scans, 1, run_whole_scans, &j);
+    }
+    wave->seen += tokens->count;
+    return LW_OK;
+}

@@ -1,0 +1,46 @@
+/* Torus RoPE. A phase is a fraction of a turn, held in 64 bits, so position * step wraps just as the angle
+ * does. The angle at position 2^40 is then as exact as at position 1.
+ *
+ * A head's vector is padded to `width` floats, with pair i at (i, i + width / 2). */
+#ifndef LW_ATTENTION_ROPE_H
+#define LW_ATTENTION_ROPE_H
+
+#include "kernels/kernels.h"
+
+enum {
+    LW_MAX_HEAD_WIDTH = 256,
+    LW_MAX_PAIRS = LW_MAX_HEAD_WIDTH / 2
+};
+
+typedef struct lw_rope {
+    size_t head_size;
+    size_t width;
+    uint64_t steps[LW_MAX_PAIRS];            /* 2^64 is a whole turn for each position */
+    float squared_frequencies[LW_MAX_PAIRS]; /* in radians for each position */
+} lw_rope;
+
+typedef struct lw_angles {
+    float sines[LW_MAX_PAIRS];
+    float cosines[LW_MAX_PAIRS];
+} lw_angles;
+
+/* Pair i turns by base^(-2i / head_size) radians for each position; base >= 1. */
+void lw_rope_init(lw_rope *rope, size_t head_size, double base);
+
+/* At `age` before `position`. Positions wrap, so the angles of 0 - p undo those of p. */
+void lw_rope_angles(lw_angles *out, const lw_kernels *kernels, const lw_rope *rope, uint64_t position,
+                    float age);
+
+/* The mean over positions first to last, both included. It is shorter than a rotation. */
+void lw_rope_mean_angles(lw_angles *out, const lw_rope *rope, size_t first, size_t last);
+
+/* out = factor * head, in the padded form. */
+void lw_rope_pad(float *out, const lw_rope *rope, const float *head, float factor);
+
+static inline void lw_rope_turn(float *out, const lw_kernels *kernels, const lw_rope *rope,
+                                const float *padded, const lw_angles *angles)
+{
+    kernels->turn(out, padded, angles->sines, angles->cosines, rope->width);
+}
+
+#endif

@@ -1,0 +1,96 @@
+/* Wave attention for one layer. It needs no model: it takes a caller's unrotated q, k and v.
+ * docs/attention.md has the mathematics.
+ *
+ * With no cells it is a sliding window with sinks; with a window that grows in time, it is exact attention.
+ */
+#ifndef LW_ATTENTION_WAVE_H
+#define LW_ATTENTION_WAVE_H
+
+#include "attention/rope.h"
+#include "base/memory.h"
+#include "base/pool.h"
+
+enum {
+    LW_BLOCK = 128, /* tokens between folds, and keys in a tile */
+    LW_SINKS = 4
+};
+
+typedef struct lw_wave_shape {
+    const lw_rope *rope; /* has the head size; must outlive the state */
+    float query_scale;
+    size_t heads; /* KV heads */
+    size_t group; /* query heads for each */
+    size_t sinks; /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
+    size_t window;
+    size_t cells;
+    size_t spare_slots; /* room behind the cells, for tokens that do not come through the window */
+    size_t horizon;     /* at least sinks + window + cells, unless there are neither sinks nor cells */
+} lw_wave_shape;
+
+/* The state is `seen`, and one block for each head that holds no pointers and starts as zeros. */
+typedef struct lw_wave {
+    lw_wave_shape shape;
+    lw_angles mean_far_turn;
+    uint64_t seen;
+    uint64_t settled; /* `seen` at the last lw_wave_settle() */
+    uint8_t *blocks;
+    size_t block_bytes;
+} lw_wave;
+
+/* Of all the heads' blocks. */
+size_t lw_wave_bytes(const lw_wave_shape *shape);
+
+/* `memory` is lw_wave_bytes() of zeros, and stays the caller's. */
+void lw_wave_init(lw_wave *wave, const lw_wave_shape *shape, uint8_t *memory);
+
+/* Moves a state with no sinks or cells, which has dropped nothing yet, to zeroed memory for a wider window.
+ */
+void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory);
+
+typedef struct lw_wave_census {
+    uint64_t exact;
+    uint64_t folded;
+    uint64_t dropped;
+} lw_wave_census;
+
+lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen);
+
+/* Kernels, threads and working memory. It keeps nothing between calls, so any number of states can take
+ * turns. */
+typedef struct lw_wave_engine lw_wave_engine;
+
+/* Both arguments must outlive the engine. */
+lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels, lw_pool *pool);
+void lw_wave_engine_free(lw_wave_engine *engine);
+
+/* Makes room to work on states of this shape. The calls below then allocate nothing. */
+lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape);
+
+/* One row for each token; strides count floats. A row of q or out is [heads][group][head size], and a row of
+ * k or v is [heads][head size]. */
+typedef struct lw_wave_tokens {
+    float *out;
+    const float *q;
+    size_t q_stride; /* of out too */
+    const float *k;
+    const float *v;
+    size_t kv_stride;
+    size_t count;
+} lw_wave_tokens;
+
+/* The most tokens that can be read before the state must be settled. */
+static inline size_t lw_wave_room(uint64_t seen)
+{
+    return LW_BLOCK - seen % LW_BLOCK;
+}
+
+/* Adds from 1 to lw_wave_room() tokens to a settled state, and attends with each. Fails with LW_ERROR_NUMERIC
+ * if an input is not finite or too large for half precision; that input has not entered the state, but others
+ * may have. */
+lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens);
+
+/* Does the folding that is due after a read. Layers at the same position, with equally many heads, are
+ * settled together, which gives the threads enough to share. */
+void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers, size_t count);
+
+#endif

@@ -1,0 +1,27 @@
+#include "base/select.h"
+
+void lw_select_least(uint64_t *ranks, size_t count, size_t wanted)
+{
+    size_t low = 0;
+    size_t high = count;
+    uint64_t seed = 0;
+    while (low < wanted && wanted < high) {
+        size_t pick = low + lw_random_next(&seed) % (high - low);
+        uint64_t pivot = ranks[pick];
+        ranks[pick] = ranks[high - 1];
+        size_t split = low;
+        for (size_t i = low; i < high - 1; i++) {
+            uint64_t rank = ranks[i];
+            ranks[i] = ranks[split];
+            ranks[split] = rank;
+            split += rank < pivot;
+        }
+        ranks[high - 1] = ranks[split];
+        ranks[split] = pivot;
+        if (split < wanted) {
+            low = split + 1;
+        } else {
+            high = split;
+        }
+    }
+}

@@ -1,0 +1,113 @@
+/* AVX2 with FMA and F16C. simd/simd.h says what each primitive does. */
+#ifndef LW_KERNELS_AVX2_VEC_H
+#define LW_KERNELS_AVX2_VEC_H
+
+#include <immintrin.h>
+
+#define LANES 8
+#define NAMED(name) name##_avx2
+
+#include "kernels/simd/types.h"
+
+enum {
+    GEMM_VECTORS = 2,
+    PRODUCT_TOKENS = 4,
+    DOT8_NEEDS_SIGNS = 1
+};
+
+INLINE vf vf_splat(float x)
+{
+    return _mm256_set1_ps(x);
+}
+
+INLINE vi vi_splat(int32_t x)
+{
+    return (vi)_mm256_set1_epi32(x);
+}
+
+INLINE vf vf_fma(vf a, vf b, vf c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+INLINE vf vf_max(vf a, vf b)
+{
+    return _mm256_max_ps(a, b);
+}
+
+INLINE vf vf_min(vf a, vf b)
+{
+    return _mm256_min_ps(a, b);
+}
+
+INLINE vi vi_max(vi a, vi b)
+{
+    return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+INLINE vf vf_load_f16(const void *p)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128(p));
+}
+
+INLINE vf vf_load_bf16(const void *p)
+{
+    return (vf)_mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128(p)), 16);
+}
+
+INLINE void vf_store_f16(void *p, vf x)
+{
+    _mm_storeu_si128(p, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE void vi_store_32_bytes(void *p, const vi *x)
+{
+    __m256i low = _mm256_packs_epi32((__m256i)x[0], (__m256i)x[1]);
+    __m256i high = _mm256_packs_epi32((__m256i)x[2], (__m256i)x[3]);
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    _mm256_storeu_si256(p, _mm256_permutevar8x32_epi32(_mm256_packs_epi16(low, high), order));
+}
+
+/* A partial sum is two 16-bit halves. They may wrap on the way, but the debt brings them back into range: 16
+ * products of 16 * 127, or 8 of 32 * 127, fit. So a whole group is widened only once. */
+INLINE vi dot_start(vi debts, int offset_log2)
+{
+    return (vi)_mm256_slli_epi16((__m256i)debts, offset_log2);
+}
+
+INLINE vi dot_add(vi partial, vi w, vi x)
+{
+    return (vi)_mm256_add_epi16((__m256i)partial, _mm256_maddubs_epi16((__m256i)w, (__m256i)x));
+}
+
+INLINE vi dot_finish(vi partial)
+{
+    return (vi)_mm256_madd_epi16((__m256i)partial, _mm256_set1_epi16(1));
+}
+
+/* Adding 128 to the weights would saturate maddubs, so their signs move to the activations instead. */
+INLINE vi dot8_prepare(vi w)
+{
+    return (vi)_mm256_abs_epi8((__m256i)w);
+}
+
+INLINE vi dot8_start(vi debts)
+{
+    (void)debts;
+    return (vi){0};
+}
+
+INLINE vi dot8_add(vi sum, vi prepared, vi w, vi x)
+{
+    return sum +
+           dot_finish((vi)_mm256_maddubs_epi16((__m256i)prepared, _mm256_sign_epi8((__m256i)x, (__m256i)w)));
+}
+
+/* Left alone, GCC regroups a chain of integer sums into a tree that needs more than the 16 registers. */
+INLINE vi vi_settle(vi x)
+{
+    __asm__("" : "+x"(x));
+    return x;
+}
+
+#endif

@@ -1,0 +1,110 @@
+/* AVX-512 with VNNI. simd/simd.h says what each primitive does. */
+#ifndef LW_KERNELS_AVX512_VEC_H
+#define LW_KERNELS_AVX512_VEC_H
+
+#if defined(LW_EMULATE_AVX512)
+#include "kernels/avx512/emulated.h"
+#else
+#include <immintrin.h>
+#endif
+
+#define LANES 16
+#define NAMED(name) name##_avx512
+
+#include "kernels/simd/types.h"
+
+enum {
+    GEMM_VECTORS = 2,
+    PRODUCT_TOKENS = 6,
+    DOT8_NEEDS_SIGNS = 0
+};
+
+INLINE vf vf_splat(float x)
+{
+    return _mm512_set1_ps(x);
+}
+
+INLINE vi vi_splat(int32_t x)
+{
+    return (vi)_mm512_set1_epi32(x);
+}
+
+INLINE vf vf_fma(vf a, vf b, vf c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE vf vf_max(vf a, vf b)
+{
+    return _mm512_max_ps(a, b);
+}
+
+INLINE vf vf_min(vf a, vf b)
+{
+    return _mm512_min_ps(a, b);
+}
+
+INLINE vi vi_max(vi a, vi b)
+{
+    return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
+INLINE vf vf_load_f16(const void *p)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256(p));
+}
+
+INLINE vf vf_load_bf16(const void *p)
+{
+    return (vf)((vu)_mm512_cvtepu16_epi32(_mm256_loadu_si256(p)) << 16);
+}
+
+INLINE void vf_store_f16(void *p, vf x)
+{
+    _mm256_storeu_si256(p, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE void vi_store_32_bytes(void *p, const vi *x)
+{
+    _mm256_storeu_si256(
+        p, _mm256_set_m128i(_mm512_cvtsepi32_epi8((__m512i)x[1]), _mm512_cvtsepi32_epi8((__m512i)x[0])));
+}
+
+INLINE vi dot_start(vi debts, int offset_log2)
+{
+    return (vi)_mm512_madd_epi16((__m512i)debts, _mm512_set1_epi16((int16_t)(1 << offset_log2)));
+}
+
+INLINE vi dot_add(vi partial, vi w, vi x)
+{
+    return (vi)_mm512_dpbusd_epi32((__m512i)partial, (__m512i)w, (__m512i)x);
+}
+
+INLINE vi dot_finish(vi partial)
+{
+    return partial;
+}
+
+/* VNNI sums in 32 bits, so 8-bit weights can be made unsigned like the others. */
+INLINE vi dot8_prepare(vi w)
+{
+    return (vi)((vu)w ^ 0x80808080U);
+}
+
+INLINE vi dot8_start(vi debts)
+{
+    return dot_start(debts, 7);
+}
+
+INLINE vi dot8_add(vi sum, vi prepared, vi w, vi x)
+{
+    (void)w;
+    return dot_add(sum, prepared, x);
+}
+
+INLINE vi vi_settle(vi x)
+{
+    return x;
+}
+
+#endif

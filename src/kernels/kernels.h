@@ -1,0 +1,124 @@
+/* The arithmetic. plain/ is the specification; simd/ is compiled once for each instruction set, over the few
+ * primitives in that set's vec.h.
+ *
+ * Within one table, an output depends only on its own inputs: never on how many rows or tokens share a call.
+ * Lengths are multiples of 32 (LW_PANEL) unless a kernel says otherwise. Nothing needs alignment. */
+#ifndef LW_KERNELS_KERNELS_H
+#define LW_KERNELS_KERNELS_H
+
+#include "base/numbers.h"
+#include "kernels/matrix.h"
+
+/* C = A B, or C += A B, summed in the order of k.
+ *   C[i][j] is c[i * c_stride + j]
+ *   A[i][k] is a[i * a_stride + k * a_step]
+ *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type
+ * `rows` and `depth` may be any number. */
+typedef struct lw_gemm {
+    float *c;
+    size_t c_stride;
+    const float *a;
+    size_t a_stride;
+    size_t a_step;
+    const void *b;
+    lw_type b_type;
+    size_t b_panel;
+    size_t b_step;
+    size_t rows;
+    size_t columns;
+    size_t depth;
+    bool accumulate;
+} lw_gemm;
+
+/* out[t * out_stride + r] = (row r of a quantised matrix) . (token t), for the rows of some panels. */
+typedef struct lw_product {
+    float *out;
+    size_t out_stride;
+    const lw_matrix *matrix;
+    size_t first_panel;
+    size_t end_panel;
+    const lw_codes *codes; /* [tokens][ceil(columns / 32)] */
+    size_t tokens;
+} lw_product;
+
+typedef enum lw_gate {
+    LW_GATE_SILU,
+    LW_GATE_GELU /* the tanh form */
+} lw_gate;
+
+/* What cells add to their scores, in base 2: log_mass + min(lift * spread, max_lift). */
+typedef struct lw_cell_terms {
+    const float *log_mass;
+    const float *spread;
+    float lift;
+    float max_lift;
+} lw_cell_terms;
+
+/* A tile's share of a softmax. Its weights are 2^(score - level). */
+typedef struct lw_tile_sums {
+    float level;  /* the greatest score, rounded up, so that a change of level is an exact power of two */
+    float total;  /* of the weights */
+    float merged; /* of weight * spread */
+} lw_tile_sums;
+
+/* Ward's cost of merging point `self` with point j is |self - j|^2 / (1 / mass[self] + 1 / mass[j]). */
+typedef struct lw_partners {
+    const float *dots;  /* self . j; like the other arrays, padded to a multiple of 32 */
+    const float *norms; /* j . j */
+    const float *inverse_masses;
+    size_t self;
+} lw_partners;
+
+typedef struct lw_kernels {
+    const char *name;
+
+    void (*gemm)(const lw_gemm *gemm);
+    void (*product)(const lw_product *product);
+
+    /* A group with a value that is not finite gets a scale that is not finite. */
+    void (*quantise)(lw_codes *out, const float *x, size_t length);
+
+    /* RMSNorm without its scale: out = x * gain. Returns the scale, for the caller to apply after the product
+     * that follows. `length` may be any number; the arrays are padded with zeros. */
+    float (*rectify)(float *out, const float *x, const float *gain, size_t length, float epsilon);
+
+    /* x = activation(x) * up */
+    void (*gate)(float *x, const float *up, size_t length, lw_gate kind);
+
+    /* y = y_factor * y + x_factor * x */
+    void (*blend)(float *y, float y_factor, const float *x, float x_factor, size_t length);
+    void (*scale)(float *x, float factor, size_t length);
+    float (*dot)(const float *a, const float *b, size_t length);
+    void (*widen)(float *out, const lw_half *x, size_t length);
+    void (*narrow)(lw_half *out, const float *x, size_t length);
+
+    /* out = 2^(factor * x), for factor * x <= 0. `length` is a multiple of 16. */
+    void (*decay)(float *out, const float *x, float factor, size_t length);
+
+    /* A phase of 2^32 is a whole turn. `length` is a multiple of 16. */
+    void (*sincos)(float *sines, float *cosines, const uint32_t *phases, size_t length);
+
+    /* Rotates each pair (x[i], x[i + length / 2]) by (cosines[i], sines[i]). `out` may be `x`. */
+    void (*turn)(float *out, const float *x, const float *sines, const float *cosines, size_t length);
+
+    /* Replaces base-2 scores, of which one at least is finite, with weights. `cells` may be NULL. */
+    lw_tile_sums (*weigh)(float *scores, const lw_cell_terms *cells, size_t length);
+
+    /* heat += round(weights * factor), for products below 2^22. Integer sums are the same in any order. */
+    void (*add_heat)(uint32_t *heat, const float *weights, float factor, size_t length);
+
+    /* The first j < self, for self > 0, that is cheapest to merge with. */
+    size_t (*cheapest)(float *cost, const lw_partners *partners);
+} lw_kernels;
+
+enum {
+    LW_MAX_KERNEL_SETS = 4
+};
+
+/* The tables that this CPU can run, from the plain one to the fastest. Returns how many. */
+size_t lw_kernels_available(lw_kernels out[LW_MAX_KERNEL_SETS]);
+
+/* The fastest, or the one that the environment variable LONGWAVE_KERNELS names. */
+lw_status lw_kernels_choose(lw_kernels *out);
+
+#endif

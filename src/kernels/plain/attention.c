@@ -1,0 +1,87 @@
+#include "kernels/install.h"
+#include "kernels/plain/horner.h"
+
+static void decay_plain(float *out, const float *x, float factor, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        out[i] = exp2_above(factor * x[i], LW_LEAST_WEIGHT_LOG2);
+    }
+}
+
+static void sincos_plain(float *sines, float *cosines, const uint32_t *phases, size_t length)
+{
+    static const float sine_terms[] = LW_SINE_TERMS;
+    static const float cosine_terms[] = LW_COSINE_TERMS;
+    for (size_t i = 0; i < length; i++) {
+        /* The nearest quarter turn comes off exactly, in integers. */
+        uint32_t quarter = (phases[i] + (1U << 29)) >> 30;
+        float f = (float)(int32_t)(phases[i] << 2) * 0x1p-32F;
+        float sine = f * horner(f * f, sine_terms, LW_COUNT(sine_terms));
+        float cosine = horner(f * f, cosine_terms, LW_COUNT(cosine_terms));
+        const float cycle[4] = {sine, cosine, -sine, -cosine};
+        sines[i] = cycle[quarter];
+        cosines[i] = cycle[(quarter + 1) % 4];
+    }
+}
+
+static void turn_plain(float *out, const float *x, const float *sines, const float *cosines, size_t length)
+{
+    size_t pairs = length / 2;
+    for (size_t i = 0; i < pairs; i++) {
+        float a = x[i];
+        float b = x[i + pairs];
+        out[i] = a * cosines[i] - b * sines[i];
+        out[i + pairs] = b * cosines[i] + a * sines[i];
+    }
+}
+
+static lw_tile_sums weigh_plain(float *scores, const lw_cell_terms *cells, size_t length)
+{
+    float greatest = -INFINITY;
+    for (size_t i = 0; i < length; i++) {
+        if (cells) {
+            float lift = cells->lift * cells->spread[i];
+            scores[i] += cells->log_mass[i] + (lift < cells->max_lift ? lift : cells->max_lift);
+        }
+        greatest = scores[i] > greatest ? scores[i] : greatest;
+    }
+    lw_tile_sums sums = {.level = ceilf(greatest)};
+    for (size_t i = 0; i < length; i++) {
+        scores[i] = exp2_above(scores[i] - sums.level, LW_LEAST_WEIGHT_LOG2);
+        sums.total += scores[i];
+        sums.merged += cells ? scores[i] * cells->spread[i] : 0;
+    }
+    return sums;
+}
+
+static void add_heat_plain(uint32_t *heat, const float *weights, float factor, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        heat[i] += (uint32_t)lw_round_to_int(weights[i] * factor);
+    }
+}
+
+static size_t cheapest_plain(float *cost, const lw_partners *p)
+{
+    size_t best = 0;
+    *cost = INFINITY;
+    for (size_t j = 0; j < p->self; j++) {
+        float distance = p->norms[p->self] + p->norms[j] - 2 * p->dots[j];
+        float ward = distance / (p->inverse_masses[p->self] + p->inverse_masses[j]);
+        if (ward < *cost) {
+            *cost = ward;
+            best = j;
+        }
+    }
+    return best;
+}
+
+void lw_install_attention_plain(lw_kernels *table)
+{
+    table->decay = decay_plain;
+    table->sincos = sincos_plain;
+    table->turn = turn_plain;
+    table->weigh = weigh_plain;
+    table->add_heat = add_heat_plain;
+    table->cheapest = cheapest_plain;
+}

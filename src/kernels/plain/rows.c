@@ -1,0 +1,70 @@
+#include "kernels/install.h"
+#include "kernels/plain/horner.h"
+
+static float dot_plain(const float *a, const float *b, size_t length)
+{
+    float sum = 0;
+    for (size_t i = 0; i < length; i++) {
+        sum += a[i] * b[i];
+    }
+    return sum;
+}
+
+static float rectify_plain(float *out, const float *x, const float *gain, size_t length, float epsilon)
+{
+    for (size_t i = 0; i < lw_round_up(length, LW_PANEL); i++) {
+        out[i] = x[i] * gain[i];
+    }
+    return lw_rectifier_scale(dot_plain(x, x, length), length, epsilon);
+}
+
+/* With e = 2^-|z|, sigmoid(z) is 1 / (1 + e) or e / (1 + e), and nothing overflows. The root of e is applied
+ * twice, since x * e is a normal float some way beyond where e is. */
+static void gate_plain(float *x, const float *up, size_t length, lw_gate kind)
+{
+    for (size_t i = 0; i < length; i++) {
+        float slope = kind == LW_GATE_GELU ? LW_GELU_CUBIC * (x[i] * x[i]) + LW_GELU_LINEAR : LW_LOG2_E;
+        float root = exp2_above(-0.5F * fabsf(x[i] * slope), LW_LEAST_NORMAL_LOG2);
+        float top = x[i] < 0 ? x[i] * root * root : x[i];
+        x[i] = top / (root * root + 1) * up[i];
+    }
+}
+
+static void blend_plain(float *y, float y_factor, const float *x, float x_factor, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        y[i] = y_factor * y[i] + x_factor * x[i];
+    }
+}
+
+static void scale_plain(float *x, float factor, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        x[i] *= factor;
+    }
+}
+
+static void widen_plain(float *out, const lw_half *x, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        out[i] = lw_half_to_float(x[i]);
+    }
+}
+
+static void narrow_plain(lw_half *out, const float *x, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        out[i] = lw_float_to_half(x[i]);
+    }
+}
+
+void lw_install_rows_plain(lw_kernels *table)
+{
+    table->rectify = rectify_plain;
+    table->gate = gate_plain;
+    table->blend = blend_plain;
+    table->scale = scale_plain;
+    table->dot = dot_plain;
+    table->widen = widen_plain;
+    table->narrow = narrow_plain;
+}

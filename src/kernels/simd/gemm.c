@@ -1,0 +1,111 @@
+/* Every output is one chain of fused multiply-adds over k, so the shape of the tile cannot change it. */
+#include "kernels/simd/simd.h"
+
+enum {
+    TILE_ROWS = 6,
+    WIDE_ROWS = TILE_ROWS * GEMM_VECTORS / PANEL_VECTORS /* this few leave registers for a whole panel */
+};
+
+INLINE vf load_b(const uint8_t *b, lw_type type)
+{
+    if (type == LW_F32) {
+        return (vf)vu_load(b);
+    }
+    return type == LW_F16 ? vf_load_f16(b) : vf_load_bf16(b);
+}
+
+typedef struct tile_shape {
+    lw_type type;
+    size_t rows;
+    size_t vectors;
+    bool streams; /* B is read once, so it probably comes from memory */
+} tile_shape;
+
+INLINE void tile(const lw_gemm *g, size_t row, size_t column, tile_shape shape)
+{
+    size_t item = lw_traits(shape.type).block_bytes;
+    const uint8_t *b = (const uint8_t *)g->b + (column / LW_PANEL * g->b_panel + column % LW_PANEL) * item;
+    const float *a = g->a + row * g->a_stride;
+    float *c = g->c + row * g->c_stride + column;
+    size_t c_stride = g->c_stride;
+
+    vf sums[TILE_ROWS][PANEL_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < shape.rows; i++) {
+        UNROLL
+        for (size_t v = 0; v < shape.vectors; v++) {
+            sums[i][v] = g->accumulate ? vf_load(c + i * c_stride + v * LANES) : (vf){0};
+        }
+    }
+    for (size_t k = g->depth; k > 0; k--, a += g->a_step, b += g->b_step * item) {
+        if (shape.streams) {
+            prefetch(b, PREFETCH_DISTANCE, shape.vectors * LANES * item);
+        }
+        UNROLL
+        for (size_t v = 0; v < shape.vectors; v++) {
+            vf column_vector = load_b(b + v * LANES * item, shape.type);
+            UNROLL
+            for (size_t i = 0; i < shape.rows; i++) {
+                sums[i][v] = vf_fma(vf_splat(a[i * g->a_stride]), column_vector, sums[i][v]);
+            }
+        }
+    }
+    UNROLL
+    for (size_t i = 0; i < shape.rows; i++) {
+        UNROLL
+        for (size_t v = 0; v < shape.vectors; v++) {
+            vf_store(c + i * c_stride + v * LANES, sums[i][v]);
+        }
+    }
+}
+
+INLINE void panel_rows(const lw_gemm *g, size_t row, size_t column, size_t rows, lw_type type)
+{
+    tile_shape shape = {type, rows, rows <= WIDE_ROWS ? PANEL_VECTORS : GEMM_VECTORS, rows < TILE_ROWS};
+    for (size_t within = 0; within < LW_PANEL; within += shape.vectors * LANES) {
+        tile(g, row, column + within, shape);
+    }
+}
+
+INLINE void gemm_of_type(const lw_gemm *g, lw_type type)
+{
+    for (size_t column = 0; column < g->columns; column += LW_PANEL) {
+        size_t row = 0;
+        for (; row + TILE_ROWS <= g->rows; row += TILE_ROWS) {
+            panel_rows(g, row, column, TILE_ROWS, type);
+        }
+        UNROLL
+        for (size_t rest = 1; rest < TILE_ROWS; rest++) {
+            if (g->rows - row == rest) {
+                panel_rows(g, row, column, rest, type);
+            }
+        }
+    }
+}
+
+static void NAMED(gemm_f32)(const lw_gemm *g)
+{
+    gemm_of_type(g, LW_F32);
+}
+
+static void NAMED(gemm_f16)(const lw_gemm *g)
+{
+    gemm_of_type(g, LW_F16);
+}
+
+static void NAMED(gemm_bf16)(const lw_gemm *g)
+{
+    gemm_of_type(g, LW_BF16);
+}
+
+static void gemm(const lw_gemm *g)
+{
+    static void (*const by_type[])(const lw_gemm *) = {
+        [LW_F32] = NAMED(gemm_f32), [LW_F16] = NAMED(gemm_f16), [LW_BF16] = NAMED(gemm_bf16)};
+    by_type[g->b_type](g);
+}
+
+void NAMED(lw_install_gemm)(lw_kernels *table)
+{
+    table->gemm = gemm;
+}

@@ -1,0 +1,275 @@
+/* Quantised products. One token is bound by memory, and unpacks its weights in registers as they stream by.
+ * Many are bound by arithmetic, and share weights unpacked into the first-level cache. Both go through
+ * add_group(), group after group, so they agree to the bit. */
+#include "kernels/simd/unpack.h"
+
+enum {
+    STRIP_VECTORS = 2,
+    STRIP_ROWS = STRIP_VECTORS * LANES,
+    CHUNK_GROUPS = 20, /* unpacked at a time: about 24 KB */
+    BAND_PANELS = 8,   /* that take turns on a chunk of activations while it is in the second-level cache */
+    FEWEST_TO_UNPACK = 3
+};
+
+typedef struct tile_shape {
+    lw_type type;
+    size_t tokens;
+    size_t vectors;
+} tile_shape;
+
+/* The integer sums over part `part` of a group, for each token and vector of rows. */
+INLINE void sum_part(vi sums[][STRIP_VECTORS], const unpacked *w, const lw_codes *x, size_t x_stride,
+                     size_t part, tile_shape shape)
+{
+    code_form form = form_of(shape.type);
+    bool wide = shape.type == LW_Q8_0;
+    UNROLL
+    for (size_t t = 0; t < shape.tokens; t++) {
+        vi debts = vi_splat_word(x[t * x_stride].debts[form.scales == 1 ? 2 : part]);
+        vi start = form.offset_log2 ? dot_start(debts, form.offset_log2) : (vi){0};
+        UNROLL
+        for (size_t v = 0; v < shape.vectors; v++) {
+            sums[t][v] = wide ? dot8_start(debts) : start;
+        }
+    }
+    size_t words = GROUP_WORDS / form.scales;
+    UNROLL
+    for (size_t step = 0; step < words; step++) {
+        size_t i = part * words + step;
+        UNROLL
+        for (size_t t = 0; t < shape.tokens; t++) {
+            vi four = vi_splat_word(x[t * x_stride].q + 4 * i);
+            UNROLL
+            for (size_t v = 0; v < shape.vectors; v++) {
+                vi signs = wide ? w[v].signs[DOT8_NEEDS_SIGNS ? i : 0] : (vi){0};
+                sums[t][v] = vi_settle(wide ? dot8_add(sums[t][v], w[v].codes[i], signs, four)
+                                            : dot_add(sums[t][v], w[v].codes[i], four));
+            }
+        }
+    }
+}
+
+/* totals[t * STRIP_VECTORS + v] += w[v] . x[t * x_stride] */
+INLINE void add_group(vf *totals, const unpacked *w, const lw_codes *x, size_t x_stride, tile_shape shape)
+{
+    code_form form = form_of(shape.type);
+    UNROLL
+    for (size_t part = 0; part < form.scales; part++) {
+        vi sums[PRODUCT_TOKENS][STRIP_VECTORS];
+        sum_part(sums, w, x, x_stride, part, shape);
+        UNROLL
+        for (size_t t = 0; t < shape.tokens; t++) {
+            UNROLL
+            for (size_t v = 0; v < shape.vectors; v++) {
+                vf *total = &totals[t * STRIP_VECTORS + v];
+                vf sum = vf_from_ints(shape.type == LW_Q8_0 ? sums[t][v] : dot_finish(sums[t][v]));
+                *total = vf_fma(sum, w[v].scale[part] * x[t * x_stride].scale, *total);
+                if (form.biased) {
+                    *total = vf_fma(w[v].bias, vf_splat(x[t * x_stride].sum), *total);
+                }
+            }
+        }
+    }
+}
+
+INLINE void panel_for_one(float *out, const uint8_t *block, const lw_codes *x, size_t groups, lw_type type)
+{
+    size_t groups_in_block = lw_traits(type).block_length / LW_GROUP;
+    size_t block_bytes = lw_traits(type).block_bytes * LW_PANEL;
+    vf totals[PANEL_VECTORS] = {0};
+    for (const lw_codes *end = x + groups; x < end; block += block_bytes) {
+        UNROLL
+        for (size_t group = 0; group < groups_in_block; group++, x++) {
+            size_t share = lw_ceil_div(block_bytes / groups_in_block, (size_t)PANEL_VECTORS * LW_CACHE_LINE) *
+                           LW_CACHE_LINE;
+            size_t ahead = PREFETCH_DISTANCE + (groups_in_block > 1 ? block_bytes : 0) +
+                           group * block_bytes / groups_in_block;
+            UNROLL
+            for (size_t v = 0; v < PANEL_VECTORS; v++) {
+                prefetch(block, ahead + v * share, share);
+                unpacked w;
+                unpack(&w, view_block(block, v * LANES, type), group, type);
+                add_group(&totals[v], &w, x, 0, (tile_shape){type, 1, 1});
+            }
+        }
+    }
+    memcpy(out, totals, sizeof totals);
+}
+
+INLINE void product_for_few(const lw_product *p, lw_type type)
+{
+    size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
+    size_t panel_bytes = lw_panel_bytes(p->matrix);
+    for (size_t panel = p->first_panel; panel < p->end_panel; panel++) {
+        for (size_t t = 0; t < p->tokens; t++) {
+            panel_for_one(p->out + t * p->out_stride + panel * LW_PANEL,
+                          p->matrix->data + panel * panel_bytes, p->codes + t * groups, groups, type);
+        }
+    }
+}
+
+/* Some columns of a strip of rows, unpacked. */
+typedef struct chunk {
+    unpacked weights[CHUNK_GROUPS][STRIP_VECTORS];
+    size_t row;
+    size_t first_group;
+    size_t groups;
+} chunk;
+
+INLINE const uint8_t *block_of(const lw_matrix *matrix, size_t row, size_t group, lw_type type)
+{
+    lw_type_traits traits = lw_traits(type);
+    size_t block = group / (traits.block_length / LW_GROUP);
+    return matrix->data +
+           (row / LW_PANEL * lw_row_bytes(type, matrix->columns) + block * traits.block_bytes) * LW_PANEL;
+}
+
+INLINE void unpack_chunk(chunk *c, const lw_matrix *matrix, lw_type type)
+{
+    size_t groups_in_block = lw_traits(type).block_length / LW_GROUP;
+    for (size_t i = 0; i < c->groups; i++) {
+        size_t group = c->first_group + i;
+        const uint8_t *block = block_of(matrix, c->row, group, type);
+        for (size_t v = 0; v < STRIP_VECTORS; v++) {
+            block_view view = view_block(block, c->row % LW_PANEL + v * LANES, type);
+            unpack(&c->weights[i][v], view, group % groups_in_block, type);
+        }
+    }
+}
+
+/* Between chunks the totals wait in the output. */
+INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape shape)
+{
+    size_t x_stride = lw_ceil_div(p->matrix->columns, LW_GROUP);
+    const lw_codes *x = p->codes + token * x_stride + c->first_group;
+    size_t out_stride = p->out_stride;
+    float *out = p->out + token * out_stride + c->row;
+
+    vf totals[PRODUCT_TOKENS * STRIP_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
+        const float *from = out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES;
+        totals[i] = c->first_group > 0 ? vf_load(from) : (vf){0};
+    }
+    for (size_t group = 0; group < c->groups; group++) {
+        add_group(totals, c->weights[group], x + group, x_stride, shape);
+    }
+    UNROLL
+    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
+        vf_store(out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES, totals[i]);
+    }
+}
+
+INLINE void chunk_for_all(const lw_product *p, const chunk *c, lw_type type)
+{
+    /* Meanwhile, fetch these columns of the next panel, a little with each tile. */
+    const uint8_t *next = block_of(p->matrix, c->row + LW_PANEL, c->first_group, type);
+    size_t bytes = lw_row_bytes(type, c->groups * LW_GROUP) * STRIP_ROWS;
+    size_t fetched = c->row % LW_PANEL / STRIP_ROWS * bytes;
+    size_t share = lw_round_up(lw_ceil_div(bytes * PRODUCT_TOKENS, p->tokens), LW_CACHE_LINE);
+
+    size_t token = 0;
+    for (; token + PRODUCT_TOKENS <= p->tokens; token += PRODUCT_TOKENS) {
+        for (size_t end = fetched + share; fetched < end; fetched += LW_CACHE_LINE) {
+            __builtin_prefetch(next + fetched, 0, 2);
+        }
+        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS});
+    }
+    for (; token < p->tokens; token++) {
+        tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS});
+    }
+}
+
+INLINE void product_for_many(const lw_product *p, lw_type type)
+{
+    size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
+    size_t even_share = lw_ceil_div(groups, lw_ceil_div(groups, CHUNK_GROUPS));
+    chunk c;
+    for (size_t band = p->first_panel; band < p->end_panel; band += BAND_PANELS) {
+        size_t end_row = lw_min(band + BAND_PANELS, p->end_panel) * LW_PANEL;
+        for (c.first_group = 0; c.first_group < groups; c.first_group += even_share) {
+            c.groups = lw_min(even_share, groups - c.first_group);
+            for (c.row = band * LW_PANEL; c.row < end_row; c.row += STRIP_ROWS) {
+                unpack_chunk(&c, p->matrix, type);
+                chunk_for_all(p, &c, type);
+            }
+        }
+    }
+}
+
+/* Each type gets its own copy of both loops, under a name that a profile can show. */
+#define DEFINE_PRODUCTS(name, type)                                                                          \
+    static void NAMED(product_few_##name)(const lw_product *p)                                               \
+    {                                                                                                        \
+        product_for_few(p, type);                                                                            \
+    }                                                                                                        \
+    static void NAMED(product_many_##name)(const lw_product *p)                                              \
+    {                                                                                                        \
+        product_for_many(p, type);                                                                           \
+    }
+
+DEFINE_PRODUCTS(q8_0, LW_Q8_0)
+DEFINE_PRODUCTS(q4_0, LW_Q4_0)
+DEFINE_PRODUCTS(q5_0, LW_Q5_0)
+DEFINE_PRODUCTS(q4_k, LW_Q4_K)
+DEFINE_PRODUCTS(q5_k, LW_Q5_K)
+DEFINE_PRODUCTS(q6_k, LW_Q6_K)
+
+static void product(const lw_product *p)
+{
+    static void (*const by_type[LW_TYPE_COUNT][2])(const lw_product *) = {
+        [LW_Q8_0] = {NAMED(product_few_q8_0), NAMED(product_many_q8_0)},
+        [LW_Q4_0] = {NAMED(product_few_q4_0), NAMED(product_many_q4_0)},
+        [LW_Q5_0] = {NAMED(product_few_q5_0), NAMED(product_many_q5_0)},
+        [LW_Q4_K] = {NAMED(product_few_q4_k), NAMED(product_many_q4_k)},
+        [LW_Q5_K] = {NAMED(product_few_q5_k), NAMED(product_many_q5_k)},
+        [LW_Q6_K] = {NAMED(product_few_q6_k), NAMED(product_many_q6_k)},
+    };
+    by_type[p->matrix->type][p->tokens >= FEWEST_TO_UNPACK](p);
+}
+
+/* Minus the sums of bytes 0 and 1, and of bytes 2 and 3, over four words. */
+INLINE void set_debts(int16_t debts[2], const int8_t *q)
+{
+    typedef int16_t shorts __attribute__((vector_size(16)));
+    typedef uint16_t unsigned_shorts __attribute__((vector_size(16)));
+    typedef int32_t words __attribute__((vector_size(16)));
+    shorts pairs;
+    memcpy(&pairs, q, sizeof pairs);
+    words sums = (words)(-((shorts)((unsigned_shorts)pairs << 8) >> 8) - (pairs >> 8));
+    sums = (words)((shorts)sums + (shorts)(words){sums[2], sums[3], sums[0], sums[1]});
+    sums = (words)((shorts)sums + (shorts)(words){sums[1], sums[0], sums[3], sums[2]});
+    memcpy(debts, &sums, 2 * sizeof(int16_t));
+}
+
+static void NAMED(quantise)(lw_codes *out, const float *x, size_t length)
+{
+    for (; length > 0; length -= LW_GROUP, x += LW_GROUP, out++) {
+        vi magnitudes = {0};
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            magnitudes = vi_max(magnitudes, (vi)vu_load(x + v * LANES) & INT32_MAX);
+        }
+        float largest = lw_bits_float((uint32_t)vi_greatest(magnitudes));
+        float factor = lw_code_factor(127, largest);
+        vi q[PANEL_VECTORS];
+        UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            q[v] = vf_round_to_ints(vf_load(x + v * LANES) * factor);
+        }
+        vi_store_32_bytes(out->q, q);
+        set_debts(out->debts[0], out->q);
+        set_debts(out->debts[1], out->q + LW_GROUP / 2);
+        for (size_t i = 0; i < 2; i++) {
+            out->debts[2][i] = (int16_t)(out->debts[0][i] + out->debts[1][i]);
+        }
+        out->scale = largest / 127;
+        out->sum = out->scale * (float)-(out->debts[2][0] + out->debts[2][1]);
+    }
+}
+
+void NAMED(lw_install_product)(lw_kernels *table)
+{
+    table->product = product;
+    table->quantise = NAMED(quantise);
+}

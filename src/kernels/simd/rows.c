@@ -1,0 +1,72 @@
+#include "kernels/simd/simd.h"
+
+static float NAMED(dot)(const float *a, const float *b, size_t length)
+{
+    vf sums[2] = {0};
+    for (size_t i = 0; i < length; i += (size_t)2 * LANES) {
+        sums[0] = vf_fma(vf_load(a + i), vf_load(b + i), sums[0]);
+        sums[1] = vf_fma(vf_load(a + i + LANES), vf_load(b + i + LANES), sums[1]);
+    }
+    return vf_sum(sums[0] + sums[1]);
+}
+
+static float NAMED(rectify)(float *out, const float *x, const float *gain, size_t length, float epsilon)
+{
+    size_t padded = lw_round_up(length, LW_PANEL);
+    for (size_t i = 0; i < padded; i += LANES) {
+        vf_store(out + i, vf_load(x + i) * vf_load(gain + i));
+    }
+    return lw_rectifier_scale(NAMED(dot)(x, x, padded), length, epsilon);
+}
+
+static void NAMED(gate)(float *x, const float *up, size_t length, lw_gate kind)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf in = vf_load(x + i);
+        vf slope = kind == LW_GATE_GELU ? vf_fma(vf_splat(LW_GELU_CUBIC), in * in, vf_splat(LW_GELU_LINEAR))
+                                        : vf_splat(LW_LOG2_E);
+        vf magnitude = (vf)((vi)(in * slope) & INT32_MAX);
+        vf root = vf_exp2_above(-0.5F * magnitude, LW_LEAST_NORMAL_LOG2);
+        vf top = vf_select(in < 0, in * root * root, in);
+        vf_store(x + i, top / vf_fma(root, root, vf_splat(1)) * vf_load(up + i));
+    }
+}
+
+static void NAMED(blend)(float *y, float y_factor, const float *x, float x_factor, size_t length)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf_store(y + i, vf_fma(vf_splat(x_factor), vf_load(x + i), y_factor * vf_load(y + i)));
+    }
+}
+
+static void NAMED(scale)(float *x, float factor, size_t length)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf_store(x + i, factor * vf_load(x + i));
+    }
+}
+
+static void NAMED(widen)(float *out, const lw_half *x, size_t length)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf_store(out + i, vf_load_f16(x + i));
+    }
+}
+
+static void NAMED(narrow)(lw_half *out, const float *x, size_t length)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf_store_f16(out + i, vf_load(x + i));
+    }
+}
+
+void NAMED(lw_install_rows)(lw_kernels *table)
+{
+    table->rectify = NAMED(rectify);
+    table->gate = NAMED(gate);
+    table->blend = NAMED(blend);
+    table->scale = NAMED(scale);
+    table->dot = NAMED(dot);
+    table->widen = NAMED(widen);
+    table->narrow = NAMED(narrow);
+}

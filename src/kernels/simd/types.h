@@ -1,0 +1,16 @@
+/* Vectors of LANES 32-bit lanes, with the compiler's own operators. A vec.h defines LANES and then includes
+ * this. */
+#ifndef LW_KERNELS_SIMD_TYPES_H
+#define LW_KERNELS_SIMD_TYPES_H
+
+#include "base/numbers.h"
+
+/* Tile sizes and weight types are passed as constants, and only inlining turns them into straight code. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+typedef float vf __attribute__((vector_size(LANES * 4)));
+typedef int32_t vi __attribute__((vector_size(LANES * 4)));
+typedef uint32_t vu __attribute__((vector_size(LANES * 4)));
+
+#endif

@@ -1,0 +1,78 @@
+/* What the forward pass asks of a device. It never touches a buffer or a state itself. */
+#ifndef LW_MODEL_BACKEND_H
+#define LW_MODEL_BACKEND_H
+
+#include "attention/wave.h"
+#include "model/config.h"
+#include "model/shard.h"
+
+enum {
+    LW_STEP_ROWS = LW_BLOCK, /* tokens in a step, over all its streams */
+    LW_LOGIT_ROWS = 32       /* rows of LW_LOGITS */
+};
+
+/* Each has one row for each token of a step. */
+typedef enum lw_buffer {
+    LW_RESIDUAL,
+    LW_QUERIES,
+    LW_KEYS,
+    LW_VALUES,
+    LW_ATTENDED,
+    LW_GATES,
+    LW_UPS,
+    LW_UPDATE, /* what a block adds to the residual */
+    LW_LOGITS,
+    LW_BUFFERS
+} lw_buffer;
+
+/* Rows [first_row, first_row + rows) of a buffer, times up to three matrices, into the first rows of others.
+ */
+typedef struct lw_projection {
+    lw_buffer from;
+    const lw_matrix *norm; /* the gain of the rectifier that comes first, or NULL */
+    size_t first_row;
+    size_t rows;
+    struct {
+        const lw_matrix *matrix; /* NULL ends the list */
+        lw_buffer to;
+    } products[3];
+} lw_projection;
+
+/* One sequence's attention state, for all layers. */
+typedef struct lw_state lw_state;
+
+typedef struct lw_backend lw_backend;
+
+typedef struct lw_backend_ops {
+    void (*free)(lw_backend *backend);
+
+    lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shape);
+    void (*free_state)(lw_state *state);
+    void (*reset_state)(lw_state *state);
+    /* For exact attention. After a failure the state is still good for its old window. */
+    lw_status (*widen_state)(lw_backend *backend, lw_state *state, size_t window);
+    /* After a step's last layer. */
+    void (*settle_state)(lw_backend *backend, lw_state *state);
+
+    /* Into rows of LW_RESIDUAL. */
+    void (*embed)(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
+                  size_t rows);
+    void (*project)(lw_backend *backend, const lw_projection *projection);
+    /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
+    lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+    /* LW_GATES = activation(LW_GATES) * LW_UPS */
+    void (*gate)(lw_backend *backend, size_t rows);
+    /* Calls the shard's hook on LW_UPDATE, then adds that to LW_RESIDUAL. */
+    lw_status (*reduce_and_add)(lw_backend *backend, size_t rows);
+    /* Copies a row of a buffer to a row that is no later. */
+    void (*move_row)(lw_backend *backend, lw_buffer buffer, size_t from, size_t to);
+    /* Copies a row of LW_LOGITS to the host. Returns whether all are finite. */
+    bool (*get_logits)(float *out, lw_backend *backend, size_t row);
+} lw_backend_ops;
+
+/* A back end's own struct starts with this. */
+struct lw_backend {
+    const lw_backend_ops *ops;
+};
+
+#endif

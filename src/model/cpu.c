@@ -1,0 +1,159 @@
+/* The CPU back end's buffers, and its work on whole rows. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "model/cpu_parts.h"
+
+/* A cache line between rows keeps a column of them out of one cache set. */
+static lw_rows carve_rows(lw_carver *scratch, size_t rows, size_t length)
+{
+    lw_rows out = {.length = lw_round_up(length, LW_PANEL)};
+    out.stride = out.length + LW_CACHE_LINE / sizeof(float);
+    out.data = lw_carve(scratch, rows * out.stride, sizeof(float));
+    return out;
+}
+
+static void carve_buffers(lw_cpu *cpu, lw_carver *scratch, const lw_config *config, const lw_shard *shard)
+{
+    size_t kv = shard->kv_heads * config->head_size;
+    size_t queries = kv * (config->heads / config->kv_heads);
+    const size_t lengths[LW_BUFFERS] = {
+        [LW_RESIDUAL] = config->hidden,
+        [LW_QUERIES] = queries,
+        [LW_KEYS] = kv,
+        [LW_VALUES] = kv,
+        [LW_ATTENDED] = queries,
+        [LW_GATES] = shard->columns,
+        [LW_UPS] = shard->columns,
+        [LW_UPDATE] = config->hidden,
+        [LW_LOGITS] = config->vocab,
+    };
+    for (size_t i = 0; i < LW_BUFFERS; i++) {
+        cpu->buffers[i] = carve_rows(scratch, i == LW_LOGITS ? LW_LOGIT_ROWS : LW_STEP_ROWS, lengths[i]);
+    }
+    size_t widest_input = lw_max(config->hidden, lw_max(queries, shard->columns));
+    cpu->rectified = carve_rows(scratch, LW_STEP_ROWS, config->hidden);
+    cpu->scales = lw_carve(scratch, LW_STEP_ROWS, sizeof(float));
+    cpu->codes = lw_carve(scratch, LW_STEP_ROWS * lw_ceil_div(widest_input, LW_GROUP), sizeof(lw_codes));
+}
+
+size_t lw_cpu_scratch_bytes(const lw_config *config, const lw_shard *shard)
+{
+    lw_cpu cpu;
+    lw_carver measure = {0};
+    carve_buffers(&cpu, &measure, config, shard);
+    return measure.used;
+}
+
+static void embed(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
+                  size_t rows)
+{
+    const lw_rows *residual = &((lw_cpu *)backend)->buffers[LW_RESIDUAL];
+    for (size_t i = 0; i < rows; i++) {
+        float *row = lw_row_of(residual, first_row + i);
+        memset(row, 0, residual->length * sizeof(float)); /* a failed step may have left NaN in the padding */
+        lw_matrix_get_row(row, embedding, (size_t)tokens[i]);
+    }
+}
+
+static void gate_rows(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    const lw_cpu *cpu = context;
+    const lw_rows *gates = &cpu->buffers[LW_GATES];
+    for (size_t row = begin; row < end; row++) {
+        cpu->setup.kernels->gate(lw_row_of(gates, row), lw_row_of(&cpu->buffers[LW_UPS], row), gates->length,
+                                 cpu->setup.config->gelu ? LW_GATE_GELU : LW_GATE_SILU);
+    }
+}
+
+static void gate(lw_backend *backend, size_t rows)
+{
+    lw_cpu *cpu = (lw_cpu *)backend;
+    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, gate_rows, cpu);
+}
+
+static void add_rows(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    const lw_cpu *cpu = context;
+    const lw_rows *residual = &cpu->buffers[LW_RESIDUAL];
+    for (size_t row = begin; row < end; row++) {
+        cpu->setup.kernels->blend(lw_row_of(residual, row), 1, lw_row_of(&cpu->buffers[LW_UPDATE], row), 1,
+                                  residual->length);
+    }
+}
+
+static lw_status reduce_and_add(lw_backend *backend, size_t rows)
+{
+    lw_cpu *cpu = (lw_cpu *)backend;
+    const lw_shard *shard = cpu->setup.shard;
+    if (shard->reduce) {
+        LW_TRY(
+            shard->reduce(shard->user, cpu->buffers[LW_UPDATE].data, rows * cpu->buffers[LW_UPDATE].stride));
+    }
+    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, add_rows, cpu);
+    return LW_OK;
+}
+
+static void move_row(lw_backend *backend, lw_buffer buffer, size_t from, size_t to)
+{
+    const lw_rows *rows = &((lw_cpu *)backend)->buffers[buffer];
+    memmove(lw_row_of(rows, to), lw_row_of(rows, from), rows->length * sizeof(float));
+}
+
+static bool get_logits(float *out, lw_backend *backend, size_t row)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    const float *logits = lw_row_of(&cpu->buffers[LW_LOGITS], row);
+    memcpy(out, logits, cpu->setup.config->vocab * sizeof(float));
+    return isfinite(cpu->setup.kernels->dot(logits, logits, cpu->buffers[LW_LOGITS].length));
+}
+
+static void free_cpu(lw_backend *backend)
+{
+    lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_engine_free(cpu->attention);
+    lw_pages_free(&cpu->scratch);
+    free(cpu);
+}
+
+static const lw_backend_ops cpu_ops = {
+    .free = free_cpu,
+    .create_state = lw_cpu_create_state,
+    .free_state = lw_cpu_free_state,
+    .reset_state = lw_cpu_reset_state,
+    .widen_state = lw_cpu_widen_state,
+    .settle_state = lw_cpu_settle_state,
+    .embed = embed,
+    .project = lw_cpu_project,
+    .attend = lw_cpu_attend,
+    .gate = gate,
+    .reduce_and_add = reduce_and_add,
+    .move_row = move_row,
+    .get_logits = get_logits,
+};
+
+lw_status lw_cpu_create(lw_backend **out, const lw_cpu_setup *setup)
+{
+    *out = NULL;
+    lw_cpu *cpu = lw_alloc(1, sizeof *cpu);
+    if (!cpu) {
+        return LW_ERROR_MEMORY;
+    }
+    *cpu = (lw_cpu){.backend = {&cpu_ops}, .setup = *setup};
+    lw_status status = lw_pages_claim(&cpu->scratch, lw_cpu_scratch_bytes(setup->config, setup->shard),
+                                      "the model's working space");
+    if (status == LW_OK) {
+        status = lw_wave_engine_create(&cpu->attention, setup->kernels, setup->pool);
+    }
+    if (status != LW_OK) {
+        free_cpu(&cpu->backend);
+        return status;
+    }
+    lw_carver scratch = {.base = cpu->scratch.data};
+    carve_buffers(cpu, &scratch, setup->config, setup->shard);
+    *out = &cpu->backend;
+    return LW_OK;
+}

@@ -1,0 +1,44 @@
+/* What the files of the CPU back end share. */
+#ifndef LW_MODEL_CPU_PARTS_H
+#define LW_MODEL_CPU_PARTS_H
+
+#include "model/cpu.h"
+
+enum {
+    LW_ROW_GRAIN = 8 /* rows of light work that are worth handing to another thread */
+};
+
+typedef struct lw_rows {
+    float *data;
+    size_t length; /* padded with zeros to a multiple of LW_PANEL */
+    size_t stride;
+} lw_rows;
+
+typedef struct lw_cpu {
+    lw_backend backend;
+    lw_cpu_setup setup;
+    lw_wave_engine *attention;
+
+    lw_pages scratch;
+    lw_rows buffers[LW_BUFFERS];
+    /* A projection's input: times the norm's gain; the norm's scale for each row; quantised. */
+    lw_rows rectified;
+    float *scales;
+    lw_codes *codes;
+} lw_cpu;
+
+static inline float *lw_row_of(const lw_rows *rows, size_t row)
+{
+    return rows->data + row * rows->stride;
+}
+
+void lw_cpu_project(lw_backend *backend, const lw_projection *projection);
+
+lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shape);
+void lw_cpu_free_state(lw_state *state);
+void lw_cpu_reset_state(lw_state *state);
+lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
+void lw_cpu_settle_state(lw_backend *backend, lw_state *state);
+lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+
+#endif

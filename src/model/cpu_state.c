@@ -1,0 +1,100 @@
+/* The CPU back end's attention states. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "model/cpu_parts.h"
+
+#define PURPOSE "the stream's state"
+
+struct lw_state {
+    size_t layers;
+    lw_wave *waves;
+    lw_pages *memory; /* one block for each layer, so that widening never holds two copies of more than one */
+};
+
+void lw_cpu_free_state(lw_state *state)
+{
+    if (!state) {
+        return;
+    }
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_pages_free(&state->memory[layer]);
+    }
+    free(state->memory);
+    free(state->waves);
+    free(state);
+}
+
+static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *shape)
+{
+    size_t layers = cpu->setup.config->layers;
+    state->waves = lw_alloc(layers, sizeof(lw_wave));
+    state->memory = lw_alloc(layers, sizeof(lw_pages));
+    if (!state->waves || !state->memory) {
+        return LW_ERROR_MEMORY;
+    }
+    LW_TRY(lw_require_memory(layers * lw_wave_bytes(shape), PURPOSE));
+    for (; state->layers < layers; state->layers++) {
+        LW_TRY(lw_pages_claim(&state->memory[state->layers], lw_wave_bytes(shape), PURPOSE));
+        lw_wave_init(&state->waves[state->layers], shape, state->memory[state->layers].data);
+    }
+    return lw_wave_engine_reserve(cpu->attention, shape);
+}
+
+lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shape)
+{
+    *out = lw_alloc(1, sizeof **out);
+    lw_status status = *out ? fill_state(*out, (lw_cpu *)backend, shape) : LW_ERROR_MEMORY;
+    if (status != LW_OK) {
+        lw_cpu_free_state(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+void lw_cpu_reset_state(lw_state *state)
+{
+    for (lw_wave *wave = state->waves; wave < state->waves + state->layers; wave++) {
+        memset(wave->blocks, 0, lw_wave_bytes(&wave->shape));
+        wave->seen = 0;
+        wave->settled = 0;
+    }
+}
+
+lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_wave_shape wider = state->waves[layer].shape;
+        if (wider.window >= window) {
+            continue; /* by an earlier call that failed further on */
+        }
+        wider.window = window;
+        lw_pages memory;
+        LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &wider));
+        LW_TRY(lw_pages_claim(&memory, lw_wave_bytes(&wider), "exact attention, which grows with the input"));
+        lw_wave_widen(&state->waves[layer], window, memory.data);
+        lw_pages_free(&state->memory[layer]);
+        state->memory[layer] = memory;
+    }
+    return LW_OK;
+}
+
+void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
+{
+    lw_wave_settle(((lw_cpu *)backend)->attention, state->waves, state->layers);
+}
+
+lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_tokens tokens = {
+        .out = lw_row_of(&cpu->buffers[LW_ATTENDED], first_row),
+        .q = lw_row_of(&cpu->buffers[LW_QUERIES], first_row),
+        .q_stride = cpu->buffers[LW_QUERIES].stride,
+        .k = lw_row_of(&cpu->buffers[LW_KEYS], first_row),
+        .v = lw_row_of(&cpu->buffers[LW_VALUES], first_row),
+        .kv_stride = cpu->buffers[LW_KEYS].stride,
+        .count = rows,
+    };
+    return lw_wave_read(cpu->attention, &state->waves[layer], &tokens);
+}

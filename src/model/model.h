@@ -1,0 +1,47 @@
+/* A loaded model, as the layers above see it. */
+#ifndef LW_MODEL_MODEL_H
+#define LW_MODEL_MODEL_H
+
+#include <pthread.h>
+
+#include <longwave/model.h>
+
+#include "model/backend.h"
+#include "model/weights.h"
+
+struct lw_model {
+    lw_config config;
+    lw_shard shard;
+    lw_rope rope;
+    lw_model_weights weights;
+    lw_kernels kernels;
+    size_t threads;
+
+    /* All NULL in a model that is only described. */
+    lw_tokenizer *tokenizer;
+    lw_pool *pool;
+    lw_backend *backend;
+    pthread_mutex_t *turn; /* held around every use of the back end's threads and scratch */
+};
+
+/* lw_model_load() for a part of the model. A NULL shard means all of it. */
+lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
+                              const lw_shard *shard);
+
+/* The fields that the model decides. The sizes of the state are left at 0. */
+lw_wave_shape lw_model_wave_shape(const lw_model *model);
+
+/* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
+typedef struct lw_step_part {
+    lw_state *state;
+    const lw_token *tokens;
+    size_t count;
+    size_t logit_rows; /* the logits after this many of the last tokens are wanted */
+    float *logits;
+} lw_step_part;
+
+/* One forward pass over at most LW_STEP_ROWS tokens in all. The caller holds `turn`. After a failure the
+ * states of all the parts are spoiled. */
+lw_status lw_model_step(const lw_model *model, const lw_step_part *parts, size_t count);
+
+#endif

@@ -1,0 +1,24 @@
+/* From a tensor in a file to a matrix in memory. */
+#ifndef LW_MODEL_REPACK_H
+#define LW_MODEL_REPACK_H
+
+#include "base/pool.h"
+#include "formats/tensors.h"
+#include "kernels/matrix.h"
+
+typedef struct lw_slice {
+    const lw_tensor *tensor;
+    size_t first_row;
+    size_t rows;
+    size_t first_column;
+    size_t columns;
+    size_t
+        interleaved_head; /* if not 0, each head of this size has its RoPE pairs side by side in the file */
+} lw_slice;
+
+/* The matrix has the slice's shape. Its type is the tensor's, or any that floats convert to. */
+lw_status lw_repack(const lw_matrix *matrix, const lw_slice *slice, lw_pool *pool);
+
+lw_status lw_read_gain(float *out, const lw_tensor *tensor);
+
+#endif

@@ -1,0 +1,20 @@
+/* The part of a model that one process runs: some KV heads with their query heads, and some feed-forward
+ * columns. */
+#ifndef LW_MODEL_SHARD_H
+#define LW_MODEL_SHARD_H
+
+#include <longwave/common.h>
+
+/* Replaces `count` floats with their sum over all shards. */
+typedef lw_status (*lw_reduce_fn)(void *user, float *values, size_t count);
+
+typedef struct lw_shard {
+    size_t first_kv_head;
+    size_t kv_heads;
+    size_t first_column;
+    size_t columns;
+    lw_reduce_fn reduce; /* after both output projections; NULL if this is the only shard */
+    void *user;
+} lw_shard;
+
+#endif

@@ -1,0 +1,135 @@
+#include "model/weights.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "model/repack.h"
+
+/* The matrices are numbered: those of each layer in turn, then the embedding, final norm and untied head. */
+static size_t matrix_count(const lw_config *config)
+{
+    return config->layers * LW_LAYER_ROLES + (config->tied ? LW_ROLE_HEAD : LW_ROLES) - LW_LAYER_ROLES;
+}
+
+static lw_role role_of(const lw_config *config, size_t index)
+{
+    size_t in_layers = config->layers * LW_LAYER_ROLES;
+    return (lw_role)(index < in_layers ? index % LW_LAYER_ROLES : LW_LAYER_ROLES + index - in_layers);
+}
+
+static lw_matrix *matrix_at(lw_model_weights *weights, const lw_config *config, size_t index)
+{
+    lw_role role = role_of(config, index);
+    if (role < LW_LAYER_ROLES) {
+        return &weights->layers[index / LW_LAYER_ROLES].of[role];
+    }
+    if (role == LW_ROLE_FINAL_NORM) {
+        return &weights->final_norm;
+    }
+    return role == LW_ROLE_EMBEDDING ? &weights->embedding : &weights->head;
+}
+
+static bool is_norm(lw_role role)
+{
+    return role == LW_ROLE_ATTENTION_NORM || role == LW_ROLE_FEED_FORWARD_NORM || role == LW_ROLE_FINAL_NORM;
+}
+
+static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard, size_t index)
+{
+    const lw_config *config = lw_checkpoint_config(checkpoint);
+    lw_role role = role_of(config, index);
+    const lw_tensor *tensor = lw_checkpoint_tensor(checkpoint, role, index / LW_LAYER_ROLES);
+    lw_slice slice = {.tensor = tensor, .rows = tensor->rows, .columns = tensor->columns};
+    if ((role == LW_ROLE_QUERY || role == LW_ROLE_KEY) && lw_checkpoint_interleaves_pairs(checkpoint)) {
+        slice.interleaved_head = config->head_size;
+    }
+
+    bool of_queries = role == LW_ROLE_QUERY || role == LW_ROLE_OUTPUT;
+    bool of_heads = of_queries || role == LW_ROLE_KEY || role == LW_ROLE_VALUE;
+    size_t per_head = config->head_size * (of_queries ? config->heads / config->kv_heads : 1);
+    size_t first = of_heads ? shard->first_kv_head * per_head : shard->first_column;
+    size_t count = of_heads ? shard->kv_heads * per_head : shard->columns;
+    if (role == LW_ROLE_OUTPUT || role == LW_ROLE_DOWN) {
+        slice.first_column = first;
+        slice.columns = count;
+    } else if (of_heads || role == LW_ROLE_GATE || role == LW_ROLE_UP) {
+        slice.first_row = first;
+        slice.rows = count;
+    }
+    return slice;
+}
+
+static size_t matrix_bytes(const lw_matrix *matrix, lw_role role)
+{
+    size_t bytes = is_norm(role) ? lw_round_up(matrix->columns, LW_PANEL) * sizeof(float)
+                                 : lw_panel_count(matrix) * lw_panel_bytes(matrix);
+    return lw_round_up(bytes, LW_CACHE_LINE);
+}
+
+/* The output head suffers most from 4 bits, and a tied one is the embedding too, so those two keep 8. */
+static lw_type converted_type(lw_weights wanted, lw_role role)
+{
+    static const lw_type types[] = {[LW_WEIGHTS_Q8_0] = LW_Q8_0,
+                                    [LW_WEIGHTS_F32] = LW_F32,
+                                    [LW_WEIGHTS_BF16] = LW_BF16,
+                                    [LW_WEIGHTS_Q4_0] = LW_Q4_0};
+    return wanted == LW_WEIGHTS_Q4_0 && role >= LW_LAYER_ROLES ? LW_Q8_0 : types[wanted];
+}
+
+lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkpoint, const lw_shard *shard,
+                              lw_weights wanted)
+{
+    const lw_config *config = lw_checkpoint_config(checkpoint);
+    *out = (lw_model_weights){.layers = lw_alloc(config->layers, sizeof(lw_layer_weights))};
+    if (!out->layers) {
+        return LW_ERROR_MEMORY;
+    }
+    uint64_t of_type[LW_TYPE_COUNT] = {0};
+    for (size_t i = 0; i < matrix_count(config); i++) {
+        lw_role role = role_of(config, i);
+        lw_slice slice = slice_at(checkpoint, shard, i);
+        lw_type type = lw_checkpoint_is_gguf(checkpoint) ? slice.tensor->type : converted_type(wanted, role);
+        lw_matrix *matrix = matrix_at(out, config, i);
+        *matrix = (lw_matrix){is_norm(role) ? LW_F32 : type, slice.rows, slice.columns, NULL};
+
+        out->bytes += matrix_bytes(matrix, role);
+        out->parameters += slice.rows * slice.columns;
+        of_type[matrix->type] += slice.rows * slice.columns;
+        if (of_type[matrix->type] > of_type[out->commonest_type]) {
+            out->commonest_type = matrix->type;
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
+                          lw_pool *pool, const lw_model_options *options)
+{
+    const lw_config *config = lw_checkpoint_config(checkpoint);
+    LW_TRY(lw_pages_alloc(&weights->memory, weights->bytes, "the model's weights"));
+
+    size_t done = 0;
+    for (size_t i = 0; i < matrix_count(config); i++) {
+        lw_role role = role_of(config, i);
+        lw_slice slice = slice_at(checkpoint, shard, i);
+        lw_matrix *matrix = matrix_at(weights, config, i);
+        matrix->data = weights->memory.data + done;
+        LW_TRY(is_norm(role) ? lw_read_gain((float *)matrix->data, slice.tensor)
+                             : lw_repack(matrix, &slice, pool));
+        done += matrix_bytes(matrix, role);
+        if (options->on_progress && !options->on_progress(options->user, done, weights->bytes)) {
+            return LW_FAIL(LW_CANCELLED, "loading was cancelled");
+        }
+    }
+    if (config->tied) {
+        weights->head = weights->embedding;
+    }
+    return LW_OK;
+}
+
+void lw_weights_free(lw_model_weights *weights)
+{
+    lw_pages_free(&weights->memory);
+    free(weights->layers);
+}

@@ -1,0 +1,41 @@
+/* A shard's weights, in the layout that the kernels read. */
+#ifndef LW_MODEL_WEIGHTS_H
+#define LW_MODEL_WEIGHTS_H
+
+#include <longwave/model.h>
+
+#include "base/memory.h"
+#include "base/pool.h"
+#include "kernels/matrix.h"
+#include "model/checkpoint.h"
+#include "model/shard.h"
+
+/* Indexed by lw_role. A norm's gain is a matrix of one f32 row, stored plainly and padded with zeros. */
+typedef struct lw_layer_weights {
+    lw_matrix of[LW_LAYER_ROLES];
+} lw_layer_weights;
+
+typedef struct lw_model_weights {
+    lw_layer_weights *layers;
+    lw_matrix embedding;
+    lw_matrix final_norm;
+    lw_matrix head; /* shares the embedding's data in a tied model */
+
+    uint64_t parameters;
+    lw_type commonest_type;
+    size_t bytes;
+    lw_pages memory;
+} lw_model_weights;
+
+/* Sets shapes, types and sizes, and reads nothing. */
+lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkpoint, const lw_shard *shard,
+                              lw_weights wanted);
+
+/* Reads and converts on all the pool's threads, a panel at a time, so that no second copy is ever resident.
+ */
+lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
+                          lw_pool *pool, const lw_model_options *options);
+
+void lw_weights_free(lw_model_weights *weights);
+
+#endif

@@ -1,0 +1,161 @@
+#include "stream/budget.h"
+
+#include <inttypes.h>
+
+#include "base/api.h"
+#include "base/error.h"
+#include "stream/stream.h"
+
+enum {
+    LEAST_DEFAULT = 512, /* of the window, and of the cells */
+    MOST_DEFAULT = 2048,
+    TRAINED_SHARE = 16,
+    DEFAULT_HORIZON = 8192,
+    EXACT_STEP = 1024 /* exact attention grows by a quarter at a time, in multiples of this */
+};
+
+#define MOST_PLANNED_TOKENS (UINT64_C(1) << 32)
+
+static uint64_t state_bytes(const lw_model *model, const lw_wave_shape *shape)
+{
+    size_t layer = sizeof(lw_wave) + lw_wave_bytes(shape);
+    return sizeof(lw_stream) + model->config.layers * layer + model->config.vocab * sizeof(float) +
+           lw_sampler_bytes(model->config.vocab);
+}
+
+static size_t capacity(const lw_wave_shape *shape)
+{
+    return shape->sinks + shape->window + shape->cells;
+}
+
+static bool fits(const lw_model *model, const lw_wave_shape *shape, const lw_stream_options *options)
+{
+    size_t most = options->horizon ? options->horizon : model->config.trained_length;
+    return capacity(shape) <= lw_min(most, model->config.trained_length) &&
+           state_bytes(model, shape) <= options->memory;
+}
+
+/* Adds the steps to the window and the cells as often as the result fits, by bisection. */
+static void grow_to_fit(lw_wave_shape *shape, size_t window_step, size_t cell_step, const lw_model *model,
+                        const lw_stream_options *options)
+{
+    for (size_t times = LW_MAX_TRAINED_LENGTH; times > 0; times /= 2) {
+        lw_wave_shape larger = *shape;
+        larger.window += times * window_step;
+        larger.cells += times * cell_step;
+        if (fits(model, &larger, options)) {
+            *shape = larger;
+        }
+    }
+}
+
+/* The window takes memory in whole blocks, so it gets as many as leave equally many cells. The cells get the
+ * rest. */
+static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+{
+    if (options->window || options->cells) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "give either the memory, or the window and cells, not both");
+    }
+    size_t with_cells = options->attention == LW_ATTENTION_WAVE;
+    shape->window = lw_min(LW_BLOCK, lw_max(1, model->config.trained_length / 2));
+    shape->cells = with_cells;
+    if (state_bytes(model, shape) > options->memory) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "a memory of %" PRIu64 " bytes is too small: this model's least state takes %" PRIu64
+                       " (%.1f MB)",
+                       options->memory, state_bytes(model, shape), (double)state_bytes(model, shape) / 1e6);
+    }
+    grow_to_fit(shape, LW_BLOCK, with_cells * LW_BLOCK, model, options);
+    grow_to_fit(shape, 0, with_cells, model, options);
+    return LW_OK;
+}
+
+/* A default gives way where the trained length has no room for it. */
+static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+{
+    size_t trained = model->config.trained_length;
+    size_t usual = lw_min(lw_max(trained / TRAINED_SHARE, LEAST_DEFAULT), MOST_DEFAULT);
+    bool with_cells = options->attention == LW_ATTENTION_WAVE;
+    shape->window = options->window;
+    shape->cells = with_cells ? options->cells : 0;
+
+    size_t defaults = (size_t)(shape->window == 0) + (size_t)(with_cells && shape->cells == 0);
+    size_t room = trained - lw_min(trained, capacity(shape));
+    usual = lw_max(1, lw_min(usual, room / lw_max(defaults, 1)));
+    shape->window = shape->window ? shape->window : usual;
+    shape->cells = shape->cells || !with_cells ? shape->cells : usual;
+}
+
+static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t asked)
+{
+    if (capacity(shape) > trained) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "a window of %zu, %zu cells and %zu sinks are more than the %zu tokens that the model "
+                       "was trained on",
+                       shape->window, shape->cells, shape->sinks, trained);
+    }
+    shape->horizon = asked ? asked : lw_min(trained, lw_max(DEFAULT_HORIZON, capacity(shape)));
+    if (shape->horizon < capacity(shape) || shape->horizon > trained) {
+        return LW_FAIL(
+            LW_ERROR_ARGUMENT,
+            "the horizon is %zu, but must be from %zu (the state's capacity) to %zu (the trained length)",
+            shape->horizon, capacity(shape), trained);
+    }
+    return LW_OK;
+}
+
+lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options)
+{
+    *out = (lw_budget){options->attention, lw_model_wave_shape(model)};
+    if (options->attention == LW_ATTENTION_EXACT) {
+        out->shape.window = EXACT_STEP;
+        return options->memory ? LW_FAIL(LW_ERROR_ARGUMENT,
+                                         "exact attention grows with the input, so it takes no memory size")
+                               : LW_OK;
+    }
+    if (options->attention != LW_ATTENTION_WAVE && options->attention != LW_ATTENTION_WINDOW) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%d is not a kind of attention", (int)options->attention);
+    }
+    out->shape.sinks = LW_SINKS;
+    if (options->memory) {
+        LW_TRY(split_memory(&out->shape, model, options));
+    } else {
+        choose_sizes(&out->shape, model, options);
+    }
+    return choose_horizon(&out->shape, model->config.trained_length, options->horizon);
+}
+
+size_t lw_budget_window_for(const lw_budget *budget, uint64_t tokens)
+{
+    size_t window = budget->shape.window;
+    while (budget->attention == LW_ATTENTION_EXACT && window < tokens) {
+        window = lw_round_up(window + window / 4, EXACT_STEP);
+    }
+    return window;
+}
+
+lw_status lw_budget_report(lw_stream_info *out, const lw_model *model, const lw_budget *budget,
+                           uint64_t tokens)
+{
+    bool exact = budget->attention == LW_ATTENTION_EXACT;
+    if (exact && tokens > MOST_PLANNED_TOKENS) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "exact attention holds at most %" PRIu64 " tokens",
+                       MOST_PLANNED_TOKENS);
+    }
+    lw_wave_shape shape = budget->shape;
+    shape.window = lw_budget_window_for(budget, tokens);
+    lw_wave_census census = lw_wave_count(&shape, tokens);
+    lw_stream_info info = {
+        .size = sizeof info,
+        .attention = budget->attention,
+        .window = exact ? 0 : (uint32_t)shape.window,
+        .cells = (uint32_t)shape.cells,
+        .horizon = (uint32_t)shape.horizon,
+        .tokens = tokens,
+        .exact_tokens = census.exact,
+        .folded_tokens = census.folded,
+        .dropped_tokens = census.dropped,
+        .state_bytes = state_bytes(model, &shape),
+    };
+    return lw_write_info(out, &info, "lw_stream_info");
+}

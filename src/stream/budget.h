@@ -1,0 +1,22 @@
+/* From a caller's options to the size of a stream's state. */
+#ifndef LW_STREAM_BUDGET_H
+#define LW_STREAM_BUDGET_H
+
+#include <longwave/stream.h>
+
+#include "model/model.h"
+
+typedef struct lw_budget {
+    lw_attention attention;
+    lw_wave_shape shape; /* for exact attention, the window is the present capacity */
+} lw_budget;
+
+lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options);
+
+/* The window with which a stream holds this many tokens. Only exact attention's ever changes. */
+size_t lw_budget_window_for(const lw_budget *budget, uint64_t tokens);
+
+lw_status lw_budget_report(lw_stream_info *out, const lw_model *model, const lw_budget *budget,
+                           uint64_t tokens);
+
+#endif

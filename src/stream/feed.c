@@ -1,0 +1,141 @@
+/* Cuts the tokens of one or more streams into steps. */
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "stream/stream.h"
+
+static lw_status check_feed(const lw_feed *feed, const lw_model *model)
+{
+    if (feed->stream->model != model) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the streams of a batch must share their model");
+    }
+    if (feed->stream->spoiled) {
+        return LW_FAIL(LW_ERROR_NUMERIC, "an earlier step of this stream failed, so it must be reset");
+    }
+    for (size_t i = 0; i < feed->count; i++) {
+        if (feed->tokens[i] < 0 || (size_t)feed->tokens[i] >= model->config.vocab) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "token %" PRId32 " is not among the model's %zu",
+                           feed->tokens[i], model->config.vocab);
+        }
+    }
+    return LW_OK;
+}
+
+/* Leaves every stream's `fed` at 0. */
+static lw_status check_feeds(const lw_feed *feeds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!feeds || !feeds[i].stream || (!feeds[i].tokens && feeds[i].count > 0)) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "a stream or its tokens are NULL");
+        }
+        LW_TRY(check_feed(&feeds[i], feeds[0].stream->model));
+        feeds[i].stream->fed = i;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (feeds[i].stream->fed != i) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "a stream is in the batch twice");
+        }
+        feeds[i].stream->fed = 0;
+    }
+    return LW_OK;
+}
+
+typedef struct batch {
+    const lw_feed *feeds[LW_STEP_ROWS];
+    lw_step_part parts[LW_STEP_ROWS];
+    size_t count;
+    size_t rows;
+} batch;
+
+static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
+{
+    b->count = 0;
+    b->rows = 0;
+    for (const lw_feed *feed = feeds; feed < feeds + count && b->rows < LW_STEP_ROWS; feed++) {
+        lw_stream *stream = feed->stream;
+        size_t left = feed->count - stream->fed;
+        size_t taken = lw_min(left, lw_min(lw_wave_room(stream->tokens), LW_STEP_ROWS - b->rows));
+        if (taken == 0) {
+            continue;
+        }
+        lw_step_part part = {stream->state, feed->tokens + stream->fed, taken, taken == left, stream->logits};
+        if (feed->logits) {
+            part.logit_rows = taken;
+            part.logits = feed->logits + stream->fed * stream->model->config.vocab;
+        }
+        b->feeds[b->count] = feed;
+        b->parts[b->count++] = part;
+        b->rows += taken;
+    }
+}
+
+static lw_status make_room(lw_stream *stream, size_t more)
+{
+    size_t window = lw_budget_window_for(&stream->budget, stream->tokens + more);
+    if (window > stream->budget.shape.window) {
+        lw_backend *backend = stream->model->backend;
+        LW_TRY(backend->ops->widen_state(backend, stream->state, window));
+        stream->budget.shape.window = window;
+    }
+    return LW_OK;
+}
+
+static void record_success(const lw_feed *feed, const lw_step_part *part)
+{
+    lw_stream *stream = feed->stream;
+    stream->tokens += part->count;
+    stream->fed += part->count;
+    stream->has_logits = stream->fed == feed->count;
+    if (stream->has_logits && feed->logits) {
+        size_t vocab = stream->model->config.vocab;
+        memcpy(stream->logits, feed->logits + (feed->count - 1) * vocab, vocab * sizeof(float));
+    }
+}
+
+static lw_status run_batch(const lw_model *model, const batch *b)
+{
+    for (size_t i = 0; i < b->count; i++) {
+        LW_TRY(make_room(b->feeds[i]->stream, b->parts[i].count));
+    }
+    lw_status status = lw_model_step(model, b->parts, b->count);
+    for (size_t i = 0; i < b->count; i++) {
+        if (status == LW_OK) {
+            record_success(b->feeds[i], &b->parts[i]);
+        } else {
+            b->feeds[i]->stream->spoiled = true;
+            b->feeds[i]->stream->has_logits = false;
+        }
+    }
+    return status;
+}
+
+lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_fn on_progress, void *user)
+{
+    LW_TRY(check_feeds(feeds, count));
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += feeds[i].count;
+    }
+
+    for (uint64_t done = 0; done < total;) {
+        const lw_model *model = feeds[0].stream->model;
+        batch b;
+        fill_batch(&b, feeds, count);
+        pthread_mutex_lock(model->turn);
+        lw_status status = run_batch(model, &b);
+        pthread_mutex_unlock(model->turn);
+        LW_TRY(status);
+
+        done += b.rows;
+        if (on_progress && !on_progress(user, done, total)) {
+            return LW_FAIL(LW_CANCELLED, "reading was cancelled");
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count, lw_progress_fn on_progress,
+                         void *user)
+{
+    return lw_stream_feed_batch(&(lw_feed){stream, tokens, count, NULL}, 1, on_progress, user);
+}

@@ -1,0 +1,73 @@
+#include "base/api.h"
+#include "base/error.h"
+#include "stream/stops.h"
+#include "stream/stream.h"
+
+typedef struct reply {
+    lw_stream *stream;
+    lw_generate_options options;
+    lw_decoder *decoder;
+    lw_stops stops;
+} reply;
+
+static bool deliver(const reply *r, lw_token token)
+{
+    return !r->options.on_reply ||
+           r->options.on_reply(r->options.user, token, r->stops.text, r->stops.released);
+}
+
+static lw_status generate_tokens(lw_finish *finish, reply *r)
+{
+    *finish = LW_FINISH_LENGTH;
+    for (uint64_t made = 0; made < r->options.max_tokens && *finish == LW_FINISH_LENGTH; made++) {
+        lw_token token = 0;
+        LW_TRY(lw_stream_sample(&token, r->stream, r->options.sampling));
+        if (lw_tokenizer_is_end(r->stream->model->tokenizer, token)) {
+            *finish = LW_FINISH_END;
+            break;
+        }
+        const char *piece = NULL;
+        size_t length = 0;
+        LW_TRY(lw_decoder_push(&piece, &length, r->decoder, token));
+        LW_TRY(lw_stops_push(&r->stops, piece, length, false));
+        if (!deliver(r, token)) {
+            *finish = LW_FINISH_CANCELLED;
+        } else if (r->stops.found) {
+            *finish = LW_FINISH_STOP;
+        }
+        LW_TRY(lw_stream_feed(r->stream, &token, 1, NULL, NULL));
+    }
+    return LW_OK;
+}
+
+static lw_status deliver_rest(lw_finish *finish, reply *r)
+{
+    const char *piece = NULL;
+    size_t length = 0;
+    lw_decoder_finish(&piece, &length, r->decoder);
+    LW_TRY(lw_stops_push(&r->stops, piece, length, true));
+    if (r->stops.found) {
+        *finish = LW_FINISH_STOP;
+    }
+    if (r->stops.released > 0) {
+        (void)deliver(r, -1);
+    }
+    return LW_OK;
+}
+
+lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_generate_options *options)
+{
+    reply r = {.stream = stream, .options = LW_GENERATE_OPTIONS_INIT};
+    LW_TRY(lw_read_options(&r.options, options, "lw_generate_options"));
+    r.stops = (lw_stops){.strings = r.options.stop, .count = r.options.stop_count};
+    LW_TRY(lw_stops_check(&r.stops));
+    LW_TRY(lw_decoder_create(&r.decoder, stream->model->tokenizer));
+
+    lw_status status = generate_tokens(finish, &r);
+    if (status == LW_OK && (*finish == LW_FINISH_END || *finish == LW_FINISH_LENGTH)) {
+        status = deliver_rest(finish, &r);
+    }
+    lw_stops_free(&r.stops);
+    lw_decoder_free(r.decoder);
+    return status;
+}

@@ -1,0 +1,131 @@
+#include "stream/sampler.h"
+
+#include <stdlib.h>
+
+#include "base/api.h"
+#include "base/error.h"
+#include "base/select.h"
+#include "kernels/scalar.h"
+
+/* The tokens still in the running. */
+typedef struct field {
+    uint64_t *ranks; /* by how far a logit is below the greatest */
+    float *weights;  /* by token; the likeliest has 1 */
+    size_t count;
+} field;
+
+size_t lw_sampler_bytes(size_t vocab)
+{
+    return lw_round_up(vocab, LW_PANEL) * (sizeof(uint64_t) + sizeof(float));
+}
+
+lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given)
+{
+    *out = (lw_sampling)LW_SAMPLING_INIT;
+    LW_TRY(lw_read_options(out, given, "lw_sampling"));
+    if (!(out->temperature >= 0 && out->temperature <= FLT_MAX)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the temperature is %g, but must be 0 or more", out->temperature);
+    }
+    if (!(out->top_p >= 0 && out->top_p <= 1 && out->min_p >= 0 && out->min_p <= 1)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "top_p is %g and min_p is %g, but both must be from 0 to 1",
+                       out->top_p, out->min_p);
+    }
+    return LW_OK;
+}
+
+static size_t likeliest(const float *logits, size_t count)
+{
+    size_t best = 0;
+    float greatest = logits[0];
+    for (size_t i = 1; i < count; i++) {
+        if (__builtin_expect(logits[i] > greatest, 0)) {
+            greatest = logits[i];
+            best = i;
+        }
+    }
+    return best;
+}
+
+static double weight_at(const field *f, size_t i)
+{
+    return f->weights[lw_rank_index(f->ranks[i])];
+}
+
+static double total_weight(const field *f)
+{
+    double total = 0;
+    for (size_t i = 0; i < f->count; i++) {
+        total += weight_at(f, i);
+    }
+    return total;
+}
+
+static void keep_from(field *f, double least_weight)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < f->count; i++) {
+        f->ranks[kept] = f->ranks[i];
+        kept += weight_at(f, i) >= least_weight;
+    }
+    f->count = kept;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static void keep_nucleus(field *f, float top_p)
+{
+    /* Tokens this light cannot add up to the share that is cut, so they need no sorting. The likeliest stays.
+     */
+    double total = total_weight(f);
+    keep_from(f, fmin(1, (1 - (double)top_p) * total / (double)f->count));
+    qsort(f->ranks, f->count, sizeof *f->ranks, compare_ranks);
+
+    size_t kept = 1;
+    double reached = weight_at(f, 0);
+    while (kept < f->count && reached < top_p * total) {
+        reached += weight_at(f, kept++);
+    }
+    f->count = kept;
+}
+
+static lw_token draw(const field *f, uint64_t *random)
+{
+    double left = lw_random_unit(random) * total_weight(f);
+    size_t i = 0;
+    for (; i + 1 < f->count && left >= weight_at(f, i); i++) {
+        left -= weight_at(f, i);
+    }
+    return (lw_token)lw_rank_index(f->ranks[i]);
+}
+
+lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const float *logits,
+                           size_t count)
+{
+    size_t best = likeliest(logits, count);
+    if (settings->temperature == 0) {
+        return (lw_token)best;
+    }
+
+    size_t padded = lw_round_up(count, LW_PANEL);
+    field f = {sampler->scratch, (float *)((uint64_t *)sampler->scratch + padded), count};
+    for (size_t i = 0; i < count; i++) {
+        f.weights[i] = logits[best] - logits[i];
+        f.ranks[i] = lw_rank(f.weights[i], i);
+    }
+    sampler->kernels->decay(f.weights, f.weights, -fminf(LW_LOG2_E / settings->temperature, FLT_MAX), padded);
+
+    if (settings->top_k > 0 && settings->top_k < count) {
+        lw_select_least(f.ranks, count, settings->top_k);
+        f.count = settings->top_k;
+    }
+    if (settings->top_p < 1) {
+        keep_nucleus(&f, settings->top_p);
+    }
+    keep_from(&f, fmaxf(settings->min_p, FLT_MIN));
+    return draw(&f, &sampler->random);
+}

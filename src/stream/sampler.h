@@ -1,0 +1,24 @@
+/* From logits to a token. */
+#ifndef LW_STREAM_SAMPLER_H
+#define LW_STREAM_SAMPLER_H
+
+#include <longwave/stream.h>
+
+#include "kernels/kernels.h"
+
+typedef struct lw_sampler {
+    const lw_kernels *kernels;
+    uint64_t random;
+    void *scratch; /* lw_sampler_bytes() */
+} lw_sampler;
+
+size_t lw_sampler_bytes(size_t vocab);
+
+/* The caller's settings, which may be NULL, over the defaults; checked. */
+lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given);
+
+/* Draws one random number unless the temperature is 0. The logits are finite. */
+lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const float *logits,
+                           size_t count);
+
+#endif
