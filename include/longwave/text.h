@@ -26,7 +26,9 @@ typedef enum lw_span_kind {
 } lw_span_kind;
 
 /* Turns text into tokens as it arrives, in fixed memory. The tokens do not depend on how the text is cut into
- * writes, even inside a character. Bytes that are not UTF-8 are read as U+FFFD. No BOS is added. */
+ * writes, even inside a character. Bytes that are not UTF-8 are read as U+FFFD. No BOS is added. Adjacent
+ * spans are split as one text; a special token counts only if all of it is in template spans. A run of more
+ * than 64 KiB that the model's rule does not split is cut. */
 typedef struct lw_encoder lw_encoder;
 
 /* Receives tokens in order. A status other than LW_OK ends the encoder's call, which returns it. */
@@ -75,8 +77,8 @@ typedef struct lw_chat_options {
     size_t size;
     /* End with the opening of the assistant's reply. Default: true. */
     bool open_reply;
-    /* The messages go on from a reply that a stream has just generated: begin by closing that reply, and
-     * leave out what starts a conversation. Default: false. */
+    /* The messages go on from a reply that a stream has just generated: begin by closing that reply, whose
+     * end token must not have been fed, and leave out what starts a conversation. Default: false. */
     bool after_reply;
 } lw_chat_options;
 
@@ -89,7 +91,9 @@ typedef struct lw_chat_options {
 typedef lw_status (*lw_span_fn)(void *user, const lw_span *span);
 
 /* Lays messages out with the model's chat template. Write each span to an encoder, with its kind. Every
- * message yields one LW_SPAN_TEXT span, even if it is empty, so the callback can stream a file in there. */
+ * message yields one LW_SPAN_TEXT span, even if it is empty, so the callback can stream a file in there.
+ * Fails before the first span if a role is unknown, or with LW_ERROR_UNSUPPORTED if the model has no template
+ * or one that is not ChatML. */
 LW_API lw_status lw_chat_render(const lw_tokenizer *tokenizer, const lw_message *messages, size_t count,
                                 const lw_chat_options *options, lw_span_fn on_span, void *user);
 

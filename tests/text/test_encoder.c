@@ -43,7 +43,7 @@ static void split_rules_run_before_merges(void **state)
 static void character_classes_are_those_of_the_reference(void **state)
 {
     lw_tokenizer *tokenizer = toy_load(toy_json("['a \u00F0', '! \u00E1', '! \u00C2']"), *state);
-    /* U+1C89 and U+10D4A are letters since Unicode 16. U+180E is no space, and U+0085 is one. */
+    /* U+10D4A and U+1C89 are letters since Unicode 16. U+180E is no space, and U+0085 is one. */
     toy_assert_text(tokenizer, "a\U00010D4A", LW_SPAN_TEXT, "a\xF0|\x90|\xB5|\x8A|");
     toy_assert_text(tokenizer, "!\u1C89", LW_SPAN_TEXT, "!|\xE1|\xB2|\x89|");
     toy_assert_text(tokenizer, "!\u180E", LW_SPAN_TEXT, "!\xE1|\xA0|\x8E|");
@@ -157,8 +157,11 @@ static test_bytes random_text(uint64_t seed, size_t runs)
         if (i % 1000 == 999) {
             repeats += LW_MAX_PIECE_BYTES / strlen(fragment) - 2 + lw_random_next(&seed) % 2 * 5000;
         }
-        for (size_t n = 0; n < repeats; n++) {
-            test_put(&text, fragment, strlen(fragment));
+        size_t start = text.length;
+        size_t length = strlen(fragment);
+        test_put(&text, NULL, repeats * length);
+        for (size_t at = 0; at < repeats * length; at++) {
+            text.data[start + at] = (uint8_t)fragment[at % length];
         }
     }
     return text;

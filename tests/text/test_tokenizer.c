@@ -216,6 +216,38 @@ static void gguf_gives_the_same_tokenizer(void **state)
     lw_tokenizer_free(folder);
 }
 
+static void put_strings(test_gguf *gguf, const char *key, const char *const *strings, size_t count)
+{
+    test_gguf_array(gguf, key, GGUF_STRING, count);
+    for (size_t i = 0; i < count; i++) {
+        test_put_string(&gguf->metadata, strings[i]);
+    }
+}
+
+static void a_gguf_file_names_its_split_rules(void **state)
+{
+    static const char *const tokens[] = {"3", "33", "333", "3333"};
+    static const char *const merges[] = {"3 3", "33 33"};
+    static const struct {
+        const char *name;
+        const char *pieces;
+        lw_token bos;
+    } cases[] = {{"gpt-2", "3333|", -1}, {"llama-bpe", "333|3|", 1}, {"smollm", "3|3|3|3|", -1}};
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        test_gguf gguf = {0};
+        test_gguf_string(&gguf, "tokenizer.ggml.model", "gpt2");
+        test_gguf_string(&gguf, "tokenizer.ggml.pre", cases[i].name);
+        test_gguf_uint(&gguf, "tokenizer.ggml.bos_token_id", 1);
+        put_strings(&gguf, "tokenizer.ggml.tokens", tokens, LW_COUNT(tokens));
+        put_strings(&gguf, "tokenizer.ggml.merges", merges, LW_COUNT(merges));
+        lw_tokenizer *tokenizer = NULL;
+        assert_ok(lw_tokenizer_load(&tokenizer, test_gguf_write(&gguf, *state, "rules.gguf").text));
+        toy_assert_text(tokenizer, "3333", LW_SPAN_TEXT, cases[i].pieces);
+        assert_int_equal(lw_tokenizer_bos(tokenizer), cases[i].bos);
+        lw_tokenizer_free(tokenizer);
+    }
+}
+
 static void other_gguf_tokenizers_are_refused_by_name(void **state)
 {
     lw_tokenizer *tokenizer = NULL;
@@ -241,6 +273,7 @@ int main(void)
         test_in_folder(inconsistent_files_are_refused),
         test_in_folder(missing_and_cut_off_files_are_named),
         test_in_folder(gguf_gives_the_same_tokenizer),
+        test_in_folder(a_gguf_file_names_its_split_rules),
         test_in_folder(other_gguf_tokenizers_are_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
