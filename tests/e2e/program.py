@@ -16,6 +16,9 @@ from typing import Any
 # Only so that a hang fails: no test depends on how fast the machine is.
 PATIENCE = 600
 
+# Full after a few hundred tokens.
+SMALL_STATE = ["--window", "128", "--cells", "128"]
+
 Finished = subprocess.CompletedProcess[bytes]
 
 
@@ -94,6 +97,12 @@ def read_until(source: Any, marker: bytes) -> bytes:
         assert byte, f"{marker!r} never came after {bytes(seen[-2000:])!r}"
         seen += byte
     return bytes(seen)
+
+
+def outcome(program: Program, *args: object, stdin: bytes | str | None = None) -> tuple[int, list[int]]:
+    """Tells apart any two things that the model might have read."""
+    result = program.json("run", "-n", 12, *args, stdin=stdin)
+    return result["prompt_tokens"], result["tokens"]
 
 
 def refusal(finished: Finished, status: int) -> str:
