@@ -10,7 +10,8 @@ enum {
     LARGEST_BLOCK_WORDS = 52 /* Q6_K */
 };
 
-/* In a file, the fifth bit of Q5_0's weight i is bit i of a word. Here it is bit i / 4 of byte i % 4. */
+/* In a file, the fifth bit of weight i of Q5_0 or Q5_1 is bit i of a word. Here it is bit i / 4 of byte i
+ * % 4. */
 static uint32_t spread_fifth_bits(uint32_t bits)
 {
     uint32_t spread = 0;
@@ -63,7 +64,7 @@ void lw_matrix_set_panel(const lw_matrix *matrix, size_t panel, const uint8_t *c
         out = interleave(out, rows, block + halves_at, traits.halves, sizeof(lw_half));
         uint32_t *first_words = (uint32_t *)out;
         out = interleave(out, rows, block + words_at, words, WORD);
-        if (matrix->type == LW_Q5_0) {
+        if (matrix->type == LW_Q5_0 || matrix->type == LW_Q5_1) {
             for (size_t row = 0; row < LW_PANEL; row++) {
                 first_words[row] = spread_fifth_bits(first_words[row]);
             }
@@ -83,10 +84,11 @@ static int bits_of(uint8_t byte, size_t shift, size_t count)
 }
 
 /* Bytes: Q8_0 has 32 codes. Q4_0 has 16, with weight i in the low nibble and i + 16 in the high one. Q5_0 has
- * 4 of fifth bits before those. */
+ * 4 of fifth bits before those. So has Q5_1, whose codes are unsigned and whose second half is added to each
+ * weight. */
 static lw_weight_group decode_small_block(const row_block *block, lw_type type)
 {
-    lw_weight_group out = {.scale = {block->halves[0], block->halves[0]}};
+    lw_weight_group out = {.scale = {block->halves[0], block->halves[0]}, .minimum = -block->halves[1]};
     const uint8_t *bytes = block->bytes;
     for (size_t i = 0; i < LW_GROUP; i++) {
         if (type == LW_Q8_0) {
@@ -95,7 +97,8 @@ static lw_weight_group decode_small_block(const row_block *block, lw_type type)
             out.q[i] = (int8_t)(bits_of(bytes[i % 16], i / 16 * 4, 4) - 8);
         } else {
             int fifth = bits_of(bytes[i % WORD], i / WORD, 1);
-            out.q[i] = (int8_t)(bits_of(bytes[WORD + i % 16], i / 16 * 4, 4) + 16 * fifth - 16);
+            out.q[i] = (int8_t)(bits_of(bytes[WORD + i % 16], i / 16 * 4, 4) + 16 * fifth -
+                                (type == LW_Q5_0 ? 16 : 0));
         }
     }
     return out;

@@ -7,7 +7,8 @@
  *   quantised:    [block] { [scale][row] halves, [word][row] 32-bit words }
  *
  * The words keep the file's bit layout, in which four neighbouring weights are the same bits of the four
- * bytes of one word. Only Q5_0's fifth bits are rearranged to follow that rule. Padding is zero. */
+ * bytes of one word. Only the fifth bits of Q5_0 and Q5_1 are rearranged to follow that rule. Padding is
+ * zero. */
 #ifndef LW_KERNELS_MATRIX_H
 #define LW_KERNELS_MATRIX_H
 

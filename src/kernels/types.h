@@ -11,6 +11,7 @@ typedef enum lw_type {
     LW_Q8_0,
     LW_Q4_0,
     LW_Q5_0,
+    LW_Q5_1,
     LW_Q4_K,
     LW_Q5_K,
     LW_Q6_K,
@@ -33,8 +34,8 @@ static inline lw_type_traits lw_traits(lw_type type)
         [LW_F32] = {"f32", 1, 4, 0, false},       [LW_F16] = {"f16", 1, 2, 0, false},
         [LW_BF16] = {"bf16", 1, 2, 0, false},     [LW_Q8_0] = {"q8_0", 32, 34, 1, false},
         [LW_Q4_0] = {"q4_0", 32, 18, 1, false},   [LW_Q5_0] = {"q5_0", 32, 22, 1, false},
-        [LW_Q4_K] = {"q4_k", 256, 144, 2, false}, [LW_Q5_K] = {"q5_k", 256, 176, 2, false},
-        [LW_Q6_K] = {"q6_k", 256, 210, 1, true},
+        [LW_Q5_1] = {"q5_1", 32, 24, 2, false},   [LW_Q4_K] = {"q4_k", 256, 144, 2, false},
+        [LW_Q5_K] = {"q5_k", 256, 176, 2, false}, [LW_Q6_K] = {"q6_k", 256, 210, 1, true},
     };
     return table[type];
 }

@@ -41,13 +41,13 @@ INLINE void tile(const lw_gemm *g, size_t row, size_t column, tile_shape shape)
         if (shape.streams) {
             prefetch(b, PREFETCH_DISTANCE, shape.vectors * LANES * item);
         }
+        /* The shorter side of the tile stays in registers while the longer one goes by. */
         UNROLL
-        for (size_t v = 0; v < shape.vectors; v++) {
-            vf column_vector = load_b(b + v * LANES * item, shape.type);
-            UNROLL
-            for (size_t i = 0; i < shape.rows; i++) {
-                sums[i][v] = vf_fma(vf_splat(a[i * g->a_stride]), column_vector, sums[i][v]);
-            }
+        for (size_t n = 0; n < shape.rows * shape.vectors; n++) {
+            size_t i = shape.rows < shape.vectors ? n % shape.rows : n / shape.vectors;
+            size_t v = shape.rows < shape.vectors ? n / shape.rows : n % shape.vectors;
+            sums[i][v] =
+                vf_fma(vf_splat(a[i * g->a_stride]), load_b(b + v * LANES * item, shape.type), sums[i][v]);
         }
     }
     UNROLL

@@ -211,6 +211,7 @@ INLINE void product_for_many(const lw_product *p, lw_type type)
 DEFINE_PRODUCTS(q8_0, LW_Q8_0)
 DEFINE_PRODUCTS(q4_0, LW_Q4_0)
 DEFINE_PRODUCTS(q5_0, LW_Q5_0)
+DEFINE_PRODUCTS(q5_1, LW_Q5_1)
 DEFINE_PRODUCTS(q4_k, LW_Q4_K)
 DEFINE_PRODUCTS(q5_k, LW_Q5_K)
 DEFINE_PRODUCTS(q6_k, LW_Q6_K)
@@ -221,6 +222,7 @@ static void product(const lw_product *p)
         [LW_Q8_0] = {NAMED(product_few_q8_0), NAMED(product_many_q8_0)},
         [LW_Q4_0] = {NAMED(product_few_q4_0), NAMED(product_many_q4_0)},
         [LW_Q5_0] = {NAMED(product_few_q5_0), NAMED(product_many_q5_0)},
+        [LW_Q5_1] = {NAMED(product_few_q5_1), NAMED(product_many_q5_1)},
         [LW_Q4_K] = {NAMED(product_few_q4_k), NAMED(product_many_q4_k)},
         [LW_Q5_K] = {NAMED(product_few_q5_k), NAMED(product_many_q5_k)},
         [LW_Q6_K] = {NAMED(product_few_q6_k), NAMED(product_many_q6_k)},

@@ -26,7 +26,8 @@ INLINE code_form form_of(lw_type type)
 {
     static const code_form forms[LW_TYPE_COUNT] = {
         [LW_Q8_0] = {0, 1, false}, [LW_Q4_0] = {3, 1, false}, [LW_Q5_0] = {4, 1, false},
-        [LW_Q4_K] = {0, 1, true},  [LW_Q5_K] = {4, 1, true},  [LW_Q6_K] = {5, 2, false},
+        [LW_Q5_1] = {4, 1, true},  [LW_Q4_K] = {0, 1, true},  [LW_Q5_K] = {4, 1, true},
+        [LW_Q6_K] = {5, 2, false},
     };
     return forms[type];
 }
@@ -73,6 +74,9 @@ INLINE vf signed_byte(vu word, size_t byte)
 INLINE void unpack_small_block(unpacked *out, block_view block, lw_type type)
 {
     out->scale[0] = half_at(block, 0);
+    if (type == LW_Q5_1) {
+        out->bias = half_at(block, 1) + 16 * out->scale[0];
+    }
     UNROLL
     for (size_t i = 0; i < GROUP_WORDS; i++) {
         if (type == LW_Q8_0) {

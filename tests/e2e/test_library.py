@@ -1,0 +1,62 @@
+"""The C library, on a real model."""
+
+import re
+import subprocess
+
+import library
+import numpy as np
+import pytest
+from tokenizers import Tokenizer
+
+VOCABULARY = 49152
+
+
+@pytest.fixture(scope="module")
+def ids(smollm):
+    return Tokenizer.from_file(str(smollm / "tokenizer.json")).encode(library.own_prose()).ids
+
+
+def test_bits_do_not_depend_on_blocks_or_threads_past_several_folds(smollm, ids):
+    def run(threads, block):
+        return library.logits(smollm, ids[:1560], VOCABULARY, "q8_0", "wave", threads, block)
+
+    whole = run(1, None)
+    for threads, block in [(2, 1), (3, 77), (4, 5)]:
+        assert np.array_equal(run(threads, block), whole)
+
+
+def test_wave_is_exact_until_the_state_is_full(smollm, ids):
+    wave, exact = (library.logits(smollm, ids[:1280], VOCABULARY, "f32", kind) for kind in ["wave", "exact"])
+    difference = np.abs(wave - exact).max(axis=1)
+    assert difference[:1152].max() < 0.03
+    assert difference[1152:].max() > 0.03
+
+
+def test_q8_0_costs_under_one_percent_of_perplexity(smollm, ids):
+    some = ids[:1536]
+    f32, q8_0 = (
+        library.perplexity(library.logits(smollm, some, VOCABULARY, kind), some) for kind in ["f32", "q8_0"]
+    )
+    assert q8_0 == pytest.approx(f32, rel=0.01)
+
+
+def test_the_example_answers(smollm):
+    example = library.PROGRAM.parent / "examples" / "ask"
+    text = b"The lighthouse keeper's cat is called Marmalade.\n\n"
+    done = subprocess.run(
+        [example, smollm, "What is the cat called?"], input=text, capture_output=True, check=True
+    )
+    assert b"Marmalade" in done.stdout
+
+
+def test_it_exports_the_public_headers_and_nothing_else():
+    headers = "".join(path.read_text() for path in (library.ROOT / "include" / "longwave").glob("*.h"))
+    declared = set(re.findall(r"^LW_API .*?(lw_\w+)\(", headers, re.MULTILINE))
+    command = [
+        "nm",
+        "--dynamic",
+        "--defined-only",
+        "--format=just-symbols",
+        library.PROGRAM.with_name("liblongwave.so"),
+    ]
+    assert set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()) == declared
