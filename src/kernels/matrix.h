@@ -26,7 +26,8 @@ typedef struct lw_matrix {
     uint8_t *data;
 } lw_matrix;
 
-/* 32 activations: x[i] = scale * q[i], with |q[i]| <= 127. */
+/* 32 activations: x[i] = scale * q[i], with |q[i]| <= 127 and |q[2i] + q[2i + 1]| <= 128. The second bound
+ * lets AVX2 add two products with unsigned 8-bit weights in 16 bits, which saves one instruction in four. */
 typedef struct lw_codes {
     int8_t q[LW_GROUP];
     float scale;

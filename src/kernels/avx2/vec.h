@@ -11,8 +11,7 @@
 
 enum {
     GEMM_VECTORS = 2,
-    PRODUCT_TOKENS = 4,
-    DOT8_NEEDS_SIGNS = 1
+    PRODUCT_TOKENS = 4
 };
 
 INLINE vf vf_splat(float x)
@@ -85,22 +84,20 @@ INLINE vi dot_finish(vi partial)
     return (vi)_mm256_madd_epi16((__m256i)partial, _mm256_set1_epi16(1));
 }
 
-/* Adding 128 to the weights would saturate maddubs, so their signs move to the activations instead. */
 INLINE vi dot8_prepare(vi w)
 {
-    return (vi)_mm256_abs_epi8((__m256i)w);
+    return (vi)((vu)w ^ 0x80808080U);
 }
 
 INLINE vi dot8_start(vi debts)
 {
-    (void)debts;
-    return (vi){0};
+    return (vi)_mm256_madd_epi16((__m256i)debts, _mm256_set1_epi16(128));
 }
 
-INLINE vi dot8_add(vi sum, vi prepared, vi w, vi x)
+/* maddubs does not saturate, thanks to the bound on the pairs of lw_codes. */
+INLINE vi dot8_add(vi sum, vi w, vi x)
 {
-    return sum +
-           dot_finish((vi)_mm256_maddubs_epi16((__m256i)prepared, _mm256_sign_epi8((__m256i)x, (__m256i)w)));
+    return sum + dot_finish((vi)_mm256_maddubs_epi16((__m256i)w, (__m256i)x));
 }
 
 /* Left alone, GCC regroups a chain of integer sums into a tree that needs more than the 16 registers. */

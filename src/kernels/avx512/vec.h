@@ -15,8 +15,7 @@
 
 enum {
     GEMM_VECTORS = 2,
-    PRODUCT_TOKENS = 6,
-    DOT8_NEEDS_SIGNS = 0
+    PRODUCT_TOKENS = 6
 };
 
 INLINE vf vf_splat(float x)
@@ -96,10 +95,9 @@ INLINE vi dot8_start(vi debts)
     return dot_start(debts, 7);
 }
 
-INLINE vi dot8_add(vi sum, vi prepared, vi w, vi x)
+INLINE vi dot8_add(vi sum, vi w, vi x)
 {
-    (void)w;
-    return dot_add(sum, prepared, x);
+    return dot_add(sum, w, x);
 }
 
 INLINE vi vi_settle(vi x)

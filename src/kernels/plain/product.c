@@ -37,7 +37,12 @@ static void product_plain(const lw_product *p)
 static void quantise_plain(lw_codes *out, const float *x, size_t length)
 {
     for (; length > 0; length -= LW_GROUP, x += LW_GROUP, out++) {
-        float largest = lw_largest_magnitude(x, LW_GROUP);
+        float extents[LW_GROUP + HALF_GROUP];
+        memcpy(extents, x, LW_GROUP * sizeof(float));
+        for (size_t i = 0; i < HALF_GROUP; i++) {
+            extents[LW_GROUP + i] = x[2 * i] + x[2 * i + 1];
+        }
+        float largest = lw_largest_magnitude(extents, LW_COUNT(extents));
         float factor = lw_code_factor(127, largest);
         *out = (lw_codes){.scale = largest / 127};
         for (size_t i = 0; i < LW_GROUP; i++) {

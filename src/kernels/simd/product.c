@@ -8,102 +8,125 @@ enum {
     STRIP_ROWS = STRIP_VECTORS * LANES,
     CHUNK_GROUPS = 20, /* unpacked at a time: about 24 KB */
     BAND_PANELS = 8,   /* that take turns on a chunk of activations while it is in the second-level cache */
-    FEWEST_TO_UNPACK = 3
+    FEWEST_TO_UNPACK = 3,
+    STREAMS = 4,
+    STREAM_LEAD = 512 /* bytes that are prefetched in each */
 };
 
 typedef struct tile_shape {
     lw_type type;
     size_t tokens;
     size_t vectors;
+    bool unpacked;
 } tile_shape;
 
-/* The integer sums over part `part` of a group, for each token and vector of rows. */
-INLINE void sum_part(vi sums[][STRIP_VECTORS], const unpacked *w, const lw_codes *x, size_t x_stride,
-                     size_t part, tile_shape shape)
+/* One group of some vectors of rows: unpacked, or else as it lies in its panel. */
+typedef struct source {
+    const unpacked *unpacked;
+    const uint8_t *block;
+    size_t group;
+    size_t first_vector;
+} source;
+
+INLINE block_view rows_of(source w, size_t v, lw_type type)
+{
+    return view_block(w.block, (w.first_vector + v) * LANES, type);
+}
+
+/* The integer sums over the columns of a group that share scale `part`, for each token and vector of rows. */
+INLINE void sum_part(vi *sums, source w, const lw_codes *x, size_t x_stride, size_t part, tile_shape shape)
 {
     code_form form = form_of(shape.type);
-    bool wide = shape.type == LW_Q8_0;
     UNROLL
-    for (size_t t = 0; t < shape.tokens; t++) {
-        vi debts = vi_splat_word(x[t * x_stride].debts[form.scales == 1 ? 2 : part]);
+    for (size_t n = 0; n < shape.tokens * shape.vectors; n++) {
+        vi debts = vi_splat_word(x[n / shape.vectors * x_stride].debts[form.scales == 1 ? 2 : part]);
         vi start = form.offset_log2 ? dot_start(debts, form.offset_log2) : (vi){0};
-        UNROLL
-        for (size_t v = 0; v < shape.vectors; v++) {
-            sums[t][v] = wide ? dot8_start(debts) : start;
-        }
+        sums[n] = shape.type == LW_Q8_0 ? dot8_start(debts) : start;
     }
     size_t words = GROUP_WORDS / form.scales;
     UNROLL
     for (size_t step = 0; step < words; step++) {
-        size_t i = part * words + step;
+        /* Where i and i + 4 are nibbles of one word, they come together. */
+        size_t i = has_paired_nibbles(shape.type) ? step / 2 + step % 2 * 4 : part * words + step;
         UNROLL
-        for (size_t t = 0; t < shape.tokens; t++) {
-            vi four = vi_splat_word(x[t * x_stride].q + 4 * i);
-            UNROLL
-            for (size_t v = 0; v < shape.vectors; v++) {
-                vi signs = wide ? w[v].signs[DOT8_NEEDS_SIGNS ? i : 0] : (vi){0};
-                sums[t][v] = vi_settle(wide ? dot8_add(sums[t][v], w[v].codes[i], signs, four)
-                                            : dot_add(sums[t][v], w[v].codes[i], four));
-            }
+        for (size_t n = 0; n < shape.tokens * shape.vectors; n++) {
+            vi four = vi_splat_word(x[n / shape.vectors * x_stride].q + 4 * i);
+            size_t v = n % shape.vectors;
+            vi codes = shape.unpacked ? w.unpacked[v].codes[i]
+                                      : codes_at(rows_of(w, v, shape.type), w.group, i, shape.type);
+            sums[n] = vi_settle(shape.type == LW_Q8_0 ? dot8_add(sums[n], codes, four)
+                                                      : dot_add(sums[n], codes, four));
         }
     }
 }
 
-/* totals[t * STRIP_VECTORS + v] += w[v] . x[t * x_stride] */
-INLINE void add_group(vf *totals, const unpacked *w, const lw_codes *x, size_t x_stride, tile_shape shape)
+/* totals[t * vectors + v] += (vector v of w) . x[t * x_stride] */
+INLINE void add_group(vf *totals, source w, const lw_codes *x, size_t x_stride, tile_shape shape)
 {
     code_form form = form_of(shape.type);
     UNROLL
     for (size_t part = 0; part < form.scales; part++) {
-        vi sums[PRODUCT_TOKENS][STRIP_VECTORS];
+        vi sums[PRODUCT_TOKENS * STRIP_VECTORS];
         sum_part(sums, w, x, x_stride, part, shape);
         UNROLL
-        for (size_t t = 0; t < shape.tokens; t++) {
-            UNROLL
-            for (size_t v = 0; v < shape.vectors; v++) {
-                vf *total = &totals[t * STRIP_VECTORS + v];
-                vf sum = vf_from_ints(shape.type == LW_Q8_0 ? sums[t][v] : dot_finish(sums[t][v]));
-                *total = vf_fma(sum, w[v].scale[part] * x[t * x_stride].scale, *total);
-                if (form.biased) {
-                    *total = vf_fma(w[v].bias, vf_splat(x[t * x_stride].sum), *total);
-                }
+        for (size_t n = 0; n < shape.tokens * shape.vectors; n++) {
+            size_t v = n % shape.vectors;
+            const lw_codes *token = &x[n / shape.vectors * x_stride];
+            vf sum = vf_from_ints(shape.type == LW_Q8_0 ? sums[n] : dot_finish(sums[n]));
+            vf scale = shape.unpacked ? w.unpacked[v].scale[part]
+                                      : scale_at(rows_of(w, v, shape.type), w.group, part, shape.type);
+            totals[n] = vf_fma(sum, scale * token->scale, totals[n]);
+            if (form.biased) {
+                vf bias = shape.unpacked ? w.unpacked[v].bias
+                                         : bias_at(rows_of(w, v, shape.type), w.group, shape.type);
+                totals[n] = vf_fma(bias, vf_splat(token->sum), totals[n]);
             }
+            totals[n] = (vf)vi_settle((vi)totals[n]);
         }
     }
 }
 
-INLINE void panel_for_one(float *out, const uint8_t *block, const lw_codes *x, size_t groups, lw_type type)
+/* One token times `count` panels that lie `apart` panels from each other. A core gets much more from memory
+ * when it reads in several places at once. */
+INLINE void panels_for_one(const lw_product *p, size_t token, size_t panel, size_t count, size_t apart,
+                           lw_type type)
 {
+    size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
     size_t groups_in_block = lw_traits(type).block_length / LW_GROUP;
     size_t block_bytes = lw_traits(type).block_bytes * LW_PANEL;
-    vf totals[PANEL_VECTORS] = {0};
-    for (const lw_codes *end = x + groups; x < end; block += block_bytes) {
+    size_t panel_bytes = groups / groups_in_block * block_bytes;
+    size_t share = block_bytes / groups_in_block;
+    size_t lead =
+        STREAM_LEAD + (groups_in_block > 1 ? block_bytes : 0); /* a large block is not read in order */
+
+    vf totals[STREAMS][PANEL_VECTORS] = {0};
+    const uint8_t *first_block = p->matrix->data + panel * panel_bytes;
+    const lw_codes *x = p->codes + token * groups;
+    for (const lw_codes *end = x + groups; x < end; first_block += block_bytes) {
         UNROLL
         for (size_t group = 0; group < groups_in_block; group++, x++) {
-            size_t share = lw_ceil_div(block_bytes / groups_in_block, (size_t)PANEL_VECTORS * LW_CACHE_LINE) *
-                           LW_CACHE_LINE;
-            size_t ahead = PREFETCH_DISTANCE + (groups_in_block > 1 ? block_bytes : 0) +
-                           group * block_bytes / groups_in_block;
-            UNROLL
-            for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                prefetch(block, ahead + v * share, share);
-                unpacked w;
-                unpack(&w, view_block(block, v * LANES, type), group, type);
-                add_group(&totals[v], &w, x, 0, (tile_shape){type, 1, 1});
+            const uint8_t *block = first_block;
+            KEEP_ROLLED
+            for (size_t i = 0; i < count; i++, block += apart * panel_bytes) {
+                prefetch(block, lead + group * share, share);
+                /* Or the compiler keeps words for the groups that share them, and runs out of registers. */
+                __asm__ volatile("" : "+r"(block), "+r"(x));
+                add_group(totals[i], (source){.block = block, .group = group}, x, 0,
+                          (tile_shape){type, 1, PANEL_VECTORS, false});
             }
         }
     }
-    memcpy(out, totals, sizeof totals);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(p->out + token * p->out_stride + (panel + i * apart) * LW_PANEL, totals[i], sizeof totals[i]);
+    }
 }
 
 INLINE void product_for_few(const lw_product *p, lw_type type)
 {
-    size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
-    size_t panel_bytes = lw_panel_bytes(p->matrix);
-    for (size_t panel = p->first_panel; panel < p->end_panel; panel++) {
-        for (size_t t = 0; t < p->tokens; t++) {
-            panel_for_one(p->out + t * p->out_stride + panel * LW_PANEL,
-                          p->matrix->data + panel * panel_bytes, p->codes + t * groups, groups, type);
+    size_t apart = lw_ceil_div(p->end_panel - p->first_panel, STREAMS);
+    for (size_t panel = p->first_panel; panel < p->first_panel + apart; panel++) {
+        for (size_t token = 0; token < p->tokens; token++) {
+            panels_for_one(p, token, panel, lw_ceil_div(p->end_panel - panel, apart), apart, type);
         }
     }
 }
@@ -152,7 +175,7 @@ INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape s
         totals[i] = c->first_group > 0 ? vf_load(from) : (vf){0};
     }
     for (size_t group = 0; group < c->groups; group++) {
-        add_group(totals, c->weights[group], x + group, x_stride, shape);
+        add_group(totals, (source){.unpacked = c->weights[group]}, x + group, x_stride, shape);
     }
     UNROLL
     for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
@@ -173,10 +196,10 @@ INLINE void chunk_for_all(const lw_product *p, const chunk *c, lw_type type)
         for (size_t end = fetched + share; fetched < end; fetched += LW_CACHE_LINE) {
             __builtin_prefetch(next + fetched, 0, 2);
         }
-        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS});
+        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS, true});
     }
     for (; token < p->tokens; token++) {
-        tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS});
+        tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS, true});
     }
 }
 
@@ -250,7 +273,9 @@ static void NAMED(quantise)(lw_codes *out, const float *x, size_t length)
         vi magnitudes = {0};
         UNROLL
         for (size_t v = 0; v < PANEL_VECTORS; v++) {
-            magnitudes = vi_max(magnitudes, (vi)vu_load(x + v * LANES) & INT32_MAX);
+            vf values = vf_load(x + v * LANES);
+            vf pair_sums = values + (vf)vi_exchange((vi)values, 1);
+            magnitudes = vi_max(magnitudes, vi_max((vi)values & INT32_MAX, (vi)pair_sums & INT32_MAX));
         }
         float largest = lw_bits_float((uint32_t)vi_greatest(magnitudes));
         float factor = lw_code_factor(127, largest);

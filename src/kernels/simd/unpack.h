@@ -13,7 +13,7 @@ typedef struct unpacked {
     vi codes[GROUP_WORDS];
     vf scale[2]; /* the second is for the last 16 columns, where a type has two */
     vf bias;
-    vi signs[DOT8_NEEDS_SIGNS ? GROUP_WORDS : 1];
+
 } unpacked;
 
 typedef struct code_form {
@@ -30,6 +30,11 @@ INLINE code_form form_of(lw_type type)
         [LW_Q6_K] = {5, 2, false},
     };
     return forms[type];
+}
+
+INLINE bool has_paired_nibbles(lw_type type)
+{
+    return type == LW_Q4_0 || type == LW_Q5_0 || type == LW_Q5_1;
 }
 
 /* LANES rows of one block of a panel. */
@@ -61,85 +66,75 @@ INLINE vi move_bits(vu word, size_t from, size_t to, size_t count)
     return (vi)((from >= to ? word >> (from - to) : word << (to - from)) & mask);
 }
 
-INLINE vf unsigned_byte(vi word, size_t byte)
+/* The codes of columns [4 * i, 4 * i + 4) of a group, which counts within its block. */
+INLINE vi codes_at(block_view block, size_t group, size_t i, lw_type type)
 {
-    return vf_from_ints((vi)((vu)word >> (8 * byte)) & 0xFF);
-}
-
-INLINE vf signed_byte(vu word, size_t byte)
-{
-    return vf_from_ints((vi)(word << (24 - 8 * byte)) >> 24);
-}
-
-INLINE void unpack_small_block(unpacked *out, block_view block, lw_type type)
-{
-    out->scale[0] = half_at(block, 0);
-    if (type == LW_Q5_1) {
-        out->bias = half_at(block, 1) + 16 * out->scale[0];
-    }
-    UNROLL
-    for (size_t i = 0; i < GROUP_WORDS; i++) {
-        if (type == LW_Q8_0) {
-            out->codes[i] = dot8_prepare((vi)word_at(block, i));
-            out->signs[DOT8_NEEDS_SIGNS ? i : 0] = (vi)word_at(block, i);
-        } else if (type == LW_Q4_0) {
-            out->codes[i] = move_bits(word_at(block, i % 4), i / 4 * 4, 0, 4);
-        } else {
-            out->codes[i] =
-                move_bits(word_at(block, 1 + i % 4), i / 4 * 4, 0, 4) | move_bits(word_at(block, 0), i, 4, 1);
-        }
+    switch (type) {
+    case LW_Q4_0:
+        return move_bits(word_at(block, i % 4), i / 4 * 4, 0, 4);
+    case LW_Q5_0:
+    case LW_Q5_1:
+        return move_bits(word_at(block, 1 + i % 4), i / 4 * 4, 0, 4) | move_bits(word_at(block, 0), i, 4, 1);
+    case LW_Q4_K:
+        return move_bits(word_at(block, 3 + group / 2 * GROUP_WORDS + i), group % 2 * 4, 0, 4);
+    case LW_Q5_K:
+        return move_bits(word_at(block, 11 + group / 2 * GROUP_WORDS + i), group % 2 * 4, 0, 4) |
+               move_bits(word_at(block, 3 + i), group, 4, 1);
+    case LW_Q6_K:
+        return move_bits(word_at(block, (group / 4 * 2 + group % 2) * GROUP_WORDS + i), group % 4 / 2 * 4, 0,
+                         4) |
+               move_bits(word_at(block, 32 + group / 4 * GROUP_WORDS + i), group % 4 * 2, 4, 2);
+    default:
+        return dot8_prepare((vi)word_at(block, i));
     }
 }
 
-INLINE void unpack_q4_q5_k(unpacked *out, block_view block, size_t group, bool five)
+/* `count` bits of each lane, from bit `from` up. */
+INLINE vi bit_field(vu word, size_t from, size_t count)
 {
-    vi scales = move_bits(word_at(block, 0), 0, 0, 6);
-    vi minimums = move_bits(word_at(block, 1), 0, 0, 6);
-    if (group >= 4) {
-        scales = move_bits(word_at(block, 2), 0, 0, 4) | move_bits(word_at(block, 0), 6, 4, 2);
-        minimums = move_bits(word_at(block, 2), 4, 0, 4) | move_bits(word_at(block, 1), 6, 4, 2);
-    }
-    out->scale[0] = half_at(block, 0) * unsigned_byte(scales, group % 4);
-    out->bias = -half_at(block, 1) * unsigned_byte(minimums, group % 4);
-    if (five) {
-        out->bias += 16 * out->scale[0]; /* the codes are centred, to keep their sums within 16 bits */
-    }
-
-    size_t nibbles = (five ? 11 : 3) + group / 2 * GROUP_WORDS;
-    UNROLL
-    for (size_t i = 0; i < GROUP_WORDS; i++) {
-        out->codes[i] = move_bits(word_at(block, nibbles + i), group % 2 * 4, 0, 4);
-        if (five) {
-            out->codes[i] |= move_bits(word_at(block, 3 + i), group, 4, 1);
-        }
-    }
+    return (vi)(word >> from) & ((1 << count) - 1);
 }
 
-INLINE void unpack_q6_k(unpacked *out, block_view block, size_t group)
+/* Q4_K's and Q5_K's 6-bit scale (0) or minimum (1). */
+INLINE vf six_bits(block_view block, size_t group, size_t which)
 {
-    UNROLL
-    for (size_t half = 0; half < 2; half++) {
-        out->scale[half] =
-            half_at(block, 0) * signed_byte(word_at(block, 48 + group / 2), group % 2 * 2 + half);
+    size_t byte = 8 * (group % 4);
+    if (group < 4) {
+        return vf_from_ints(bit_field(word_at(block, which), byte, 6));
     }
-    size_t low = (group / 4 * 2 + group % 2) * GROUP_WORDS;
-    size_t high = 32 + group / 4 * GROUP_WORDS;
-    UNROLL
-    for (size_t i = 0; i < GROUP_WORDS; i++) {
-        out->codes[i] = move_bits(word_at(block, low + i), group % 4 / 2 * 4, 0, 4) |
-                        move_bits(word_at(block, high + i), group % 4 * 2, 4, 2);
-    }
+    vi high = (vi)(word_at(block, which) >> (byte + 2)) & 0x30;
+    return vf_from_ints(bit_field(word_at(block, 2), byte + 4 * which, 4) | high);
 }
 
-/* `group` counts within the block. */
-INLINE void unpack(unpacked *out, block_view block, size_t group, lw_type type)
+INLINE vf scale_at(block_view block, size_t group, size_t part, lw_type type)
 {
     if (type == LW_Q6_K) {
-        unpack_q6_k(out, block, group);
-    } else if (type == LW_Q4_K || type == LW_Q5_K) {
-        unpack_q4_q5_k(out, block, group, type == LW_Q5_K);
-    } else {
-        unpack_small_block(out, block, type);
+        vu scales = word_at(block, 48 + group / 2);
+        return half_at(block, 0) * vf_from_ints((vi)(scales << (24 - 8 * (group % 2 * 2 + part))) >> 24);
+    }
+    return type == LW_Q4_K || type == LW_Q5_K ? half_at(block, 0) * six_bits(block, group, 0)
+                                              : half_at(block, 0);
+}
+
+/* Five-bit codes are centred, to keep their sums within 16 bits, and the bias makes up for that. */
+INLINE vf bias_at(block_view block, size_t group, lw_type type)
+{
+    vf bias = type == LW_Q5_1 ? half_at(block, 1) : -half_at(block, 1) * six_bits(block, group, 1);
+    return type == LW_Q4_K ? bias : vf_fma(vf_splat(16), scale_at(block, group, 0, type), bias);
+}
+
+INLINE void unpack(unpacked *out, block_view block, size_t group, lw_type type)
+{
+    UNROLL
+    for (size_t i = 0; i < GROUP_WORDS; i++) {
+        out->codes[i] = codes_at(block, group, i, type);
+    }
+    UNROLL
+    for (size_t part = 0; part < form_of(type).scales; part++) {
+        out->scale[part] = scale_at(block, group, part, type);
+    }
+    if (form_of(type).biased) {
+        out->bias = bias_at(block, group, type);
     }
 }
 
