@@ -67,7 +67,7 @@ static void wait_a_moment(const lw_pool *pool, size_t waited)
 #endif
 }
 
-/* Takes half of what is left of a run, and does it. Returns the number of grains. */
+/* Takes three quarters of what is left of its own run, or half of another's, and does it. Returns the number of grains. */
 static size_t work_on(lw_pool *pool, size_t owner, size_t self)
 {
     _Atomic uint64_t *run = &pool->members[owner].run;
@@ -78,7 +78,7 @@ static size_t work_on(lw_pool *pool, size_t owner, size_t self)
         if (begin == end) {
             return 0;
         }
-        size_t grains = (end - begin + 1) / 2;
+        size_t grains = end - begin - (end - begin) / (owner == self ? 4 : 2);
         uint64_t rest = owner == self ? seen + (grains << 32) : seen - grains;
         if (atomic_compare_exchange_weak(run, &seen, rest)) {
             size_t first = owner == self ? begin : end - grains;
