@@ -14,8 +14,6 @@ AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 C_FILES = $(shell find $(wildcard include src apps tests bench examples) -name '*.[ch]')
-CLANG_FORMAT ?= $(shell command -v clang-format-14 || echo clang-format)
-CLANG_TIDY ?= $(shell command -v clang-tidy-14 || echo clang-tidy)
 
 # These take a folder, then options; ctest may then take words to put before the command.
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
@@ -25,7 +23,7 @@ pytest = $(BIN)/python -m pytest $(1) $(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
 EXTRAS := test-reference test-asan test-tsan test-aarch64 test-avx512
-PACKAGES := packages-build packages-test packages-cross packages-lint
+PACKAGES := packages-build packages-test packages-cross
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint format clean
 .NOTPARALLEL:
 
@@ -68,18 +66,18 @@ test-avx512: packages-cross
 	$(call build,build-avx512,-DLW_KERNELS_ONLY=ON -DLW_EMULATE_AVX512=ON)
 	$(call ctest,build-avx512)
 
-lint: packages-lint .venv/has/scripts/requirements.txt .venv/has/tests/requirements.txt
-	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+lint: packages-cross .venv/has/scripts/requirements.txt .venv/has/tests/requirements.txt
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict $(shell find $(wildcard bench scripts) -name '*.py')
 	$(call configure,build,-DLW_TESTS=ON)
 	$(call configure,build-aarch64,$(AARCH64))
-	@$(BIN)/python scripts/tidy.py --program $(CLANG_TIDY) --jobs $(JOBS) -p build -p build-aarch64 \
+	@$(BIN)/python scripts/tidy.py --program $(BIN)/clang-tidy --jobs $(JOBS) -p build -p build-aarch64 \
 		$(filter %.c,$(C_FILES))
 
-format: packages-lint .venv/has/scripts/requirements.txt
-	@$(CLANG_FORMAT) -i $(C_FILES)
+format: .venv/has/scripts/requirements.txt
+	@$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
 

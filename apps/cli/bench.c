@@ -60,24 +60,6 @@ static double median(double *values, size_t count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-/* Not getrusage(), whose figure starts at the size of the process that started this one. */
-static uint64_t peak_resident_bytes(void)
-{
-    static const char key[] = "VmHWM:";
-    uint64_t peak = 0;
-    FILE *status = fopen("/proc/self/status", "re");
-    if (status) {
-        char line[256];
-        while (fgets(line, sizeof line, status)) {
-            if (strncmp(line, key, sizeof key - 1) == 0) {
-                peak = strtoull(line + sizeof key - 1, NULL, 10) * 1024;
-            }
-        }
-        (void)fclose(status);
-    }
-    return peak;
-}
-
 /* Times one call, up to having the logits for the next token in hand. */
 static lw_status timed_feed(double *seconds, lw_stream *stream, const lw_token *tokens, size_t count)
 {
@@ -204,7 +186,7 @@ static lw_status add_json_row(bench *current, const result *measured)
                             cli_json_measure(measured->slowest_token_ms));
     row = cli_json_with_state(row, &state);
     row = cli_json_merge(row,
-                         json_pack("{sI sI ss ss sI}", "peak_rss_bytes", (json_int_t)peak_resident_bytes(),
+                         json_pack("{sI sI ss ss sI}", "peak_rss_bytes", (json_int_t)lw_peak_resident_bytes(),
                                    "weight_bytes", (json_int_t)model.weight_bytes, "weights", model.weights,
                                    "kernels", model.kernels, "threads", (json_int_t)model.threads));
     if (json_array_append_new(current->rows, row) != 0) {
@@ -242,7 +224,7 @@ static lw_status prepare(bench *current)
     LW_TRY(cli_load_model(&current->model, settings));
     lw_stream_options options = cli_stream_options(settings);
     LW_TRY(lw_stream_create(&current->stream, current->model, &options));
-    LW_TRY(cli_supply_open(&current->supply, lw_model_tokenizer(current->model), input));
+    LW_TRY(cli_supply_open(&current->supply, current->model, input));
 
     size_t longest = lw_max(FILL_TOKENS, lw_max(settings->bench_prompt, settings->bench_generate));
     current->tokens = lw_alloc(longest, sizeof(lw_token));

@@ -37,9 +37,14 @@ static lw_status describe(description *out, const lw_model *model, const cli_set
     return LW_OK;
 }
 
+static uint64_t scratch_bytes(const description *about)
+{
+    return about->model.scratch_bytes + about->state.scratch_bytes;
+}
+
 static uint64_t total_bytes(const description *about)
 {
-    return about->model.weight_bytes + about->state.state_bytes + about->model.scratch_bytes;
+    return about->model.weight_bytes + about->state.state_bytes + scratch_bytes(about);
 }
 
 static json_t *lengths_as_json(const description *about)
@@ -76,7 +81,7 @@ static json_t *as_json(const description *about)
         {"horizon", about->state.horizon},
         {"weight_bytes", model->weight_bytes},
         {"state_bytes", about->state.state_bytes},
-        {"scratch_bytes", model->scratch_bytes},
+        {"scratch_bytes", scratch_bytes(about)},
         {"total_bytes", total_bytes(about)},
     };
     json_t *result = json_pack("{ss ss ss ss ss}", "model", about->name, "family", model->family, "weights",
@@ -103,7 +108,7 @@ static void print_text(const description *about)
     cli_print("weights     %9s  %s\n", cli_bytes(model->weight_bytes).text, model->weights);
     cli_print("state       %9s  %s\n", cli_bytes(about->state.state_bytes).text,
               cli_state_shape(&about->state).text);
-    cli_print("scratch     %9s\n", cli_bytes(model->scratch_bytes).text);
+    cli_print("scratch     %9s\n", cli_bytes(scratch_bytes(about)).text);
     cli_print("total       %9s  %s\n\n", cli_bytes(total_bytes(about)).text,
               about->state.attention == LW_ATTENTION_EXACT ? "before the first token" : "at any length");
 

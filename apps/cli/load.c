@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -16,8 +17,10 @@ static const struct {
     lw_attention attention;
     cli_option_id option;
 } idle_options[] = {
-    {LW_ATTENTION_EXACT, CLI_WINDOW},  {LW_ATTENTION_EXACT, CLI_CELLS},  {LW_ATTENTION_EXACT, CLI_MEMORY},
-    {LW_ATTENTION_EXACT, CLI_HORIZON}, {LW_ATTENTION_WINDOW, CLI_CELLS},
+    {LW_ATTENTION_EXACT, CLI_WINDOW},
+    {LW_ATTENTION_EXACT, CLI_CELLS},
+    {LW_ATTENTION_EXACT, CLI_HORIZON},
+    {LW_ATTENTION_WINDOW, CLI_CELLS},
 };
 
 lw_stream_options cli_stream_options(const cli_settings *settings)
@@ -124,7 +127,12 @@ lw_status cli_load_model(lw_model **out, const cli_settings *settings)
     lw_status status = describe(&description, &state, settings);
     if (status == LW_OK) {
         lw_model_info info = cli_model_info(description);
-        status = lw_require_memory(info.weight_bytes + info.scratch_bytes + state.state_bytes,
+        if (strcmp(info.kernels, "plain") == 0) {
+            cli_note("using the plain kernels, which are very slow: the fast ones need AVX2, or NEON with "
+                     "dot products");
+        }
+        status = lw_require_memory(info.weight_bytes + info.scratch_bytes + state.state_bytes +
+                                       state.scratch_bytes,
                                    "the model and its state");
     }
     lw_model_free(description);

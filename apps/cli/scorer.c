@@ -123,6 +123,10 @@ static lw_status advance(cli_scorer *scorer, size_t count, bool score)
 
 lw_status cli_scorer_push(cli_scorer *scorer, lw_token token)
 {
+    if ((size_t)token >= scorer->vocab_size) {
+        return LW_FAIL(LW_ERROR_FORMAT, "the text holds token %d, which the model has no row for",
+                       (int)token);
+    }
     scorer->queue[scorer->queued++] = token;
     if (scorer->queued < scorer->capacity) {
         return LW_OK;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "load.h"
 
 static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
 {
@@ -21,9 +22,11 @@ static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
     return LW_OK;
 }
 
-lw_status cli_supply_open(cli_supply *out, const lw_tokenizer *tokenizer, cli_input *input)
+lw_status cli_supply_open(cli_supply *out, const lw_model *model, cli_input *input)
 {
-    *out = (cli_supply){.vocabulary = lw_tokenizer_size(tokenizer), .input = input};
+    const lw_tokenizer *tokenizer = lw_model_tokenizer(model);
+    *out = (cli_supply){.vocabulary = lw_min(lw_tokenizer_size(tokenizer), cli_model_info(model).vocab_size),
+                        .input = input};
     return input ? lw_encoder_create(&out->encoder, tokenizer, on_tokens, out) : LW_OK;
 }
 

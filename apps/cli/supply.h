@@ -2,6 +2,8 @@
 #ifndef LW_CLI_SUPPLY_H
 #define LW_CLI_SUPPLY_H
 
+#include <longwave/model.h>
+
 #include "input.h"
 
 typedef struct cli_supply {
@@ -19,7 +21,7 @@ typedef struct cli_supply {
 } cli_supply;
 
 /* The supply must not move afterwards. Close it whether or not this succeeds. */
-lw_status cli_supply_open(cli_supply *out, const lw_tokenizer *tokenizer, cli_input *input);
+lw_status cli_supply_open(cli_supply *out, const lw_model *model, cli_input *input);
 void cli_supply_close(cli_supply *supply);
 
 lw_status cli_supply_take(lw_token *out, size_t count, cli_supply *supply);

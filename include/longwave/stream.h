@@ -51,14 +51,15 @@ typedef struct lw_stream_info {
     uint64_t folded_tokens;  /* held only in cells that have begun to merge */
     uint64_t dropped_tokens; /* not held at all: LW_ATTENTION_WINDOW only */
     uint64_t state_bytes;    /* everything that the stream keeps between calls */
+    uint64_t scratch_bytes;  /* working memory that such streams add to their model's, once for all of them */
 } lw_stream_info;
 
 #define LW_STREAM_INFO_INIT                                                                                  \
     {                                                                                                        \
-        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0                                    \
+        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0                                 \
     }
 
-/* Takes all the memory that the stream will need, unless its attention is exact. */
+/* Takes all the memory that the stream will keep, unless its attention is exact. */
 LW_API lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stream_options *options);
 LW_API void lw_stream_free(lw_stream *stream);
 
@@ -73,8 +74,9 @@ LW_API void lw_stream_reset(lw_stream *stream);
 
 /* Reads tokens. `on_progress` may be NULL; it counts tokens, and is called at least every 128.
  *
- * After LW_CANCELLED the stream holds the tokens reported as done, and has no logits until it reads more.
- * After LW_ERROR_NUMERIC it refuses to go on until it is reset. Other failures leave it usable. */
+ * A call that is cancelled, or runs out of memory for exact attention, keeps what it has read:
+ * lw_stream_get_info() has the count. A stream that stopped part of the way has no logits until it reads
+ * more. After LW_ERROR_NUMERIC it refuses to go on until it is reset. Other failures change nothing. */
 LW_API lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count,
                                 lw_progress_fn on_progress, void *user);
 
@@ -86,7 +88,8 @@ typedef struct lw_feed {
 } lw_feed;
 
 /* Feeds several streams of one model together, so that the weights are read once for all of them. A stream
- * may appear once. LW_ERROR_NUMERIC stops every stream that was in the failed step. */
+ * may appear once. If one meets LW_ERROR_NUMERIC, the others are still fed to their ends, and it is left with
+ * no logits. */
 LW_API lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_fn on_progress,
                                       void *user);
 

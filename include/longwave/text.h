@@ -80,11 +80,15 @@ typedef struct lw_chat_options {
     /* The messages go on from a reply that a stream has just generated: begin by closing that reply, whose
      * end token must not have been fed, and leave out what starts a conversation. Default: false. */
     bool after_reply;
+    uint8_t reserved[6]; /* zeros */
 } lw_chat_options;
 
 #define LW_CHAT_OPTIONS_INIT                                                                                 \
     {                                                                                                        \
-        sizeof(lw_chat_options), true, false                                                                 \
+        sizeof(lw_chat_options), true, false,                                                                \
+        {                                                                                                    \
+            0                                                                                                \
+        }                                                                                                    \
     }
 
 /* Receives spans in order. A status other than LW_OK ends the rendering, which returns it. */

@@ -31,11 +31,20 @@ void lw_wave_engine_free(lw_wave_engine *engine)
     free(engine);
 }
 
+static size_t worker_bytes(const lw_wave_shape *shape)
+{
+    return lw_max(lw_read_worker_bytes(shape), lw_fold_worker_bytes(shape));
+}
+
+size_t lw_wave_scratch_bytes(const lw_wave_shape *shape, size_t threads)
+{
+    return threads * worker_bytes(shape) + lw_read_shared_bytes(shape, threads);
+}
+
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape)
 {
     size_t threads = lw_pool_threads(engine->pool);
-    size_t worker =
-        lw_max(engine->worker_bytes, lw_max(lw_read_worker_bytes(shape), lw_fold_worker_bytes(shape)));
+    size_t worker = lw_max(engine->worker_bytes, worker_bytes(shape));
     size_t shared = lw_max(engine->shared_bytes, lw_read_shared_bytes(shape, threads));
     if (worker == engine->worker_bytes && shared == engine->shared_bytes) {
         return LW_OK;

@@ -97,6 +97,9 @@ static bool note_queries(const job *j, size_t index, float *far)
     size_t sampled_rows =
         (sampled_tokens - lw_min(sampled_tokens, wave->seen % LW_BLOCK)) * wave->shape.group;
 
+    float *moment = lw_wave_head(wave, index).moment;
+    lw_prefetch(moment, sampled_rows > 0 ? rope->width * rope->width * sizeof(float) : 0);
+
     for (size_t first = 0; first < j->rows; first += LW_SCAN_ROWS) {
         size_t rows = lw_min(LW_SCAN_ROWS, j->rows - first);
         for (size_t row = 0; row < rows; row++) {
@@ -109,7 +112,7 @@ static bool note_queries(const job *j, size_t index, float *far)
             lw_rope_turn(query, kernels, rope, query, &wave->mean_far_turn);
         }
         if (first < sampled_rows) {
-            kernels->gemm(&(lw_gemm){.c = lw_wave_head(wave, index).moment,
+            kernels->gemm(&(lw_gemm){.c = moment,
                                      .c_stride = rope->width,
                                      .a = far,
                                      .a_stride = 1,

@@ -43,6 +43,9 @@ static uint64_t position_of(const lw_scan *scan, size_t row)
 static void consult_vessel(lw_scan *scan)
 {
     size_t width = shape_of(scan)->rope->width;
+    if (scan->first_row == 0) {
+        lw_prefetch(scan->head.vessel, width * 2 * width * sizeof(float));
+    }
     kernels_of(scan)->gemm(&(lw_gemm){.c = scan->vessel,
                                       .c_stride = 2 * width,
                                       .a = scan->far_queries,

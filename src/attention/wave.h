@@ -66,6 +66,9 @@ void lw_wave_engine_free(lw_wave_engine *engine);
 /* Makes room to work on states of this shape. The calls below then allocate nothing. */
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape);
 
+/* What that takes in a new engine. */
+size_t lw_wave_scratch_bytes(const lw_wave_shape *shape, size_t threads);
+
 /* One row for each token; strides count floats. A row of q or out is [heads][group][head size], and a row of
  * k or v is [heads][head size]. */
 typedef struct lw_wave_tokens {

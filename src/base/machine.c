@@ -155,6 +155,12 @@ uint64_t lw_resident_bytes(void)
     return read_number("/proc/self", "status", "VmRSS:", 0) << 10;
 }
 
+/* Not getrusage(), whose figure starts at the size of the process that started this one. */
+uint64_t lw_peak_resident_bytes(void)
+{
+    return read_number("/proc/self", "status", "VmHWM:", 0) << 10;
+}
+
 double lw_seconds(void)
 {
     struct timespec now;

@@ -21,6 +21,7 @@ uint64_t lw_available_memory(void);
 
 /* The process's resident size in bytes, or 0 if the system does not say. */
 uint64_t lw_resident_bytes(void);
+uint64_t lw_peak_resident_bytes(void);
 
 /* Seconds on a clock that never goes back. */
 double lw_seconds(void);

@@ -35,6 +35,14 @@ lw_status lw_pages_claim(lw_pages *out, size_t bytes, const char *purpose);
 /* Fails as lw_pages_alloc() would, for something that is to be allocated in parts. */
 lw_status lw_require_memory(size_t bytes, const char *purpose);
 
+/* Asks for all of a range at once, ahead of code that reads it out of order. */
+static inline void lw_prefetch(const void *start, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i += LW_CACHE_LINE) {
+        __builtin_prefetch((const char *)start + i);
+    }
+}
+
 /* Lays arrays out in one block, each on its own cache line. With a NULL base it only measures. */
 typedef struct lw_carver {
     uint8_t *base;

@@ -67,7 +67,8 @@ static void wait_a_moment(const lw_pool *pool, size_t waited)
 #endif
 }
 
-/* Takes three quarters of what is left of its own run, or half of another's, and does it. Returns the number of grains. */
+/* Takes three quarters of what is left of its own run, or half of another's, and does it. Returns the number
+ * of grains. */
 static size_t work_on(lw_pool *pool, size_t owner, size_t self)
 {
     _Atomic uint64_t *run = &pool->members[owner].run;

@@ -38,9 +38,10 @@ static lw_status take_type(lw_tensor *tensor, lw_gguf *gguf)
             return LW_OK;
         }
     }
-    return LW_FAIL(LW_ERROR_UNSUPPORTED,
-                   "%s: tensor %s has type %s, which is not supported; use a Q8_0, Q4_0, Q4_K_M or F16 file",
-                   gguf->file->path, tensor->name, type_names[number]);
+    return LW_FAIL(
+        LW_ERROR_UNSUPPORTED,
+        "%s: tensor %s has type %s, which is not supported; use a Q8_0, Q5_K_M, Q4_K_M or F16 file",
+        gguf->file->path, tensor->name, type_names[number]);
 }
 
 /* What follows the name. The offset still counts from the start of the data. */

@@ -4,12 +4,11 @@
 #include "base/error.h"
 #include "model/cpu_parts.h"
 
-#define PURPOSE "the stream's state"
-
 struct lw_state {
     size_t layers;
     lw_wave *waves;
-    lw_pages *memory; /* one block for each layer, so that widening never holds two copies of more than one */
+    lw_pages memory;   /* of all the layers, which gets it huge pages */
+    lw_pages *widened; /* or of each, so that growing never holds two copies of more than one */
 };
 
 void lw_cpu_free_state(lw_state *state)
@@ -18,9 +17,10 @@ void lw_cpu_free_state(lw_state *state)
         return;
     }
     for (size_t layer = 0; layer < state->layers; layer++) {
-        lw_pages_free(&state->memory[layer]);
+        lw_pages_free(&state->widened[layer]);
     }
-    free(state->memory);
+    free(state->widened);
+    lw_pages_free(&state->memory);
     free(state->waves);
     free(state);
 }
@@ -29,14 +29,14 @@ static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *s
 {
     size_t layers = cpu->setup.config->layers;
     state->waves = lw_alloc(layers, sizeof(lw_wave));
-    state->memory = lw_alloc(layers, sizeof(lw_pages));
-    if (!state->waves || !state->memory) {
+    state->widened = lw_alloc(layers, sizeof(lw_pages));
+    if (!state->waves || !state->widened) {
         return LW_ERROR_MEMORY;
     }
-    LW_TRY(lw_require_memory(layers * lw_wave_bytes(shape), PURPOSE));
+    size_t bytes = lw_wave_bytes(shape);
+    LW_TRY(lw_pages_claim(&state->memory, layers * bytes, "the stream's state"));
     for (; state->layers < layers; state->layers++) {
-        LW_TRY(lw_pages_claim(&state->memory[state->layers], lw_wave_bytes(shape), PURPOSE));
-        lw_wave_init(&state->waves[state->layers], shape, state->memory[state->layers].data);
+        lw_wave_init(&state->waves[state->layers], shape, state->memory.data + state->layers * bytes);
     }
     return lw_wave_engine_reserve(cpu->attention, shape);
 }
@@ -73,9 +73,10 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
         LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &wider));
         LW_TRY(lw_pages_claim(&memory, lw_wave_bytes(&wider), "exact attention, which grows with the input"));
         lw_wave_widen(&state->waves[layer], window, memory.data);
-        lw_pages_free(&state->memory[layer]);
-        state->memory[layer] = memory;
+        lw_pages_free(&state->widened[layer]);
+        state->widened[layer] = memory;
     }
+    lw_pages_free(&state->memory);
     return LW_OK;
 }
 

@@ -8,12 +8,19 @@ typedef struct step {
     const lw_model *model;
     lw_backend *device;
     const lw_backend_ops *ops;
-    const lw_step_part *parts;
+    lw_step_part *parts;
     const lw_step_part *end;
     size_t rows;
+    lw_status status; /* of the last part that failed */
 } step;
 
-static lw_status attend(const step *s, size_t layer)
+/* Where a row's logits go. */
+typedef struct destination {
+    lw_step_part *part;
+    float *logits;
+} destination;
+
+static void attend(step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
     s->ops->project(s->device, &(lw_projection){LW_RESIDUAL,
@@ -24,13 +31,14 @@ static lw_status attend(const step *s, size_t layer)
                                                  {&w[LW_ROLE_KEY], LW_KEYS},
                                                  {&w[LW_ROLE_VALUE], LW_VALUES}}});
     size_t row = 0;
-    for (const lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
-        lw_status status = s->ops->attend(s->device, part->state, layer, row, part->count);
+    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
+        lw_status status =
+            part->failed ? LW_OK : s->ops->attend(s->device, part->state, layer, row, part->count);
         if (status != LW_OK) {
-            return LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
+            s->status = LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
+            part->failed = true;
         }
     }
-    return LW_OK;
 }
 
 static lw_status finish_layer(const step *s, size_t layer)
@@ -52,21 +60,21 @@ static lw_status finish_layer(const step *s, size_t layer)
 
 /* After the last layer's attention, nothing more of a token is kept unless its logits are wanted. Moves those
  * rows to the front, and notes where each one's logits go. */
-static void keep_wanted_rows(step *s, float **destinations)
+static void keep_wanted_rows(step *s, destination *destinations)
 {
     size_t row = 0;
     s->rows = 0;
-    for (const lw_step_part *part = s->parts; part < s->end; part++) {
+    for (lw_step_part *part = s->parts; part < s->end; part++) {
         row += part->count - part->logit_rows;
         for (size_t i = 0; i < part->logit_rows; i++, row++, s->rows++) {
             s->ops->move_row(s->device, LW_RESIDUAL, row, s->rows);
             s->ops->move_row(s->device, LW_ATTENDED, row, s->rows);
-            destinations[s->rows] = part->logits + i * s->model->config.vocab;
+            destinations[s->rows] = (destination){part, part->logits + i * s->model->config.vocab};
         }
     }
 }
 
-static lw_status write_logits(const step *s, float *const *destinations)
+static void write_logits(step *s, const destination *destinations)
 {
     const lw_model_weights *w = &s->model->weights;
     for (size_t first = 0; first < s->rows; first += LW_LOGIT_ROWS) {
@@ -74,39 +82,48 @@ static lw_status write_logits(const step *s, float *const *destinations)
         s->ops->project(s->device,
                         &(lw_projection){LW_RESIDUAL, &w->final_norm, first, rows, {{&w->head, LW_LOGITS}}});
         for (size_t row = 0; row < rows; row++) {
-            if (!s->ops->get_logits(destinations[first + row], s->device, row)) {
-                return LW_FAIL(LW_ERROR_NUMERIC,
-                               "layer %zu, or the output head after it: the logits are not finite",
-                               s->model->config.layers - 1);
+            destination to = destinations[first + row];
+            if (!to.part->failed && !s->ops->get_logits(to.logits, s->device, row)) {
+                s->status = LW_FAIL(LW_ERROR_NUMERIC,
+                                    "layer %zu, or the output head after it: the logits are not finite",
+                                    s->model->config.layers - 1);
+                to.part->failed = true;
             }
         }
+    }
+}
+
+static lw_status run_layers(step *s)
+{
+    size_t last = s->model->config.layers - 1;
+    for (size_t layer = 0; layer < last; layer++) {
+        attend(s, layer);
+        LW_TRY(finish_layer(s, layer));
+    }
+    attend(s, last);
+    destination destinations[LW_STEP_ROWS];
+    keep_wanted_rows(s, destinations);
+    if (s->rows > 0) {
+        LW_TRY(finish_layer(s, last));
+        write_logits(s, destinations);
     }
     return LW_OK;
 }
 
-lw_status lw_model_step(const lw_model *model, const lw_step_part *parts, size_t count)
+lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count)
 {
-    step s = {model, model->backend, model->backend->ops, parts, parts + count, 0};
+    step s = {model, model->backend, model->backend->ops, parts, parts + count, 0, LW_OK};
     for (const lw_step_part *part = parts; part < s.end; s.rows += part->count, part++) {
         assert(s.rows + part->count <= LW_STEP_ROWS && part->logit_rows <= part->count);
         s.ops->embed(s.device, &model->weights.embedding, part->tokens, s.rows, part->count);
     }
 
-    size_t last = model->config.layers - 1;
-    for (size_t layer = 0; layer < last; layer++) {
-        LW_TRY(attend(&s, layer));
-        LW_TRY(finish_layer(&s, layer));
+    lw_status of_all = run_layers(&s);
+    for (lw_step_part *part = parts; part < s.end; part++) {
+        part->failed = part->failed || of_all != LW_OK;
+        if (!part->failed) {
+            s.ops->settle_state(s.device, part->state);
+        }
     }
-    LW_TRY(attend(&s, last));
-    float *destinations[LW_STEP_ROWS];
-    keep_wanted_rows(&s, destinations);
-    if (s.rows > 0) {
-        LW_TRY(finish_layer(&s, last));
-        LW_TRY(write_logits(&s, destinations));
-    }
-
-    for (const lw_step_part *part = parts; part < s.end; part++) {
-        s.ops->settle_state(s.device, part->state);
-    }
-    return LW_OK;
+    return of_all == LW_OK ? s.status : of_all;
 }

@@ -40,11 +40,7 @@ static lw_status load_tokenizer(lw_model *model, const char *path)
 
 static lw_status start(lw_model *model, const lw_checkpoint *checkpoint, const lw_model_options *options)
 {
-    model->turn = lw_alloc(1, sizeof(pthread_mutex_t));
-    if (!model->turn) {
-        return LW_ERROR_MEMORY;
-    }
-    pthread_mutex_init(model->turn, NULL);
+    LW_TRY(lw_turns_create(&model->turns));
     LW_TRY(lw_pool_create(&model->pool, model->threads));
     LW_TRY(lw_weights_read(&model->weights, checkpoint, &model->shard, model->pool, options));
     return lw_cpu_create(&model->backend,
@@ -106,10 +102,7 @@ void lw_model_free(lw_model *model)
     if (model->backend) {
         model->backend->ops->free(model->backend);
     }
-    if (model->turn) {
-        pthread_mutex_destroy(model->turn);
-        free(model->turn);
-    }
+    lw_turns_free(model->turns);
     lw_pool_free(model->pool);
     lw_tokenizer_free(model->tokenizer);
     lw_weights_free(&model->weights);
@@ -129,6 +122,11 @@ lw_wave_shape lw_model_wave_shape(const lw_model *model)
         .heads = model->shard.kv_heads,
         .group = model->config.heads / model->config.kv_heads,
     };
+}
+
+size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *shape)
+{
+    return lw_wave_scratch_bytes(shape, model->threads);
 }
 
 lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)

@@ -2,10 +2,9 @@
 #ifndef LW_MODEL_MODEL_H
 #define LW_MODEL_MODEL_H
 
-#include <pthread.h>
-
 #include <longwave/model.h>
 
+#include "base/turns.h"
 #include "model/backend.h"
 #include "model/weights.h"
 
@@ -21,7 +20,7 @@ struct lw_model {
     lw_tokenizer *tokenizer;
     lw_pool *pool;
     lw_backend *backend;
-    pthread_mutex_t *turn; /* held around every use of the back end's threads and scratch */
+    lw_turns *turns; /* one is taken for every use of the back end's threads and scratch */
 };
 
 /* lw_model_load() for a part of the model. A NULL shard means all of it. */
@@ -31,6 +30,9 @@ lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_o
 /* The fields that the model decides. The sizes of the state are left at 0. */
 lw_wave_shape lw_model_wave_shape(const lw_model *model);
 
+/* The working space that streams of this shape add to the model's. They all share it. */
+size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *shape);
+
 /* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
 typedef struct lw_step_part {
     lw_state *state;
@@ -38,10 +40,11 @@ typedef struct lw_step_part {
     size_t count;
     size_t logit_rows; /* the logits after this many of the last tokens are wanted */
     float *logits;
+    bool failed;
 } lw_step_part;
 
-/* One forward pass over at most LW_STEP_ROWS tokens in all. The caller holds `turn`. After a failure the
- * states of all the parts are spoiled. */
-lw_status lw_model_step(const lw_model *model, const lw_step_part *parts, size_t count);
+/* One forward pass over at most LW_STEP_ROWS tokens in all, in the caller's turn. A part that fails is
+ * marked, and its state is spoiled; the others are not disturbed. Returns the status of the last failure. */
+lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count);
 
 #endif

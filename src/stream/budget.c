@@ -89,10 +89,10 @@ static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_s
 static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t asked)
 {
     if (capacity(shape) > trained) {
-        return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "a window of %zu, %zu cells and %zu sinks are more than the %zu tokens that the model "
-                       "was trained on",
-                       shape->window, shape->cells, shape->sinks, trained);
+        return LW_FAIL(
+            LW_ERROR_ARGUMENT,
+            "the window and cells may add up to %zu at most, since the model was trained on %zu tokens",
+            trained - lw_min(trained, shape->sinks), trained);
     }
     shape->horizon = asked ? asked : lw_min(trained, lw_max(DEFAULT_HORIZON, capacity(shape)));
     if (shape->horizon < capacity(shape) || shape->horizon > trained) {
@@ -156,6 +156,7 @@ lw_status lw_budget_report(lw_stream_info *out, const lw_model *model, const lw_
         .folded_tokens = census.folded,
         .dropped_tokens = census.dropped,
         .state_bytes = state_bytes(model, &shape),
+        .scratch_bytes = lw_model_attention_scratch_bytes(model, &shape),
     };
     return lw_write_info(out, &info, "lw_stream_info");
 }

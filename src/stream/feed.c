@@ -1,5 +1,6 @@
 /* Cuts the tokens of one or more streams into steps. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "stream/stream.h"
@@ -55,10 +56,11 @@ static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
         lw_stream *stream = feed->stream;
         size_t left = feed->count - stream->fed;
         size_t taken = lw_min(left, lw_min(lw_wave_room(stream->tokens), LW_STEP_ROWS - b->rows));
-        if (taken == 0) {
+        if (taken == 0 || stream->spoiled) {
             continue;
         }
-        lw_step_part part = {stream->state, feed->tokens + stream->fed, taken, taken == left, stream->logits};
+        lw_step_part part = {stream->state, feed->tokens + stream->fed, taken, taken == left, stream->logits,
+                             false};
         if (feed->logits) {
             part.logit_rows = taken;
             part.logits = feed->logits + stream->fed * stream->model->config.vocab;
@@ -92,14 +94,14 @@ static void record_success(const lw_feed *feed, const lw_step_part *part)
     }
 }
 
-static lw_status run_batch(const lw_model *model, const batch *b)
+static lw_status run_batch(const lw_model *model, batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
         LW_TRY(make_room(b->feeds[i]->stream, b->parts[i].count));
     }
     lw_status status = lw_model_step(model, b->parts, b->count);
     for (size_t i = 0; i < b->count; i++) {
-        if (status == LW_OK) {
+        if (!b->parts[i].failed) {
             record_success(b->feeds[i], &b->parts[i]);
         } else {
             b->feeds[i]->stream->spoiled = true;
@@ -117,21 +119,29 @@ lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_f
         total += feeds[i].count;
     }
 
-    for (uint64_t done = 0; done < total;) {
-        const lw_model *model = feeds[0].stream->model;
-        batch b;
-        fill_batch(&b, feeds, count);
-        pthread_mutex_lock(model->turn);
+    char numeric_failure[LW_ERROR_BYTES]; /* kept from the callback, which may fail at something of its own */
+    numeric_failure[0] = '\0';
+    batch b;
+    uint64_t done = 0;
+    bool cancelled = false;
+    for (fill_batch(&b, feeds, count); b.rows > 0 && !cancelled; fill_batch(&b, feeds, count)) {
+        const lw_model *model = b.feeds[0]->stream->model;
+        lw_turn_begin(model->turns);
         lw_status status = run_batch(model, &b);
-        pthread_mutex_unlock(model->turn);
-        LW_TRY(status);
+        lw_turn_end(model->turns);
+        if (status == LW_ERROR_NUMERIC) {
+            (void)snprintf(numeric_failure, sizeof numeric_failure, "%s", lw_last_error());
+        } else if (status != LW_OK) {
+            return status;
+        }
 
         done += b.rows;
-        if (on_progress && !on_progress(user, done, total)) {
-            return LW_FAIL(LW_CANCELLED, "reading was cancelled");
-        }
+        cancelled = on_progress && !on_progress(user, done, total);
     }
-    return LW_OK;
+    if (numeric_failure[0]) {
+        return LW_FAIL(LW_ERROR_NUMERIC, "%s", numeric_failure);
+    }
+    return cancelled ? LW_FAIL(LW_CANCELLED, "reading was cancelled") : LW_OK;
 }
 
 lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count, lw_progress_fn on_progress,

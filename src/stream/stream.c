@@ -25,10 +25,10 @@ static lw_status allocate(lw_stream *stream)
     stream->sampler = (lw_sampler){&model->kernels, stream->seed, stream->memory.data};
     stream->logits = (float *)(stream->memory.data + sampler_bytes);
 
-    pthread_mutex_lock(model->turn);
+    lw_turn_begin(model->turns);
     lw_status status =
         model->backend->ops->create_state(&stream->state, model->backend, &stream->budget.shape);
-    pthread_mutex_unlock(model->turn);
+    lw_turn_end(model->turns);
     return status;
 }
 

@@ -1,5 +1,6 @@
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "harness.h"
 #include "kernels/convert.h"
@@ -160,6 +161,7 @@ void check_quantise(harness *h)
         const lw_codes *codes = &q.out[i / LW_GROUP];
         expect_near(h, (double)codes->scale * codes->q[i % LW_GROUP], x[i], 0.5001 * codes->scale + 0x1p-100,
                     "a code");
+        expect(h, abs(codes->q[i % LW_GROUP] + codes->q[(i ^ 1) % LW_GROUP]) <= 128, "the bound on a pair");
     }
     for (size_t i = 0; i < LW_GROUP; i++) {
         float *spoiled = memcpy(x, x + 140 * (size_t)LW_GROUP, LW_GROUP * sizeof(float));

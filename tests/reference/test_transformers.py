@@ -10,7 +10,13 @@ import torch
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface, AutoModelForCausalLM, AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from transformers import (
+    AttentionInterface,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    LlamaConfig,
+    LlamaForCausalLM,
+)
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -2,6 +2,7 @@
 #include "kernels/simd/simd.h"
 
 enum {
+    PREFETCH_DISTANCE = 2048, /* bytes; the hardware alone stops at each 4 KB */
     TILE_ROWS = 6,
     WIDE_ROWS = TILE_ROWS * GEMM_VECTORS / PANEL_VECTORS /* this few leave registers for a whole panel */
 };

@@ -123,7 +123,9 @@ INLINE void panels_for_one(const lw_product *p, size_t token, size_t panel, size
 
 INLINE void product_for_few(const lw_product *p, lw_type type)
 {
-    size_t apart = lw_ceil_div(p->end_panel - p->first_panel, STREAMS);
+    /* Four streams of large blocks would push each other out of the first-level cache. */
+    size_t streams = lw_traits(type).block_length > LW_GROUP ? STREAMS / 2 : STREAMS;
+    size_t apart = lw_ceil_div(p->end_panel - p->first_panel, streams);
     for (size_t panel = p->first_panel; panel < p->first_panel + apart; panel++) {
         for (size_t token = 0; token < p->tokens; token++) {
             panels_for_one(p, token, panel, lw_ceil_div(p->end_panel - panel, apart), apart, type);

@@ -1,5 +1,5 @@
-/* What the vector kernels are written in. The build puts one instruction set's folder on the include path, and
- * its vec.h supplies:
+/* What the vector kernels are written in. The build puts one instruction set's folder on the include path,
+ * and its vec.h supplies:
  *
  *   LANES, NAMED(name)   lanes in a vector; a kernel's name with the set's suffix, for profiles
  *   GEMM_VECTORS         vectors across a float tile of 6 rows
@@ -8,10 +8,10 @@
  *   vf_load_f16, vf_load_bf16, vf_store_f16
  *   vi_store_32_bytes    narrows 32 lanes to a byte each
  *   dot_start, dot_add, dot_finish
- *                        in each lane, sums (w - offset) * x over the four bytes of successive words. The w are
- *                        unsigned and below 2 * offset, or below 16 with no offset
- *   dot8_start, dot8_add the same for signed 8-bit weights, which go through dot8_prepare first
- *   vi_settle            the identity, where the compiler must not regroup a sum */
+ *                        in each lane, sums (w - offset) * x over the four bytes of successive words. The w
+ * are unsigned and below 2 * offset, or below 16 with no offset dot8_start, dot8_add the same for signed
+ * 8-bit weights, which go through dot8_prepare first vi_settle            the identity, where the compiler
+ * must not regroup a sum */
 #ifndef LW_KERNELS_SIMD_SIMD_H
 #define LW_KERNELS_SIMD_SIMD_H
 
@@ -22,9 +22,7 @@
 #include "kernels/scalar.h"
 
 enum {
-    PANEL_VECTORS = LW_PANEL / LANES,
-    /* How far ahead of a sequential read to prefetch, in bytes. The hardware alone stops at each 4 KB. */
-    PREFETCH_DISTANCE = 2048
+    PANEL_VECTORS = LW_PANEL / LANES
 };
 
 INLINE vu vu_load(const void *p)
