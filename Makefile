@@ -23,7 +23,7 @@ pytest = $(BIN)/python -m pytest $(1) $(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
 EXTRAS := test-reference test-asan test-tsan test-aarch64 test-avx512
-PACKAGES := packages-build packages-test packages-cross
+PACKAGES := packages-build packages-test packages-cross packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint format clean
 .NOTPARALLEL:
 
@@ -66,14 +66,14 @@ test-avx512: packages-cross
 	$(call build,build-avx512,-DLW_KERNELS_ONLY=ON -DLW_EMULATE_AVX512=ON)
 	$(call ctest,build-avx512)
 
-lint: packages-cross .venv/has/scripts/requirements.txt .venv/has/tests/requirements.txt
+lint: packages-lint .venv/has/scripts/requirements.txt .venv/has/tests/requirements.txt
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict $(shell find $(wildcard bench scripts) -name '*.py')
 	$(call configure,build,-DLW_TESTS=ON)
 	$(call configure,build-aarch64,$(AARCH64))
-	@$(BIN)/python scripts/tidy.py --program $(BIN)/clang-tidy --jobs $(JOBS) -p build -p build-aarch64 \
+	@$(BIN)/python scripts/tidy.py --program clang-tidy-14 --jobs $(JOBS) -p build -p build-aarch64 \
 		$(filter %.c,$(C_FILES))
 
 format: .venv/has/scripts/requirements.txt

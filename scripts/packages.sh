@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|cross
+#   scripts/packages.sh [--check] build|test|cross|lint
 #
 # Each job includes those before it. --check never installs.
 set -euo pipefail
@@ -15,8 +15,9 @@ case ${1-} in
 build) jobs="build" ;;
 test) jobs="build test" ;;
 cross) jobs="build test cross" ;;
+lint) jobs="build test cross lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|cross" >&2
+    echo "usage: $0 [--check] build|test|cross|lint" >&2
     exit 2
     ;;
 esac
@@ -57,6 +58,7 @@ cross program aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu gcc-aarch64-linux-gnu 
 cross cross   stdio.h               libc6-dev-arm64-cross 'sysroot-aarch64-*'   aarch64-linux-gnu-glibc
 cross program qemu-aarch64          qemu-user             qemu-user             qemu-user
 cross header  simde/simde-arch.h    libsimde-dev          simde-devel           simde
+lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
 TABLE
 }
 

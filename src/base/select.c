@@ -6,7 +6,7 @@ void lw_select_least(uint64_t *ranks, size_t count, size_t wanted)
     size_t high = count;
     uint64_t seed = 0;
     while (low < wanted && wanted < high) {
-        size_t pick = low + lw_random_next(&seed) % (high - low);
+        size_t pick = low + (size_t)(lw_random_unit(&seed) * (double)(high - low));
         uint64_t pivot = ranks[pick];
         ranks[pick] = ranks[high - 1];
         size_t split = low;

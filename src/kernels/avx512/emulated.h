@@ -37,9 +37,11 @@ static inline __m512i emulated_cvtepu16_epi32(__m256i x)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): these stand in for the intrinsics.
  */
+#undef _mm512_madd_epi16 /* SIMDe 0.7.4 gives it the wrong arguments */
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_cvtepu16_epi32
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_cvtph_ps emulated_cvtph_ps
 #define _mm512_cvtps_ph(x, rounding) emulated_cvtps_ph(x)
 #define _mm512_cvtepu16_epi32 emulated_cvtepu16_epi32

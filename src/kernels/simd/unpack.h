@@ -17,8 +17,8 @@ typedef struct unpacked {
 } unpacked;
 
 typedef struct code_form {
-    int offset_log2; /* 0 for no offset */
-    size_t scales;
+    uint8_t offset_log2; /* 0 for no offset */
+    uint8_t scales;
     bool biased;
 } code_form;
 
