@@ -4,7 +4,8 @@
  *   prints, exits or aborts on bad input.
  * - Outputs come first. A handle output is NULL after a failure. Every `free` function accepts NULL.
  * - Structs that may grow start with their size. Begin with the matching LW_*_INIT, then set what you need.
- *   A NULL options pointer means the defaults.
+ *   A NULL options pointer means the defaults. A struct with no size keeps its layout for good; what it lacks
+ *   will come through an options struct or a new call.
  * - Text is UTF-8. */
 #ifndef LONGWAVE_COMMON_H
 #define LONGWAVE_COMMON_H

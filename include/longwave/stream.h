@@ -17,6 +17,8 @@ typedef enum lw_attention {
     LW_ATTENTION_WINDOW = 2 /* the first 4 tokens and the window; the rest is dropped */
 } lw_attention;
 
+typedef struct lw_recall_options lw_recall_options; /* see recall.h */
+
 typedef struct lw_stream_options {
     size_t size;
     lw_attention attention;
@@ -32,11 +34,16 @@ typedef struct lw_stream_options {
     uint64_t memory;
     /* Of the random numbers that sampling draws. */
     uint64_t seed;
+    /* The first this many tokens, such as a system prompt, are never folded or dropped. They come on top of
+     * the window and cells, and out of `memory`. LW_ERROR_ARGUMENT if they cannot fit. */
+    uint32_t pinned;
+    /* NULL, the default, means no tape and no recall. Exact attention needs neither, and ignores this. */
+    const lw_recall_options *recall;
 } lw_stream_options;
 
 #define LW_STREAM_OPTIONS_INIT                                                                               \
     {                                                                                                        \
-        sizeof(lw_stream_options), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0                                          \
+        sizeof(lw_stream_options), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, NULL                                 \
     }
 
 /* tokens = exact_tokens + folded_tokens + dropped_tokens */
@@ -52,11 +59,13 @@ typedef struct lw_stream_info {
     uint64_t dropped_tokens; /* not held at all: LW_ATTENTION_WINDOW only */
     uint64_t state_bytes;    /* everything that the stream keeps between calls */
     uint64_t scratch_bytes;  /* working memory that such streams add to their model's, once for all of them */
+    uint32_t pinned;         /* as resolved: at least 4, or 0 for exact attention */
+    uint32_t recall_slots;   /* as resolved; 0 if the stream has no recall */
 } lw_stream_info;
 
 #define LW_STREAM_INFO_INIT                                                                                  \
     {                                                                                                        \
-        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0                                 \
+        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                           \
     }
 
 /* Takes all the memory that the stream will keep, unless its attention is exact. */
@@ -69,7 +78,7 @@ LW_API lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream
 LW_API lw_status lw_stream_plan(lw_stream_info *out, const lw_model *model, const lw_stream_options *options,
                                 uint64_t tokens);
 
-/* Makes the stream as good as new, its random numbers included. */
+/* Makes the stream as good as new, its random numbers and its tape included. */
 LW_API void lw_stream_reset(lw_stream *stream);
 
 /* Reads tokens. `on_progress` may be NULL; it counts tokens, and is called at least every 128.
@@ -80,6 +89,7 @@ LW_API void lw_stream_reset(lw_stream *stream);
 LW_API lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count,
                                 lw_progress_fn on_progress, void *user);
 
+/* Callers make arrays of this, so it has no size and will never grow. */
 typedef struct lw_feed {
     lw_stream *stream;
     const lw_token *tokens;

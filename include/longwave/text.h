@@ -60,6 +60,7 @@ LW_API lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *
 /* Yields U+FFFD if a character was left unfinished. The decoder can then start another text. */
 LW_API void lw_decoder_finish(const char **text, size_t *length, lw_decoder *decoder);
 
+/* Callers make arrays of this, so it has no size and will never grow. */
 typedef struct lw_message {
     const char *role; /* "system", "user" or "assistant" */
     const char *content;

@@ -1,0 +1,86 @@
+/* Details from any distance. A stream with recall writes every token that it reads or generates to a private
+ * file, the tape. A question finds passages there by their words. The model reads those again, into a fixed
+ * number of slots that it sees as recent.
+ *
+ * Trouble with the tape never fails a call. It turns recall off, the stream goes on, and
+ * lw_stream_get_recall_info() tells why. */
+#ifndef LONGWAVE_RECALL_H
+#define LONGWAVE_RECALL_H
+
+#include <longwave/stream.h>
+
+/* For lw_stream_options.recall. The stream copies what it needs. */
+struct lw_recall_options {
+    size_t size;
+    /* Tokens that can be recalled at a time. They come on top of the window and cells, and out of `memory`.
+     * Default (0): 256, or fewer where the trained length or the memory is small. */
+    uint32_t slots;
+    /* The tape takes no more tokens once it has this many bytes. Default (0): no limit. */
+    uint64_t tape_limit;
+    /* Where the tape is kept. Default (NULL): TMPDIR, or else /var/tmp. */
+    const char *folder;
+};
+
+#define LW_RECALL_OPTIONS_INIT                                                                               \
+    {                                                                                                        \
+        sizeof(lw_recall_options), 0, 0, NULL                                                                \
+    }
+
+/* Tokens from here on come from this source, such as a file's name or "turn 3", and its lines count from 1.
+ * Does nothing in a stream that has no recall. */
+LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source);
+
+/* Looks the question up, and reads the passages that match best into the slots, in place of the last ones.
+ * Call it just before feeding the question. It recalls nothing while the state holds every token exactly, or
+ * if the stream has no recall. Pinned and recent tokens are never recalled.
+ *
+ * The count of tokens and the logits stay as they are. `on_progress` may be NULL; it counts the tokens that
+ * are read again. A call that fails or is cancelled leaves the slots empty, and the stream can go on. */
+LW_API lw_status lw_stream_recall(lw_stream *stream, const char *question, size_t length,
+                                  lw_progress_fn on_progress, void *user);
+
+typedef enum lw_recall_state {
+    LW_RECALL_OFF = 0, /* not asked for, or not needed */
+    LW_RECALL_ON = 1,
+    LW_RECALL_FULL = 2,  /* the tape is at its limit: what it holds can be recalled, but nothing later */
+    LW_RECALL_FAILED = 3 /* the tape could not be made, written or read; off until lw_stream_reset() */
+} lw_recall_state;
+
+typedef struct lw_recall_info {
+    size_t size;
+    lw_recall_state state;
+    const char
+        *message; /* one line on why the tape is full or failed, else ""; valid until the stream changes */
+    uint64_t tape_tokens;
+    uint64_t tape_bytes;
+    size_t passages; /* in the slots */
+} lw_recall_info;
+
+#define LW_RECALL_INFO_INIT                                                                                  \
+    {                                                                                                        \
+        sizeof(lw_recall_info), LW_RECALL_OFF, NULL, 0, 0, 0                                                 \
+    }
+
+LW_API lw_status lw_stream_get_recall_info(lw_recall_info *out, const lw_stream *stream);
+
+/* Its strings end in a NUL, and are valid until the stream next recalls, is reset or is freed. */
+typedef struct lw_passage {
+    size_t size;
+    const char *source; /* as marked, or "" */
+    uint64_t first_line;
+    uint64_t last_line;
+    uint64_t first_token; /* its place in the stream, from 0 */
+    uint64_t tokens;
+    const char *text; /* without special tokens */
+    size_t length;
+} lw_passage;
+
+#define LW_PASSAGE_INIT                                                                                      \
+    {                                                                                                        \
+        sizeof(lw_passage), NULL, 0, 0, 0, 0, NULL, 0                                                        \
+    }
+
+/* One of the passages in the slots, in the order in which the stream first read them. */
+LW_API lw_status lw_stream_get_passage(lw_passage *out, const lw_stream *stream, size_t index);
+
+#endif
