@@ -1,0 +1,87 @@
+/* The tape: every token that a stream has read, in a private file, with an index of the words that they
+ * spell. Resident memory is fixed. docs/tape.md describes the file and the ranking.
+ *
+ * Positions count tokens from the creation or the last clearing. Nothing depends on how the tokens were
+ * divided among calls. One thread at a time may use a tape, even to read.
+ *
+ * A file that cannot be made, written or read gives LW_ERROR_IO, and one that is cut off or damaged
+ * LW_ERROR_FORMAT. If that happens while appending or cutting, later calls fail likewise until the tape is
+ * cleared. */
+#ifndef LW_TAPE_TAPE_H
+#define LW_TAPE_TAPE_H
+
+#include <longwave/text.h>
+
+enum {
+    LW_TAPE_LEAST_LIMIT = 1 << 16, /* in bytes: one segment */
+    LW_TAPE_NAME_BYTES = 1024,     /* of a source's name, with its NUL */
+    LW_TAPE_MAX_PASSAGES = 16
+};
+
+typedef struct lw_tape lw_tape;
+
+/* The memory that any tape holds, for all its life. */
+size_t lw_tape_resident_bytes(void);
+
+/* The tokenizer must outlive the tape. A NULL folder means TMPDIR if that is set, else /var/tmp, else /tmp.
+ * The file never exceeds `limit` bytes; at that size, new segments overwrite the oldest. */
+lw_status lw_tape_create(lw_tape **out, const lw_tokenizer *tokenizer, const char *folder, uint64_t limit);
+void lw_tape_free(lw_tape *tape);
+
+/* Ids that the tokenizer lacks, as a model's spare output rows are, are kept and spell nothing. */
+lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count);
+
+/* The tokens that follow come from `source`, whose lines count from 1. The name is copied, and cut between
+ * characters if it is too long. Of several marks at one position, the last holds. Before any, the name is "".
+ */
+void lw_tape_mark(lw_tape *tape, const char *source);
+
+/* Forgets the tokens and the marks at `position` and after it. What was overwritten stays lost, so a position
+ * before the tape's start leaves it empty there. */
+lw_status lw_tape_cut(lw_tape *tape, uint64_t position);
+
+/* Makes the tape as new, even after a failure, and gives its disk space back. */
+void lw_tape_clear(lw_tape *tape);
+
+/* The tape holds the positions from its start up to its end. The start is 0 until the limit is reached. */
+uint64_t lw_tape_start(const lw_tape *tape);
+uint64_t lw_tape_end(const lw_tape *tape);
+uint64_t lw_tape_file_bytes(const lw_tape *tape);
+
+lw_status lw_tape_read(lw_token *out, lw_tape *tape, uint64_t start, size_t count);
+
+typedef struct lw_tape_origin {
+    char source[LW_TAPE_NAME_BYTES];
+    uint64_t first_line;
+    uint64_t last_line;
+} lw_tape_origin;
+
+/* Where a range that is not empty comes from. Line breaks at either end of it do not count. Of a range that
+ * crosses a mark, only the part before the mark is described. */
+lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, size_t count);
+
+typedef struct lw_tape_query {
+    const char *text; /* the question; of a long one, only the start and the end are used */
+    size_t length;
+    uint64_t before; /* no passage has a token at this position or after it */
+    size_t budget;   /* tokens in all the passages together */
+    size_t overhead; /* what each passage takes from the budget besides its tokens, as for a separator */
+    size_t most;     /* passages; 0 means LW_TAPE_MAX_PASSAGES */
+} lw_tape_query;
+
+typedef struct lw_tape_passage {
+    uint64_t start;
+    size_t count;
+    float score; /* comparable only within one look-up */
+} lw_tape_passage;
+
+typedef struct lw_tape_found {
+    lw_tape_passage passages[LW_TAPE_MAX_PASSAGES]; /* oldest first */
+    size_t count;
+} lw_tape_found;
+
+/* The passages that best match a question, or none. They do not overlap, cross a mark or hold a special
+ * token. */
+lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query);
+
+#endif
