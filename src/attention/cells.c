@@ -40,7 +40,7 @@ void lw_cells_gather(lw_cells *cells, bool early_heat)
     lw_half *point = cells->points;
     lw_cell *cell = cells->list;
 
-    for (size_t slot = shape->sinks; slot < shape->sinks + cells->now.cells; slot++, point += 2 * width) {
+    for (size_t slot = 0; slot < cells->now.cells; slot++, point += 2 * width) {
         lw_tile tile = lw_tile_at(shape, head, slot);
         memcpy(point, head->mean_keys + slot * width, width * sizeof(lw_half));
         lw_tile_get_value(point + width, &tile, width, slot);
@@ -60,10 +60,15 @@ void lw_cells_keep_sinks(const lw_cells *cells)
 {
     size_t width = cells->shape->rope->width;
     for (size_t sink = cells->now.sinks; sink < cells->next.sinks; sink++) {
-        lw_half value[LW_MAX_HEAD_WIDTH];
-        get_token(cells->head.mean_keys + sink * width, value, cells, sink);
-        lw_tile tile = lw_tile_at(cells->shape, &cells->head, sink);
-        lw_tile_put_value(&tile, width, sink, value);
+        size_t from = lw_slot_of_position(cells->shape, sink);
+        size_t to = lw_first_slot(cells->shape, LW_PART_SINKS) + sink;
+        lw_tile window = lw_tile_at(cells->shape, &cells->head, from);
+        lw_tile sinks = lw_tile_at(cells->shape, &cells->head, to);
+        lw_half items[LW_MAX_HEAD_WIDTH];
+        lw_tile_get_key(items, &window, width, from);
+        lw_tile_put_key(&sinks, width, to, items);
+        lw_tile_get_value(items, &window, width, from);
+        lw_tile_put_value(&sinks, width, to, items);
     }
 }
 
@@ -118,12 +123,7 @@ static void store_cell(const lw_cells *cells, size_t index, size_t slot)
 
 void lw_cells_store(const lw_cells *cells)
 {
-    const lw_wave_shape *shape = cells->shape;
-    for (size_t sink = 0; sink < cells->next.sinks; sink++) {
-        lw_tile tile = lw_tile_at(shape, &cells->head, sink);
-        place_key(cells, &tile, sink, (float)(lw_min(cells->next.start, shape->horizon) - sink), 0);
-    }
-    size_t slot = shape->sinks;
+    size_t slot = 0;
     for (size_t index = 0; index < cells->count; index++) {
         if (cells->list[index].mass > 0) {
             store_cell(cells, index, slot++);

@@ -40,7 +40,7 @@ void lw_cells_gather(lw_cells *cells, bool early_heat);
 /* Tokens among the first few that leave the window go to their own slots. */
 void lw_cells_keep_sinks(const lw_cells *cells);
 
-/* Writes the cells that have mass back, and places them and the sinks for the next block. */
+/* Writes the cells that have mass back, and places them for the next block. */
 void lw_cells_store(const lw_cells *cells);
 
 /* Fills the head's plan with the count - shape.cells cheapest merges, using scratch from the carver. */

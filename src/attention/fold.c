@@ -102,7 +102,7 @@ static void cap_mass(const lw_cells *cells)
 static void close_statistics(const lw_cells *cells)
 {
     const lw_head *head = &cells->head;
-    size_t slots = lw_slots(cells->shape);
+    size_t slots = lw_heated_slots(cells->shape);
     for (size_t slot = 0; slot < slots; slot++) {
         head->heat[slot] =
             LW_DECAY * head->heat[slot] + (float)(head->block_heat[0][slot] + head->block_heat[1][slot]);

@@ -64,7 +64,9 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
     const lw_rope *rope = wave->shape.rope;
     const lw_kernels *kernels = reading->engine->kernels;
     lw_head head = lw_wave_head(wave, index);
-    size_t first_slot = lw_slot_of_position(&wave->shape, wave->seen);
+    size_t first_slot = reading->into == LW_PART_WINDOW
+                            ? lw_slot_of_position(&wave->shape, wave->seen)
+                            : lw_first_slot(&wave->shape, LW_PART_RECALL) + wave->recalled;
     lw_tile tile = lw_tile_at(&wave->shape, &head, first_slot);
 
     float key[LW_MAX_HEAD_WIDTH];
@@ -93,7 +95,7 @@ static bool note_queries(const job *j, size_t index, float *far)
     const lw_wave *wave = j->reading.wave;
     const lw_rope *rope = wave->shape.rope;
     const lw_kernels *kernels = j->reading.engine->kernels;
-    size_t sampled_tokens = wave->shape.cells > 0 ? lw_planning_offset(&wave->shape) : 0;
+    size_t sampled_tokens = j->reading.heats ? lw_planning_offset(&wave->shape) : 0;
     size_t sampled_rows =
         (sampled_tokens - lw_min(sampled_tokens, wave->seen % LW_BLOCK)) * wave->shape.group;
 
@@ -183,34 +185,77 @@ static void end_shared_scans(void *context, size_t begin, size_t end, size_t wor
     }
 }
 
+static lw_status run_reading(job *j, uint64_t position)
+{
+    lw_reading *reading = &j->reading;
+    lw_wave_engine *engine = reading->engine;
+    const lw_wave_shape *shape = &reading->wave->shape;
+    for (lw_part part = 0; part < LW_PARTS; part++) {
+        lw_stretch *stretch = &reading->parts[part];
+        uint64_t end = stretch->end + (part == reading->into ? reading->tokens->count : 0);
+        stretch->tiles = lw_ceil_div(end, LW_BLOCK) - stretch->first / LW_BLOCK;
+        reading->tiles += stretch->tiles;
+    }
+    j->rows = reading->tokens->count * shape->group;
+    j->scans = lw_ceil_div(j->rows, LW_SCAN_ROWS);
+    j->shared = j->scans == 1 && reading->tiles > 1 &&
+                should_share_tiles(shape->heads, lw_pool_threads(engine->pool));
+    j->shared_scan_bytes = j->shared ? scan_bytes(shape, true) : 0;
+    for (size_t token = 0; token < reading->tokens->count; token++) {
+        lw_rope_angles(&engine->angles[token], engine->kernels, shape->rope, position + token, 0);
+    }
+
+    lw_pool_run(engine->pool, 2 * shape->heads, 1, take_in, j);
+    if (atomic_load(&j->refused)) {
+        return LW_FAIL(LW_ERROR_NUMERIC,
+                       "a query, key or value is not finite, or too large for half precision");
+    }
+    if (j->shared) {
+        lw_pool_run(engine->pool, shape->heads * reading->tiles, 1, run_shared_tiles, j);
+        lw_pool_run(engine->pool, shape->heads, 1, end_shared_scans, j);
+    } else {
+        lw_pool_run(engine->pool, shape->heads * j->scans, 1, run_whole_scans, j);
+    }
+    return LW_OK;
+}
+
+/* Shows a part's first `count` slots `shift` positions later than they are stored. */
+static void show(lw_reading *reading, lw_part part, uint64_t count, uint64_t shift)
+{
+    lw_stretch *stretch = &reading->parts[part];
+    stretch->end = count;
+    stretch->moved = count > 0 && shift != 0;
+    if (stretch->moved) {
+        lw_rope_angles(&stretch->back, reading->engine->kernels, reading->wave->shape.rope, 0 - shift, 0);
+    }
+}
+
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
     assert(wave->settled == wave->seen && tokens->count > 0 && tokens->count <= lw_wave_room(wave->seen));
     const lw_wave_shape *shape = &wave->shape;
     lw_epoch epoch = lw_epoch_at(shape, wave->seen);
-    size_t far_tiles = lw_ceil_div(epoch.sinks + epoch.cells, LW_BLOCK);
-    size_t tiles = far_tiles + epoch.start / LW_BLOCK - epoch.edge / LW_BLOCK + 1;
+    job j = {.reading = {engine, wave, tokens, LW_PART_WINDOW, epoch.merged, .heats = shape->cells > 0}};
+    j.reading.parts[LW_PART_WINDOW].first = epoch.edge;
+    show(&j.reading, LW_PART_WINDOW, wave->seen, 0);
+    show(&j.reading, LW_PART_CELLS, epoch.cells, 0);
+    show(&j.reading, LW_PART_SINKS, epoch.sinks, epoch.start - lw_min(epoch.start, shape->horizon));
+    show(&j.reading, LW_PART_RECALL, wave->recalled, epoch.edge - wave->recalled - shape->sinks);
 
-    job j = {.reading = {engine, wave, tokens, epoch, far_tiles, tiles},
-             .rows = tokens->count * shape->group};
-    j.scans = lw_ceil_div(j.rows, LW_SCAN_ROWS);
-    j.shared = j.scans == 1 && tiles > 1 && should_share_tiles(shape->heads, lw_pool_threads(engine->pool));
-    j.shared_scan_bytes = j.shared ? scan_bytes(shape, true) : 0;
-    for (size_t token = 0; token < tokens->count; token++) {
-        lw_rope_angles(&engine->angles[token], engine->kernels, shape->rope, wave->seen + token, 0);
-    }
-
-    lw_pool_run(engine->pool, 2 * shape->heads, 1, take_in, &j);
-    if (atomic_load(&j.refused)) {
-        return LW_FAIL(LW_ERROR_NUMERIC,
-                       "a query, key or value is not finite, or too large for half precision");
-    }
-    if (j.shared) {
-        lw_pool_run(engine->pool, shape->heads * tiles, 1, run_shared_tiles, &j);
-        lw_pool_run(engine->pool, shape->heads, 1, end_shared_scans, &j);
-    } else {
-        lw_pool_run(engine->pool, shape->heads * j.scans, 1, run_whole_scans, &j);
-    }
+    LW_TRY(run_reading(&j, wave->seen));
     wave->seen += tokens->count;
+    return LW_OK;
+}
+
+lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
+{
+    assert(tokens->count > 0 && tokens->count <= lw_wave_room(wave->recalled) &&
+           wave->recalled + tokens->count <= wave->shape.recall_slots);
+    job j = {.reading = {engine, wave, tokens, .into = LW_PART_RECALL}};
+    show(&j.reading, LW_PART_SINKS, lw_epoch_at(&wave->shape, wave->seen).sinks, 0);
+    show(&j.reading, LW_PART_RECALL, wave->recalled, 0);
+
+    LW_TRY(run_reading(&j, wave->shape.sinks + wave->recalled));
+    wave->recalled += tokens->count;
     return LW_OK;
 }

@@ -8,14 +8,18 @@
 lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shared)
 {
     size_t row_floats = LW_SCAN_ROWS * shape->rope->width;
-    size_t tiles = lw_ceil_div(lw_far_slots(shape), LW_BLOCK) + lw_near_tiles(shape);
+    size_t tiles = lw_ceil_div(shape->cells, LW_BLOCK) + lw_window_tiles(shape) +
+                   lw_ceil_div(shape->sinks, LW_BLOCK) + lw_ceil_div(shape->recall_slots, LW_BLOCK);
     size_t weighed = shared || shape->cells > 0 ? tiles : 1; /* heat needs the weights again at the end */
 
     lw_scan measured;
     lw_scan *place = lw_carve(scratch, 1, sizeof(lw_scan));
     lw_scan *scan = place ? place : &measured;
     scan->shared = shared;
-    scan->queries = lw_carve(scratch, row_floats, sizeof(float));
+    scan->queries[LW_PART_WINDOW] = lw_carve(scratch, row_floats, sizeof(float));
+    scan->queries[LW_PART_CELLS] = scan->queries[LW_PART_WINDOW];
+    scan->queries[LW_PART_SINKS] = lw_carve(scratch, row_floats, sizeof(float));
+    scan->queries[LW_PART_RECALL] = lw_carve(scratch, row_floats, sizeof(float));
     scan->far_queries = lw_carve(scratch, row_floats, sizeof(float));
     scan->vessel = lw_carve(scratch, 2 * row_floats, sizeof(float));
     scan->values = lw_carve(scratch, row_floats, sizeof(float));
@@ -35,9 +39,10 @@ static const lw_kernels *kernels_of(const lw_scan *scan)
     return scan->reading->engine->kernels;
 }
 
+/* In the part that is being read into. */
 static uint64_t position_of(const lw_scan *scan, size_t row)
 {
-    return scan->reading->wave->seen + (scan->first_row + row) / shape_of(scan)->group;
+    return scan->reading->parts[scan->reading->into].end + (scan->first_row + row) / shape_of(scan)->group;
 }
 
 static void consult_vessel(lw_scan *scan)
@@ -77,23 +82,30 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
     const lw_rope *rope = shape->rope;
     for (size_t row = 0; row < rows; row++) {
         const float *q = reading->tokens->q + lw_row_offset(reading, head, first_row + row);
-        float *query = scan->queries + row * rope->width;
+        float *query = scan->queries[LW_PART_WINDOW] + row * rope->width;
         lw_rope_pad(query, rope, q, shape->query_scale * LW_LOG2_E);
         lw_rope_turn(query, kernels_of(scan), rope, query,
                      &reading->engine->angles[(first_row + row) / shape->group]);
-        if (reading->epoch.merged) {
+        for (lw_part part = LW_PART_SINKS; part < LW_PARTS; part++) {
+            if (reading->parts[part].moved) {
+                lw_rope_turn(scan->queries[part] + row * rope->width, kernels_of(scan), rope, query,
+                             &reading->parts[part].back);
+            }
+        }
+        if (reading->merged) {
             float *far = scan->far_queries + row * rope->width;
             lw_rope_pad(far, rope, q, shape->query_scale);
             lw_rope_turn(far, kernels_of(scan), rope, far, &reading->wave->mean_far_turn);
         }
     }
-    if (reading->epoch.merged) {
+    if (reading->merged) {
         consult_vessel(scan);
     }
 }
 
 /* A tile as a scan sees it. Slots [first, end) of it are live for its last row. */
 typedef struct view {
+    lw_part part;
     lw_tile tile;
     size_t first;
     size_t end;
@@ -107,18 +119,19 @@ typedef struct view {
 static view view_tile(const lw_scan *scan, size_t index)
 {
     const lw_wave_shape *shape = shape_of(scan);
-    const lw_epoch *epoch = &scan->reading->epoch;
     view v = {0};
-    if (index < scan->reading->far_tiles) {
-        v.tile = lw_tile_at(shape, &scan->head, index * LW_BLOCK);
-        v.end = lw_min(LW_BLOCK, epoch->sinks + epoch->cells - index * LW_BLOCK);
-    } else {
-        uint64_t start = (epoch->edge / LW_BLOCK + index - scan->reading->far_tiles) * LW_BLOCK;
-        v.tile = lw_tile_at(shape, &scan->head, lw_slot_of_position(shape, start));
-        v.first = start < epoch->edge ? epoch->edge - start : 0;
-        v.causal = start == epoch->start;
-        v.end = v.causal ? position_of(scan, scan->rows - 1) - start + 1 : LW_BLOCK;
+    size_t within = index;
+    const lw_stretch *stretch = scan->reading->parts;
+    for (; within >= stretch->tiles; stretch++, v.part++) {
+        within -= stretch->tiles;
     }
+    uint64_t start = (stretch->first / LW_BLOCK + within) * LW_BLOCK;
+    size_t slot =
+        v.part == LW_PART_WINDOW ? lw_slot_of_position(shape, start) : lw_first_slot(shape, v.part) + start;
+    v.tile = lw_tile_at(shape, &scan->head, slot);
+    v.first = start < stretch->first ? stretch->first - start : 0;
+    v.causal = v.part == scan->reading->into && within + 1 == stretch->tiles;
+    v.end = v.causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
     v.columns = lw_round_up(v.end, LW_PANEL);
 
     size_t kept = scan->shared || shape->cells > 0 ? index * scan->rows : 0;
@@ -172,19 +185,20 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
 {
     size_t width = shape_of(scan)->rope->width;
     view v = view_tile(scan, tile);
-    kernels_of(scan)->gemm(&(lw_gemm){.c = v.weights,
-                                      .c_stride = LW_BLOCK,
-                                      .a = scan->queries,
-                                      .a_stride = width,
-                                      .a_step = 1,
-                                      .b = v.tile.keys,
-                                      .b_type = LW_F16,
-                                      .b_panel = width * LW_PANEL,
-                                      .b_step = LW_PANEL,
-                                      .rows = scan->rows,
-                                      .columns = v.columns,
-                                      .depth = width});
-    weigh_rows(scan, &v, scan->reading->epoch.merged && tile < scan->reading->far_tiles);
+    kernels_of(scan)->gemm(
+        &(lw_gemm){.c = v.weights,
+                   .c_stride = LW_BLOCK,
+                   .a = scan->queries[scan->reading->parts[v.part].moved ? v.part : LW_PART_WINDOW],
+                   .a_stride = width,
+                   .a_step = 1,
+                   .b = v.tile.keys,
+                   .b_type = LW_F16,
+                   .b_panel = width * LW_PANEL,
+                   .b_step = LW_PANEL,
+                   .rows = scan->rows,
+                   .columns = v.columns,
+                   .depth = width});
+    weigh_rows(scan, &v, scan->reading->merged && v.part == LW_PART_CELLS);
     kernels_of(scan)->gemm(&(lw_gemm){.c = v.values,
                                       .c_stride = width,
                                       .a = v.weights,
@@ -214,7 +228,8 @@ static void add_heat(const lw_scan *scan)
 
     pthread_mutex_t *lock = &scan->reading->engine->heat_locks[scan->head_index % LW_HEAT_LOCKS];
     pthread_mutex_lock(lock);
-    for (size_t tile = 0; tile < scan->reading->tiles; tile++) {
+    const lw_stretch *parts = scan->reading->parts;
+    for (size_t tile = 0; tile < parts[LW_PART_CELLS].tiles + parts[LW_PART_WINDOW].tiles; tile++) {
         view v = view_tile(scan, tile);
         for (size_t row = 0; row < scan->rows; row++) {
             float factor = factors[row] * lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level);
@@ -236,7 +251,7 @@ void lw_scan_end(lw_scan *scan)
     const lw_rope *rope = shape_of(scan)->rope;
     for (size_t row = 0; row < scan->rows; row++) {
         float *values = scan->values + row * rope->width;
-        if (reading->epoch.merged) {
+        if (reading->merged) {
             float share = TAYLOR_WEIGHT * scan->sums[row].merged / *scan->head.freedom;
             kernels_of(scan)->blend(values, 1, scan->vessel + (2 * row + 1) * rope->width, share,
                                     rope->width);
@@ -247,7 +262,7 @@ void lw_scan_end(lw_scan *scan)
             out[i] = values[i] * normaliser;
         }
     }
-    if (shape_of(scan)->cells > 0) {
+    if (reading->heats) {
         add_heat(scan);
     }
 }

@@ -13,13 +13,25 @@ enum {
     LW_SCAN_ROWS = 24
 };
 
-/* A call of lw_wave_read(). A row is one query of one KV head: row = token * group + query head. */
+/* The live slots of one part. */
+typedef struct lw_stretch {
+    size_t tiles;
+    uint64_t first; /* in the window a position, and elsewhere 0 */
+    uint64_t end;   /* leaves out the tokens being read */
+    bool moved;     /* the part is shown later than it is stored, by turning the queries back by `back` */
+    lw_angles back;
+} lw_stretch;
+
+/* A call of lw_wave_read() or lw_wave_recall(). A row is one query of one KV head:
+ * row = token * group + query head. */
 typedef struct lw_reading {
     lw_wave_engine *engine;
     const lw_wave *wave;
     const lw_wave_tokens *tokens;
-    lw_epoch epoch;
-    size_t far_tiles; /* that are live */
+    lw_part into;
+    bool merged; /* there are cells that stand for several tokens */
+    bool heats;  /* the queries count in the statistics */
+    lw_stretch parts[LW_PARTS];
     size_t tiles;
 } lw_reading;
 
@@ -31,9 +43,9 @@ typedef struct lw_scan {
     size_t rows;
     bool shared; /* its tiles are read in any order, so each keeps its own result */
 
-    float *queries;     /* [rows][width], rotated, in base-2 units */
-    float *far_queries; /* [rows][width], turned by the mean far rotation */
-    float *vessel;      /* [rows][2 * width]: far query times vessel */
+    float *queries[LW_PARTS]; /* [rows][width], rotated, in base-2 units, for each part that is moved */
+    float *far_queries;       /* [rows][width], turned by the mean far rotation */
+    float *vessel;            /* [rows][2 * width]: far query times vessel */
     float lifts[LW_SCAN_ROWS];
 
     float *tile_weights;     /* [tiles, or 1][rows][LW_BLOCK] */

@@ -6,8 +6,8 @@ static lw_head carve_head(lw_carver *block, const lw_wave_shape *shape)
 {
     size_t width = shape->rope->width;
     size_t folds = shape->cells > 0;
-    size_t far = folds * lw_far_slots(shape);
-    size_t slots = folds * lw_slots(shape);
+    size_t far = lw_first_slot(shape, LW_PART_WINDOW);
+    size_t slots = lw_heated_slots(shape);
 
     lw_head head;
     head.moment = lw_carve(block, folds * width * width, sizeof(float));
@@ -22,8 +22,8 @@ static lw_head carve_head(lw_carver *block, const lw_wave_shape *shape)
     head.heat = lw_carve(block, slots, sizeof(float));
     head.block_heat[0] = lw_carve(block, slots, sizeof(uint32_t));
     head.block_heat[1] = lw_carve(block, slots, sizeof(uint32_t));
-    head.mean_keys = lw_carve(block, (shape->sinks + shape->cells) * width, sizeof(lw_half));
-    head.tiles = lw_carve(block, lw_slots(shape) * 2 * width, sizeof(lw_half));
+    head.mean_keys = lw_carve(block, shape->cells * width, sizeof(lw_half));
+    head.tiles = lw_carve(block, lw_first_slot(shape, LW_PARTS) * 2 * width, sizeof(lw_half));
     return head;
 }
 
@@ -56,10 +56,30 @@ void lw_wave_init(lw_wave *wave, const lw_wave_shape *shape, uint8_t *memory)
     }
 }
 
+void lw_wave_reset(lw_wave *wave)
+{
+    memset(wave->blocks, 0, lw_wave_bytes(&wave->shape));
+    wave->seen = 0;
+    wave->settled = 0;
+    wave->recalled = 0;
+}
+
+void lw_wave_forget(lw_wave *wave)
+{
+    /* Zeros, so that the state's bytes do not depend on what was recalled before. */
+    size_t first = lw_first_slot(&wave->shape, LW_PART_RECALL);
+    size_t slot_items = 2 * wave->shape.rope->width;
+    for (size_t head = 0; head < wave->shape.heads; head++) {
+        memset(lw_wave_head(wave, head).tiles + first * slot_items, 0,
+               (lw_first_slot(&wave->shape, LW_PARTS) - first) * slot_items * sizeof(lw_half));
+    }
+    wave->recalled = 0;
+}
+
 void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory)
 {
-    assert(lw_far_slots(&wave->shape) == 0 && wave->seen <= wave->shape.window &&
-           wave->shape.window <= window);
+    assert(wave->shape.sinks + wave->shape.cells + wave->shape.recall_slots == 0 &&
+           wave->seen <= wave->shape.window && wave->shape.window <= window);
     wave->shape.window = window;
     size_t wider = block_bytes(&wave->shape);
     for (size_t head = 0; head < wave->shape.heads; head++) {
@@ -90,9 +110,12 @@ lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen)
 
 lw_tile lw_tile_at(const lw_wave_shape *shape, const lw_head *head, size_t slot)
 {
-    size_t far = lw_far_slots(shape);
-    size_t first = slot - (slot < far ? slot : slot - far) % LW_BLOCK;
-    size_t slots = slot < far ? lw_min(LW_BLOCK, far - first) : LW_BLOCK;
+    lw_part part = LW_PART_CELLS;
+    while (slot >= lw_first_slot(shape, part + 1)) {
+        part++;
+    }
+    size_t first = slot - (slot - lw_first_slot(shape, part)) % LW_BLOCK;
+    size_t slots = lw_min(LW_BLOCK, lw_first_slot(shape, part + 1) - first);
     lw_half *keys = head->tiles + first * 2 * shape->rope->width;
     return (lw_tile){keys, keys + slots * shape->rope->width, first, slots};
 }

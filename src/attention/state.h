@@ -6,12 +6,20 @@
  *   keys    [slot / 32][width][slot % 32]     rotated to their positions
  *   values  [width / 32][slot][width % 32]
  *
- * The far slots come first: sinks, then cells from oldest to newest, then spare slots. The near slots are a
- * ring of tiles, one for each block of positions in the window. Which slots are live follows from `seen`. */
+ * The slots are numbered through four parts, each with tiles of its own. Which are live follows from `seen`.
+ */
 #ifndef LW_ATTENTION_STATE_H
 #define LW_ATTENTION_STATE_H
 
 #include "attention/wave.h"
+
+typedef enum lw_part {
+    LW_PART_CELLS,
+    LW_PART_WINDOW, /* a ring of tiles, one for each block of positions */
+    LW_PART_SINKS,  /* those that have left the window, still at their own positions */
+    LW_PART_RECALL, /* at the positions that follow the sinks' */
+    LW_PARTS
+} lw_part;
 
 /* Cell `joining` merges into the older cell `home`, which stays. */
 typedef struct lw_merge {
@@ -26,19 +34,19 @@ typedef struct lw_head {
     float *freedom; /* one number: how many tokens' scatter the vessel holds */
     lw_merge *plan; /* [LW_BLOCK]: the merges chosen for the next fold, by rising `joining` */
 
-    /* For each far slot */
+    /* For each cell */
     float *mass;
     float *age; /* of the centre, at the start of this block */
     float *variance;
     float *log_mass; /* base 2 */
     float *spread;   /* 1 - 1 / mass */
 
-    /* For each slot, far and near */
+    /* For each slot of the cells and the window */
     float *heat; /* up to the start of this block */
     uint32_t
         *block_heat[2]; /* since then, in fixed point: from queries before lw_planning_offset(), and after */
 
-    lw_half *mean_keys; /* [sinks + cells][width], unrotated */
+    lw_half *mean_keys; /* [cells][width], unrotated */
     lw_half *tiles;
 } lw_head;
 
@@ -51,24 +59,28 @@ typedef struct lw_tile {
     size_t slots;
 } lw_tile;
 
-static inline size_t lw_far_slots(const lw_wave_shape *shape)
-{
-    return lw_round_up(shape->sinks + shape->cells + shape->spare_slots, LW_PANEL);
-}
-
-static inline size_t lw_near_tiles(const lw_wave_shape *shape)
+static inline size_t lw_window_tiles(const lw_wave_shape *shape)
 {
     return lw_ceil_div(shape->window, LW_BLOCK) + 1;
 }
 
-static inline size_t lw_slots(const lw_wave_shape *shape)
+/* Of LW_PARTS, it is the number of all slots. */
+static inline size_t lw_first_slot(const lw_wave_shape *shape, lw_part part)
 {
-    return lw_far_slots(shape) + lw_near_tiles(shape) * LW_BLOCK;
+    return (part > LW_PART_CELLS ? lw_round_up(shape->cells, LW_PANEL) : 0) +
+           (part > LW_PART_WINDOW ? lw_window_tiles(shape) * LW_BLOCK : 0) +
+           (part > LW_PART_SINKS ? lw_round_up(shape->sinks, LW_PANEL) : 0) +
+           (part > LW_PART_RECALL ? lw_round_up(shape->recall_slots, LW_PANEL) : 0);
+}
+
+static inline size_t lw_heated_slots(const lw_wave_shape *shape)
+{
+    return shape->cells > 0 ? lw_first_slot(shape, LW_PART_SINKS) : 0;
 }
 
 static inline size_t lw_slot_of_position(const lw_wave_shape *shape, uint64_t position)
 {
-    return lw_far_slots(shape) + position % (lw_near_tiles(shape) * LW_BLOCK);
+    return lw_first_slot(shape, LW_PART_WINDOW) + position % (lw_window_tiles(shape) * LW_BLOCK);
 }
 
 /* The tile that holds a slot. */

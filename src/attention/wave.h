@@ -23,16 +23,17 @@ typedef struct lw_wave_shape {
     size_t sinks; /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
     size_t window;
     size_t cells;
-    size_t spare_slots; /* room behind the cells, for tokens that do not come through the window */
-    size_t horizon;     /* at least sinks + window + cells, unless there are neither sinks nor cells */
+    size_t recall_slots; /* for tokens that are read again, and shown just behind the window */
+    size_t horizon;      /* at least sinks + window + cells, unless there are neither sinks nor cells */
 } lw_wave_shape;
 
-/* The state is `seen`, and one block for each head that holds no pointers and starts as zeros. */
+/* The state is `seen`, `recalled`, and one block for each head that holds no pointers and starts as zeros. */
 typedef struct lw_wave {
     lw_wave_shape shape;
     lw_angles mean_far_turn;
     uint64_t seen;
     uint64_t settled; /* `seen` at the last lw_wave_settle() */
+    size_t recalled;  /* tokens in the recall slots */
     uint8_t *blocks;
     size_t block_bytes;
 } lw_wave;
@@ -42,6 +43,9 @@ size_t lw_wave_bytes(const lw_wave_shape *shape);
 
 /* `memory` is lw_wave_bytes() of zeros, and stays the caller's. */
 void lw_wave_init(lw_wave *wave, const lw_wave_shape *shape, uint8_t *memory);
+
+/* Makes the state as good as new. */
+void lw_wave_reset(lw_wave *wave);
 
 /* Moves a state with no sinks or cells, which has dropped nothing yet, to zeroed memory for a wider window.
  */
@@ -91,6 +95,14 @@ static inline size_t lw_wave_room(uint64_t seen)
  * if an input is not finite or too large for half precision; that input has not entered the state, but others
  * may have. */
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens);
+
+/* Like lw_wave_read(), but into the recall slots, which must have room. It takes at most
+ * lw_wave_room(wave->recalled) tokens. They are read as if they followed the sinks, and see only those and
+ * the slots. Nothing else changes, so there is nothing to settle. */
+lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens);
+
+/* Empties the recall slots. */
+void lw_wave_forget(lw_wave *wave);
 
 /* Does the folding that is due after a read. Layers at the same position, with equally many heads, are
  * settled together, which gives the threads enough to share. */

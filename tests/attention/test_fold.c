@@ -41,7 +41,7 @@ static point *read_points(const rig *r, size_t count)
     point *points = lw_alloc(count, sizeof(point));
     lw_head head = lw_wave_head(&r->wave, 0);
     for (size_t i = 0; i < CELLS; i++) {
-        size_t slot = LW_SINKS + i;
+        size_t slot = i;
         lw_half value[SIZE];
         lw_tile tile = lw_tile_at(&r->wave.shape, &head, slot);
         lw_tile_get_value(value, &tile, SIZE, slot);
@@ -228,8 +228,7 @@ static void reading_cells_follows_the_formula(void **state)
     assert_true(capped > 0);
     lw_head head = lw_wave_head(&r->wave, 0);
     for (size_t i = 0; i < count; i++) {
-        size_t slot =
-            i < CELLS ? LW_SINKS + i : lw_slot_of_position(&r->wave.shape, start - WINDOW + i - CELLS);
+        size_t slot = i < CELLS ? i : lw_slot_of_position(&r->wave.shape, start - WINDOW + i - CELLS);
         assert_near(head.block_heat[0][slot], points[i].heat, 0.02 * points[i].heat + 20);
     }
     free(points);
@@ -332,8 +331,7 @@ static void merges_follow_wards_rule_and_spare_the_hottest(void **state)
     lw_head head = lw_wave_head(&r->wave, 0);
     double all_heat = 0;
     for (size_t i = 0; i < POINTS; i++) {
-        size_t slot =
-            i < CELLS ? LW_SINKS + i : lw_slot_of_position(&r->wave.shape, start - WINDOW + i - CELLS);
+        size_t slot = i < CELLS ? i : lw_slot_of_position(&r->wave.shape, start - WINDOW + i - CELLS);
         points[i].heat = 0.9 * points[i].heat + head.block_heat[0][slot];
         all_heat += points[i].heat + head.block_heat[1][slot];
     }
@@ -351,7 +349,7 @@ static void merges_follow_wards_rule_and_spare_the_hottest(void **state)
 
     /* Merging keeps all the heat. The last token's queries add at most one unit each. */
     for (size_t i = 0; i < CELLS; i++) {
-        all_heat -= head.heat[LW_SINKS + i];
+        all_heat -= head.heat[i];
     }
     assert_true(all_heat < 100 && all_heat > -GROUP * lw_heat_unit(&r->wave.shape));
     free(points);
