@@ -26,9 +26,10 @@ struct lw_recall_options {
         sizeof(lw_recall_options), 0, 0, NULL                                                                \
     }
 
-/* Tokens from here on come from this source, such as a file's name or "turn 3", and its lines count from 1.
- * Does nothing in a stream that has no recall. */
-LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source);
+/* Tokens from here on come from this source, such as a file's name or "turn 3", and begin on its line
+ * `first_line`, which is usually 1. A passage never crosses a mark. Does nothing in a stream that has no
+ * recall. */
+LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t first_line);
 
 /* Looks the question up, and reads the passages that match best into the slots, in place of the last ones.
  * Call it just before feeding the question. It recalls nothing while the state holds every token exactly, or
