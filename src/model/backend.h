@@ -49,6 +49,11 @@ typedef struct lw_backend_ops {
     lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shape);
     void (*free_state)(lw_state *state);
     void (*reset_state)(lw_state *state);
+    /* Empties the recall slots. */
+    void (*forget)(lw_state *state);
+    /* Between states that were made for one stream. It can fail, and then spoils `to`, only if one of them
+     * has been widened. */
+    lw_status (*copy_state)(lw_state *to, const lw_state *from);
     /* For exact attention. After a failure the state is still good for its old window. */
     lw_status (*widen_state)(lw_backend *backend, lw_state *state, size_t window);
     /* After a step's last layer. */
@@ -60,6 +65,8 @@ typedef struct lw_backend_ops {
     void (*project)(lw_backend *backend, const lw_projection *projection);
     /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
     lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+    /* The same, but the tokens go to the recall slots. */
+    lw_status (*recall)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
     /* LW_GATES = activation(LW_GATES) * LW_UPS */
     void (*gate)(lw_backend *backend, size_t rows);
     /* Calls the shard's hook on LW_UPDATE, then adds that to LW_RESIDUAL. */

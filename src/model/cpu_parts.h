@@ -37,8 +37,11 @@ void lw_cpu_project(lw_backend *backend, const lw_projection *projection);
 lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shape);
 void lw_cpu_free_state(lw_state *state);
 void lw_cpu_reset_state(lw_state *state);
+void lw_cpu_forget(lw_state *state);
+lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from);
 lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state);
 lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+lw_status lw_cpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
 
 #endif

@@ -54,11 +54,36 @@ lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave
 
 void lw_cpu_reset_state(lw_state *state)
 {
-    for (lw_wave *wave = state->waves; wave < state->waves + state->layers; wave++) {
-        memset(wave->blocks, 0, lw_wave_bytes(&wave->shape));
-        wave->seen = 0;
-        wave->settled = 0;
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_wave_reset(&state->waves[layer]);
     }
+}
+
+void lw_cpu_forget(lw_state *state)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_wave_forget(&state->waves[layer]);
+    }
+}
+
+lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
+{
+    for (size_t layer = 0; layer < to->layers; layer++) {
+        const lw_wave *original = &from->waves[layer];
+        size_t bytes = lw_wave_bytes(&original->shape);
+        uint8_t *blocks = to->waves[layer].blocks;
+        if (to->waves[layer].shape.window != original->shape.window) {
+            lw_pages memory;
+            LW_TRY(lw_pages_claim(&memory, bytes, "a copy of the stream's state"));
+            lw_pages_free(&to->widened[layer]);
+            to->widened[layer] = memory;
+            blocks = memory.data;
+        }
+        memcpy(blocks, original->blocks, bytes);
+        to->waves[layer] = *original;
+        to->waves[layer].blocks = blocks;
+    }
+    return LW_OK;
 }
 
 lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window)
@@ -85,10 +110,9 @@ void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
     lw_wave_settle(((lw_cpu *)backend)->attention, state->waves, state->layers);
 }
 
-lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+static lw_wave_tokens tokens_of(const lw_cpu *cpu, size_t first_row, size_t rows)
 {
-    const lw_cpu *cpu = (lw_cpu *)backend;
-    lw_wave_tokens tokens = {
+    return (lw_wave_tokens){
         .out = lw_row_of(&cpu->buffers[LW_ATTENDED], first_row),
         .q = lw_row_of(&cpu->buffers[LW_QUERIES], first_row),
         .q_stride = cpu->buffers[LW_QUERIES].stride,
@@ -97,5 +121,18 @@ lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
         .kv_stride = cpu->buffers[LW_KEYS].stride,
         .count = rows,
     };
+}
+
+lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
     return lw_wave_read(cpu->attention, &state->waves[layer], &tokens);
+}
+
+lw_status lw_cpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
+    return lw_wave_recall(cpu->attention, &state->waves[layer], &tokens);
 }

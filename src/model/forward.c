@@ -32,8 +32,11 @@ static void attend(step *s, size_t layer)
                                                  {&w[LW_ROLE_VALUE], LW_VALUES}}});
     size_t row = 0;
     for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
-        lw_status status =
-            part->failed ? LW_OK : s->ops->attend(s->device, part->state, layer, row, part->count);
+        if (part->failed) {
+            continue;
+        }
+        lw_status status = (part->recalled ? s->ops->recall : s->ops->attend)(s->device, part->state, layer,
+                                                                              row, part->count);
         if (status != LW_OK) {
             s->status = LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
             part->failed = true;
@@ -121,7 +124,7 @@ lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count
     lw_status of_all = run_layers(&s);
     for (lw_step_part *part = parts; part < s.end; part++) {
         part->failed = part->failed || of_all != LW_OK;
-        if (!part->failed) {
+        if (!part->failed && !part->recalled) {
             s.ops->settle_state(s.device, part->state);
         }
     }

@@ -41,6 +41,7 @@ typedef struct lw_step_part {
     size_t logit_rows; /* the logits after this many of the last tokens are wanted */
     float *logits;
     bool failed;
+    bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
 } lw_step_part;
 
 /* One forward pass over at most LW_STEP_ROWS tokens in all, in the caller's turn. A part that fails is
