@@ -15,7 +15,11 @@
 enum {
     LW_TAPE_LEAST_LIMIT = 1 << 16, /* in bytes: one segment */
     LW_TAPE_NAME_BYTES = 1024,     /* of a source's name, with its NUL */
-    LW_TAPE_MAX_PASSAGES = 16
+    LW_TAPE_MAX_PASSAGES = 16,
+
+    /* The file's growth for each token, marks apart: with prose, and with any text. */
+    LW_TAPE_USUAL_TOKEN_BYTES = 5,
+    LW_TAPE_MOST_TOKEN_BYTES = 17
 };
 
 typedef struct lw_tape lw_tape;
@@ -31,10 +35,11 @@ void lw_tape_free(lw_tape *tape);
 /* Ids that the tokenizer lacks, as a model's spare output rows are, are kept and spell nothing. */
 lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count);
 
-/* The tokens that follow come from `source`, whose lines count from 1. The name is copied, and cut between
- * characters if it is too long. Of several marks at one position, the last holds. Before any, the name is "".
+/* The tokens that follow come from `source`, starting on `first_line`. The name is copied, and cut between
+ * characters if it is too long. Of several marks at one position, the last holds. Before any, the name is ""
+ * and the first line is 1.
  */
-void lw_tape_mark(lw_tape *tape, const char *source);
+void lw_tape_mark(lw_tape *tape, const char *source, uint64_t first_line);
 
 /* Forgets the tokens and the marks at `position` and after it. What was overwritten stays lost, so a position
  * before the tape's start leaves it empty there. */
@@ -63,7 +68,8 @@ lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, s
 typedef struct lw_tape_query {
     const char *text; /* the question; of a long one, only the start and the end are used */
     size_t length;
-    uint64_t before; /* no passage has a token at this position or after it */
+    uint64_t from;   /* passages lie at this position or after it, */
+    uint64_t before; /* and before this one */
     size_t budget;   /* tokens in all the passages together */
     size_t overhead; /* what each passage takes from the budget besides its tokens, as for a separator */
     size_t most;     /* passages; 0 means LW_TAPE_MAX_PASSAGES */

@@ -1,0 +1,29 @@
+/* A frame is one token as the tape keeps it: its id, and flags. */
+#ifndef LW_TAPE_FRAME_H
+#define LW_TAPE_FRAME_H
+
+#include "text/vocabulary.h"
+
+typedef uint32_t lw_frame;
+
+enum {
+    LW_FRAME_BYTES = 3,
+    LW_FRAME_MARKED = LW_MAX_TOKENS /* a source starts here; the bit above is free */
+};
+
+static inline lw_token lw_frame_token(lw_frame frame)
+{
+    return (lw_token)(frame % LW_MAX_TOKENS);
+}
+
+/* Empty for a special or unknown token. */
+static inline lw_string lw_frame_text(const lw_vocabulary *vocabulary, lw_frame frame)
+{
+    lw_token token = lw_frame_token(frame);
+    if (!lw_vocabulary_holds(vocabulary, token) || lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPECIAL)) {
+        return (lw_string){"", 0};
+    }
+    return lw_vocabulary_bytes(vocabulary, token);
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* How good a place the gap between two tokens is to cut a text. */
+#ifndef LW_TAPE_SEAMS_H
+#define LW_TAPE_SEAMS_H
+
+#include "tape/frame.h"
+
+typedef enum lw_seam {
+    LW_SEAM_NONE, /* inside a character */
+    LW_SEAM_CHARACTER,
+    LW_SEAM_WORD,
+    LW_SEAM_CLAUSE,
+    LW_SEAM_SENTENCE, /* or line */
+    LW_SEAM_QUESTION, /* a sentence that ends in a question mark */
+    LW_SEAM_WALL      /* at a mark, or beside a special token */
+} lw_seam;
+
+/* The seam before frames[at], where `at` is not 0. It looks at no later frame. */
+lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_frame *frames, size_t at);
+
+#endif

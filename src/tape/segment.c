@@ -1,0 +1,323 @@
+#include "tape/segment.h"
+
+#include <assert.h>
+#include <endian.h>
+
+#include "base/numbers.h"
+#include "tape/seams.h"
+#include "tape/words.h"
+
+enum {
+    VERSION = 1,
+    SUM_BYTES = 4,
+    TERMS_PER_FRAME = 4, /* a block's terms beyond this many are not indexed */
+    MOST_BLOCK_BYTES = 2 + LW_MAX_BLOCK_FRAMES * (LW_FRAME_BYTES + TERMS_PER_FRAME * LW_POSTING_BYTES),
+
+    /* A block ends with a sentence once it has this many frames, and with a word once it has that many. */
+    SHORT_BLOCK = 32,
+    LONG_BLOCK = 64,
+
+    RECORD_HEAD_BYTES = 5,
+    RECORD_MARK = 1, /* a line, and then a name */
+    LINE_BYTES = 8
+};
+
+static_assert(40 + LW_MAX_CHUNKS * SUM_BYTES <= LW_HEADER_BYTES, "the checksums fit in the header");
+
+static uint8_t *put(uint8_t *out, uint64_t value, size_t width)
+{
+    for (size_t i = 0; i < width; i++) {
+        out[i] = (uint8_t)(value >> (8 * i));
+    }
+    return out + width;
+}
+
+static uint64_t take(const uint8_t **bytes, size_t width)
+{
+    *bytes += width;
+    return lw_little_endian(*bytes - width, width);
+}
+
+static uint64_t stir(uint64_t state, uint64_t word)
+{
+    state = (state ^ word) * 0x9E3779B97F4A7C15U;
+    return state << 29 | state >> 35;
+}
+
+/* A look-up checks every index, so this must be about as fast as a copy. It guards against accidents only. */
+uint32_t lw_checksum(const uint8_t *bytes, size_t count)
+{
+    uint64_t lanes[4] = {1, 2, 3, 4};
+    size_t done = 0;
+    for (; done + sizeof lanes <= count; done += sizeof lanes) {
+        for (size_t i = 0; i < LW_COUNT(lanes); i++) {
+            uint64_t word = 0;
+            memcpy(&word, bytes + done + i * sizeof word, sizeof word);
+            lanes[i] = stir(lanes[i], le64toh(word));
+        }
+    }
+    uint64_t state = stir(stir(stir(stir(count, lanes[0]), lanes[1]), lanes[2]), lanes[3]);
+    for (; done < count; done++) {
+        state = stir(state, bytes[done]);
+    }
+    return (uint32_t)lw_random_next(&state);
+}
+
+static size_t used_bytes(const lw_header *header)
+{
+    return lw_frame_offset(header->frames) + lw_index_bytes(header) + header->record_bytes;
+}
+
+static void write_header(uint8_t *image, const lw_header *header)
+{
+    memset(image, 0, LW_HEADER_BYTES);
+    uint8_t *out = put(image + SUM_BYTES, VERSION, 4);
+    out = put(out, header->number, 8);
+    out = put(out, header->start, 8);
+    out = put(out, header->frames, 2);
+    out = put(out, header->blocks, 2);
+    out = put(out, header->postings, 2);
+    out = put(out, header->record_bytes, 2);
+    out = put(out, header->index_sum, SUM_BYTES);
+    out = put(out, header->record_sum, SUM_BYTES);
+    for (size_t i = 0; i < LW_MAX_CHUNKS; i++) {
+        out = put(out, header->chunk_sums[i], SUM_BYTES);
+    }
+    put(image, lw_checksum(image + SUM_BYTES, LW_HEADER_BYTES - SUM_BYTES), SUM_BYTES);
+}
+
+bool lw_header_parse(lw_header *out, const uint8_t bytes[LW_HEADER_BYTES])
+{
+    uint64_t sum = take(&bytes, SUM_BYTES);
+    if (sum != lw_checksum(bytes, LW_HEADER_BYTES - SUM_BYTES) || take(&bytes, 4) != VERSION) {
+        return false;
+    }
+    out->number = take(&bytes, 8);
+    out->start = take(&bytes, 8);
+    out->frames = take(&bytes, 2);
+    out->blocks = take(&bytes, 2);
+    out->postings = take(&bytes, 2);
+    out->record_bytes = take(&bytes, 2);
+    out->index_sum = (uint32_t)take(&bytes, SUM_BYTES);
+    out->record_sum = (uint32_t)take(&bytes, SUM_BYTES);
+    for (size_t i = 0; i < LW_MAX_CHUNKS; i++) {
+        out->chunk_sums[i] = (uint32_t)take(&bytes, SUM_BYTES);
+    }
+    return out->blocks <= LW_MAX_BLOCKS && used_bytes(out) <= LW_SEGMENT_BYTES;
+}
+
+static uint32_t key_of(uint32_t hash)
+{
+    return hash % (LW_BUCKETS * LW_TAGS);
+}
+
+size_t lw_index_find(uint16_t out[LW_MAX_BLOCKS], lw_index index, uint32_t hash)
+{
+    size_t bucket = key_of(hash) / LW_TAGS;
+    size_t first = bucket > 0 ? lw_little_endian(index.bytes + 2 * (bucket - 1), 2) : 0;
+    size_t end = lw_little_endian(index.bytes + 2 * bucket, 2);
+    const uint8_t *postings = index.bytes + 2 * (LW_BUCKETS + index.blocks);
+    size_t count = 0;
+    for (size_t i = first; i < end && count < LW_MAX_BLOCKS; i++) {
+        uint64_t posting = lw_little_endian(postings + i * LW_POSTING_BYTES, LW_POSTING_BYTES);
+        out[count] = (uint16_t)(posting % LW_MAX_BLOCKS);
+        count += posting / LW_MAX_BLOCKS == hash % LW_TAGS;
+    }
+    return count;
+}
+
+typedef struct record {
+    uint64_t kind;
+    size_t frame;
+    size_t bytes;
+    const uint8_t *content;
+} record;
+
+/* Moves past one record. They lie newest first. */
+static record take_record(const uint8_t **bytes)
+{
+    record taken;
+    taken.kind = take(bytes, 1);
+    taken.frame = take(bytes, 2);
+    taken.bytes = take(bytes, 2);
+    taken.content = *bytes;
+    *bytes += taken.bytes;
+    return taken;
+}
+
+void lw_mark_find(lw_mark *out, const lw_header *header, const uint8_t *image, size_t frame)
+{
+    *out = (lw_mark){.line = 1};
+    const uint8_t *end = image + LW_SEGMENT_BYTES;
+    for (const uint8_t *bytes = end - header->record_bytes; bytes < end;) {
+        record next = take_record(&bytes);
+        if (next.kind == RECORD_MARK && next.frame <= frame) {
+            out->frame = next.frame;
+            out->line = take(&next.content, LINE_BYTES);
+            memcpy(out->source, next.content, lw_min(next.bytes - LINE_BYTES, LW_TAPE_NAME_BYTES - 1));
+            return;
+        }
+    }
+}
+
+void lw_mark_advance(lw_mark *mark, const lw_vocabulary *vocabulary, const uint8_t *image, size_t frame)
+{
+    for (; mark->frame < frame; mark->frame++) {
+        lw_string text = lw_frame_text(vocabulary, lw_frame_at(image, mark->frame));
+        for (size_t i = 0; i < text.length; i++) {
+            mark->line += text.text[i] == '\n';
+        }
+    }
+}
+
+void lw_draft_begin(lw_draft *draft, uint64_t number, uint64_t start)
+{
+    draft->header = (lw_header){.number = number, .start = start};
+    draft->block_frames = 0;
+    draft->finished = false;
+}
+
+typedef struct key_set {
+    uint32_t *keys;
+    size_t count;
+    size_t capacity;
+} key_set;
+
+static void add_key(void *user, lw_word word)
+{
+    key_set *set = user;
+    uint32_t key = key_of(word.hash);
+    unsigned seen = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        seen |= set->keys[i] == key;
+    }
+    if (!seen && set->count < set->capacity) {
+        set->keys[set->count++] = key;
+    }
+}
+
+/* Finds the open block's terms, and counts them and it in `header`. */
+static void index_block(lw_draft *draft, lw_header *header)
+{
+    if (draft->block_frames == 0) {
+        return;
+    }
+    key_set set = {draft->keys + header->postings, 0, draft->block_frames * TERMS_PER_FRAME};
+    lw_words_of_frames(draft->vocabulary, draft->block, draft->block_frames, add_key, &set);
+    header->postings += set.count;
+    draft->frame_ends[header->blocks] = (uint16_t)header->frames;
+    draft->key_ends[header->blocks] = (uint16_t)header->postings;
+    header->blocks++;
+}
+
+static bool starts_block(lw_draft *draft, lw_frame frame)
+{
+    size_t count = draft->block_frames;
+    if (count == 0 || count == LW_MAX_BLOCK_FRAMES || frame & LW_FRAME_MARKED) {
+        return true;
+    }
+    if (count < SHORT_BLOCK) {
+        return false;
+    }
+    draft->block[count] = frame;
+    lw_seam seam = lw_seam_before(draft->vocabulary, draft->block, count);
+    if (count >= LW_MAX_BLOCK_FRAMES - 4) { /* the bytes of a character */
+        return seam >= LW_SEAM_CHARACTER;
+    }
+    return seam >= (count < LONG_BLOCK ? LW_SEAM_SENTENCE : LW_SEAM_WORD);
+}
+
+/* Returns the place for its content. */
+static uint8_t *add_record(lw_draft *draft, uint64_t kind, size_t bytes)
+{
+    draft->header.record_bytes += RECORD_HEAD_BYTES + bytes;
+    uint8_t *out = put(draft->image + LW_SEGMENT_BYTES - draft->header.record_bytes, kind, 1);
+    out = put(out, draft->header.frames, 2);
+    return put(out, bytes, 2);
+}
+
+bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark)
+{
+    lw_header *header = &draft->header;
+    size_t name_bytes = mark ? strlen(mark->source) : 0;
+    if (starts_block(draft, frame)) {
+        index_block(draft, header);
+        draft->block_frames = 0;
+        size_t needed = MOST_BLOCK_BYTES + (mark ? RECORD_HEAD_BYTES + LINE_BYTES + name_bytes : 0);
+        if (header->blocks == LW_MAX_BLOCKS || used_bytes(header) + needed > LW_SEGMENT_BYTES) {
+            return false;
+        }
+    }
+    if (mark) {
+        assert(draft->block_frames == 0);
+        uint8_t *content = add_record(draft, RECORD_MARK, LINE_BYTES + name_bytes);
+        memcpy(put(content, mark->line, LINE_BYTES), mark->source, name_bytes);
+    }
+    put(draft->image + lw_frame_offset(header->frames++), frame, LW_FRAME_BYTES);
+    draft->block[draft->block_frames++] = frame;
+    draft->finished = false;
+    return true;
+}
+
+/* A counting sort of the keys by bucket, which leaves each bucket in the order of the blocks. */
+static void write_index(uint8_t *out, const lw_draft *draft, const lw_header *header)
+{
+    size_t next[LW_BUCKETS + 1] = {0};
+    for (size_t i = 0; i < header->postings; i++) {
+        next[draft->keys[i] / LW_TAGS + 1]++;
+    }
+    for (size_t bucket = 0; bucket < LW_BUCKETS; bucket++) {
+        next[bucket + 1] += next[bucket];
+        out = put(out, next[bucket + 1], 2);
+    }
+    for (size_t block = 0; block < header->blocks; block++) {
+        out = put(out, draft->frame_ends[block], 2);
+    }
+    for (size_t block = 0, i = 0; block < header->blocks; block++) {
+        for (; i < draft->key_ends[block]; i++) {
+            uint64_t key = draft->keys[i];
+            put(out + next[key / LW_TAGS]++ * LW_POSTING_BYTES, key % LW_TAGS * LW_MAX_BLOCKS + block,
+                LW_POSTING_BYTES);
+        }
+    }
+}
+
+void lw_draft_finish(lw_draft *draft)
+{
+    if (draft->finished) {
+        return;
+    }
+    lw_header header = draft->header;
+    index_block(draft, &header);
+    uint8_t *index = draft->image + lw_frame_offset(header.frames);
+    write_index(index, draft, &header);
+    memset(index + lw_index_bytes(&header), 0, LW_SEGMENT_BYTES - used_bytes(&header));
+
+    header.index_sum = lw_checksum(index, lw_index_bytes(&header));
+    header.record_sum =
+        lw_checksum(draft->image + LW_SEGMENT_BYTES - header.record_bytes, header.record_bytes);
+    for (size_t first = 0; first < header.frames; first += LW_CHUNK_FRAMES) {
+        size_t bytes = lw_min(LW_CHUNK_FRAMES, header.frames - first) * LW_FRAME_BYTES;
+        header.chunk_sums[first / LW_CHUNK_FRAMES] =
+            lw_checksum(draft->image + lw_frame_offset(first), bytes);
+    }
+    write_header(draft->image, &header);
+    draft->finished = true;
+}
+
+void lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *image, size_t frames)
+{
+    lw_draft_begin(draft, header->number, header->start);
+    for (size_t i = 0; i < frames; i++) {
+        bool fits = lw_draft_add(draft, lw_frame_at(image, i), NULL);
+        assert(fits);
+        (void)fits;
+    }
+    const uint8_t *end = image + LW_SEGMENT_BYTES;
+    const uint8_t *kept = end - header->record_bytes;
+    for (const uint8_t *next = kept; next < end && take_record(&next).frame >= frames;) {
+        kept = next;
+    }
+    draft->header.record_bytes = (size_t)(end - kept);
+    memcpy(draft->image + (kept - image), kept, draft->header.record_bytes);
+}

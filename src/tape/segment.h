@@ -1,0 +1,110 @@
+/* The unit in which the tape is written: some tokens, their index, and their sources. docs/tape.md gives the
+ * layout. A segment depends on no other, so any can be overwritten. */
+#ifndef LW_TAPE_SEGMENT_H
+#define LW_TAPE_SEGMENT_H
+
+#include "formats/bytes.h"
+#include "tape/frame.h"
+#include "tape/tape.h"
+
+enum {
+    LW_SEGMENT_BYTES = LW_TAPE_LEAST_LIMIT,
+    LW_HEADER_BYTES = 256,
+    LW_CHUNK_FRAMES = 512, /* that share a checksum */
+    LW_MAX_CHUNKS = LW_SEGMENT_BYTES / (LW_CHUNK_FRAMES * LW_FRAME_BYTES) + 1,
+
+    /* A posting says that a block has a term. The term's key is a bucket and a tag. */
+    LW_MAX_BLOCKS = 512,
+    LW_MAX_BLOCK_FRAMES = 96,
+    LW_BUCKETS = 512,
+    LW_TAGS = 1 << 15,
+    LW_POSTING_BYTES = 3
+};
+
+typedef struct lw_header {
+    uint64_t number;
+    uint64_t start; /* the position of the first frame */
+    size_t frames;
+    size_t blocks;
+    size_t postings;
+    size_t record_bytes;
+    uint32_t index_sum;
+    uint32_t record_sum;
+    uint32_t chunk_sums[LW_MAX_CHUNKS];
+} lw_header;
+
+/* False if the bytes are not a header. */
+bool lw_header_parse(lw_header *out, const uint8_t bytes[LW_HEADER_BYTES]);
+
+uint32_t lw_checksum(const uint8_t *bytes, size_t count);
+
+static inline size_t lw_frame_offset(size_t frame)
+{
+    return LW_HEADER_BYTES + frame * LW_FRAME_BYTES;
+}
+
+static inline lw_frame lw_frame_at(const uint8_t *image, size_t frame)
+{
+    return (lw_frame)lw_little_endian(image + lw_frame_offset(frame), LW_FRAME_BYTES);
+}
+
+static inline size_t lw_index_bytes(const lw_header *header)
+{
+    return 2 * (LW_BUCKETS + header->blocks) + header->postings * LW_POSTING_BYTES;
+}
+
+/* A segment's index, as read. */
+typedef struct lw_index {
+    const uint8_t *bytes;
+    size_t blocks;
+} lw_index;
+
+/* Lists the blocks that have a term, in order, and returns their number. Now and then two terms share a key.
+ */
+size_t lw_index_find(uint16_t out[LW_MAX_BLOCKS], lw_index index, uint32_t hash);
+
+/* The frame, within the segment, after a block's last. */
+static inline size_t lw_index_block_end(lw_index index, size_t block)
+{
+    return lw_little_endian(index.bytes + 2 * (LW_BUCKETS + block), 2);
+}
+
+typedef struct lw_mark {
+    size_t frame;  /* within the segment */
+    uint64_t line; /* that the frame starts on */
+    char source[LW_TAPE_NAME_BYTES];
+} lw_mark;
+
+/* The mark that holds for a segment's frame. */
+void lw_mark_find(lw_mark *out, const lw_header *header, const uint8_t *image, size_t frame);
+
+/* Moves a mark forward to a later frame. */
+void lw_mark_advance(lw_mark *mark, const lw_vocabulary *vocabulary, const uint8_t *image, size_t frame);
+
+/* The segment that is being filled. */
+typedef struct lw_draft {
+    const lw_vocabulary *vocabulary;
+    lw_header header; /* its blocks and postings leave out the open block */
+    bool finished; /* the image is up to date */
+
+    lw_frame block[LW_MAX_BLOCK_FRAMES + 1]; /* the open one */
+    size_t block_frames;
+    uint16_t frame_ends[LW_MAX_BLOCKS];
+    uint16_t key_ends[LW_MAX_BLOCKS];
+    uint32_t keys[LW_SEGMENT_BYTES / LW_POSTING_BYTES];
+    uint8_t image[LW_SEGMENT_BYTES];
+} lw_draft;
+
+void lw_draft_begin(lw_draft *draft, uint64_t number, uint64_t start);
+
+/* `mark` holds from this frame on, and may be NULL. Returns false, and adds nothing, if the segment is full.
+ */
+bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark);
+
+/* Brings the image up to date. More frames may be added afterwards. */
+void lw_draft_finish(lw_draft *draft);
+
+/* Goes back to when a segment had `frames` frames. Its `image` need not have the index. */
+void lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *image, size_t frames);
+
+#endif

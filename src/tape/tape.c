@@ -1,0 +1,205 @@
+#include "tape/tape.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "tape/search.h"
+#include "text/tokenizer.h"
+#include "text/utf8.h"
+
+struct lw_tape {
+    lw_reel reel;
+    lw_matches matches;
+    bool marked; /* the next token gets `mark` */
+    lw_mark mark;
+    lw_status failure;
+    char message[LW_ERROR_BYTES];
+};
+
+size_t lw_tape_resident_bytes(void)
+{
+    return sizeof(lw_tape);
+}
+
+lw_status lw_tape_create(lw_tape **out, const lw_tokenizer *tokenizer, const char *folder, uint64_t limit)
+{
+    *out = NULL;
+    if (limit < LW_TAPE_LEAST_LIMIT) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the tape's limit is %" PRIu64 " bytes, and must be at least %d",
+                       limit, LW_TAPE_LEAST_LIMIT);
+    }
+    lw_tape *tape = lw_alloc(1, sizeof *tape);
+    if (!tape) {
+        return LW_ERROR_MEMORY;
+    }
+    explicit_bzero(tape, sizeof *tape); /* makes it resident, so that the process does not grow later */
+    lw_status status = lw_store_open(&tape->reel.store, folder);
+    if (status != LW_OK) {
+        lw_tape_free(tape);
+        return status;
+    }
+    tape->reel.slots = limit / LW_SEGMENT_BYTES;
+    tape->reel.draft.vocabulary = &tokenizer->vocabulary;
+    lw_tape_clear(tape);
+    *out = tape;
+    return LW_OK;
+}
+
+void lw_tape_free(lw_tape *tape)
+{
+    if (tape) {
+        lw_store_close(&tape->reel.store);
+        free(tape);
+    }
+}
+
+void lw_tape_clear(lw_tape *tape)
+{
+    lw_reel_restart(&tape->reel, 0);
+    tape->marked = false;
+    tape->failure = LW_OK;
+}
+
+uint64_t lw_tape_start(const lw_tape *tape)
+{
+    return tape->reel.start;
+}
+
+uint64_t lw_tape_end(const lw_tape *tape)
+{
+    return lw_reel_end(&tape->reel);
+}
+
+uint64_t lw_tape_file_bytes(const lw_tape *tape)
+{
+    return tape->reel.store.bytes;
+}
+
+static lw_status check_sound(const lw_tape *tape)
+{
+    return tape->failure == LW_OK ? LW_OK : LW_FAIL(tape->failure, "%s", tape->message);
+}
+
+/* After a change that failed, positions on the tape would no longer be those of the caller. */
+static lw_status remember(lw_tape *tape, lw_status status)
+{
+    if (status != LW_OK) {
+        tape->failure = status;
+        (void)snprintf(tape->message, sizeof tape->message, "%s", lw_last_error());
+    }
+    return status;
+}
+
+static lw_status check_range(const lw_tape *tape, uint64_t start, size_t count)
+{
+    LW_TRY(check_sound(tape));
+    uint64_t end = lw_tape_end(tape);
+    if (start < lw_tape_start(tape) || start > end || count > end - start) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "%zu tokens at %" PRIu64 " are not on the tape, which holds %" PRIu64 " to %" PRIu64,
+                       count, start, lw_tape_start(tape), end);
+    }
+    return LW_OK;
+}
+
+lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count)
+{
+    LW_TRY(check_sound(tape));
+    for (size_t i = 0; i < count; i++) {
+        if (tokens[i] < 0 || tokens[i] >= LW_MAX_TOKENS) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "the tape cannot hold token %d", tokens[i]);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        lw_frame frame = (lw_frame)tokens[i] | (tape->marked ? LW_FRAME_MARKED : 0U);
+        LW_TRY(remember(tape, lw_reel_append(&tape->reel, frame, tape->marked ? &tape->mark : NULL)));
+        tape->marked = false;
+    }
+    return LW_OK;
+}
+
+void lw_tape_mark(lw_tape *tape, const char *source, uint64_t first_line)
+{
+    size_t length = lw_utf8_fit(source, strnlen(source, LW_TAPE_NAME_BYTES), LW_TAPE_NAME_BYTES - 1);
+    memcpy(tape->mark.source, source, length);
+    tape->mark.source[length] = '\0';
+    tape->mark.line = first_line;
+    tape->marked = true;
+}
+
+lw_status lw_tape_cut(lw_tape *tape, uint64_t position)
+{
+    LW_TRY(check_sound(tape));
+    if (position > lw_tape_end(tape)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "cannot cut the tape at %" PRIu64 ": it ends at %" PRIu64, position,
+                       lw_tape_end(tape));
+    }
+    tape->marked = false;
+    return position == lw_tape_end(tape) ? LW_OK : remember(tape, lw_reel_cut(&tape->reel, position));
+}
+
+lw_status lw_tape_read(lw_token *out, lw_tape *tape, uint64_t start, size_t count)
+{
+    LW_TRY(check_range(tape, start, count));
+    lw_frame *frames = (lw_frame *)out;
+    LW_TRY(lw_reel_read(frames, &tape->reel, start, count));
+    for (size_t i = 0; i < count; i++) {
+        out[i] = lw_frame_token(frames[i]);
+    }
+    return LW_OK;
+}
+
+/* Finds the lines of the first and the last byte that is not a line break, if there is any. */
+static lw_status find_lines(lw_tape_origin *origin, lw_reel *reel, lw_range range, uint64_t line)
+{
+    origin->first_line = origin->last_line = line;
+    bool begun = false;
+    for (uint64_t at = range.start; at < range.end;) {
+        lw_frame frames[LW_CHUNK_FRAMES];
+        size_t count = lw_min(LW_CHUNK_FRAMES, range.end - at);
+        LW_TRY(lw_reel_read(frames, reel, at, count));
+        for (size_t i = 0; i < count; i++, at++) {
+            if (frames[i] & LW_FRAME_MARKED && at > range.start) {
+                return LW_OK;
+            }
+            lw_string text = lw_frame_text(reel->draft.vocabulary, frames[i]);
+            for (const char *c = text.text; c < text.text + text.length; c++) {
+                if (*c == '\n') {
+                    line++;
+                } else if (*c != '\r') {
+                    origin->first_line = begun ? origin->first_line : line;
+                    origin->last_line = line;
+                    begun = true;
+                }
+            }
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, size_t count)
+{
+    LW_TRY(check_range(tape, start, count));
+    if (count == 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "an empty range of the tape has no source");
+    }
+    lw_mark mark;
+    LW_TRY(lw_reel_locate(&mark, &tape->reel, start));
+    memcpy(out->source, mark.source, sizeof out->source);
+    return find_lines(out, &tape->reel, (lw_range){start, start + count}, mark.line);
+}
+
+lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query)
+{
+    out->count = 0;
+    LW_TRY(check_sound(tape));
+    lw_tape_query bounded = *query;
+    bounded.from = lw_max(query->from, lw_tape_start(tape));
+    bounded.before = lw_min(query->before, lw_tape_end(tape));
+    bounded.most = query->most ? lw_min(query->most, LW_TAPE_MAX_PASSAGES) : LW_TAPE_MAX_PASSAGES;
+    return bounded.from < bounded.before ? lw_search(out, &tape->matches, &tape->reel, &bounded) : LW_OK;
+}
