@@ -15,7 +15,7 @@ struct lw_recall_options {
     /* Tokens that can be recalled at a time. They come on top of the window and cells, and out of `memory`.
      * Default (0): 256, or fewer where the trained length or the memory is small. */
     uint32_t slots;
-    /* The tape takes no more tokens once it has this many bytes. Default (0): no limit. */
+    /* At this many bytes, 65,536 or more, new tokens overwrite the oldest. Default (0): no limit. */
     uint64_t tape_limit;
     /* Where the tape is kept. Default (NULL): TMPDIR, or else /var/tmp. */
     const char *folder;
@@ -43,7 +43,7 @@ LW_API lw_status lw_stream_recall(lw_stream *stream, const char *question, size_
 typedef enum lw_recall_state {
     LW_RECALL_OFF = 0, /* not asked for, or not needed */
     LW_RECALL_ON = 1,
-    LW_RECALL_FULL = 2,  /* the tape is at its limit: what it holds can be recalled, but nothing later */
+    LW_RECALL_FULL = 2,  /* the tape is at its limit: the oldest tokens can no longer be recalled */
     LW_RECALL_FAILED = 3 /* the tape could not be made, written or read; off until lw_stream_reset() */
 } lw_recall_state;
 
@@ -72,7 +72,7 @@ typedef struct lw_passage {
     uint64_t last_line;
     uint64_t first_token; /* its place in the stream, from 0 */
     uint64_t tokens;
-    const char *text; /* without special tokens */
+    const char *text; /* cut short if its tokens average over 30 bytes or so */
     size_t length;
 } lw_passage;
 

@@ -11,7 +11,10 @@ enum {
     MOST_DEFAULT = 2048,
     TRAINED_SHARE = 16,
     DEFAULT_HORIZON = 8192,
-    EXACT_STEP = 1024 /* exact attention grows by a quarter at a time, in multiples of this */
+    DEFAULT_SLOTS = 256,
+    LEAST_DEFAULT_SLOTS = 32, /* fewer would not hold a sentence */
+    RECALL_SHARE = 3,         /* by default, recall takes at most a third of a given memory */
+    EXACT_STEP = 1024         /* exact attention grows by a quarter at a time, in multiples of this */
 };
 
 #define MOST_PLANNED_TOKENS (UINT64_C(1) << 32)
@@ -19,13 +22,16 @@ enum {
 static uint64_t state_bytes(const lw_model *model, const lw_wave_shape *shape)
 {
     size_t layer = sizeof(lw_wave) + lw_wave_bytes(shape);
-    return sizeof(lw_stream) + model->config.layers * layer + model->config.vocab * sizeof(float) +
+    size_t recall =
+        shape->recall_slots ? lw_passages_bytes(shape->recall_slots) + lw_tape_resident_bytes() : 0;
+    return sizeof(lw_stream) + recall + model->config.layers * layer + model->config.vocab * sizeof(float) +
            lw_sampler_bytes(model->config.vocab);
 }
 
+/* Recall slots are shown at the same ages as the newest cells. */
 static size_t capacity(const lw_wave_shape *shape)
 {
-    return shape->sinks + shape->window + shape->cells;
+    return shape->sinks + shape->window + lw_max(shape->cells, shape->recall_slots);
 }
 
 static bool fits(const lw_model *model, const lw_wave_shape *shape, const lw_stream_options *options)
@@ -49,6 +55,20 @@ static void grow_to_fit(lw_wave_shape *shape, size_t window_step, size_t cell_st
     }
 }
 
+/* The default slots give way to a small memory. */
+static void fit_default_slots(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+{
+    uint64_t without = state_bytes(model, shape);
+    for (shape->recall_slots = DEFAULT_SLOTS; shape->recall_slots >= LEAST_DEFAULT_SLOTS;
+         shape->recall_slots /= 2) {
+        if (fits(model, shape, options) &&
+            state_bytes(model, shape) - without <= options->memory / RECALL_SHARE) {
+            return;
+        }
+    }
+    shape->recall_slots = 0;
+}
+
 /* The window takes memory in whole blocks, so it gets as many as leave equally many cells. The cells get the
  * rest. */
 static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
@@ -61,9 +81,13 @@ static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const
     shape->cells = with_cells;
     if (state_bytes(model, shape) > options->memory) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "a memory of %" PRIu64 " bytes is too small: this model's least state takes %" PRIu64
+                       "a memory of %" PRIu64 " bytes is too small: this model's least state%s takes %" PRIu64
                        " (%.1f MB)",
-                       options->memory, state_bytes(model, shape), (double)state_bytes(model, shape) / 1e6);
+                       options->memory, shape->sinks > LW_SINKS ? ", with the pinned tokens," : "",
+                       state_bytes(model, shape), (double)state_bytes(model, shape) / 1e6);
+    }
+    if (options->recall && !options->recall->slots) {
+        fit_default_slots(shape, model, options);
     }
     grow_to_fit(shape, LW_BLOCK, with_cells * LW_BLOCK, model, options);
     grow_to_fit(shape, 0, with_cells, model, options);
@@ -84,14 +108,27 @@ static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_s
     usual = lw_max(1, lw_min(usual, room / lw_max(defaults, 1)));
     shape->window = shape->window ? shape->window : usual;
     shape->cells = shape->cells || !with_cells ? shape->cells : usual;
+
+    if (options->recall && !options->recall->slots) {
+        size_t most = options->horizon ? lw_min(options->horizon, trained) : trained;
+        size_t slots = lw_min(DEFAULT_SLOTS, most - lw_min(most, shape->sinks + shape->window));
+        shape->recall_slots = slots >= LEAST_DEFAULT_SLOTS ? slots : 0;
+    }
 }
 
 static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t asked)
 {
+    if (capacity(shape) > trained && shape->sinks > LW_SINKS) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "%zu pinned tokens do not fit: the model was trained on %zu tokens, and the rest of "
+                       "the state needs %zu",
+                       shape->sinks, trained, capacity(shape) - shape->sinks);
+    }
     if (capacity(shape) > trained) {
         return LW_FAIL(
             LW_ERROR_ARGUMENT,
-            "the window and cells may add up to %zu at most, since the model was trained on %zu tokens",
+            "the window and %s may add up to %zu at most, since the model was trained on %zu tokens",
+            shape->recall_slots > shape->cells ? "recall slots" : "cells",
             trained - lw_min(trained, shape->sinks), trained);
     }
     shape->horizon = asked ? asked : lw_min(trained, lw_max(DEFAULT_HORIZON, capacity(shape)));
@@ -116,7 +153,8 @@ lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stre
     if (options->attention != LW_ATTENTION_WAVE && options->attention != LW_ATTENTION_WINDOW) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%d is not a kind of attention", (int)options->attention);
     }
-    out->shape.sinks = LW_SINKS;
+    out->shape.sinks = lw_max(LW_SINKS, options->pinned);
+    out->shape.recall_slots = options->recall ? options->recall->slots : 0;
     if (options->memory) {
         LW_TRY(split_memory(&out->shape, model, options));
     } else {
@@ -157,6 +195,8 @@ lw_status lw_budget_report(lw_stream_info *out, const lw_model *model, const lw_
         .dropped_tokens = census.dropped,
         .state_bytes = state_bytes(model, &shape),
         .scratch_bytes = lw_model_attention_scratch_bytes(model, &shape),
+        .pinned = (uint32_t)shape.sinks,
+        .recall_slots = (uint32_t)shape.recall_slots,
     };
     return lw_write_info(out, &info, "lw_stream_info");
 }

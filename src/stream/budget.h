@@ -11,6 +11,7 @@ typedef struct lw_budget {
     lw_wave_shape shape; /* for exact attention, the window is the present capacity */
 } lw_budget;
 
+/* The options, and those for recall, have all their fields. */
 lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options);
 
 /* The window with which a stream holds this many tokens. Only exact attention's ever changes. */

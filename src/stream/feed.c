@@ -10,9 +10,7 @@ static lw_status check_feed(const lw_feed *feed, const lw_model *model)
     if (feed->stream->model != model) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the streams of a batch must share their model");
     }
-    if (feed->stream->spoiled) {
-        return LW_FAIL(LW_ERROR_NUMERIC, "an earlier step of this stream failed, so it must be reset");
-    }
+    LW_TRY(lw_stream_check_unspoiled(feed->stream));
     for (size_t i = 0; i < feed->count; i++) {
         if (feed->tokens[i] < 0 || (size_t)feed->tokens[i] >= model->config.vocab) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "token %" PRId32 " is not among the model's %zu",
@@ -59,8 +57,11 @@ static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
         if (taken == 0 || stream->spoiled) {
             continue;
         }
-        lw_step_part part = {stream->state, feed->tokens + stream->fed, taken, taken == left, stream->logits,
-                             false};
+        lw_step_part part = {.state = stream->state,
+                             .tokens = feed->tokens + stream->fed,
+                             .count = taken,
+                             .logit_rows = taken == left,
+                             .logits = stream->logits};
         if (feed->logits) {
             part.logit_rows = taken;
             part.logits = feed->logits + stream->fed * stream->model->config.vocab;
@@ -111,6 +112,16 @@ static lw_status run_batch(const lw_model *model, batch *b)
     return status;
 }
 
+/* Outside the model's turn, since a disk may keep us waiting. */
+static void write_to_tapes(const batch *b)
+{
+    for (size_t i = 0; i < b->count; i++) {
+        if (!b->parts[i].failed) {
+            lw_recorder_append(&b->feeds[i]->stream->recorder, b->parts[i].tokens, b->parts[i].count);
+        }
+    }
+}
+
 lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_fn on_progress, void *user)
 {
     LW_TRY(check_feeds(feeds, count));
@@ -134,6 +145,7 @@ lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_f
         } else if (status != LW_OK) {
             return status;
         }
+        write_to_tapes(&b);
 
         done += b.rows;
         cancelled = on_progress && !on_progress(user, done, total);

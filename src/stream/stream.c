@@ -1,19 +1,33 @@
 #include "stream/stream.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/api.h"
 #include "base/error.h"
 
-static lw_status resolve(lw_budget *budget, lw_stream_options *chosen, const lw_model *model,
-                         const lw_stream_options *given)
+typedef struct request {
+    lw_stream_options options;
+    lw_recall_options recall;
+    lw_budget budget;
+} request;
+
+static lw_status resolve(request *out, const lw_model *model, const lw_stream_options *given)
 {
     if (!model) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the model is NULL");
     }
-    *chosen = (lw_stream_options)LW_STREAM_OPTIONS_INIT;
-    LW_TRY(lw_read_options(chosen, given, "lw_stream_options"));
-    return lw_budget_resolve(budget, model, chosen);
+    *out = (request){.options = LW_STREAM_OPTIONS_INIT, .recall = LW_RECALL_OPTIONS_INIT};
+    LW_TRY(lw_read_options(&out->options, given, "lw_stream_options"));
+    if (out->options.recall) {
+        LW_TRY(lw_read_options(&out->recall, out->options.recall, "lw_recall_options"));
+        out->options.recall = &out->recall;
+    }
+    if (out->recall.tape_limit > 0 && out->recall.tape_limit < LW_TAPE_LEAST_LIMIT) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the tape's limit is %" PRIu64 " bytes, but must be at least %d",
+                       out->recall.tape_limit, LW_TAPE_LEAST_LIMIT);
+    }
+    return lw_budget_resolve(&out->budget, model, &out->options);
 }
 
 static lw_status allocate(lw_stream *stream)
@@ -24,6 +38,12 @@ static lw_status allocate(lw_stream *stream)
         lw_pages_claim(&stream->memory, sampler_bytes + model->config.vocab * sizeof(float), "the logits"));
     stream->sampler = (lw_sampler){&model->kernels, stream->seed, stream->memory.data};
     stream->logits = (float *)(stream->memory.data + sampler_bytes);
+    if (stream->budget.shape.recall_slots > 0) {
+        stream->passages = lw_passages_create(stream->budget.shape.recall_slots);
+        if (!stream->passages) {
+            return LW_ERROR_MEMORY;
+        }
+    }
 
     lw_turn_begin(model->turns);
     lw_status status =
@@ -32,21 +52,33 @@ static lw_status allocate(lw_stream *stream)
     return status;
 }
 
+lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget, uint64_t seed)
+{
+    *out = lw_alloc(1, sizeof **out);
+    if (!*out) {
+        return LW_ERROR_MEMORY;
+    }
+    **out = (lw_stream){.model = model, .budget = *budget, .seed = seed};
+    lw_status status = allocate(*out);
+    if (status != LW_OK) {
+        lw_stream_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
 lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stream_options *options)
 {
     *out = NULL;
-    lw_budget budget;
-    lw_stream_options chosen;
-    LW_TRY(resolve(&budget, &chosen, model, options));
+    request chosen;
+    LW_TRY(resolve(&chosen, model, options));
     if (!model->backend) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the model was loaded with describe_only, so it cannot run");
     }
-    lw_stream *stream = lw_alloc(1, sizeof *stream);
-    if (!stream) {
-        return LW_ERROR_MEMORY;
-    }
-    *stream = (lw_stream){.model = model, .budget = budget, .seed = chosen.seed};
-    lw_status status = allocate(stream);
+    lw_stream *stream = NULL;
+    LW_TRY(lw_stream_allocate(&stream, model, &chosen.budget, chosen.options.seed));
+    lw_status status =
+        stream->passages ? lw_recorder_init(&stream->recorder, model->tokenizer, &chosen.recall) : LW_OK;
     if (status != LW_OK) {
         lw_stream_free(stream);
         return status;
@@ -62,6 +94,8 @@ void lw_stream_free(lw_stream *stream)
     }
     stream->model->backend->ops->free_state(stream->state);
     lw_pages_free(&stream->memory);
+    lw_recorder_free(&stream->recorder);
+    free(stream->passages);
     free(stream);
 }
 
@@ -72,6 +106,17 @@ void lw_stream_reset(lw_stream *stream)
     stream->spoiled = false;
     stream->has_logits = false;
     stream->sampler.random = stream->seed;
+    lw_recorder_reset(&stream->recorder);
+    if (stream->passages) {
+        lw_passages_clear(stream->passages);
+    }
+}
+
+lw_status lw_stream_check_unspoiled(const lw_stream *stream)
+{
+    return stream->spoiled
+               ? LW_FAIL(LW_ERROR_NUMERIC, "an earlier step of this stream failed, so it must be reset")
+               : LW_OK;
 }
 
 lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream)
@@ -82,10 +127,9 @@ lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream)
 lw_status lw_stream_plan(lw_stream_info *out, const lw_model *model, const lw_stream_options *options,
                          uint64_t tokens)
 {
-    lw_budget budget;
-    lw_stream_options chosen;
-    LW_TRY(resolve(&budget, &chosen, model, options));
-    return lw_budget_report(out, model, &budget, tokens);
+    request chosen;
+    LW_TRY(resolve(&chosen, model, options));
+    return lw_budget_report(out, model, &chosen.budget, tokens);
 }
 
 const float *lw_stream_logits(const lw_stream *stream)

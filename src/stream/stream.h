@@ -2,6 +2,8 @@
 #define LW_STREAM_STREAM_H
 
 #include "stream/budget.h"
+#include "stream/passages.h"
+#include "stream/recorder.h"
 #include "stream/sampler.h"
 
 struct lw_stream {
@@ -17,7 +19,15 @@ struct lw_stream {
     uint64_t seed;
     lw_sampler sampler;
 
+    lw_recorder recorder;
+    lw_passages *passages; /* in the recall slots; NULL if there are no slots */
+
     size_t fed; /* in the call that is running; see feed.c */
 };
+
+/* A new stream with no tape. */
+lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget, uint64_t seed);
+
+lw_status lw_stream_check_unspoiled(const lw_stream *stream);
 
 #endif

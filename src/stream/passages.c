@@ -1,0 +1,107 @@
+#include "stream/passages.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "text/tokenizer.h"
+#include "text/utf8.h"
+
+enum {
+    TEXT_BYTES = 32, /* of room, for each token */
+    BREAKS = 2       /* line breaks after a passage, so that the model does not run it into what follows */
+};
+
+size_t lw_passages_bytes(size_t slots)
+{
+    return sizeof(lw_passages) + slots * (sizeof(lw_token) + TEXT_BYTES);
+}
+
+lw_passages *lw_passages_create(size_t slots)
+{
+    lw_passages *passages = lw_alloc(1, lw_passages_bytes(slots));
+    if (passages) {
+        passages->slots = slots;
+    }
+    return passages;
+}
+
+void lw_passages_clear(lw_passages *passages)
+{
+    passages->count = 0;
+    passages->token_count = 0;
+}
+
+/* Writes as much of the text as fits in the tokens' room, and a NUL. Returns its length. */
+static size_t spell(char *text, const lw_vocabulary *vocabulary, const lw_token *tokens, size_t count)
+{
+    lw_mender mender = {0};
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (lw_vocabulary_holds(vocabulary, tokens[i])) {
+            lw_string bytes = lw_vocabulary_bytes(vocabulary, tokens[i]);
+            if (length + LW_MENDED_BYTES(bytes.length) >= count * TEXT_BYTES) {
+                break;
+            }
+            length += lw_mender_write(text + length, &mender, bytes.text, bytes.length);
+        }
+    }
+    text[length] = '\0';
+    return length;
+}
+
+static lw_status add(lw_passages *passages, lw_tape *tape, const lw_vocabulary *vocabulary,
+                     lw_tape_passage range)
+{
+    lw_listed_passage *item = &passages->items[passages->count++];
+    lw_token *tokens = passages->tokens + passages->token_count;
+    LW_TRY(lw_tape_read(tokens, tape, range.start, range.count));
+    LW_TRY(lw_tape_describe(&item->origin, tape, range.start, range.count));
+    item->range = range;
+    item->text_start = passages->token_count * TEXT_BYTES;
+    item->text_length = spell((char *)(passages->tokens + passages->slots) + item->text_start, vocabulary,
+                              tokens, range.count);
+    passages->token_count += range.count;
+    return LW_OK;
+}
+
+static void add_breaks(lw_passages *passages, const lw_vocabulary *vocabulary)
+{
+    lw_token line_break = vocabulary->byte_tokens['\n'];
+    for (size_t i = 0; i < BREAKS && line_break != LW_NO_TOKEN; i++) {
+        passages->tokens[passages->token_count++] = line_break;
+    }
+}
+
+lw_status lw_passages_find(lw_passages *passages, lw_tape *tape, const lw_tokenizer *tokenizer,
+                           lw_tape_query query)
+{
+    lw_passages_clear(passages);
+    query.budget = passages->slots;
+    query.overhead = BREAKS;
+    lw_tape_found found;
+    LW_TRY(lw_tape_look_up(&found, tape, &query));
+    const lw_tape_passage *end = found.passages + found.count;
+    for (const lw_tape_passage *range = found.passages; range < end; range++) {
+        LW_TRY(add(passages, tape, &tokenizer->vocabulary, *range));
+        if (range + 1 == end || range[1].start > range->start + range->count) {
+            add_breaks(passages, &tokenizer->vocabulary);
+        }
+    }
+    return LW_OK;
+}
+
+lw_passage lw_passages_get(const lw_passages *passages, size_t index)
+{
+    const lw_listed_passage *item = &passages->items[index];
+    return (lw_passage){
+        .size = sizeof(lw_passage),
+        .source = item->origin.source,
+        .first_line = item->origin.first_line,
+        .last_line = item->origin.last_line,
+        .first_token = item->range.start,
+        .tokens = item->range.count,
+        .text = (const char *)(passages->tokens + passages->slots) + item->text_start,
+        .length = item->text_length,
+    };
+}

@@ -1,0 +1,91 @@
+#include "stream/recorder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+lw_status lw_recorder_init(lw_recorder *recorder, const lw_tokenizer *tokenizer,
+                           const lw_recall_options *options)
+{
+    *recorder = (lw_recorder){.tokenizer = tokenizer,
+                              .limit = options->tape_limit ? options->tape_limit : UINT64_MAX};
+    if (options->folder) {
+        recorder->folder = lw_format("%s", options->folder);
+        if (!recorder->folder) {
+            return LW_ERROR_MEMORY;
+        }
+    }
+    lw_recorder_reset(recorder);
+    return LW_OK;
+}
+
+void lw_recorder_free(lw_recorder *recorder)
+{
+    lw_tape_free(recorder->tape);
+    free(recorder->folder);
+}
+
+void lw_recorder_reset(lw_recorder *recorder)
+{
+    recorder->mark.waiting = false;
+    recorder->failure[0] = '\0';
+    if (recorder->tape) {
+        lw_tape_clear(recorder->tape);
+    } else if (recorder->tokenizer) {
+        (void)lw_recorder_check(recorder, lw_tape_create(&recorder->tape, recorder->tokenizer,
+                                                         recorder->folder, recorder->limit));
+    }
+}
+
+bool lw_recorder_check(lw_recorder *recorder, lw_status status)
+{
+    if (status != LW_OK) {
+        (void)snprintf(recorder->failure, sizeof recorder->failure, "%s", lw_last_error());
+        lw_tape_free(recorder->tape);
+        recorder->tape = NULL;
+    }
+    return recorder->tape != NULL;
+}
+
+void lw_recorder_mark(lw_recorder *recorder, const char *source, uint64_t first_line)
+{
+    recorder->mark.first_line = first_line;
+    recorder->mark.waiting = true;
+    (void)snprintf(recorder->mark.source, sizeof recorder->mark.source, "%s", source);
+}
+
+void lw_recorder_append(lw_recorder *recorder, const lw_token *tokens, size_t count)
+{
+    if (!recorder->tape) {
+        return;
+    }
+    if (recorder->mark.waiting) {
+        lw_tape_mark(recorder->tape, recorder->mark.source, recorder->mark.first_line);
+        recorder->mark.waiting = false;
+    }
+    (void)lw_recorder_check(recorder, lw_tape_append(recorder->tape, tokens, count));
+}
+
+void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *mark)
+{
+    recorder->mark = *mark;
+    if (recorder->tape) {
+        (void)lw_recorder_check(recorder, lw_tape_cut(recorder->tape, tokens));
+    }
+}
+
+lw_recall_info lw_recorder_report(const lw_recorder *recorder)
+{
+    lw_recall_info info = {.size = sizeof info, .message = recorder->failure};
+    if (!recorder->tape) {
+        info.state = recorder->tokenizer ? LW_RECALL_FAILED : LW_RECALL_OFF;
+        return info;
+    }
+    uint64_t start = lw_tape_start(recorder->tape);
+    info.state = start > 0 ? LW_RECALL_FULL : LW_RECALL_ON;
+    info.message = start > 0 ? "the tape is at its limit, so the oldest text can no longer be recalled" : "";
+    info.tape_tokens = lw_tape_end(recorder->tape) - start;
+    info.tape_bytes = lw_tape_file_bytes(recorder->tape);
+    return info;
+}

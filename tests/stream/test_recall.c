@@ -1,0 +1,308 @@
+#include <math.h>
+
+#include "base/numbers.h"
+#include "model/cpu_parts.h"
+#include "story.h"
+#include "stream/stream.h"
+
+#define QUESTION "Whose lynx? Whose oryx? Whose wolf?"
+
+static void feed_story(lw_stream *stream)
+{
+    const char *const facts[] = {"Molly owns your lynx.\n", "Rufus owns your oryx.\n",
+                                 "Trixy owns your wolf.\n"};
+    for (size_t i = 0; i < LW_COUNT(facts); i++) {
+        feed_filler(stream, 10, i);
+        feed_text(stream, facts[i]);
+    }
+    feed_filler(stream, 20, 9);
+}
+
+/* A back end that notes the values that its last layer is given, which depend on all that came before. */
+static struct {
+    const lw_backend_ops *real;
+    lw_backend_ops ops;
+    float values[STORY_SLOTS][64];
+    size_t count;
+} spy;
+
+static void note_values(const lw_backend *backend, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (const lw_cpu *)backend;
+    for (size_t i = 0; i < rows && layer == cpu->setup.config->layers - 1; i++) {
+        memcpy(spy.values[spy.count++], lw_row_of(&cpu->buffers[LW_VALUES], first_row + i),
+               sizeof spy.values[0]);
+    }
+}
+
+static lw_status spy_on_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row,
+                               size_t rows)
+{
+    note_values(backend, layer, first_row, rows);
+    return spy.real->attend(backend, state, layer, first_row, rows);
+}
+
+static lw_status spy_on_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row,
+                               size_t rows)
+{
+    note_values(backend, layer, first_row, rows);
+    return spy.real->recall(backend, state, layer, first_row, rows);
+}
+
+static void start_spying(lw_model *model)
+{
+    spy.real = model->backend->ops;
+    spy.ops = *spy.real;
+    spy.ops.attend = spy_on_attend;
+    spy.ops.recall = spy_on_recall;
+    spy.count = 0;
+    model->backend->ops = &spy.ops;
+}
+
+static float greatest_difference(const float *a, const float *b, size_t count)
+{
+    float greatest = 0;
+    for (size_t i = 0; i < count; i++) {
+        greatest = fmaxf(greatest, fabsf(a[i] - b[i]));
+    }
+    return greatest;
+}
+
+static void passages_are_read_as_if_they_followed_the_pinned_tokens(void **state)
+{
+    tiny_model tiny = tiny_model_default();
+    tiny.config.layers = 3;
+    tiny_model_write(&tiny, *state);
+    lw_model *model = load_tiny(*state, LW_WEIGHTS_F32, 2);
+    lw_token *pinned = random_tokens(150, 0);
+    for (uint32_t count = 4; count <= 150; count += 73) {
+        lw_stream_options options = recall_options(*state, 0);
+        options.pinned = count;
+        options.attention = count % 2 ? LW_ATTENTION_WINDOW : LW_ATTENTION_WAVE;
+        lw_stream *stream = create_stream(model, options);
+        lw_stream *exact = small_stream(model, LW_ATTENTION_EXACT);
+        assert_ok(lw_stream_feed(stream, pinned, count, NULL, NULL));
+        assert_ok(lw_stream_feed(exact, pinned, count, NULL, NULL));
+        feed_story(stream);
+
+        start_spying(model);
+        assert_non_null(ask_for(stream, QUESTION, "lynx").text);
+        size_t read = spy.count;
+        assert_true(read > LW_BLOCK && read == stream->passages->token_count);
+        static float recalled[STORY_SLOTS][64];
+        memcpy(recalled, spy.values, sizeof recalled);
+        spy.count = 0;
+        assert_ok(lw_stream_feed(exact, stream->passages->tokens, read, NULL, NULL));
+        model->backend->ops = spy.real;
+        assert_true(greatest_difference((float *)recalled, (float *)spy.values, read * 64) < 0.03F);
+
+        lw_stream_free(exact);
+        lw_stream_free(stream);
+    }
+    free(pinned);
+    lw_model_free(model);
+}
+
+/* With one layer, a key depends on nothing but its token. At the least horizon, pinned tokens adjoin the
+ * window. */
+static void pinned_tokens_stay_exact_past_the_horizon(void **state)
+{
+    tiny_model tiny = tiny_model_default();
+    tiny.config.layers = 1;
+    tiny_model_write(&tiny, *state);
+    lw_model *model = load_tiny(*state, LW_WEIGHTS_F32, 2);
+    const uint32_t pinned = 170;
+    const size_t total = 3000;
+    const size_t recent = 64 + total % LW_BLOCK;
+    lw_token *tokens = random_tokens(total, 0);
+    lw_stream *stream =
+        create_stream(model, (lw_stream_options){sizeof(lw_stream_options), LW_ATTENTION_WINDOW, .window = 64,
+                                                 .horizon = pinned + 64, .pinned = pinned});
+    assert_ok(lw_stream_feed(stream, tokens, total, NULL, NULL));
+    assert_int_equal(info_of(stream).exact_tokens, pinned + recent);
+
+    lw_stream *exact = small_stream(model, LW_ATTENTION_EXACT);
+    assert_ok(lw_stream_feed(exact, tokens, pinned, NULL, NULL));
+    assert_ok(lw_stream_feed(exact, tokens + total - recent, recent, NULL, NULL));
+    assert_true(greatest_difference(lw_stream_logits(stream), lw_stream_logits(exact), VOCAB) < 0.02F);
+    lw_stream_free(exact);
+    lw_stream_free(stream);
+    free(tokens);
+    lw_model_free(model);
+}
+
+static void a_passage_says_where_it_comes_from(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream *stream = create_stream(model, recall_options(*state, 0));
+    assert_ok(lw_stream_mark(stream, "first.txt", 1));
+    feed_filler(stream, 7, 0);
+    assert_ok(lw_stream_mark(stream, "second.txt", 101));
+    feed_story(stream);
+
+    lw_passage passage = ask_for(stream, "Whose oryx?", "Rufus owns your oryx.");
+    assert_non_null(passage.text);
+    assert_string_equal(passage.source, "second.txt");
+    assert_true(passage.length == strlen(passage.text) && passage.length == passage.tokens);
+    const char *fact = strstr(passage.text, "Rufus");
+    assert_int_equal(passage.first_token + (size_t)(fact - passage.text), 27 * 40 + 22);
+    uint64_t line = passage.first_line;
+    for (const char *at = passage.text + strspn(passage.text, "\n"); at < fact; at++) {
+        line += *at == '\n';
+    }
+    assert_true(line == 122 && line <= passage.last_line);
+
+    assert_fails(lw_stream_get_passage(&passage, stream, 99), LW_ERROR_ARGUMENT, "no passage 99");
+    assert_fails(lw_stream_mark(stream, NULL, 1), LW_ERROR_ARGUMENT, "NULL");
+    assert_fails(lw_stream_recall(stream, NULL, 1, NULL, NULL), LW_ERROR_ARGUMENT, "NULL");
+    lw_stream_reset(stream);
+    assert_true(recall_info_of(stream).passages == 0 && recall_info_of(stream).tape_tokens == 0);
+    feed_filler(stream, 60, 0);
+    assert_null(ask_for(stream, "Whose oryx?", "oryx").text);
+    lw_stream_free(stream);
+    lw_model_free(model);
+}
+
+static void what_is_held_exactly_is_not_recalled(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream_options options = recall_options(*state, 0);
+    options.pinned = 22;
+    options.cells = 400;
+    lw_stream *stream = create_stream(model, options);
+    feed_text(stream, "Molly owns your lynx.\nRufus owns your oryx.\n");
+    feed_filler(stream, 13, 0);
+    assert_int_equal(info_of(stream).folded_tokens, 0);
+    assert_null(ask_for(stream, QUESTION, "").text);
+
+    feed_filler(stream, 10, 1);
+    feed_text(stream, "Trixy owns your wolf.\n");
+    assert_non_null(ask_for(stream, QUESTION, "Rufus").text);
+    assert_null(ask_for(stream, QUESTION, "lynx").text);
+    assert_null(ask_for(stream, QUESTION, "wolf").text);
+    lw_stream_free(stream);
+
+    options.attention = LW_ATTENTION_EXACT;
+    stream = create_stream(model, options);
+    feed_story(stream);
+    assert_null(ask_for(stream, QUESTION, "").text);
+    assert_true(recall_info_of(stream).state == LW_RECALL_OFF && info_of(stream).recall_slots == 0);
+    lw_stream_free(stream);
+    lw_model_free(model);
+}
+
+static bool cancel(void *user, uint64_t done, uint64_t total)
+{
+    (void)user;
+    assert_true(done > 0 && done <= total);
+    return false;
+}
+
+static void only_the_last_whole_recall_leaves_a_trace(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream_options options = recall_options(*state, 0);
+    lw_stream *stream = create_stream(model, options);
+    options.recall = NULL;
+    lw_stream *plain = create_stream(model, options);
+    feed_story(stream);
+    feed_story(plain);
+
+    assert_non_null(ask_for(stream, QUESTION, "lynx").text);
+    assert_memory_equal(lw_stream_logits(stream), lw_stream_logits(plain), VOCAB * sizeof(float));
+    assert_null(ask_for(stream, "Zzz?", "").text);
+    assert_true(go_on_alike(stream, plain));
+
+    assert_fails(lw_stream_recall(stream, QUESTION, strlen(QUESTION), cancel, NULL), LW_CANCELLED,
+                 "cancelled");
+    assert_int_equal(recall_info_of(stream).passages, 0);
+    assert_true(go_on_alike(stream, plain));
+
+    float *gain = (float *)model->weights.layers[1].of[LW_ROLE_ATTENTION_NORM].data;
+    float kept = *gain;
+    *gain = NAN;
+    assert_fails(lw_stream_recall(stream, QUESTION, strlen(QUESTION), NULL, NULL), LW_ERROR_NUMERIC,
+                 "layer 1");
+    *gain = kept;
+    assert_true(go_on_alike(stream, plain));
+
+    assert_non_null(ask_for(stream, QUESTION, "lynx").text);
+    assert_false(go_on_alike(stream, plain));
+    lw_stream_free(plain);
+    lw_stream_free(stream);
+    lw_model_free(model);
+}
+
+static void bits_do_not_depend_on_threads_or_cuts(void **state)
+{
+    lw_model_free(write_and_load_tiny(*state));
+    lw_token *tokens = random_tokens(1500, 0);
+    const char fact[] = " Molly owns your lynx. ";
+    for (size_t i = 0; i < strlen(fact); i++) {
+        tokens[200 + i] = tokens[600 + i] = (uint8_t)fact[i];
+    }
+    const size_t cuts[] = {1000, 1, 37, 129};
+    float *wanted = NULL;
+    for (uint32_t i = 0; i < LW_COUNT(cuts); i++) {
+        lw_model *model = load_tiny(*state, LW_WEIGHTS_Q8_0, i + 1);
+        lw_stream *stream = create_stream(model, recall_options(*state, 0));
+        free(all_logits(stream, tokens, 1200, cuts[i]));
+        assert_non_null(ask_for(stream, QUESTION, "lynx").text);
+        float *logits = all_logits(stream, tokens + 1200, 300, cuts[i]);
+        if (wanted) {
+            assert_memory_equal(logits, wanted, sizeof(float) * 300 * VOCAB);
+        }
+        free(wanted);
+        wanted = logits;
+        lw_stream_free(stream);
+        lw_model_free(model);
+    }
+    free(wanted);
+    free(tokens);
+}
+
+static void default_slots_give_way_and_chosen_sizes_do_not(void **state)
+{
+    tiny_model tiny = tiny_model_default();
+    tiny.config.trained_length = 256;
+    tiny_model_write(&tiny, *state);
+    lw_model *model = load_tiny(*state, LW_WEIGHTS_F32, 1);
+    lw_recall_options recall = {sizeof recall, .folder = *state};
+    lw_stream_options options = {sizeof options, .recall = &recall};
+    lw_stream *stream = create_stream(model, options);
+    feed_story(stream);
+    assert_non_null(ask_for(stream, "Whose oryx?", "oryx").text);
+    lw_stream_free(stream);
+
+    lw_stream_info info = LW_STREAM_INFO_INIT;
+    for (options.memory = 250000; options.memory < 3000000; options.memory += 250000) {
+        assert_ok(lw_stream_plan(&info, model, &options, 0));
+        assert_true(info.state_bytes <= options.memory);
+    }
+    options = (lw_stream_options){sizeof options, LW_ATTENTION_WINDOW, .window = 250, .recall = &recall};
+    assert_ok(lw_stream_plan(&info, model, &options, 0));
+    assert_int_equal(info.recall_slots, 0);
+    recall.slots = 10;
+    assert_fails(lw_stream_plan(&info, model, &options, 0), LW_ERROR_ARGUMENT, "recall slots");
+
+    options = (lw_stream_options){sizeof options, .pinned = 256};
+    assert_fails(lw_stream_plan(&info, model, &options, 0), LW_ERROR_ARGUMENT, "pinned");
+    options.pinned = 200;
+    assert_ok(lw_stream_plan(&info, model, &options, 0));
+    assert_int_equal(info.pinned, 200);
+    lw_model_free(model);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        test_in_folder(passages_are_read_as_if_they_followed_the_pinned_tokens),
+        test_in_folder(pinned_tokens_stay_exact_past_the_horizon),
+        test_in_folder(a_passage_says_where_it_comes_from),
+        test_in_folder(what_is_held_exactly_is_not_recalled),
+        test_in_folder(only_the_last_whole_recall_leaves_a_trace),
+        test_in_folder(bits_do_not_depend_on_threads_or_cuts),
+        test_in_folder(default_slots_give_way_and_chosen_sizes_do_not),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
