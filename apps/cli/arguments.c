@@ -133,6 +133,7 @@ void cli_settings_free(cli_settings *settings)
 {
     free(settings->files.items);
     free(settings->stop.items);
+    free(settings->lengths.items);
     free(settings->depths.items);
     *settings = (cli_settings){0};
 }

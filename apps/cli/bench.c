@@ -12,6 +12,7 @@
 #include "console.h"
 #include "load.h"
 #include "output.h"
+#include "recalled.h"
 #include "signals.h"
 #include "supply.h"
 #include "wording.h"
@@ -28,6 +29,7 @@ typedef struct bench {
     cli_input input;
     lw_model *model;
     lw_stream *stream;
+    lw_recall_state tape_told;
     cli_supply supply;
 
     lw_token *tokens;        /* for one test, or one step of filling */
@@ -184,7 +186,7 @@ static lw_status add_json_row(bench *current, const result *measured)
                             "generate_tps", cli_json_measure(measured->generate_tps), "median_token_ms",
                             cli_json_measure(measured->median_token_ms), "slowest_token_ms",
                             cli_json_measure(measured->slowest_token_ms));
-    row = cli_json_with_state(row, &state);
+    row = cli_json_with_tape(cli_json_with_state(row, &state), current->stream);
     row = cli_json_merge(row,
                          json_pack("{sI sI ss ss sI}", "peak_rss_bytes", (json_int_t)lw_peak_resident_bytes(),
                                    "weight_bytes", (json_int_t)model.weight_bytes, "weights", model.weights,
@@ -222,8 +224,9 @@ static lw_status prepare(bench *current)
         }
     }
     LW_TRY(cli_load_model(&current->model, settings));
-    lw_stream_options options = cli_stream_options(settings);
-    LW_TRY(lw_stream_create(&current->stream, current->model, &options));
+    cli_stream_plan plan;
+    LW_TRY(cli_plan_conversation(&plan, current->model, lw_model_tokenizer(current->model), settings));
+    LW_TRY(lw_stream_create(&current->stream, current->model, &plan.options));
     LW_TRY(cli_supply_open(&current->supply, current->model, input));
 
     size_t longest = lw_max(FILL_TOKENS, lw_max(settings->bench_prompt, settings->bench_generate));
@@ -256,6 +259,7 @@ static lw_status run_tests(bench *current)
     for (size_t i = 0; i < settings->depths.count; i++) {
         result measured;
         LW_TRY(measure(&measured, current, settings->depths.items[i]));
+        cli_warn_of_tape(&current->tape_told, current->stream);
         LW_TRY(settings->json ? add_json_row(current, &measured) : print_table_row(current, &measured));
     }
     return settings->json ? cli_print_json(json_incref(current->rows)) : LW_OK;
@@ -285,8 +289,8 @@ const cli_command cli_bench_command = {
                "and gives the medians over the repeats. At depth 0 every test starts from an empty state. At "
                "other depths each test goes on from where the one before it ended.",
     .example = "-d 0,8192 -p 512 -n 128",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_BIT(CLI_FILE) | CLI_BIT(CLI_DEPTHS) |
-               CLI_BIT(CLI_BENCH_PROMPT) | CLI_BIT(CLI_BENCH_GENERATE) | CLI_BIT(CLI_REPEATS) |
-               CLI_BIT(CLI_JSON),
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_FILE) |
+               CLI_BIT(CLI_DEPTHS) | CLI_BIT(CLI_BENCH_PROMPT) | CLI_BIT(CLI_BENCH_GENERATE) |
+               CLI_BIT(CLI_REPEATS) | CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -6,11 +6,13 @@
 #include "command.h"
 #include "console.h"
 #include "lines.h"
+#include "recalled.h"
 #include "reply.h"
 #include "signals.h"
 #include "wording.h"
 
 typedef struct chat {
+    lw_model *model;
     cli_conversation conversation;
     cli_inputs files; /* empty once the first turn has taken them */
     cli_lines *lines;
@@ -32,6 +34,17 @@ static void show_stats(chat *current)
     cli_conversation_report(&current->conversation, cli_insist);
 }
 
+static void show_recalled(chat *current)
+{
+    const lw_stream *stream = current->conversation.stream;
+    lw_recall_info tape = cli_recall_info(stream);
+    if (tape.passages == 0) {
+        bool is_off = tape.state == LW_RECALL_OFF || tape.state == LW_RECALL_FAILED;
+        cli_insist("%s", is_off ? "recall is off" : "nothing was recalled for the last message");
+    }
+    cli_show_recalled(stream, cli_insist);
+}
+
 static void leave(chat *current)
 {
     current->over = true;
@@ -42,6 +55,7 @@ static const struct {
     const char *help;
     void (*run)(chat *current);
 } actions[] = {
+    {"/recalled", "show the passages that were recalled for the last message", show_recalled},
     {"/reset", "forget the conversation, and the files that it has read", start_again},
     {"/stats", "show speeds, what is held, and memory", show_stats},
     {"/help", "show this list", show_help},
@@ -52,9 +66,9 @@ static void show_help(chat *current)
 {
     (void)current;
     for (size_t i = 0; i < LW_COUNT(actions); i++) {
-        cli_insist("%-8s%s", actions[i].name, actions[i].help);
+        cli_insist("%-11s%s", actions[i].name, actions[i].help);
     }
-    cli_insist("%-8s%s", "Ctrl-C", "stop a reply, or clear the line");
+    cli_insist("%-11s%s", "Ctrl-C", "stop a reply, or clear the line");
 }
 
 /* A slash and one word. "/etc/hosts is what?" is a message. */
@@ -82,9 +96,11 @@ static void tell_when_full(chat *current)
 {
     lw_stream_info state = cli_stream_info(current->conversation.stream);
     if (!current->told_full && state.exact_tokens < state.tokens) {
-        cli_note("the state is full (%s): %s", cli_state_contents(&state).text,
-                 state.folded_tokens > 0 ? "older text is now folded, and its details fade"
-                                         : "older text is now dropped");
+        lw_recall_state tape = cli_recall_info(current->conversation.stream).state;
+        cli_note("the state is full (%s): older text is now %s, and %s", cli_state_contents(&state).text,
+                 state.folded_tokens > 0 ? "folded" : "dropped",
+                 tape == LW_RECALL_ON || tape == LW_RECALL_FULL ? "recalled where a message has its words"
+                                                                : "its details are lost");
         current->told_full = true;
     }
 }
@@ -110,6 +126,7 @@ static lw_status take_turn(chat *current, const char *line, size_t length)
 
     lw_finish finish = LW_FINISH_END;
     LW_TRY(cli_print_reply(&finish, conversation));
+    cli_list_recalled(conversation->stream, cli_tell);
     tell_when_full(current);
     return cli_check_interrupt();
 }
@@ -145,8 +162,10 @@ static lw_status converse(chat *current, const cli_settings *settings)
                            "chat reads its turns from standard input, so -f - is not possible");
         }
     }
+    LW_TRY(cli_check_sampling(settings));
     LW_TRY(cli_inputs_open(&current->files, &settings->files));
-    LW_TRY(cli_conversation_open(&current->conversation, settings));
+    LW_TRY(cli_load_model(&current->model, settings));
+    LW_TRY(cli_conversation_open(&current->conversation, current->model, settings));
     LW_TRY(cli_lines_open(&current->lines));
 
     bool interactive = cli_lines_interactive(current->lines);
@@ -174,6 +193,7 @@ static lw_status run(const cli_settings *settings)
     lw_status status = converse(&current, settings);
     cli_lines_close(current.lines);
     cli_conversation_close(&current.conversation);
+    lw_model_free(current.model);
     cli_inputs_close(&current.files);
     return status;
 }
@@ -185,7 +205,7 @@ const cli_command cli_chat_command = {
     .details = "Answers each line that you type or pipe in, in fixed memory. The files go with the first "
                "message. Ctrl-C stops a reply, Ctrl-D leaves, and /help lists the other commands.",
     .example = "--system \"Answer briefly.\" -f notes.txt",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_REPLY_OPTIONS | CLI_BIT(CLI_FILES) |
-               CLI_BIT(CLI_SYSTEM),
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
+               CLI_BIT(CLI_FILES) | CLI_BIT(CLI_SYSTEM),
     .run = run,
 };

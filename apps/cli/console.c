@@ -55,6 +55,8 @@ static void blank_controls(char *line)
     for (char *c = line; *c; c++) {
         if ((unsigned char)*c < ' ' || *c == 0x7F) {
             *c = ' ';
+        } else if ((unsigned char)c[0] == 0xC2 && ((unsigned char)c[1] & 0xE0U) == 0x80) {
+            memset(c, ' ', 2); /* U+0080 to U+009F */
         }
     }
 }

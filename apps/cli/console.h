@@ -6,6 +6,9 @@
 
 void cli_set_quiet(bool quiet);
 
+/* Prints one line. */
+typedef void (*cli_say_fn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Each prints one line, and takes the place of the progress line. Only cli_insist() prints despite -q. */
 void cli_insist(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_tell(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,6 +1,7 @@
 #include "download.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
@@ -68,4 +69,14 @@ lw_status cli_locate(char **path, const char *model, lw_hub_parts parts)
     }
     return LW_FAIL(LW_ERROR_IO, "%s: %s; a model is a folder, a .gguf file or a hub name (org/name)", model,
                    reason);
+}
+
+lw_status cli_load_tokenizer(lw_tokenizer **out, const char *model)
+{
+    *out = NULL;
+    char *path = NULL;
+    LW_TRY(cli_locate(&path, model, LW_HUB_TOKENIZER));
+    lw_status status = lw_tokenizer_load(out, path);
+    free(path);
+    return status;
 }

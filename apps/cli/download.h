@@ -2,6 +2,8 @@
 #ifndef LW_CLI_DOWNLOAD_H
 #define LW_CLI_DOWNLOAD_H
 
+#include <longwave/text.h>
+
 #include "hub/hub.h"
 
 /* Whether the text is for the hub, going by its form alone. */
@@ -12,5 +14,8 @@ lw_status cli_download(char **folder, const char *name, lw_hub_parts parts, bool
 
 /* An existing path is given back as it is, and a hub name is fetched. Release the path with free(). */
 lw_status cli_locate(char **path, const char *model, lw_hub_parts parts);
+
+/* Locates the model, and loads only its tokenizer. */
+lw_status cli_load_tokenizer(lw_tokenizer **out, const char *model);
 
 #endif

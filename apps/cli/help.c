@@ -78,7 +78,7 @@ void cli_print_overview(const cli_command *const *commands)
               "Runs pretrained language models on input of any length, in fixed memory.\n\n"
               "Commands:\n");
     for (const cli_command *const *command = commands; *command; command++) {
-        cli_print("  %-10s %s\n", (*command)->name, (*command)->summary);
+        cli_print("  %-12s %s\n", (*command)->name, (*command)->summary);
     }
     cli_print("\nExample:\n  longwave %s %s\n\n", cli_run_command.name, cli_run_command.example);
     cli_print("'longwave COMMAND --help' lists a command's options.\n"

@@ -2,8 +2,11 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "command.h"
+#include "console.h"
+#include "download.h"
 #include "load.h"
 #include "output.h"
+#include "tape/tape.h"
 #include "wording.h"
 
 static const uint64_t lengths[] = {1 << 10, 1 << 13, 1 << 17, 1 << 20};
@@ -18,18 +21,31 @@ typedef struct description {
     uint64_t exact_bytes[LW_COUNT(lengths)];
 } description;
 
+/* A configuration is enough to describe a model, though not to count its system prompt. */
+static lw_status plan_as_run(cli_stream_plan *out, const lw_model *model, const cli_settings *settings)
+{
+    lw_tokenizer *tokenizer = NULL;
+    if (cli_load_tokenizer(&tokenizer, settings->model) != LW_OK) {
+        cli_note("the system prompt is not counted: %s", lw_last_error());
+    }
+    lw_status status = cli_plan_conversation(out, model, tokenizer, settings);
+    lw_tokenizer_free(tokenizer);
+    return status;
+}
+
 static lw_status describe(description *out, const lw_model *model, const cli_settings *settings)
 {
     *out =
         (description){.name = settings->model, .model = cli_model_info(model), .state = LW_STREAM_INFO_INIT};
-    lw_stream_options chosen = cli_stream_options(settings);
+    cli_stream_plan chosen;
+    LW_TRY(plan_as_run(&chosen, model, settings));
     lw_stream_options exact = LW_STREAM_OPTIONS_INIT;
     exact.attention = LW_ATTENTION_EXACT;
-    LW_TRY(lw_stream_plan(&out->state, model, &chosen, 0));
+    LW_TRY(lw_stream_plan(&out->state, model, &chosen.options, 0));
 
     for (size_t i = 0; i < LW_COUNT(lengths); i++) {
         lw_stream_info plan = LW_STREAM_INFO_INIT;
-        LW_TRY(lw_stream_plan(&plan, model, &chosen, lengths[i]));
+        LW_TRY(lw_stream_plan(&plan, model, &chosen.options, lengths[i]));
         out->chosen_bytes[i] = plan.state_bytes;
         LW_TRY(lw_stream_plan(&plan, model, &exact, lengths[i]));
         out->exact_bytes[i] = plan.state_bytes;
@@ -47,6 +63,11 @@ static uint64_t total_bytes(const description *about)
     return about->model.weight_bytes + about->state.state_bytes + scratch_bytes(about);
 }
 
+static bool has_tape(const description *about)
+{
+    return about->state.recall_slots > 0;
+}
+
 static json_t *lengths_as_json(const description *about)
 {
     json_t *rows = json_array();
@@ -54,10 +75,7 @@ static json_t *lengths_as_json(const description *about)
         json_t *row =
             json_pack("{sI sI sI}", "tokens", (json_int_t)lengths[i], "state_bytes",
                       (json_int_t)about->chosen_bytes[i], "exact_bytes", (json_int_t)about->exact_bytes[i]);
-        if (json_array_append_new(rows, row) != 0) {
-            json_decref(rows);
-            return NULL;
-        }
+        rows = cli_json_append(rows, row);
     }
     return rows;
 }
@@ -79,10 +97,14 @@ static json_t *as_json(const description *about)
         {"window", about->state.window},
         {"cells", about->state.cells},
         {"horizon", about->state.horizon},
+        {"pinned_tokens", about->state.pinned},
+        {"recall_slots", about->state.recall_slots},
         {"weight_bytes", model->weight_bytes},
         {"state_bytes", about->state.state_bytes},
         {"scratch_bytes", scratch_bytes(about)},
         {"total_bytes", total_bytes(about)},
+        {"tape_bytes_per_token", has_tape(about) ? LW_TAPE_USUAL_TOKEN_BYTES : 0},
+        {"most_tape_bytes_per_token", has_tape(about) ? LW_TAPE_MOST_TOKEN_BYTES : 0},
     };
     json_t *result = json_pack("{ss ss ss ss ss}", "model", about->name, "family", model->family, "weights",
                                model->weights, "kernels", model->kernels, "attention",
@@ -109,10 +131,14 @@ static void print_text(const description *about)
     cli_print("state       %9s  %s\n", cli_bytes(about->state.state_bytes).text,
               cli_state_shape(&about->state).text);
     cli_print("scratch     %9s\n", cli_bytes(scratch_bytes(about)).text);
-    cli_print("total       %9s  %s\n\n", cli_bytes(total_bytes(about)).text,
+    cli_print("total       %9s  %s\n", cli_bytes(total_bytes(about)).text,
               about->state.attention == LW_ATTENTION_EXACT ? "before the first token" : "at any length");
+    if (has_tape(about)) {
+        cli_print("tape        %9s  a token of prose, and at most %s, on disk\n",
+                  cli_bytes(LW_TAPE_USUAL_TOKEN_BYTES).text, cli_bytes(LW_TAPE_MOST_TOKEN_BYTES).text);
+    }
 
-    cli_print("%9s %11s %17s\n", "tokens", "this state", "exact attention");
+    cli_print("\n%9s %11s %17s\n", "tokens", "this state", "exact attention");
     for (size_t i = 0; i < LW_COUNT(lengths); i++) {
         cli_print("%9s %11s %17s\n", cli_count(lengths[i]).text, cli_bytes(about->chosen_bytes[i]).text,
                   cli_bytes(about->exact_bytes[i]).text);
@@ -142,6 +168,7 @@ const cli_command cli_info_command = {
     .details = "Describes a model, and the memory that it needs with these options, beside what exact "
                "attention would need. Downloads no weights.",
     .example = "--memory 64M",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_BIT(CLI_JSON),
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_RAW) |
+               CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -12,11 +12,6 @@
 #include "console.h"
 #include "signals.h"
 
-enum {
-    /* A few hundred tokens, so that the bytes handed out stay a fair measure of the work done. */
-    SLICE_BYTES = 1024
-};
-
 bool cli_is_standard_input(const char *path)
 {
     return strcmp(path, "-") == 0;
@@ -98,7 +93,7 @@ lw_status cli_input_wait(cli_input *input)
 lw_status cli_input_next(const char **text, size_t *length, cli_input *input)
 {
     LW_TRY(cli_input_wait(input));
-    *length = lw_min(input->piece_length - input->piece_used, SLICE_BYTES);
+    *length = lw_min(input->piece_length - input->piece_used, CLI_SLICE_BYTES);
     *text = *length > 0 ? input->piece + input->piece_used : "";
     input->piece_used += *length;
     return LW_OK;
@@ -117,7 +112,8 @@ lw_status cli_input_encode(cli_input *input, lw_encoder *encoder, lw_span_kind k
     }
 }
 
-uint64_t cli_input_done(const cli_input *input)
+/* Bytes of the file that have been handed out. */
+static uint64_t bytes_done(const cli_input *input)
 {
     if (input->piece_length == 0) {
         return input->piece_end;
@@ -155,6 +151,20 @@ void cli_inputs_close(cli_inputs *inputs)
     }
     free(inputs->items);
     *inputs = (cli_inputs){0};
+}
+
+void cli_inputs_progress(uint64_t *done, uint64_t *total, const cli_inputs *inputs)
+{
+    *done = 0;
+    *total = 0;
+    bool sizes_known = true;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const cli_input *input = &inputs->items[i];
+        *done += bytes_done(input);
+        *total += input->size;
+        sizes_known = sizes_known && (input->rereadable || input->size > 0);
+    }
+    *total = sizes_known ? *total : 0;
 }
 
 void cli_note_encoding(const char *name, const char *text)

@@ -7,6 +7,11 @@
 #include "options.h"
 #include "text/reader.h"
 
+enum {
+    /* A few hundred tokens, so that the bytes handed out stay a fair measure of the work done. */
+    CLI_SLICE_BYTES = 1024
+};
+
 typedef struct cli_input {
     const char *path;
     bool verbatim;
@@ -39,9 +44,6 @@ lw_status cli_input_next(const char **text, size_t *length, cli_input *input);
 /* Writes all that is left to the encoder, and finishes the text. */
 lw_status cli_input_encode(cli_input *input, lw_encoder *encoder, lw_span_kind kind);
 
-/* Bytes of the file that have been handed out. */
-uint64_t cli_input_done(const cli_input *input);
-
 /* For messages: the path, or "standard input". */
 const char *cli_input_name(const cli_input *input);
 
@@ -53,6 +55,9 @@ typedef struct cli_inputs {
 /* Close the inputs whether or not this succeeds. */
 lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths);
 void cli_inputs_close(cli_inputs *inputs);
+
+/* In bytes that have been handed out. The total is 0 if it is unknown. */
+void cli_inputs_progress(uint64_t *done, uint64_t *total, const cli_inputs *inputs);
 
 bool cli_is_standard_input(const char *path);
 

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "console.h"
 #include "download.h"
+#include "markup.h"
 #include "signals.h"
 #include "wording.h"
 
@@ -23,6 +24,8 @@ static const struct {
     {LW_ATTENTION_WINDOW, CLI_CELLS},
 };
 
+static const cli_option_id tape_options[] = {CLI_SLOTS, CLI_TAPE_LIMIT, CLI_TAPE_FOLDER};
+
 lw_stream_options cli_stream_options(const cli_settings *settings)
 {
     lw_stream_options options = LW_STREAM_OPTIONS_INIT;
@@ -33,6 +36,44 @@ lw_stream_options cli_stream_options(const cli_settings *settings)
     options.memory = settings->memory;
     options.seed = settings->seed;
     return options;
+}
+
+static void plan_recall(cli_stream_plan *out, const cli_settings *settings)
+{
+    *out = (cli_stream_plan){cli_stream_options(settings), LW_RECALL_OPTIONS_INIT};
+    out->recall.slots = (uint32_t)settings->slots;
+    out->recall.tape_limit = settings->tape_limit;
+    out->recall.folder = settings->tape_folder;
+    out->options.recall = settings->recall ? &out->recall : NULL;
+}
+
+static const char *way_to_make_room(const cli_settings *settings)
+{
+    if (cli_given(settings, CLI_MEMORY)) {
+        return "raise --memory";
+    }
+    return cli_given(settings, CLI_HORIZON) ? "raise --horizon" : "lower --window or --cells";
+}
+
+lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
+                                const cli_settings *settings)
+{
+    plan_recall(out, settings);
+    if (tokenizer) {
+        LW_TRY(cli_markup_count_pinned(&out->options.pinned, tokenizer, settings));
+    }
+    /* The rest was checked when the model was described, so a failure is due to what is pinned. */
+    lw_stream_info state = LW_STREAM_INFO_INIT;
+    lw_status status = lw_stream_plan(&state, model, &out->options, 0);
+    if (status != LW_OK) {
+        return LW_FAIL(status,
+                       "the system prompt, of %s with its markup, does not fit: %s; shorten --system, or %s",
+                       cli_tokens(out->options.pinned).text, lw_last_error(), way_to_make_room(settings));
+    }
+    if (settings->recall && state.attention != LW_ATTENTION_EXACT && state.recall_slots == 0) {
+        cli_note("the state has no room for recall, so it is off; %s", way_to_make_room(settings));
+    }
+    return LW_OK;
 }
 
 lw_model_info cli_model_info(const lw_model *model)
@@ -92,6 +133,13 @@ static void note_idle_options(const cli_settings *settings, const lw_model *mode
                      cli_attention_name(idle_options[i].attention));
         }
     }
+    bool has_tape = settings->recall && settings->attention != LW_ATTENTION_EXACT;
+    for (size_t i = 0; i < LW_COUNT(tape_options); i++) {
+        if (!has_tape && cli_given(settings, tape_options[i])) {
+            cli_note("%s has no effect with %s", cli_options[tape_options[i]].name,
+                     settings->recall ? "--attention exact" : "--recall off");
+        }
+    }
     if (cli_given(settings, CLI_WEIGHTS) && lw_is_file(settings->model)) {
         cli_note("--weights has no effect: a GGUF file runs as stored, here as %s",
                  cli_model_info(model).weights);
@@ -102,8 +150,9 @@ static void note_idle_options(const cli_settings *settings, const lw_model *mode
 static lw_status describe(lw_model **out, lw_stream_info *state, const cli_settings *settings)
 {
     LW_TRY(open_model(out, settings, true));
-    lw_stream_options options = cli_stream_options(settings);
-    LW_TRY(lw_stream_plan(state, *out, &options, 0));
+    cli_stream_plan plan;
+    plan_recall(&plan, settings);
+    LW_TRY(lw_stream_plan(state, *out, &plan.options, 0));
     note_idle_options(settings, *out);
     return LW_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef LW_CLI_LOAD_H
 #define LW_CLI_LOAD_H
 
-#include <longwave/stream.h>
+#include <longwave/recall.h>
 
 #include "options.h"
 
@@ -11,7 +11,18 @@ enum {
     CLI_BLOCK = 128
 };
 
+/* For a stream that only reads text: nothing is pinned, and there is no recall. */
 lw_stream_options cli_stream_options(const cli_settings *settings);
+
+/* It points into itself, so it must not move. */
+typedef struct cli_stream_plan {
+    lw_stream_options options;
+    lw_recall_options recall;
+} cli_stream_plan;
+
+/* For a stream as `run` has it. Without a tokenizer, nothing is pinned. */
+lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
+                                const cli_settings *settings);
 
 /* The model's description, checked against the settings. Reads and downloads no weights. */
 lw_status cli_describe_model(lw_model **out, const cli_settings *settings);

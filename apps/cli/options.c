@@ -2,6 +2,8 @@
 
 #include <longwave/stream.h>
 
+#include "tasks.h"
+
 #define FIELD(value_kind, member) .kind = CLI_VALUE_##value_kind, .field = offsetof(cli_settings, member)
 
 /* JSON readers hold whole numbers in doubles, so anything that is reported must fit in one. */
@@ -27,6 +29,9 @@ static const char *const attention_names[] = {
 
 static const char *const device_names[] = {"cpu", NULL};
 
+static const char *const switch_names[] = {"off", "on", NULL};
+static const char *const off_names[] = {"off", NULL};
+
 const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_FILES] = {"--file", "-f", "FILE", "Input", "a text file to read first; may be repeated",
                    FIELD(TEXTS, files), .least = 1},
@@ -49,6 +54,19 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_KL] = {"--kl", NULL, NULL, "Scoring",
                 "also run exact attention, whose memory grows, and give the divergence from it",
                 FIELD(FLAG, kl)},
+
+    [CLI_LENGTHS] = {"--tokens", NULL, "N1,N2", "Facts",
+                     "ask after this many tokens; several lengths share one reading", "8192",
+                     FIELD(COUNTS, lengths), .least = 256, .most = MOST_EXACT},
+    [CLI_TASKS] = {"--tasks", NULL, "T1,T2", "Facts",
+                   "any of single, keys, values, changed, reworded and synonyms", "all",
+                   FIELD(CHOICES, tasks), .choices = cli_task_names},
+    [CLI_BANDS] = {"--bands", NULL, "N", "Facts", "bands of depth that a length is cut into", "5",
+                   FIELD(COUNT, bands), .least = 1, .most = 20},
+    [CLI_TRIALS] = {"--trials", NULL, "N", "Facts", "questions for each length, task and band", "2",
+                    FIELD(COUNT, trials), .least = 1, .most = 1000},
+    [CLI_FACT_SEED] = {"--seed", NULL, "N", "Facts", "the seed for keys, values and their places", "0",
+                       FIELD(COUNT, seed), .most = MOST_EXACT},
 
     [CLI_DEPTHS] = {"--depths", "-d", "D1,D2", "Tests", "how many tokens to read before measuring", "0",
                     FIELD(COUNTS, depths), .most = MOST_EXACT},
@@ -101,6 +119,22 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                      "the greatest age at which old tokens are shown to the model (default: the trained "
                      "length, up to 8192 or the state's capacity)",
                      FIELD(COUNT, horizon), .least = 1, .most = UINT32_MAX},
+
+    [CLI_RECALL] =
+        {"--recall", NULL, NULL, "Recall",
+         "keep all tokens in a private file, the tape, and read again the passages that match a question",
+         "on", FIELD(CHOICE, recall), .choices = switch_names},
+    [CLI_NO_RECALL] = {"--recall", NULL, NULL, "Recall", "no question is asked, so there is no tape", "off",
+                       FIELD(CHOICE, recall), .choices = off_names},
+    [CLI_SLOTS] = {"--recall-slots", NULL, "N", "Recall",
+                   "tokens that can be recalled at a time (default: 256, or fewer in a small state)",
+                   FIELD(COUNT, slots), .least = 1, .most = UINT32_MAX},
+    [CLI_TAPE_LIMIT] = {"--tape-limit", NULL, "SIZE", "Recall",
+                        "at this size, new tokens overwrite the oldest (default: no limit)",
+                        FIELD(SIZE, tape_limit), .least = 1, .most = MOST_EXACT},
+    [CLI_TAPE_FOLDER] = {"--tape-folder", NULL, "DIR", "Recall",
+                         "where the tape is kept (default: TMPDIR, or else /var/tmp)",
+                         FIELD(TEXT, tape_folder), .least = 1},
 
     [CLI_JSON] = {"--json", NULL, NULL, "Output", "print the result as JSON", FIELD(FLAG, json)},
     [CLI_QUIET] = {"--quiet", "-q", NULL, "Output", "print no progress, notes or reports",

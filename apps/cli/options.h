@@ -15,6 +15,11 @@ typedef enum cli_option_id {
     CLI_TOKENS,
     CLI_LAST,
     CLI_KL,
+    CLI_LENGTHS,
+    CLI_TASKS,
+    CLI_BANDS,
+    CLI_TRIALS,
+    CLI_FACT_SEED,
     CLI_DEPTHS,
     CLI_BENCH_PROMPT,
     CLI_BENCH_GENERATE,
@@ -35,6 +40,11 @@ typedef enum cli_option_id {
     CLI_CELLS,
     CLI_MEMORY,
     CLI_HORIZON,
+    CLI_RECALL,
+    CLI_NO_RECALL,
+    CLI_SLOTS,
+    CLI_TAPE_LIMIT,
+    CLI_TAPE_FOLDER,
     CLI_JSON,
     CLI_QUIET,
     CLI_HELP,
@@ -47,6 +57,8 @@ typedef enum cli_option_id {
 #define CLI_ENGINE_OPTIONS                                                                                   \
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
      CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON))
+#define CLI_TAPE_OPTIONS                                                                                     \
+    (CLI_BIT(CLI_RECALL) | CLI_BIT(CLI_SLOTS) | CLI_BIT(CLI_TAPE_LIMIT) | CLI_BIT(CLI_TAPE_FOLDER))
 #define CLI_REPLY_OPTIONS                                                                                    \
     (CLI_BIT(CLI_MAX_TOKENS) | CLI_BIT(CLI_TEMPERATURE) | CLI_BIT(CLI_TOP_K) | CLI_BIT(CLI_TOP_P) |          \
      CLI_BIT(CLI_MIN_P) | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
@@ -77,6 +89,11 @@ typedef struct cli_settings {
     uint64_t last;
     bool kl;
 
+    cli_counts lengths;
+    uint64_t tasks; /* a set of cli_task_id */
+    uint64_t bands;
+    uint64_t trials;
+
     cli_counts depths;
     uint64_t bench_prompt;
     uint64_t bench_generate;
@@ -101,6 +118,11 @@ typedef struct cli_settings {
     uint64_t memory;
     uint64_t horizon;
 
+    unsigned recall; /* 0 or 1 */
+    uint64_t slots;
+    uint64_t tape_limit;
+    const char *tape_folder;
+
     bool json;
     bool quiet;
     bool help;
@@ -115,7 +137,8 @@ typedef enum cli_value_kind {
     CLI_VALUE_COUNTS, /* cli_counts, from a list with commas */
     CLI_VALUE_SIZE,   /* uint64_t, in bytes */
     CLI_VALUE_REAL,   /* double */
-    CLI_VALUE_CHOICE  /* unsigned, an index into `choices` */
+    CLI_VALUE_CHOICE, /* unsigned, an index into `choices` */
+    CLI_VALUE_CHOICES /* uint64_t, a set of such indices, from a list with commas or "all" */
 } cli_value_kind;
 
 typedef struct cli_option {

@@ -9,7 +9,9 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/memory.h"
 #include "base/numbers.h"
+#include "text/utf8.h"
 #include "wording.h"
 
 /* The errno of the first write that failed. */
@@ -27,6 +29,14 @@ void cli_print(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     check(vprintf(format, arguments) >= 0);
+    va_end(arguments);
+}
+
+void cli_print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    check(vprintf(format, arguments) >= 0 && putchar('\n') != EOF);
     va_end(arguments);
 }
 
@@ -67,6 +77,15 @@ lw_status cli_print_json(json_t *value)
     return cli_flush();
 }
 
+json_t *cli_json_append(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) != 0) {
+        json_decref(list);
+        return NULL;
+    }
+    return list;
+}
+
 json_t *cli_json_merge(json_t *object, json_t *more)
 {
     bool merged = json_object_update(object, more) == 0;
@@ -92,6 +111,8 @@ json_t *cli_json_with_state(json_t *object, const lw_stream_info *state)
         {"window", state->window},
         {"cells", state->cells},
         {"horizon", state->horizon},
+        {"pinned_tokens", state->pinned},
+        {"recall_slots", state->recall_slots},
         {"exact_tokens", state->exact_tokens},
         {"folded_tokens", state->folded_tokens},
         {"dropped_tokens", state->dropped_tokens},
@@ -100,6 +121,20 @@ json_t *cli_json_with_state(json_t *object, const lw_stream_info *state)
     };
     object = cli_json_merge(object, json_pack("{ss}", "attention", cli_attention_name(state->attention)));
     return cli_json_with_counts(object, counts, LW_COUNT(counts));
+}
+
+json_t *cli_json_name(const char *name)
+{
+    char *mended = lw_alloc(LW_MENDED_BYTES(strlen(name)), 1);
+    if (!mended) {
+        return NULL;
+    }
+    lw_mender mender = {0};
+    size_t length = lw_mender_write(mended, &mender, name, strlen(name));
+    length += lw_mender_finish(mended + length, &mender);
+    json_t *string = json_stringn(mended, length);
+    free(mended);
+    return string;
 }
 
 json_t *cli_json_measure(double value)

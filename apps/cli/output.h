@@ -6,6 +6,7 @@
 #include <longwave/stream.h>
 
 void cli_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cli_print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_write(const char *text, size_t length);
 lw_status cli_flush(void);
 
@@ -20,8 +21,10 @@ typedef struct cli_json_count {
     uint64_t value;
 } cli_json_count;
 
-/* The next three take over `object`, and pass NULL on, so that a result is checked once, when it is printed.
+/* The next four take over their JSON, and pass NULL on, so that a result is checked once, when it is printed.
  */
+
+json_t *cli_json_append(json_t *list, json_t *item);
 
 /* Adds the members of `more`, and releases it. */
 json_t *cli_json_merge(json_t *object, json_t *more);
@@ -30,6 +33,9 @@ json_t *cli_json_with_counts(json_t *object, const cli_json_count *counts, size_
 
 /* Adds what every result says about a stream: its shape, what it holds, and the memory in use. */
 json_t *cli_json_with_state(json_t *object, const lw_stream_info *state);
+
+/* A string, with U+FFFD for the bytes of a file's name that are not UTF-8. */
+json_t *cli_json_name(const char *name);
 
 /* Null in place of a NaN, which stands for something that was not measured. */
 json_t *cli_json_measure(double value);

@@ -169,6 +169,6 @@ const cli_command cli_perplexity_command = {
         "A BOS counts as a token if the model wants one.",
     .example = "-f book.txt --tokens 8192 --last 4096 --kl",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_BIT(CLI_FILE) | CLI_BIT(CLI_TOKENS) |
-               CLI_BIT(CLI_LAST) | CLI_BIT(CLI_KL) | CLI_BIT(CLI_JSON),
+               CLI_BIT(CLI_LAST) | CLI_BIT(CLI_KL) | CLI_BIT(CLI_NO_RECALL) | CLI_BIT(CLI_JSON),
     .run = run,
 };

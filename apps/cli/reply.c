@@ -81,6 +81,7 @@ lw_status cli_print_reply(lw_finish *finish, cli_conversation *conversation)
     lw_status written = cli_flush();
     LW_TRY(status);
     LW_TRY(written);
+    cli_conversation_warn(conversation);
     note_cut(*finish, conversation->settings);
     return LW_OK;
 }
@@ -118,6 +119,7 @@ lw_status cli_collect_reply(json_t **out, lw_finish *finish, cli_conversation *c
     if (!*out) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
     }
+    cli_conversation_warn(conversation);
     note_cut(*finish, conversation->settings);
     return LW_OK;
 }

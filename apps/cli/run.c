@@ -7,6 +7,7 @@
 #include "command.h"
 #include "console.h"
 #include "output.h"
+#include "recalled.h"
 #include "reply.h"
 
 static lw_status refuse_no_input(void)
@@ -58,14 +59,20 @@ static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
                              cli_json_measure(cli_speed(conversation->generated)), "seed",
                              sampled ? json_integer((json_int_t)conversation->seed) : json_null());
     lw_stream_info state = cli_stream_info(conversation->stream);
-    return cli_print_json(cli_json_with_state(cli_json_merge(result, work), &state));
+    result = cli_json_with_state(cli_json_merge(result, work), &state);
+    result = cli_json_with_tape(result, conversation->stream);
+    return cli_print_json(
+        cli_json_merge(result, json_pack("{so}", "recalled", cli_json_recalled(conversation->stream))));
 }
 
-static lw_status answer(cli_conversation *conversation, cli_inputs *files, const cli_settings *settings)
+static lw_status answer(cli_conversation *conversation, lw_model **model, cli_inputs *files,
+                        const cli_settings *settings)
 {
     const char *prompt = settings->argument;
+    LW_TRY(cli_check_sampling(settings));
     LW_TRY(open_files(files, settings));
-    LW_TRY(cli_conversation_open(conversation, settings));
+    LW_TRY(cli_load_model(model, settings));
+    LW_TRY(cli_conversation_open(conversation, *model, settings));
     note_unread_input(files);
     cli_note_encoding("the prompt", prompt);
 
@@ -76,6 +83,7 @@ static lw_status answer(cli_conversation *conversation, cli_inputs *files, const
 
     lw_finish finish = LW_FINISH_END;
     LW_TRY(settings->json ? print_result(&finish, conversation) : cli_print_reply(&finish, conversation));
+    cli_list_recalled(conversation->stream, cli_tell);
     cli_conversation_report(conversation, cli_tell);
     return finish == LW_FINISH_CANCELLED ? LW_CANCELLED : LW_OK;
 }
@@ -84,8 +92,10 @@ static lw_status run(const cli_settings *settings)
 {
     cli_inputs files = {0};
     cli_conversation conversation = {0};
-    lw_status status = answer(&conversation, &files, settings);
+    lw_model *model = NULL;
+    lw_status status = answer(&conversation, &model, &files, settings);
     cli_conversation_close(&conversation);
+    lw_model_free(model);
     cli_inputs_close(&files);
     return status;
 }
@@ -98,9 +108,9 @@ const cli_command cli_run_command = {
     .details =
         "Reads the files as they arrive, in fixed memory, then a blank line and the prompt, and prints "
         "the model's reply. The file - is standard input, which is also read if there is neither a "
-        "file nor a prompt.",
+        "file nor a prompt. Passages that match the prompt are recalled from any distance, and listed.",
     .example = "-f book.txt \"How does the story end?\"",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_REPLY_OPTIONS | CLI_BIT(CLI_FILES) |
-               CLI_BIT(CLI_RAW) | CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_JSON),
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
+               CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_JSON),
     .run = run,
 };

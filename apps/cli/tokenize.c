@@ -1,6 +1,5 @@
 /* longwave tokenize: the ids of a text, printed as they come. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,7 +12,6 @@
 typedef struct listing {
     const cli_settings *settings;
     cli_input input;
-    char *model_path;
     lw_tokenizer *tokenizer;
     lw_encoder *encoder;
     uint64_t count;
@@ -59,8 +57,7 @@ static lw_status list_ids(listing *ids)
 {
     const cli_settings *settings = ids->settings;
     LW_TRY(open_input(&ids->input, settings));
-    LW_TRY(cli_locate(&ids->model_path, settings->model, LW_HUB_TOKENIZER));
-    LW_TRY(lw_tokenizer_load(&ids->tokenizer, ids->model_path));
+    LW_TRY(cli_load_tokenizer(&ids->tokenizer, settings->model));
     LW_TRY(lw_encoder_create(&ids->encoder, ids->tokenizer, on_tokens, ids));
 
     /* This JSON is written by hand, because a jansson array would grow with the input. */
@@ -81,7 +78,6 @@ static lw_status run(const cli_settings *settings)
     lw_status status = list_ids(&ids);
     lw_encoder_free(ids.encoder);
     lw_tokenizer_free(ids.tokenizer);
-    free(ids.model_path);
     cli_input_close(&ids.input);
     return status;
 }

@@ -60,8 +60,9 @@ static lw_status set_counts(cli_counts *out, assignment given)
         size_t length = strcspn(item, ",");
         uint64_t value = 0;
         if (!read_count(&value, item, length, given.option)) {
-            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs whole numbers with commas, such as 0,8192, not '%s'",
-                           given.spelling, given.text);
+            return LW_FAIL(LW_ERROR_ARGUMENT,
+                           "%s needs whole numbers from %" PRIu64 " up, with commas between them, not '%s'",
+                           given.spelling, given.option->least, given.text);
         }
         out->items[out->count++] = value;
         item += length;
@@ -112,18 +113,38 @@ void cli_list_choices(char *out, size_t room, const cli_option *option, const ch
     }
 }
 
-static lw_status set_choice(unsigned *out, assignment given)
+/* Looks for the first `length` bytes of the text. */
+static lw_status find_choice(unsigned *out, assignment given, size_t length)
 {
     for (unsigned i = 0; given.option->choices[i]; i++) {
-        if (strcasecmp(given.text, given.option->choices[i]) == 0) {
+        const char *choice = given.option->choices[i];
+        if (strlen(choice) == length && strncasecmp(given.text, choice, length) == 0) {
             *out = i;
             return LW_OK;
         }
     }
     char choices[128];
     cli_list_choices(choices, sizeof choices, given.option, ", ");
-    return LW_FAIL(LW_ERROR_ARGUMENT, "%s '%s' is not available; Longwave has: %s", given.spelling,
-                   given.text, choices);
+    return LW_FAIL(LW_ERROR_ARGUMENT, "%s '%.*s' is not available; Longwave has: %s", given.spelling,
+                   (int)length, given.text, choices);
+}
+
+static lw_status set_choices(uint64_t *out, assignment given)
+{
+    if (strcasecmp(given.text, "all") == 0) {
+        *out = UINT64_MAX;
+        return LW_OK;
+    }
+    for (*out = 0;; given.text++) {
+        size_t length = strcspn(given.text, ",");
+        unsigned choice = 0;
+        LW_TRY(find_choice(&choice, given, length));
+        *out |= CLI_BIT(choice);
+        given.text += length;
+        if (*given.text == '\0') {
+            return LW_OK;
+        }
+    }
 }
 
 static lw_status set_text(const char **out, assignment given)
@@ -170,7 +191,9 @@ lw_status cli_set_value(cli_settings *settings, const cli_option *option, const 
     case CLI_VALUE_REAL:
         return set_real(field, given);
     case CLI_VALUE_CHOICE:
-        return set_choice(field, given);
+        return find_choice(field, given, strlen(text));
+    case CLI_VALUE_CHOICES:
+        return set_choices(field, given);
     case CLI_VALUE_FLAG:
         *(bool *)field = true;
         break;

@@ -72,6 +72,9 @@ cli_phrase cli_state_shape(const lw_stream_info *state)
     if (state->cells > 0) {
         phrase = cli_format("%s, %s cells", phrase.text, cli_count(state->cells).text);
     }
+    if (state->recall_slots > 0) {
+        phrase = cli_format("%s, %s recall slots", phrase.text, cli_count(state->recall_slots).text);
+    }
     if (state->horizon > 0) {
         phrase = cli_format("%s, horizon %s", phrase.text, cli_count(state->horizon).text);
     }

@@ -25,7 +25,7 @@ cli_phrase cli_duration(double seconds);
 
 const char *cli_attention_name(lw_attention attention);
 
-/* "wave attention, window 512, 512 cells, horizon 8,192" */
+/* "wave attention, window 512, 512 cells, 256 recall slots, horizon 8,192" */
 cli_phrase cli_state_shape(const lw_stream_info *state);
 
 /* "1,100 exact, 7,092 folded" */

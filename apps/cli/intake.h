@@ -1,0 +1,76 @@
+/* Text on its way into a stream: it is encoded, queued, and fed in whole blocks, with each source marked at
+ * its first token. The tokens do not depend on the marks. */
+#ifndef LW_CLI_INTAKE_H
+#define LW_CLI_INTAKE_H
+
+#include <longwave/longwave.h>
+
+#include "input.h"
+#include "load.h"
+
+/* Tokens, and the time that the model spent on them. Waiting for input is not counted. */
+typedef struct cli_tally {
+    uint64_t tokens;
+    double seconds;
+} cli_tally;
+
+/* A source whose first token the encoder still holds back. It starts after this many newlines. */
+typedef struct cli_mark {
+    char *source;
+    uint64_t newlines;
+} cli_mark;
+
+typedef struct cli_intake {
+    lw_stream *stream;
+    const lw_tokenizer *tokenizer;
+    lw_encoder *encoder;
+    lw_decoder *decoder; /* to find the newlines in tokens */
+    cli_tally *tally;
+    lw_recall_state *tape_told; /* for cli_warn_of_tape() */
+    double feed_start;
+
+    /* For the progress line: the files being read, or else the tokens to come. Each may be left at zero. */
+    const cli_inputs *files;
+    uint64_t expected_tokens;
+
+    lw_token pending[5 * CLI_BLOCK];
+    size_t pending_count;
+    lw_token added_bos; /* a BOS that the text must not repeat as its first token, or -1 */
+
+    cli_mark *marks; /* oldest first */
+    size_t mark_count;
+    uint64_t newlines_written;
+    uint64_t newlines_encoded;
+} cli_intake;
+
+/* What is fed is added to `tally`. The intake must not move afterwards. Close it whether or not this
+ * succeeds; that drops whatever has not been fed. */
+lw_status cli_intake_open(cli_intake *out, lw_stream *stream, const lw_tokenizer *tokenizer, cli_tally *tally,
+                          lw_recall_state *tape_told);
+void cli_intake_close(cli_intake *intake);
+
+/* Starts with the BOS, if the model wants one before raw text. */
+void cli_intake_add_bos(cli_intake *intake);
+
+/* What is written next comes from this source. It must be the start of a line. */
+lw_status cli_intake_mark(cli_intake *intake, const char *source);
+
+lw_status cli_intake_write(cli_intake *intake, const char *text, size_t length, lw_span_kind kind);
+
+/* Feeds the whole blocks that are at hand. The newest block's worth stays, since it may be the question. */
+lw_status cli_intake_catch_up(cli_intake *intake);
+
+/* Ends the text and feeds all of it. More may be written afterwards. */
+lw_status cli_intake_finish(cli_intake *intake);
+
+/* The same, but looks the question up just before the last source is fed, or its last CLI_BLOCK tokens if it
+ * has more. */
+lw_status cli_intake_finish_asking(cli_intake *intake, const char *question, size_t length);
+
+/* Where the stream will be once the queue is fed. */
+uint64_t cli_intake_position(const cli_intake *intake);
+
+/* Tokens a second, or NaN if there were none. */
+double cli_speed(cli_tally tally);
+
+#endif

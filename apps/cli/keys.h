@@ -1,0 +1,31 @@
+/* The things that planted facts are about, such as "amber walrus". No key is dealt twice. */
+#ifndef LW_CLI_KEYS_H
+#define LW_CLI_KEYS_H
+
+#include <longwave/common.h>
+
+#include "wording.h"
+
+enum {
+    CLI_KEY_WORDS = 64,     /* adjectives, and nouns */
+    CLI_SYNONYM_WORDS = 20, /* owners, and things, each with two names */
+    /* Few enough that look-alikes are always left. */
+    CLI_MOST_KEYS = CLI_KEY_WORDS * CLI_KEY_WORDS / 2,
+    CLI_MOST_SYNONYM_KEYS = CLI_SYNONYM_WORDS * CLI_SYNONYM_WORDS
+};
+
+/* Start it zeroed, but for `random`. */
+typedef struct cli_keys {
+    uint64_t *random;
+    bool dealt[CLI_KEY_WORDS][CLI_KEY_WORDS];
+    bool synonym_dealt[CLI_MOST_SYNONYM_KEYS];
+} cli_keys;
+
+/* One key, then `look_alikes` more, of which each shares a word with the first: adjective and noun in turn.
+ */
+void cli_deal_keys(cli_phrase *out, size_t look_alikes, cli_keys *keys);
+
+/* Two names for one key that have no word in common: "physician's automobile", "doctor's car". */
+void cli_deal_synonyms(cli_phrase *stated, cli_phrase *asked, cli_keys *keys);
+
+#endif

@@ -1,0 +1,35 @@
+/* The user's turn, on its way into a stream: the chat template around it, its files, and its prompt. */
+#ifndef LW_CLI_TURN_H
+#define LW_CLI_TURN_H
+
+#include "intake.h"
+#include "question.h"
+
+/* What has been written of the user's text. */
+typedef struct cli_message {
+    size_t newlines; /* at its end */
+    cli_tail tail;
+} cli_message;
+
+typedef struct cli_turn {
+    cli_intake intake;
+    const cli_settings *settings;
+    uint64_t number; /* from 1 */
+    cli_message message;
+} cli_turn;
+
+/* Writes what the template has before the user's text. The intake must be open. */
+lw_status cli_turn_begin(cli_turn *turn);
+
+/* Starts a part of the message, after a blank line, that comes from this source. */
+lw_status cli_turn_start_part(cli_turn *turn, const char *source);
+lw_status cli_turn_write(cli_turn *turn, const char *text, size_t length);
+
+/* Reads each file to its end, as a part of its own. */
+lw_status cli_turn_write_files(cli_turn *turn, cli_inputs *files);
+
+/* Adds the prompt, which may be empty, recalls for it, and feeds all up to the model's reply. That reply
+ * starts with `opening`. */
+lw_status cli_turn_end(cli_turn *turn, const char *prompt, size_t length, const char *opening);
+
+#endif
