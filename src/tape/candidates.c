@@ -41,20 +41,6 @@ lw_status lw_visit_shelves(lw_reel *reel, const lw_tape_query *query, lw_shelf_f
     return LW_OK;
 }
 
-size_t lw_shelf_find(uint16_t out[LW_MAX_BLOCKS], const lw_shelf *shelf, uint32_t hash)
-{
-    size_t count = lw_index_find(out, shelf->index, hash);
-    while (count > 0 && out[count - 1] >= shelf->end_block) {
-        count--;
-    }
-    size_t early = 0;
-    while (early < count && out[early] < shelf->first_block) {
-        early++;
-    }
-    memmove(out, out + early, (count - early) * sizeof *out);
-    return count - early;
-}
-
 typedef struct entry {
     lw_range block;
     float score;
@@ -71,11 +57,9 @@ static bool is_worse(const entry *a, const entry *b)
     return a->score < b->score || (a->score == b->score && a->block.start < b->block.start);
 }
 
-static void offer(shortlist list, entry item)
+/* Puts an item in the place of the worst. */
+static void admit(shortlist list, entry item)
 {
-    if (item.score <= 0 || is_worse(&item, &list.entries[0])) {
-        return;
-    }
     size_t at = 0;
     for (size_t child = 1; child < list.count; child = 2 * at + 1) {
         child += child + 1 < list.count && is_worse(&list.entries[child + 1], &list.entries[child]);
@@ -102,21 +86,25 @@ static void score_blocks(void *user, const lw_shelf *shelf)
     const lw_question *question = lists->question;
     lw_terms terms[LW_MAX_BLOCKS + 2] = {0}; /* block b is at b + 1 */
     float scores[LW_MAX_BLOCKS] = {0};
+    float rare_scores[LW_MAX_BLOCKS] = {0};
     for (size_t t = 0; t < question->count; t++) {
-        uint16_t blocks[LW_MAX_BLOCKS];
-        size_t count = lw_shelf_find(blocks, shelf, question->hashes[t]);
-        for (size_t i = 0; i < count; i++) {
-            terms[blocks[i] + 1] |= (lw_terms)1 << t;
-            scores[blocks[i]] += question->weights[t];
+        lw_postings postings = lw_shelf_find(shelf, question->hashes[t]);
+        float rare_weight = question->rare >> t & 1U ? question->weights[t] : 0;
+        for (size_t i = 0; i < postings.count; i++) {
+            size_t b = lw_postings_block(postings, i);
+            terms[b + 1] |= (lw_terms)1 << t;
+            scores[b] += question->weights[t];
+            rare_scores[b] += rare_weight;
         }
     }
     for (size_t b = shelf->first_block; b < shelf->end_block; b++) {
-        lw_terms own = terms[b + 1];
-        if (own) {
-            lw_range block = block_range(shelf, b);
-            float beside = lw_question_weigh(question, (terms[b] | terms[b + 2]) & ~own & question->rare);
-            offer(lists->best, (entry){block, scores[b] + next_door * beside});
-            offer(lists->newest, (entry){block, lw_question_weigh(question, own & question->rare)});
+        lw_terms beside = (terms[b] | terms[b + 2]) & ~terms[b + 1] & question->rare;
+        float score = scores[b] + next_door * lw_question_weigh(question, beside);
+        if (score >= lists->best.entries[0].score && scores[b] > 0) {
+            admit(lists->best, (entry){block_range(shelf, b), score});
+        }
+        if (rare_scores[b] >= lists->newest.entries[0].score && rare_scores[b] > 0) {
+            admit(lists->newest, (entry){block_range(shelf, b), rare_scores[b]});
         }
     }
 }

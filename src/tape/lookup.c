@@ -7,8 +7,7 @@
 #include "tape/search.h"
 
 enum {
-    MOST_COMMON_MATCHES = 8, /* more sentences than this that have only common words are noise */
-    LEAST_PART = 24          /* in frames, of a sentence that does not fit whole */
+    LEAST_PART = 24 /* in frames, of a sentence that does not fit whole */
 };
 
 /* Shares of the best score: for a match to count as its equal, to be kept, and to be kept because it is about
@@ -29,24 +28,6 @@ typedef struct selection {
     size_t left; /* of the budget */
     lw_terms covered;
 } selection;
-
-static void drop_noise(lw_matches *matches, lw_terms rare)
-{
-    size_t common = 0;
-    for (size_t i = 0; i < matches->count; i++) {
-        common += !(matches->items[i].terms & rare);
-    }
-    if (common <= MOST_COMMON_MATCHES) {
-        return;
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < matches->count; i++) {
-        if (matches->items[i].terms & rare) {
-            matches->items[kept++] = matches->items[i];
-        }
-    }
-    matches->count = kept;
-}
 
 /* A later statement may replace an earlier one, so the newest of the best match's equals goes first. */
 static const lw_match *newest_equal(const lw_matches *matches, const lw_question *question)
@@ -166,7 +147,6 @@ lw_status lw_search(lw_tape_found *out, lw_matches *matches, lw_reel *reel, cons
     lw_candidates candidates;
     LW_TRY(lw_candidates_find(&candidates, reel, &question, query));
     LW_TRY(lw_matches_find(matches, reel, &question, &candidates, query));
-    drop_noise(matches, question.rare);
     if (matches->count == 0) {
         return LW_OK;
     }

@@ -14,9 +14,10 @@ enum {
     MOST_FRAMES = LW_MAX_BLOCK_FRAMES + 2 * MARGIN,
     LEAD = 32,  /* the longest sentence that is worth having only because it comes before a match */
     TRAIL = 48, /* what is worth having after one */
-    LEAST_LIKENESS = 6,
 
-    MOST_HITS = 2 * MOST_FRAMES
+    MOST_WORDS = 4 * MOST_FRAMES,
+    LEAST_LIKENESS = 3, /* in words */
+    MOST_COMMONPLACES = 8
 };
 
 /* What a term counts for if only the sentence before or after has it. */
@@ -24,12 +25,16 @@ static const float next_door = 0.3F;
 /* A sentence that asks, or has only the question's words, is likely an earlier question and not its answer.
  */
 static const float echo = 0.6F;
-/* Without a rare term, a sentence must have this share of what the question's common words would score. */
-static const float nearly_all = 0.8F;
+/* In a table or a log every word is common, and yet only one line has a given set of them. So a sentence may
+ * match without a rare term, if it has nearly all the common ones, as close together as the question has
+ * them, and few other sentences have them at all. */
+static const float nearly_all = 0.9F;
 
 typedef struct sentence {
     uint16_t start; /* in the excerpt */
     uint16_t end;
+    uint16_t first_word;
+    uint16_t words;
     uint16_t first_hit;
     uint16_t hits;
     uint16_t focus;
@@ -49,8 +54,11 @@ typedef struct excerpt {
     size_t count;
     size_t current; /* the sentence that words are being added to */
     float heaviest; /* of its terms so far */
-    lw_hit hits[MOST_HITS];
+    uint32_t words[MOST_WORDS];
+    size_t word_count;
+    lw_hit hits[MOST_WORDS];
     size_t hit_count;
+    size_t commonplaces; /* sentences, in all excerpts, with no rare term and nearly all the others */
 } excerpt;
 
 static lw_seam seam_needed(size_t frames)
@@ -96,12 +104,19 @@ static void split(excerpt *text)
 static void add_word(void *user, lw_word word)
 {
     excerpt *text = user;
+    if (text->word_count == MOST_WORDS) {
+        return;
+    }
     while (word.frame >= text->sentences[text->current].end) {
         text->current++;
     }
     sentence *in = &text->sentences[text->current];
+    if (in->words++ == 0) {
+        in->first_word = (uint16_t)text->word_count;
+    }
+    text->words[text->word_count++] = word.hash;
     size_t term = lw_question_find(text->question, word.hash);
-    if (term == text->question->count || text->hit_count == MOST_HITS) {
+    if (term == text->question->count) {
         in->tells = true;
         return;
     }
@@ -123,24 +138,24 @@ static lw_status read_around(excerpt *text, lw_reel *reel, lw_range block, const
     text->frame_count = lw_min(lw_min(block.end + MARGIN, query->before) - text->start, MOST_FRAMES);
     LW_TRY(lw_reel_read(text->frames, reel, text->start, text->frame_count));
     split(text);
-    text->current = text->hit_count = 0;
+    text->current = text->word_count = text->hit_count = 0;
     lw_words_of_frames(text->vocabulary, text->frames, text->frame_count, add_word, text);
     return LW_OK;
 }
 
-/* Whether a sentence is mostly made of another's tokens, as the entries of a list are. Beside a match, it is
+/* Whether two sentences are mostly the same words, as the entries of a list are. Beside a match, it is
  * a distractor and not context. */
 static bool is_alike(const excerpt *text, const sentence *other, const sentence *match)
 {
     size_t shared = 0;
-    for (size_t i = other->start; i < other->end; i++) {
+    for (size_t i = 0; i < other->words; i++) {
         bool found = false;
-        for (size_t j = match->start; j < match->end; j++) {
-            found |= text->frames[i] == text->frames[j];
+        for (size_t j = 0; j < match->words; j++) {
+            found |= text->words[other->first_word + i] == text->words[match->first_word + j];
         }
         shared += found;
     }
-    return shared >= LEAST_LIKENESS && 2 * shared > (size_t)(other->end - other->start);
+    return shared >= LEAST_LIKENESS && 2 * shared > lw_max(other->words, match->words);
 }
 
 /* The sentence next to `from`, if it is context for `match`. */
@@ -167,6 +182,9 @@ static lw_terms add_context(lw_match *match, const excerpt *text, const sentence
         match->near.end = text->start + trail->end;
         added |= trail->terms;
     }
+    size_t words = (size_t)in->words + (trail ? trail->words : 0U);
+    match->fingerprint =
+        lw_checksum((const uint8_t *)(text->words + in->first_word), words * sizeof(uint32_t));
     match->far = match->near.end;
     for (; trail && trail->end - in->end <= TRAIL; trail = beside(text, in, trail, true)) {
         match->far = text->start + trail->end;
@@ -192,20 +210,33 @@ static void insert(lw_matches *matches, const lw_match *match)
     }
 }
 
-static void consider(lw_matches *matches, const excerpt *text, const sentence *in)
+static void consider(lw_matches *matches, excerpt *text, const sentence *in)
 {
     const lw_question *question = text->question;
     float score = lw_question_score(question, text->hits + in->first_hit, in->hits);
-    if (!(in->terms & question->rare) && score < nearly_all * question->common_score) {
-        return;
+    bool is_echo = in->asks || !in->tells;
+    if (!(in->terms & question->rare)) {
+        text->commonplaces += lw_question_weigh(question, in->terms) >= nearly_all * question->common_weight;
+        if (is_echo || score < nearly_all * question->common_score) {
+            return;
+        }
     }
     lw_range range = {text->start + in->start, text->start + in->end};
     lw_match match = {.sentence = range, .near = range, .focus = text->start + in->focus, .terms = in->terms};
     score += next_door * lw_question_weigh(question, add_context(&match, text, in) & question->rare);
-    match.score = in->asks || !in->tells ? echo * score : score;
-    match.fingerprint = lw_checksum((const uint8_t *)(text->frames + in->start),
-                                    (match.near.end - range.start) * sizeof(lw_frame));
+    match.score = is_echo ? echo * score : score;
     insert(matches, &match);
+}
+
+static void keep_rare(lw_matches *matches, lw_terms rare)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < matches->count; i++) {
+        if (matches->items[i].terms & rare) {
+            matches->items[kept++] = matches->items[i];
+        }
+    }
+    matches->count = kept;
 }
 
 lw_status lw_matches_find(lw_matches *out, lw_reel *reel, const lw_question *question,
@@ -224,6 +255,9 @@ lw_status lw_matches_find(lw_matches *out, lw_reel *reel, const lw_question *que
                 seen = text.start + in->end;
             }
         }
+    }
+    if (text.commonplaces > MOST_COMMONPLACES) {
+        keep_rare(out, question->rare);
     }
     return LW_OK;
 }

@@ -72,8 +72,7 @@ static void count_blocks(void *user, const lw_shelf *shelf)
     survey *all = user;
     all->blocks += shelf->end_block - shelf->first_block;
     for (size_t t = 0; t < all->term_count; t++) {
-        uint16_t blocks[LW_MAX_BLOCKS];
-        all->terms[t].blocks += lw_shelf_find(blocks, shelf, all->terms[t].hash);
+        all->terms[t].blocks += lw_shelf_find(shelf, all->terms[t].hash).count;
     }
 }
 
@@ -133,11 +132,14 @@ static void note_order(lw_question *question, const survey *all)
         hits[count++] = hit;
     }
     size_t common = 0;
+    lw_terms terms = 0;
     for (size_t i = 0; i < count; i++) {
         if (!(question->rare >> hits[i].term & 1U)) {
+            terms |= (lw_terms)1 << hits[i].term;
             hits[common++] = hits[i];
         }
     }
+    question->common_weight = lw_question_weigh(question, terms);
     question->common_score = lw_question_score(question, hits, common);
 }
 

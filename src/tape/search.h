@@ -27,7 +27,8 @@ typedef struct lw_question {
     float weights[LW_MAX_TERMS];
     lw_terms followers[LW_MAX_TERMS]; /* those that come right after each term */
     lw_terms rare;
-    float common_score; /* what the question itself would score without its rare terms */
+    float common_weight; /* of the other terms */
+    float common_score;  /* what the question itself would score with those alone */
 } lw_question;
 
 /* Picks the terms, and weighs them by how few of the blocks in the query's range have them. */
@@ -61,8 +62,10 @@ typedef void (*lw_shelf_fn)(void *user, const lw_shelf *shelf);
 /* Goes through the segments, oldest first. */
 lw_status lw_visit_shelves(lw_reel *reel, const lw_tape_query *query, lw_shelf_fn visit, void *user);
 
-/* As lw_index_find(). */
-size_t lw_shelf_find(uint16_t out[LW_MAX_BLOCKS], const lw_shelf *shelf, uint32_t hash);
+static inline lw_postings lw_shelf_find(const lw_shelf *shelf, uint32_t hash)
+{
+    return lw_index_find(shelf->index, hash, shelf->first_block, shelf->end_block);
+}
 
 typedef struct lw_range {
     uint64_t start;
@@ -83,7 +86,7 @@ typedef struct lw_match {
     uint64_t far;   /* the end of a little more */
     uint64_t focus; /* the position of its weightiest term */
     lw_terms terms;
-    uint32_t fingerprint; /* of the tokens from its start to the end of `near` */
+    uint32_t fingerprint; /* of the words from its start to the end of `near` */
     float score;
 } lw_match;
 

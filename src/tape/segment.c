@@ -111,19 +111,32 @@ static uint32_t key_of(uint32_t hash)
     return hash % (LW_BUCKETS * LW_TAGS);
 }
 
-size_t lw_index_find(uint16_t out[LW_MAX_BLOCKS], lw_index index, uint32_t hash)
+static uint32_t posting_of(uint32_t key, size_t block)
 {
-    size_t bucket = key_of(hash) / LW_TAGS;
-    size_t first = bucket > 0 ? lw_little_endian(index.bytes + 2 * (bucket - 1), 2) : 0;
-    size_t end = lw_little_endian(index.bytes + 2 * bucket, 2);
-    const uint8_t *postings = index.bytes + 2 * (LW_BUCKETS + index.blocks);
-    size_t count = 0;
-    for (size_t i = first; i < end && count < LW_MAX_BLOCKS; i++) {
-        uint64_t posting = lw_little_endian(postings + i * LW_POSTING_BYTES, LW_POSTING_BYTES);
-        out[count] = (uint16_t)(posting % LW_MAX_BLOCKS);
-        count += posting / LW_MAX_BLOCKS == hash % LW_TAGS;
+    return key % LW_TAGS * LW_MAX_BLOCKS + (uint32_t)block;
+}
+
+static size_t count_below(lw_postings sorted, uint32_t bound)
+{
+    if (sorted.count == 0) {
+        return 0;
     }
-    return count;
+    size_t below = 0;
+    for (size_t left = sorted.count; left > 1; left -= left / 2) {
+        below += lw_posting_at(sorted.bytes, below + left / 2 - 1) < bound ? left / 2 : 0;
+    }
+    return below + (lw_posting_at(sorted.bytes, below) < bound);
+}
+
+lw_postings lw_index_find(lw_index index, uint32_t hash, size_t first, size_t end)
+{
+    size_t number = key_of(hash) / LW_TAGS;
+    size_t start = number > 0 ? lw_little_endian(index.bytes + 2 * (number - 1), 2) : 0;
+    lw_postings bucket = {index.bytes + 2 * (LW_BUCKETS + index.blocks) + start * LW_POSTING_BYTES,
+                          lw_little_endian(index.bytes + 2 * number, 2) - start};
+    size_t low = count_below(bucket, posting_of(hash, first));
+    size_t high = count_below(bucket, posting_of(hash, end));
+    return (lw_postings){bucket.bytes + low * LW_POSTING_BYTES, high - low};
 }
 
 typedef struct record {
@@ -259,25 +272,30 @@ bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark)
     return true;
 }
 
-/* A counting sort of the keys by bucket, which leaves each bucket in the order of the blocks. */
+/* A counting sort by bucket, and an insertion sort within each. */
 static void write_index(uint8_t *out, const lw_draft *draft, const lw_header *header)
 {
-    size_t next[LW_BUCKETS + 1] = {0};
+    uint16_t starts[LW_BUCKETS + 1] = {0};
+    uint16_t counts[LW_BUCKETS] = {0};
     for (size_t i = 0; i < header->postings; i++) {
-        next[draft->keys[i] / LW_TAGS + 1]++;
+        starts[draft->keys[i] / LW_TAGS + 1]++;
     }
     for (size_t bucket = 0; bucket < LW_BUCKETS; bucket++) {
-        next[bucket + 1] += next[bucket];
-        out = put(out, next[bucket + 1], 2);
+        starts[bucket + 1] = (uint16_t)(starts[bucket + 1] + starts[bucket]);
+        out = put(out, starts[bucket + 1], 2);
     }
     for (size_t block = 0; block < header->blocks; block++) {
         out = put(out, draft->frame_ends[block], 2);
     }
     for (size_t block = 0, i = 0; block < header->blocks; block++) {
         for (; i < draft->key_ends[block]; i++) {
-            uint64_t key = draft->keys[i];
-            put(out + next[key / LW_TAGS]++ * LW_POSTING_BYTES, key % LW_TAGS * LW_MAX_BLOCKS + block,
-                LW_POSTING_BYTES);
+            size_t bucket = draft->keys[i] / LW_TAGS;
+            uint32_t posting = posting_of(draft->keys[i], block);
+            uint8_t *bytes = out + (size_t)starts[bucket] * LW_POSTING_BYTES;
+            size_t at = count_below((lw_postings){bytes, counts[bucket]}, posting);
+            bytes += at * LW_POSTING_BYTES;
+            memmove(bytes + LW_POSTING_BYTES, bytes, (counts[bucket]++ - at) * LW_POSTING_BYTES);
+            put(bytes, posting, LW_POSTING_BYTES);
         }
     }
 }

@@ -59,9 +59,24 @@ typedef struct lw_index {
     size_t blocks;
 } lw_index;
 
-/* Lists the blocks that have a term, in order, and returns their number. Now and then two terms share a key.
- */
-size_t lw_index_find(uint16_t out[LW_MAX_BLOCKS], lw_index index, uint32_t hash);
+/* Blocks that have a term, in order. */
+typedef struct lw_postings {
+    const uint8_t *bytes;
+    size_t count;
+} lw_postings;
+
+/* Those from block `first` up to `end`. Now and then two terms share a key. */
+lw_postings lw_index_find(lw_index index, uint32_t hash, size_t first, size_t end);
+
+static inline uint32_t lw_posting_at(const uint8_t *bytes, size_t i)
+{
+    return (uint32_t)lw_little_endian(bytes + i * LW_POSTING_BYTES, LW_POSTING_BYTES);
+}
+
+static inline size_t lw_postings_block(lw_postings postings, size_t i)
+{
+    return lw_posting_at(postings.bytes, i) % LW_MAX_BLOCKS;
+}
 
 /* The frame, within the segment, after a block's last. */
 static inline size_t lw_index_block_end(lw_index index, size_t block)
@@ -85,7 +100,7 @@ void lw_mark_advance(lw_mark *mark, const lw_vocabulary *vocabulary, const uint8
 typedef struct lw_draft {
     const lw_vocabulary *vocabulary;
     lw_header header; /* its blocks and postings leave out the open block */
-    bool finished; /* the image is up to date */
+    bool finished;    /* the image is up to date */
 
     lw_frame block[LW_MAX_BLOCK_FRAMES + 1]; /* the open one */
     size_t block_frames;
