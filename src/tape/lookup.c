@@ -10,7 +10,7 @@ enum {
     LEAST_PART = 24 /* in frames, of a sentence that does not fit whole */
 };
 
-/* Shares of the best score: for a match to count as its equal, to be kept, and to be kept because it is about
+/* Shares of the best score: for a match to count as its equal, to be kept, and to be kept as a phrase from
  * another part of the question. */
 static const float equal = 0.8F;
 static const float strong = 0.7F;
@@ -103,8 +103,8 @@ static lw_status choose(selection *all, lw_reel *reel, const lw_match *match)
 static bool is_wanted(const selection *all, const lw_question *question, const lw_match *match, float best)
 {
     float fresh = lw_question_weigh(question, match->terms & ~all->covered);
-    return match->score >= strong * best ||
-           (match->score >= other_part * best && 2 * fresh > lw_question_weigh(question, match->terms));
+    bool is_other = match->is_phrase && 2 * fresh > lw_question_weigh(question, match->terms);
+    return match->score >= (is_other ? other_part : strong) * best;
 }
 
 /* Adds a range that touches a passage, if there is room for all of it. */

@@ -22,13 +22,17 @@ enum {
 
 /* What a term counts for if only the sentence before or after has it. */
 static const float next_door = 0.3F;
-/* A sentence that asks, or has only the question's words, is likely an earlier question and not its answer.
- */
+
+/* A sentence that asks, or has only the question's words, is likely an earlier question. */
 static const float echo = 0.6F;
+
 /* In a table or a log every word is common, and yet only one line has a given set of them. So a sentence may
  * match without a rare term, if it has nearly all the common ones, as close together as the question has
  * them, and few other sentences have them at all. */
 static const float nearly_all = 0.9F;
+
+/* A phrase scores at least this many times the weight of its terms. */
+static const float phrase = 1.4F;
 
 typedef struct sentence {
     uint16_t start; /* in the excerpt */
@@ -223,6 +227,7 @@ static void consider(lw_matches *matches, excerpt *text, const sentence *in)
     }
     lw_range range = {text->start + in->start, text->start + in->end};
     lw_match match = {.sentence = range, .near = range, .focus = text->start + in->focus, .terms = in->terms};
+    match.is_phrase = score >= phrase * lw_question_weigh(question, in->terms);
     score += next_door * lw_question_weigh(question, add_context(&match, text, in) & question->rare);
     match.score = is_echo ? echo * score : score;
     insert(matches, &match);

@@ -165,8 +165,8 @@ size_t lw_question_find(const lw_question *question, uint32_t hash)
     return below < question->count && question->hashes[below] == hash ? below : question->count;
 }
 
-/* Each term gains from its best partner: the lesser of their weights if they are a pair as in the question,
- * and otherwise a part of that which falls with the distance. */
+/* Each term gains from its best partner: the lesser of their weights, divided by their distance. A pair from
+ * the question, with at most one word put between, counts as one word closer than others. */
 float lw_question_score(const lw_question *question, const lw_hit *hits, size_t count)
 {
     float gains[LW_MAX_TERMS] = {0};
@@ -180,8 +180,8 @@ float lw_question_score(const lw_question *question, const lw_hit *hits, size_t 
             if (a == b || distance == 0) {
                 continue;
             }
-            bool pair = distance == 1 && question->followers[a] >> b & 1U;
-            float gain = fminf(question->weights[a], question->weights[b]) / (pair ? 1 : (float)distance + 1);
+            bool pair = distance <= 2 && question->followers[a] >> b & 1U;
+            float gain = fminf(question->weights[a], question->weights[b]) / (float)(distance + !pair);
             gains[a] = fmaxf(gains[a], gain);
             gains[b] = fmaxf(gains[b], gain);
         }

@@ -87,6 +87,7 @@ typedef struct lw_match {
     uint64_t focus; /* the position of its weightiest term */
     lw_terms terms;
     uint32_t fingerprint; /* of the words from its start to the end of `near` */
+    bool is_phrase;       /* its terms stand together, and are not just scattered through it */
     float score;
 } lw_match;
 

@@ -9,10 +9,10 @@
 static const char *const colours[] = {"red", "blue", "green", "white", "black", "grey"};
 static const char *const birds[] = {"falcon", "heron", "swan", "raven", "owl", "lark"};
 
-static void assert_has(const char *text, const char *part)
+static void assert_has(const char *answer, const char *text)
 {
-    if (!strstr(text, part)) {
-        fail_msg("\"%s\" lacks \"%s\"", text, part);
+    if (!strstr(answer, text)) {
+        fail_msg("\"%s\" lacks \"%s\"", answer, text);
     }
 }
 
@@ -97,6 +97,15 @@ static void words_that_stand_together_win(void **state)
     const char *answer = deck_look_up(
         deck, (lw_tape_query){.text = "red falcon", .before = UINT64_MAX, .budget = 99, .most = 1});
     assert_has(answer, "A red falcon");
+}
+
+static void scattered_words_bring_no_distractor(void **state)
+{
+    test_deck *deck = *state;
+    plant(deck, "The red falcon lives at Bath.");
+    plant(deck, "We may never know, and it is of no use to ask of it, where it went.");
+    assert_null(strstr(deck_ask(deck, "Do you know where the red falcon is?"), "never"));
+    assert_has(deck->answer, "Bath");
 }
 
 static void every_value_and_every_key_is_kept(void **state)
@@ -209,6 +218,7 @@ int main(void)
         test_on_deck(a_word_is_found_wherever_the_range_has_it),
         test_on_deck(look_alikes_are_left_out),
         test_on_deck(words_that_stand_together_win),
+        test_on_deck(scattered_words_bring_no_distractor),
         test_on_deck(every_value_and_every_key_is_kept),
         test_on_deck(the_newest_of_many_equals_comes_first),
         test_on_deck(an_earlier_question_does_not_hide_the_answer),
