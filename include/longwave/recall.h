@@ -13,11 +13,12 @@
 struct lw_recall_options {
     size_t size;
     /* Tokens that can be recalled at a time. They come on top of the window and cells, and out of `memory`.
-     * Default (0): 256, or fewer where the trained length or the memory is small. */
+     * Default (0): 256, or fewer where the trained length or the memory is small, down to no recall at all.
+     */
     uint32_t slots;
     /* At this many bytes, 65,536 or more, new tokens overwrite the oldest. Default (0): no limit. */
     uint64_t tape_limit;
-    /* Where the tape is kept. Default (NULL): TMPDIR, or else /var/tmp. */
+    /* Where the tape is kept. Default (NULL): TMPDIR, else /var/tmp, else /tmp. */
     const char *folder;
 };
 
@@ -33,7 +34,8 @@ LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t 
 
 /* Looks the question up, and reads the passages that match best into the slots, in place of the last ones.
  * Call it just before feeding the question. It recalls nothing while the state holds every token exactly, or
- * if the stream has no recall. Pinned and recent tokens are never recalled.
+ * if the stream has no recall. Pinned tokens are never recalled, nor those that stay in the window past the
+ * next fold.
  *
  * The count of tokens and the logits stay as they are. `on_progress` may be NULL; it counts the tokens that
  * are read again. A call that fails or is cancelled leaves the slots empty, and the stream can go on. */
@@ -72,7 +74,7 @@ typedef struct lw_passage {
     uint64_t last_line;
     uint64_t first_token; /* its place in the stream, from 0 */
     uint64_t tokens;
-    const char *text; /* cut short if its tokens average over 30 bytes or so */
+    const char *text; /* cut short if all the passages together need more than 32 bytes a slot */
     size_t length;
 } lw_passage;
 

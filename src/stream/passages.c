@@ -8,13 +8,14 @@
 #include "text/utf8.h"
 
 enum {
-    TEXT_BYTES = 32, /* of room, for each token */
+    TEXT_BYTES = 32, /* of room, for each slot */
     BREAKS = 2       /* line breaks after a passage, so that the model does not run it into what follows */
 };
 
 size_t lw_passages_bytes(size_t slots)
 {
-    return sizeof(lw_passages) + slots * (sizeof(lw_token) + TEXT_BYTES);
+    return sizeof(lw_passages) + slots * (sizeof(lw_token) + TEXT_BYTES) +
+           LW_TAPE_MAX_PASSAGES; /* the NULs */
 }
 
 lw_passages *lw_passages_create(size_t slots)
@@ -30,24 +31,29 @@ void lw_passages_clear(lw_passages *passages)
 {
     passages->count = 0;
     passages->token_count = 0;
+    passages->text_bytes = 0;
 }
 
-/* Writes as much of the text as fits in the tokens' room, and a NUL. Returns its length. */
-static size_t spell(char *text, const lw_vocabulary *vocabulary, const lw_token *tokens, size_t count)
+/* Adds as much of the tokens' text as there is room for, and a NUL. Returns its length. */
+static size_t spell(lw_passages *passages, const lw_vocabulary *vocabulary, const lw_token *tokens,
+                    size_t count)
 {
+    char *texts = (char *)(passages->tokens + passages->slots);
+    size_t start = passages->text_bytes;
+    size_t end = start;
     lw_mender mender = {0};
-    size_t length = 0;
     for (size_t i = 0; i < count; i++) {
         if (lw_vocabulary_holds(vocabulary, tokens[i])) {
             lw_string bytes = lw_vocabulary_bytes(vocabulary, tokens[i]);
-            if (length + LW_MENDED_BYTES(bytes.length) >= count * TEXT_BYTES) {
+            if (end + LW_MENDED_BYTES(bytes.length) > passages->slots * TEXT_BYTES) {
                 break;
             }
-            length += lw_mender_write(text + length, &mender, bytes.text, bytes.length);
+            end += lw_mender_write(texts + end, &mender, bytes.text, bytes.length);
         }
     }
-    text[length] = '\0';
-    return length;
+    texts[end] = '\0';
+    passages->text_bytes = end + 1;
+    return end - start;
 }
 
 static lw_status add(lw_passages *passages, lw_tape *tape, const lw_vocabulary *vocabulary,
@@ -58,9 +64,8 @@ static lw_status add(lw_passages *passages, lw_tape *tape, const lw_vocabulary *
     LW_TRY(lw_tape_read(tokens, tape, range.start, range.count));
     LW_TRY(lw_tape_describe(&item->origin, tape, range.start, range.count));
     item->range = range;
-    item->text_start = passages->token_count * TEXT_BYTES;
-    item->text_length = spell((char *)(passages->tokens + passages->slots) + item->text_start, vocabulary,
-                              tokens, range.count);
+    item->text_start = passages->text_bytes;
+    item->text_length = spell(passages, vocabulary, tokens, range.count);
     passages->token_count += range.count;
     return LW_OK;
 }

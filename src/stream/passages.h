@@ -19,6 +19,7 @@ typedef struct lw_passages {
     size_t count;
     lw_listed_passage items[LW_TAPE_MAX_PASSAGES];
     size_t token_count;
+    size_t text_bytes;
     lw_token tokens[]; /* [slots], and then the texts */
 } lw_passages;
 

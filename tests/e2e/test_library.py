@@ -18,7 +18,9 @@ def ids(smollm):
 
 def test_bits_do_not_depend_on_blocks_or_threads_past_several_folds(smollm, ids):
     def run(threads, block):
-        return library.logits(smollm, ids[:1560], VOCABULARY, "q8_0", "wave", threads, block)
+        return library.logits(
+            smollm, ids[:1560], VOCABULARY, "q8_0", "wave", threads, block, window=512, cells=512
+        )
 
     whole = run(1, None)
     for threads, block in [(2, 1), (3, 77), (4, 5)]:
@@ -26,7 +28,10 @@ def test_bits_do_not_depend_on_blocks_or_threads_past_several_folds(smollm, ids)
 
 
 def test_wave_is_exact_until_the_state_is_full(smollm, ids):
-    wave, exact = (library.logits(smollm, ids[:1280], VOCABULARY, "f32", kind) for kind in ["wave", "exact"])
+    wave, exact = (
+        library.logits(smollm, ids[:1280], VOCABULARY, "f32", kind, window=512, cells=512)
+        for kind in ["wave", "exact"]
+    )
     difference = np.abs(wave - exact).max(axis=1)
     assert difference[:1152].max() < 0.03
     assert difference[1152:].max() > 0.03
@@ -40,13 +45,18 @@ def test_q8_0_costs_under_one_percent_of_perplexity(smollm, ids):
     assert q8_0 == pytest.approx(f32, rel=0.01)
 
 
-def test_the_example_answers(smollm):
+def test_the_example_answers_from_far_back(smollm):
     example = library.PROGRAM.parent / "examples" / "ask"
-    text = b"The lighthouse keeper's cat is called Marmalade.\n\n"
+    text = (
+        b"The lighthouse keeper's cat is called Marmalade.\n\n"
+        + (library.ROOT / "LICENSE").read_bytes()
+        + b"\n"
+    )
     done = subprocess.run(
         [example, smollm, "What is the cat called?"], input=text, capture_output=True, check=True
     )
     assert b"Marmalade" in done.stdout
+    assert b"recalled standard input, lines 1 to" in done.stderr
 
 
 def test_it_exports_the_public_headers_and_nothing_else():

@@ -20,14 +20,20 @@ class ModelOptions(ctypes.Structure):
 
 
 class StreamOptions(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("attention", c_int), ("window", c_uint32))
+    _fields_ = (
+        ("size", c_size_t),
+        ("attention", c_int),
+        ("window", c_uint32),
+        ("cells", c_uint32),
+        ("horizon", c_uint32),
+    )
 
 
 class Feed(ctypes.Structure):
     _fields_ = (("stream", c_void_p), ("tokens", c_void_p), ("count", c_size_t), ("logits", c_void_p))
 
 
-def logits(path, ids, vocabulary, weights="f32", attention="exact", threads=0, block=None):
+def logits(path, ids, vocabulary, weights="f32", attention="exact", threads=0, block=None, window=0, cells=0):
     """One row for each token, which are fed `block` at a time."""
     library = ctypes.CDLL(str(PROGRAM.with_name("liblongwave.so")))
     library.lw_last_error.restype = c_char_p
@@ -42,7 +48,7 @@ def logits(path, ids, vocabulary, weights="f32", attention="exact", threads=0, b
         options = ModelOptions(sizeof(ModelOptions), WEIGHTS.index(weights), threads)
         check(library.lw_model_load(byref(model), os.fsencode(path), byref(options)))
         cleanup.callback(library.lw_model_free, model)
-        options = StreamOptions(sizeof(StreamOptions), ATTENTION.index(attention))
+        options = StreamOptions(sizeof(StreamOptions), ATTENTION.index(attention), window, cells)
         check(library.lw_stream_create(byref(stream), model, byref(options)))
         cleanup.callback(library.lw_stream_free, stream)
         step = block or len(tokens)
