@@ -7,7 +7,8 @@
 #include "tape/search.h"
 
 enum {
-    LEAST_PART = 24 /* in frames, of a sentence that does not fit whole */
+    LEAST_PARALLEL = 4, /* terms in common */
+    LEAST_PART = 24     /* in frames, of a sentence that does not fit whole */
 };
 
 /* Shares of the best score: for a match to count as its equal, to be kept, and to be kept as a phrase from
@@ -19,6 +20,7 @@ static const float other_part = 0.4F;
 typedef struct choice {
     const lw_match *match;
     lw_range range;
+    bool bare; /* it gets no context */
 } choice;
 
 typedef struct selection {
@@ -95,7 +97,7 @@ static lw_status choose(selection *all, lw_reel *reel, const lw_match *match)
     if (range.start < range.end) {
         all->left = room - (range.end - range.start);
         all->covered |= match->terms;
-        all->chosen[all->count++] = (choice){match, range};
+        all->chosen[all->count++] = (choice){match, range, false};
     }
     return LW_OK;
 }
@@ -108,11 +110,28 @@ static bool is_wanted(const selection *all, const lw_question *question, const l
 }
 
 /* Adds a range that touches a passage, if there is room for all of it. */
-static void widen(selection *all, lw_range *passage, lw_range more)
+static void widen(selection *all, choice *c, lw_range more)
 {
-    if (more.start < more.end && more.end - more.start <= all->left && is_free(all, more)) {
+    lw_range *passage = &c->range;
+    if (!c->bare && more.start < more.end && more.end - more.start <= all->left && is_free(all, more)) {
         all->left -= more.end - more.start;
         *passage = (lw_range){lw_min(passage->start, more.start), lw_max(passage->end, more.end)};
+    }
+}
+
+/* Whole sentences that repeat the same part of the question are values of one thing, or its corrections. A
+ * small model compares them better with nothing in between. */
+static void mark_parallels(selection *all, const lw_question *question)
+{
+    for (choice *a = all->chosen; a < all->chosen + all->count; a++) {
+        for (choice *b = all->chosen; b < a; b++) {
+            lw_terms both = a->match->terms & b->match->terms;
+            float either = lw_question_weigh(question, a->match->terms | b->match->terms);
+            if (a->match->has_stop && b->match->has_stop && __builtin_popcountll(both) >= LEAST_PARALLEL &&
+                lw_question_weigh(question, both) >= equal * either) {
+                a->bare = b->bare = true;
+            }
+        }
     }
 }
 
@@ -120,13 +139,13 @@ static void add_context(selection *all)
 {
     choice *end = all->chosen + all->count;
     for (choice *c = all->chosen; c < end; c++) {
-        widen(all, &c->range, (lw_range){c->range.end, c->match->near.end});
+        widen(all, c, (lw_range){c->range.end, c->match->near.end});
     }
     for (choice *c = all->chosen; c < end; c++) {
-        widen(all, &c->range, (lw_range){c->match->near.start, c->range.start});
+        widen(all, c, (lw_range){c->match->near.start, c->range.start});
     }
     for (choice *c = all->chosen; c < end; c++) {
-        widen(all, &c->range, (lw_range){c->range.end, c->match->far});
+        widen(all, c, (lw_range){c->range.end, c->match->far});
     }
 }
 
@@ -158,6 +177,7 @@ lw_status lw_search(lw_tape_found *out, lw_matches *matches, lw_reel *reel, cons
             LW_TRY(choose(&all, reel, &matches->items[i]));
         }
     }
+    mark_parallels(&all, &question);
     add_context(&all);
 
     for (; out->count < all.count; out->count++) {

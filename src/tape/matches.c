@@ -44,6 +44,7 @@ typedef struct sentence {
     uint16_t focus;
     bool walled; /* from the one before */
     bool asks;
+    bool has_stop;
     bool tells; /* it has a word that the question lacks */
     lw_terms terms;
 } sentence;
@@ -68,7 +69,7 @@ typedef struct excerpt {
 static lw_seam seam_needed(size_t frames)
 {
     if (frames < LONG_SENTENCE) {
-        return LW_SEAM_SENTENCE;
+        return LW_SEAM_LINE;
     }
     if (frames < LONGER_SENTENCE) {
         return LW_SEAM_CLAUSE;
@@ -97,6 +98,7 @@ static void split(excerpt *text)
         if (seam == LW_SEAM_WALL || (!blank && seam >= seam_needed(at - last->start))) {
             last->end = (uint16_t)at;
             last->asks = seam == LW_SEAM_QUESTION;
+            last->has_stop = seam == LW_SEAM_SENTENCE;
             *++last = (sentence){.start = (uint16_t)at, .walled = seam == LW_SEAM_WALL};
             blank = true;
         }
@@ -229,6 +231,7 @@ static void consider(lw_matches *matches, excerpt *text, const sentence *in)
     lw_match match = {.sentence = range, .near = range, .focus = text->start + in->focus, .terms = in->terms};
     match.is_phrase = score >= phrase * lw_question_weigh(question, in->terms);
     score += next_door * lw_question_weigh(question, add_context(&match, text, in) & question->rare);
+    match.has_stop = in->has_stop;
     match.score = is_echo ? echo * score : score;
     insert(matches, &match);
 }

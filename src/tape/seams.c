@@ -134,5 +134,5 @@ lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_frame *frames, 
     /* Prose that is wrapped to a width goes on from one line to the next. */
     bool wrapped = breaks == 1 && from_end(previous, 0) == '\n' && is_lower(first) &&
                    (is_lower(from_end(tail, 0)) || from_end(tail, 0) == ',');
-    return (lw_seam)lw_max(seam, breaks > 0 && !wrapped ? LW_SEAM_SENTENCE : plain);
+    return (lw_seam)lw_max(seam, breaks > 0 && !wrapped ? LW_SEAM_LINE : plain);
 }

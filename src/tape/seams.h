@@ -9,7 +9,8 @@ typedef enum lw_seam {
     LW_SEAM_CHARACTER,
     LW_SEAM_WORD,
     LW_SEAM_CLAUSE,
-    LW_SEAM_SENTENCE, /* or line */
+    LW_SEAM_LINE,
+    LW_SEAM_SENTENCE,
     LW_SEAM_QUESTION, /* a sentence that ends in a question mark */
     LW_SEAM_WALL      /* at a mark, or beside a special token */
 } lw_seam;

@@ -89,6 +89,7 @@ typedef struct lw_match {
     uint32_t fingerprint; /* of the words from its start to the end of `near` */
     bool is_phrase;       /* its terms stand together, and are not just scattered through it */
     float score;
+    bool has_stop; /* unlike a heading or a line of code */
 } lw_match;
 
 typedef struct lw_matches {

@@ -237,7 +237,7 @@ static bool starts_block(lw_draft *draft, lw_frame frame)
     if (count >= LW_MAX_BLOCK_FRAMES - 4) { /* the bytes of a character */
         return seam >= LW_SEAM_CHARACTER;
     }
-    return seam >= (count < LONG_BLOCK ? LW_SEAM_SENTENCE : LW_SEAM_WORD);
+    return seam >= (count < LONG_BLOCK ? LW_SEAM_LINE : LW_SEAM_WORD);
 }
 
 /* Returns the place for its content. */

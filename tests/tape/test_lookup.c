@@ -123,6 +123,20 @@ static void every_value_and_every_key_is_kept(void **state)
     }
 }
 
+static void values_come_without_context_but_headings_with_it(void **state)
+{
+    test_deck *deck = *state;
+    deck_write(
+        deck,
+        "Rain. The code of the red falcon is 11. Sun. Fog. Now the code of the red falcon is 22. Hail.");
+    assert_string_equal(deck_ask(deck, "code of the red falcon"),
+                        " The code of the red falcon is 11.| Now the code of the red falcon is 22.|");
+    plant(deck, "Old price for a blue heron:\n33");
+    plant(deck, "New price for a blue heron:\n44");
+    assert_has(deck_ask(deck, "price for a blue heron"), "33");
+    assert_has(deck->answer, "44");
+}
+
 static void the_newest_of_many_equals_comes_first(void **state)
 {
     test_deck *deck = *state;
@@ -220,6 +234,7 @@ int main(void)
         test_on_deck(words_that_stand_together_win),
         test_on_deck(scattered_words_bring_no_distractor),
         test_on_deck(every_value_and_every_key_is_kept),
+        test_on_deck(values_come_without_context_but_headings_with_it),
         test_on_deck(the_newest_of_many_equals_comes_first),
         test_on_deck(an_earlier_question_does_not_hide_the_answer),
         test_on_deck(repeated_text_is_given_once),

@@ -122,13 +122,13 @@ static void seams_are_graded(void **state)
         const char *after;
         lw_seam seam;
     } cases[] = {
-        {"fal", "con", LW_SEAM_CHARACTER},         {"red", " falcon", LW_SEAM_WORD},
-        {"It is 3.", "14", LW_SEAM_WORD},          {"with Mrs.", " Smith", LW_SEAM_WORD},
-        {"with Tom.", " Then", LW_SEAM_SENTENCE},  {"one;", " two", LW_SEAM_CLAUSE},
-        {"“Go!”", " He", LW_SEAM_SENTENCE},        {"Why?\n", "So", LW_SEAM_QUESTION},
-        {"x = 1\n", "y", LW_SEAM_SENTENCE},        {"wrapped at\n", "a width", LW_SEAM_WORD},
-        {"Title\n\n", "a text", LW_SEAM_SENTENCE}, {"好。", "他", LW_SEAM_SENTENCE},
-        {"end", "<|end|>", LW_SEAM_WALL},          {"<|end|>", "user", LW_SEAM_WALL},
+        {"fal", "con", LW_SEAM_CHARACTER},        {"red", " falcon", LW_SEAM_WORD},
+        {"It is 3.", "14", LW_SEAM_WORD},         {"with Mrs.", " Smith", LW_SEAM_WORD},
+        {"with Tom.", " Then", LW_SEAM_SENTENCE}, {"one;", " two", LW_SEAM_CLAUSE},
+        {"“Go!”", " He", LW_SEAM_SENTENCE},       {"Why?\n", "So", LW_SEAM_QUESTION},
+        {"x = 1\n", "y", LW_SEAM_LINE},           {"wrapped at\n", "a width", LW_SEAM_WORD},
+        {"Title\n\n", "a text", LW_SEAM_LINE},    {"好。", "他", LW_SEAM_SENTENCE},
+        {"end", "<|end|>", LW_SEAM_WALL},         {"<|end|>", "user", LW_SEAM_WALL},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         deck->tokens.count = 0;
