@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# The main job, on text that is at hand: reads far more than the state holds, answers, and reports speed and memory.
+# The main job, on text that is at hand: reads far more than the state holds, then answers from the first file's opening
+# lines, which left the window thousands of tokens earlier. The report lists the recalled lines, speed and memory.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-question="In a few sentences: what is Longwave, and what is it good for?"
+question="At most how many threads can a model have?"
 set -x
-build/longwave run -f LICENSE -f docs/usage.md -f docs/attention.md -f README.md -n 150 "$question"
+build/longwave run -f include/longwave/model.h -f LICENSE -f include/longwave/stream.h \
+    --system "Answer in one sentence." -n 60 --stop $'\n' "$question"

@@ -124,7 +124,7 @@ void cli_conversation_report(const cli_conversation *conversation, cli_say_fn sa
     say("memory     %s", cli_memory_in_use(&state).text);
     lw_recall_info tape = cli_recall_info(conversation->stream);
     if (tape.state == LW_RECALL_ON || tape.state == LW_RECALL_FULL) {
-        say("tape       %s, %s", cli_tokens(tape.tape_tokens).text, cli_bytes(tape.tape_bytes).text);
+        say("tape       %s, %s on disk", cli_tokens(tape.tape_tokens).text, cli_bytes(tape.tape_bytes).text);
     }
 
     uint32_t trained = cli_model_info(conversation->model).trained_length;

@@ -39,6 +39,7 @@ static lw_status ask(cli_answer *out, const cli_trial *trial, cli_conversation *
     const char *question = trial->question.text;
     LW_TRY(cli_turn_end(&conversation->turn, question, strlen(question), trial->opening.text));
 
+    out->context = cli_stream_info(conversation->stream).tokens;
     hearing heard = {trial, out, 0};
     lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
     options.max_tokens = TOKENS_PER_ANSWER * trial->answer_count;

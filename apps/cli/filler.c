@@ -57,6 +57,11 @@ static lw_status start_again(cli_filler *filler)
                            cli_input_name(file));
         }
     }
+    if (!filler->has_words) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s has no text to plant facts in",
+                       cli_input_name(filler->files->items));
+    }
+    filler->has_words = false;
     filler->file = 0;
     filler->repeats++;
     return LW_OK;
@@ -83,7 +88,7 @@ static lw_status read_slice(cli_filler *filler)
     return LW_OK;
 }
 
-lw_status cli_filler_next(const char **sentence, cli_filler *filler)
+static lw_status take_sentence(cli_filler *filler)
 {
     size_t length = cli_sentence_length(filler->text, filler->length);
     while (length == filler->length && length <= CLI_SENTENCE_BYTES) {
@@ -97,6 +102,15 @@ lw_status cli_filler_next(const char **sentence, cli_filler *filler)
     filler->sentence[length] = '\0';
     filler->length -= length;
     memmove(filler->text, filler->text + length, filler->length);
+    return LW_OK;
+}
+
+lw_status cli_filler_next(const char **sentence, cli_filler *filler)
+{
+    do {
+        LW_TRY(take_sentence(filler));
+    } while (cli_quiz_leaks(filler->quiz, filler->sentence));
     *sentence = filler->sentence;
+    filler->has_words = filler->has_words || filler->sentence[strspn(filler->sentence, " \t\n")] != '\0';
     return LW_OK;
 }

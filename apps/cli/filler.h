@@ -3,16 +3,19 @@
 #define LW_CLI_FILLER_H
 
 #include "input.h"
+#include "quiz.h"
 
 enum {
     CLI_SENTENCE_BYTES = 512 /* a longer one is cut */
 };
 
-/* Start it zeroed, but for `files`. */
+/* Start it zeroed, but for `files` and `quiz`. */
 typedef struct cli_filler {
     cli_inputs *files;
-    size_t file;      /* the one being read */
-    uint64_t repeats; /* how often the text has started again */
+    const cli_quiz *quiz; /* a sentence that happens to have one of its values is left out */
+    size_t file;          /* the one being read */
+    uint64_t repeats;     /* how often the text has started again */
+    bool has_words;       /* whether this pass has yielded any */
 
     char text[CLI_SENTENCE_BYTES + CLI_SLICE_BYTES];
     size_t length;

@@ -114,6 +114,6 @@ void cli_deal_synonyms(cli_phrase *stated, cli_phrase *asked, cli_keys *keys)
 
     const char *const *owner = owners[key / CLI_SYNONYM_WORDS];
     const char *const *thing = things[key % CLI_SYNONYM_WORDS];
-    *stated = cli_format("%s's %s", owner[0], thing[0]);
-    *asked = cli_format("%s's %s", owner[1], thing[1]);
+    *stated = cli_format("%s of the %s", thing[0], owner[0]);
+    *asked = cli_format("%s of the %s", thing[1], owner[1]);
 }

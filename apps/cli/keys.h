@@ -25,7 +25,7 @@ typedef struct cli_keys {
  */
 void cli_deal_keys(cli_phrase *out, size_t look_alikes, cli_keys *keys);
 
-/* Two names for one key that have no word in common: "physician's automobile", "doctor's car". */
+/* Two names for one key with no noun in common: "automobile of the physician", "car of the doctor". */
 void cli_deal_synonyms(cli_phrase *stated, cli_phrase *asked, cli_keys *keys);
 
 #endif

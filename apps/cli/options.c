@@ -2,6 +2,7 @@
 
 #include <longwave/stream.h>
 
+#include "tape/tape.h"
 #include "tasks.h"
 
 #define FIELD(value_kind, member) .kind = CLI_VALUE_##value_kind, .field = offsetof(cli_settings, member)
@@ -131,7 +132,7 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                    FIELD(COUNT, slots), .least = 1, .most = UINT32_MAX},
     [CLI_TAPE_LIMIT] = {"--tape-limit", NULL, "SIZE", "Recall",
                         "at this size, new tokens overwrite the oldest (default: no limit)",
-                        FIELD(SIZE, tape_limit), .least = 1, .most = MOST_EXACT},
+                        FIELD(SIZE, tape_limit), .least = LW_TAPE_LEAST_LIMIT, .most = MOST_EXACT},
     [CLI_TAPE_FOLDER] = {"--tape-folder", NULL, "DIR", "Recall",
                          "where the tape is kept (default: TMPDIR, or else /var/tmp)",
                          FIELD(TEXT, tape_folder), .least = 1},

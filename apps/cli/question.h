@@ -6,7 +6,7 @@
 
 /* The end of a message of any length. Start it zeroed. */
 typedef struct cli_tail {
-    char text[1024];
+    char text[512];
     size_t length;
 } cli_tail;
 

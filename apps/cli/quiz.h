@@ -20,6 +20,7 @@ typedef struct cli_fact {
 typedef struct cli_answer {
     char reply[CLI_REPLY_BYTES];
     double score;
+    uint64_t context; /* tokens before it */
 } cli_answer;
 
 typedef struct cli_trial {

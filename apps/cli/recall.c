@@ -62,20 +62,6 @@ static lw_status plant_due(evaluation *current, uint64_t before, const char *nex
     return LW_OK;
 }
 
-/* A sentence that happens to have a fact's value is left out. */
-static lw_status next_sentence(const char **sentence, evaluation *current)
-{
-    uint64_t repeats = current->filler.repeats;
-    do {
-        LW_TRY(cli_filler_next(sentence, &current->filler));
-        if (current->filler.repeats > repeats + 2) {
-            return LW_FAIL(LW_ERROR_FORMAT, "%s has too little text to plant facts in",
-                           cli_input_name(&current->files.items[0]));
-        }
-    } while (cli_quiz_leaks(&current->quiz, *sentence));
-    return LW_OK;
-}
-
 /* Stops at the first sentence end at or past `length` tokens. */
 static lw_status read_to(evaluation *current, uint64_t length)
 {
@@ -83,7 +69,7 @@ static lw_status read_to(evaluation *current, uint64_t length)
     turn->intake.expected_tokens = length;
     for (uint64_t at = 0; (at = cli_intake_position(&turn->intake)) < length;) {
         const char *sentence = NULL;
-        LW_TRY(next_sentence(&sentence, current));
+        LW_TRY(cli_filler_next(&sentence, &current->filler));
         add_to_excerpts(current, sentence, at);
         LW_TRY(plant_due(current, at, sentence));
         LW_TRY(cli_turn_write(turn, sentence, strlen(sentence)));
@@ -125,7 +111,8 @@ static void print_round(const evaluation *current, cli_round round, cli_say_fn s
     lw_stream_info state = cli_stream_info(stream);
     say("after %s: %s", cli_tokens(state.tokens).text, cli_state_contents(&state).text);
     cli_print_scores(round, say);
-    say("%s, tape %s", cli_memory_in_use(&state).text, cli_bytes(cli_recall_info(stream).tape_bytes).text);
+    say("%s, tape %s on disk", cli_memory_in_use(&state).text,
+        cli_bytes(cli_recall_info(stream).tape_bytes).text);
 }
 
 static json_t *round_as_json(const evaluation *current, cli_round round, uint64_t length)
@@ -212,7 +199,7 @@ static lw_status prepare(evaluation *current)
     LW_TRY(cli_quiz_draw(&current->quiz, settings));
     LW_TRY(cli_inputs_open(&current->files, &settings->files));
     LW_TRY(cli_input_wait(&current->files.items[0]));
-    current->filler.files = &current->files;
+    current->filler = (cli_filler){.files = &current->files, .quiz = &current->quiz};
 
     LW_TRY(cli_load_model(&current->model, settings));
     LW_TRY(cli_conversation_open(&current->far, current->model, settings));

@@ -91,10 +91,14 @@ static json_t *trial_as_json(cli_round round, const cli_trial *trial)
             cli_json_append(facts, json_pack("{ss sI sI}", "text", fact->sentence.text, "value",
                                              (json_int_t)fact->value, "token", (json_int_t)fact->planted));
     }
-    return json_pack("{ss sf so ss ss ss sf ss sf sf}", "task", cli_task_names[trial->task], "depth",
-                     depth(round, trial->band), "facts", facts, "question", trial->question.text, "opening",
-                     trial->opening.text, "reply", trial->far.reply, "score", trial->far.score, "short_reply",
-                     trial->near.reply, "short_score", trial->near.score, "retrieved", trial->retrieved);
+    json_t *asked =
+        json_pack("{ss sf so ss ss}", "task", cli_task_names[trial->task], "depth", depth(round, trial->band),
+                  "facts", facts, "question", trial->question.text, "opening", trial->opening.text);
+    json_t *far = json_pack("{ss sf sI sf}", "reply", trial->far.reply, "score", trial->far.score, "context",
+                            (json_int_t)trial->far.context, "retrieved", trial->retrieved);
+    json_t *near = json_pack("{ss sf sI}", "short_reply", trial->near.reply, "short_score", trial->near.score,
+                             "short_context", (json_int_t)trial->near.context);
+    return cli_json_merge(cli_json_merge(asked, far), near);
 }
 
 json_t *cli_json_scores(cli_round round)

@@ -94,11 +94,16 @@ static lw_status set_size(uint64_t *out, assignment given)
 
     for (size_t i = 0; decimal && i < LW_COUNT(size_units); i++) {
         double bytes = number * size_units[i].bytes;
-        if (strcasecmp(suffix, size_units[i].suffix) == 0 && bytes >= (double)given.option->least &&
-            bytes <= (double)given.option->most) {
-            *out = (uint64_t)bytes;
-            return LW_OK;
+        if (strcasecmp(suffix, size_units[i].suffix) != 0 || bytes < 1 ||
+            bytes > (double)given.option->most) {
+            continue;
         }
+        *out = (uint64_t)bytes;
+        if (*out < given.option->least) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs at least %" PRIu64 " bytes, not '%s'", given.spelling,
+                           given.option->least, given.text);
+        }
+        return LW_OK;
     }
     return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a size such as 64M, 1.5G, 200MB or 1GiB, not '%s'",
                    given.spelling, given.text);

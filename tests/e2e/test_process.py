@@ -57,6 +57,12 @@ def test_long_input_shows_progress_until_ctrl_c(engine: Program, command: str) -
         interrupt(process)
 
 
+def test_ctrl_c_stops_a_test_of_recall(engine: Program, story: Path) -> None:
+    with engine.start("eval", "recall", "-f", story, "--tokens", ENDLESS) as process:
+        read_until(process.stderr, b"reading 0%")
+        interrupt(process)
+
+
 def test_ctrl_c_stops_a_bench(engine: Program) -> None:
     with engine.start("bench", "-d", ENDLESS) as process:
         read_until(process.stdout, b"resident\n")

@@ -126,6 +126,8 @@ def test_each_sampler_can_narrow_the_choice_to_one(engine: Program, option: str)
         "--seed 1",
         "--window 256 --attention exact",
         "--cells 256 --attention window",
+        "--tape-limit 1M --recall off",
+        "--recall-slots 64 --attention exact",
     ],
 )
 def test_an_option_without_effect_gets_a_note(engine: Program, options: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from program import Program, refusal
 
-COMMANDS = ["run", "chat", "tokenize", "eval ppl", "bench", "info", "pull"]
+COMMANDS = ["run", "chat", "tokenize", "eval ppl", "eval recall", "bench", "info", "pull"]
 
 
 def test_version(longwave: Program) -> None:
@@ -62,6 +62,10 @@ def test_help_for_the_first_word_of_a_command(longwave: Program) -> None:
         (["tokenize", "-f", "a", "-f", "b"], "only once"),
         (["eval", "ppl"], "-f FILE"),
         (["eval", "ppl", "-f", "a", "--tokens", "10", "--last", "10"], "--last must be below --tokens"),
+        (["eval", "ppl", "-f", "a", "--recall", "on"], "--recall"),
+        (["eval", "recall"], "-f FILE"),
+        (["eval", "recall", "-f", "a", "--tokens", "4096,4096"], "above the one before"),
+        (["eval", "recall", "-f", "a", "--trials", "100"], "have keys for"),
         (["pull", "./folder"], "org/name"),
         (["pull", "org/model.gguf"], "org/name"),
         (["pull", "a/b", "-m", "c/d"], "not both"),
@@ -90,6 +94,14 @@ BAD_VALUES = {
     "run x --weights": ["q5"],
     "run x --attention": ["linear"],
     "run x --device": ["cuda", "opencl"],
+    "run x --recall": ["", "yes"],
+    "run x --recall-slots": ["0"],
+    "run x --tape-limit": ["0", "63K", "lots"],
+    "run x --tape-folder": [""],
+    "eval recall -f x --tokens": ["255", "8k", "512,"],
+    "eval recall -f x --tasks": ["", "single,", "single,walrus", "sing"],
+    "eval recall -f x --bands": ["0", "21"],
+    "eval recall -f x --trials": ["0"],
     "bench -d": ["", "1,", ",1", "1,,2", "1;2", "8k"],
     "bench -r": ["0"],
     "eval ppl -f x --tokens": ["1"],

@@ -52,7 +52,7 @@ def chat_markup(role: str, content: str) -> str:
 OPEN_REPLY = "<|im_start|>assistant\n"
 
 
-def write_tokenizer(folder: Path, with_bos: bool) -> None:
+def write_tokenizer(folder: Path, with_bos: bool, extra_text: str = "") -> None:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
@@ -62,7 +62,7 @@ def write_tokenizer(folder: Path, with_bos: bool) -> None:
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train_from_iterator([prose(500)], trainer)
+    tokenizer.train_from_iterator([prose(500), extra_text], trainer)
     assert tokenizer.get_vocab_size() == VOCABULARY
     if with_bos:
         tokenizer.post_processor = processors.TemplateProcessing(
@@ -136,6 +136,22 @@ def write_model(folder: Path, with_bos: bool = False) -> Path:
     write_tokenizer(folder, with_bos)
     write_weights(folder)
     return folder
+
+
+def make_parrot(folder: Path, text: str) -> None:
+    """Changes a model so that it says the text, as one new token, whatever it has read."""
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.add_tokens([text])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": VOCABULARY + 1}))
+
+    tensors = {name: np.zeros_like(value) for name, value in load_file(folder / "model.safetensors").items()}
+    tensors["model.norm.weight"] += 1
+    tensors["model.embed_tokens.weight"] = np.ones((VOCABULARY + 1, HIDDEN), np.float32)
+    tensors["lm_head.weight"] = np.zeros((VOCABULARY + 1, HIDDEN), np.float32)
+    tensors["lm_head.weight"][VOCABULARY] = 1
+    save_file(tensors, folder / "model.safetensors")
 
 
 def encode(folder: Path, text: str) -> list[int]:
