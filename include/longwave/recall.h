@@ -38,12 +38,13 @@ LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t 
  * next fold.
  *
  * The count of tokens and the logits stay as they are. `on_progress` may be NULL; it counts the tokens that
- * are read again. A call that fails or is cancelled leaves the slots empty, and the stream can go on. */
+ * are read again. If that reading fails or is cancelled, the slots are left empty and the stream can go on.
+ */
 LW_API lw_status lw_stream_recall(lw_stream *stream, const char *question, size_t length,
                                   lw_progress_fn on_progress, void *user);
 
 typedef enum lw_recall_state {
-    LW_RECALL_OFF = 0, /* not asked for, or not needed */
+    LW_RECALL_OFF = 0, /* not asked for, not needed, or without room for slots */
     LW_RECALL_ON = 1,
     LW_RECALL_FULL = 2,  /* the tape is at its limit: the oldest tokens can no longer be recalled */
     LW_RECALL_FAILED = 3 /* the tape could not be made, written or read; off until lw_stream_reset() */
@@ -52,8 +53,8 @@ typedef enum lw_recall_state {
 typedef struct lw_recall_info {
     size_t size;
     lw_recall_state state;
-    const char
-        *message; /* one line on why the tape is full or failed, else ""; valid until the stream changes */
+    /* One line on why the tape is full or failed, or else "". Valid until the stream changes. */
+    const char *message;
     uint64_t tape_tokens;
     uint64_t tape_bytes;
     size_t passages; /* in the slots */
