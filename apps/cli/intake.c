@@ -125,8 +125,8 @@ static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
 lw_status cli_intake_open(cli_intake *out, lw_stream *stream, const lw_tokenizer *tokenizer, cli_tally *tally,
                           lw_recall_state *tape_told)
 {
-    *out = (cli_intake){
-        .stream = stream, .tokenizer = tokenizer, .tally = tally, .tape_told = tape_told, .added_bos = -1};
+    *out = (cli_intake){.stream = stream, .tokenizer = tokenizer, .tally = tally, .added_bos = -1};
+    out->tape_told = tape_told;
     LW_TRY(lw_decoder_create(&out->decoder, tokenizer));
     return lw_encoder_create(&out->encoder, tokenizer, on_tokens, out);
 }

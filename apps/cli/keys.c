@@ -58,8 +58,9 @@ static const char *const things[][2] = {
 _Static_assert(LW_COUNT(adjectives) == CLI_KEY_WORDS && LW_COUNT(nouns) == CLI_KEY_WORDS, "key words");
 _Static_assert(LW_COUNT(owners) == CLI_SYNONYM_WORDS && LW_COUNT(things) == CLI_SYNONYM_WORDS, "synonyms");
 
+/* The first word is an adjective or, from CLI_KEY_WORDS up, a noun. */
 typedef struct pair {
-    size_t adjective;
+    size_t first;
     size_t noun;
 } pair;
 
@@ -68,37 +69,41 @@ static size_t draw(cli_keys *keys, size_t count)
     return lw_random_next(keys->random) % count;
 }
 
+static size_t nouns_left(const cli_keys *keys, size_t first)
+{
+    size_t count = 0;
+    for (size_t noun = 0; noun < CLI_KEY_WORDS; noun++) {
+        count += !keys->dealt[first][noun];
+    }
+    return count;
+}
+
 static bool has_room(const cli_keys *keys, pair key, size_t look_alikes)
 {
-    size_t other_nouns = 0;
-    size_t other_adjectives = 0;
-    for (size_t i = 0; i < CLI_KEY_WORDS; i++) {
-        other_nouns += !keys->dealt[key.adjective][i];
-        other_adjectives += !keys->dealt[i][key.noun];
-    }
-    return !keys->dealt[key.adjective][key.noun] && lw_min(other_nouns, other_adjectives) > look_alikes;
+    size_t left = lw_min(nouns_left(keys, key.first), nouns_left(keys, CLI_KEY_WORDS + key.noun));
+    return !keys->dealt[key.first][key.noun] && left > look_alikes;
 }
 
 static cli_phrase take(cli_keys *keys, pair key)
 {
-    keys->dealt[key.adjective][key.noun] = true;
-    return cli_format("%s %s", adjectives[key.adjective], nouns[key.noun]);
+    keys->dealt[key.first][key.noun] = true;
+    const char *first = key.first < CLI_KEY_WORDS ? adjectives[key.first] : nouns[key.first - CLI_KEY_WORDS];
+    return cli_format("%s %s", first, nouns[key.noun]);
 }
 
 void cli_deal_keys(cli_phrase *out, size_t look_alikes, cli_keys *keys)
 {
     pair key;
     do {
-        key.adjective = draw(keys, CLI_KEY_WORDS);
+        key.first = draw(keys, CLI_KEY_WORDS);
         key.noun = draw(keys, CLI_KEY_WORDS);
     } while (!has_room(keys, key, look_alikes));
     out[0] = take(keys, key);
 
     for (size_t i = 1; i <= look_alikes; i++) {
-        pair other = key;
-        size_t *word = i % 2 ? &other.noun : &other.adjective;
-        while (keys->dealt[other.adjective][other.noun]) {
-            *word = draw(keys, CLI_KEY_WORDS);
+        pair other = {i % 2 ? key.first : CLI_KEY_WORDS + key.noun, key.noun};
+        while (other.noun == key.noun || keys->dealt[other.first][other.noun]) {
+            other.noun = draw(keys, CLI_KEY_WORDS);
         }
         out[i] = take(keys, other);
     }

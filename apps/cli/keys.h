@@ -17,12 +17,13 @@ enum {
 /* Start it zeroed, but for `random`. */
 typedef struct cli_keys {
     uint64_t *random;
-    bool dealt[CLI_KEY_WORDS][CLI_KEY_WORDS];
+    bool dealt[2 * CLI_KEY_WORDS][CLI_KEY_WORDS];
     bool synonym_dealt[CLI_MOST_SYNONYM_KEYS];
 } cli_keys;
 
-/* One key, then `look_alikes` more, of which each shares a word with the first: adjective and noun in turn.
- */
+/* One key, then `look_alikes` more, which start with each of its words in turn: "amber otter", "amber tower",
+ * "otter statue". None ends as it does, since small models confuse such keys even in a short context, which
+ * would leave no yardstick. */
 void cli_deal_keys(cli_phrase *out, size_t look_alikes, cli_keys *keys);
 
 /* Two names for one key with no noun in common: "automobile of the physician", "car of the doctor". */

@@ -118,10 +118,10 @@ typedef struct cli_settings {
     uint64_t memory;
     uint64_t horizon;
 
-    unsigned recall; /* 0 or 1 */
     uint64_t slots;
     uint64_t tape_limit;
     const char *tape_folder;
+    unsigned recall; /* 0 or 1 */
 
     bool json;
     bool quiet;

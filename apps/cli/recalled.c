@@ -63,7 +63,10 @@ void cli_list_recalled(const lw_stream *stream, cli_say_fn say)
 {
     for (size_t i = 0; i < cli_recall_info(stream).passages; i++) {
         lw_passage passage = cli_passage(stream, i);
-        say_place(&passage, say);
+        bool is_repeat = i > 0 && strcmp(passage.source, cli_passage(stream, i - 1).source) == 0;
+        if (!is_repeat || !is_turn(passage.source)) {
+            say_place(&passage, say);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ char *cli_file_source(const char *name);
 lw_recall_info cli_recall_info(const lw_stream *stream);
 lw_passage cli_passage(const lw_stream *stream, size_t index);
 
-/* A line for each passage: "recalled   notes.txt, lines 3-9". */
+/* A line for each passage of a file, and for each turn: "recalled   notes.txt, lines 3-9". */
 void cli_list_recalled(const lw_stream *stream, cli_say_fn say);
 
 /* The same, each with its text. */

@@ -17,9 +17,11 @@ const cli_task cli_tasks[] = {
                          .question = "What is the secret code of the @?",
                          .opening = "The secret code of the @ is",
                          .answers = 1},
-    [CLI_TASK_KEYS] = {.fact = "The serial number of the @ is #.",
+    /* Worded as the single fact is, a small model names any one of the four values, even in a short context.
+     */
+    [CLI_TASK_KEYS] = {.fact = "The @ (#) is listed by its serial number.",
                        .question = "What is the serial number of the @?",
-                       .opening = "The serial number of the @ is",
+                       .opening = "It is the @ (",
                        .others = 3,
                        .answers = 1,
                        .look_alike = true},

@@ -21,7 +21,7 @@ def words(text: str) -> set[str]:
 
 
 def key_of(text: str) -> tuple[str, ...]:
-    match = re.search(r"(\w+) of the (\w+) is registered|the (\w+) (\w+) (?:is|has|by) ", text)
+    match = re.search(r"(\w+) of the (\w+) is registered|[Tt]he (\w+) (\w+) (?:is |has |by |\()", text)
     assert match, text
     return tuple(word for word in match.groups() if word)
 
