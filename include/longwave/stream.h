@@ -22,15 +22,17 @@ typedef struct lw_recall_options lw_recall_options; /* see recall.h */
 typedef struct lw_stream_options {
     size_t size;
     lw_attention attention;
-    /* Tokens held exactly, and cells for the rest. Default (0): 1/16 of the trained length each, held between
-     * 512 and 2,048. Kinds of attention that have no window or no cells ignore the field. */
+    /* Tokens held exactly, and cells for the rest. By default (0) they add up to 1/8 of the trained length,
+     * held between 1,024 and 4,096, and the window has a quarter of that, or all of it if there are no cells.
+     * The layers share their cells, so `cells` is a mean. Kinds of attention that have no window or no cells
+     * ignore the field. */
     uint32_t window;
     uint32_t cells;
     /* The greatest age at which old tokens are shown to the model. At least window + cells + 4, and at most
      * the trained length. Default (0): the trained length, up to 8,192 or window + cells + 4 if that is more.
      */
     uint32_t horizon;
-    /* Instead of window and cells: the largest state that fits in this many bytes. */
+    /* Instead of window and cells: the state that loses least in this many bytes. */
     uint64_t memory;
     /* Of the random numbers that sampling draws. */
     uint64_t seed;
@@ -54,7 +56,7 @@ typedef struct lw_stream_info {
     uint32_t cells;
     uint32_t horizon;
     uint64_t tokens;         /* read or generated so far */
-    uint64_t exact_tokens;   /* held one by one */
+    uint64_t exact_tokens;   /* held one by one; between the sinks and the window, in 8 bits */
     uint64_t folded_tokens;  /* held only in cells that have begun to merge */
     uint64_t dropped_tokens; /* not held at all: LW_ATTENTION_WINDOW only */
     uint64_t state_bytes;    /* everything that the stream keeps between calls */

@@ -5,13 +5,13 @@
 
 #include "attention/state.h"
 
-#define LW_DECAY 0.9F /* for each block, of what is known about recent queries */
+#define LW_HEAT_DECAY 0.8F /* for each block */
 
 typedef struct lw_cell {
     float mass; /* 0 once it has joined another */
     float age;  /* at the end of the block */
-    float variance;
     float heat;
+    lw_half steps[2]; /* of its key and its value */
 } lw_cell;
 
 typedef struct lw_cells {
@@ -22,29 +22,45 @@ typedef struct lw_cells {
     lw_epoch next;
     size_t count;
     lw_cell *list;
-    lw_half *points; /* [count][2 * width]: an unrotated key, then a value */
+    int8_t *codes; /* [count][2 * width]: a key, then a value */
 } lw_cells;
+
+/* With this block's, which is complete from lw_planning_offset() on. */
+static inline float lw_heat_now(const lw_heat *heat, size_t slot)
+{
+    float now = LW_HEAT_DECAY * heat->past[slot] + (float)heat->fresh[slot];
+    return now > 0x1p-20F ? now : 0; /* it would decay into slow denormals */
+}
 
 /* The most cells that a list can hold. */
 static inline size_t lw_most_cells(const lw_wave_shape *shape)
 {
-    return shape->cells > 0 ? shape->cells + LW_BLOCK : 0;
+    return shape->cells > 0 ? lw_greatest_quota(shape) + LW_BLOCK : 0;
+}
+
+/* How many the next fold takes from a list, if it merges at all. */
+static inline size_t lw_merges_due(const lw_cells *cells)
+{
+    return cells->count - lw_quota(cells->shape, cells->head.ledger->next_gained);
 }
 
 void lw_cells_carve(lw_cells *cells, lw_carver *scratch, const lw_wave_shape *shape);
 
-/* Needs all the fields above `count`, and the slots' heat brought up to date, or `early_heat` to add the part
- * of this block's that is known when merges are chosen. */
-void lw_cells_gather(lw_cells *cells, bool early_heat);
+/* Needs all the fields above `count`. */
+void lw_cells_gather(lw_cells *cells);
 
-/* Tokens among the first few that leave the window go to their own slots. */
-void lw_cells_keep_sinks(const lw_cells *cells);
-
-/* Writes the cells that have mass back, and places them for the next block. */
+/* Writes the cells that have mass back. */
 void lw_cells_store(const lw_cells *cells);
 
-/* Fills the head's plan with the count - shape.cells cheapest merges, using scratch from the carver. */
+/* A point is a cell's key, then its value: 2 * width floats. */
+void lw_cells_get_point(float *point, const lw_cells *cells, size_t index);
+void lw_cells_put_point(const lw_cells *cells, size_t index, const float *point);
+
+/* Fills the head's plan with the cheapest merges, and updates its price, using scratch from the carver. */
 void lw_cells_plan(const lw_cells *cells, lw_carver *scratch);
 size_t lw_cells_plan_bytes(const lw_wave_shape *shape);
+
+/* Ends the block for this head. Needs all the fields above `count`, and the plan. */
+void lw_cells_fold(lw_cells *cells);
 
 #endif

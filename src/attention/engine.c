@@ -33,7 +33,7 @@ void lw_wave_engine_free(lw_wave_engine *engine)
 
 static size_t worker_bytes(const lw_wave_shape *shape)
 {
-    return lw_max(lw_read_worker_bytes(shape), lw_fold_worker_bytes(shape));
+    return lw_max(lw_read_worker_bytes(shape), lw_settle_worker_bytes(shape));
 }
 
 size_t lw_wave_scratch_bytes(const lw_wave_shape *shape, size_t threads)

@@ -34,6 +34,6 @@ static inline lw_carver lw_shared_scratch(const lw_wave_engine *engine)
 /* What reading and folding need. */
 size_t lw_read_worker_bytes(const lw_wave_shape *shape);
 size_t lw_read_shared_bytes(const lw_wave_shape *shape, size_t threads);
-size_t lw_fold_worker_bytes(const lw_wave_shape *shape);
+size_t lw_settle_worker_bytes(const lw_wave_shape *shape);
 
 #endif

@@ -1,49 +1,51 @@
-/* Chooses merges by Ward's rule, sparing the hottest cells.
+/* Chooses merges by Ward's rule, with each cell weighted by how much it would be missed.
  *
- * Keys are compared in the metric M of recent queries. With a = M k, the squared distance of two keys is
- * a1.k1 + a2.k2 - 2 a1.k2, so all distances come from one triangular matrix product, and M needs no
- * factoring. */
+ * Cells are compared by a sketch of half their items, which halves the work: the slower half of the key's
+ * pairs, and the first half of the value. */
 #include <assert.h>
+#include <math.h>
+#include <stdlib.h>
 
 #include "attention/cells.h"
 #include "base/select.h"
 
-#define VALUE_WEIGHT 0.4F /* of values against keys */
-#define RIDGE 1e-3F       /* of the metric's mean diagonal */
+/* docs/attention.md says what each of these does, and how they were chosen. */
+#define VALUE_WEIGHT 0.1F
+#define RIDGE 0.03F
+#define HEAT_POWER 0.65F
+#define HEAT_FLOOR 0.02F
+#define AGE_POWER 0.55F
+#define PRICE_DECAY 0.7F
+
+#define TINY 0x1p-40F /* keeps divisors and logarithms finite */
 
 enum {
-    SPARED_EIGHTHS = 3,
-    DOT_ROWS = 48
+    REACH = 256 /* a cell looks for a partner in its own panel, and among this many cells before that */
 };
 
 typedef struct planner {
     const lw_cells *cells;
-    size_t width;
-    size_t candidates; /* the cells that are not spared */
-    uint32_t *order;   /* [count]: the candidates' indices, oldest first, then the others' */
-    uint64_t *ranks;   /* [count] */
-    uint32_t *homes;   /* [count] */
-    float *centred;    /* [count][2 * width], in `order` */
-    float *weighted;   /* [count][2 * width]: M k, and the weighted value */
-    float *panels;     /* the candidates' `centred`, transposed */
+    size_t length;   /* of a sketch */
+    float *sketches; /* [count][length] */
+    float *panels;   /* the sketches, transposed */
     float *norms;
-    float *inverse_masses;
-    float *dots; /* [DOT_ROWS][padded candidates] */
+    float *inverse_weights;
+    float *dots;     /* [LW_PANEL][REACH + LW_PANEL] */
+    uint64_t *ranks; /* [count] */
+    uint32_t *homes; /* [count] */
 } planner;
 
 static void carve_planner(planner *p, lw_carver *scratch, const lw_wave_shape *shape)
 {
     size_t most = lw_round_up(lw_most_cells(shape), LW_PANEL);
-    size_t floats = most * 2 * shape->rope->width;
-    p->order = lw_carve(scratch, most, sizeof(uint32_t));
+    p->length = shape->rope->width;
+    p->sketches = lw_carve(scratch, most * p->length, sizeof(float));
+    p->panels = lw_carve(scratch, most * p->length, sizeof(float));
+    p->norms = lw_carve(scratch, most, sizeof(float));
+    p->inverse_weights = lw_carve(scratch, most, sizeof(float));
+    p->dots = lw_carve(scratch, (size_t)LW_PANEL * (REACH + LW_PANEL), sizeof(float));
     p->ranks = lw_carve(scratch, most, sizeof(uint64_t));
     p->homes = lw_carve(scratch, most, sizeof(uint32_t));
-    p->norms = lw_carve(scratch, most, sizeof(float));
-    p->inverse_masses = lw_carve(scratch, most, sizeof(float));
-    p->dots = lw_carve(scratch, DOT_ROWS * most, sizeof(float));
-    p->centred = lw_carve(scratch, floats, sizeof(float));
-    p->weighted = lw_carve(scratch, floats, sizeof(float));
-    p->panels = lw_carve(scratch, floats, sizeof(float));
 }
 
 size_t lw_cells_plan_bytes(const lw_wave_shape *shape)
@@ -54,156 +56,190 @@ size_t lw_cells_plan_bytes(const lw_wave_shape *shape)
     return measure.used;
 }
 
-static void spare_hottest(planner *p)
+static void sketch_key(float *out, const lw_rope *rope, const float *key)
 {
-    const lw_cells *cells = p->cells;
-    p->candidates = cells->count - cells->shape->cells * SPARED_EIGHTHS / 8;
-    for (size_t i = 0; i < cells->count; i++) {
-        p->ranks[i] = lw_rank(cells->list[i].heat / cells->list[i].mass, i);
-    }
-    lw_select_least(p->ranks, cells->count, p->candidates);
-
-    uint32_t *spared = p->homes;
-    for (size_t i = 0; i < cells->count; i++) {
-        spared[lw_rank_index(p->ranks[i])] = i >= p->candidates;
-    }
-    size_t next[2] = {0, p->candidates};
-    for (uint32_t i = 0; i < cells->count; i++) {
-        p->order[next[spared[i]]++] = i;
-    }
+    size_t pairs = rope->width / 4;
+    size_t first = rope->head_size / 2 - lw_min(rope->head_size / 2, pairs);
+    memcpy(out, key + first, pairs * sizeof(float));
+    memcpy(out + pairs, key + first + rope->width / 2, pairs * sizeof(float));
 }
 
-static void centre_points(const planner *p)
+/* Fills in the sketches less their mean, and gives the variance of each item. */
+static void centre_sketches(float *restrict variances, const planner *p)
 {
     const lw_cells *cells = p->cells;
-    size_t length = 2 * p->width;
-    float sum[2 * LW_MAX_HEAD_WIDTH] = {0};
+    float share = 1 / (float)cells->count;
+    float mean[LW_MAX_HEAD_WIDTH] = {0};
     for (size_t i = 0; i < cells->count; i++) {
-        cells->kernels->widen(p->centred + i * length, cells->points + p->order[i] * length, length);
-        cells->kernels->blend(sum, 1, p->centred + i * length, 1, length);
+        float point[2 * LW_MAX_HEAD_WIDTH];
+        lw_cells_get_point(point, cells, i);
+        sketch_key(p->sketches + i * p->length, cells->shape->rope, point);
+        memcpy(p->sketches + i * p->length + p->length / 2, point + p->length, p->length / 2 * sizeof(float));
+        cells->kernels->blend(mean, 1, p->sketches + i * p->length, share, p->length);
     }
+    memset(variances, 0, p->length * sizeof(float));
     for (size_t i = 0; i < cells->count; i++) {
-        cells->kernels->blend(p->centred + i * length, 1, sum, -1 / (float)cells->count, length);
-    }
-}
-
-/* Applies the metric to the keys, and scales the values to VALUE_WEIGHT of the keys' energy. */
-static void weigh_points(const planner *p)
-{
-    const lw_cells *cells = p->cells;
-    const lw_kernels *kernels = cells->kernels;
-    size_t width = p->width;
-    kernels->gemm(&(lw_gemm){.c = p->weighted,
-                             .c_stride = 2 * width,
-                             .a = p->centred,
-                             .a_stride = 2 * width,
-                             .a_step = 1,
-                             .b = cells->head.moment,
-                             .b_type = LW_F32,
-                             .b_panel = LW_PANEL,
-                             .b_step = width,
-                             .rows = cells->count,
-                             .columns = width,
-                             .depth = width});
-    float trace = 0;
-    for (size_t i = 0; i < width; i++) {
-        trace += cells->head.moment[i * width + i];
-    }
-    /* The metric's scale is arbitrary, so its mean diagonal is made 1. With no queries to go by, the ridge is
-     * all. */
-    float unit = trace > 0x1p-100F ? (float)cells->shape->rope->head_size / trace : 0;
-
-    float key_energy = 0;
-    float value_energy = 0;
-    for (size_t i = 0; i < cells->count; i++) {
-        const float *point = p->centred + i * 2 * width;
-        kernels->blend(p->weighted + i * 2 * width, unit, point, RIDGE, width);
-        key_energy += kernels->dot(p->weighted + i * 2 * width, point, width);
-        value_energy += kernels->dot(point + width, point + width, width);
-    }
-    float value_factor = value_energy > 0 ? VALUE_WEIGHT * key_energy / value_energy : 0;
-    for (size_t i = 0; i < p->candidates; i++) {
-        const float *point = p->centred + i * 2 * width;
-        float *weighted = p->weighted + i * 2 * width;
-        for (size_t k = width; k < 2 * width; k++) {
-            weighted[k] = value_factor * point[k];
+        float *restrict sketch = p->sketches + i * p->length;
+        for (size_t k = 0; k < p->length; k++) {
+            sketch[k] -= mean[k];
+            variances[k] += share * sketch[k] * sketch[k];
         }
-        p->norms[i] = kernels->dot(weighted, point, 2 * width);
-        p->inverse_masses[i] = 1 / cells->list[p->order[i]].mass;
     }
 }
 
-static void transpose_candidates(const planner *p)
+/* A steady pair counts by its energy in recent queries. */
+static void key_metric(float *metric, const lw_cells *cells)
 {
-    size_t length = 2 * p->width;
-    for (size_t i = 0; i < lw_round_up(p->candidates, LW_PANEL); i++) {
-        float *column = p->panels + i / LW_PANEL * length * LW_PANEL + i % LW_PANEL;
-        size_t source = lw_min(i, p->candidates - 1); /* the padding repeats the last one */
-        for (size_t k = 0; k < length; k++) {
-            column[k * LW_PANEL] = p->centred[source * length + k];
+    const lw_rope *rope = cells->shape->rope;
+    const float *energy = cells->head.query_energy;
+    float mean = 0;
+    for (size_t k = 0; k < rope->width; k++) {
+        mean += energy[k] / (float)rope->head_size;
+    }
+    for (size_t k = 0; k < rope->width; k++) {
+        float of_pair = (energy[k] + energy[(k + rope->width / 2) % rope->width]) / 2;
+        metric[k] = rope->steadiness[k] * (of_pair + RIDGE * mean);
+    }
+}
+
+/* Scales the sketches so that the keys have a variance of 1 in their metric, and the values of VALUE_WEIGHT.
+ * Returns the variance that the keys had. */
+static float scale_sketches(const planner *p, const float *variances)
+{
+    size_t half = p->length / 2;
+    float metric[LW_MAX_HEAD_WIDTH];
+    float factors[LW_MAX_HEAD_WIDTH];
+    key_metric(metric, p->cells);
+    sketch_key(factors, p->cells->shape->rope, metric);
+    float of_keys = TINY;
+    float of_values = TINY;
+    for (size_t k = 0; k < half; k++) {
+        of_keys += factors[k] * variances[k];
+        of_values += variances[half + k];
+    }
+    for (size_t k = 0; k < half; k++) {
+        factors[k] = sqrtf(factors[k] / of_keys);
+        factors[half + k] = sqrtf(VALUE_WEIGHT / of_values);
+    }
+    for (size_t i = 0; i < p->cells->count; i++) {
+        float *restrict sketch = p->sketches + i * p->length;
+        for (size_t k = 0; k < p->length; k++) {
+            sketch[k] *= factors[k];
+        }
+        p->norms[i] = p->cells->kernels->dot(sketch, sketch, p->length);
+    }
+    return of_keys;
+}
+
+/* Returns the mean heat. */
+static float weigh_cells(const planner *p)
+{
+    const lw_cells *cells = p->cells;
+    float mean = TINY;
+    for (size_t i = 0; i < cells->count; i++) {
+        mean += cells->list[i].heat / (float)cells->count;
+    }
+    for (size_t i = 0; i < cells->count; i++) {
+        const lw_cell *cell = &cells->list[i];
+        float warmth = cell->heat / mean + HEAT_FLOOR * cell->mass;
+        p->inverse_weights[i] = exp2f(AGE_POWER * log2f(cell->age) - HEAT_POWER * log2f(warmth));
+    }
+    return mean;
+}
+
+static void transpose_sketches(const planner *p)
+{
+    for (size_t i = 0; i < lw_round_up(p->cells->count, LW_PANEL); i++) {
+        float *column = p->panels + i / LW_PANEL * p->length * LW_PANEL + i % LW_PANEL;
+        size_t source = lw_min(i, p->cells->count - 1); /* the padding repeats the last one */
+        for (size_t k = 0; k < p->length; k++) {
+            column[k * LW_PANEL] = p->sketches[source * p->length + k];
         }
         p->norms[i] = p->norms[source];
-        p->inverse_masses[i] = p->inverse_masses[source];
+        p->inverse_weights[i] = p->inverse_weights[source];
     }
 }
 
-/* For each candidate but the oldest: its cheapest older partner in `homes`, and the cost in `ranks`. */
+/* For each cell but the oldest: its cheapest older partner in `homes`, and the cost in `ranks`. */
 static void find_partners(const planner *p)
 {
     const lw_kernels *kernels = p->cells->kernels;
-    size_t length = 2 * p->width;
-    for (size_t first = 1; first < p->candidates; first += DOT_ROWS) {
-        size_t rows = lw_min(DOT_ROWS, p->candidates - first);
-        size_t columns = lw_round_up(first + rows - 1, LW_PANEL);
+    for (size_t first = 0; first < p->cells->count; first += LW_PANEL) {
+        size_t rows = lw_min(LW_PANEL, p->cells->count - first);
+        size_t oldest = first - lw_min(first, REACH);
+        size_t columns = first + LW_PANEL - oldest;
         kernels->gemm(&(lw_gemm){.c = p->dots,
                                  .c_stride = columns,
-                                 .a = p->weighted + first * length,
-                                 .a_stride = length,
+                                 .a = p->sketches + first * p->length,
+                                 .a_stride = p->length,
                                  .a_step = 1,
-                                 .b = p->panels,
+                                 .b = p->panels + oldest * p->length,
                                  .b_type = LW_F32,
-                                 .b_panel = length * LW_PANEL,
+                                 .b_panel = p->length * LW_PANEL,
                                  .b_step = LW_PANEL,
                                  .rows = rows,
                                  .columns = columns,
-                                 .depth = length});
-        for (size_t i = first; i < first + rows; i++) {
+                                 .depth = p->length});
+        for (size_t i = lw_max(first, 1); i < first + rows; i++) {
             float cost = 0;
-            lw_partners partners = {p->dots + (i - first) * columns, p->norms, p->inverse_masses, i};
-            p->homes[i] = (uint32_t)kernels->cheapest(&cost, &partners);
+            lw_partners partners = {p->dots + (i - first) * columns, p->norms + oldest,
+                                    p->inverse_weights + oldest, i - oldest};
+            p->homes[i] = (uint32_t)(oldest + kernels->cheapest(&cost, &partners));
             p->ranks[i - 1] = lw_rank(cost, i);
         }
     }
 }
 
-static void write_plan(const planner *p)
+static int by_home(const void *a, const void *b)
 {
-    size_t merges = p->cells->count - p->cells->shape->cells;
-    assert(merges <= LW_BLOCK && merges < p->candidates);
-    lw_select_least(p->ranks, p->candidates - 1, merges);
-    for (size_t i = merges; i < p->candidates - 1; i++) {
+    const lw_merge *x = a;
+    const lw_merge *y = b;
+    if (x->home != y->home) {
+        return x->home < y->home ? -1 : 1;
+    }
+    return x->joining < y->joining ? -1 : 1;
+}
+
+/* Returns the cost of the dearest merge. */
+static float write_plan(const planner *p)
+{
+    size_t count = p->cells->count;
+    size_t merges = lw_merges_due(p->cells);
+    assert(merges <= LW_MOST_MERGES && merges < count);
+    lw_select_least(p->ranks, count - 1, merges);
+    uint64_t dearest = 0;
+    for (size_t i = 0; i < merges; i++) {
+        dearest = lw_max(dearest, p->ranks[i]);
+    }
+    for (size_t i = merges; i < count - 1; i++) {
         p->homes[lw_rank_index(p->ranks[i])] = lw_rank_index(p->ranks[i]);
     }
     p->homes[0] = 0;
 
     /* A cell may join one that itself joins another. Partners are older, so their homes are known by then. */
     lw_merge *plan = p->cells->head.plan;
-    for (size_t i = 1; i < p->candidates; i++) {
+    for (uint32_t i = 1; i < count; i++) {
         if (p->homes[i] != i) {
             p->homes[i] = p->homes[p->homes[i]];
-            *plan++ = (lw_merge){p->order[i], p->order[p->homes[i]]};
+            *plan++ = (lw_merge){p->homes[i], i};
         }
     }
+    qsort(p->cells->head.plan, merges, sizeof(lw_merge), by_home);
+    return lw_rank_value(dearest);
 }
 
 void lw_cells_plan(const lw_cells *cells, lw_carver *scratch)
 {
-    planner p = {.cells = cells, .width = cells->shape->rope->width};
+    planner p = {.cells = cells};
     carve_planner(&p, scratch, cells->shape);
-    spare_hottest(&p);
-    centre_points(&p);
-    weigh_points(&p);
-    transpose_candidates(&p);
+    float variances[LW_MAX_HEAD_WIDTH];
+    centre_sketches(variances, &p);
+    float key_variance = scale_sketches(&p, variances);
+    float mean_heat = weigh_cells(&p);
+    transpose_sketches(&p);
     find_partners(&p);
-    write_plan(&p);
+
+    float price = log2f(write_plan(&p) + TINY) + (log2f(mean_heat) + log2f(key_variance)) / 2;
+    lw_ledger *ledger = cells->head.ledger;
+    ledger->price = PRICE_DECAY * ledger->price + (1 - PRICE_DECAY) * price;
 }

@@ -89,44 +89,21 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
     return true;
 }
 
-/* Checks the queries, and adds those that the next choice of merges will use to their second moment. */
-static bool note_queries(const job *j, size_t index, float *far)
+/* Checks the queries, and adds the energy of those that the next choice of merges will use. */
+static bool note_queries(const job *j, size_t index)
 {
     const lw_wave *wave = j->reading.wave;
     const lw_rope *rope = wave->shape.rope;
-    const lw_kernels *kernels = j->reading.engine->kernels;
-    size_t sampled_tokens = j->reading.heats ? lw_planning_offset(&wave->shape) : 0;
-    size_t sampled_rows =
-        (sampled_tokens - lw_min(sampled_tokens, wave->seen % LW_BLOCK)) * wave->shape.group;
-
-    float *moment = lw_wave_head(wave, index).moment;
-    lw_prefetch(moment, sampled_rows > 0 ? rope->width * rope->width * sizeof(float) : 0);
-
-    for (size_t first = 0; first < j->rows; first += LW_SCAN_ROWS) {
-        size_t rows = lw_min(LW_SCAN_ROWS, j->rows - first);
-        for (size_t row = 0; row < rows; row++) {
-            float *query = far + row * rope->width;
-            lw_rope_pad(query, rope, j->reading.tokens->q + lw_row_offset(&j->reading, index, first + row),
-                        wave->shape.query_scale);
-            if (!is_storable(kernels, query, rope->width)) {
-                return false;
-            }
-            lw_rope_turn(query, kernels, rope, query, &wave->mean_far_turn);
+    float *restrict energy = lw_wave_head(wave, index).query_energy;
+    for (size_t row = 0; row < j->rows; row++) {
+        float query[LW_MAX_HEAD_WIDTH];
+        lw_rope_pad(query, rope, j->reading.tokens->q + lw_row_offset(&j->reading, index, row),
+                    wave->shape.query_scale);
+        if (!is_storable(j->reading.engine->kernels, query, rope->width)) {
+            return false;
         }
-        if (first < sampled_rows) {
-            kernels->gemm(&(lw_gemm){.c = moment,
-                                     .c_stride = rope->width,
-                                     .a = far,
-                                     .a_stride = 1,
-                                     .a_step = rope->width,
-                                     .b = far,
-                                     .b_type = LW_F32,
-                                     .b_panel = LW_PANEL,
-                                     .b_step = rope->width,
-                                     .rows = rope->width,
-                                     .columns = rope->width,
-                                     .depth = lw_min(rows, sampled_rows - first),
-                                     .accumulate = true});
+        for (size_t i = 0; row < j->reading.sampled_rows && i < rope->width; i++) {
+            energy[i] += query[i] * query[i];
         }
     }
     return true;
@@ -135,13 +112,12 @@ static bool note_queries(const job *j, size_t index, float *far)
 /* Two items for each head: its keys and values, and its queries. */
 static void take_in(void *context, size_t begin, size_t end, size_t worker)
 {
+    (void)worker;
     job *j = context;
     const lw_wave_shape *shape = &j->reading.wave->shape;
     for (size_t item = begin; item < end; item++) {
         size_t head = item / 2;
-        lw_carver own = lw_worker_scratch(j->reading.engine, worker);
-        bool taken = item % 2 ? note_queries(j, head, lw_scan_carve(&own, shape, false)->far_queries)
-                              : store_keys_and_values(&j->reading, head);
+        bool taken = item % 2 ? note_queries(j, head) : store_keys_and_values(&j->reading, head);
         if (!taken) {
             atomic_store(&j->refused, true);
         }
@@ -161,7 +137,7 @@ static void run_whole_scans(void *context, size_t begin, size_t end, size_t work
         size_t first_row = item % j->scans * LW_SCAN_ROWS;
         lw_scan_begin(scan, &j->reading, item / j->scans, first_row,
                       lw_min(LW_SCAN_ROWS, j->rows - first_row));
-        for (size_t tile = 0; tile < j->reading.tiles; tile++) {
+        for (size_t tile = 0; tile < scan->tiles; tile++) {
             lw_scan_tile(scan, tile);
         }
         lw_scan_end(scan);
@@ -173,7 +149,12 @@ static void run_shared_tiles(void *context, size_t begin, size_t end, size_t wor
     (void)worker;
     const job *j = context;
     for (size_t item = begin; item < end; item++) {
-        lw_scan_tile(shared_scan(j, item / j->reading.tiles), item % j->reading.tiles);
+        size_t head = 0;
+        size_t tile = item;
+        for (; tile >= shared_scan(j, head)->tiles; head++) {
+            tile -= shared_scan(j, head)->tiles;
+        }
+        lw_scan_tile(shared_scan(j, head), tile);
     }
 }
 
@@ -190,19 +171,23 @@ static lw_status run_reading(job *j, uint64_t position)
     lw_reading *reading = &j->reading;
     lw_wave_engine *engine = reading->engine;
     const lw_wave_shape *shape = &reading->wave->shape;
-    for (lw_part part = 0; part < LW_PARTS; part++) {
+    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
         lw_stretch *stretch = &reading->parts[part];
         uint64_t end = stretch->end + (part == reading->into ? reading->tokens->count : 0);
         stretch->tiles = lw_ceil_div(end, LW_BLOCK) - stretch->first / LW_BLOCK;
-        reading->tiles += stretch->tiles;
+        reading->block_tiles += stretch->tiles;
+    }
+    size_t tiles = 0;
+    for (size_t head = 0; head < shape->heads; head++) {
+        tiles += lw_reading_tiles(reading, head);
     }
     j->rows = reading->tokens->count * shape->group;
     j->scans = lw_ceil_div(j->rows, LW_SCAN_ROWS);
-    j->shared = j->scans == 1 && reading->tiles > 1 &&
+    j->shared = j->scans == 1 && tiles > shape->heads &&
                 should_share_tiles(shape->heads, lw_pool_threads(engine->pool));
     j->shared_scan_bytes = j->shared ? scan_bytes(shape, true) : 0;
     for (size_t token = 0; token < reading->tokens->count; token++) {
-        lw_rope_angles(&engine->angles[token], engine->kernels, shape->rope, position + token, 0);
+        lw_rope_angles(&engine->angles[token], engine->kernels, shape->rope, position + token);
     }
 
     lw_pool_run(engine->pool, 2 * shape->heads, 1, take_in, j);
@@ -211,7 +196,7 @@ static lw_status run_reading(job *j, uint64_t position)
                        "a query, key or value is not finite, or too large for half precision");
     }
     if (j->shared) {
-        lw_pool_run(engine->pool, shape->heads * reading->tiles, 1, run_shared_tiles, j);
+        lw_pool_run(engine->pool, tiles, 1, run_shared_tiles, j);
         lw_pool_run(engine->pool, shape->heads, 1, end_shared_scans, j);
     } else {
         lw_pool_run(engine->pool, shape->heads * j->scans, 1, run_whole_scans, j);
@@ -226,7 +211,7 @@ static void show(lw_reading *reading, lw_part part, uint64_t count, uint64_t shi
     stretch->end = count;
     stretch->moved = count > 0 && shift != 0;
     if (stretch->moved) {
-        lw_rope_angles(&stretch->back, reading->engine->kernels, reading->wave->shape.rope, 0 - shift, 0);
+        lw_rope_angles(&stretch->back, reading->engine->kernels, reading->wave->shape.rope, 0 - shift);
     }
 }
 
@@ -235,10 +220,11 @@ lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_toke
     assert(wave->settled == wave->seen && tokens->count > 0 && tokens->count <= lw_wave_room(wave->seen));
     const lw_wave_shape *shape = &wave->shape;
     lw_epoch epoch = lw_epoch_at(shape, wave->seen);
-    job j = {.reading = {engine, wave, tokens, LW_PART_WINDOW, epoch.merged, .heats = shape->cells > 0}};
+    job j = {.reading = {engine, wave, tokens, .into = LW_PART_WINDOW, .epoch = epoch}};
+    size_t sampled = shape->cells > 0 ? lw_planning_offset(shape) : 0;
+    j.reading.sampled_rows = (sampled - lw_min(sampled, wave->seen % LW_BLOCK)) * shape->group;
     j.reading.parts[LW_PART_WINDOW].first = epoch.edge;
     show(&j.reading, LW_PART_WINDOW, wave->seen, 0);
-    show(&j.reading, LW_PART_CELLS, epoch.cells, 0);
     show(&j.reading, LW_PART_SINKS, epoch.sinks, epoch.start - lw_min(epoch.start, shape->horizon));
     show(&j.reading, LW_PART_RECALL, wave->recalled, epoch.edge - wave->recalled - shape->sinks);
 

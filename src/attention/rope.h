@@ -15,8 +15,10 @@ enum {
 typedef struct lw_rope {
     size_t head_size;
     size_t width;
-    uint64_t steps[LW_MAX_PAIRS];            /* 2^64 is a whole turn for each position */
-    float squared_frequencies[LW_MAX_PAIRS]; /* in radians for each position */
+    uint64_t steps[LW_MAX_PAIRS]; /* 2^64 is a whole turn for each position */
+    /* For each item: 1 in a pair that hardly turns while a cell is kept, and 0 in one that turns many times.
+     */
+    float steadiness[LW_MAX_HEAD_WIDTH];
 } lw_rope;
 
 typedef struct lw_angles {
@@ -24,15 +26,11 @@ typedef struct lw_angles {
     float cosines[LW_MAX_PAIRS];
 } lw_angles;
 
-/* Pair i turns by base^(-2i / head_size) radians for each position; base >= 1. */
-void lw_rope_init(lw_rope *rope, size_t head_size, double base);
+/* Pair i turns by frequencies[i] radians for each position: from 0 to pi. */
+void lw_rope_init(lw_rope *rope, size_t head_size, const long double *frequencies);
 
-/* At `age` before `position`. Positions wrap, so the angles of 0 - p undo those of p. */
-void lw_rope_angles(lw_angles *out, const lw_kernels *kernels, const lw_rope *rope, uint64_t position,
-                    float age);
-
-/* The mean over positions first to last, both included. It is shorter than a rotation. */
-void lw_rope_mean_angles(lw_angles *out, const lw_rope *rope, size_t first, size_t last);
+/* Positions wrap, so the angles of 0 - p undo those of p. */
+void lw_rope_angles(lw_angles *out, const lw_kernels *kernels, const lw_rope *rope, uint64_t position);
 
 /* out = factor * head, in the padded form. */
 void lw_rope_pad(float *out, const lw_rope *rope, const float *head, float factor);

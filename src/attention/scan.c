@@ -2,13 +2,13 @@
 
 #include "kernels/scalar.h"
 
-#define TAYLOR_WEIGHT 0.5F /* the vessel is pooled over all cells, so it is only half trusted */
-#define MAX_LIFT 3.0F      /* of the second-order term, in natural units */
+#define TAYLOR_WEIGHT 0.35F /* the vessel is pooled over all cells, so it is only partly trusted */
+#define MAX_LIFT 3.0F       /* of the second-order term, in natural units */
 
 lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shared)
 {
     size_t row_floats = LW_SCAN_ROWS * shape->rope->width;
-    size_t tiles = lw_ceil_div(shape->cells, LW_BLOCK) + lw_window_tiles(shape) +
+    size_t tiles = lw_ceil_div(lw_greatest_quota(shape), LW_BLOCK) + lw_window_tiles(shape) +
                    lw_ceil_div(shape->sinks, LW_BLOCK) + lw_ceil_div(shape->recall_slots, LW_BLOCK);
     size_t weighed = shared || shape->cells > 0 ? tiles : 1; /* heat needs the weights again at the end */
 
@@ -16,12 +16,9 @@ lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shar
     lw_scan *place = lw_carve(scratch, 1, sizeof(lw_scan));
     lw_scan *scan = place ? place : &measured;
     scan->shared = shared;
-    scan->queries[LW_PART_WINDOW] = lw_carve(scratch, row_floats, sizeof(float));
-    scan->queries[LW_PART_CELLS] = scan->queries[LW_PART_WINDOW];
-    scan->queries[LW_PART_SINKS] = lw_carve(scratch, row_floats, sizeof(float));
-    scan->queries[LW_PART_RECALL] = lw_carve(scratch, row_floats, sizeof(float));
-    scan->far_queries = lw_carve(scratch, row_floats, sizeof(float));
-    scan->vessel = lw_carve(scratch, 2 * row_floats, sizeof(float));
+    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
+        scan->queries[part] = lw_carve(scratch, row_floats, sizeof(float));
+    }
     scan->values = lw_carve(scratch, row_floats, sizeof(float));
     scan->tile_values = lw_carve(scratch, (shared ? tiles : 1) * row_floats, sizeof(float));
     scan->tile_sums = lw_carve(scratch, weighed * LW_SCAN_ROWS, sizeof(lw_tile_sums));
@@ -45,29 +42,16 @@ static uint64_t position_of(const lw_scan *scan, size_t row)
     return scan->reading->parts[scan->reading->into].end + (scan->first_row + row) / shape_of(scan)->group;
 }
 
-static void consult_vessel(lw_scan *scan)
+/* The second-order term of the exponential around a cell's mean key, for a query in base-2 units. */
+static float lift_of(const lw_scan *scan, const float *query)
 {
     size_t width = shape_of(scan)->rope->width;
-    if (scan->first_row == 0) {
-        lw_prefetch(scan->head.vessel, width * 2 * width * sizeof(float));
+    float squares[LW_MAX_HEAD_WIDTH];
+    for (size_t i = 0; i < width; i++) {
+        squares[i] = query[i] * query[i];
     }
-    kernels_of(scan)->gemm(&(lw_gemm){.c = scan->vessel,
-                                      .c_stride = 2 * width,
-                                      .a = scan->far_queries,
-                                      .a_stride = width,
-                                      .a_step = 1,
-                                      .b = scan->head.vessel,
-                                      .b_type = LW_F32,
-                                      .b_panel = LW_PANEL,
-                                      .b_step = 2 * width,
-                                      .rows = scan->rows,
-                                      .columns = 2 * width,
-                                      .depth = width});
-    for (size_t row = 0; row < scan->rows; row++) {
-        float scatter =
-            kernels_of(scan)->dot(scan->vessel + row * 2 * width, scan->far_queries + row * width, width);
-        scan->lifts[row] = TAYLOR_WEIGHT * LW_LOG2_E * 0.5F * scatter / *scan->head.freedom;
-    }
+    float variance = kernels_of(scan)->dot(squares, scan->head.vessel, width) / scan->head.ledger->freedom;
+    return TAYLOR_WEIGHT * 0.5F * variance / LW_LOG2_E;
 }
 
 void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t first_row, size_t rows)
@@ -77,6 +61,7 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
     scan->head = lw_wave_head(reading->wave, head);
     scan->first_row = first_row;
     scan->rows = rows;
+    scan->tiles = lw_reading_tiles(reading, head);
 
     const lw_wave_shape *shape = shape_of(scan);
     const lw_rope *rope = shape->rope;
@@ -86,54 +71,57 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
         lw_rope_pad(query, rope, q, shape->query_scale * LW_LOG2_E);
         lw_rope_turn(query, kernels_of(scan), rope, query,
                      &reading->engine->angles[(first_row + row) / shape->group]);
-        for (lw_part part = LW_PART_SINKS; part < LW_PARTS; part++) {
+        for (lw_part part = LW_PART_SINKS; part < LW_PART_CELLS; part++) {
             if (reading->parts[part].moved) {
                 lw_rope_turn(scan->queries[part] + row * rope->width, kernels_of(scan), rope, query,
                              &reading->parts[part].back);
             }
         }
-        if (reading->merged) {
-            float *far = scan->far_queries + row * rope->width;
-            lw_rope_pad(far, rope, q, shape->query_scale);
-            lw_rope_turn(far, kernels_of(scan), rope, far, &reading->wave->mean_far_turn);
-        }
-    }
-    if (reading->merged) {
-        consult_vessel(scan);
+        scan->lifts[row] = reading->epoch.merged ? lift_of(scan, query) : 0;
     }
 }
 
 /* A tile as a scan sees it. Slots [first, end) of it are live for its last row. */
 typedef struct view {
     lw_part part;
-    lw_tile tile;
+    size_t first_slot; /* among the block's slots, or among the cells */
     size_t first;
     size_t end;
     size_t columns; /* `end`, padded */
-    bool causal;    /* it holds the block being read, so each row ends at its own position */
+    bool causal;    /* it holds the tokens being read, so each row ends at its own position */
     float *weights;
     lw_tile_sums *sums;
     float *values;
 } view;
 
+static void view_block_tile(view *v, const lw_scan *scan, size_t index)
+{
+    const lw_stretch *stretch = scan->reading->parts;
+    for (; index >= stretch->tiles; stretch++, v->part++) {
+        index -= stretch->tiles;
+    }
+    uint64_t start = (stretch->first / LW_BLOCK + index) * LW_BLOCK;
+    v->first_slot = v->part == LW_PART_WINDOW ? lw_slot_of_position(shape_of(scan), start)
+                                              : lw_first_slot(shape_of(scan), v->part) + start;
+    v->first = start < stretch->first ? stretch->first - start : 0;
+    v->causal = v->part == scan->reading->into && index + 1 == stretch->tiles;
+    v->end =
+        v->causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
+}
+
 static view view_tile(const lw_scan *scan, size_t index)
 {
-    const lw_wave_shape *shape = shape_of(scan);
     view v = {0};
-    size_t within = index;
-    const lw_stretch *stretch = scan->reading->parts;
-    for (; within >= stretch->tiles; stretch++, v.part++) {
-        within -= stretch->tiles;
+    if (index < scan->reading->block_tiles) {
+        view_block_tile(&v, scan, index);
+    } else {
+        v.part = LW_PART_CELLS;
+        v.first_slot = (index - scan->reading->block_tiles) * LW_BLOCK;
+        v.end = lw_min(LW_BLOCK, lw_reading_cells(scan->reading, scan->head_index) - v.first_slot);
     }
-    uint64_t start = (stretch->first / LW_BLOCK + within) * LW_BLOCK;
-    size_t slot =
-        v.part == LW_PART_WINDOW ? lw_slot_of_position(shape, start) : lw_first_slot(shape, v.part) + start;
-    v.tile = lw_tile_at(shape, &scan->head, slot);
-    v.first = start < stretch->first ? stretch->first - start : 0;
-    v.causal = v.part == scan->reading->into && within + 1 == stretch->tiles;
-    v.end = v.causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
     v.columns = lw_round_up(v.end, LW_PANEL);
 
+    const lw_wave_shape *shape = shape_of(scan);
     size_t kept = scan->shared || shape->cells > 0 ? index * scan->rows : 0;
     v.weights = scan->tile_weights + kept * LW_BLOCK;
     v.sums = scan->tile_sums + kept;
@@ -141,12 +129,15 @@ static view view_tile(const lw_scan *scan, size_t index)
     return v;
 }
 
-static void weigh_rows(const lw_scan *scan, const view *v, bool has_cells)
+/* `stepped` is NULL unless the tile holds cells. */
+static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
 {
+    const lw_run *run = &scan->head.cells;
     lw_cell_terms cells = {.max_lift = MAX_LIFT * LW_LOG2_E};
-    if (has_cells) {
-        cells.log_mass = scan->head.log_mass + v->tile.first_slot;
-        cells.spread = scan->head.spread + v->tile.first_slot;
+    if (stepped) {
+        cells.key_steps = run->key_steps + v->first_slot;
+        cells.value_steps = run->value_steps + v->first_slot;
+        cells.mass = run->mass + v->first_slot;
     }
     for (size_t row = 0; row < scan->rows; row++) {
         float *scores = v->weights + row * LW_BLOCK;
@@ -156,8 +147,11 @@ static void weigh_rows(const lw_scan *scan, const view *v, bool has_cells)
         for (size_t i = v->causal ? position_of(scan, row) % LW_BLOCK + 1 : v->end; i < v->columns; i++) {
             scores[i] = -INFINITY;
         }
-        cells.lift = has_cells ? scan->lifts[row] : 0;
-        v->sums[row] = kernels_of(scan)->weigh(scores, has_cells ? &cells : NULL, v->columns);
+        if (stepped) {
+            cells.lift = scan->lifts[row];
+            cells.stepped = stepped + row * LW_BLOCK;
+        }
+        v->sums[row] = kernels_of(scan)->weigh(scores, stepped ? &cells : NULL, v->columns);
     }
 }
 
@@ -175,8 +169,7 @@ static void join_tile(lw_scan *scan, const view *v, size_t index)
         float level = all->level > part.level ? all->level : part.level;
         float kept = lw_whole_power_of_two(all->level - level);
         float added = lw_whole_power_of_two(part.level - level);
-        *all = (lw_tile_sums){level, kept * all->total + added * part.total,
-                              kept * all->merged + added * part.merged};
+        *all = (lw_tile_sums){level, kept * all->total + added * part.total};
         kernels_of(scan)->blend(scan->values + row * width, kept, v->values + row * width, added, width);
     }
 }
@@ -185,55 +178,66 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
 {
     size_t width = shape_of(scan)->rope->width;
     view v = view_tile(scan, tile);
-    kernels_of(scan)->gemm(
-        &(lw_gemm){.c = v.weights,
-                   .c_stride = LW_BLOCK,
-                   .a = scan->queries[scan->reading->parts[v.part].moved ? v.part : LW_PART_WINDOW],
-                   .a_stride = width,
-                   .a_step = 1,
-                   .b = v.tile.keys,
-                   .b_type = LW_F16,
-                   .b_panel = width * LW_PANEL,
-                   .b_step = LW_PANEL,
-                   .rows = scan->rows,
-                   .columns = v.columns,
-                   .depth = width});
-    weigh_rows(scan, &v, scan->reading->merged && v.part == LW_PART_CELLS);
-    kernels_of(scan)->gemm(&(lw_gemm){.c = v.values,
-                                      .c_stride = width,
-                                      .a = v.weights,
-                                      .a_stride = LW_BLOCK,
-                                      .a_step = 1,
-                                      .b = v.tile.values,
-                                      .b_type = LW_F16,
-                                      .b_panel = v.tile.slots * LW_PANEL,
-                                      .b_step = LW_PANEL,
-                                      .rows = scan->rows,
-                                      .columns = width,
-                                      .depth = v.end});
+    lw_gemm keys = {.c = v.weights,
+                    .c_stride = LW_BLOCK,
+                    .a = scan->queries[LW_PART_WINDOW],
+                    .a_stride = width,
+                    .a_step = 1,
+                    .b_panel = width * LW_PANEL,
+                    .b_step = LW_PANEL,
+                    .rows = scan->rows,
+                    .columns = v.columns,
+                    .depth = width};
+    lw_gemm values = {.c = v.values,
+                      .c_stride = width,
+                      .a = v.weights,
+                      .a_stride = LW_BLOCK,
+                      .a_step = 1,
+                      .rows = scan->rows,
+                      .columns = width,
+                      .depth = v.end};
+    float stepped[LW_SCAN_ROWS * LW_BLOCK];
+    if (v.part == LW_PART_CELLS) {
+        keys.b_type = values.b_type = LW_BYTES;
+        keys.b = scan->head.cells.keys + v.first_slot * width;
+        values.a = stepped;
+        values.b = scan->head.cells.values + v.first_slot * width;
+        values.b_panel = LW_PANEL;
+        values.b_step = width;
+    } else {
+        lw_tile stored = lw_tile_at(shape_of(scan), &scan->head, v.first_slot);
+        keys.b_type = values.b_type = LW_F16;
+        keys.a = scan->queries[scan->reading->parts[v.part].moved ? v.part : LW_PART_WINDOW];
+        keys.b = stored.keys;
+        values.b = stored.values;
+        values.b_panel = stored.slots * LW_PANEL;
+        values.b_step = LW_PANEL;
+    }
+    kernels_of(scan)->gemm(&keys);
+    weigh_rows(scan, &v, v.part == LW_PART_CELLS ? stepped : NULL);
+    kernels_of(scan)->gemm(&values);
     if (!scan->shared) {
         join_tile(scan, &v, tile);
     }
 }
 
-static void add_heat(const lw_scan *scan)
+/* What a token gets within its own block says little about what it will get from afar, so that is left out.
+ */
+static void add_heat(const lw_scan *scan, size_t rows)
 {
-    const lw_wave_shape *shape = shape_of(scan);
-    float factors[LW_SCAN_ROWS];
-    uint32_t *heat[LW_SCAN_ROWS];
-    for (size_t row = 0; row < scan->rows; row++) {
-        factors[row] = lw_heat_unit(shape) / scan->sums[row].total;
-        heat[row] = scan->head.block_heat[position_of(scan, row) % LW_BLOCK >= lw_planning_offset(shape)];
-    }
-
+    float root = sqrtf(lw_heat_unit(shape_of(scan)));
     pthread_mutex_t *lock = &scan->reading->engine->heat_locks[scan->head_index % LW_HEAT_LOCKS];
     pthread_mutex_lock(lock);
-    const lw_stretch *parts = scan->reading->parts;
-    for (size_t tile = 0; tile < parts[LW_PART_CELLS].tiles + parts[LW_PART_WINDOW].tiles; tile++) {
+    for (size_t tile = 0; tile < scan->tiles; tile++) {
         view v = view_tile(scan, tile);
-        for (size_t row = 0; row < scan->rows; row++) {
-            float factor = factors[row] * lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level);
-            kernels_of(scan)->add_heat(heat[row] + v.tile.first_slot, v.weights + row * LW_BLOCK, factor,
+        if (v.causal || v.part == LW_PART_SINKS || v.part == LW_PART_RECALL) {
+            continue;
+        }
+        const lw_heat *heat = v.part == LW_PART_CELLS ? &scan->head.cells.heat : &scan->head.window_heat;
+        for (size_t row = 0; row < rows; row++) {
+            float factor =
+                lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) / scan->sums[row].total;
+            kernels_of(scan)->add_heat(heat->fresh + v.first_slot, v.weights + row * LW_BLOCK, root * factor,
                                        v.columns);
         }
     }
@@ -243,26 +247,21 @@ static void add_heat(const lw_scan *scan)
 void lw_scan_end(lw_scan *scan)
 {
     const lw_reading *reading = scan->reading;
-    for (size_t tile = 0; scan->shared && tile < reading->tiles; tile++) {
+    for (size_t tile = 0; scan->shared && tile < scan->tiles; tile++) {
         view v = view_tile(scan, tile);
         join_tile(scan, &v, tile);
     }
 
     const lw_rope *rope = shape_of(scan)->rope;
     for (size_t row = 0; row < scan->rows; row++) {
-        float *values = scan->values + row * rope->width;
-        if (reading->merged) {
-            float share = TAYLOR_WEIGHT * scan->sums[row].merged / *scan->head.freedom;
-            kernels_of(scan)->blend(values, 1, scan->vessel + (2 * row + 1) * rope->width, share,
-                                    rope->width);
-        }
+        const float *values = scan->values + row * rope->width;
         float *out = reading->tokens->out + lw_row_offset(reading, scan->head_index, scan->first_row + row);
         float normaliser = 1 / scan->sums[row].total;
         for (size_t i = 0; i < rope->head_size; i++) {
             out[i] = values[i] * normaliser;
         }
     }
-    if (reading->heats) {
-        add_heat(scan);
+    if (scan->first_row < reading->sampled_rows) {
+        add_heat(scan, lw_min(scan->rows, reading->sampled_rows - scan->first_row));
     }
 }

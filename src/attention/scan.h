@@ -29,11 +29,23 @@ typedef struct lw_reading {
     const lw_wave *wave;
     const lw_wave_tokens *tokens;
     lw_part into;
-    bool merged; /* there are cells that stand for several tokens */
-    bool heats;  /* the queries count in the statistics */
-    lw_stretch parts[LW_PARTS];
-    size_t tiles;
+    lw_epoch epoch;      /* zeros if the cells are not to be seen */
+    size_t sampled_rows; /* the rows before this count in the statistics */
+    lw_stretch parts[LW_PART_CELLS];
+    size_t block_tiles; /* that are live in those parts */
 } lw_reading;
+
+static inline size_t lw_reading_cells(const lw_reading *reading, size_t head)
+{
+    return reading->epoch.cells > 0
+               ? lw_live_cells(&reading->epoch, lw_wave_ledger(reading->wave, head)->gained)
+               : 0;
+}
+
+static inline size_t lw_reading_tiles(const lw_reading *reading, size_t head)
+{
+    return reading->block_tiles + lw_ceil_div(lw_reading_cells(reading, head), LW_BLOCK);
+}
 
 typedef struct lw_scan {
     const lw_reading *reading;
@@ -41,11 +53,11 @@ typedef struct lw_scan {
     lw_head head;
     size_t first_row;
     size_t rows;
+    size_t tiles;
     bool shared; /* its tiles are read in any order, so each keeps its own result */
 
-    float *queries[LW_PARTS]; /* [rows][width], rotated, in base-2 units, for each part that is moved */
-    float *far_queries;       /* [rows][width], turned by the mean far rotation */
-    float *vessel;            /* [rows][2 * width]: far query times vessel */
+    float *
+        queries[LW_PART_CELLS]; /* [rows][width], rotated, in base-2 units: for the window, and moved parts */
     float lifts[LW_SCAN_ROWS];
 
     float *tile_weights;     /* [tiles, or 1][rows][LW_BLOCK] */

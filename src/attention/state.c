@@ -2,29 +2,67 @@
 
 #include <assert.h>
 
+static lw_heat carve_heat(lw_carver *memory, size_t slots)
+{
+    lw_heat heat;
+    heat.past = lw_carve(memory, slots, sizeof(float));
+    heat.fresh = lw_carve(memory, slots, sizeof(uint32_t));
+    return heat;
+}
+
 static lw_head carve_head(lw_carver *block, const lw_wave_shape *shape)
 {
     size_t width = shape->rope->width;
     size_t folds = shape->cells > 0;
-    size_t far = lw_first_slot(shape, LW_PART_WINDOW);
-    size_t slots = lw_heated_slots(shape);
 
-    lw_head head;
-    head.moment = lw_carve(block, folds * width * width, sizeof(float));
-    head.vessel = lw_carve(block, folds * width * 2 * width, sizeof(float));
-    head.freedom = lw_carve(block, folds, sizeof(float));
-    head.plan = lw_carve(block, folds * LW_BLOCK, sizeof(lw_merge));
-    head.mass = lw_carve(block, far, sizeof(float));
-    head.age = lw_carve(block, far, sizeof(float));
-    head.variance = lw_carve(block, far, sizeof(float));
-    head.log_mass = lw_carve(block, far, sizeof(float));
-    head.spread = lw_carve(block, far, sizeof(float));
-    head.heat = lw_carve(block, slots, sizeof(float));
-    head.block_heat[0] = lw_carve(block, slots, sizeof(uint32_t));
-    head.block_heat[1] = lw_carve(block, slots, sizeof(uint32_t));
-    head.mean_keys = lw_carve(block, shape->cells * width, sizeof(lw_half));
-    head.tiles = lw_carve(block, lw_first_slot(shape, LW_PARTS) * 2 * width, sizeof(lw_half));
+    lw_head head = {0};
+    head.ledger = lw_carve(block, folds, sizeof(lw_ledger));
+    head.query_energy = lw_carve(block, folds * width, sizeof(float));
+    head.vessel = lw_carve(block, folds * width, sizeof(float));
+    head.plan = lw_carve(block, folds * LW_MOST_MERGES, sizeof(lw_merge));
+    head.window_heat = carve_heat(block, folds * lw_window_tiles(shape) * LW_BLOCK);
+    head.tiles = lw_carve(block, lw_first_slot(shape, LW_PART_CELLS) * 2 * width, sizeof(lw_half));
     return head;
+}
+
+/* Whole panels fill whole cache lines, so a pool's size is in proportion to its cells. */
+static lw_run carve_pool(lw_carver *pool, const lw_wave_shape *shape, size_t layers)
+{
+    size_t cells = layers * lw_round_up(shape->cells, LW_PANEL);
+    lw_run run;
+    run.keys = lw_carve(pool, cells, shape->rope->width);
+    run.values = lw_carve(pool, cells, shape->rope->width);
+    run.key_steps = lw_carve(pool, cells, sizeof(lw_half));
+    run.value_steps = lw_carve(pool, cells, sizeof(lw_half));
+    run.mass = lw_carve(pool, cells, sizeof(float));
+    run.age = lw_carve(pool, cells, sizeof(float));
+    run.heat = carve_heat(pool, cells);
+    return run;
+}
+
+static lw_run later_run(const lw_run *run, size_t width, ptrdiff_t cells)
+{
+    ptrdiff_t items = cells * (ptrdiff_t)width;
+    return (lw_run){run->keys + items,
+                    run->values + items,
+                    run->key_steps + cells,
+                    run->value_steps + cells,
+                    run->mass + cells,
+                    run->age + cells,
+                    {run->heat.past + cells, run->heat.fresh + cells}};
+}
+
+void lw_run_move(const lw_run *run, size_t width, size_t count, ptrdiff_t panels)
+{
+    lw_run to = later_run(run, width, panels * LW_PANEL);
+    memmove(to.keys, run->keys, count * width);
+    memmove(to.values, run->values, count * width);
+    memmove(to.key_steps, run->key_steps, count * sizeof(lw_half));
+    memmove(to.value_steps, run->value_steps, count * sizeof(lw_half));
+    memmove(to.mass, run->mass, count * sizeof(float));
+    memmove(to.age, run->age, count * sizeof(float));
+    memmove(to.heat.past, run->heat.past, count * sizeof(float));
+    memmove(to.heat.fresh, run->heat.fresh, count * sizeof(uint32_t));
 }
 
 static size_t block_bytes(const lw_wave_shape *shape)
@@ -34,34 +72,75 @@ static size_t block_bytes(const lw_wave_shape *shape)
     return measure.used;
 }
 
+/* Of one pool, for each layer. */
+static size_t share_bytes(const lw_wave_shape *shape)
+{
+    lw_carver measure = {0};
+    (void)carve_pool(&measure, shape, 1);
+    return measure.used;
+}
+
 lw_head lw_wave_head(const lw_wave *wave, size_t head)
 {
+    const lw_wave_shape *shape = &wave->shape;
     lw_carver block = {.base = wave->blocks + head * wave->block_bytes};
-    return carve_head(&block, &wave->shape);
+    lw_head parts = carve_head(&block, shape);
+    if (shape->cells > 0) {
+        lw_carver pool = {.base = wave->pools + head * shape->layers * share_bytes(shape)};
+        lw_run all = carve_pool(&pool, shape, shape->layers);
+        ptrdiff_t panel =
+            (ptrdiff_t)(wave->layer * lw_ceil_div(shape->cells, LW_PANEL)) + parts.ledger->gained_before;
+        parts.cells = later_run(&all, shape->rope->width, panel * LW_PANEL);
+    }
+    return parts;
 }
 
 size_t lw_wave_bytes(const lw_wave_shape *shape)
 {
-    return shape->heads * block_bytes(shape);
+    return shape->heads * (block_bytes(shape) + share_bytes(shape));
 }
 
-void lw_wave_init(lw_wave *wave, const lw_wave_shape *shape, uint8_t *memory)
+void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
 {
     size_t far = shape->sinks + shape->cells;
     assert(shape->window > 0 && (far == 0 || shape->horizon >= far + shape->window));
-    *wave = (lw_wave){.shape = *shape, .block_bytes = block_bytes(shape)};
-    wave->blocks = memory;
-    if (shape->cells > 0) {
-        lw_rope_mean_angles(&wave->mean_far_turn, shape->rope, shape->window, shape->horizon);
+    size_t block = block_bytes(shape);
+    for (size_t layer = 0; layer < shape->layers; layer++) {
+        layers[layer] = (lw_wave){.shape = *shape, .layer = layer, .block_bytes = block};
+        layers[layer].blocks = memory + layer * shape->heads * block;
+        layers[layer].pools = memory + shape->layers * shape->heads * block;
     }
+}
+
+/* Between them, the layers' slices cover the pools. */
+static uint8_t *slice_of_pools(size_t *bytes, const lw_wave *wave)
+{
+    *bytes = wave->shape.heads * share_bytes(&wave->shape);
+    return wave->pools + wave->layer * *bytes;
 }
 
 void lw_wave_reset(lw_wave *wave)
 {
-    memset(wave->blocks, 0, lw_wave_bytes(&wave->shape));
+    size_t bytes = 0;
+    uint8_t *slice = slice_of_pools(&bytes, wave);
+    memset(slice, 0, bytes);
+    memset(wave->blocks, 0, wave->shape.heads * wave->block_bytes);
     wave->seen = 0;
     wave->settled = 0;
     wave->recalled = 0;
+}
+
+void lw_wave_copy(lw_wave *to, const lw_wave *from)
+{
+    assert(to->block_bytes == from->block_bytes && to->layer == from->layer);
+    size_t bytes = 0;
+    const uint8_t *slice = slice_of_pools(&bytes, from);
+    uint8_t *copy = slice_of_pools(&bytes, to);
+    memcpy(copy, slice, bytes);
+    memcpy(to->blocks, from->blocks, from->shape.heads * from->block_bytes);
+    to->seen = from->seen;
+    to->settled = from->settled;
+    to->recalled = from->recalled;
 }
 
 void lw_wave_forget(lw_wave *wave)
@@ -71,7 +150,7 @@ void lw_wave_forget(lw_wave *wave)
     size_t slot_items = 2 * wave->shape.rope->width;
     for (size_t head = 0; head < wave->shape.heads; head++) {
         memset(lw_wave_head(wave, head).tiles + first * slot_items, 0,
-               (lw_first_slot(&wave->shape, LW_PARTS) - first) * slot_items * sizeof(lw_half));
+               (lw_first_slot(&wave->shape, LW_PART_CELLS) - first) * slot_items * sizeof(lw_half));
     }
     wave->recalled = 0;
 }
@@ -79,14 +158,16 @@ void lw_wave_forget(lw_wave *wave)
 void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory)
 {
     assert(wave->shape.sinks + wave->shape.cells + wave->shape.recall_slots == 0 &&
-           wave->seen <= wave->shape.window && wave->shape.window <= window);
+           wave->seen <= wave->shape.window);
     wave->shape.window = window;
-    size_t wider = block_bytes(&wave->shape);
+    size_t bytes = block_bytes(&wave->shape);
     for (size_t head = 0; head < wave->shape.heads; head++) {
-        memcpy(memory + head * wider, wave->blocks + head * wave->block_bytes, wave->block_bytes);
+        memcpy(memory + head * bytes, wave->blocks + head * wave->block_bytes,
+               lw_min(bytes, wave->block_bytes));
     }
     wave->blocks = memory;
-    wave->block_bytes = wider;
+    wave->pools = memory; /* which are empty */
+    wave->block_bytes = bytes;
 }
 
 lw_epoch lw_epoch_at(const lw_wave_shape *shape, uint64_t position)
@@ -110,7 +191,7 @@ lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen)
 
 lw_tile lw_tile_at(const lw_wave_shape *shape, const lw_head *head, size_t slot)
 {
-    lw_part part = LW_PART_CELLS;
+    lw_part part = LW_PART_WINDOW;
     while (slot >= lw_first_slot(shape, part + 1)) {
         part++;
     }

@@ -1,56 +1,96 @@
-/* Inside one head's block.
+/* Inside the state.
  *
- * Keys and values lie in tiles of up to 128 slots, as halves, in the panels that the gemm kernel reads in
- * order:
+ * Each layer has a block for each head. Its keys and values lie in tiles of up to 128 slots, as halves, in
+ * the panels that the gemm kernel reads in order:
  *
  *   keys    [slot / 32][width][slot % 32]     rotated to their positions
  *   values  [width / 32][slot][width % 32]
  *
- * The slots are numbered through four parts, each with tiles of its own. Which are live follows from `seen`.
- */
+ * The cells of one head, through all the layers, lie in one pool, in which each layer has a run of panels. */
 #ifndef LW_ATTENTION_STATE_H
 #define LW_ATTENTION_STATE_H
 
 #include "attention/wave.h"
 
 typedef enum lw_part {
-    LW_PART_CELLS,
     LW_PART_WINDOW, /* a ring of tiles, one for each block of positions */
     LW_PART_SINKS,  /* those that have left the window, still at their own positions */
     LW_PART_RECALL, /* at the positions that follow the sinks' */
+    LW_PART_CELLS,  /* in the pool; the block's slots are numbered through the parts above */
     LW_PARTS
 } lw_part;
 
 /* Cell `joining` merges into the older cell `home`, which stays. */
 typedef struct lw_merge {
-    uint32_t joining;
     uint32_t home;
+    uint32_t joining;
 } lw_merge;
 
-/* Pointers into a block. All but `mean_keys` and `tiles` are empty in a state with no cells. */
-typedef struct lw_head {
-    float *moment;  /* [width][width]: of recent queries, to an arbitrary scale */
-    float *vessel;  /* [width][2 * width]: C_kk beside C_kv */
-    float *freedom; /* one number: how many tokens' scatter the vessel holds */
-    lw_merge *plan; /* [LW_BLOCK]: the merges chosen for the next fold, by rising `joining` */
+enum {
+    LW_MOST_MERGES = LW_BLOCK + LW_PANEL /* in a fold: a block arrives, and a panel may be given up */
+};
 
-    /* For each cell */
+/* A layer's place in its pool, in panels beyond an even share. */
+typedef struct lw_ledger {
+    int32_t gained_before; /* by all earlier layers */
+    int32_t gained;
+    int32_t next_gained; /* from the next fold on */
+    float price;         /* log2 of what merges have cost lately */
+    float freedom;       /* how many tokens' scatter the vessel holds */
+} lw_ledger;
+
+/* For each slot, the sum of the squares of the attention that it has had. */
+typedef struct lw_heat {
+    float *past;     /* up to the start of this block */
+    uint32_t *fresh; /* since then, in fixed point */
+} lw_heat;
+
+/* A run of cells, oldest first. A key or value is its bytes times its step. */
+typedef struct lw_run {
+    int8_t *keys;   /* [cell / 32][width][cell % 32], rotated */
+    int8_t *values; /* [cell][width] */
+    lw_half *key_steps;
+    lw_half *value_steps;
     float *mass;
     float *age; /* of the centre, at the start of this block */
-    float *variance;
-    float *log_mass; /* base 2 */
-    float *spread;   /* 1 - 1 / mass */
+    lw_heat heat;
+} lw_run;
 
-    /* For each slot of the cells and the window */
-    float *heat; /* up to the start of this block */
-    uint32_t
-        *block_heat[2]; /* since then, in fixed point: from queries before lw_planning_offset(), and after */
-
-    lw_half *mean_keys; /* [cells][width], unrotated */
+/* Pointers into a block and its pool. All but `tiles` are empty in a state with no cells. */
+typedef struct lw_head {
+    lw_ledger *ledger;
+    float *query_energy; /* [width]: of recent queries, to an arbitrary scale */
+    float *vessel;  /* [width]: the scatter of keys that merging lost, as a mean over each pair, times its
+                       steadiness */
+    lw_merge *plan; /* [LW_MOST_MERGES]: the merges chosen for the next fold, by rising `home` */
+    lw_heat window_heat;
     lw_half *tiles;
+    lw_run cells;
 } lw_head;
 
 lw_head lw_wave_head(const lw_wave *wave, size_t head);
+
+/* It comes first in a block. */
+static inline lw_ledger *lw_wave_ledger(const lw_wave *wave, size_t head)
+{
+    return (lw_ledger *)(wave->blocks + head * wave->block_bytes);
+}
+
+/* The cells that a layer has when it has gained so many panels. */
+static inline size_t lw_quota(const lw_wave_shape *shape, int32_t gained)
+{
+    return shape->cells + (size_t)((ptrdiff_t)gained * LW_PANEL);
+}
+
+/* No layer's quota passes this. */
+static inline size_t lw_greatest_quota(const lw_wave_shape *shape)
+{
+    size_t most = lw_min(3 * shape->cells, shape->horizon - shape->window - shape->sinks);
+    return shape->layers > 1 ? most : shape->cells;
+}
+
+/* Copies `count` cells, a multiple of 32, to a place `panels` later in their pool. The two may overlap. */
+void lw_run_move(const lw_run *run, size_t width, size_t count, ptrdiff_t panels);
 
 typedef struct lw_tile {
     lw_half *keys;
@@ -64,23 +104,17 @@ static inline size_t lw_window_tiles(const lw_wave_shape *shape)
     return lw_ceil_div(shape->window, LW_BLOCK) + 1;
 }
 
-/* Of LW_PARTS, it is the number of all slots. */
+/* Of LW_PART_CELLS, it is the number of slots in a block. */
 static inline size_t lw_first_slot(const lw_wave_shape *shape, lw_part part)
 {
-    return (part > LW_PART_CELLS ? lw_round_up(shape->cells, LW_PANEL) : 0) +
-           (part > LW_PART_WINDOW ? lw_window_tiles(shape) * LW_BLOCK : 0) +
+    return (part > LW_PART_WINDOW ? lw_window_tiles(shape) * LW_BLOCK : 0) +
            (part > LW_PART_SINKS ? lw_round_up(shape->sinks, LW_PANEL) : 0) +
            (part > LW_PART_RECALL ? lw_round_up(shape->recall_slots, LW_PANEL) : 0);
 }
 
-static inline size_t lw_heated_slots(const lw_wave_shape *shape)
-{
-    return shape->cells > 0 ? lw_first_slot(shape, LW_PART_SINKS) : 0;
-}
-
 static inline size_t lw_slot_of_position(const lw_wave_shape *shape, uint64_t position)
 {
-    return lw_first_slot(shape, LW_PART_WINDOW) + position % (lw_window_tiles(shape) * LW_BLOCK);
+    return position % (lw_window_tiles(shape) * LW_BLOCK);
 }
 
 /* The tile that holds a slot. */
@@ -97,25 +131,31 @@ typedef struct lw_epoch {
     uint64_t start; /* of the block */
     uint64_t edge;  /* the oldest position in the window */
     size_t sinks;   /* that have left the window */
-    size_t cells;
-    bool merged; /* some cell has stood for more than one token */
+    size_t cells;   /* in a layer that has gained none */
+    bool merged;    /* some cell has stood for more than one token */
 } lw_epoch;
 
 lw_epoch lw_epoch_at(const lw_wave_shape *shape, uint64_t position);
 
-/* Choosing merges is most of a fold. The choice uses only the block's queries before this offset, so it can
- * be made head by head during the rest of the block, and no single token waits for all of it. It also needs
- * the tokens that will leave, and a very short window does not have those in time. */
+/* Quotas are even until the cells are full. */
+static inline size_t lw_live_cells(const lw_epoch *epoch, int32_t gained)
+{
+    return epoch->cells + (size_t)((ptrdiff_t)gained * LW_PANEL);
+}
+
+/* Choosing merges is most of a fold. The statistics take only the block's queries before this offset, so the
+ * choice can be made head by head during the rest of the block, and no single token waits for all of it. It
+ * also needs the tokens that will leave, and a very short window does not have those in time. */
 static inline size_t lw_planning_offset(const lw_wave_shape *shape)
 {
     const size_t lead = 32;
     return shape->window >= lead ? LW_BLOCK - lead : LW_BLOCK;
 }
 
-/* What a whole query's attention counts in block_heat. A block's total then fits in 32 bits. */
+/* What a whole query's attention counts in fresh heat. A block's total then fits in 32 bits. */
 static inline float lw_heat_unit(const lw_wave_shape *shape)
 {
-    return 0x1p24F / (float)lw_max(shape->group, 8);
+    return 0x1.Fp24F / (float)lw_max(shape->group, 8);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* Wave attention for one layer. It needs no model: it takes a caller's unrotated q, k and v.
+/* Wave attention. It needs no model: it takes a caller's unrotated q, k and v.
  * docs/attention.md has the mathematics.
  *
  * With no cells it is a sliding window with sinks; with a window that grows in time, it is exact attention.
@@ -18,37 +18,41 @@ enum {
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */
     float query_scale;
-    size_t heads; /* KV heads */
-    size_t group; /* query heads for each */
-    size_t sinks; /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
+    size_t layers; /* that share their cells */
+    size_t heads;  /* KV heads */
+    size_t group;  /* query heads for each */
+    size_t sinks;  /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
     size_t window;
-    size_t cells;
+    size_t cells;        /* the mean over the layers */
     size_t recall_slots; /* for tokens that are read again, and shown just behind the window */
     size_t horizon;      /* at least sinks + window + cells, unless there are neither sinks nor cells */
 } lw_wave_shape;
 
-/* The state is `seen`, `recalled`, and one block for each head that holds no pointers and starts as zeros. */
+/* One layer. The state is its counters, and memory that holds no pointers and starts as zeros: a block for
+ * each layer and head, and a pool of cells for each head. */
 typedef struct lw_wave {
     lw_wave_shape shape;
-    lw_angles mean_far_turn;
+    size_t layer;
     uint64_t seen;
     uint64_t settled; /* `seen` at the last lw_wave_settle() */
     size_t recalled;  /* tokens in the recall slots */
-    uint8_t *blocks;
+    uint8_t *blocks;  /* this layer's */
     size_t block_bytes;
+    uint8_t *pools; /* the same for all the layers */
 } lw_wave;
 
-/* Of all the heads' blocks. */
+/* For each layer. */
 size_t lw_wave_bytes(const lw_wave_shape *shape);
 
-/* `memory` is lw_wave_bytes() of zeros, and stays the caller's. */
-void lw_wave_init(lw_wave *wave, const lw_wave_shape *shape, uint8_t *memory);
+/* Sets up all the shape's layers. `memory` is lw_wave_bytes() of zeros for each, and stays the caller's. */
+void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory);
 
-/* Makes the state as good as new. */
+/* These two must be called for every layer. One makes the state as good as new, and the other makes it equal
+ * to another of its shape. */
 void lw_wave_reset(lw_wave *wave);
+void lw_wave_copy(lw_wave *to, const lw_wave *from);
 
-/* Moves a state with no sinks or cells, which has dropped nothing yet, to zeroed memory for a wider window.
- */
+/* Moves a layer of exact attention to zeroed memory for another window. A narrower one loses tokens. */
 void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory);
 
 typedef struct lw_wave_census {
@@ -104,8 +108,7 @@ lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_to
 /* Empties the recall slots. */
 void lw_wave_forget(lw_wave *wave);
 
-/* Does the folding that is due after a read. Layers at the same position, with equally many heads, are
- * settled together, which gives the threads enough to share. */
-void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers, size_t count);
+/* Does the folding that is due once all the layers have read the same tokens. */
+void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers);
 
 #endif

@@ -15,6 +15,11 @@ static inline uint32_t lw_rank_index(uint64_t rank)
     return (uint32_t)rank;
 }
 
+static inline float lw_rank_value(uint64_t rank)
+{
+    return lw_bits_float((uint32_t)(rank >> 32));
+}
+
 /* Moves the `wanted` least of distinct ranks to the front, in no particular order, in linear time. */
 void lw_select_least(uint64_t *ranks, size_t count, size_t wanted);
 

@@ -5,11 +5,14 @@
 #include "base/numbers.h"
 #include "kernels/types.h"
 
-/* Item `index` of an array of one of the float types. */
+/* Item `index` of an array of one of the float types, or of bytes. */
 static inline float lw_float_at(const void *array, lw_type type, size_t index)
 {
     if (type == LW_F32) {
         return ((const float *)array)[index];
+    }
+    if (type == LW_BYTES) {
+        return ((const int8_t *)array)[index];
     }
     uint16_t bits = ((const uint16_t *)array)[index];
     return type == LW_F16 ? lw_half_to_float(bits) : lw_bf16_to_float(bits);

@@ -12,7 +12,7 @@
 /* C = A B, or C += A B, summed in the order of k.
  *   C[i][j] is c[i * c_stride + j]
  *   A[i][k] is a[i * a_stride + k * a_step]
- *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type
+ *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type or LW_BYTES
  * `rows` and `depth` may be any number. */
 typedef struct lw_gemm {
     float *c;
@@ -46,26 +46,28 @@ typedef enum lw_gate {
     LW_GATE_GELU /* the tanh form */
 } lw_gate;
 
-/* What cells add to their scores, in base 2: log_mass + min(lift * spread, max_lift). */
+/* For a tile of cells. A score becomes score * key_step + min(lift * (1 - 1 / mass), max_lift), in base 2,
+ * and its weight counts `mass` times. */
 typedef struct lw_cell_terms {
-    const float *log_mass;
-    const float *spread;
+    const lw_half *key_steps; /* above 0 */
+    const lw_half *value_steps;
+    const float *mass;
     float lift;
     float max_lift;
+    float *stepped; /* receives weight * value_step */
 } lw_cell_terms;
 
 /* A tile's share of a softmax. Its weights are 2^(score - level). */
 typedef struct lw_tile_sums {
-    float level;  /* the greatest score, rounded up, so that a change of level is an exact power of two */
-    float total;  /* of the weights */
-    float merged; /* of weight * spread */
+    float level; /* the greatest score, rounded up, so that a change of level is an exact power of two */
+    float total; /* of the weights */
 } lw_tile_sums;
 
-/* Ward's cost of merging point `self` with point j is |self - j|^2 / (1 / mass[self] + 1 / mass[j]). */
+/* Ward's cost of merging point `self` with point j is |self - j|^2 / (1 / weight[self] + 1 / weight[j]). */
 typedef struct lw_partners {
     const float *dots;  /* self . j; like the other arrays, padded to a multiple of 32 */
     const float *norms; /* j . j */
-    const float *inverse_masses;
+    const float *inverse_weights;
     size_t self;
 } lw_partners;
 
@@ -104,7 +106,7 @@ typedef struct lw_kernels {
     /* Replaces base-2 scores, of which one at least is finite, with weights. `cells` may be NULL. */
     lw_tile_sums (*weigh)(float *scores, const lw_cell_terms *cells, size_t length);
 
-    /* heat += round(weights * factor), for products below 2^22. Integer sums are the same in any order. */
+    /* heat += round((weights * factor)^2), for squares below 2^22. Integer sums are the same in any order. */
     void (*add_heat)(uint32_t *heat, const float *weights, float factor, size_t length);
 
     /* The first j < self, for self > 0, that is cheapest to merge with. */

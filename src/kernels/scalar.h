@@ -53,6 +53,9 @@ static inline float lw_largest_magnitude(const float *x, size_t length)
     return lw_bits_float((uint32_t)largest);
 }
 
+/* Added to a number that is about to be squared and rounded, so that the square is no slow denormal. */
+#define LW_LEAST_ROOT 0x1p-40F
+
 /* The factor that takes `largest` to `code`, or 0 where that would overflow. */
 static inline float lw_code_factor(float code, float largest)
 {

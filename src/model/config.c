@@ -2,6 +2,7 @@
 #include "model/config_read.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/error.h"
 
@@ -33,6 +34,11 @@ lw_status lw_config_set_rope_base(lw_config *config, double value, const char *f
                        MAX_ROPE_BASE);
     }
     config->rope_base = value;
+    lw_attention_config *full = &config->attention[LW_LAYER_FULL];
+    for (size_t i = 0; i < config->head_size / 2; i++) {
+        full->frequencies[i] = powl(value, -2.0L * (long double)i / (long double)config->head_size);
+    }
+    full->query_scale = 1 / sqrtf((float)config->head_size);
     return LW_OK;
 }
 

@@ -14,6 +14,18 @@ enum {
     LW_MAX_TRAINED_LENGTH = 1 << 30
 };
 
+typedef enum lw_layer_kind {
+    LW_LAYER_FULL,
+    LW_LAYER_SLIDING,
+    LW_LAYER_KINDS
+} lw_layer_kind;
+
+/* How the layers of one kind attend. */
+typedef struct lw_attention_config {
+    long double frequencies[LW_MAX_HEAD_SIZE / 2]; /* of each RoPE pair, in radians a position: 0 to pi */
+    float query_scale;                             /* all that multiplies q . k, YaRN's factor included */
+} lw_attention_config;
+
 typedef struct lw_config {
     const char *family; /* a static string */
     size_t layers;
@@ -28,6 +40,11 @@ typedef struct lw_config {
     double rope_base; /* at least 1 */
     bool gelu;        /* the gate is tanh GELU, not SiLU */
     bool tied;        /* one matrix is both the embedding and the output head */
+
+    uint8_t layer_kinds[LW_MAX_LAYERS]; /* each an lw_layer_kind */
+    lw_attention_config attention[LW_LAYER_KINDS];
+    size_t sliding_window; /* a query in a sliding layer sees this many tokens, itself included */
+    float score_cap;       /* a scaled score s becomes cap * tanh(s / cap); 0 for none */
 } lw_config;
 
 #endif

@@ -27,7 +27,7 @@ void lw_cpu_free_state(lw_state *state)
 
 static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *shape)
 {
-    size_t layers = cpu->setup.config->layers;
+    size_t layers = shape->layers;
     state->waves = lw_alloc(layers, sizeof(lw_wave));
     state->widened = lw_alloc(layers, sizeof(lw_pages));
     if (!state->waves || !state->widened) {
@@ -35,9 +35,8 @@ static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *s
     }
     size_t bytes = lw_wave_bytes(shape);
     LW_TRY(lw_pages_claim(&state->memory, layers * bytes, "the stream's state"));
-    for (; state->layers < layers; state->layers++) {
-        lw_wave_init(&state->waves[state->layers], shape, state->memory.data + state->layers * bytes);
-    }
+    lw_wave_init(state->waves, shape, state->memory.data);
+    state->layers = layers;
     return lw_wave_engine_reserve(cpu->attention, shape);
 }
 
@@ -66,22 +65,24 @@ void lw_cpu_forget(lw_state *state)
     }
 }
 
+static lw_status move_layer(lw_state *state, size_t layer, const lw_wave_shape *shape, const char *purpose)
+{
+    lw_pages memory;
+    LW_TRY(lw_pages_claim(&memory, lw_wave_bytes(shape), purpose));
+    lw_wave_widen(&state->waves[layer], shape->window, memory.data);
+    lw_pages_free(&state->widened[layer]);
+    state->widened[layer] = memory;
+    return LW_OK;
+}
+
 lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
 {
     for (size_t layer = 0; layer < to->layers; layer++) {
         const lw_wave *original = &from->waves[layer];
-        size_t bytes = lw_wave_bytes(&original->shape);
-        uint8_t *blocks = to->waves[layer].blocks;
         if (to->waves[layer].shape.window != original->shape.window) {
-            lw_pages memory;
-            LW_TRY(lw_pages_claim(&memory, bytes, "a copy of the stream's state"));
-            lw_pages_free(&to->widened[layer]);
-            to->widened[layer] = memory;
-            blocks = memory.data;
+            LW_TRY(move_layer(to, layer, &original->shape, "a copy of the stream's state"));
         }
-        memcpy(blocks, original->blocks, bytes);
-        to->waves[layer] = *original;
-        to->waves[layer].blocks = blocks;
+        lw_wave_copy(&to->waves[layer], original);
     }
     return LW_OK;
 }
@@ -94,12 +95,8 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
             continue; /* by an earlier call that failed further on */
         }
         wider.window = window;
-        lw_pages memory;
         LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &wider));
-        LW_TRY(lw_pages_claim(&memory, lw_wave_bytes(&wider), "exact attention, which grows with the input"));
-        lw_wave_widen(&state->waves[layer], window, memory.data);
-        lw_pages_free(&state->widened[layer]);
-        state->widened[layer] = memory;
+        LW_TRY(move_layer(state, layer, &wider, "exact attention, which grows with the input"));
     }
     lw_pages_free(&state->memory);
     return LW_OK;
@@ -107,7 +104,7 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
 
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
 {
-    lw_wave_settle(((lw_cpu *)backend)->attention, state->waves, state->layers);
+    lw_wave_settle(((lw_cpu *)backend)->attention, state->waves);
 }
 
 static lw_wave_tokens tokens_of(const lw_cpu *cpu, size_t first_row, size_t rows)

@@ -1,7 +1,6 @@
 #include "model/model.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/api.h"
@@ -56,7 +55,7 @@ static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, cons
     assert(model->shard.first_kv_head + model->shard.kv_heads <= config->kv_heads);
     assert(model->shard.first_column + model->shard.columns <= config->feed_forward);
     model->threads = options->threads ? options->threads : lw_min(lw_usable_cores(), LW_MAX_THREADS);
-    lw_rope_init(&model->rope, config->head_size, config->rope_base);
+    lw_rope_init(&model->rope, config->head_size, config->attention[LW_LAYER_FULL].frequencies);
     LW_TRY(lw_kernels_choose(&model->kernels));
     return lw_weights_describe(&model->weights, checkpoint, &model->shard, options->weights);
 }
@@ -118,7 +117,8 @@ lw_wave_shape lw_model_wave_shape(const lw_model *model)
 {
     return (lw_wave_shape){
         .rope = &model->rope,
-        .query_scale = 1 / sqrtf((float)model->config.head_size),
+        .query_scale = model->config.attention[LW_LAYER_FULL].query_scale,
+        .layers = model->config.layers,
         .heads = model->shard.kv_heads,
         .group = model->config.heads / model->config.kv_heads,
     };

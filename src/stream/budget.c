@@ -7,9 +7,10 @@
 #include "stream/stream.h"
 
 enum {
-    LEAST_DEFAULT = 512, /* of the window, and of the cells */
-    MOST_DEFAULT = 2048,
-    TRAINED_SHARE = 16,
+    LEAST_DEFAULT = 1024, /* of the window and the cells together */
+    MOST_DEFAULT = 4096,
+    TRAINED_SHARE = 8,
+    WINDOW_SHARE = 4,
     DEFAULT_HORIZON = 8192,
     DEFAULT_SLOTS = 256,
     LEAST_DEFAULT_SLOTS = 32, /* fewer would not hold a sentence */
@@ -34,22 +35,28 @@ static size_t capacity(const lw_wave_shape *shape)
     return shape->sinks + shape->window + lw_max(shape->cells, shape->recall_slots);
 }
 
+static size_t greatest_capacity(const lw_model *model, const lw_stream_options *options)
+{
+    size_t trained = model->config.trained_length;
+    return options->horizon ? lw_min(options->horizon, trained) : trained;
+}
+
 static bool fits(const lw_model *model, const lw_wave_shape *shape, const lw_stream_options *options)
 {
-    size_t most = options->horizon ? options->horizon : model->config.trained_length;
-    return capacity(shape) <= lw_min(most, model->config.trained_length) &&
+    return capacity(shape) <= greatest_capacity(model, options) &&
            state_bytes(model, shape) <= options->memory;
 }
 
-/* Adds the steps to the window and the cells as often as the result fits, by bisection. */
-static void grow_to_fit(lw_wave_shape *shape, size_t window_step, size_t cell_step, const lw_model *model,
+/* Takes the steps as often as the result fits, by bisection. */
+static void grow_to_fit(lw_wave_shape *shape, size_t window_step, ptrdiff_t cell_step, const lw_model *model,
                         const lw_stream_options *options)
 {
     for (size_t times = LW_MAX_TRAINED_LENGTH; times > 0; times /= 2) {
+        ptrdiff_t cells = (ptrdiff_t)shape->cells + (ptrdiff_t)times * cell_step;
         lw_wave_shape larger = *shape;
         larger.window += times * window_step;
-        larger.cells += times * cell_step;
-        if (fits(model, &larger, options)) {
+        larger.cells = (size_t)cells;
+        if ((cells > 0 || cell_step == 0) && fits(model, &larger, options)) {
             *shape = larger;
         }
     }
@@ -69,8 +76,8 @@ static void fit_default_slots(lw_wave_shape *shape, const lw_model *model, const
     shape->recall_slots = 0;
 }
 
-/* The window takes memory in whole blocks, so it gets as many as leave equally many cells. The cells get the
- * rest. */
+/* A cell takes little more than half the bytes of a token in the window, and a recent token keeps a cell to
+ * itself. So the window gets one block, unless the cells would pass the trained length. */
 static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
 {
     if (options->window || options->cells) {
@@ -89,8 +96,12 @@ static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const
     if (options->recall && !options->recall->slots) {
         fit_default_slots(shape, model, options);
     }
-    grow_to_fit(shape, LW_BLOCK, with_cells * LW_BLOCK, model, options);
-    grow_to_fit(shape, 0, with_cells, model, options);
+    if (with_cells) {
+        grow_to_fit(shape, 0, 1, model, options);
+    }
+    if (!with_cells || capacity(shape) == greatest_capacity(model, options)) {
+        grow_to_fit(shape, LW_BLOCK, with_cells ? -LW_BLOCK : 0, model, options);
+    }
     return LW_OK;
 }
 
@@ -103,14 +114,19 @@ static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_s
     shape->window = options->window;
     shape->cells = with_cells ? options->cells : 0;
 
-    size_t defaults = (size_t)(shape->window == 0) + (size_t)(with_cells && shape->cells == 0);
-    size_t room = trained - lw_min(trained, capacity(shape));
-    usual = lw_max(1, lw_min(usual, room / lw_max(defaults, 1)));
-    shape->window = shape->window ? shape->window : usual;
-    shape->cells = shape->cells || !with_cells ? shape->cells : usual;
+    size_t window = with_cells ? usual / WINDOW_SHARE : usual;
+    size_t cells = usual - window;
+    size_t wanted = (shape->window ? 0 : window) + (shape->cells ? 0 : cells);
+    size_t granted = lw_min(wanted, trained - lw_min(trained, capacity(shape)));
+    if (!shape->window) {
+        shape->window = lw_max(1, window * granted / wanted);
+    }
+    if (with_cells && !shape->cells) {
+        shape->cells = lw_max(1, cells * granted / wanted);
+    }
 
     if (options->recall && !options->recall->slots) {
-        size_t most = options->horizon ? lw_min(options->horizon, trained) : trained;
+        size_t most = greatest_capacity(model, options);
         size_t slots = lw_min(DEFAULT_SLOTS, most - lw_min(most, shape->sinks + shape->window));
         shape->recall_slots = slots >= LEAST_DEFAULT_SLOTS ? slots : 0;
     }

@@ -9,29 +9,16 @@ enum {
     SIZE = 32, /* of a head: no padding */
     GROUP = 2,
     WINDOW = 128,
-    CELLS = 160,
+    CELLS = 288,
     POINTS = CELLS + LW_BLOCK,
-    SAMPLED = 96 /* positions of a block whose queries the choice of merges sees */
+    SAMPLED = 96 /* positions of a block whose queries count in the statistics */
 };
-
-typedef struct point {
-    vector key;
-    vector value;
-    double mass;
-    double centre;
-    double variance;
-    double heat;
-} point;
 
 static rig *folding_rig(size_t tokens, size_t horizon)
 {
-    return rig_create((lw_wave_shape){.heads = 1,
-                                      .group = GROUP,
-                                      .sinks = LW_SINKS,
-                                      .window = WINDOW,
-                                      .cells = CELLS,
-                                      .horizon = horizon},
-                      SIZE, tokens, 2);
+    lw_wave_shape shape = {
+        .heads = 1, .group = GROUP, .sinks = LW_SINKS, .window = WINDOW, .cells = CELLS, .horizon = horizon};
+    return rig_create(shape, SIZE, tokens, 2);
 }
 
 /* The cells and then the tokens from the window's edge on, `count` in all. The state is at the start of a
@@ -39,138 +26,99 @@ static rig *folding_rig(size_t tokens, size_t horizon)
 static point *read_points(const rig *r, size_t count)
 {
     point *points = lw_alloc(count, sizeof(point));
-    lw_head head = lw_wave_head(&r->wave, 0);
-    for (size_t i = 0; i < CELLS; i++) {
-        size_t slot = i;
-        lw_half value[SIZE];
-        lw_tile tile = lw_tile_at(&r->wave.shape, &head, slot);
-        lw_tile_get_value(value, &tile, SIZE, slot);
-        points[i] = (point){.mass = head.mass[slot],
-                            .centre = (double)r->wave.seen - head.age[slot],
-                            .variance = head.variance[slot],
-                            .heat = head.heat[slot]};
-        for (size_t j = 0; j < SIZE; j++) {
-            points[i].key.at[j] = lw_half_to_float(head.mean_keys[slot * SIZE + j]);
-            points[i].value.at[j] = lw_half_to_float(value[j]);
+    for (size_t i = 0; i < count; i++) {
+        size_t at = r->wave->seen - WINDOW + i - CELLS;
+        points[i] = i < CELLS ? rig_cell(r, 0, i) : rig_token(r, 0, at);
+        if (i >= CELLS) {
+            points[i].heat =
+                lw_wave_head(r->wave, 0).window_heat.past[lw_slot_of_position(&r->wave->shape, at)];
         }
-    }
-    for (size_t i = CELLS; i < count; i++) {
-        size_t at = r->wave.seen - WINDOW + i - CELLS;
-        points[i] = (point){rig_key(r, at, 0),
-                            rig_value(r, at, 0),
-                            1,
-                            (double)at,
-                            0,
-                            head.heat[lw_slot_of_position(&r->wave.shape, at)]};
     }
     return points;
 }
 
-/* Adds sign * mass * (1, x, x x^T) for x = (key, value, position), with the variance for the position's
- * square. */
-static void add_moments(double sums[2 * SIZE + 2][2 * SIZE + 2], const point *p, double sign)
+static double fresh_heat(const rig *r, const point *points, size_t index)
 {
-    double x[2 * SIZE + 2] = {[2 * SIZE] = p->centre, [2 * SIZE + 1] = 1};
-    memcpy(x, p->key.at, SIZE * sizeof(double));
-    memcpy(x + SIZE, p->value.at, SIZE * sizeof(double));
-    for (size_t i = 0; i < LW_COUNT(x); i++) {
-        for (size_t j = 0; j < LW_COUNT(x); j++) {
-            sums[i][j] += sign * p->mass * x[i] * x[j];
-        }
-    }
-    sums[2 * (size_t)SIZE][2 * (size_t)SIZE] += sign * p->mass * p->variance;
+    lw_head head = lw_wave_head(r->wave, 0);
+    return index < CELLS
+               ? head.cells.heat.fresh[index]
+               : head.window_heat.fresh[lw_slot_of_position(&r->wave->shape, (uint64_t)points[index].centre)];
 }
 
 static void cells_and_vessel_keep_the_moments_of_their_tokens(void **state)
 {
     (void)state;
-    const size_t tokens = 1024;
-    rig *r = folding_rig(tokens, 4096);
-    assert_ok(rig_read(r, tokens, 128));
-    double lost[2 * SIZE + 2][2 * SIZE + 2] = {{0}};
-    for (size_t at = LW_SINKS; at < tokens - WINDOW; at++) {
-        add_moments(lost, &(point){rig_key(r, at, 0), rig_value(r, at, 0), 1, (double)at, 0, 0}, 1);
-    }
-    point *cells = read_points(r, CELLS);
-    for (size_t i = 0; i < CELLS; i++) {
-        add_moments(lost, &cells[i], -1);
-    }
-
-    const size_t place = 2 * (size_t)SIZE;
-    const size_t one = place + 1;
-    lw_head head = lw_wave_head(&r->wave, 0);
-    assert_near(lost[one][one], 0, 0);
-    assert_near(lost[one][place], 0, 1e-6 * 900 * 450);
-    assert_near(lost[place][place], 0, 1e-6 * 900 * 450 * 600);
-    assert_near(*head.freedom, (double)(tokens - WINDOW - LW_SINKS - CELLS), 0);
-    for (size_t j = 0; j < place; j++) {
-        assert_near(lost[one][j], 0, 0.15);
-        for (size_t i = 0; i < SIZE; i++) {
-            assert_near(head.vessel[i * place + j], lost[i][j], 0.3);
-        }
-    }
-    assert_true(head.vessel[0] > 100);
-    free(cells);
+    rig *r = folding_rig(1536, 4096);
+    assert_ok(rig_read(r, 1536, 128));
+    rig_check_moments(r, 0);
+    assert_true(lw_wave_head(r->wave, 0).vessel[SIZE - 1] > 200);
     rig_free(r);
 }
 
-static void mass_stops_at_the_horizon_and_the_vessel_with_it(void **state)
+static void mass_and_age_stop_at_the_horizon_and_the_vessel_with_them(void **state)
 {
     (void)state;
-    rig *unlimited = folding_rig(640, 4096);
-    rig *r = folding_rig(4096, 400);
-    assert_ok(rig_read(unlimited, 640, 128));
+    rig *r = folding_rig(4096, 600);
     assert_ok(rig_read(r, 4096, 128));
-    point *cells = read_points(r, CELLS);
     double mass = 0;
     for (size_t i = 0; i < CELLS; i++) {
-        assert_true(cells[i].mass >= 1);
-        mass += cells[i].mass;
+        point cell = rig_cell(r, 0, i);
+        assert_true(cell.mass >= 1 && cell.centre >= 4096 - 600 && cell.centre < 4096 - WINDOW);
+        mass += cell.mass;
     }
-    assert_near(mass, 400, 0.01);
+    assert_near(mass, 600, 0.01);
 
-    /* The tokens all come from one distribution, so the scatter for each degree of freedom stays what it was.
-     */
-    lw_head capped = lw_wave_head(&r->wave, 0);
-    lw_head early = lw_wave_head(&unlimited->wave, 0);
-    assert_near(*capped.freedom, 400 - CELLS, 0);
-    assert_near(capped.vessel[0] / *capped.freedom / (early.vessel[0] / *early.freedom), 1, 0.5);
-    free(cells);
+    /* Merges at random would leave the keys' variance for each degree of freedom, and merges of like keys
+     * leave less. A vessel that never shrank would hold ten times as much. */
+    double variance = 0;
+    for (size_t token = 0; token < 4096; token++) {
+        variance += pow(rig_key(r, token, 0).at[SIZE - 1], 2) / 4096;
+    }
+    lw_head head = lw_wave_head(r->wave, 0);
+    assert_near(head.ledger->freedom, 600 - CELLS, 0);
+    assert_near(head.vessel[SIZE - 1] / head.ledger->freedom / variance, 0.65, 0.35);
     rig_free(r);
-    rig_free(unlimited);
 }
 
-static vector far_query(const rig *r, size_t position, size_t member)
+static void a_token_in_demand_keeps_its_cell_and_its_key_past_the_horizon(void **state)
 {
-    vector mean = {{0}};
-    for (size_t age = WINDOW; age <= r->wave.shape.horizon; age++) {
-        vector turned = rig_rotate(r, rig_query(r, position, 0, member), (double)age, 0);
-        for (size_t i = 0; i < SIZE; i++) {
-            mean.at[i] += turned.at[i] / (double)(r->wave.shape.horizon - WINDOW + 1);
+    (void)state;
+    const size_t tokens = 4096;
+    const size_t wanted = 10;
+    const size_t slowest = SIZE / 2 - 1;
+    rig *r = folding_rig(tokens, 600);
+    r->k[wanted * SIZE + slowest] = 12;
+    for (size_t row = 0; row < tokens * GROUP; row++) {
+        r->q[row * SIZE + slowest] = 5;
+    }
+    assert_ok(rig_read(r, tokens, 128));
+
+    size_t found = 0;
+    for (size_t i = 0; i < CELLS; i++) {
+        point cell = rig_cell(r, 0, i);
+        if (hypot(cell.key.at[slowest], cell.key.at[SIZE - 1]) > 10) {
+            vector key = rig_rotate(r, rig_key(r, wanted, 0), cell.centre);
+            for (size_t j = 0; j < SIZE; j++) {
+                assert_near(cell.key.at[j], key.at[j], 0.5); /* some 30 roundings, in steps of 0.1 */
+                assert_near(cell.value.at[j], rig_value(r, wanted, 0).at[j], 0.05);
+            }
+            assert_true(cell.mass == 1 && cell.centre >= (double)tokens - 600);
+            found++;
         }
     }
-    return mean;
+    assert_int_equal(found, 1);
+    rig_free(r);
 }
 
-static vector placed_key(const rig *r, const point *p, size_t start)
-{
-    double horizon = (double)r->wave.shape.horizon;
-    double age = fmin((double)start - p->centre, horizon);
-    return rig_rotate(r, p->key, (double)start - age,
-                      fmin(p->variance, horizon * horizon / 12) + (p->mass > 1) * 0.01 * age * age);
-}
-
-/* Checks one query's output, and adds its weights to the points' heat. Returns how many lifts met their cap.
- */
+/* Checks one query's output, and adds to the points' heat. Returns how many lifts met their cap. */
 static size_t check_reading(const rig *r, point *points, size_t position, size_t member)
 {
-    lw_head head = lw_wave_head(&r->wave, 0);
+    lw_head head = lw_wave_head(r->wave, 0);
     size_t start = position / LW_BLOCK * LW_BLOCK;
-    vector query = rig_rotate(r, rig_query(r, position, 0, member), (double)position, 0);
-    vector far = far_query(r, position, member);
-    vector through[2] = {{{0}}, {{0}}};
-    for (size_t i = 0; i < (size_t)SIZE * 2 * SIZE; i++) {
-        through[i / SIZE % 2].at[i % SIZE] += far.at[i / SIZE / 2] * head.vessel[i] / *head.freedom;
+    vector query = rig_rotate(r, rig_query(r, position, 0, member), (double)position);
+    double variance = 0;
+    for (size_t i = 0; i < SIZE; i++) {
+        variance += query.at[i] * query.at[i] * head.vessel[i] / head.ledger->freedom;
     }
 
     size_t count = CELLS + WINDOW + position - start + 1;
@@ -179,28 +127,21 @@ static size_t check_reading(const rig *r, point *points, size_t position, size_t
     double total = 0;
     size_t capped = 0;
     for (size_t i = 0; i < count + LW_SINKS; i++) {
-        size_t sink = i - count;
-        point p = i < count ? points[i] : (point){rig_key(r, sink, 0),
-                                                  rig_value(r, sink, 0),
-                                                  1,
-                                                  (double)(sink + start - r->wave.shape.horizon),
-                                                  0,
-                                                  0};
-        vector key = placed_key(r, &p, start);
-        double spread = 1 - 1 / p.mass;
-        double lift = 0.5 * 0.5 * rig_dot(r, &through[0], &far) * spread;
+        point p = i < count ? points[i] : rig_token(r, 0, i - count);
+        p.key = rig_rotate(r, p.key, i < count ? 0 : (double)(start - r->wave->shape.horizon));
+        double lift = 0.35 * 0.5 * variance * (1 - 1 / p.mass);
         capped += lift > 3;
-        weights[i] = p.mass * exp(rig_dot(r, &query, &key) + fmin(lift, 3));
+        weights[i] = p.mass * exp(rig_dot(r, &query, &p.key) + fmin(lift, 3));
         total += weights[i];
         for (size_t j = 0; j < SIZE; j++) {
-            sum.at[j] += weights[i] * (p.value.at[j] + 0.5 * spread * through[1].at[j]);
+            sum.at[j] += weights[i] * p.value.at[j];
         }
     }
     for (size_t j = 0; j < SIZE; j++) {
         assert_near(rig_output(r, position, 0, member).at[j], sum.at[j] / total, 5e-3);
     }
-    for (size_t i = 0; i < count; i++) {
-        points[i].heat += lw_heat_unit(&r->wave.shape) * weights[i] / total;
+    for (size_t i = 0; position - start < SAMPLED && i < CELLS + WINDOW; i++) {
+        points[i].heat += lw_heat_unit(&r->wave->shape) * pow(weights[i] / total, 2);
     }
     return capped;
 }
@@ -209,103 +150,99 @@ static void reading_cells_follows_the_formula(void **state)
 {
     (void)state;
     const size_t start = 1024;
-    const size_t count = CELLS + WINDOW + 40;
-    rig *r = folding_rig(start + 40, 500);
-    for (size_t i = 0; i < SIZE; i++) {
-        r->q[(start + 3) * GROUP * SIZE + i] *= 8; /* large enough for the cap on the lift */
+    const size_t tokens = SAMPLED + 10;
+    const size_t count = CELLS + WINDOW + tokens;
+    rig *r = folding_rig(start + tokens, 700);
+    for (size_t token = 0; token < 4; token++) { /* lifts from well under their cap to well over */
+        r->q[(start + token) * GROUP * SIZE + SIZE - 1] = 12 * (float)(token + 1);
     }
     assert_ok(rig_read(r, start, 128));
     point *points = read_points(r, count);
-    assert_ok(rig_read(r, start + 40, 128));
+    assert_ok(rig_read(r, start + tokens, 128));
     for (size_t i = 0; i < count; i++) {
         points[i].heat = 0;
     }
 
     size_t capped = 0;
-    for (size_t row = 0; row < (size_t)40 * GROUP; row++) {
+    for (size_t row = 0; row < tokens * GROUP; row++) {
         capped += check_reading(r, points, start + row / GROUP, row % GROUP);
     }
     assert_true(capped > 0);
-    lw_head head = lw_wave_head(&r->wave, 0);
     for (size_t i = 0; i < count; i++) {
-        size_t slot = i < CELLS ? i : lw_slot_of_position(&r->wave.shape, start - WINDOW + i - CELLS);
-        assert_near(head.block_heat[0][slot], points[i].heat, 0.02 * points[i].heat + 20);
+        assert_near(fresh_heat(r, points, i), points[i].heat, 0.02 * points[i].heat + 20);
     }
     free(points);
     rig_free(r);
 }
 
-/* The second moment of the sampled queries before `end`, with a ridge. The first block has the weight of all
- * that there were not before it. */
-static void query_metric(double metric[SIZE][SIZE], const rig *r, size_t end)
+/* What each item of a key counts, up to a factor. Only the slower half of the pairs do. */
+static vector key_metric(const rig *r, size_t end)
 {
-    double trace = 0;
+    double energy[SIZE / 2] = {0};
+    double mean = 0;
     for (size_t row = 0; row < end * GROUP; row++) {
-        size_t block = row / GROUP / LW_BLOCK;
-        size_t blocks_ago = end / LW_BLOCK - block;
-        double weight =
-            row / GROUP % LW_BLOCK < SAMPLED ? pow(0.9, (double)blocks_ago) * (block ? 0.1 : 1) : 0;
-        vector far = far_query(r, row / GROUP, row % GROUP);
-        for (size_t i = 0; i < (size_t)SIZE * SIZE; i++) {
-            metric[i / SIZE][i % SIZE] += weight * far.at[i / SIZE] * far.at[i % SIZE];
+        size_t blocks_ago = end / LW_BLOCK - row / GROUP / LW_BLOCK;
+        double weight = row / GROUP % LW_BLOCK < SAMPLED ? pow(0.9, (double)blocks_ago) : 0;
+        vector query = rig_query(r, row / GROUP, 0, row % GROUP);
+        for (size_t i = 0; i < SIZE; i++) {
+            energy[i % (SIZE / 2)] += weight * query.at[i] * query.at[i] / 2;
         }
-        trace += weight * rig_dot(r, &far, &far);
+        mean += weight * rig_dot(r, &query, &query) / SIZE;
     }
+    vector metric = {{0}};
     for (size_t i = 0; i < SIZE; i++) {
-        metric[i][i] += 1e-3 * trace / SIZE;
+        size_t pair = i % (SIZE / 2);
+        metric.at[i] = pair >= SIZE / 4 ? rig_steadiness(r, i) * (energy[pair] + 0.03 * mean) : 0;
     }
+    return metric;
 }
 
-/* Squared: of the keys in the metric, and of the values. */
-static void distances(double out[2], double metric[SIZE][SIZE], const point *a, const point *b)
+/* Squared: of the keys in the metric, and of the values' first halves. */
+static void distances(double out[2], const vector *metric, const point *a, const point *b)
 {
     out[0] = out[1] = 0;
     for (size_t i = 0; i < SIZE; i++) {
-        for (size_t j = 0; j < SIZE; j++) {
-            out[0] += (a->key.at[i] - b->key.at[i]) * metric[i][j] * (a->key.at[j] - b->key.at[j]);
-        }
-        out[1] += pow(a->value.at[i] - b->value.at[i], 2);
+        out[0] += metric->at[i] * pow(a->key.at[i] - b->key.at[i], 2);
+        out[1] += i < SIZE / 2 ? pow(a->value.at[i] - b->value.at[i], 2) : 0;
     }
 }
 
-static double value_factor(double metric[SIZE][SIZE], const point *points)
+static point mean_of(const point *points)
 {
     point mean = {0};
-    for (size_t i = 0; i < (size_t)POINTS * SIZE; i++) {
-        mean.key.at[i % SIZE] += points[i / SIZE].key.at[i % SIZE] / POINTS;
-        mean.value.at[i % SIZE] += points[i / SIZE].value.at[i % SIZE] / POINTS;
-    }
-    double energy[2] = {0};
     for (size_t i = 0; i < POINTS; i++) {
-        double d[2];
-        distances(d, metric, &points[i], &mean);
-        energy[0] += d[0];
-        energy[1] += d[1];
+        mean.heat += points[i].heat / POINTS;
+        for (size_t j = 0; j < SIZE; j++) {
+            mean.key.at[j] += points[i].key.at[j] / POINTS;
+            mean.value.at[j] += points[i].value.at[j] / POINTS;
+        }
     }
-    return 0.4 * energy[0] / energy[1];
+    return mean;
 }
 
 /* By brute force: the cell that each ends up in. */
-static void ward_homes(size_t *homes, double metric[SIZE][SIZE], const point *points)
+static void ward_homes(size_t *homes, const vector *metric, const point *points, size_t now)
 {
-    bool spared[POINTS];
+    point mean = mean_of(points);
+    double variance[2] = {0};
+    double weights[POINTS];
     for (size_t i = 0; i < POINTS; i++) {
-        size_t hotter = 0;
-        for (size_t j = 0; j < POINTS; j++) {
-            hotter += points[j].heat / points[j].mass > points[i].heat / points[i].mass;
-        }
-        spared[i] = hotter < CELLS * 3 / 8;
+        const point *p = &points[i];
+        double d[2];
+        distances(d, metric, p, &mean);
+        variance[0] += d[0];
+        variance[1] += d[1];
+        weights[i] = pow(p->heat / mean.heat + 0.02 * p->mass, 0.65) * pow((double)now - p->centre, -0.55);
     }
-    double factor = value_factor(metric, points);
     double costs[POINTS];
     for (size_t i = 0; i < POINTS; i++) {
         costs[i] = INFINITY;
         homes[i] = i;
-        for (size_t j = 0; j < i && !spared[i]; j++) {
+        for (size_t j = i < 256 ? 0 : i / 32 * 32 - 256; j < i; j++) {
             double d[2];
             distances(d, metric, &points[i], &points[j]);
-            double cost = (d[0] + factor * d[1]) / (1 / points[i].mass + 1 / points[j].mass);
-            if (!spared[j] && cost < costs[i]) {
+            double cost = (d[0] / variance[0] + 0.1 * d[1] / variance[1]) / (1 / weights[i] + 1 / weights[j]);
+            if (cost < costs[i]) {
                 costs[i] = cost;
                 homes[i] = j;
             }
@@ -320,67 +257,69 @@ static void ward_homes(size_t *homes, double metric[SIZE][SIZE], const point *po
     }
 }
 
-static void merges_follow_wards_rule_and_spare_the_hottest(void **state)
+static void merges_follow_wards_rule_with_weights_of_heat_and_age(void **state)
 {
     (void)state;
-    const size_t start = 640;
-    rig *r = folding_rig(start + LW_BLOCK, 500);
+    const size_t start = 896;
+    rig *r = folding_rig(start + LW_BLOCK, 4096);
     assert_ok(rig_read(r, start, 128));
     point *points = read_points(r, POINTS);
     assert_ok(rig_read(r, start + LW_BLOCK - 1, 128));
-    lw_head head = lw_wave_head(&r->wave, 0);
-    double all_heat = 0;
     for (size_t i = 0; i < POINTS; i++) {
-        size_t slot = i < CELLS ? i : lw_slot_of_position(&r->wave.shape, start - WINDOW + i - CELLS);
-        points[i].heat = 0.9 * points[i].heat + head.block_heat[0][slot];
-        all_heat += points[i].heat + head.block_heat[1][slot];
+        points[i].heat = 0.8 * points[i].heat + fresh_heat(r, points, i);
     }
     assert_ok(rig_read(r, start + LW_BLOCK, 128));
 
-    double metric[SIZE][SIZE] = {{0}};
     size_t homes[POINTS];
-    query_metric(metric, r, start + SAMPLED);
-    ward_homes(homes, metric, points);
+    vector metric = key_metric(r, start + SAMPLED);
+    ward_homes(homes, &metric, points, start + LW_BLOCK);
+    const lw_merge *plan = lw_wave_head(r->wave, 0).plan;
     size_t agreed = 0;
     for (size_t i = 0; i < LW_BLOCK; i++) {
-        agreed += homes[head.plan[i].joining] == head.plan[i].home;
+        agreed += homes[plan[i].joining] == plan[i].home;
     }
-    assert_in_range(agreed, LW_BLOCK - 3, LW_BLOCK); /* half precision may turn a near tie */
+    assert_in_range(agreed, LW_BLOCK - 6, LW_BLOCK); /* rounding tokens to bytes may turn a near tie */
 
-    /* Merging keeps all the heat. The last token's queries add at most one unit each. */
+    double kept = 0;
     for (size_t i = 0; i < CELLS; i++) {
-        all_heat -= head.heat[i];
+        kept += rig_cell(r, 0, i).heat;
     }
-    assert_true(all_heat < 100 && all_heat > -GROUP * lw_heat_unit(&r->wave.shape));
+    assert_near(kept / (POINTS * mean_of(points).heat), 1, 1e-5);
     free(points);
     rig_free(r);
 }
 
-/* With identical tokens and queries of zero, every distance, energy and metric is 0. */
-static void a_degenerate_input_stays_finite(void **state)
+/* With identical tokens and queries of zero, every distance, energy and metric is 0. With the largest that
+ * are let in, they are as large as they can be. */
+static void degenerate_inputs_stay_finite(void **state)
 {
     (void)state;
     const size_t tokens = 1024;
-    rig *r = folding_rig(tokens, 500);
-    for (size_t i = 0; i < tokens * SIZE; i++) {
-        r->q[GROUP * i] = r->q[GROUP * i + 1] = r->k[i] = 0;
-        r->v[i] = 3;
+    const float sizes[] = {0, 1e-30F, 10000};
+    for (size_t s = 0; s < LW_COUNT(sizes); s++) {
+        rig *r = folding_rig(tokens, 500);
+        for (size_t i = 0; i < tokens * SIZE; i++) {
+            r->q[GROUP * i] = r->q[GROUP * i + 1] = r->k[i] = copysignf(sizes[s], r->k[i]);
+            r->v[i] = 3;
+        }
+        assert_ok(rig_read(r, tokens, 128));
+        for (size_t i = 0; i < tokens * SIZE * GROUP; i++) {
+            assert_near(r->all.out[i], 3, 0.015);
+        }
+        assert_true(isfinite(lw_wave_ledger(r->wave, 0)->price));
+        rig_free(r);
     }
-    assert_ok(rig_read(r, tokens, 128));
-    for (size_t i = 0; i < tokens * SIZE * GROUP; i++) {
-        assert_near(r->all.out[i], 3, 1e-4);
-    }
-    rig_free(r);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cells_and_vessel_keep_the_moments_of_their_tokens),
-        cmocka_unit_test(mass_stops_at_the_horizon_and_the_vessel_with_it),
+        cmocka_unit_test(mass_and_age_stop_at_the_horizon_and_the_vessel_with_them),
+        cmocka_unit_test(a_token_in_demand_keeps_its_cell_and_its_key_past_the_horizon),
         cmocka_unit_test(reading_cells_follows_the_formula),
-        cmocka_unit_test(merges_follow_wards_rule_and_spare_the_hottest),
-        cmocka_unit_test(a_degenerate_input_stays_finite),
+        cmocka_unit_test(merges_follow_wards_rule_with_weights_of_heat_and_age),
+        cmocka_unit_test(degenerate_inputs_stay_finite),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

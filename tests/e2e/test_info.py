@@ -24,8 +24,8 @@ def test_the_model_is_described(engine: Program, tiny: Path) -> None:
         "threads": 1,
         "weights": "q8_0",
         "attention": "wave",
-        "window": 512,
-        "cells": 512,
+        "window": 256,
+        "cells": 768,
         "horizon": tiny_model.TRAINED_LENGTH,
     }
     info = engine.json("info")

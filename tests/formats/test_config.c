@@ -76,7 +76,8 @@ static void both_kinds_of_file_give_the_same_config(void **folder)
 static void omitted_keys_take_the_defaults_of_transformers(void **folder)
 {
     assert_ok(open_json(folder, ""));
-    assert_config(&(lw_config){"llama", 32, 4096, 11008, 32, 32, 128, 32000, 2048, 1e-6F, 1e4, false, false});
+    assert_config(
+        &(lw_config){"llama", 32, 4096, 11008, 32, 32, 128, 32000, 2048, 1e-6F, 1e4, .tied = false});
 
     assert_ok(open_json(folder, "'hidden_size': 576, 'num_attention_heads': 9, 'head_dim': null"));
     assert_true(config.head_size == 64 && config.kv_heads == 9);

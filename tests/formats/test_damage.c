@@ -22,7 +22,7 @@ static const char *const names[] = {
 static void write_model(const char *folder)
 {
     tiny_model model = tiny_model_default();
-    model.config = (lw_config){"llama", 1, 4, 6, 2, 1, 2, 8, 64, 1e-5F, 1e4, false, false};
+    model.config = (lw_config){"llama", 1, 4, 6, 2, 1, 2, 8, 64, 1e-5F, 1e4, .tied = false};
     model.type = LW_F16;
     model.shards = 2;
     tiny_model_write(&model, folder);

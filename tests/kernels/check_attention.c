@@ -49,10 +49,14 @@ void check_angles(harness *h)
 static void check_tile(harness *h, size_t live, float size, bool with_cells)
 {
     float *scores = random_floats(h, TILE, size);
-    float *spread = random_floats(h, TILE, 1);
-    lw_cell_terms cells = {random_floats(h, TILE, 8), spread, 9 * pick_float(h), 4};
+    float *mass = random_floats(h, TILE, 100);
+    lw_half *steps = guarded(h, (size_t)2 * TILE, sizeof(lw_half));
+    float *stepped = guarded(h, TILE, sizeof(float));
+    lw_cell_terms cells = {steps, steps + TILE, mass, 9 * pick_float(h), 4, stepped};
     for (size_t i = 0; i < TILE; i++) {
-        spread[i] = fabsf(spread[i]);
+        mass[i] = 1 + (float)(i % 2) * fabsf(mass[i]);
+        steps[i] = lw_float_to_half(0.01F + fabsf(pick_float(h)));
+        steps[TILE + i] = lw_float_to_half(fabsf(pick_float(h)));
         scores[i] = i < live ? scores[i] : -INFINITY;
     }
     float *weights = copy_floats(h, scores, TILE);
@@ -63,25 +67,28 @@ static void check_tile(harness *h, size_t live, float size, bool with_cells)
 
     double greatest = -INFINITY;
     double total = 0;
-    double merged = 0;
     for (size_t i = 0; i < TILE; i++) {
-        float score =
-            scores[i] + (with_cells ? cells.log_mass[i] + fminf(cells.lift * spread[i], cells.max_lift) : 0);
-        double weight = exp2((double)(score - got.level));
-        expect_near(h, weights[i], weight, 2 * FLT_EPSILON * weight + (i < live ? 0x1p-64 : 0), "weight");
+        float score = scores[i];
+        if (with_cells) {
+            score =
+                score * lw_half_to_float(steps[i]) + fminf(cells.lift - cells.lift / mass[i], cells.max_lift);
+            expect_near(h, stepped[i], weights[i] * lw_half_to_float(steps[TILE + i]), 0, "stepped weight");
+        }
+        double times = with_cells ? mass[i] : 1;
+        double weight = times * exp2((double)(score - got.level));
+        expect_near(h, weights[i], weight, 3 * FLT_EPSILON * weight + (i < live ? times * 0x1p-64 : 0),
+                    "weight");
         greatest = fmax(greatest, score);
         total += weight;
-        merged += with_cells ? weight * spread[i] : 0;
     }
     expect_near(h, got.level, ceil(greatest), 0, "level");
     expect_near(h, got.total, total, 1e-5 * total, "total");
-    expect_near(h, got.merged, merged, 1e-5 * total, "merged share");
 
     uint32_t *heat = guarded(h, TILE, sizeof(uint32_t));
     uint32_t before = heat[0];
-    h->tested->add_heat(heat, weights, 0x1p21F, TILE);
+    h->tested->add_heat(heat, weights, 1000 / got.total, TILE);
     for (size_t i = 0; i < TILE; i++) {
-        expect_near(h, heat[i] - before, weights[i] * 0x1p21, 0.5, "heat");
+        expect_near(h, heat[i] - before, pow(1000.0 * weights[i] / got.total, 2), 1, "heat");
     }
     release(h);
 }
@@ -125,20 +132,20 @@ void check_cheapest(harness *h)
     const size_t count = 256;
     float *dots = guarded(h, count, sizeof(float));
     float *norms = guarded(h, count, sizeof(float));
-    float *inverse_masses = guarded(h, count, sizeof(float));
-    lw_partners p = {dots, norms, inverse_masses, 0};
+    float *inverse_weights = guarded(h, count, sizeof(float));
+    lw_partners p = {dots, norms, inverse_weights, 0};
     for (p.self = 1; p.self < count; p.self++) {
         for (size_t j = 0; j < count; j++) {
             dots[j] = (float)pick(h, 0, 3);
             norms[j] = (float)pick(h, 4, 8);
-            inverse_masses[j] = 1 / (float)pick(h, 1, 2);
+            inverse_weights[j] = 1 / (float)pick(h, 1, 2);
         }
         float cost = 0;
         size_t best = h->tested->cheapest(&cost, &p);
         expect(h, best < p.self, "the partner is older");
         for (size_t j = 0; j < p.self; j++) {
             float ward =
-                (norms[p.self] + norms[j] - 2 * dots[j]) / (inverse_masses[p.self] + inverse_masses[j]);
+                (norms[p.self] + norms[j] - 2 * dots[j]) / (inverse_weights[p.self] + inverse_weights[j]);
             expect(h, j == best ? ward == cost : ward > cost || (ward == cost && j > best),
                    "the first of the cheapest");
         }

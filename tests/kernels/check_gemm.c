@@ -20,9 +20,15 @@ static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns
                  .depth = depth,
                  .accumulate = !regular && pick(h, 0, 1)};
     void *b = guarded(h, depth * columns, lw_traits(type).block_bytes);
-    lw_row_from_floats(b, type, random_floats(h, depth * columns, 1), depth * columns);
+    if (type == LW_BYTES) {
+        for (size_t i = 0; i < depth * columns; i++) {
+            ((uint8_t *)b)[i] = (uint8_t)pick(h, 0, 255);
+        }
+    } else {
+        lw_row_from_floats(b, type, random_floats(h, depth * columns, 1), depth * columns);
+    }
     g.b = b;
-    g.a = random_floats(h, rows * depth, 1);
+    g.a = random_floats(h, rows * depth, type == LW_BYTES ? 0x1p-7F : 1);
     g.c = random_floats(h, rows * g.c_stride, 1);
     return g;
 }
@@ -66,7 +72,7 @@ static void run(const lw_kernels *kernels, const void *g)
 
 void check_gemm(harness *h)
 {
-    for (lw_type type = LW_F32; type <= LW_BF16; type++) {
+    for (lw_type type = LW_F32; type <= LW_BYTES; type++) {
         for (size_t rows = 1; rows <= 20; rows++) {
             lw_gemm g = random_gemm(h, type, rows, LW_PANEL * pick(h, 1, 4), pick(h, 1, 70), false);
             check_one(h, &g);

@@ -1,4 +1,4 @@
-/* AVX-512 on an AVX2 machine, for tests: SIMDe, and the three conversions that it lacks, as two halves. */
+/* AVX-512 on an AVX2 machine, for tests: SIMDe, and the conversions that it lacks, as two halves. */
 #ifndef LW_KERNELS_AVX512_EMULATED_H
 #define LW_KERNELS_AVX512_EMULATED_H
 
@@ -35,12 +35,21 @@ static inline __m512i emulated_cvtepu16_epi32(__m256i x)
     return out.integers;
 }
 
+static inline __m512i emulated_cvtepi8_epi32(__m128i x)
+{
+    emulated_halves out = {
+        .integer_half = {_mm256_cvtepi8_epi32(x), _mm256_cvtepi8_epi32(_mm_srli_si128(x, 8))}};
+    return out.integers;
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): these stand in for the intrinsics.
  */
 #undef _mm512_madd_epi16 /* SIMDe 0.7.4 gives it the wrong arguments */
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_cvtepu16_epi32
+#undef _mm512_cvtepi8_epi32
+#define _mm512_cvtepi8_epi32 emulated_cvtepi8_epi32
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_cvtph_ps emulated_cvtph_ps
 #define _mm512_cvtps_ph(x, rounding) emulated_cvtps_ph(x)

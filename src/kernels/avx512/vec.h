@@ -58,6 +58,11 @@ INLINE vf vf_load_bf16(const void *p)
     return (vf)((vu)_mm512_cvtepu16_epi32(_mm256_loadu_si256(p)) << 16);
 }
 
+INLINE vf vf_load_bytes(const void *p)
+{
+    return __builtin_convertvector((vi)_mm512_cvtepi8_epi32(_mm_loadu_si128(p)), vf);
+}
+
 INLINE void vf_store_f16(void *p, vf x)
 {
     _mm256_storeu_si256(p, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));

@@ -54,6 +54,13 @@ INLINE vf vf_load_bf16(const void *p)
     return (vf)vshll_n_u16(vld1_u16(p), 16);
 }
 
+INLINE vf vf_load_bytes(const void *p)
+{
+    uint32_t word = 0;
+    memcpy(&word, p, sizeof word);
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(word)))));
+}
+
 INLINE void vf_store_f16(void *p, vf x)
 {
     vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(x)));

@@ -40,16 +40,20 @@ static lw_tile_sums weigh_plain(float *scores, const lw_cell_terms *cells, size_
     float greatest = -INFINITY;
     for (size_t i = 0; i < length; i++) {
         if (cells) {
-            float lift = cells->lift * cells->spread[i];
-            scores[i] += cells->log_mass[i] + (lift < cells->max_lift ? lift : cells->max_lift);
+            float lift = cells->lift - cells->lift / cells->mass[i];
+            scores[i] = scores[i] * lw_half_to_float(cells->key_steps[i]) +
+                        (lift < cells->max_lift ? lift : cells->max_lift);
         }
         greatest = scores[i] > greatest ? scores[i] : greatest;
     }
     lw_tile_sums sums = {.level = ceilf(greatest)};
     for (size_t i = 0; i < length; i++) {
         scores[i] = exp2_above(scores[i] - sums.level, LW_LEAST_WEIGHT_LOG2);
+        if (cells) {
+            scores[i] *= cells->mass[i];
+            cells->stepped[i] = scores[i] * lw_half_to_float(cells->value_steps[i]);
+        }
         sums.total += scores[i];
-        sums.merged += cells ? scores[i] * cells->spread[i] : 0;
     }
     return sums;
 }
@@ -57,7 +61,8 @@ static lw_tile_sums weigh_plain(float *scores, const lw_cell_terms *cells, size_
 static void add_heat_plain(uint32_t *heat, const float *weights, float factor, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
-        heat[i] += (uint32_t)lw_round_to_int(weights[i] * factor);
+        float root = weights[i] * factor + LW_LEAST_ROOT;
+        heat[i] += (uint32_t)lw_round_to_int(root * root);
     }
 }
 
@@ -67,7 +72,7 @@ static size_t cheapest_plain(float *cost, const lw_partners *p)
     *cost = INFINITY;
     for (size_t j = 0; j < p->self; j++) {
         float distance = p->norms[p->self] + p->norms[j] - 2 * p->dots[j];
-        float ward = distance / (p->inverse_masses[p->self] + p->inverse_masses[j]);
+        float ward = distance / (p->inverse_weights[p->self] + p->inverse_weights[j]);
         if (ward < *cost) {
             *cost = ward;
             best = j;

@@ -45,8 +45,8 @@ INLINE lw_tile_sums weigh_tile(float *restrict scores, const lw_cell_terms *cell
     for (size_t i = 0; i < length; i += LANES) {
         vf score = vf_load(scores + i);
         if (cells) {
-            vf lift = vf_min(cells->lift * vf_load(cells->spread + i), vf_splat(cells->max_lift));
-            score += vf_load(cells->log_mass + i) + lift;
+            vf lift = cells->lift - cells->lift / vf_load(cells->mass + i);
+            score = score * vf_load_f16(cells->key_steps + i) + vf_min(lift, vf_splat(cells->max_lift));
             vf_store(scores + i, score);
         }
         greatest = vf_max(greatest, score);
@@ -54,16 +54,16 @@ INLINE lw_tile_sums weigh_tile(float *restrict scores, const lw_cell_terms *cell
 
     float level = ceilf(vf_greatest(greatest));
     vf total = {0};
-    vf merged = {0};
     for (size_t i = 0; i < length; i += LANES) {
         vf weight = vf_exp2_above(vf_load(scores + i) - level, LW_LEAST_WEIGHT_LOG2);
+        if (cells) {
+            weight *= vf_load(cells->mass + i);
+            vf_store(cells->stepped + i, weight * vf_load_f16(cells->value_steps + i));
+        }
         vf_store(scores + i, weight);
         total += weight;
-        if (cells) {
-            merged = vf_fma(weight, vf_load(cells->spread + i), merged);
-        }
     }
-    return (lw_tile_sums){level, vf_sum(total), cells ? vf_sum(merged) : 0};
+    return (lw_tile_sums){level, vf_sum(total)};
 }
 
 static lw_tile_sums NAMED(weigh)(float *scores, const lw_cell_terms *cells, size_t length)
@@ -78,7 +78,8 @@ static lw_tile_sums NAMED(weigh)(float *scores, const lw_cell_terms *cells, size
 static void NAMED(add_heat)(uint32_t *heat, const float *weights, float factor, size_t length)
 {
     for (size_t i = 0; i < length; i += LANES) {
-        vu_store(heat + i, vu_load(heat + i) + (vu)vf_round_to_ints(vf_load(weights + i) * factor));
+        vf root = vf_load(weights + i) * factor + LW_LEAST_ROOT;
+        vu_store(heat + i, vu_load(heat + i) + (vu)vf_round_to_ints(root * root));
     }
 }
 
@@ -92,7 +93,7 @@ static size_t NAMED(cheapest)(float *cost, const lw_partners *p)
     vi best = {0};
     for (size_t j = 0; j < p->self; j += LANES, index += LANES) {
         vf distance = p->norms[p->self] + vf_load(p->norms + j) - 2 * vf_load(p->dots + j);
-        vf ward = distance / (p->inverse_masses[p->self] + vf_load(p->inverse_masses + j));
+        vf ward = distance / (p->inverse_weights[p->self] + vf_load(p->inverse_weights + j));
         ward = vf_select(index < (int32_t)p->self, ward, vf_splat(INFINITY));
         best = vi_select(ward < least, index, best);
         least = vf_min(ward, least);

@@ -12,6 +12,9 @@ INLINE vf load_b(const uint8_t *b, lw_type type)
     if (type == LW_F32) {
         return (vf)vu_load(b);
     }
+    if (type == LW_BYTES) {
+        return vf_load_bytes(b);
+    }
     return type == LW_F16 ? vf_load_f16(b) : vf_load_bf16(b);
 }
 
@@ -99,10 +102,17 @@ static void NAMED(gemm_bf16)(const lw_gemm *g)
     gemm_of_type(g, LW_BF16);
 }
 
+static void NAMED(gemm_bytes)(const lw_gemm *g)
+{
+    gemm_of_type(g, LW_BYTES);
+}
+
 static void gemm(const lw_gemm *g)
 {
-    static void (*const by_type[])(const lw_gemm *) = {
-        [LW_F32] = NAMED(gemm_f32), [LW_F16] = NAMED(gemm_f16), [LW_BF16] = NAMED(gemm_bf16)};
+    static void (*const by_type[])(const lw_gemm *) = {[LW_F32] = NAMED(gemm_f32),
+                                                       [LW_F16] = NAMED(gemm_f16),
+                                                       [LW_BF16] = NAMED(gemm_bf16),
+                                                       [LW_BYTES] = NAMED(gemm_bytes)};
     by_type[g->b_type](g);
 }
 

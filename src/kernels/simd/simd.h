@@ -5,7 +5,7 @@
  *   GEMM_VECTORS         vectors across a float tile of 6 rows
  *   PRODUCT_TOKENS       tokens in a quantised tile, which is 2 vectors across
  *   vf_splat, vi_splat, vf_fma (a * b + c), vf_max, vf_min, vi_max
- *   vf_load_f16, vf_load_bf16, vf_store_f16
+ *   vf_load_f16, vf_load_bf16, vf_load_bytes, vf_store_f16
  *   vi_store_32_bytes    narrows 32 lanes to a byte each
  *   dot_start, dot_add, dot_finish
  *                        in each lane, sums (w - offset) * x over the four bytes of successive words. The w

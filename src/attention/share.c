@@ -1,0 +1,81 @@
+#include "attention/share.h"
+
+#include "attention/state.h"
+
+#define LEAST_PRICE_GAP 0.2F /* in log2; below it, panels would only go back and forth */
+
+enum {
+    LEAST_QUOTA_SHARE = 8 /* a layer keeps an eighth of an even share */
+};
+
+static bool can_gain(const lw_wave_shape *shape, const lw_ledger *ledger)
+{
+    return lw_quota(shape, ledger->gained + 1) <= lw_greatest_quota(shape);
+}
+
+static bool can_give(const lw_wave_shape *shape, const lw_ledger *ledger)
+{
+    return lw_quota(shape, ledger->gained) >= LW_PANEL + lw_ceil_div(shape->cells, LEAST_QUOTA_SHARE);
+}
+
+/* Moves a panel from the cheapest layer to the dearest, among those whose quotas are still unchanged. */
+static bool trade(const lw_wave *layers, size_t head)
+{
+    const lw_wave_shape *shape = &layers->shape;
+    lw_ledger *cheapest = NULL;
+    lw_ledger *dearest = NULL;
+    for (size_t layer = 0; layer < shape->layers; layer++) {
+        lw_ledger *ledger = lw_wave_ledger(&layers[layer], head);
+        if (ledger->next_gained != ledger->gained) {
+            continue;
+        }
+        if (can_give(shape, ledger) && (!cheapest || ledger->price < cheapest->price)) {
+            cheapest = ledger;
+        }
+        if (can_gain(shape, ledger) && (!dearest || ledger->price > dearest->price)) {
+            dearest = ledger;
+        }
+    }
+    if (!cheapest || !dearest || dearest->price - cheapest->price <= LEAST_PRICE_GAP) {
+        return false;
+    }
+    cheapest->next_gained--;
+    dearest->next_gained++;
+    return true;
+}
+
+void lw_share_decide(const lw_wave *layers, size_t head)
+{
+    while (trade(layers, head)) {
+    }
+}
+
+static void move_run(const lw_wave *wave, size_t index, int32_t gained_before)
+{
+    lw_head head = lw_wave_head(wave, index);
+    size_t cells = lw_round_up(lw_quota(&wave->shape, head.ledger->gained), LW_PANEL);
+    lw_run_move(&head.cells, wave->shape.rope->width, cells, gained_before - head.ledger->gained_before);
+    head.ledger->gained_before = gained_before;
+}
+
+/* Runs that move towards the front go first, from the front, and the rest from the back. None then lands on
+ * one that has yet to move. */
+void lw_share_move(const lw_wave *layers, size_t head)
+{
+    size_t count = layers->shape.layers;
+    int32_t before = 0;
+    for (size_t layer = 0; layer < count; layer++) {
+        const lw_ledger *ledger = lw_wave_ledger(&layers[layer], head);
+        if (before < ledger->gained_before) {
+            move_run(&layers[layer], head, before);
+        }
+        before += ledger->next_gained;
+    }
+    for (size_t layer = count; layer-- > 0;) {
+        const lw_ledger *ledger = lw_wave_ledger(&layers[layer], head);
+        before -= ledger->next_gained;
+        if (before > ledger->gained_before) {
+            move_run(&layers[layer], head, before);
+        }
+    }
+}
