@@ -151,7 +151,7 @@ static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
             cells.lift = scan->lifts[row];
             cells.stepped = stepped + row * LW_BLOCK;
         }
-        v->sums[row] = kernels_of(scan)->weigh(scores, stepped ? &cells : NULL, v->columns);
+        v->sums[row] = kernels_of(scan)->weigh(scores, 0, stepped ? &cells : NULL, v->columns);
     }
 }
 

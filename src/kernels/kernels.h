@@ -87,6 +87,9 @@ typedef struct lw_kernels {
     /* x = activation(x) * up */
     void (*gate)(float *x, const float *up, size_t length, lw_gate kind);
 
+    /* x = limit * tanh(x / limit), or NaN where x is not finite. */
+    void (*cap)(float *x, float limit, size_t length);
+
     /* y = y_factor * y + x_factor * x */
     void (*blend)(float *y, float y_factor, const float *x, float x_factor, size_t length);
     void (*scale)(float *x, float factor, size_t length);
@@ -103,8 +106,9 @@ typedef struct lw_kernels {
     /* Rotates each pair (x[i], x[i + length / 2]) by (cosines[i], sines[i]). `out` may be `x`. */
     void (*turn)(float *out, const float *x, const float *sines, const float *cosines, size_t length);
 
-    /* Replaces base-2 scores, of which one at least is finite, with weights. `cells` may be NULL. */
-    lw_tile_sums (*weigh)(float *scores, const lw_cell_terms *cells, size_t length);
+    /* Replaces base-2 scores, of which one at least is finite, with weights. Unless `limit` is 0, it caps
+     * those that are finite: a cell's after its step, and before its lift. `cells` may be NULL. */
+    lw_tile_sums (*weigh)(float *scores, float limit, const lw_cell_terms *cells, size_t length);
 
     /* heat += round((weights * factor)^2), for squares below 2^22. Integer sums are the same in any order. */
     void (*add_heat)(uint32_t *heat, const float *weights, float factor, size_t length);

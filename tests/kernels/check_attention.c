@@ -46,7 +46,7 @@ void check_angles(harness *h)
 }
 
 /* Scores of any size, with those from `live` on masked. */
-static void check_tile(harness *h, size_t live, float size, bool with_cells)
+static void check_tile(harness *h, size_t live, float size, bool with_cells, float limit)
 {
     float *scores = random_floats(h, TILE, size);
     float *mass = random_floats(h, TILE, 100);
@@ -61,17 +61,22 @@ static void check_tile(harness *h, size_t live, float size, bool with_cells)
     }
     float *weights = copy_floats(h, scores, TILE);
     float *shorter = copy_floats(h, scores, TILE);
-    lw_tile_sums got = h->tested->weigh(weights, with_cells ? &cells : NULL, TILE);
-    lw_tile_sums alone = h->tested->weigh(shorter, with_cells ? &cells : NULL, lw_round_up(live, LW_PANEL));
+    lw_tile_sums got = h->tested->weigh(weights, limit, with_cells ? &cells : NULL, TILE);
+    lw_tile_sums alone =
+        h->tested->weigh(shorter, limit, with_cells ? &cells : NULL, lw_round_up(live, LW_PANEL));
     expect_same(h, &alone, &got, sizeof got, "masked columns change no bit");
 
     double greatest = -INFINITY;
     double total = 0;
     for (size_t i = 0; i < TILE; i++) {
-        float score = scores[i];
+        float score = scores[i] * (with_cells ? lw_half_to_float(steps[i]) : 1);
+        if (limit > 0 && i < live) {
+            float row[LW_PANEL] = {score};
+            h->tested->cap(row, limit, LW_PANEL); /* which has its own check */
+            score = row[0];
+        }
         if (with_cells) {
-            score =
-                score * lw_half_to_float(steps[i]) + fminf(cells.lift - cells.lift / mass[i], cells.max_lift);
+            score += fminf(cells.lift - cells.lift / mass[i], cells.max_lift);
             expect_near(h, stepped[i], weights[i] * lw_half_to_float(steps[TILE + i]), 0, "stepped weight");
         }
         double times = with_cells ? mass[i] : 1;
@@ -97,14 +102,14 @@ static void run_weigh(const lw_kernels *kernels, const void *scores)
 {
     float copy[TILE];
     memcpy(copy, scores, sizeof copy);
-    (void)kernels->weigh(copy, NULL, TILE);
+    (void)kernels->weigh(copy, 0, NULL, TILE);
 }
 
 void check_softmax(harness *h)
 {
     const float sizes[] = {1, 30, 1000, 1e9F};
     for (size_t live = 1; live <= TILE; live++) {
-        check_tile(h, live, sizes[live / 2 % LW_COUNT(sizes)], live % 2);
+        check_tile(h, live, sizes[live / 2 % LW_COUNT(sizes)], live % 2, live % 3 ? 0 : 72);
     }
 
     const size_t count = 1024 + 16;

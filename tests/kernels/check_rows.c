@@ -55,6 +55,31 @@ void check_gate(harness *h)
     measure(h, "gate", TIMED, "value", run_gate, &a);
 }
 
+static void run_cap(const lw_kernels *kernels, const void *argument)
+{
+    const arrays *a = argument;
+    kernels->cap(a->x, 30, TIMED);
+}
+
+void check_cap(harness *h)
+{
+    for (int exponent = -30; exponent <= 120; exponent += 3) {
+        float limit = exponent % 2 ? 30 : 0.5F;
+        float *x = random_floats(h, TIMED, ldexpf(1, exponent));
+        float *got = copy_floats(h, x, TIMED);
+        h->tested->cap(got, limit, TIMED);
+        for (size_t i = 0; i < TIMED; i++) {
+            expect_near(h, got[i], limit * tanh((double)x[i] / limit), 2 * FLT_EPSILON * limit, "cap");
+        }
+        release(h);
+    }
+    float bad[LW_PANEL] = {NAN, INFINITY, -INFINITY};
+    h->tested->cap(bad, 30, LW_PANEL);
+    expect(h, isnan(bad[0]) && isnan(bad[1]) && isnan(bad[2]), "what is not finite is not hidden");
+    arrays a = timed_arrays(h);
+    measure(h, "cap", TIMED, "value", run_cap, &a);
+}
+
 static void run_rectify(const lw_kernels *kernels, const void *argument)
 {
     const arrays *a = argument;

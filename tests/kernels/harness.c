@@ -112,9 +112,9 @@ static const struct {
     {"gemm", check_gemm},         {"product", check_product},
     {"quantise", check_quantise}, {"conversions", check_conversions},
     {"gate", check_gate},         {"rectify", check_rectify},
-    {"linear", check_linear},     {"halves", check_halves},
-    {"angles", check_angles},     {"softmax", check_softmax},
-    {"cheapest", check_cheapest},
+    {"cap", check_cap},           {"linear", check_linear},
+    {"halves", check_halves},     {"angles", check_angles},
+    {"softmax", check_softmax},   {"cheapest", check_cheapest},
 };
 
 int main(int argc, char **argv)

@@ -45,6 +45,7 @@ void check_product(harness *h);
 void check_quantise(harness *h);
 void check_conversions(harness *h);
 void check_gate(harness *h);
+void check_cap(harness *h);
 void check_rectify(harness *h);
 void check_linear(harness *h);
 void check_halves(harness *h);

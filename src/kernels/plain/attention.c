@@ -35,14 +35,19 @@ static void turn_plain(float *out, const float *x, const float *sines, const flo
     }
 }
 
-static lw_tile_sums weigh_plain(float *scores, const lw_cell_terms *cells, size_t length)
+static lw_tile_sums weigh_plain(float *scores, float limit, const lw_cell_terms *cells, size_t length)
 {
     float greatest = -INFINITY;
     for (size_t i = 0; i < length; i++) {
         if (cells) {
+            scores[i] *= lw_half_to_float(cells->key_steps[i]);
+        }
+        if (limit > 0 && scores[i] > -INFINITY) {
+            scores[i] = capped(scores[i], limit);
+        }
+        if (cells) {
             float lift = cells->lift - cells->lift / cells->mass[i];
-            scores[i] = scores[i] * lw_half_to_float(cells->key_steps[i]) +
-                        (lift < cells->max_lift ? lift : cells->max_lift);
+            scores[i] += lift < cells->max_lift ? lift : cells->max_lift;
         }
         greatest = scores[i] > greatest ? scores[i] : greatest;
     }

@@ -25,4 +25,11 @@ static inline float exp2_above(float x, float least)
     return lw_bits_float(lw_float_bits(fraction) + ((uint32_t)whole << 23));
 }
 
+/* limit * tanh(x / limit), and NaN unless x is finite. */
+static inline float capped(float x, float limit)
+{
+    float e = exp2_above(fabsf(x) * (-2 * LW_LOG2_E / limit), LW_LEAST_WEIGHT_LOG2);
+    return copysignf(limit * (1 - e) / (1 + e), x) + 0 * x;
+}
+
 #endif

@@ -30,6 +30,13 @@ static void gate_plain(float *x, const float *up, size_t length, lw_gate kind)
     }
 }
 
+static void cap_plain(float *x, float limit, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        x[i] = capped(x[i], limit);
+    }
+}
+
 static void blend_plain(float *y, float y_factor, const float *x, float x_factor, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
@@ -62,6 +69,7 @@ void lw_install_rows_plain(lw_kernels *table)
 {
     table->rectify = rectify_plain;
     table->gate = gate_plain;
+    table->cap = cap_plain;
     table->blend = blend_plain;
     table->scale = scale_plain;
     table->dot = dot_plain;

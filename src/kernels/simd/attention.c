@@ -39,14 +39,22 @@ static void NAMED(turn)(float *out, const float *x, const float *sines, const fl
     }
 }
 
-INLINE lw_tile_sums weigh_tile(float *restrict scores, const lw_cell_terms *cells, size_t length)
+INLINE lw_tile_sums weigh_tile(float *restrict scores, float limit, const lw_cell_terms *cells, size_t length)
 {
     vf greatest = vf_splat(-INFINITY);
     for (size_t i = 0; i < length; i += LANES) {
         vf score = vf_load(scores + i);
         if (cells) {
+            score *= vf_load_f16(cells->key_steps + i);
+        }
+        if (limit > 0) {
+            score = vf_select(score > -INFINITY, vf_capped(score, limit), score);
+        }
+        if (cells) {
             vf lift = cells->lift - cells->lift / vf_load(cells->mass + i);
-            score = score * vf_load_f16(cells->key_steps + i) + vf_min(lift, vf_splat(cells->max_lift));
+            score += vf_min(lift, vf_splat(cells->max_lift));
+        }
+        if (cells || limit > 0) {
             vf_store(scores + i, score);
         }
         greatest = vf_max(greatest, score);
@@ -66,13 +74,13 @@ INLINE lw_tile_sums weigh_tile(float *restrict scores, const lw_cell_terms *cell
     return (lw_tile_sums){level, vf_sum(total)};
 }
 
-static lw_tile_sums NAMED(weigh)(float *scores, const lw_cell_terms *cells, size_t length)
+static lw_tile_sums NAMED(weigh)(float *scores, float limit, const lw_cell_terms *cells, size_t length)
 {
     if (!cells) {
-        return weigh_tile(scores, NULL, length);
+        return weigh_tile(scores, limit, NULL, length);
     }
     lw_cell_terms terms = *cells; /* a copy that the stores cannot alias */
-    return weigh_tile(scores, &terms, length);
+    return weigh_tile(scores, limit, &terms, length);
 }
 
 static void NAMED(add_heat)(uint32_t *heat, const float *weights, float factor, size_t length)

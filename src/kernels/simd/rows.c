@@ -32,6 +32,13 @@ static void NAMED(gate)(float *x, const float *up, size_t length, lw_gate kind)
     }
 }
 
+static void NAMED(cap)(float *x, float limit, size_t length)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf_store(x + i, vf_capped(vf_load(x + i), limit));
+    }
+}
+
 static void NAMED(blend)(float *y, float y_factor, const float *x, float x_factor, size_t length)
 {
     for (size_t i = 0; i < length; i += LANES) {
@@ -64,6 +71,7 @@ void NAMED(lw_install_rows)(lw_kernels *table)
 {
     table->rectify = NAMED(rectify);
     table->gate = NAMED(gate);
+    table->cap = NAMED(cap);
     table->blend = NAMED(blend);
     table->scale = NAMED(scale);
     table->dot = NAMED(dot);

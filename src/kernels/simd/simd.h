@@ -138,6 +138,14 @@ INLINE vf vf_exp2_above(vf x, float least)
     return (vf)(((vu)fraction + ((vu)shifted << 23)) & (vu)(x > least));
 }
 
+/* limit * tanh(x / limit), and NaN unless x is finite. */
+INLINE vf vf_capped(vf x, float limit)
+{
+    vf magnitude = (vf)((vi)x & INT32_MAX);
+    vf e = vf_exp2_above(magnitude * (-2 * LW_LOG2_E / limit), LW_LEAST_WEIGHT_LOG2);
+    return (vf)((vi)(limit * (1 - e) / (1 + e)) | ((vi)x & INT32_MIN)) + 0 * x;
+}
+
 /* A prefetch never faults, so it may point past the end of an array. */
 INLINE void prefetch(const void *base, size_t offset, size_t bytes)
 {
