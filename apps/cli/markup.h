@@ -2,7 +2,7 @@
 #ifndef LW_CLI_MARKUP_H
 #define LW_CLI_MARKUP_H
 
-#include <longwave/text.h>
+#include <longwave/chat.h>
 
 #include "options.h"
 

@@ -1,11 +1,12 @@
 /* Longwave runs pretrained language models on input of any length, in fixed memory.
  *
  * Load a model (model.h), make a stream for each sequence (stream.h), and turn text into tokens for it
- * (text.h). A stream can recall what it read long ago (recall.h). The conventions that all calls share are in
- * common.h. */
+ * (text.h), in the form of a conversation (chat.h). A stream can recall what it read long ago (recall.h). The
+ * conventions that all calls share are in common.h. */
 #ifndef LONGWAVE_LONGWAVE_H
 #define LONGWAVE_LONGWAVE_H
 
+#include <longwave/chat.h>
 #include <longwave/common.h>
 #include <longwave/model.h>
 #include <longwave/recall.h>

@@ -1,5 +1,5 @@
 /* Lays a conversation out as spans. */
-#include <longwave/text.h>
+#include <longwave/chat.h>
 
 #include <string.h>
 
@@ -18,16 +18,16 @@ typedef struct sink {
 
 static lw_status check_template(const lw_tokenizer *tokenizer)
 {
-    if (!tokenizer->has_template) {
+    if (!tokenizer->chat.present) {
         return LW_FAIL(LW_ERROR_UNSUPPORTED,
                        "%s: the model has no chat template; give it raw text, or use an instruct model",
-                       tokenizer->template_file);
+                       tokenizer->chat.file);
     }
-    if (!tokenizer->chatml) {
+    if (!tokenizer->chat.chatml) {
         return LW_FAIL(
             LW_ERROR_UNSUPPORTED,
             "%s: the chat template is not plain ChatML, the only kind supported; give the model raw text",
-            tokenizer->template_file);
+            tokenizer->chat.file);
     }
     return LW_OK;
 }
@@ -60,12 +60,12 @@ static lw_status put_markup(const sink *to, const char *text)
 
 static lw_status put_opening(const sink *to, const lw_tokenizer *tokenizer, const lw_message *first)
 {
-    lw_token bos = tokenizer->template_bos != LW_NO_TOKEN ? tokenizer->template_bos : tokenizer->bos;
-    if (tokenizer->chatml->starts_with_bos && bos != LW_NO_TOKEN) {
-        LW_TRY(put_markup_bytes(to, lw_vocabulary_bytes(&tokenizer->vocabulary, bos)));
+    if (tokenizer->chat.chatml->starts_with_bos && tokenizer->chat.bos) {
+        LW_TRY(put_markup(to, tokenizer->chat.bos));
     }
-    return first && strcmp(first->role, "system") != 0 ? put_markup(to, tokenizer->chatml->default_system)
-                                                       : LW_OK;
+    return first && strcmp(first->role, "system") != 0
+               ? put_markup(to, tokenizer->chat.chatml->default_system)
+               : LW_OK;
 }
 
 static lw_status put_message(const sink *to, const lw_message *message, size_t index)

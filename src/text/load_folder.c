@@ -1,6 +1,5 @@
-/* A model folder: tokenizer.json, and what the files beside it say about BOS, end tokens and the template. */
+/* A model folder: tokenizer.json, and what the files beside it say about BOS and end tokens. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -82,26 +81,6 @@ static lw_status read_named(lw_token *out, const lw_tokenizer *tokenizer, const 
     return LW_OK;
 }
 
-static lw_status read_config_template(lw_tokenizer *tokenizer, const lw_json *config)
-{
-    const json_t *source = lw_json_find(config, "chat_template");
-    if (json_is_array(source)) {
-        const json_t *list = source;
-        source = NULL;
-        for (size_t i = 0; i < json_array_size(list); i++) {
-            const char *name = json_string_value(json_object_get(json_array_get(list, i), "name"));
-            if (name && strcmp(name, "default") == 0) {
-                source = json_object_get(json_array_get(list, i), "template");
-            }
-        }
-    }
-    if (source && !json_is_string(source)) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%s: chat_template is not a string", config->file);
-    }
-    lw_string text = {json_string_value(source), json_string_length(source)};
-    return lw_tokenizer_set_template(tokenizer, text, config->file);
-}
-
 static lw_status read_settings(lw_tokenizer *tokenizer, const lw_json *config)
 {
     lw_token end = LW_NO_TOKEN;
@@ -110,25 +89,16 @@ static lw_status read_settings(lw_tokenizer *tokenizer, const lw_json *config)
         lw_vocabulary_mark(&tokenizer->vocabulary, end, LW_TOKEN_END);
     }
     bool add_bos = false;
-    LW_TRY(read_named(&tokenizer->template_bos, tokenizer, config, "bos_token"));
+    lw_token bos = LW_NO_TOKEN;
+    LW_TRY(read_named(&bos, tokenizer, config, "bos_token"));
     LW_TRY(lw_json_bool(&add_bos, config, "add_bos_token", LW_OPTIONAL));
     if (add_bos && tokenizer->bos == LW_NO_TOKEN) {
-        tokenizer->bos = tokenizer->template_bos;
+        tokenizer->bos = bos;
     }
-    return tokenizer->template_file ? LW_OK : read_config_template(tokenizer, config);
+    return LW_OK;
 }
 
-static lw_status read_template_file(lw_tokenizer *tokenizer, const char *path)
-{
-    char *source = NULL;
-    size_t length = 0;
-    LW_TRY(lw_file_read_all(&source, &length, path, MAX_CONFIG_BYTES));
-    lw_status status = lw_tokenizer_set_template(tokenizer, (lw_string){source, length}, path);
-    free(source);
-    return status;
-}
-
-static lw_status read_files(lw_tokenizer *tokenizer, const char *folder, const char *json, const char *jinja)
+static lw_status read_files(lw_tokenizer *tokenizer, const char *folder, const char *json)
 {
     if (!lw_is_file(json)) {
         return LW_FAIL(
@@ -137,22 +107,16 @@ static lw_status read_files(lw_tokenizer *tokenizer, const char *folder, const c
             folder);
     }
     LW_TRY(lw_tokenizer_read_json(tokenizer, json));
-    if (lw_is_file(jinja)) {
-        LW_TRY(read_template_file(tokenizer, jinja));
-    }
     LW_TRY(read_config(tokenizer, folder, "tokenizer_config.json", read_settings));
     LW_TRY(read_config(tokenizer, folder, "generation_config.json", read_end_ids));
     LW_TRY(read_config(tokenizer, folder, "config.json", read_end_ids));
-    return tokenizer->template_file ? LW_OK
-                                    : lw_tokenizer_set_template(tokenizer, (lw_string){NULL, 0}, folder);
+    return lw_template_read_folder(tokenizer, folder);
 }
 
 lw_status lw_tokenizer_read_folder(lw_tokenizer *tokenizer, const char *folder)
 {
     char *json = lw_format("%s/tokenizer.json", folder);
-    char *jinja = lw_format("%s/chat_template.jinja", folder);
-    lw_status status = json && jinja ? read_files(tokenizer, folder, json, jinja) : LW_ERROR_MEMORY;
+    lw_status status = json ? read_files(tokenizer, folder, json) : LW_ERROR_MEMORY;
     free(json);
-    free(jinja);
     return status;
 }

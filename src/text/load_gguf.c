@@ -147,9 +147,10 @@ static lw_status read_ids(lw_tokenizer *tokenizer, const lw_gguf *gguf, bool add
             lw_vocabulary_mark(vocabulary, end, LW_TOKEN_END);
         }
     }
-    LW_TRY(read_id(&tokenizer->template_bos, vocabulary, gguf, "tokenizer.ggml.bos_token_id"));
+    lw_token bos = LW_NO_TOKEN;
+    LW_TRY(read_id(&bos, vocabulary, gguf, "tokenizer.ggml.bos_token_id"));
     LW_TRY(lw_gguf_bool(&add_bos, gguf, "tokenizer.ggml.add_bos_token", LW_OPTIONAL));
-    tokenizer->bos = add_bos ? tokenizer->template_bos : LW_NO_TOKEN;
+    tokenizer->bos = add_bos ? bos : LW_NO_TOKEN;
     return LW_OK;
 }
 
@@ -173,10 +174,7 @@ static lw_status read_metadata(lw_tokenizer *tokenizer, const lw_gguf *gguf)
     LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf));
     tokenizer->vocabulary.ignore_merges = kind->ignore_merges;
     LW_TRY(read_ids(tokenizer, gguf, kind->add_bos));
-
-    lw_string source = {NULL, 0};
-    LW_TRY(lw_gguf_string(&source.text, &source.length, gguf, "tokenizer.chat_template", LW_OPTIONAL));
-    return lw_tokenizer_set_template(tokenizer, source, path);
+    return lw_template_read_gguf(tokenizer, gguf);
 }
 
 lw_status lw_tokenizer_read_gguf(lw_tokenizer *tokenizer, const char *path)

@@ -1,7 +1,6 @@
 #include "text/tokenizer.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -26,36 +25,6 @@ lw_status lw_tokenizer_add_rule(lw_tokenizer *tokenizer, const char *pattern, bo
     return LW_OK;
 }
 
-/* Some files leave ChatML's markers as ordinary added tokens, which a user's text could then hold. */
-static void mark_marker(lw_vocabulary *vocabulary, const char *marker, bool ends_reply)
-{
-    lw_token token = lw_vocabulary_find_name(vocabulary, (lw_string){marker, strlen(marker)});
-    if (token == LW_NO_TOKEN) {
-        return;
-    }
-    lw_vocabulary_mark(vocabulary, token, LW_TOKEN_SPECIAL);
-    if (ends_reply) {
-        lw_vocabulary_mark(vocabulary, token, LW_TOKEN_END);
-    }
-}
-
-lw_status lw_tokenizer_set_template(lw_tokenizer *tokenizer, lw_string source, const char *file)
-{
-    tokenizer->template_file = lw_format("%s", file);
-    if (!tokenizer->template_file) {
-        return LW_ERROR_MEMORY;
-    }
-    tokenizer->has_template = source.text != NULL;
-    if (tokenizer->has_template) {
-        LW_TRY(lw_chatml_recognise(&tokenizer->chatml, source));
-    }
-    if (tokenizer->chatml) {
-        mark_marker(&tokenizer->vocabulary, LW_CHATML_START, false);
-        mark_marker(&tokenizer->vocabulary, LW_CHATML_END, true);
-    }
-    return LW_OK;
-}
-
 lw_status lw_tokenizer_load(lw_tokenizer **out, const char *path)
 {
     *out = NULL;
@@ -67,7 +36,6 @@ lw_status lw_tokenizer_load(lw_tokenizer **out, const char *path)
         return LW_ERROR_MEMORY;
     }
     tokenizer->bos = LW_NO_TOKEN;
-    tokenizer->template_bos = LW_NO_TOKEN;
     lw_status status = lw_is_folder(path) ? lw_tokenizer_read_folder(tokenizer, path)
                                           : lw_tokenizer_read_gguf(tokenizer, path);
     if (status == LW_OK) {
@@ -92,8 +60,7 @@ void lw_tokenizer_free(lw_tokenizer *tokenizer)
     for (size_t rule = 0; rule < tokenizer->rule_count; rule++) {
         pcre2_code_free(tokenizer->rules[rule]);
     }
-    free(tokenizer->template_file);
-    free(tokenizer->chatml);
+    lw_template_free(&tokenizer->chat);
     free(tokenizer);
 }
 

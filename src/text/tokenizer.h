@@ -4,8 +4,8 @@
 
 #include <longwave/text.h>
 
-#include "text/chatml.h"
 #include "text/pattern.h"
+#include "text/template.h"
 #include "text/vocabulary.h"
 
 enum {
@@ -17,11 +17,7 @@ struct lw_tokenizer {
     pcre2_code *rules[LW_MAX_RULES]; /* each splits the pieces that the one before it made */
     size_t rule_count;
     lw_token bos; /* goes before raw text */
-
-    char *template_file; /* where the template is, or the model if it has none; for messages */
-    bool has_template;
-    lw_chatml *chatml;     /* NULL unless the template is ChatML */
-    lw_token template_bos; /* what a template means by bos_token, which raw text need not start with */
+    lw_template chat;
 };
 
 /* Each fills a tokenizer that is empty. After a failure it is fit only to be freed. */
@@ -32,9 +28,6 @@ lw_status lw_tokenizer_read_gguf(lw_tokenizer *tokenizer, const char *path);
 lw_status lw_tokenizer_read_json(lw_tokenizer *tokenizer, const char *path);
 
 lw_status lw_tokenizer_add_rule(lw_tokenizer *tokenizer, const char *pattern, bool literal);
-
-/* Call it once the vocabulary is complete. The source's text is NULL if the model has no template. */
-lw_status lw_tokenizer_set_template(lw_tokenizer *tokenizer, lw_string source, const char *file);
 
 /* Returns `status`. If that is a failure, puts the file's name before its message. */
 lw_status lw_blame(lw_status status, const char *file);

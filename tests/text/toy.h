@@ -2,7 +2,7 @@
 #ifndef LW_TESTS_TOY_H
 #define LW_TESTS_TOY_H
 
-#include <longwave/text.h>
+#include <longwave/chat.h>
 
 #include "support/writers.h"
 
