@@ -25,7 +25,8 @@ typedef struct lw_stream_options {
     /* Tokens held exactly, and cells for the rest. By default (0) they add up to 1/8 of the trained length,
      * held between 1,024 and 4,096, and the window has a quarter of that, or all of it if there are no cells.
      * The layers share their cells, so `cells` is a mean. Kinds of attention that have no window or no cells
-     * ignore the field. */
+     * ignore the field. Sliding layers keep just the window that they were trained with, so a model that has
+     * no others ignores both, and the horizon. */
     uint32_t window;
     uint32_t cells;
     /* The greatest age at which old tokens are shown to the model. At least window + cells + 4, and at most
@@ -58,7 +59,7 @@ typedef struct lw_stream_info {
     uint64_t tokens;         /* read or generated so far */
     uint64_t exact_tokens;   /* held one by one; between the sinks and the window, in 8 bits */
     uint64_t folded_tokens;  /* held only in cells that have begun to merge */
-    uint64_t dropped_tokens; /* not held at all: LW_ATTENTION_WINDOW only */
+    uint64_t dropped_tokens; /* not held at all: by LW_ATTENTION_WINDOW, or a model whose layers all slide */
     uint64_t state_bytes;    /* everything that the stream keeps between calls */
     uint64_t scratch_bytes;  /* working memory that such streams add to their model's, once for all of them */
     uint32_t pinned;         /* as resolved: at least 4, or 0 for exact attention */

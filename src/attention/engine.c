@@ -36,9 +36,17 @@ static size_t worker_bytes(const lw_wave_shape *shape)
     return lw_max(lw_read_worker_bytes(shape), lw_settle_worker_bytes(shape));
 }
 
-size_t lw_wave_scratch_bytes(const lw_wave_shape *shape, size_t threads)
+size_t lw_wave_scratch_bytes(const lw_wave_shape *shapes, size_t count, size_t threads)
 {
-    return threads * worker_bytes(shape) + lw_read_shared_bytes(shape, threads);
+    size_t worker = 0;
+    size_t shared = 0;
+    for (const lw_wave_shape *shape = shapes; shape < shapes + count; shape++) {
+        if (shape->layers > 0) {
+            worker = lw_max(worker, worker_bytes(shape));
+            shared = lw_max(shared, lw_read_shared_bytes(shape, threads));
+        }
+    }
+    return threads * worker + shared;
 }
 
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape)

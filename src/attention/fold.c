@@ -5,22 +5,6 @@
 
 #define ENERGY_DECAY 0.9F /* for each block */
 
-static void keep_sinks(const lw_cells *cells)
-{
-    size_t width = cells->shape->rope->width;
-    for (size_t sink = cells->now.sinks; sink < cells->next.sinks; sink++) {
-        size_t from = lw_slot_of_position(cells->shape, sink);
-        size_t to = lw_first_slot(cells->shape, LW_PART_SINKS) + sink;
-        lw_tile window = lw_tile_at(cells->shape, &cells->head, from);
-        lw_tile sinks = lw_tile_at(cells->shape, &cells->head, to);
-        lw_half items[LW_MAX_HEAD_WIDTH];
-        lw_tile_get_key(items, &window, width, from);
-        lw_tile_put_key(&sinks, width, to, items);
-        lw_tile_get_value(items, &window, width, from);
-        lw_tile_put_value(&sinks, width, to, items);
-    }
-}
-
 static void close_statistics(const lw_cells *cells)
 {
     const lw_heat *heat = &cells->head.window_heat;
@@ -120,10 +104,6 @@ static void cap_ages(const lw_cells *cells)
 
 void lw_cells_fold(lw_cells *cells)
 {
-    keep_sinks(cells);
-    if (cells->shape->cells == 0) {
-        return;
-    }
     lw_cells_gather(cells);
     close_statistics(cells);
     if (cells->next.merged) {

@@ -58,6 +58,14 @@ static bool is_storable(const lw_kernels *kernels, const float *x, size_t width)
     return kernels->dot(x, x, width) <= LONGEST_VECTOR * LONGEST_VECTOR;
 }
 
+/* `halves` has the key, then the value. */
+static void store_token(const lw_wave_shape *shape, const lw_head *head, size_t slot, const lw_half *halves)
+{
+    lw_tile tile = lw_tile_at(shape, head, slot);
+    lw_tile_put_key(&tile, shape->rope->width, slot, halves);
+    lw_tile_put_value(&tile, shape->rope->width, slot, halves + shape->rope->width);
+}
+
 static bool store_keys_and_values(const lw_reading *reading, size_t index)
 {
     const lw_wave *wave = reading->wave;
@@ -67,11 +75,11 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
     size_t first_slot = reading->into == LW_PART_WINDOW
                             ? lw_slot_of_position(&wave->shape, wave->seen)
                             : lw_first_slot(&wave->shape, LW_PART_RECALL) + wave->recalled;
-    lw_tile tile = lw_tile_at(&wave->shape, &head, first_slot);
+    size_t first_sink = lw_first_slot(&wave->shape, LW_PART_SINKS);
 
     float key[LW_MAX_HEAD_WIDTH];
     float value[LW_MAX_HEAD_WIDTH];
-    lw_half halves[LW_MAX_HEAD_WIDTH];
+    lw_half halves[2 * LW_MAX_HEAD_WIDTH];
     memset(value + rope->head_size, 0, (rope->width - rope->head_size) * sizeof(float));
     for (size_t token = 0; token < reading->tokens->count; token++) {
         size_t offset = token * reading->tokens->kv_stride + index * rope->head_size;
@@ -82,9 +90,11 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
         }
         lw_rope_turn(key, kernels, rope, key, &reading->engine->angles[token]);
         kernels->narrow(halves, key, rope->width);
-        lw_tile_put_key(&tile, rope->width, first_slot + token, halves);
-        kernels->narrow(halves, value, rope->width);
-        lw_tile_put_value(&tile, rope->width, first_slot + token, halves);
+        kernels->narrow(halves + rope->width, value, rope->width);
+        store_token(&wave->shape, &head, first_slot + token, halves);
+        if (reading->into == LW_PART_WINDOW && wave->seen + token < wave->shape.sinks) {
+            store_token(&wave->shape, &head, first_sink + wave->seen + token, halves);
+        }
     }
     return true;
 }
@@ -209,24 +219,47 @@ static void show(lw_reading *reading, lw_part part, uint64_t count, uint64_t shi
 {
     lw_stretch *stretch = &reading->parts[part];
     stretch->end = count;
+    stretch->shown = shift + (part == LW_PART_RECALL ? reading->wave->shape.sinks : 0);
     stretch->moved = count > 0 && shift != 0;
     if (stretch->moved) {
         lw_rope_angles(&stretch->back, reading->engine->kernels, reading->wave->shape.rope, 0 - shift);
     }
 }
 
+static void show_full(lw_reading *reading)
+{
+    const lw_wave *wave = reading->wave;
+    const lw_wave_shape *shape = &wave->shape;
+    lw_epoch epoch = lw_epoch_at(shape, wave->seen);
+    size_t sampled = shape->cells > 0 ? lw_planning_offset(shape) : 0;
+    reading->epoch = epoch;
+    reading->sampled_rows = (sampled - lw_min(sampled, wave->seen % LW_BLOCK)) * shape->group;
+    reading->parts[LW_PART_WINDOW].first = epoch.edge;
+    show(reading, LW_PART_SINKS, epoch.sinks, epoch.start - lw_min(epoch.start, shape->horizon));
+    show(reading, LW_PART_RECALL, wave->recalled, epoch.edge - wave->recalled - shape->sinks);
+}
+
+/* Where room is made, the sinks start as far back as the block's last token can see. */
+static void show_sliding(lw_reading *reading)
+{
+    const lw_wave *wave = reading->wave;
+    const lw_wave_shape *shape = &wave->shape;
+    uint64_t end = wave->seen + lw_wave_room(wave->seen);
+    if (shape->makes_room && (wave->recalled > 0 || shape->sinks > LW_SINKS) && end > shape->window) {
+        reading->parts[LW_PART_WINDOW].first = end - shape->window + shape->sinks + wave->recalled;
+        show(reading, LW_PART_SINKS, shape->sinks, end - shape->window);
+        show(reading, LW_PART_RECALL, wave->recalled, end - shape->window);
+    } else {
+        reading->parts[LW_PART_WINDOW].first = wave->seen - lw_min(wave->seen, shape->window - 1);
+    }
+}
+
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
     assert(wave->settled == wave->seen && tokens->count > 0 && tokens->count <= lw_wave_room(wave->seen));
-    const lw_wave_shape *shape = &wave->shape;
-    lw_epoch epoch = lw_epoch_at(shape, wave->seen);
-    job j = {.reading = {engine, wave, tokens, .into = LW_PART_WINDOW, .epoch = epoch}};
-    size_t sampled = shape->cells > 0 ? lw_planning_offset(shape) : 0;
-    j.reading.sampled_rows = (sampled - lw_min(sampled, wave->seen % LW_BLOCK)) * shape->group;
-    j.reading.parts[LW_PART_WINDOW].first = epoch.edge;
+    job j = {.reading = {engine, wave, tokens, .into = LW_PART_WINDOW}};
     show(&j.reading, LW_PART_WINDOW, wave->seen, 0);
-    show(&j.reading, LW_PART_SINKS, epoch.sinks, epoch.start - lw_min(epoch.start, shape->horizon));
-    show(&j.reading, LW_PART_RECALL, wave->recalled, epoch.edge - wave->recalled - shape->sinks);
+    (wave->shape.slides ? show_sliding : show_full)(&j.reading);
 
     LW_TRY(run_reading(&j, wave->seen));
     wave->seen += tokens->count;
@@ -238,7 +271,7 @@ lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_to
     assert(tokens->count > 0 && tokens->count <= lw_wave_room(wave->recalled) &&
            wave->recalled + tokens->count <= wave->shape.recall_slots);
     job j = {.reading = {engine, wave, tokens, .into = LW_PART_RECALL}};
-    show(&j.reading, LW_PART_SINKS, lw_epoch_at(&wave->shape, wave->seen).sinks, 0);
+    show(&j.reading, LW_PART_SINKS, lw_min(wave->seen, wave->shape.sinks), 0);
     show(&j.reading, LW_PART_RECALL, wave->recalled, 0);
 
     LW_TRY(run_reading(&j, wave->shape.sinks + wave->recalled));

@@ -81,10 +81,11 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
     }
 }
 
-/* A tile as a scan sees it. Slots [first, end) of it are live for its last row. */
+/* A tile as a scan sees it. Slots [first, end) of it are live for some row. */
 typedef struct view {
     lw_part part;
     size_t first_slot; /* among the block's slots, or among the cells */
+    uint64_t shown;    /* the position at which that slot is shown */
     size_t first;
     size_t end;
     size_t columns; /* `end`, padded */
@@ -103,6 +104,7 @@ static void view_block_tile(view *v, const lw_scan *scan, size_t index)
     uint64_t start = (stretch->first / LW_BLOCK + index) * LW_BLOCK;
     v->first_slot = v->part == LW_PART_WINDOW ? lw_slot_of_position(shape_of(scan), start)
                                               : lw_first_slot(shape_of(scan), v->part) + start;
+    v->shown = stretch->shown + start;
     v->first = start < stretch->first ? stretch->first - start : 0;
     v->causal = v->part == scan->reading->into && index + 1 == stretch->tiles;
     v->end =
@@ -129,6 +131,16 @@ static view view_tile(const lw_scan *scan, size_t index)
     return v;
 }
 
+static size_t first_in_sight(const lw_scan *scan, const view *v, size_t row)
+{
+    const lw_wave_shape *shape = shape_of(scan);
+    if (!shape->slides) {
+        return v->first;
+    }
+    uint64_t after = scan->reading->parts[scan->reading->into].shown + position_of(scan, row) + 1;
+    return lw_max(v->first, after - lw_min(after, v->shown + shape->window));
+}
+
 /* `stepped` is NULL unless the tile holds cells. */
 static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
 {
@@ -141,7 +153,13 @@ static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
     }
     for (size_t row = 0; row < scan->rows; row++) {
         float *scores = v->weights + row * LW_BLOCK;
-        for (size_t i = 0; i < v->first; i++) {
+        size_t first = first_in_sight(scan, v, row);
+        if (first >= v->end) {
+            memset(scores, 0, v->columns * sizeof(float));
+            v->sums[row] = (lw_tile_sums){-INFINITY, 0};
+            continue;
+        }
+        for (size_t i = 0; i < first; i++) {
             scores[i] = -INFINITY;
         }
         for (size_t i = v->causal ? position_of(scan, row) % LW_BLOCK + 1 : v->end; i < v->columns; i++) {
@@ -151,7 +169,8 @@ static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
             cells.lift = scan->lifts[row];
             cells.stepped = stepped + row * LW_BLOCK;
         }
-        v->sums[row] = kernels_of(scan)->weigh(scores, 0, stepped ? &cells : NULL, v->columns);
+        v->sums[row] = kernels_of(scan)->weigh(scores, shape_of(scan)->score_cap * LW_LOG2_E,
+                                               stepped ? &cells : NULL, v->columns);
     }
 }
 

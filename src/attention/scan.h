@@ -18,6 +18,7 @@ typedef struct lw_stretch {
     size_t tiles;
     uint64_t first; /* in the window a position, and elsewhere 0 */
     uint64_t end;   /* leaves out the tokens being read */
+    uint64_t shown; /* the position at which slot 0 is shown */
     bool moved;     /* the part is shown later than it is stored, by turning the queries back by `back` */
     lw_angles back;
 } lw_stretch;

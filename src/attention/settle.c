@@ -100,7 +100,7 @@ void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers)
         lw_pool_run(engine->pool, heads_planned(shape, layers->seen - j.now.start) - j.first, 1, plan_heads,
                     &j);
     }
-    if (layers->seen == j.next.start) {
+    if (shape->cells > 0 && layers->seen == j.next.start) {
         fold_all(&j);
     }
     for (lw_wave *wave = layers; wave < layers + shape->layers; wave++) {

@@ -103,7 +103,8 @@ size_t lw_wave_bytes(const lw_wave_shape *shape)
 void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
 {
     size_t far = shape->sinks + shape->cells;
-    assert(shape->window > 0 && (far == 0 || shape->horizon >= far + shape->window));
+    assert(shape->window > 0 &&
+           (shape->slides ? shape->cells == 0 : far == 0 || shape->horizon >= far + shape->window));
     size_t block = block_bytes(shape);
     for (size_t layer = 0; layer < shape->layers; layer++) {
         layers[layer] = (lw_wave){.shape = *shape, .layer = layer, .block_bytes = block};
@@ -182,11 +183,21 @@ lw_epoch lw_epoch_at(const lw_wave_shape *shape, uint64_t position)
 
 lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen)
 {
+    if (shape->slides) {
+        uint64_t held = lw_min(seen, shape->window);
+        return (lw_wave_census){.exact = held, .dropped = seen - held};
+    }
     lw_epoch epoch = lw_epoch_at(shape, seen);
     uint64_t beyond = epoch.edge - epoch.sinks;
     lw_wave_census census = {.folded = epoch.merged ? beyond : 0, .dropped = shape->cells == 0 ? beyond : 0};
     census.exact = seen - census.folded - census.dropped;
     return census;
+}
+
+size_t lw_wave_recent(const lw_wave_shape *shape)
+{
+    size_t given_up = shape->slides ? LW_BLOCK + shape->sinks + shape->recall_slots : 0;
+    return shape->window - lw_min(shape->window, given_up);
 }
 
 lw_tile lw_tile_at(const lw_wave_shape *shape, const lw_head *head, size_t slot)

@@ -14,7 +14,7 @@
 
 typedef enum lw_part {
     LW_PART_WINDOW, /* a ring of tiles, one for each block of positions */
-    LW_PART_SINKS,  /* those that have left the window, still at their own positions */
+    LW_PART_SINKS,  /* a second copy, at their own positions, for when they have left the window */
     LW_PART_RECALL, /* at the positions that follow the sinks' */
     LW_PART_CELLS,  /* in the pool; the block's slots are numbered through the parts above */
     LW_PARTS

@@ -18,14 +18,22 @@ enum {
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */
     float query_scale;
-    size_t layers; /* that share their cells */
-    size_t heads;  /* KV heads */
-    size_t group;  /* query heads for each */
-    size_t sinks;  /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
+    float score_cap; /* a score s becomes cap * tanh(s / cap); 0 for none */
+    size_t layers;   /* that share their cells */
+    size_t heads;    /* KV heads */
+    size_t group;    /* query heads for each */
+    size_t sinks;    /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
     size_t window;
     size_t cells;        /* the mean over the layers */
     size_t recall_slots; /* for tokens that are read again, and shown just behind the window */
     size_t horizon;      /* at least sinks + window + cells, unless there are neither sinks nor cells */
+
+    /* The layers were trained to see just `window` tokens, the query's own included. They have no cells and
+     * no horizon, and keep sinks and recall slots only to read recalled tokens with. */
+    bool slides;
+    /* For a model whose layers all slide: while there are pinned or recalled tokens, those take the place of
+     * the oldest in the window. lw_wave_recent() must be above 0. */
+    bool makes_room;
 } lw_wave_shape;
 
 /* One layer. The state is its counters, and memory that holds no pointers and starts as zeros: a block for
@@ -63,6 +71,9 @@ typedef struct lw_wave_census {
 
 lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen);
 
+/* How many tokens before a block's start are sure to be in sight, one by one. */
+size_t lw_wave_recent(const lw_wave_shape *shape);
+
 /* Kernels, threads and working memory. It keeps nothing between calls, so any number of states can take
  * turns. */
 typedef struct lw_wave_engine lw_wave_engine;
@@ -74,8 +85,8 @@ void lw_wave_engine_free(lw_wave_engine *engine);
 /* Makes room to work on states of this shape. The calls below then allocate nothing. */
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape);
 
-/* What that takes in a new engine. */
-size_t lw_wave_scratch_bytes(const lw_wave_shape *shape, size_t threads);
+/* What that takes in a new engine, for all of some shapes. Those with no layers count for nothing. */
+size_t lw_wave_scratch_bytes(const lw_wave_shape *shapes, size_t count, size_t threads);
 
 /* One row for each token; strides count floats. A row of q or out is [heads][group][head size], and a row of
  * k or v is [heads][head size]. */

@@ -46,7 +46,8 @@ typedef struct lw_backend lw_backend;
 typedef struct lw_backend_ops {
     void (*free)(lw_backend *backend);
 
-    lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shape);
+    /* Takes a shape for each kind of layer. */
+    lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);
     void (*free_state)(lw_state *state);
     void (*reset_state)(lw_state *state);
     /* Empties the recall slots. */
@@ -54,7 +55,7 @@ typedef struct lw_backend_ops {
     /* Between states that were made for one stream. It can fail, and then spoils `to`, only if one of them
      * has been widened. */
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
-    /* For exact attention. After a failure the state is still good for its old window. */
+    /* For exact attention, in full layers. After a failure the state is still good for its old window. */
     lw_status (*widen_state)(lw_backend *backend, lw_state *state, size_t window);
     /* After a step's last layer. */
     void (*settle_state)(lw_backend *backend, lw_state *state);

@@ -34,7 +34,7 @@ static inline float *lw_row_of(const lw_rows *rows, size_t row)
 
 void lw_cpu_project(lw_backend *backend, const lw_projection *projection);
 
-lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shape);
+lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);
 void lw_cpu_free_state(lw_state *state);
 void lw_cpu_reset_state(lw_state *state);
 void lw_cpu_forget(lw_state *state);

@@ -6,9 +6,11 @@
 
 struct lw_state {
     size_t layers;
-    lw_wave *waves;
-    lw_pages memory;   /* of all the layers, which gets it huge pages */
-    lw_pages *widened; /* or of each, so that growing never holds two copies of more than one */
+    lw_wave *waves;                  /* those of one kind lie together */
+    lw_wave *kinds[LW_LAYER_KINDS];  /* the first of each, or NULL */
+    size_t *places;                  /* of each layer, among the waves */
+    lw_pages memory[LW_LAYER_KINDS]; /* of all the layers of a kind, which gets it huge pages */
+    lw_pages *widened; /* or of each wave, so that growing never holds two copies of more than one */
 };
 
 void lw_cpu_free_state(lw_state *state)
@@ -19,31 +21,49 @@ void lw_cpu_free_state(lw_state *state)
     for (size_t layer = 0; layer < state->layers; layer++) {
         lw_pages_free(&state->widened[layer]);
     }
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        lw_pages_free(&state->memory[kind]);
+    }
     free(state->widened);
-    lw_pages_free(&state->memory);
+    free(state->places);
     free(state->waves);
     free(state);
 }
 
-static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *shape)
+static lw_status add_kind(lw_state *state, lw_cpu *cpu, lw_layer_kind kind, const lw_wave_shape *shape)
 {
-    size_t layers = shape->layers;
-    state->waves = lw_alloc(layers, sizeof(lw_wave));
-    state->widened = lw_alloc(layers, sizeof(lw_pages));
-    if (!state->waves || !state->widened) {
-        return LW_ERROR_MEMORY;
+    LW_TRY(lw_pages_claim(&state->memory[kind], shape->layers * lw_wave_bytes(shape), "the stream's state"));
+    state->kinds[kind] = state->waves + state->layers;
+    lw_wave_init(state->kinds[kind], shape, state->memory[kind].data);
+    for (size_t layer = 0; layer < cpu->setup.config->layers; layer++) {
+        if (cpu->setup.config->layer_kinds[layer] == kind) {
+            state->places[layer] = state->layers++;
+        }
     }
-    size_t bytes = lw_wave_bytes(shape);
-    LW_TRY(lw_pages_claim(&state->memory, layers * bytes, "the stream's state"));
-    lw_wave_init(state->waves, shape, state->memory.data);
-    state->layers = layers;
     return lw_wave_engine_reserve(cpu->attention, shape);
 }
 
-lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shape)
+static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *shapes)
+{
+    size_t layers = cpu->setup.config->layers;
+    state->waves = lw_alloc(layers, sizeof(lw_wave));
+    state->places = lw_alloc(layers, sizeof(size_t));
+    state->widened = lw_alloc(layers, sizeof(lw_pages));
+    if (!state->waves || !state->places || !state->widened) {
+        return LW_ERROR_MEMORY;
+    }
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (shapes[kind].layers > 0) {
+            LW_TRY(add_kind(state, cpu, kind, &shapes[kind]));
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes)
 {
     *out = lw_alloc(1, sizeof **out);
-    lw_status status = *out ? fill_state(*out, (lw_cpu *)backend, shape) : LW_ERROR_MEMORY;
+    lw_status status = *out ? fill_state(*out, (lw_cpu *)backend, shapes) : LW_ERROR_MEMORY;
     if (status != LW_OK) {
         lw_cpu_free_state(*out);
         *out = NULL;
@@ -91,20 +111,24 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
 {
     for (size_t layer = 0; layer < state->layers; layer++) {
         lw_wave_shape wider = state->waves[layer].shape;
-        if (wider.window >= window) {
-            continue; /* by an earlier call that failed further on */
+        if (wider.slides || wider.window >= window) {
+            continue; /* an earlier call may have widened it, and failed further on */
         }
         wider.window = window;
         LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &wider));
         LW_TRY(move_layer(state, layer, &wider, "exact attention, which grows with the input"));
     }
-    lw_pages_free(&state->memory);
+    lw_pages_free(&state->memory[LW_LAYER_FULL]);
     return LW_OK;
 }
 
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
 {
-    lw_wave_settle(((lw_cpu *)backend)->attention, state->waves);
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (state->kinds[kind]) {
+            lw_wave_settle(((lw_cpu *)backend)->attention, state->kinds[kind]);
+        }
+    }
 }
 
 static lw_wave_tokens tokens_of(const lw_cpu *cpu, size_t first_row, size_t rows)
@@ -124,12 +148,12 @@ lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
 {
     const lw_cpu *cpu = (lw_cpu *)backend;
     lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
-    return lw_wave_read(cpu->attention, &state->waves[layer], &tokens);
+    return lw_wave_read(cpu->attention, &state->waves[state->places[layer]], &tokens);
 }
 
 lw_status lw_cpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
 {
     const lw_cpu *cpu = (lw_cpu *)backend;
     lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
-    return lw_wave_recall(cpu->attention, &state->waves[layer], &tokens);
+    return lw_wave_recall(cpu->attention, &state->waves[state->places[layer]], &tokens);
 }

@@ -55,7 +55,9 @@ static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, cons
     assert(model->shard.first_kv_head + model->shard.kv_heads <= config->kv_heads);
     assert(model->shard.first_column + model->shard.columns <= config->feed_forward);
     model->threads = options->threads ? options->threads : lw_min(lw_usable_cores(), LW_MAX_THREADS);
-    lw_rope_init(&model->rope, config->head_size, config->attention[LW_LAYER_FULL].frequencies);
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        lw_rope_init(&model->ropes[kind], config->head_size, config->attention[kind].frequencies);
+    }
     LW_TRY(lw_kernels_choose(&model->kernels));
     return lw_weights_describe(&model->weights, checkpoint, &model->shard, options->weights);
 }
@@ -113,20 +115,60 @@ const lw_tokenizer *lw_model_tokenizer(const lw_model *model)
     return model->tokenizer;
 }
 
-lw_wave_shape lw_model_wave_shape(const lw_model *model)
+static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
 {
-    return (lw_wave_shape){
-        .rope = &model->rope,
-        .query_scale = model->config.attention[LW_LAYER_FULL].query_scale,
-        .layers = model->config.layers,
+    const lw_config *config = &model->config;
+    lw_wave_shape shape = {
+        .rope = &model->ropes[kind],
+        .query_scale = config->attention[kind].query_scale,
+        .score_cap = config->score_cap,
         .heads = model->shard.kv_heads,
-        .group = model->config.heads / model->config.kv_heads,
+        .group = config->heads / config->kv_heads,
+        .window = kind == LW_LAYER_SLIDING ? config->sliding_window : 0,
+        .slides = kind == LW_LAYER_SLIDING,
     };
+    for (size_t layer = 0; layer < config->layers; layer++) {
+        shape.layers += config->layer_kinds[layer] == kind;
+    }
+    return shape;
 }
 
-size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *shape)
+lw_wave_shape lw_model_wave_shape(const lw_model *model)
 {
-    return lw_wave_scratch_bytes(shape, model->threads);
+    lw_wave_shape full = shape_of_kind(model, LW_LAYER_FULL);
+    return full.layers > 0 ? full : shape_of_kind(model, LW_LAYER_SLIDING);
+}
+
+void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *model,
+                           const lw_wave_shape *leading)
+{
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        out[kind] = shape_of_kind(model, kind);
+        if (out[kind].slides == leading->slides) {
+            out[kind] = *leading;
+        } else if (leading->recall_slots > 0) {
+            out[kind].sinks = leading->sinks;
+            out[kind].recall_slots = leading->recall_slots;
+        }
+    }
+}
+
+size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    size_t bytes = 0;
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        bytes += shapes[kind].layers * (sizeof(lw_wave) + lw_wave_bytes(&shapes[kind]));
+    }
+    return bytes;
+}
+
+size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    return lw_wave_scratch_bytes(shapes, LW_LAYER_KINDS, model->threads);
 }
 
 lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)

@@ -11,7 +11,7 @@
 struct lw_model {
     lw_config config;
     lw_shard shard;
-    lw_rope rope;
+    lw_rope ropes[LW_LAYER_KINDS];
     lw_model_weights weights;
     lw_kernels kernels;
     size_t threads;
@@ -27,11 +27,17 @@ struct lw_model {
 lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
                               const lw_shard *shard);
 
-/* The fields that the model decides. The sizes of the state are left at 0. */
+/* The shape of the layers that see furthest, which leads the others': the full layers, if there are any. Only
+ * the fields that the model decides are set. */
 lw_wave_shape lw_model_wave_shape(const lw_model *model);
 
-/* The working space that streams of this shape add to the model's. They all share it. */
-size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *shape);
+/* The shape for each kind of layer, given the leading one. A kind may have no layers. */
+void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *model,
+                           const lw_wave_shape *leading);
+
+/* Of one state; and of the working space that such states add to the model's, and all share. */
+size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading);
+size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading);
 
 /* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
 typedef struct lw_step_part {

@@ -22,11 +22,10 @@ enum {
 
 static uint64_t state_bytes(const lw_model *model, const lw_wave_shape *shape)
 {
-    size_t layer = sizeof(lw_wave) + lw_wave_bytes(shape);
     size_t recall =
         shape->recall_slots ? lw_passages_bytes(shape->recall_slots) + lw_tape_resident_bytes() : 0;
-    return sizeof(lw_stream) + recall + model->config.layers * layer + model->config.vocab * sizeof(float) +
-           lw_sampler_bytes(model->config.vocab);
+    return sizeof(lw_stream) + recall + lw_model_state_bytes(model, shape) +
+           model->config.vocab * sizeof(float) + lw_sampler_bytes(model->config.vocab);
 }
 
 /* Recall slots are shown at the same ages as the newest cells. */
@@ -76,6 +75,19 @@ static void fit_default_slots(lw_wave_shape *shape, const lw_model *model, const
     shape->recall_slots = 0;
 }
 
+static lw_status check_memory(const lw_wave_shape *least, const lw_model *model, uint64_t memory)
+{
+    uint64_t bytes = state_bytes(model, least);
+    if (bytes > memory) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "a memory of %" PRIu64 " bytes is too small: this model's least state%s takes %" PRIu64
+                       " (%.1f MB)",
+                       memory, least->sinks > LW_SINKS ? ", with the pinned tokens," : "", bytes,
+                       (double)bytes / 1e6);
+    }
+    return LW_OK;
+}
+
 /* A cell takes little more than half the bytes of a token in the window, and a recent token keeps a cell to
  * itself. So the window gets one block, unless the cells would pass the trained length. */
 static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
@@ -86,13 +98,7 @@ static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const
     size_t with_cells = options->attention == LW_ATTENTION_WAVE;
     shape->window = lw_min(LW_BLOCK, lw_max(1, model->config.trained_length / 2));
     shape->cells = with_cells;
-    if (state_bytes(model, shape) > options->memory) {
-        return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "a memory of %" PRIu64 " bytes is too small: this model's least state%s takes %" PRIu64
-                       " (%.1f MB)",
-                       options->memory, shape->sinks > LW_SINKS ? ", with the pinned tokens," : "",
-                       state_bytes(model, shape), (double)state_bytes(model, shape) / 1e6);
-    }
+    LW_TRY(check_memory(shape, model, options->memory));
     if (options->recall && !options->recall->slots) {
         fit_default_slots(shape, model, options);
     }
@@ -157,11 +163,33 @@ static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t ask
     return LW_OK;
 }
 
+/* Where every layer slides, the model has chosen the window. Pinned and recalled tokens take the place of up
+ * to half of it, and the default slots give way. */
+static lw_status share_sliding_window(lw_wave_shape *shape, const lw_model *model,
+                                      const lw_stream_options *options)
+{
+    size_t room = shape->window > LW_BLOCK ? (shape->window - LW_BLOCK) / 2 : 0;
+    if (shape->sinks + shape->recall_slots > lw_max(room, LW_SINKS)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "%zu pinned tokens and %zu recall slots do not fit: every layer of this model sees "
+                       "only %zu tokens, which leaves room for %zu",
+                       shape->sinks, shape->recall_slots, shape->window, room);
+    }
+    lw_wave_shape larger = *shape;
+    larger.recall_slots = lw_min(DEFAULT_SLOTS, room - lw_min(room, shape->sinks));
+    if (options->recall && !options->recall->slots && larger.recall_slots >= LEAST_DEFAULT_SLOTS &&
+        (!options->memory || state_bytes(model, &larger) <= options->memory)) {
+        *shape = larger;
+    }
+    shape->makes_room = true;
+    return options->memory ? check_memory(shape, model, options->memory) : LW_OK;
+}
+
 lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options)
 {
     *out = (lw_budget){options->attention, lw_model_wave_shape(model)};
     if (options->attention == LW_ATTENTION_EXACT) {
-        out->shape.window = EXACT_STEP;
+        out->shape.window = out->shape.slides ? out->shape.window : EXACT_STEP;
         return options->memory ? LW_FAIL(LW_ERROR_ARGUMENT,
                                          "exact attention grows with the input, so it takes no memory size")
                                : LW_OK;
@@ -171,6 +199,9 @@ lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stre
     }
     out->shape.sinks = lw_max(LW_SINKS, options->pinned);
     out->shape.recall_slots = options->recall ? options->recall->slots : 0;
+    if (out->shape.slides) {
+        return share_sliding_window(&out->shape, model, options);
+    }
     if (options->memory) {
         LW_TRY(split_memory(&out->shape, model, options));
     } else {
@@ -182,7 +213,7 @@ lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stre
 size_t lw_budget_window_for(const lw_budget *budget, uint64_t tokens)
 {
     size_t window = budget->shape.window;
-    while (budget->attention == LW_ATTENTION_EXACT && window < tokens) {
+    while (budget->attention == LW_ATTENTION_EXACT && !budget->shape.slides && window < tokens) {
         window = lw_round_up(window + window / 4, EXACT_STEP);
     }
     return window;

@@ -8,7 +8,7 @@
 
 typedef struct lw_budget {
     lw_attention attention;
-    lw_wave_shape shape; /* for exact attention, the window is the present capacity */
+    lw_wave_shape shape; /* the leading one; for exact attention, the window is the present capacity */
 } lw_budget;
 
 /* The options, and those for recall, have all their fields. */

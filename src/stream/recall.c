@@ -24,7 +24,7 @@ static void forget(lw_stream *stream)
 static uint64_t start_of_recent(const lw_stream *stream)
 {
     uint64_t next_fold = stream->tokens + lw_wave_room(stream->tokens);
-    return next_fold - lw_min(next_fold, stream->budget.shape.window);
+    return next_fold - lw_min(next_fold, lw_wave_recent(&stream->budget.shape));
 }
 
 static lw_status read_passages(lw_stream *stream, lw_progress_fn on_progress, void *user)

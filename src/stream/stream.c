@@ -45,9 +45,10 @@ static lw_status allocate(lw_stream *stream)
         }
     }
 
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, &stream->budget.shape);
     lw_turn_begin(model->turns);
-    lw_status status =
-        model->backend->ops->create_state(&stream->state, model->backend, &stream->budget.shape);
+    lw_status status = model->backend->ops->create_state(&stream->state, model->backend, shapes);
     lw_turn_end(model->turns);
     return status;
 }
