@@ -205,33 +205,26 @@ static lw_status read_metadata(lw_gguf *gguf, const char *path)
     return LW_OK;
 }
 
-lw_status lw_gguf_open(lw_gguf **out, const char *path)
+lw_status lw_gguf_open_file(lw_gguf **out, const char *path)
 {
     *out = lw_alloc(1, sizeof **out);
-    if (!*out) {
-        return LW_ERROR_MEMORY;
-    }
-    lw_status status = read_metadata(*out, path);
-    if (status != LW_OK) {
-        lw_gguf_close(*out);
-        *out = NULL;
-    }
-    return status;
+    return *out ? read_metadata(*out, path) : LW_ERROR_MEMORY;
 }
 
 void lw_gguf_close(lw_gguf *gguf)
 {
-    if (!gguf) {
-        return;
+    while (gguf) {
+        for (size_t i = 0; i < gguf->entry_count; i++) {
+            free(gguf->entries[i].key);
+            free(gguf->entries[i].text);
+        }
+        free(gguf->entries);
+        free(gguf->bytes);
+        lw_file_close(gguf->file);
+        lw_gguf *next = gguf->next;
+        free(gguf);
+        gguf = next;
     }
-    for (size_t i = 0; i < gguf->entry_count; i++) {
-        free(gguf->entries[i].key);
-        free(gguf->entries[i].text);
-    }
-    free(gguf->entries);
-    free(gguf->bytes);
-    lw_file_close(gguf->file);
-    free(gguf);
 }
 
 const char *lw_gguf_path(const lw_gguf *gguf)

@@ -14,13 +14,15 @@ enum {
 
 typedef struct lw_gguf lw_gguf;
 
-/* Reads the metadata only, so a file with no tensors, or with tensors of any type, opens. */
+/* Reads the metadata only, so a file with no tensors, or with tensors of any type, opens. For any part of a
+ * split model, it is the first part that is opened. */
 lw_status lw_gguf_open(lw_gguf **out, const char *path);
 void lw_gguf_close(lw_gguf *gguf);
 
 const char *lw_gguf_path(const lw_gguf *gguf);
 
-/* Checks the list of tensors and fills the empty set `out`, which `gguf` must outlive. */
+/* Checks the list of tensors, in every part, and fills the empty set `out`, which `gguf` must outlive. Call
+ * it once at most. */
 lw_status lw_gguf_tensors(lw_tensors *out, lw_gguf *gguf);
 
 bool lw_gguf_has(const lw_gguf *gguf, const char *key);

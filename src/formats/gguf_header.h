@@ -39,7 +39,14 @@ struct lw_gguf {
     size_t entry_count;
     uint64_t tensor_count; /* as claimed */
     size_t tensor_list;    /* its offset */
+    lw_gguf *next;         /* the following part of a split model, once its tensors have been asked for */
 };
+
+/* Reads the metadata of this very file. Close it whether or not this succeeds. */
+lw_status lw_gguf_open_file(lw_gguf **out, const char *path);
+
+/* Adds the tensors of this very file to a set, which is still to be finished. */
+lw_status lw_gguf_read_list(lw_tensors *set, lw_gguf *gguf);
 
 /* The size of a value; for a string or array, of an empty one. */
 size_t lw_gguf_width(lw_gguf_kind kind);

@@ -101,7 +101,7 @@ static lw_status place_in_file(lw_tensor *tensor, uint64_t data_start, size_t al
     return LW_OK;
 }
 
-static lw_status read_list(lw_tensors *set, lw_gguf *gguf)
+lw_status lw_gguf_read_list(lw_tensors *set, lw_gguf *gguf)
 {
     if (gguf->tensor_count > LW_MAX_TENSORS) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: %" PRIu64 " tensors, where the limit is %d", gguf->file->path,
@@ -110,21 +110,13 @@ static lw_status read_list(lw_tensors *set, lw_gguf *gguf)
     size_t alignment = DEFAULT_ALIGNMENT;
     LW_TRY(read_alignment(&alignment, gguf));
 
+    size_t first = set->count;
     gguf->cursor = gguf->tensor_list;
     for (uint64_t i = 0; i < gguf->tensor_count; i++) {
         LW_TRY(take_tensor(set, gguf));
     }
-    for (size_t i = 0; i < set->count; i++) {
+    for (size_t i = first; i < set->count; i++) {
         LW_TRY(place_in_file(&set->items[i], lw_round_up(gguf->cursor, alignment), alignment));
     }
-    return lw_tensors_finish(set);
-}
-
-lw_status lw_gguf_tensors(lw_tensors *out, lw_gguf *gguf)
-{
-    lw_status status = read_list(out, gguf);
-    if (status != LW_OK) {
-        lw_tensors_free(out);
-    }
-    return status;
+    return LW_OK;
 }

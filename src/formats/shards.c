@@ -35,8 +35,8 @@ static lw_status open_shard(void *user, const char *name)
             return LW_OK;
         }
     }
-    if (shards->count == LW_MAX_SHARDS) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_SHARDS);
+    if (shards->count == LW_MAX_PARTS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_PARTS);
     }
     char *path = lw_format("%s/%s", job->folder, name);
     if (!path) {
@@ -46,6 +46,17 @@ static lw_status open_shard(void *user, const char *name)
     free(path);
     LW_TRY(status);
     return lw_safetensors_read(job->tensors, shards->files[shards->count++]);
+}
+
+/* Each shard vouches for the next, and the last for the first, so that a missing one is named. */
+static lw_status open_numbered(void *user, const char *name)
+{
+    LW_TRY(open_shard(user, name));
+    lw_part part = lw_part_of(name);
+    char *next = lw_part_name(name, part.number % part.count + 1);
+    lw_status status = next ? open_shard(user, next) : LW_ERROR_MEMORY;
+    free(next);
+    return status;
 }
 
 static lw_status open_listed(opening *job, const lw_json *map)
@@ -112,7 +123,7 @@ static lw_status open_all(opening *job)
     } else if (lw_folder_has(job->folder, INDEX_NAME)) {
         return open_indexed(job);
     } else {
-        LW_TRY(lw_folder_each(job->folder, SHARD_PATTERN, open_shard, job));
+        LW_TRY(lw_folder_each(job->folder, SHARD_PATTERN, open_numbered, job));
     }
     return lw_tensors_finish(job->tensors);
 }

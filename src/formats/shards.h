@@ -2,15 +2,15 @@
 #ifndef LW_FORMATS_SHARDS_H
 #define LW_FORMATS_SHARDS_H
 
+#include "formats/parts.h"
 #include "formats/tensors.h"
 
 enum {
-    LW_MAX_SHARDS = 512, /* each stays open */
     LW_MAX_INDEX_BYTES = 16 << 20
 };
 
 typedef struct lw_shards {
-    lw_file *files[LW_MAX_SHARDS];
+    lw_file *files[LW_MAX_PARTS];
     size_t count;
 } lw_shards;
 

@@ -295,6 +295,83 @@ static void versions_and_other_files(void **folder)
     }
 }
 
+#define PART(number) "m-0000" #number "-of-00003.gguf"
+
+typedef struct part {
+    uint32_t index;
+    uint32_t parts;
+    uint32_t tensors;
+    const char *tensor; /* or NULL for none */
+} part;
+
+static test_path write_part(void **folder, const char *name, part about)
+{
+    test_gguf made = {0};
+    test_gguf_uint(&made, "split.no", about.index);
+    test_gguf_uint(&made, "split.count", about.parts);
+    test_gguf_uint(&made, "split.tensors.count", about.tensors);
+    if (about.tensor) {
+        test_gguf_tensor(&made, (test_tensor){about.tensor, GGML_F32, 0, 1, &about.index, sizeof(float)});
+    }
+    return test_gguf_write(&made, *folder, name);
+}
+
+static void any_part_gives_the_whole(void **folder)
+{
+    const test_path paths[] = {
+        write_part(folder, PART(1), (part){0, 3, 2, NULL}),
+        write_part(folder, PART(2), (part){1, 3, 2, "b"}),
+        write_part(folder, PART(3), (part){2, 3, 2, "a"}),
+    };
+    for (size_t i = 0; i < LW_COUNT(paths); i++) {
+        lw_gguf *gguf = NULL;
+        lw_tensors tensors = {0};
+        assert_ok(lw_gguf_open(&gguf, paths[i].text));
+        assert_string_equal(lw_gguf_path(gguf), paths[0].text);
+        assert_ok(lw_gguf_tensors(&tensors, gguf));
+        assert_int_equal(tensors.count, 2);
+        for (size_t t = 0; t < tensors.count; t++) {
+            uint32_t index = 0;
+            assert_ok(lw_file_read(&index, tensors.items[t].file, tensors.items[t].offset, sizeof index));
+            assert_int_equal(index, 2 - t);
+        }
+        lw_tensors_free(&tensors);
+        lw_gguf_close(gguf);
+    }
+    assert_ok(read_path(write_part(folder, "joined.gguf", (part){0, 0, 1, "a"}).text));
+}
+
+static void a_missing_or_foreign_part_is_named(void **folder)
+{
+    test_path last = write_part(folder, PART(3), (part){2, 3, 3, "c"});
+    assert_fails(read_path(last.text), LW_ERROR_IO, PART(1) ": this part of a split model is missing");
+    write_part(folder, PART(1), (part){0, 3, 3, "a"});
+    assert_fails(read_path(last.text), LW_ERROR_IO, PART(2) ": this part of a split model is missing");
+
+    static const struct {
+        part second;
+        const char *words;
+    } cases[] = {
+        {{2, 3, 3, "b"}, PART(2) ": despite its name, it is part 3 of 3"},
+        {{1, 4, 3, "b"}, PART(2) ": despite its name, it is part 2 of 4"},
+        {{0, 0, 3, "b"}, PART(2) ": despite its name, it is part 1 of 1"},
+        {{1, 3, 9, "b"}, PART(2) ": it is part of a model of 9 tensors"},
+        {{3, 3, 3, "b"}, PART(2) ": \"split.no\" must be from 0 to 2"},
+        {{1, 513, 3, "b"}, PART(2) ": split into 513 parts, where the limit is 512"},
+        {{1, 3, 3, "a"}, "tensor a is also in"},
+        {{1, 3, 3, NULL}, "its parts hold 2 tensors, not 3"},
+    };
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        write_part(folder, PART(2), cases[i].second);
+        assert_fails(read_path(last.text), LW_ERROR_FORMAT, cases[i].words);
+    }
+    test_write_text(*folder, PART(2), "version https://git-lfs");
+    assert_fails(read_path(last.text), LW_ERROR_FORMAT, PART(2) ": a Git LFS pointer");
+
+    test_path renamed = write_part(folder, "renamed.gguf", (part){1, 3, 3, "b"});
+    assert_fails(read_path(renamed.text), LW_ERROR_FORMAT, "its name ends in -00002-of-00003.gguf");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +384,8 @@ int main(void)
         test_in_folder(limits_hold),
         test_in_folder(ambiguous_metadata_is_refused),
         test_in_folder(versions_and_other_files),
+        test_in_folder(any_part_gives_the_whole),
+        test_in_folder(a_missing_or_foreign_part_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -117,6 +117,9 @@ static void shards_without_an_index(void **folder)
 
     test_write_safetensors(*folder, SECOND, ONLY("a"), NULL, 8);
     assert_fails(read_folder(*folder), LW_ERROR_FORMAT, "tensor a is also in");
+
+    assert_int_equal(unlink(test_join(*folder, FIRST).text), 0);
+    assert_fails(read_folder(*folder), LW_ERROR_IO, FIRST ": No such file");
 }
 
 static void an_index_decides_the_shards(void **folder)
@@ -152,7 +155,7 @@ static void shard_names_stay_in_the_folder(void **folder)
 
 static void too_many_shards_are_refused(void **folder)
 {
-    for (int i = 0; i <= LW_MAX_SHARDS; i++) {
+    for (int i = 0; i <= LW_MAX_PARTS; i++) {
         char name[64];
         (void)snprintf(name, sizeof name, "model-%d-of-many.safetensors", i);
         test_write_safetensors(*folder, name, "{}", NULL, 0);
