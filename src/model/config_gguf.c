@@ -21,16 +21,8 @@ static const char *full_key(section *model, const char *key)
     return model->key;
 }
 
-/* First, since only the first part of a split model says what it is. */
 static lw_status refuse_part_of_model(const lw_gguf *gguf)
 {
-    int64_t parts = 1;
-    LW_TRY(lw_gguf_integer(&parts, gguf, "split.count", LW_OPTIONAL));
-    if (parts > 1) {
-        return LW_FAIL(LW_ERROR_UNSUPPORTED,
-                       "%s: a split GGUF is not supported; join the parts with `llama-gguf-split --merge`",
-                       lw_gguf_path(gguf));
-    }
     const char *type = "model";
     LW_TRY(lw_gguf_string(&type, NULL, gguf, "general.type", LW_OPTIONAL));
     if (strcmp(type, "model") != 0) {

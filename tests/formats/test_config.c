@@ -169,7 +169,6 @@ static void unsupported_gguf_is_refused_by_name(void **folder)
     } cases[] = {
         {"general.architecture", "mamba", 0, "a.gguf: the architecture \"mamba\""},
         {"general.type", "adapter", 0, "\"adapter\""},
-        {"split.count", NULL, 3, "split GGUF"},
         {"llama.expert_count", NULL, 8, "mixture of experts"},
         {"llama.rope.scaling.type", "yarn", 0, "RoPE scaling of type \"yarn\""},
         {"llama.rope.scaling.factor", NULL, 4, "RoPE scaling"},
