@@ -29,6 +29,7 @@ static lw_status advance(lw_gguf *gguf, uint64_t bytes)
 {
     const lw_file *file = gguf->file;
     if (bytes > file->size - gguf->cursor) {
+        gguf->ran_out = bytes <= LW_GGUF_MAX_HEADER_BYTES - gguf->cursor;
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the file is cut off inside its header", file->path);
     }
     if (bytes > LW_GGUF_MAX_HEADER_BYTES - gguf->cursor) {

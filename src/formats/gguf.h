@@ -19,6 +19,10 @@ typedef struct lw_gguf lw_gguf;
 lw_status lw_gguf_open(lw_gguf **out, const char *path);
 void lw_gguf_close(lw_gguf *gguf);
 
+/* For a file of which only the start may have come: whether that is enough to describe the model, or to see
+ * that it is not supported. Fails if it is no start of a GGUF file. */
+lw_status lw_gguf_has_header(bool *out, const char *path);
+
 const char *lw_gguf_path(const lw_gguf *gguf);
 
 /* Checks the list of tensors, in every part, and fills the empty set `out`, which `gguf` must outlive. Call

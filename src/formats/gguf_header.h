@@ -35,6 +35,7 @@ struct lw_gguf {
     uint8_t *bytes;
     size_t loaded;
     size_t cursor;
+    bool ran_out; /* the file ended before its header did */
     lw_gguf_entry *entries;
     size_t entry_count;
     uint64_t tensor_count; /* as claimed */

@@ -120,3 +120,18 @@ lw_status lw_gguf_read_list(lw_tensors *set, lw_gguf *gguf)
     }
     return LW_OK;
 }
+
+lw_status lw_gguf_has_header(bool *out, const char *path)
+{
+    lw_gguf *gguf = NULL;
+    lw_tensors set = {0};
+    lw_status status = lw_gguf_open_file(&gguf, path);
+    if (status == LW_OK) {
+        status = lw_gguf_read_list(&set, gguf);
+    }
+    bool ran_out = gguf && gguf->ran_out;
+    lw_tensors_free(&set);
+    lw_gguf_close(gguf);
+    *out = status == LW_OK || status == LW_ERROR_UNSUPPORTED;
+    return *out || ran_out ? LW_OK : status;
+}

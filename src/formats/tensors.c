@@ -124,7 +124,7 @@ lw_status lw_tensors_finish(lw_tensors *set)
     }
     lw_tensor *items = set->items;
     qsort(items, set->count, sizeof *items, by_place);
-    for (size_t i = 0; i < set->count; i++) {
+    for (size_t i = 0; i < set->count && !set->headers_only; i++) {
         LW_TRY(check_place(&items[i], i > 0 ? &items[i - 1] : NULL));
     }
 

@@ -39,6 +39,7 @@ typedef struct lw_tensors {
     lw_tensor *items;
     size_t count;
     size_t capacity;
+    bool headers_only; /* the files may end after their headers, so no tensor's bytes may be read */
 } lw_tensors;
 
 /* Copies the tensor and its name. */

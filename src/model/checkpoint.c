@@ -236,6 +236,7 @@ lw_status lw_checkpoint_open(lw_checkpoint **out, const char *path, bool config_
         return LW_ERROR_MEMORY;
     }
     checkpoint->source = source;
+    checkpoint->tensors.headers_only = config_only;
     lw_status status =
         source == LW_SOURCE_GGUF ? open_gguf(checkpoint, path) : open_folder(checkpoint, path, config_only);
     if (status != LW_OK) {

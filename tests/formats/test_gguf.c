@@ -295,6 +295,34 @@ static void versions_and_other_files(void **folder)
     }
 }
 
+static void a_header_is_enough_to_list_tensors(void **folder)
+{
+    test_gguf made = {0};
+    test_gguf_string(&made, "general.architecture", "llama");
+    test_gguf_tensor(&made, (test_tensor){"w", GGML_F32, 0, 8, NULL, 32});
+    off_t header = (off_t)(24 + made.metadata.length + made.list.length);
+    test_path path = test_gguf_write(&made, *folder, "a.gguf");
+    assert_int_equal(truncate(path.text, header), 0);
+    assert_fails(read_path(path.text), LW_ERROR_FORMAT, "cut off: tensor w");
+
+    lw_gguf *gguf = NULL;
+    lw_tensors tensors = {.headers_only = true};
+    assert_ok(lw_gguf_open(&gguf, path.text));
+    assert_ok(lw_gguf_tensors(&tensors, gguf));
+    assert_int_equal(lw_tensors_find(&tensors, "w")->columns, 8);
+    lw_tensors_free(&tensors);
+    lw_gguf_close(gguf);
+
+    bool whole = false;
+    for (off_t length = header; length > 0; length--) {
+        assert_int_equal(truncate(path.text, length), 0);
+        assert_ok(lw_gguf_has_header(&whole, path.text));
+        assert_int_equal(whole, length == header);
+    }
+    test_write_text(*folder, "a.gguf", "<html>");
+    assert_fails(lw_gguf_has_header(&whole, path.text), LW_ERROR_FORMAT, "HTML page");
+}
+
 #define PART(number) "m-0000" #number "-of-00003.gguf"
 
 typedef struct part {
@@ -384,6 +412,7 @@ int main(void)
         test_in_folder(limits_hold),
         test_in_folder(ambiguous_metadata_is_refused),
         test_in_folder(versions_and_other_files),
+        test_in_folder(a_header_is_enough_to_list_tensors),
         test_in_folder(any_part_gives_the_whole),
         test_in_folder(a_missing_or_foreign_part_is_named),
     };
