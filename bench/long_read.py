@@ -24,16 +24,29 @@ def main() -> None:
     parser.add_argument("book", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build" / "longwave")
+    parser.add_argument("--tokens", type=int, default=131072)
+    parser.add_argument(
+        "--memory", default="22200000", help="the default leaves a 135M model's window no slack"
+    )
     args = parser.parse_args()
 
-    start = score(args.program, args.model, args.book, "--tokens", SCORED + 1)
-    wave = score(args.program, args.model, args.book)
-    window = score(
-        args.program, args.model, args.book, "--attention", "window", "--memory", wave["state_bytes"]
-    )
+    rows = [
+        score(
+            args.program,
+            args.model,
+            args.book,
+            "--memory",
+            args.memory,
+            "--attention",
+            kind,
+            "--tokens",
+            tokens,
+        )
+        for kind, tokens in (("wave", SCORED + 1), ("wave", args.tokens), ("window", args.tokens))
+    ]
     print("| attention | tokens | window | state, bytes | resident, bytes | perplexity of the last 4,096 |")
     print("| --- | --- | --- | --- | --- | --- |")
-    for row in (start, wave, window):
+    for row in rows:
         counts = " | ".join(f"{row[key]:,}" for key in ("tokens", "window", "state_bytes", "rss_bytes"))
         print(f"| {row['attention']} | {counts} | {row['perplexity']:.3f} |")
 

@@ -1,5 +1,5 @@
-/* Speed far into a text over speed near its start, with the two streams taking turns. On a shared machine,
- * figures that are taken minutes apart differ by more than the depth could explain.
+/* Speed far into a text, and speed with a tape, over that of a plain stream near its start. The streams take
+ * turns: on a shared machine, figures that are taken minutes apart differ by more than either could explain.
  *
  *     longwave-paired MODEL NEAR FAR */
 #include <stdio.h>
@@ -12,7 +12,14 @@
 #include "base/numbers.h"
 
 enum {
-    ROUNDS = 11,
+    NEAR,
+    FAR,
+    TAPED,
+    STREAMS
+};
+
+enum {
+    ROUNDS = 21,
     TOKENS = 128 /* of a test, which thus has one fold */
 };
 
@@ -35,33 +42,40 @@ static int by_value(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static lw_status compare(lw_stream *const streams[2], const lw_model *model, const char *test, size_t at_once)
+static lw_status compare(lw_stream *const streams[STREAMS], size_t other, const lw_model *model,
+                         size_t at_once)
 {
     double ratios[ROUNDS];
     for (size_t round = 0; round < ROUNDS; round++) {
         double seconds[2];
         for (size_t i = 0; i < 2; i++) {
             double start = lw_seconds();
-            LW_TRY(feed(streams[i], model, TOKENS, at_once));
+            LW_TRY(feed(streams[i ? other : NEAR], model, TOKENS, at_once));
             seconds[i] = lw_seconds() - start;
         }
         ratios[round] = seconds[0] / seconds[1];
     }
     qsort(ratios, ROUNDS, sizeof ratios[0], by_value);
-    printf("%s: %.2f (from %.2f to %.2f in %d rounds)\n", test, ratios[ROUNDS / 2], ratios[0],
-           ratios[ROUNDS - 1], ROUNDS);
+    printf("%s, %s: %.3f (from %.2f to %.2f in %d rounds)\n", other == FAR ? "far" : "tape",
+           at_once > 1 ? "prompt" : "generation", ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1], ROUNDS);
     return LW_OK;
 }
 
-static lw_status run(lw_model **model, lw_stream *streams[2], char *const arguments[3])
+static lw_status run(lw_model **model, lw_stream *streams[STREAMS], char *const arguments[3])
 {
     LW_TRY(lw_model_load(model, arguments[0], NULL));
-    for (size_t i = 0; i < 2; i++) {
-        LW_TRY(lw_stream_create(&streams[i], *model, NULL));
-        LW_TRY(feed(streams[i], *model, strtoull(arguments[1 + i], NULL, 10), TOKENS));
+    for (size_t i = 0; i < STREAMS; i++) {
+        lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
+        lw_stream_options options = LW_STREAM_OPTIONS_INIT;
+        options.recall = i == TAPED ? &recall : NULL;
+        LW_TRY(lw_stream_create(&streams[i], *model, &options));
+        LW_TRY(feed(streams[i], *model, strtoull(arguments[i == FAR ? 2 : 1], NULL, 10), TOKENS));
     }
-    LW_TRY(compare(streams, *model, "generation", 1));
-    return compare(streams, *model, "prompt", TOKENS);
+    for (size_t other = FAR; other < STREAMS; other++) {
+        LW_TRY(compare(streams, other, *model, 1));
+        LW_TRY(compare(streams, other, *model, TOKENS));
+    }
+    return LW_OK;
 }
 
 int main(int argc, char **argv)
@@ -71,13 +85,14 @@ int main(int argc, char **argv)
         return 2;
     }
     lw_model *model = NULL;
-    lw_stream *streams[2] = {NULL, NULL};
+    lw_stream *streams[STREAMS] = {NULL};
     lw_status status = run(&model, streams, argv + 1);
     if (status != LW_OK) {
         (void)fprintf(stderr, "longwave-paired: %s\n", lw_last_error());
     }
-    lw_stream_free(streams[0]);
-    lw_stream_free(streams[1]);
+    for (size_t i = 0; i < STREAMS; i++) {
+        lw_stream_free(streams[i]);
+    }
     lw_model_free(model);
     return status != LW_OK;
 }

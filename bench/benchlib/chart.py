@@ -57,6 +57,17 @@ def depth_label(depth: int) -> str:
     return f"{depth // 1024}K" if depth and depth % 1024 == 0 else str(depth)
 
 
+def lighten(axes: Axes) -> None:
+    axes.grid(axis="y", color="#e4e4e4")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def save(figure: Figure, output: str) -> None:
+    # The same results give the same bytes, so that redrawing makes no diff.
+    matplotlib.rcParams["svg.hashsalt"] = "longwave"
+    figure.savefig(output, dpi=150, metadata={"Date": None} if output.endswith(".svg") else None)
+
+
 def draw_panel(axes: Axes, series: Series, key: str) -> None:
     for name, points in series.items():
         depths = sorted(points)
@@ -73,8 +84,7 @@ def draw_panel(axes: Axes, series: Series, key: str) -> None:
     axes.set_ylim(0, 1.1 * axes.dataLim.ymax)
     axes.set_title(PANELS[key], loc="left", fontsize=11)
     axes.set_xlabel("tokens read before")
-    axes.grid(axis="y", color="#e4e4e4")
-    axes.spines[["top", "right"]].set_visible(False)
+    lighten(axes)
 
 
 def main(output: str, model: str, *results: str) -> None:
@@ -94,10 +104,7 @@ def main(output: str, model: str, *results: str) -> None:
     figure.axes[-1].legend(frameon=False)
     first = documents[0]
     figure.suptitle(f"{model} on {first['processor']}, threads: {first['settings']['threads']}", fontsize=11)
-
-    # The same results give the same bytes, so that redrawing makes no diff.
-    matplotlib.rcParams["svg.hashsalt"] = "longwave"
-    figure.savefig(output, dpi=150, metadata={"Date": None} if output.endswith(".svg") else None)
+    save(figure, output)
 
 
 if __name__ == "__main__":

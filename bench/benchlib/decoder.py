@@ -6,7 +6,7 @@ from typing import Any
 import torch  # type: ignore[import-not-found, unused-ignore]
 
 Tensor = Any
-# Queries (sequences, KV heads, group, tokens, size), scaled; keys and values (sequences, KV heads, tokens, size).
+# Takes scaled queries (sequences, KV heads, group, tokens, size), then keys and values, which have no group.
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 

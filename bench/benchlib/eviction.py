@@ -1,8 +1,9 @@
-"""The eviction rules that wave attention is measured against. Each token that arrives in a full cache evicts one.
+"""The eviction rules that wave attention is measured against. In a full cache, each new token evicts one.
 
-H2O (Zhang et al., 2023) evicts the token that has had the least attention; its decaying form forgets a tenth of
-that every 128 tokens. TOVA (Oren et al., 2024) goes by the last query alone, over all the heads of a layer. KeyDiff
-(Park et al., 2025) evicts the key that points most nearly along the mean key. All spare 4 sinks and a window.
+H2O (Zhang et al., 2023) evicts the token that has had the least attention; its decaying form forgets a tenth
+of that every 128 tokens. TOVA (Oren et al., 2024) goes by the last query alone, over all the heads of a
+layer. KeyDiff (Park et al., 2025) evicts the key that points most nearly along the mean key. All spare 4
+sinks and a window.
 """
 
 import math
@@ -81,7 +82,7 @@ class Evicting:
     def _read_block(
         self, logits: Tensor, distinctness: Tensor, held: Tensor, live: Tensor, score: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Turns logits into weights, token by token, and updates `live`. Returns the weights and the scores."""
+        """Turns logits into weights, token by token, and updates `live`. Returns them and the scores."""
         count = logits.shape[3]
         positions = held[:1, :1, -count:].permute(2, 0, 1)[..., None]
         spared = (held < SINKS) | (held > positions - self.window)
