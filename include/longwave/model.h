@@ -47,7 +47,7 @@ LW_API const lw_tokenizer *lw_model_tokenizer(const lw_model *model);
 /* The strings are owned by the model. */
 typedef struct lw_model_info {
     size_t size;
-    const char *family;  /* "llama" */
+    const char *family;  /* such as "llama" or "gemma3" */
     const char *weights; /* the type that holds the most parameters, such as "q8_0" */
     const char *kernels; /* the instruction set in use: "plain", "avx2", "avx512" or "neon" */
     uint64_t parameters;

@@ -35,7 +35,9 @@ typedef struct lw_projection {
     struct {
         const lw_matrix *matrix; /* NULL ends the list */
         lw_buffer to;
+        const lw_matrix *bias; /* or NULL */
     } products[3];
+    float cap; /* an output x becomes cap * tanh(x / cap); 0 for none */
 } lw_projection;
 
 /* One sequence's attention state, for all layers. */
@@ -60,18 +62,23 @@ typedef struct lw_backend_ops {
     /* After a step's last layer. */
     void (*settle_state)(lw_backend *backend, lw_state *state);
 
-    /* Into rows of LW_RESIDUAL. */
+    /* Into rows of LW_RESIDUAL, times the config's scale. */
     void (*embed)(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
                   size_t rows);
     void (*project)(lw_backend *backend, const lw_projection *projection);
+    /* RMSNorm on each head of LW_QUERIES and LW_KEYS, in place. */
+    void (*rectify_heads)(lw_backend *backend, const lw_matrix *query_gain, const lw_matrix *key_gain,
+                          size_t rows);
     /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
     lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
     /* The same, but the tokens go to the recall slots. */
     lw_status (*recall)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
     /* LW_GATES = activation(LW_GATES) * LW_UPS */
     void (*gate)(lw_backend *backend, size_t rows);
-    /* Calls the shard's hook on LW_UPDATE, then adds that to LW_RESIDUAL. */
-    lw_status (*reduce_and_add)(lw_backend *backend, size_t rows);
+    /* Calls the shard's hook on LW_UPDATE, then LW_RESIDUAL += norm(LW_UPDATE + bias). Either may be NULL.
+     * Both need the sum of all shards, so neither can be part of the projection. */
+    lw_status (*reduce_and_add)(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
+                                size_t rows);
     /* Copies a row of a buffer to a row that is no later. */
     void (*move_row)(lw_backend *backend, lw_buffer buffer, size_t from, size_t to);
     /* Copies a row of LW_LOGITS to the host. Returns whether all are finite. */

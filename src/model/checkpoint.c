@@ -12,8 +12,26 @@
 #include "model/config_read.h"
 #include "model/location.h"
 
+/* What comes before a role's name. In a layer, its number and a dot follow the prefix. */
+typedef struct prefixes {
+    const char *layer;
+    const char *body;
+    const char *head;
+} prefixes;
+
+static const prefixes gguf_prefixes = {"blk.", "", ""};
+
+/* A text model; a multimodal one as it is published; the same as transformers holds it, which trainers save.
+ */
+static const prefixes folder_prefixes[] = {
+    {"model.layers.", "model.", ""},
+    {"language_model.model.layers.", "language_model.model.", "language_model."},
+    {"model.language_model.layers.", "model.language_model.", ""},
+};
+
 struct lw_checkpoint {
     lw_source source;
+    const prefixes *prefixes;
     const lw_family *family;
     lw_config config;
     lw_gguf *gguf;
@@ -26,20 +44,16 @@ typedef struct tensor_name {
     char text[LW_MAX_NAME_BYTES + 1];
 } tensor_name;
 
-static const lw_naming *naming_of(const lw_checkpoint *checkpoint)
-{
-    return checkpoint->family->naming[checkpoint->source];
-}
-
 static tensor_name name_of(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
 {
-    const lw_naming *naming = naming_of(checkpoint);
+    const prefixes *before = checkpoint->prefixes;
+    const char *own = lw_role_name(&checkpoint->config, role, checkpoint->source);
     tensor_name name;
     if (role < LW_LAYER_ROLES) {
-        (void)snprintf(name.text, sizeof name.text, "%s%zu.%s", naming->layer_prefix, layer,
-                       naming->roles[role]);
+        (void)snprintf(name.text, sizeof name.text, "%s%zu.%s", before->layer, layer, own);
     } else {
-        (void)snprintf(name.text, sizeof name.text, "%s", naming->roles[role]);
+        (void)snprintf(name.text, sizeof name.text, "%s%s",
+                       role == LW_ROLE_HEAD ? before->head : before->body, own);
     }
     return name;
 }
@@ -52,27 +66,10 @@ static const lw_tensor *find_stored(const lw_checkpoint *checkpoint, lw_role rol
 
 static lw_tensor shape_of(const lw_config *config, lw_role role)
 {
-    size_t queries = config->heads * config->head_size;
-    switch (role) {
-    case LW_ROLE_QUERY:
-        return (lw_tensor){.rank = 2, .rows = queries, .columns = config->hidden};
-    case LW_ROLE_KEY:
-    case LW_ROLE_VALUE:
-        return (lw_tensor){
-            .rank = 2, .rows = config->kv_heads * config->head_size, .columns = config->hidden};
-    case LW_ROLE_OUTPUT:
-        return (lw_tensor){.rank = 2, .rows = config->hidden, .columns = queries};
-    case LW_ROLE_GATE:
-    case LW_ROLE_UP:
-        return (lw_tensor){.rank = 2, .rows = config->feed_forward, .columns = config->hidden};
-    case LW_ROLE_DOWN:
-        return (lw_tensor){.rank = 2, .rows = config->hidden, .columns = config->feed_forward};
-    case LW_ROLE_EMBEDDING:
-    case LW_ROLE_HEAD:
-        return (lw_tensor){.rank = 2, .rows = config->vocab, .columns = config->hidden};
-    default:
-        return (lw_tensor){.rank = 1, .rows = 1, .columns = config->hidden};
-    }
+    const lw_role_traits *traits = lw_role_traits_of(role);
+    return (lw_tensor){.rank = traits->kind == LW_KIND_MATRIX ? 2 : 1,
+                       .rows = lw_axis_length(config, traits->rows),
+                       .columns = lw_axis_length(config, traits->columns)};
 }
 
 /* In a tied model, whichever of the two is stored serves as both. NULL if the tensor is missing. */
@@ -106,24 +103,30 @@ static lw_status check_role(const lw_checkpoint *checkpoint, const char *path, l
 /* The layer that a name belongs to, or SIZE_MAX. */
 static size_t layer_in_name(const lw_checkpoint *checkpoint, const char *name)
 {
-    const char *prefix = naming_of(checkpoint)->layer_prefix;
+    const char *prefix = checkpoint->prefixes->layer;
     size_t length = strlen(prefix);
     bool numbered = strncmp(name, prefix, length) == 0 && name[length] >= '0' && name[length] <= '9';
     return numbered ? strtoul(name + length, NULL, 10) : SIZE_MAX;
 }
 
+static bool is_called(const lw_tensor *tensor, const char *pattern)
+{
+    return fnmatch(pattern, tensor->name, 0) == 0;
+}
+
+static bool may_have_no_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
+{
+    if (checkpoint->source == LW_SOURCE_GGUF) {
+        return is_called(tensor, LW_GGUF_ROPE_TENSOR);
+    }
+    bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*");
+    /* Old checkpoints hold RoPE's frequencies, which transformers too works out anew. */
+    return is_called(tensor, "*.rotary_emb.inv_freq") || (of_images && checkpoint->family->multimodal);
+}
+
 /* A tensor that played no part here would have played one in training, so leaving it out changes results. */
 static lw_status check_has_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
 {
-    static const struct {
-        const char *pattern;
-        const char *what;
-    } unsupported[] = {
-        {"*.bias", "a model with biases"},
-        {"rope_f*", "RoPE scaling"},
-        {"*_exps.*", "a mixture of experts"},
-        {"*.experts.*", "a mixture of experts"},
-    };
     const char *file = tensor->file->path;
     size_t layer = layer_in_name(checkpoint, tensor->name);
     if (layer != SIZE_MAX && layer >= checkpoint->config.layers) {
@@ -132,21 +135,18 @@ static lw_status check_has_role(const lw_checkpoint *checkpoint, const lw_tensor
     }
     for (int role = layer == SIZE_MAX ? LW_LAYER_ROLES : 0; role < LW_ROLES; role++) {
         tensor_name name = name_of(checkpoint, (lw_role)role, layer);
-        if (strcmp(name.text, tensor->name) == 0) {
+        if (lw_has_role(&checkpoint->config, (lw_role)role) && strcmp(name.text, tensor->name) == 0) {
             return LW_OK;
         }
     }
-    /* Old checkpoints hold RoPE's frequencies, which transformers too works out anew. */
-    if (fnmatch("*.rotary_emb.inv_freq", tensor->name, 0) == 0) {
+    if (may_have_no_role(checkpoint, tensor)) {
         return LW_OK;
     }
-    for (size_t i = 0; i < LW_COUNT(unsupported); i++) {
-        if (fnmatch(unsupported[i].pattern, tensor->name, 0) == 0) {
-            return lw_config_refuse(file, unsupported[i].what, tensor->name);
-        }
+    if (is_called(tensor, "*_exps.*") || is_called(tensor, "*.experts.*")) {
+        return lw_config_refuse_experts(file, tensor->name);
     }
-    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s is no part of the %s architecture", file,
-                   tensor->name, checkpoint->config.family);
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s is no part of the %s model that the config describes",
+                   file, tensor->name, checkpoint->config.family);
 }
 
 static lw_status check_tensors(const lw_checkpoint *checkpoint, const char *path)
@@ -155,6 +155,9 @@ static lw_status check_tensors(const lw_checkpoint *checkpoint, const char *path
         LW_TRY(check_has_role(checkpoint, &checkpoint->tensors.items[i]));
     }
     for (int role = 0; role < LW_ROLES; role++) {
+        if (!lw_has_role(&checkpoint->config, (lw_role)role)) {
+            continue;
+        }
         size_t layers = role < LW_LAYER_ROLES ? checkpoint->config.layers : 1;
         for (size_t layer = 0; layer < layers; layer++) {
             LW_TRY(check_role(checkpoint, path, (lw_role)role, layer));
@@ -184,6 +187,17 @@ static void make_stand_ins(lw_checkpoint *checkpoint)
     }
 }
 
+/* Leaves a text model's if none fits, for the message. */
+static void find_prefixes(lw_checkpoint *checkpoint)
+{
+    for (size_t i = LW_COUNT(folder_prefixes); i-- > 0;) {
+        checkpoint->prefixes = &folder_prefixes[i];
+        if (find_stored(checkpoint, LW_ROLE_FINAL_NORM, 0)) {
+            return;
+        }
+    }
+}
+
 static lw_status open_folder(lw_checkpoint *checkpoint, const char *folder, bool config_only)
 {
     char *path = lw_format("%s/" LW_CONFIG_NAME, folder);
@@ -202,8 +216,20 @@ static lw_status open_folder(lw_checkpoint *checkpoint, const char *folder, bool
     if (checkpoint->shards.count == 0) {
         return lw_refuse_folder(folder, "model.safetensors");
     }
+    find_prefixes(checkpoint);
     LW_TRY(untie_if_different(checkpoint));
     return check_tensors(checkpoint, folder);
+}
+
+/* GGUF has no keys for them. */
+static void find_biases(lw_checkpoint *checkpoint)
+{
+    for (int role = 0; role < LW_LAYER_ROLES; role++) {
+        const lw_role_traits *traits = lw_role_traits_of((lw_role)role);
+        if (traits->kind == LW_KIND_BIAS && find_stored(checkpoint, (lw_role)role, 0)) {
+            checkpoint->config.extras |= traits->extra;
+        }
+    }
 }
 
 static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
@@ -216,6 +242,12 @@ static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the file holds no weights", path);
     }
 
+    const lw_tensor *divisors = lw_tensors_find(&checkpoint->tensors, LW_GGUF_ROPE_TENSOR);
+    if (divisors) {
+        LW_TRY(lw_config_slow_rope(config, divisors));
+    }
+    checkpoint->prefixes = &gguf_prefixes;
+    find_biases(checkpoint);
     config->tied = !find_stored(checkpoint, LW_ROLE_HEAD, 0);
     const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
     if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
@@ -273,9 +305,17 @@ bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint)
     return lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->gguf_interleaves_pairs;
 }
 
+float lw_checkpoint_gain_offset(const lw_checkpoint *checkpoint)
+{
+    return !lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->folder_gains_lack_one ? 1 : 0;
+}
+
 const lw_tensor *lw_checkpoint_tensor(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
 {
     assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < checkpoint->config.layers));
+    if (!lw_has_role(&checkpoint->config, role)) {
+        return NULL;
+    }
     if (checkpoint->tensors.count > 0) {
         return find_serving(checkpoint, role, layer);
     }

@@ -3,25 +3,7 @@
 #define LW_MODEL_CHECKPOINT_H
 
 #include "formats/tensors.h"
-#include "model/config.h"
-
-/* Matrices are (outputs, inputs); norms are one row. */
-typedef enum lw_role {
-    LW_ROLE_ATTENTION_NORM,
-    LW_ROLE_QUERY,
-    LW_ROLE_KEY,
-    LW_ROLE_VALUE,
-    LW_ROLE_OUTPUT,
-    LW_ROLE_FEED_FORWARD_NORM,
-    LW_ROLE_GATE,
-    LW_ROLE_UP,
-    LW_ROLE_DOWN,
-    LW_LAYER_ROLES, /* those above come once a layer, those below once a model */
-    LW_ROLE_EMBEDDING = LW_LAYER_ROLES,
-    LW_ROLE_FINAL_NORM,
-    LW_ROLE_HEAD,
-    LW_ROLES
-} lw_role;
+#include "model/role.h"
 
 typedef struct lw_checkpoint lw_checkpoint;
 
@@ -39,7 +21,11 @@ bool lw_checkpoint_is_gguf(const lw_checkpoint *checkpoint);
 /* Whether RoPE pairs are rows (2i, 2i + 1) of each query and key head, rather than (i, i + head_size / 2). */
 bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint);
 
-/* Never NULL. `layer` is ignored for roles that come once. In a tied model the head is the embedding. */
+/* What must be added to a norm's stored weights to give its gain. */
+float lw_checkpoint_gain_offset(const lw_checkpoint *checkpoint);
+
+/* NULL only for a role that the model lacks. `layer` is ignored for roles that come once. In a tied model the
+ * head is the embedding. */
 const lw_tensor *lw_checkpoint_tensor(const lw_checkpoint *checkpoint, lw_role role, size_t layer);
 
 #endif

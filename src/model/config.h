@@ -26,6 +26,15 @@ typedef struct lw_attention_config {
     float query_scale;                             /* all that multiplies q . k, YaRN's factor included */
 } lw_attention_config;
 
+/* Tensors that only some models have. */
+typedef enum lw_extra {
+    LW_QKV_BIASES = 1 << 0,
+    LW_OUTPUT_BIAS = 1 << 1,
+    LW_FEED_FORWARD_BIASES = 1 << 2,
+    LW_HEAD_NORMS = 1 << 3, /* on each head of the queries and keys, before RoPE */
+    LW_POST_NORMS = 1 << 4  /* on what each block adds to the residual */
+} lw_extra;
+
 typedef struct lw_config {
     const char *family; /* a static string */
     size_t layers;
@@ -37,9 +46,11 @@ typedef struct lw_config {
     size_t vocab;
     size_t trained_length;
     float norm_epsilon;
-    double rope_base; /* at least 1 */
-    bool gelu;        /* the gate is tanh GELU, not SiLU */
-    bool tied;        /* one matrix is both the embedding and the output head */
+    bool gelu;       /* the gate is tanh GELU, not SiLU */
+    bool tied;       /* one matrix is both the embedding and the output head */
+    unsigned extras; /* a sum of lw_extra */
+    float embedding_scale;
+    float logit_cap; /* a logit x becomes cap * tanh(x / cap); 0 for none */
 
     uint8_t layer_kinds[LW_MAX_LAYERS]; /* each an lw_layer_kind */
     lw_attention_config attention[LW_LAYER_KINDS];

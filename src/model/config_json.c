@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "formats/json.h"
+#include "model/config_keys.h"
 
 /* Before the family, so that a mixture of experts is called that rather than an unknown architecture. */
 static lw_status refuse_experts(const lw_json *json)
@@ -13,7 +13,7 @@ static lw_status refuse_experts(const lw_json *json)
     static const char *const keys[] = {"num_local_experts", "num_experts", "n_routed_experts"};
     for (size_t i = 0; i < LW_COUNT(keys); i++) {
         if (json_number_value(lw_json_find(json, keys[i])) > 0) {
-            return lw_config_refuse(json->file, "a mixture of experts", keys[i]);
+            return lw_config_refuse_experts(json->file, keys[i]);
         }
     }
     return LW_OK;
@@ -52,6 +52,9 @@ static lw_status read_counts(lw_config *config, const lw_json *json)
         {"vocab_size", &config->vocab, LW_MAX_VOCAB},
         {"max_position_embeddings", &config->trained_length, LW_MAX_TRAINED_LENGTH},
     };
+    if (json_is_null(json_object_get(json->node, "num_key_value_heads"))) {
+        config->kv_heads = 0; /* one for each head, whatever the family's default */
+    }
     for (size_t i = 0; i < LW_COUNT(counts); i++) {
         if (lw_json_find(json, counts[i].key)) {
             int64_t value = 0;
@@ -62,91 +65,13 @@ static lw_status read_counts(lw_config *config, const lw_json *json)
     return lw_config_settle_heads(config, json->file);
 }
 
-static lw_status read_activation(lw_config *config, const lw_json *json)
+static lw_status read_text_model(lw_recipe *recipe, const lw_family *family, const lw_json *json)
 {
-    static const struct {
-        const char *name;
-        bool gelu;
-    } activations[] = {{"silu", false}, {"swish", false}, {"gelu_pytorch_tanh", true}, {"gelu_new", true}};
-
-    const char *name = config->gelu ? "gelu_pytorch_tanh" : "silu";
-    LW_TRY(lw_json_string(&name, NULL, json, "hidden_act", LW_OPTIONAL));
-    for (size_t i = 0; i < LW_COUNT(activations); i++) {
-        if (strcmp(name, activations[i].name) == 0) {
-            config->gelu = activations[i].gelu;
-            return LW_OK;
-        }
-    }
-    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the activation \"%s\" is not supported (hidden_act)",
-                   json->file, name);
-}
-
-/* The keys that may be at the top, as transformers 4 writes them, or in an object of RoPE's own. */
-static lw_status read_plain_rope(lw_config *config, const lw_json *json)
-{
-    double share = 1;
-    LW_TRY(lw_json_number(&share, json, "partial_rotary_factor", LW_OPTIONAL));
-    if (share != 1) {
-        return lw_config_refuse(json->file, "partial RoPE", "partial_rotary_factor");
-    }
-    double base = config->rope_base;
-    LW_TRY(lw_json_number(&base, json, "rope_theta", LW_OPTIONAL));
-    return lw_config_set_rope_base(config, base, json->file, "rope_theta");
-}
-
-/* With no type stated, any key but these asks for something, and it is not known what. */
-static lw_status refuse_untyped_scaling(const lw_json *rope)
-{
-    for (void *at = json_object_iter(rope->node); at; at = json_object_iter_next(rope->node, at)) {
-        const char *key = json_object_iter_key(at);
-        bool plain = strcmp(key, "rope_theta") == 0 || strcmp(key, "partial_rotary_factor") == 0;
-        if (!plain && lw_json_find(rope, key)) {
-            return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: RoPE scaling is not supported (%s.%s)", rope->file,
-                           rope->name, key);
-        }
-    }
-    return LW_OK;
-}
-
-static lw_status read_rope_object(lw_config *config, const lw_json *json, const char *key)
-{
-    lw_json rope;
-    LW_TRY(lw_json_object(&rope, json, key, LW_OPTIONAL));
-    const char *type = NULL;
-    LW_TRY(lw_json_string(&type, NULL, &rope, "type", LW_OPTIONAL));
-    LW_TRY(lw_json_string(&type, NULL, &rope, "rope_type", LW_OPTIONAL));
-    if (!type) {
-        LW_TRY(refuse_untyped_scaling(&rope));
-    } else if (strcmp(type, "default") != 0) {
-        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: RoPE scaling of type \"%s\" is not supported (%s)",
-                       json->file, type, key);
-    }
-    return read_plain_rope(config, &rope);
-}
-
-static lw_status refuse_biases(const lw_json *json)
-{
-    static const char *const keys[] = {"attention_bias", "mlp_bias"};
-    for (size_t i = 0; i < LW_COUNT(keys); i++) {
-        bool biased = false;
-        LW_TRY(lw_json_bool(&biased, json, keys[i], LW_OPTIONAL));
-        if (biased) {
-            return lw_config_refuse(json->file, "a model with biases", keys[i]);
-        }
-    }
-    return LW_OK;
-}
-
-static lw_status refuse_sliding(const lw_config *config, const lw_json *json)
-{
-    bool used = true;
-    int64_t window = INT64_MAX;
-    LW_TRY(lw_json_bool(&used, json, "use_sliding_window", LW_OPTIONAL));
-    LW_TRY(lw_json_integer(&window, json, "sliding_window", LW_OPTIONAL));
-    if (used && window > 0 && window < (int64_t)config->trained_length) {
-        return lw_config_refuse(json->file, "sliding-window attention", "sliding_window");
-    }
-    return LW_OK;
+    LW_TRY(read_counts(&recipe->config, json));
+    LW_TRY(family->read_json(recipe, json));
+    LW_TRY(lw_keys_rope(recipe, json));
+    LW_TRY(lw_key_number(&recipe->norm_epsilon, json, "rms_norm_eps", LW_RANGE_EPSILON));
+    return lw_json_bool(&recipe->config.tied, json, "tie_word_embeddings", LW_OPTIONAL);
 }
 
 static lw_status read_config(lw_config *config, const lw_family **family, const lw_json *json)
@@ -159,20 +84,17 @@ static lw_status read_config(lw_config *config, const lw_family **family, const 
                        "unquantised model or a GGUF file",
                        json->file);
     }
-    LW_TRY(refuse_biases(json));
 
-    *config = (*family)->defaults;
-    LW_TRY(read_counts(config, json));
-    LW_TRY(refuse_sliding(config, json));
-    LW_TRY(read_activation(config, json));
-    LW_TRY(read_plain_rope(config, json));
-    LW_TRY(read_rope_object(config, json, "rope_parameters"));
-    LW_TRY(read_rope_object(config, json, "rope_scaling"));
-    LW_TRY(lw_json_bool(&config->tied, json, "tie_word_embeddings", LW_OPTIONAL));
-
-    double epsilon = config->norm_epsilon;
-    LW_TRY(lw_json_number(&epsilon, json, "rms_norm_eps", LW_OPTIONAL));
-    return lw_config_set_epsilon(config, epsilon, json->file, "rms_norm_eps");
+    lw_json text = *json;
+    if ((*family)->multimodal) {
+        LW_TRY(lw_json_object(&text, json, "text_config", LW_OPTIONAL));
+    }
+    lw_recipe recipe = *(*family)->defaults;
+    LW_TRY(read_text_model(&recipe, *family, &text));
+    /* The head belongs to the outer model, which has the last word on it. */
+    LW_TRY(lw_json_bool(&recipe.config.tied, json, "tie_word_embeddings", LW_OPTIONAL));
+    lw_recipe_finish(config, &recipe);
+    return LW_OK;
 }
 
 lw_status lw_config_from_json(lw_config *out, const lw_family **family, const char *path)

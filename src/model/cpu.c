@@ -49,12 +49,55 @@ size_t lw_cpu_scratch_bytes(const lw_config *config, const lw_shard *shard)
 static void embed(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
                   size_t rows)
 {
-    const lw_rows *residual = &((lw_cpu *)backend)->buffers[LW_RESIDUAL];
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    const lw_rows *residual = &cpu->buffers[LW_RESIDUAL];
     for (size_t i = 0; i < rows; i++) {
         float *row = lw_row_of(residual, first_row + i);
         memset(row, 0, residual->length * sizeof(float)); /* a failed step may have left NaN in the padding */
         lw_matrix_get_row(row, embedding, (size_t)tokens[i]);
+        cpu->setup.kernels->scale(row, cpu->setup.config->embedding_scale, residual->length);
     }
+}
+
+typedef struct heads_job {
+    const lw_cpu *cpu;
+    const lw_matrix *query_gain;
+    const lw_matrix *key_gain;
+} heads_job;
+
+/* Heads lie end to end in a row, so each is copied out to get the padding that the kernels need. */
+static void rectify_each(float *heads, const lw_cpu *cpu, const lw_matrix *gain, size_t count)
+{
+    size_t size = gain->columns;
+    float head[LW_MAX_HEAD_SIZE] = {0};
+    float rectified[LW_MAX_HEAD_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        memcpy(head, heads + i * size, size * sizeof(float));
+        cpu->setup.kernels->scale(rectified, lw_cpu_rectify(rectified, cpu, head, gain),
+                                  lw_round_up(size, LW_PANEL));
+        memcpy(heads + i * size, rectified, size * sizeof(float));
+    }
+}
+
+static void rectify_heads_of_rows(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    const heads_job *job = context;
+    const lw_cpu *cpu = job->cpu;
+    size_t kv_heads = cpu->setup.shard->kv_heads;
+    size_t heads = kv_heads * (cpu->setup.config->heads / cpu->setup.config->kv_heads);
+    for (size_t row = begin; row < end; row++) {
+        rectify_each(lw_row_of(&cpu->buffers[LW_QUERIES], row), cpu, job->query_gain, heads);
+        rectify_each(lw_row_of(&cpu->buffers[LW_KEYS], row), cpu, job->key_gain, kv_heads);
+    }
+}
+
+static void rectify_heads(lw_backend *backend, const lw_matrix *query_gain, const lw_matrix *key_gain,
+                          size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, rectify_heads_of_rows,
+                &(heads_job){cpu, query_gain, key_gain});
 }
 
 static void gate_rows(void *context, size_t begin, size_t end, size_t worker)
@@ -74,18 +117,35 @@ static void gate(lw_backend *backend, size_t rows)
     lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, gate_rows, cpu);
 }
 
+typedef struct add_job {
+    const lw_cpu *cpu;
+    const lw_matrix *bias;
+    const lw_matrix *norm;
+} add_job;
+
 static void add_rows(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const lw_cpu *cpu = context;
+    const add_job *job = context;
+    const lw_cpu *cpu = job->cpu;
     const lw_rows *residual = &cpu->buffers[LW_RESIDUAL];
     for (size_t row = begin; row < end; row++) {
-        cpu->setup.kernels->blend(lw_row_of(residual, row), 1, lw_row_of(&cpu->buffers[LW_UPDATE], row), 1,
-                                  residual->length);
+        float *update = lw_row_of(&cpu->buffers[LW_UPDATE], row);
+        float scale = 1;
+        if (job->bias) {
+            cpu->setup.kernels->blend(update, 1, (const float *)job->bias->data, 1, residual->length);
+        }
+        if (job->norm) {
+            float *rectified = lw_row_of(&cpu->rectified, row);
+            scale = lw_cpu_rectify(rectified, cpu, update, job->norm);
+            update = rectified;
+        }
+        cpu->setup.kernels->blend(lw_row_of(residual, row), 1, update, scale, residual->length);
     }
 }
 
-static lw_status reduce_and_add(lw_backend *backend, size_t rows)
+static lw_status reduce_and_add(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
+                                size_t rows)
 {
     lw_cpu *cpu = (lw_cpu *)backend;
     const lw_shard *shard = cpu->setup.shard;
@@ -93,7 +153,7 @@ static lw_status reduce_and_add(lw_backend *backend, size_t rows)
         LW_TRY(
             shard->reduce(shard->user, cpu->buffers[LW_UPDATE].data, rows * cpu->buffers[LW_UPDATE].stride));
     }
-    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, add_rows, cpu);
+    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, add_rows, &(add_job){cpu, bias, norm});
     return LW_OK;
 }
 
@@ -130,6 +190,7 @@ static const lw_backend_ops cpu_ops = {
     .settle_state = lw_cpu_settle_state,
     .embed = embed,
     .project = lw_cpu_project,
+    .rectify_heads = rectify_heads,
     .attend = lw_cpu_attend,
     .recall = lw_cpu_recall,
     .gate = gate,

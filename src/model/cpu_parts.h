@@ -32,6 +32,13 @@ static inline float *lw_row_of(const lw_rows *rows, size_t row)
     return rows->data + row * rows->stride;
 }
 
+/* RMSNorm. Returns the scale that `out` still lacks. */
+static inline float lw_cpu_rectify(float *out, const lw_cpu *cpu, const float *x, const lw_matrix *gain)
+{
+    return cpu->setup.kernels->rectify(out, x, (const float *)gain->data, gain->columns,
+                                       cpu->setup.config->norm_epsilon);
+}
+
 void lw_cpu_project(lw_backend *backend, const lw_projection *projection);
 
 lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);

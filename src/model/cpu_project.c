@@ -33,9 +33,8 @@ static void prepare_rows(void *context, size_t begin, size_t end, size_t worker)
     const lw_projection *p = j->projection;
     for (size_t row = begin; row < end; row++) {
         if (p->norm) {
-            cpu->scales[row] = cpu->setup.kernels->rectify(
-                lw_row_of(&cpu->rectified, row), lw_row_of(&cpu->buffers[p->from], p->first_row + row),
-                (const float *)p->norm->data, p->norm->columns, cpu->setup.config->norm_epsilon);
+            cpu->scales[row] = lw_cpu_rectify(lw_row_of(&cpu->rectified, row), cpu,
+                                              lw_row_of(&cpu->buffers[p->from], p->first_row + row), p->norm);
         }
         if (j->quantised) {
             cpu->setup.kernels->quantise(cpu->codes + row * j->groups, input_row(j, row),
@@ -65,6 +64,25 @@ static void multiply_floats(const job *j, const lw_matrix *matrix, const lw_rows
     }
 }
 
+static void finish_outputs(const job *j, size_t product, size_t first, size_t length)
+{
+    const lw_kernels *kernels = j->cpu->setup.kernels;
+    const lw_projection *p = j->projection;
+    const lw_matrix *bias = p->products[product].bias;
+    for (size_t row = 0; row < p->rows; row++) {
+        float *outputs = lw_row_of(&j->cpu->buffers[p->products[product].to], row) + first;
+        float scale = p->norm ? j->cpu->scales[row] : 1;
+        if (bias) {
+            kernels->blend(outputs, scale, (const float *)bias->data + first, 1, length);
+        } else if (p->norm) {
+            kernels->scale(outputs, scale, length);
+        }
+        if (p->cap > 0) {
+            kernels->cap(outputs, p->cap, length);
+        }
+    }
+}
+
 static void multiply(const job *j, size_t product, size_t first_panel, size_t end_panel)
 {
     const lw_cpu *cpu = j->cpu;
@@ -79,10 +97,7 @@ static void multiply(const job *j, size_t product, size_t first_panel, size_t en
             multiply_floats(j, matrix, out, panel);
         }
     }
-    for (size_t row = 0; p->norm && row < p->rows; row++) {
-        float *outputs = lw_row_of(out, row) + first_panel * LW_PANEL;
-        cpu->setup.kernels->scale(outputs, cpu->scales[row], (end_panel - first_panel) * LW_PANEL);
-    }
+    finish_outputs(j, product, first_panel * LW_PANEL, (end_panel - first_panel) * LW_PANEL);
 }
 
 static void multiply_panels(void *context, size_t begin, size_t end, size_t worker)

@@ -20,16 +20,25 @@ typedef struct destination {
     float *logits;
 } destination;
 
+/* NULL for a role that the model lacks. */
+static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
+{
+    return layer[role].data ? &layer[role] : NULL;
+}
+
 static void attend(step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
-    s->ops->project(s->device, &(lw_projection){LW_RESIDUAL,
-                                                &w[LW_ROLE_ATTENTION_NORM],
-                                                0,
-                                                s->rows,
-                                                {{&w[LW_ROLE_QUERY], LW_QUERIES},
-                                                 {&w[LW_ROLE_KEY], LW_KEYS},
-                                                 {&w[LW_ROLE_VALUE], LW_VALUES}}});
+    lw_projection inputs = {.from = LW_RESIDUAL,
+                            .norm = &w[LW_ROLE_ATTENTION_NORM],
+                            .rows = s->rows,
+                            .products = {{&w[LW_ROLE_QUERY], LW_QUERIES, optional(w, LW_ROLE_QUERY_BIAS)},
+                                         {&w[LW_ROLE_KEY], LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
+                                         {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)}}};
+    s->ops->project(s->device, &inputs);
+    if (optional(w, LW_ROLE_QUERY_NORM)) {
+        s->ops->rectify_heads(s->device, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], s->rows);
+    }
     size_t row = 0;
     for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
         if (part->failed) {
@@ -44,21 +53,29 @@ static void attend(step *s, size_t layer)
     }
 }
 
+static void project_update(const step *s, lw_buffer from, const lw_matrix *matrix)
+{
+    s->ops->project(s->device,
+                    &(lw_projection){.from = from, .rows = s->rows, .products = {{matrix, LW_UPDATE, NULL}}});
+}
+
 static lw_status finish_layer(const step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
-    s->ops->project(s->device,
-                    &(lw_projection){LW_ATTENDED, NULL, 0, s->rows, {{&w[LW_ROLE_OUTPUT], LW_UPDATE}}});
-    LW_TRY(s->ops->reduce_and_add(s->device, s->rows));
+    project_update(s, LW_ATTENDED, &w[LW_ROLE_OUTPUT]);
+    LW_TRY(s->ops->reduce_and_add(s->device, optional(w, LW_ROLE_OUTPUT_BIAS),
+                                  optional(w, LW_ROLE_OUTPUT_NORM), s->rows));
 
-    s->ops->project(s->device, &(lw_projection){LW_RESIDUAL,
-                                                &w[LW_ROLE_FEED_FORWARD_NORM],
-                                                0,
-                                                s->rows,
-                                                {{&w[LW_ROLE_GATE], LW_GATES}, {&w[LW_ROLE_UP], LW_UPS}}});
+    lw_projection inputs = {.from = LW_RESIDUAL,
+                            .norm = &w[LW_ROLE_FEED_FORWARD_NORM],
+                            .rows = s->rows,
+                            .products = {{&w[LW_ROLE_GATE], LW_GATES, optional(w, LW_ROLE_GATE_BIAS)},
+                                         {&w[LW_ROLE_UP], LW_UPS, optional(w, LW_ROLE_UP_BIAS)}}};
+    s->ops->project(s->device, &inputs);
     s->ops->gate(s->device, s->rows);
-    s->ops->project(s->device, &(lw_projection){LW_GATES, NULL, 0, s->rows, {{&w[LW_ROLE_DOWN], LW_UPDATE}}});
-    return s->ops->reduce_and_add(s->device, s->rows);
+    project_update(s, LW_GATES, &w[LW_ROLE_DOWN]);
+    return s->ops->reduce_and_add(s->device, optional(w, LW_ROLE_DOWN_BIAS), optional(w, LW_ROLE_DOWN_NORM),
+                                  s->rows);
 }
 
 /* After the last layer's attention, nothing more of a token is kept unless its logits are wanted. Moves those
@@ -82,8 +99,12 @@ static void write_logits(step *s, const destination *destinations)
     const lw_model_weights *w = &s->model->weights;
     for (size_t first = 0; first < s->rows; first += LW_LOGIT_ROWS) {
         size_t rows = lw_min(LW_LOGIT_ROWS, s->rows - first);
-        s->ops->project(s->device,
-                        &(lw_projection){LW_RESIDUAL, &w->final_norm, first, rows, {{&w->head, LW_LOGITS}}});
+        s->ops->project(s->device, &(lw_projection){.from = LW_RESIDUAL,
+                                                    .norm = &w->final_norm,
+                                                    .first_row = first,
+                                                    .rows = rows,
+                                                    .products = {{&w->head, LW_LOGITS, NULL}},
+                                                    .cap = s->model->config.logit_cap});
         for (size_t row = 0; row < rows; row++) {
             destination to = destinations[first + row];
             if (!to.part->failed && !s->ops->get_logits(to.logits, s->device, row)) {

@@ -36,14 +36,20 @@ static buffers carve_buffers(lw_carver *scratch, const lw_matrix *matrix, const 
     return b;
 }
 
-static size_t stored_row(const lw_slice *slice, size_t row)
+/* Where an output lies in the file, counted from the start of a head. */
+static size_t stored_place(const lw_slice *slice, size_t output)
 {
     size_t head = slice->interleaved_head;
     if (head == 0) {
-        return slice->first_row + row;
+        return output;
     }
-    size_t within = row % head;
-    return slice->first_row + row - within + (within < head / 2 ? 2 * within : 2 * within - head + 1);
+    size_t within = output % head;
+    return output - within + (within < head / 2 ? 2 * within : 2 * within - head + 1);
+}
+
+static size_t stored_row(const lw_slice *slice, size_t row)
+{
+    return slice->first_row + stored_place(slice, row);
 }
 
 static lw_status repack_panel(const lw_matrix *matrix, const lw_slice *slice, size_t panel, const buffers *b)
@@ -115,10 +121,11 @@ lw_status lw_repack(const lw_matrix *matrix, const lw_slice *slice, lw_pool *poo
     return status == LW_OK ? LW_OK : LW_FAIL(status, "%s", j.message);
 }
 
-lw_status lw_read_gain(float *out, const lw_tensor *tensor)
+lw_status lw_read_vector(float *out, const lw_slice *slice, float offset)
 {
+    const lw_tensor *tensor = slice->tensor;
     if (lw_is_quantised(tensor->type)) {
-        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: %s is %s, but a norm must be of a float type",
+        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: %s is %s, but a norm or bias must be of a float type",
                        tensor->file->path, tensor->name, lw_traits(tensor->type).name);
     }
     void *stored = lw_alloc(lw_tensor_bytes(tensor), 1);
@@ -126,8 +133,8 @@ lw_status lw_read_gain(float *out, const lw_tensor *tensor)
         return LW_ERROR_MEMORY;
     }
     lw_status status = lw_file_read(stored, tensor->file, tensor->offset, lw_tensor_bytes(tensor));
-    if (status == LW_OK) {
-        lw_row_to_floats(out, stored, tensor->type, tensor->columns);
+    for (size_t i = 0; status == LW_OK && i < slice->columns; i++) {
+        out[i] = lw_float_at(stored, tensor->type, slice->first_column + stored_place(slice, i)) + offset;
     }
     free(stored);
     return status;

@@ -19,6 +19,7 @@ typedef struct lw_slice {
 /* The matrix has the slice's shape. Its type is the tensor's, or any that floats convert to. */
 lw_status lw_repack(const lw_matrix *matrix, const lw_slice *slice, lw_pool *pool);
 
-lw_status lw_read_gain(float *out, const lw_tensor *tensor);
+/* For a tensor of one row: the slice's columns, each plus `offset`. */
+lw_status lw_read_vector(float *out, const lw_slice *slice, float offset);
 
 #endif

@@ -30,40 +30,48 @@ static lw_matrix *matrix_at(lw_model_weights *weights, const lw_config *config, 
     return role == LW_ROLE_EMBEDDING ? &weights->embedding : &weights->head;
 }
 
-static bool is_norm(lw_role role)
+static bool is_vector(lw_role role)
 {
-    return role == LW_ROLE_ATTENTION_NORM || role == LW_ROLE_FEED_FORWARD_NORM || role == LW_ROLE_FINAL_NORM;
+    return lw_role_traits_of(role)->kind != LW_KIND_MATRIX;
 }
 
+typedef struct span {
+    size_t first;
+    size_t count;
+} span;
+
+/* The part of an axis that a shard holds. */
+static span span_of(const lw_config *config, const lw_shard *shard, lw_axis axis)
+{
+    size_t length = lw_axis_length(config, axis);
+    if (axis == LW_AXIS_QUERIES || axis == LW_AXIS_KEYS) {
+        size_t each = length / config->kv_heads;
+        return (span){shard->first_kv_head * each, shard->kv_heads * each};
+    }
+    return axis == LW_AXIS_FEED_FORWARD ? (span){shard->first_column, shard->columns} : (span){0, length};
+}
+
+/* Its tensor is NULL for a role that the model lacks. */
 static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard, size_t index)
 {
     const lw_config *config = lw_checkpoint_config(checkpoint);
     lw_role role = role_of(config, index);
-    const lw_tensor *tensor = lw_checkpoint_tensor(checkpoint, role, index / LW_LAYER_ROLES);
-    lw_slice slice = {.tensor = tensor, .rows = tensor->rows, .columns = tensor->columns};
-    if ((role == LW_ROLE_QUERY || role == LW_ROLE_KEY) && lw_checkpoint_interleaves_pairs(checkpoint)) {
-        slice.interleaved_head = config->head_size;
-    }
-
-    bool of_queries = role == LW_ROLE_QUERY || role == LW_ROLE_OUTPUT;
-    bool of_heads = of_queries || role == LW_ROLE_KEY || role == LW_ROLE_VALUE;
-    size_t per_head = config->head_size * (of_queries ? config->heads / config->kv_heads : 1);
-    size_t first = of_heads ? shard->first_kv_head * per_head : shard->first_column;
-    size_t count = of_heads ? shard->kv_heads * per_head : shard->columns;
-    if (role == LW_ROLE_OUTPUT || role == LW_ROLE_DOWN) {
-        slice.first_column = first;
-        slice.columns = count;
-    } else if (of_heads || role == LW_ROLE_GATE || role == LW_ROLE_UP) {
-        slice.first_row = first;
-        slice.rows = count;
-    }
-    return slice;
+    const lw_role_traits *traits = lw_role_traits_of(role);
+    span rows = span_of(config, shard, traits->rows);
+    span columns = span_of(config, shard, traits->columns);
+    bool interleaved = traits->rotated && lw_checkpoint_interleaves_pairs(checkpoint);
+    return (lw_slice){.tensor = lw_checkpoint_tensor(checkpoint, role, index / LW_LAYER_ROLES),
+                      .first_row = rows.first,
+                      .rows = rows.count,
+                      .first_column = columns.first,
+                      .columns = columns.count,
+                      .interleaved_head = interleaved ? config->head_size : 0};
 }
 
 static size_t matrix_bytes(const lw_matrix *matrix, lw_role role)
 {
-    size_t bytes = is_norm(role) ? lw_round_up(matrix->columns, LW_PANEL) * sizeof(float)
-                                 : lw_panel_count(matrix) * lw_panel_bytes(matrix);
+    size_t bytes = is_vector(role) ? lw_round_up(matrix->columns, LW_PANEL) * sizeof(float)
+                                   : lw_panel_count(matrix) * lw_panel_bytes(matrix);
     return lw_round_up(bytes, LW_CACHE_LINE);
 }
 
@@ -89,9 +97,12 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
     for (size_t i = 0; i < matrix_count(config); i++) {
         lw_role role = role_of(config, i);
         lw_slice slice = slice_at(checkpoint, shard, i);
+        if (!slice.tensor) {
+            continue;
+        }
         lw_type type = lw_checkpoint_is_gguf(checkpoint) ? slice.tensor->type : converted_type(wanted, role);
         lw_matrix *matrix = matrix_at(out, config, i);
-        *matrix = (lw_matrix){is_norm(role) ? LW_F32 : type, slice.rows, slice.columns, NULL};
+        *matrix = (lw_matrix){is_vector(role) ? LW_F32 : type, slice.rows, slice.columns, NULL};
 
         out->bytes += matrix_bytes(matrix, role);
         out->parameters += slice.rows * slice.columns;
@@ -113,10 +124,15 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkp
     for (size_t i = 0; i < matrix_count(config); i++) {
         lw_role role = role_of(config, i);
         lw_slice slice = slice_at(checkpoint, shard, i);
+        if (!slice.tensor) {
+            continue;
+        }
         lw_matrix *matrix = matrix_at(weights, config, i);
         matrix->data = weights->memory.data + done;
-        LW_TRY(is_norm(role) ? lw_read_gain((float *)matrix->data, slice.tensor)
-                             : lw_repack(matrix, &slice, pool));
+        float offset =
+            lw_role_traits_of(role)->kind == LW_KIND_GAIN ? lw_checkpoint_gain_offset(checkpoint) : 0;
+        LW_TRY(is_vector(role) ? lw_read_vector((float *)matrix->data, &slice, offset)
+                               : lw_repack(matrix, &slice, pool));
         done += matrix_bytes(matrix, role);
         if (options->on_progress && !options->on_progress(options->user, done, weights->bytes)) {
             return LW_FAIL(LW_CANCELLED, "loading was cancelled");

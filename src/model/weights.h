@@ -10,7 +10,8 @@
 #include "model/checkpoint.h"
 #include "model/shard.h"
 
-/* Indexed by lw_role. A norm's gain is a matrix of one f32 row, stored plainly and padded with zeros. */
+/* Indexed by lw_role. A gain or bias is a matrix of one f32 row, stored plainly and padded with zeros. A role
+ * that the model lacks has no data. */
 typedef struct lw_layer_weights {
     lw_matrix of[LW_LAYER_ROLES];
 } lw_layer_weights;

@@ -33,6 +33,10 @@ static void assert_tensor(const lw_checkpoint *checkpoint, const tiny_model *mod
                           size_t layer)
 {
     const lw_tensor *found = lw_checkpoint_tensor(checkpoint, role, layer);
+    if (!lw_has_role(&model->config, role)) {
+        assert_null(found);
+        return;
+    }
     tiny_tensor wanted = tiny_model_tensor(model, role, layer);
     assert_int_equal(found->rows, wanted.rows);
     assert_int_equal(found->columns, wanted.columns);
@@ -123,13 +127,18 @@ static void a_head_that_differs_is_used_although_the_config_says_tied(void **fol
 
 static void a_config_alone_gives_the_shapes(void **folder)
 {
-    tiny_model model = tiny_model_default();
+    tiny_model model = tiny_model_gemma3();
     model.config.tied = true;
+    model.config.extras |= LW_QKV_BIASES | LW_OUTPUT_BIAS;
     test_write_json(*folder, "config.json", tiny_model_config_json(&model));
     lw_checkpoint *checkpoint = NULL;
     assert_ok(lw_checkpoint_open(&checkpoint, *folder, true));
     for (int role = 0; role < LW_ROLES; role++) {
         const lw_tensor *found = lw_checkpoint_tensor(checkpoint, (lw_role)role, 1);
+        if (role >= LW_ROLE_GATE_BIAS && role <= LW_ROLE_DOWN_BIAS) {
+            assert_null(found);
+            continue;
+        }
         tiny_tensor wanted = tiny_model_tensor(&model, (lw_role)role, 1);
         assert_true(found->rows == wanted.rows && found->columns == wanted.columns);
         assert_null(found->file);
@@ -154,16 +163,19 @@ static void missing_and_surplus_tensors_are_named(void **folder)
         {"model.layers.1.mlp.up_proj.weight", NULL, "1.mlp.up_proj.weight is missing", LW_ERROR_FORMAT,
          false},
         {NULL, "model.layers.2.mlp.up_proj.weight", "past the 2 layers", LW_ERROR_FORMAT, false},
-        {NULL, "model.layers.0.self_attn.q_proj.bias", "biases", LW_ERROR_UNSUPPORTED, false},
+        {NULL, "model.layers.0.self_attn.q_proj.bias", "q_proj.bias is no part", LW_ERROR_UNSUPPORTED, false},
         {NULL, "model.layers.0.self_attn.q_norm.weight", "q_norm.weight is no part", LW_ERROR_UNSUPPORTED,
          false},
         {NULL, "model.layers.0.self_attn.rotary_emb.inv_freq", "", LW_OK, false},
         {"token_embd.weight", NULL, "token_embd.weight is missing", LW_ERROR_FORMAT, true},
         {"blk.0.attn_k.weight", NULL, "blk.0.attn_k.weight is missing", LW_ERROR_FORMAT, true},
         {NULL, "blk.2.attn_k.weight", "past the 2 layers", LW_ERROR_FORMAT, true},
-        {NULL, "blk.1.attn_k.bias", "biases is not supported (blk.1.attn_k.bias)", LW_ERROR_UNSUPPORTED,
-         true},
-        {NULL, "rope_freqs.weight", "RoPE scaling is not supported (rope_freqs", LW_ERROR_UNSUPPORTED, true},
+        {NULL, "blk.1.attn_k.bias", "blk.1.attn_k.bias is no part", LW_ERROR_UNSUPPORTED, true},
+        {NULL, "blk.0.attn_k.bias", "blk.0.attn_q.bias is missing", LW_ERROR_FORMAT, true},
+        {NULL, "vision_tower.head.weight", "vision_tower.head.weight is no part", LW_ERROR_UNSUPPORTED,
+         false},
+        {NULL, "rope_freqs.weight", "rope_freqs.weight must be 16 values of f32", LW_ERROR_FORMAT, true},
+        {NULL, "rope_factors_long.weight", "rope_factors_long.weight is no part", LW_ERROR_UNSUPPORTED, true},
         {NULL, "blk.0.ffn_up_exps.weight", "mixture of experts", LW_ERROR_UNSUPPORTED, true},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {

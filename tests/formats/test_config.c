@@ -5,6 +5,8 @@
 #include "support/tiny_model.h"
 #include "support/unit.h"
 
+#define GEMMA3 "'model_type': 'gemma3_text', "
+
 static lw_config config;
 
 static lw_status open_path(const char *path)
@@ -18,10 +20,10 @@ static lw_status open_path(const char *path)
     return status;
 }
 
-/* A config.json that is only the family and `keys`, in which ' stands for ". */
+/* A config.json that is only `keys`, in which ' stands for ". It is LLaMA's unless they say otherwise. */
 static lw_status open_json(void **folder, const char *keys)
 {
-    char text[512];
+    char text[1024];
     (void)snprintf(text, sizeof text, "{'model_type': 'llama'%s%s}", keys[0] ? ", " : "", keys);
     for (char *quote = strchr(text, '\''); quote; quote = strchr(quote, '\'')) {
         *quote = '"';
@@ -51,33 +53,42 @@ static void assert_config(const lw_config *wanted)
     assert_int_equal(config.vocab, wanted->vocab);
     assert_int_equal(config.trained_length, wanted->trained_length);
     assert_true(config.norm_epsilon == wanted->norm_epsilon);
-    assert_true(config.rope_base == wanted->rope_base);
+    assert_int_equal(config.extras, wanted->extras);
+    assert_int_equal(config.sliding_window, wanted->sliding_window);
     assert_int_equal(config.gelu, wanted->gelu);
     assert_int_equal(config.tied, wanted->tied);
 }
 
+static void assert_plain_rope(lw_layer_kind kind, double base, double factor)
+{
+    for (size_t i = 0; i < config.head_size / 2; i++) {
+        double wanted = pow(base, -2.0 * (double)i / (double)config.head_size) / factor;
+        assert_true(fabsl(config.attention[kind].frequencies[i] / wanted - 1) < 1e-12);
+    }
+}
+
 static void both_kinds_of_file_give_the_same_config(void **folder)
 {
-    for (int tied = 0; tied <= 1; tied++) {
-        tiny_model model = tiny_model_default();
+    const tiny_model models[] = {tiny_model_default(), tiny_model_with_biases(), tiny_model_gemma3()};
+    for (size_t i = 0; i < 2 * LW_COUNT(models); i++) {
+        tiny_model model = models[i / 2];
         model.config.layers = 3;
-        model.config.rope_base = 500000;
-        model.config.tied = tied;
+        model.config.tied = i % 2;
+        model.rope_base = 500000;
         tiny_model_write(&model, *folder);
-        assert_ok(open_path(*folder));
-        assert_config(&model.config);
-
         test_path path = tiny_model_write_gguf(&model, *folder, "a.gguf");
-        assert_ok(open_path(path.text));
-        assert_config(&model.config);
+        for (int gguf = 0; gguf <= 1; gguf++) {
+            assert_ok(open_path(gguf ? path.text : *folder));
+            assert_config(&model.config);
+            assert_plain_rope(LW_LAYER_FULL, 500000, 1);
+        }
     }
 }
 
 static void omitted_keys_take_the_defaults_of_transformers(void **folder)
 {
     assert_ok(open_json(folder, ""));
-    assert_config(
-        &(lw_config){"llama", 32, 4096, 11008, 32, 32, 128, 32000, 2048, 1e-6F, 1e4, .tied = false});
+    assert_config(&(lw_config){"llama", 32, 4096, 11008, 32, 32, 128, 32000, 2048, 1e-6F, .tied = false});
 
     assert_ok(open_json(folder, "'hidden_size': 576, 'num_attention_heads': 9, 'head_dim': null"));
     assert_true(config.head_size == 64 && config.kv_heads == 9);
@@ -95,7 +106,115 @@ static void rope_as_transformers_4_and_5_write_it(void **folder)
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         assert_ok(open_json(folder, cases[i]));
-        assert_true(config.rope_base == 130000);
+        assert_plain_rope(LW_LAYER_FULL, 130000, 1);
+    }
+}
+
+static void gemma3_scales_only_its_full_layers(void **folder)
+{
+    static const char *const cases[] = {
+        GEMMA3 "'rope_theta': 1e6, 'rope_local_base_freq': 1e4, 'rope_scaling': {'rope_type': 'linear', "
+               "'factor': 8}",
+        GEMMA3
+        "'rope_parameters': {'full_attention': {'rope_type': 'linear', 'factor': 8, 'rope_theta': 1e6}, "
+        "'sliding_attention': {'rope_type': 'default', 'rope_theta': 1e4}}",
+        /* As the 4B model is published: the rest is left to the defaults. */
+        "'model_type': 'gemma3', 'text_config': {'hidden_size': 2560, 'num_hidden_layers': 34, "
+        "'rope_scaling': {'rope_type': 'linear', 'factor': 8}, 'sliding_window': 1024}",
+    };
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        assert_ok(open_json(folder, cases[i]));
+        assert_plain_rope(LW_LAYER_FULL, 1e6, 8);
+        assert_plain_rope(LW_LAYER_SLIDING, 1e4, 1);
+    }
+    assert_config(&(lw_config){"gemma3", 34, 2560, 9216, 8, 4, 256, 262208, 131072, 1e-6F, .gelu = true,
+                               .tied = true, .extras = LW_HEAD_NORMS | LW_POST_NORMS,
+                               .sliding_window = 1024});
+}
+
+static void each_family_has_its_own_sliding_layers(void **folder)
+{
+    static const struct {
+        const char *keys;
+        const char *kinds; /* s for a layer that slides */
+        size_t window;
+    } cases[] = {
+        {"'model_type': 'mistral'", "sssssss", 4096},
+        {"'model_type': 'mistral', 'sliding_window': null", "-------", 0},
+        {"'model_type': 'mistral', 'max_position_embeddings': 4096", "-------", 0},
+        {"'model_type': 'gemma2'", "s-s-s-s", 4096},
+        {GEMMA3 "'sliding_window': 512", "sssss-s", 512},
+        {GEMMA3 "'sliding_window_pattern': 3", "ss-ss-s", 4096},
+        {GEMMA3 "'sliding_window_pattern': 1", "-------", 0},
+        /* The window hides nothing, but the layers keep their own RoPE. */
+        {GEMMA3 "'max_position_embeddings': 1000", "sssss-s", 1000},
+        {GEMMA3 "'num_hidden_layers': 2, 'layer_types': ['full_attention', 'sliding_attention']", "-s", 4096},
+        {"'model_type': 'qwen2', 'sliding_window': 9, 'max_window_layers': 2, 'use_sliding_window': false",
+         "-------", 0},
+        {"'model_type': 'qwen2', 'sliding_window': 9, 'max_window_layers': 2, 'use_sliding_window': true",
+         "--sssss", 9},
+        {"'model_type': 'qwen3', 'use_sliding_window': true", "-------", 0},
+    };
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        char keys[256];
+        (void)snprintf(keys, sizeof keys, "'num_hidden_layers': 7, %s", cases[i].keys);
+        assert_ok(open_json(folder, keys));
+        char kinds[8] = "";
+        for (size_t layer = 0; layer < config.layers; layer++) {
+            kinds[layer] = config.layer_kinds[layer] == LW_LAYER_SLIDING ? 's' : '-';
+        }
+        assert_string_equal(kinds, cases[i].kinds);
+        assert_int_equal(config.sliding_window, cases[i].window);
+    }
+}
+
+static void gemma_has_caps_scales_and_tanh_gelu(void **folder)
+{
+    assert_ok(open_json(folder, "'model_type': 'gemma', 'hidden_act': 'gelu', 'hidden_size': 1024"));
+    assert_true(config.gelu && config.embedding_scale == 32 && config.score_cap == 0 &&
+                config.logit_cap == 0);
+
+    assert_ok(open_json(folder, "'model_type': 'gemma2', 'query_pre_attn_scalar': 64"));
+    assert_true(config.score_cap == 50 && config.logit_cap == 30);
+    assert_true(config.attention[LW_LAYER_FULL].query_scale == 0.125F);
+    assert_true(config.attention[LW_LAYER_SLIDING].query_scale == 0.125F);
+
+    assert_ok(open_json(folder, "'model_type': 'gemma2', 'attn_logit_softcapping': null"));
+    assert_true(config.score_cap == 0 && config.logit_cap == 30);
+}
+
+static void gguf_knows_the_query_scale_of_gemma_27b_by_its_depth(void **folder)
+{
+    for (size_t layers = 61; layers <= 62; layers++) {
+        tiny_model model = tiny_model_gemma3();
+        model.config.layers = layers;
+        model.config.hidden = 16;
+        model.config.head_size = 16;
+        assert_ok(open_path(tiny_model_write_gguf(&model, *folder, "a.gguf").text));
+        assert_true(config.attention[LW_LAYER_FULL].query_scale == (layers == 62 ? 0.5F : 0.25F));
+    }
+}
+
+static void yarn_applies_one_factor_and_extends_the_length(void **folder)
+{
+    assert_ok(open_json(folder, "'head_dim': 64, 'rope_scaling': {'type': 'yarn', 'factor': 4}"));
+    assert_float_equal(config.attention[LW_LAYER_FULL].query_scale, 1.2964771F / 8, 1e-7F);
+    assert_int_equal(config.trained_length, 4 * 2048);
+
+    assert_ok(open_json(folder, "'head_dim': 64, 'rope_scaling': {'type': 'yarn', 'factor': 4, "
+                                "'attention_factor': 2, 'original_max_position_embeddings': 256}"));
+    assert_true(config.attention[LW_LAYER_FULL].query_scale == 0.5F);
+    assert_int_equal(config.trained_length, 2048);
+}
+
+static void a_factor_alone_in_gguf_is_linear(void **folder)
+{
+    static const char *const keys[] = {"llama.rope.scaling.factor", "llama.rope.scale_linear"};
+    for (size_t i = 0; i < LW_COUNT(keys); i++) {
+        test_gguf made = {0};
+        test_gguf_float(&made, keys[i], 4);
+        assert_ok(open_gguf(folder, &made));
+        assert_plain_rope(LW_LAYER_FULL, 1e4, 4);
     }
 }
 
@@ -112,6 +231,7 @@ static void settings_that_change_nothing_pass(void **folder)
     test_gguf_string(&made, "llama.rope.scaling.type", "none");
     test_gguf_float(&made, "llama.rope.scaling.factor", 4);
     assert_ok(open_gguf(folder, &made));
+    assert_plain_rope(LW_LAYER_FULL, 1e4, 1);
 }
 
 static void unsupported_json_is_refused_by_name(void **folder)
@@ -120,18 +240,22 @@ static void unsupported_json_is_refused_by_name(void **folder)
         {"'model_type': 'mamba'", "config.json: the architecture \"mamba\""},
         {"'architectures': ['LlamaForSequenceClassification']", "LlamaForSequenceClassification"},
         {"'model_type': 'mixtral', 'num_local_experts': 8", "mixture of experts"},
-        {"'rope_scaling': {'type': 'linear', 'factor': 2}", "RoPE scaling of type \"linear\""},
-        {"'rope_scaling': {'rope_type': 'llama3', 'factor': 8}", "\"llama3\""},
-        {"'rope_parameters': {'rope_type': 'yarn', 'rope_theta': 1e4}", "\"yarn\""},
+        {"'model_type': 'qwen3_moe', 'num_experts': 128",
+         "mixture of experts is not supported (num_experts); use"},
+        {"'model_type': 'gemma3n'", "runs: llama, mistral, gemma, gemma2, gemma3_text, gemma3, qwen2, qwen3"},
+        {"'rope_scaling': {'type': 'dynamic', 'factor': 2}", "RoPE scaling of type \"dynamic\""},
+        {"'rope_parameters': {'rope_type': 'longrope'}", "(rope_parameters); use a model with plain, linear"},
+        {GEMMA3 "'rope_parameters': {'sliding_attention': {'rope_type': 'new'}}", "\"new\""},
+        {GEMMA3 "'use_bidirectional_attention': true", "not causal"},
+        {GEMMA3 "'num_hidden_layers': 1, 'layer_types': ['chunked_attention']", "\"chunked_attention\""},
+        {GEMMA3 "'hidden_activation': 'gelu'", "(hidden_activation)"},
         {"'rope_scaling': {'factor': 2}", "rope_scaling.factor"},
         {"'rope_parameters': {'full_attention': {'rope_theta': 1e6}}", "rope_parameters.full_attention"},
         {"'partial_rotary_factor': 0.5", "partial RoPE"},
         {"'rope_parameters': {'rope_type': 'default', 'partial_rotary_factor': 0.5}", "partial RoPE"},
-        {"'attention_bias': true", "biases is not supported (attention_bias)"},
-        {"'mlp_bias': true", "mlp_bias"},
         {"'quantization_config': {'quant_method': 'awq'}", "quantization_config"},
         {"'hidden_act': 'gelu'", "the activation \"gelu\""},
-        {"'sliding_window': 512", "sliding-window"},
+        {"'sliding_window': 512", "has no sliding_window"},
         {"'head_dim': 33", "head size is 33"},
         {"'num_attention_heads': 8", "head size is 512"},
     };
@@ -151,6 +275,19 @@ static void senseless_json_is_refused(void **folder)
         {"'num_key_value_heads': 5", "cannot share 5"},
         {"'rms_norm_eps': -1e-5", "rms_norm_eps"},
         {"'rope_theta': 0", "rope_theta"},
+        {"'rope_scaling': {'type': 'linear'}", "factor\" is missing"},
+        {"'rope_scaling': {'type': 'linear', 'factor': 0}", "\"factor\" is 0"},
+        {"'rope_scaling': {'type': 'llama3', 'factor': 8}", "low_freq_factor\" is missing"},
+        {"'rope_scaling': {'type': 'llama3', 'factor': 8, 'low_freq_factor': 4, 'high_freq_factor': 1}",
+         "\"high_freq_factor\" is 1"},
+        {"'rope_scaling': {'type': 'yarn', 'factor': 4, 'attention_factor': -1}", "attention_factor"},
+        {"'rope_scaling': {'type': 'yarn', 'original_max_position_embeddings': 0}", "original_max"},
+        {GEMMA3 "'layer_types': ['full_attention']", "has 1 items, but there are 26 layers"},
+        {GEMMA3 "'num_hidden_layers': 1, 'layer_types': [1]", "must hold strings"},
+        {GEMMA3 "'sliding_window': -1", "sliding_window"},
+        {GEMMA3 "'query_pre_attn_scalar': 0", "query_pre_attn_scalar"},
+        {GEMMA3 "'final_logit_softcapping': 0", "final_logit_softcapping"},
+        {"'model_type': 'gemma3', 'text_config': []", "\"text_config\" must be an object"},
         {"'rope_scaling': 2", "\"rope_scaling\" must be an object"},
         {"'tie_word_embeddings': 'yes'", "true or false"},
     };
@@ -170,13 +307,10 @@ static void unsupported_gguf_is_refused_by_name(void **folder)
         {"general.architecture", "mamba", 0, "a.gguf: the architecture \"mamba\""},
         {"general.type", "adapter", 0, "\"adapter\""},
         {"llama.expert_count", NULL, 8, "mixture of experts"},
-        {"llama.rope.scaling.type", "yarn", 0, "RoPE scaling of type \"yarn\""},
-        {"llama.rope.scaling.factor", NULL, 4, "RoPE scaling"},
-        {"llama.rope.scale_linear", NULL, 4, "RoPE scaling"},
-        {"llama.rope.scaling.attn_factor", NULL, 2, "RoPE scaling"},
+        {"llama.rope.scaling.type", "longrope", 0, "RoPE scaling of type \"longrope\""},
+        {"llama.rope.scaling.attn_factor", NULL, 2, "attn_factor"},
         {"llama.rope.dimension_count", NULL, 16, "partial RoPE"},
         {"llama.attention.value_length", NULL, 16, "value_length"},
-        {"llama.attention.sliding_window", NULL, 512, "sliding-window"},
         {"llama.attention.max_alibi_bias", NULL, 8, "ALiBi"},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
@@ -199,6 +333,11 @@ static void senseless_gguf_is_refused(void **folder)
     assert_fails(open_gguf(folder, &made), LW_ERROR_FORMAT, "llama.rope.freq_base");
     test_gguf_float(&made, "llama.attention.layer_norm_rms_epsilon", NAN);
     assert_fails(open_gguf(folder, &made), LW_ERROR_FORMAT, "layer_norm_rms_epsilon");
+    test_gguf_float(&made, "llama.rope.scaling.factor", -4);
+    assert_fails(open_gguf(folder, &made), LW_ERROR_FORMAT, "llama.rope.scaling.factor");
+    const float zeros[16] = {0};
+    test_gguf_tensor(&made, (test_tensor){"rope_freqs.weight", GGML_F32, 0, 16, zeros, sizeof zeros});
+    assert_fails(open_gguf(folder, &made), LW_ERROR_FORMAT, "\"rope_freqs.weight\" is 0");
 }
 
 int main(void)
@@ -207,6 +346,12 @@ int main(void)
         test_in_folder(both_kinds_of_file_give_the_same_config),
         test_in_folder(omitted_keys_take_the_defaults_of_transformers),
         test_in_folder(rope_as_transformers_4_and_5_write_it),
+        test_in_folder(gemma3_scales_only_its_full_layers),
+        test_in_folder(each_family_has_its_own_sliding_layers),
+        test_in_folder(gemma_has_caps_scales_and_tanh_gelu),
+        test_in_folder(gguf_knows_the_query_scale_of_gemma_27b_by_its_depth),
+        test_in_folder(yarn_applies_one_factor_and_extends_the_length),
+        test_in_folder(a_factor_alone_in_gguf_is_linear),
         test_in_folder(settings_that_change_nothing_pass),
         test_in_folder(unsupported_json_is_refused_by_name),
         test_in_folder(senseless_json_is_refused),

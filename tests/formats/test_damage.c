@@ -22,7 +22,7 @@ static const char *const names[] = {
 static void write_model(const char *folder)
 {
     tiny_model model = tiny_model_default();
-    model.config = (lw_config){"llama", 1, 4, 6, 2, 1, 2, 8, 64, 1e-5F, 1e4, .tied = false};
+    model.config = (lw_config){"llama", 1, 4, 6, 2, 1, 2, 8, 64, 1e-5F, .tied = false};
     model.type = LW_F16;
     model.shards = 2;
     tiny_model_write(&model, folder);
@@ -34,6 +34,9 @@ static void assert_tensors_are_whole(const lw_checkpoint *checkpoint)
     for (size_t layer = 0; layer < lw_checkpoint_config(checkpoint)->layers; layer++) {
         for (int role = 0; role < LW_ROLES; role++) {
             const lw_tensor *tensor = lw_checkpoint_tensor(checkpoint, (lw_role)role, layer);
+            if (!lw_has_role(lw_checkpoint_config(checkpoint), (lw_role)role)) {
+                continue;
+            }
             assert_in_range(tensor->offset, 1, tensor->file->size);
             assert_in_range(lw_tensor_bytes(tensor), 1, tensor->file->size - tensor->offset);
         }

@@ -10,14 +10,17 @@
 #include "support/unit.h"
 
 enum {
-    NAME_BYTES = 128
+    NAME_BYTES = 128,
+    BIASES = LW_QKV_BIASES | LW_OUTPUT_BIAS | LW_FEED_FORWARD_BIASES,
+    FULL_EVERY = 2
 };
 
 /* Names and shapes are stated here a second time, so that a mistake in the loader's own tables shows. */
 static const struct {
     const char *name;
     const char *gguf_name;
-    double gain; /* the standard deviation of an output, for inputs of size 1; 0 for a norm */
+    double gain; /* the standard deviation of an output, for inputs of size 1; 0 for a norm or bias */
+    unsigned extra;
 } parts[LW_ROLES] = {
     [LW_ROLE_ATTENTION_NORM] = {"input_layernorm", "attn_norm", 0},
     [LW_ROLE_QUERY] = {"self_attn.q_proj", "attn_q", 1.7},
@@ -28,6 +31,17 @@ static const struct {
     [LW_ROLE_GATE] = {"mlp.gate_proj", "ffn_gate", 1},
     [LW_ROLE_UP] = {"mlp.up_proj", "ffn_up", 1},
     [LW_ROLE_DOWN] = {"mlp.down_proj", "ffn_down", 1},
+    [LW_ROLE_QUERY_BIAS] = {"self_attn.q_proj", "attn_q", 0, LW_QKV_BIASES},
+    [LW_ROLE_KEY_BIAS] = {"self_attn.k_proj", "attn_k", 0, LW_QKV_BIASES},
+    [LW_ROLE_VALUE_BIAS] = {"self_attn.v_proj", "attn_v", 0, LW_QKV_BIASES},
+    [LW_ROLE_OUTPUT_BIAS] = {"self_attn.o_proj", "attn_output", 0, LW_OUTPUT_BIAS},
+    [LW_ROLE_GATE_BIAS] = {"mlp.gate_proj", "ffn_gate", 0, LW_FEED_FORWARD_BIASES},
+    [LW_ROLE_UP_BIAS] = {"mlp.up_proj", "ffn_up", 0, LW_FEED_FORWARD_BIASES},
+    [LW_ROLE_DOWN_BIAS] = {"mlp.down_proj", "ffn_down", 0, LW_FEED_FORWARD_BIASES},
+    [LW_ROLE_QUERY_NORM] = {"self_attn.q_norm", "attn_q_norm", 0, LW_HEAD_NORMS},
+    [LW_ROLE_KEY_NORM] = {"self_attn.k_norm", "attn_k_norm", 0, LW_HEAD_NORMS},
+    [LW_ROLE_OUTPUT_NORM] = {"post_attention_layernorm", "post_attention_norm", 0, LW_POST_NORMS},
+    [LW_ROLE_DOWN_NORM] = {"post_feedforward_layernorm", "post_ffw_norm", 0, LW_POST_NORMS},
     [LW_ROLE_EMBEDDING] = {"model.embed_tokens", "token_embd", 2},
     [LW_ROLE_FINAL_NORM] = {"model.norm", "output_norm", 0},
     [LW_ROLE_HEAD] = {"lm_head", "output", 2},
@@ -46,9 +60,35 @@ tiny_model tiny_model_default(void)
         .vocab = 288,
         .trained_length = 8192,
         .norm_epsilon = 1e-5F,
-        .rope_base = 10000,
     };
-    return (tiny_model){.config = config, .type = LW_F32, .shards = 1, .seed = 1};
+    return (tiny_model){.config = config, .rope_base = 10000, .type = LW_F32, .shards = 1, .seed = 1};
+}
+
+tiny_model tiny_model_with_biases(void)
+{
+    tiny_model model = tiny_model_default();
+    model.config.extras = BIASES;
+    return model;
+}
+
+tiny_model tiny_model_gemma3(void)
+{
+    tiny_model model = tiny_model_default();
+    model.config.family = "gemma3";
+    model.config.extras = LW_HEAD_NORMS | LW_POST_NORMS;
+    model.config.gelu = true;
+    model.config.sliding_window = 40;
+    return model;
+}
+
+static bool is_gemma(const tiny_model *model)
+{
+    return strcmp(model->config.family, "gemma3") == 0;
+}
+
+static bool is_bias(lw_role role)
+{
+    return (parts[role].extra & BIASES) != 0;
 }
 
 static uint32_t to_stored(float value, lw_type type)
@@ -82,6 +122,17 @@ tiny_tensor tiny_model_tensor(const tiny_model *model, lw_role role, size_t laye
         [LW_ROLE_GATE] = {c->feed_forward, c->hidden},
         [LW_ROLE_UP] = {c->feed_forward, c->hidden},
         [LW_ROLE_DOWN] = {c->hidden, c->feed_forward},
+        [LW_ROLE_QUERY_BIAS] = {1, queries},
+        [LW_ROLE_KEY_BIAS] = {1, keys},
+        [LW_ROLE_VALUE_BIAS] = {1, keys},
+        [LW_ROLE_OUTPUT_BIAS] = {1, c->hidden},
+        [LW_ROLE_GATE_BIAS] = {1, c->feed_forward},
+        [LW_ROLE_UP_BIAS] = {1, c->feed_forward},
+        [LW_ROLE_DOWN_BIAS] = {1, c->hidden},
+        [LW_ROLE_QUERY_NORM] = {1, c->head_size},
+        [LW_ROLE_KEY_NORM] = {1, c->head_size},
+        [LW_ROLE_OUTPUT_NORM] = {1, c->hidden},
+        [LW_ROLE_DOWN_NORM] = {1, c->hidden},
         [LW_ROLE_EMBEDDING] = {c->vocab, c->hidden},
         [LW_ROLE_FINAL_NORM] = {1, c->hidden},
         [LW_ROLE_HEAD] = {c->vocab, c->hidden},
@@ -96,9 +147,10 @@ tiny_tensor tiny_model_tensor(const tiny_model *model, lw_role role, size_t laye
     uint64_t random = model->seed;
     random = lw_random_next(&random) + (role < LW_LAYER_ROLES ? layer : 0) * LW_ROLES + role;
     double reach = parts[role].gain * sqrt(3.0 / (double)tensor.columns);
+    double least = is_bias(role) || is_gemma(model) ? -0.5 : 0.5; /* of a norm or bias */
     for (size_t i = 0; i < tensor.rows * tensor.columns; i++) {
         double unit = lw_random_unit(&random);
-        float value = (float)(reach > 0 ? (2 * unit - 1) * reach : 0.5 + unit);
+        float value = (float)(reach > 0 ? (2 * unit - 1) * reach : least + unit);
         tensor.values[i] = from_stored(to_stored(value, model->type), model->type);
     }
     return tensor;
@@ -111,12 +163,16 @@ typedef struct slot {
     size_t layer;
 } slot;
 
-static slot make_slot(lw_role role, size_t layer, bool gguf)
+static slot make_slot(const tiny_model *model, lw_role role, size_t layer, bool gguf)
 {
     slot made = {.role = role, .layer = layer};
     const char *part = gguf ? parts[role].gguf_name : parts[role].name;
+    if (role == LW_ROLE_FEED_FORWARD_NORM && !gguf && is_gemma(model)) {
+        part = "pre_feedforward_layernorm";
+    }
     if (role < LW_LAYER_ROLES) {
-        (void)snprintf(made.name, NAME_BYTES, "%s.%zu.%s.weight", gguf ? "blk" : "model.layers", layer, part);
+        (void)snprintf(made.name, NAME_BYTES, "%s.%zu.%s.%s", gguf ? "blk" : "model.layers", layer, part,
+                       is_bias(role) ? "bias" : "weight");
     } else {
         (void)snprintf(made.name, NAME_BYTES, "%s.weight", part);
     }
@@ -130,8 +186,11 @@ static slot *list_slots(size_t *count, const tiny_model *model, bool gguf)
     assert_non_null(slots);
     *count = 0;
     for (int role = 0; role < (model->config.tied ? LW_ROLE_HEAD : LW_ROLES); role++) {
+        if (parts[role].extra & ~model->config.extras) {
+            continue;
+        }
         for (size_t layer = 0; layer < (role < LW_LAYER_ROLES ? model->config.layers : 1); layer++) {
-            slots[*count] = make_slot((lw_role)role, layer, gguf);
+            slots[*count] = make_slot(model, (lw_role)role, layer, gguf);
             *count += !model->omit || strcmp(slots[*count].name, model->omit) != 0;
         }
     }
@@ -201,7 +260,8 @@ static void write_shard(json_t *map, const tiny_model *model, const char *folder
 json_t *tiny_model_config_json(const tiny_model *model)
 {
     const lw_config *c = &model->config;
-    json_t *json = json_pack("{s:s, s:[s]}", "model_type", "llama", "architectures", "LlamaForCausalLM");
+    json_t *json = json_pack("{s:s, s:[s]}", "model_type", is_gemma(model) ? "gemma3_text" : "llama",
+                             "architectures", is_gemma(model) ? "Gemma3ForCausalLM" : "LlamaForCausalLM");
     json_object_set_new(json, "num_hidden_layers", json_integer((json_int_t)c->layers));
     json_object_set_new(json, "hidden_size", json_integer((json_int_t)c->hidden));
     json_object_set_new(json, "intermediate_size", json_integer((json_int_t)c->feed_forward));
@@ -211,10 +271,17 @@ json_t *tiny_model_config_json(const tiny_model *model)
     json_object_set_new(json, "vocab_size", json_integer((json_int_t)c->vocab));
     json_object_set_new(json, "max_position_embeddings", json_integer((json_int_t)c->trained_length));
     json_object_set_new(json, "rms_norm_eps", json_real(c->norm_epsilon));
-    json_object_set_new(json, "rope_theta", json_real(c->rope_base));
+    json_object_set_new(json, "rope_theta", json_real(model->rope_base));
     json_object_set_new(json, "hidden_act", json_string(c->gelu ? "gelu_pytorch_tanh" : "silu"));
     json_object_set_new(json, "tie_word_embeddings", json_boolean(c->tied));
     json_object_set_new(json, "eos_token_id", json_integer(TINY_IM_END));
+    json_object_set_new(json, "attention_bias", json_boolean(c->extras & LW_QKV_BIASES));
+    json_object_set_new(json, "mlp_bias", json_boolean(c->extras & LW_FEED_FORWARD_BIASES));
+    if (is_gemma(model)) {
+        json_object_set_new(json, "query_pre_attn_scalar", json_integer((json_int_t)c->head_size));
+        json_object_set_new(json, "sliding_window", json_integer((json_int_t)c->sliding_window));
+        json_object_set_new(json, "sliding_window_pattern", json_integer(FULL_EVERY));
+    }
     return json;
 }
 
@@ -240,34 +307,63 @@ static void add_gguf_tensor(test_gguf *gguf, const tiny_model *model, const slot
 {
     static const uint32_t types[] = {[LW_F32] = GGML_F32, [LW_F16] = GGML_F16, [LW_BF16] = GGML_BF16};
     bool matrix = parts[place->role].gain > 0;
-    bool rotated = place->role == LW_ROLE_QUERY || place->role == LW_ROLE_KEY;
+    lw_role role = place->role;
+    bool rotated = role == LW_ROLE_QUERY || role == LW_ROLE_KEY || role == LW_ROLE_QUERY_BIAS ||
+                   role == LW_ROLE_KEY_BIAS;
     lw_type type = matrix ? model->type : LW_F32;
 
-    tiny_tensor tensor = tiny_model_tensor(model, place->role, place->layer);
+    tiny_tensor tensor = tiny_model_tensor(model, role, place->layer);
+    for (size_t i = 0; is_gemma(model) && !matrix && !is_bias(role) && i < tensor.columns; i++) {
+        tensor.values[i] += 1;
+    }
     test_bytes data = {0};
-    put_rows(&data, &tensor, type, rotated ? model->config.head_size : 0);
+    put_rows(&data, matrix ? &tensor : &(tiny_tensor){tensor.columns, 1, tensor.values}, type,
+             rotated && !is_gemma(model) ? model->config.head_size : 0);
     test_gguf_tensor(gguf, (test_tensor){place->name, types[type], matrix ? tensor.rows : 0, tensor.columns,
                                          data.data, data.length});
     free(data.data);
     free(tensor.values);
 }
 
+typedef struct gguf_key {
+    char text[NAME_BYTES];
+} gguf_key;
+
+static gguf_key key_of(const lw_config *config, const char *name)
+{
+    gguf_key key;
+    (void)snprintf(key.text, sizeof key.text, "%s.%s", config->family, name);
+    return key;
+}
+
 void tiny_model_add_to_gguf(test_gguf *gguf, const tiny_model *model)
 {
     const lw_config *c = &model->config;
-    assert_false(lw_is_quantised(model->type) || c->gelu);
-    test_gguf_string(gguf, "general.architecture", "llama");
-    test_gguf_uint(gguf, "llama.block_count", (uint32_t)c->layers);
-    test_gguf_uint(gguf, "llama.embedding_length", (uint32_t)c->hidden);
-    test_gguf_uint(gguf, "llama.feed_forward_length", (uint32_t)c->feed_forward);
-    test_gguf_uint(gguf, "llama.attention.head_count", (uint32_t)c->heads);
-    test_gguf_uint(gguf, "llama.attention.head_count_kv", (uint32_t)c->kv_heads);
-    test_gguf_uint(gguf, "llama.attention.key_length", (uint32_t)c->head_size);
-    test_gguf_uint(gguf, "llama.attention.value_length", (uint32_t)c->head_size);
-    test_gguf_uint(gguf, "llama.rope.dimension_count", (uint32_t)c->head_size);
-    test_gguf_uint(gguf, "llama.context_length", (uint32_t)c->trained_length);
-    test_gguf_float(gguf, "llama.attention.layer_norm_rms_epsilon", c->norm_epsilon);
-    test_gguf_float(gguf, "llama.rope.freq_base", (float)c->rope_base);
+    assert_false(lw_is_quantised(model->type) || c->gelu != is_gemma(model));
+    test_gguf_string(gguf, "general.architecture", c->family);
+    const struct {
+        const char *key;
+        size_t value;
+    } counts[] = {
+        {"block_count", c->layers},
+        {"embedding_length", c->hidden},
+        {"feed_forward_length", c->feed_forward},
+        {"attention.head_count", c->heads},
+        {"attention.head_count_kv", c->kv_heads},
+        {"attention.key_length", c->head_size},
+        {"attention.value_length", c->head_size},
+        {"attention.sliding_window", c->sliding_window},
+        {"attention.sliding_window_pattern", is_gemma(model) ? FULL_EVERY : 0},
+        {"rope.dimension_count", c->head_size},
+        {"context_length", c->trained_length},
+    };
+    for (size_t i = 0; i < LW_COUNT(counts); i++) {
+        if (counts[i].value > 0) {
+            test_gguf_uint(gguf, key_of(c, counts[i].key).text, (uint32_t)counts[i].value);
+        }
+    }
+    test_gguf_float(gguf, key_of(c, "attention.layer_norm_rms_epsilon").text, c->norm_epsilon);
+    test_gguf_float(gguf, key_of(c, "rope.freq_base").text, (float)model->rope_base);
     tiny_tokenizer_add_to_gguf(gguf);
 
     size_t count = 0;

@@ -1,4 +1,4 @@
-/* A LLaMA model with seeded random weights, written as real files.
+/* A model with seeded random weights, written as real files.
  *
  *     tiny_model model = tiny_model_default();
  *     model.config.layers = 3;
@@ -23,7 +23,8 @@ enum {
 };
 
 typedef struct tiny_model {
-    lw_config config;
+    lw_config config; /* its tables, scales and caps are not used */
+    double rope_base;
     lw_type type; /* of the stored weights: LW_F32, LW_F16 or LW_BF16 */
     size_t shards;
     uint64_t seed;
@@ -36,10 +37,16 @@ typedef struct tiny_model {
  * 8,192, untied, as f32 in one file. */
 tiny_model tiny_model_default(void);
 
+/* The same shape with every bias: LLaMA's extras. */
+tiny_model tiny_model_with_biases(void);
+
+/* The same shape as Gemma 3, with all its norms, and a first layer that slides over 40 tokens. */
+tiny_model tiny_model_gemma3(void);
+
 /* Writes config.json, the weights and the tokenizer's files into an existing folder. */
 void tiny_model_write(const tiny_model *model, const char *folder);
 
-/* The same model and tokenizer as GGUF, with the rows of Q and K reordered. It cannot state `config.gelu`. */
+/* The same model and tokenizer as llama.cpp's converter writes them. It cannot state `config.gelu`. */
 test_path tiny_model_write_gguf(const tiny_model *model, const char *folder, const char *name);
 void tiny_model_add_to_gguf(test_gguf *gguf, const tiny_model *model);
 

@@ -1,0 +1,77 @@
+/* The parts that a model's tensors play: their shapes, and what files call them. */
+#ifndef LW_MODEL_ROLE_H
+#define LW_MODEL_ROLE_H
+
+#include "model/config.h"
+
+typedef enum lw_source {
+    LW_SOURCE_FOLDER,
+    LW_SOURCE_GGUF,
+    LW_SOURCES
+} lw_source;
+
+typedef enum lw_role {
+    LW_ROLE_ATTENTION_NORM,
+    LW_ROLE_QUERY,
+    LW_ROLE_KEY,
+    LW_ROLE_VALUE,
+    LW_ROLE_OUTPUT,
+    LW_ROLE_FEED_FORWARD_NORM,
+    LW_ROLE_GATE,
+    LW_ROLE_UP,
+    LW_ROLE_DOWN,
+
+    /* Only in models with the lw_extra that they belong to. */
+    LW_ROLE_QUERY_BIAS,
+    LW_ROLE_KEY_BIAS,
+    LW_ROLE_VALUE_BIAS,
+    LW_ROLE_OUTPUT_BIAS,
+    LW_ROLE_GATE_BIAS,
+    LW_ROLE_UP_BIAS,
+    LW_ROLE_DOWN_BIAS,
+    LW_ROLE_QUERY_NORM,
+    LW_ROLE_KEY_NORM,
+    LW_ROLE_OUTPUT_NORM,
+    LW_ROLE_DOWN_NORM,
+
+    LW_LAYER_ROLES, /* those above come once a layer, those below once a model */
+    LW_ROLE_EMBEDDING = LW_LAYER_ROLES,
+    LW_ROLE_FINAL_NORM,
+    LW_ROLE_HEAD,
+    LW_ROLES
+} lw_role;
+
+/* What a tensor's rows or columns run over. */
+typedef enum lw_axis {
+    LW_AXIS_ONE,
+    LW_AXIS_HEAD,
+    LW_AXIS_HIDDEN,
+    LW_AXIS_QUERIES,
+    LW_AXIS_KEYS, /* or values */
+    LW_AXIS_FEED_FORWARD,
+    LW_AXIS_VOCAB,
+    LW_AXES
+} lw_axis;
+
+typedef enum lw_role_kind {
+    LW_KIND_MATRIX, /* (outputs, inputs) */
+    LW_KIND_GAIN,   /* of a norm: one row */
+    LW_KIND_BIAS    /* one row */
+} lw_role_kind;
+
+typedef struct lw_role_traits {
+    const char *names[LW_SOURCES]; /* without the prefix of the model or layer */
+    lw_role_kind kind;
+    lw_axis rows;
+    lw_axis columns;
+    unsigned extra; /* the lw_extra that it belongs to, or 0 if every model has it */
+    bool rotated;   /* it makes what RoPE turns */
+} lw_role_traits;
+
+const lw_role_traits *lw_role_traits_of(lw_role role);
+
+bool lw_has_role(const lw_config *config, lw_role role);
+const char *lw_role_name(const lw_config *config, lw_role role, lw_source source);
+size_t lw_axis_length(const lw_config *config, lw_axis axis);
+
+#endif
