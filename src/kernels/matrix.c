@@ -84,8 +84,8 @@ static int bits_of(uint8_t byte, size_t shift, size_t count)
 }
 
 /* Bytes: Q8_0 has 32 codes. Q4_0 has 16, with weight i in the low nibble and i + 16 in the high one. Q5_0 has
- * 4 of fifth bits before those. So has Q5_1, whose codes are unsigned and whose second half is added to each
- * weight. */
+ * 4 of fifth bits before those. Q4_1 and Q5_1 are laid out alike, but their codes are unsigned and their
+ * second half is added to each weight. */
 static lw_weight_group decode_small_block(const row_block *block, lw_type type)
 {
     lw_weight_group out = {.scale = {block->halves[0], block->halves[0]}, .minimum = -block->halves[1]};
@@ -93,8 +93,8 @@ static lw_weight_group decode_small_block(const row_block *block, lw_type type)
     for (size_t i = 0; i < LW_GROUP; i++) {
         if (type == LW_Q8_0) {
             out.q[i] = (int8_t)bytes[i];
-        } else if (type == LW_Q4_0) {
-            out.q[i] = (int8_t)(bits_of(bytes[i % 16], i / 16 * 4, 4) - 8);
+        } else if (type == LW_Q4_0 || type == LW_Q4_1) {
+            out.q[i] = (int8_t)(bits_of(bytes[i % 16], i / 16 * 4, 4) - (type == LW_Q4_0 ? 8 : 0));
         } else {
             int fifth = bits_of(bytes[i % WORD], i / WORD, 1);
             out.q[i] = (int8_t)(bits_of(bytes[WORD + i % 16], i / 16 * 4, 4) + 16 * fifth -

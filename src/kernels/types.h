@@ -11,6 +11,7 @@ typedef enum lw_type {
     LW_BYTES, /* signed, with their scales elsewhere: for attention's cells, never for weights */
     LW_Q8_0,
     LW_Q4_0,
+    LW_Q4_1,
     LW_Q5_0,
     LW_Q5_1,
     LW_Q4_K,
@@ -35,9 +36,9 @@ static inline lw_type_traits lw_traits(lw_type type)
         [LW_F32] = {"f32", 1, 4, 0, false},       [LW_F16] = {"f16", 1, 2, 0, false},
         [LW_BF16] = {"bf16", 1, 2, 0, false},     [LW_BYTES] = {"bytes", 1, 1, 0, false},
         [LW_Q8_0] = {"q8_0", 32, 34, 1, false},   [LW_Q4_0] = {"q4_0", 32, 18, 1, false},
-        [LW_Q5_0] = {"q5_0", 32, 22, 1, false},   [LW_Q5_1] = {"q5_1", 32, 24, 2, false},
-        [LW_Q4_K] = {"q4_k", 256, 144, 2, false}, [LW_Q5_K] = {"q5_k", 256, 176, 2, false},
-        [LW_Q6_K] = {"q6_k", 256, 210, 1, true},
+        [LW_Q4_1] = {"q4_1", 32, 20, 2, false},   [LW_Q5_0] = {"q5_0", 32, 22, 1, false},
+        [LW_Q5_1] = {"q5_1", 32, 24, 2, false},   [LW_Q4_K] = {"q4_k", 256, 144, 2, false},
+        [LW_Q5_K] = {"q5_k", 256, 176, 2, false}, [LW_Q6_K] = {"q6_k", 256, 210, 1, true},
     };
     return table[type];
 }

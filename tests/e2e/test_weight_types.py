@@ -25,6 +25,7 @@ SHAPES = {
 SCALES = {
     Type.Q8_0: [0],
     Type.Q4_0: [0],
+    Type.Q4_1: [0, 2],
     Type.Q5_0: [0],
     Type.Q5_1: [0, 2],
     Type.Q4_K: [0, 2],

@@ -235,6 +235,7 @@ INLINE void product_for_many(const lw_product *p, lw_type type)
 
 DEFINE_PRODUCTS(q8_0, LW_Q8_0)
 DEFINE_PRODUCTS(q4_0, LW_Q4_0)
+DEFINE_PRODUCTS(q4_1, LW_Q4_1)
 DEFINE_PRODUCTS(q5_0, LW_Q5_0)
 DEFINE_PRODUCTS(q5_1, LW_Q5_1)
 DEFINE_PRODUCTS(q4_k, LW_Q4_K)
@@ -246,6 +247,7 @@ static void product(const lw_product *p)
     static void (*const by_type[LW_TYPE_COUNT][2])(const lw_product *) = {
         [LW_Q8_0] = {NAMED(product_few_q8_0), NAMED(product_many_q8_0)},
         [LW_Q4_0] = {NAMED(product_few_q4_0), NAMED(product_many_q4_0)},
+        [LW_Q4_1] = {NAMED(product_few_q4_1), NAMED(product_many_q4_1)},
         [LW_Q5_0] = {NAMED(product_few_q5_0), NAMED(product_many_q5_0)},
         [LW_Q5_1] = {NAMED(product_few_q5_1), NAMED(product_many_q5_1)},
         [LW_Q4_K] = {NAMED(product_few_q4_k), NAMED(product_many_q4_k)},

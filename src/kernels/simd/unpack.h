@@ -25,16 +25,16 @@ typedef struct code_form {
 INLINE code_form form_of(lw_type type)
 {
     static const code_form forms[LW_TYPE_COUNT] = {
-        [LW_Q8_0] = {0, 1, false}, [LW_Q4_0] = {3, 1, false}, [LW_Q5_0] = {4, 1, false},
-        [LW_Q5_1] = {4, 1, true},  [LW_Q4_K] = {0, 1, true},  [LW_Q5_K] = {4, 1, true},
-        [LW_Q6_K] = {5, 2, false},
+        [LW_Q8_0] = {0, 1, false}, [LW_Q4_0] = {3, 1, false}, [LW_Q4_1] = {0, 1, true},
+        [LW_Q5_0] = {4, 1, false}, [LW_Q5_1] = {4, 1, true},  [LW_Q4_K] = {0, 1, true},
+        [LW_Q5_K] = {4, 1, true},  [LW_Q6_K] = {5, 2, false},
     };
     return forms[type];
 }
 
 INLINE bool has_paired_nibbles(lw_type type)
 {
-    return type == LW_Q4_0 || type == LW_Q5_0 || type == LW_Q5_1;
+    return type == LW_Q4_0 || type == LW_Q4_1 || type == LW_Q5_0 || type == LW_Q5_1;
 }
 
 /* LANES rows of one block of a panel. */
@@ -71,6 +71,7 @@ INLINE vi codes_at(block_view block, size_t group, size_t i, lw_type type)
 {
     switch (type) {
     case LW_Q4_0:
+    case LW_Q4_1:
         return move_bits(word_at(block, i % 4), i / 4 * 4, 0, 4);
     case LW_Q5_0:
     case LW_Q5_1:
@@ -119,8 +120,10 @@ INLINE vf scale_at(block_view block, size_t group, size_t part, lw_type type)
 /* Five-bit codes are centred, to keep their sums within 16 bits, and the bias makes up for that. */
 INLINE vf bias_at(block_view block, size_t group, lw_type type)
 {
-    vf bias = type == LW_Q5_1 ? half_at(block, 1) : -half_at(block, 1) * six_bits(block, group, 1);
-    return type == LW_Q4_K ? bias : vf_fma(vf_splat(16), scale_at(block, group, 0, type), bias);
+    bool small_block = type == LW_Q4_1 || type == LW_Q5_1;
+    vf bias = small_block ? half_at(block, 1) : -half_at(block, 1) * six_bits(block, group, 1);
+    return form_of(type).offset_log2 == 0 ? bias
+                                          : vf_fma(vf_splat(16), scale_at(block, group, 0, type), bias);
 }
 
 INLINE void unpack(unpacked *out, block_view block, size_t group, lw_type type)
