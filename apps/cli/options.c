@@ -95,8 +95,11 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_STOP] = {"--stop", NULL, "TEXT", "Reply", "end the reply before this text; may be repeated",
                   FIELD(TEXTS, stop), .least = 1},
 
-    [CLI_MODEL] = {"--model", "-m", "MODEL", "Model", "a hub name (org/name), a folder or a .gguf file",
+    [CLI_MODEL] = {"--model", "-m", "MODEL", "Model",
+                   "a hub name (org/name, or org/name:Q4_K_M for a GGUF file), a folder or a .gguf file",
                    "HuggingFaceTB/SmolLM2-360M-Instruct", FIELD(TEXT, model), .least = 1},
+    [CLI_REVISION] = {"--revision", NULL, "REV", "Model", "a branch, tag or commit of a model on the hub",
+                      "main", FIELD(TEXT, revision), .least = 1},
     [CLI_WEIGHTS] = {"--weights", NULL, NULL, "Model",
                      "what safetensors weights become at load; a GGUF file runs as stored", "q8_0",
                      FIELD(CHOICE, weights), .choices = weight_names},

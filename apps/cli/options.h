@@ -32,6 +32,7 @@ typedef enum cli_option_id {
     CLI_SEED,
     CLI_STOP,
     CLI_MODEL,
+    CLI_REVISION,
     CLI_WEIGHTS,
     CLI_THREADS,
     CLI_DEVICE,
@@ -53,7 +54,8 @@ typedef enum cli_option_id {
 
 /* Sets of options. */
 #define CLI_BIT(id) (UINT64_C(1) << (id))
-#define CLI_COMMON_OPTIONS (CLI_BIT(CLI_MODEL) | CLI_BIT(CLI_QUIET) | CLI_BIT(CLI_HELP))
+#define CLI_COMMON_OPTIONS                                                                                   \
+    (CLI_BIT(CLI_MODEL) | CLI_BIT(CLI_REVISION) | CLI_BIT(CLI_QUIET) | CLI_BIT(CLI_HELP))
 #define CLI_ENGINE_OPTIONS                                                                                   \
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
      CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON))
@@ -108,6 +110,7 @@ typedef struct cli_settings {
     cli_texts stop;
 
     const char *model;
+    const char *revision;
     unsigned weights; /* an lw_weights */
     uint64_t threads;
     unsigned device;
