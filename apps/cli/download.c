@@ -37,45 +37,46 @@ static void on_note(void *user, const char *line)
 bool cli_is_hub_name(const char *text)
 {
     const char *extension = strrchr(text, '.');
-    bool is_path = strspn(text, "./~") > 0 || (extension && strcasecmp(extension, ".gguf") == 0);
-    return !is_path && lw_hub_is_name(text);
+    bool is_file = extension && strcasecmp(extension, ".gguf") == 0 && !strchr(text, ':');
+    return !is_file && strspn(text, "./~") == 0 && lw_hub_is_name(text);
 }
 
-lw_status cli_download(char **folder, const char *name, lw_hub_parts parts, bool refresh)
+lw_status cli_download(char **path, const char *name, lw_hub_options options)
 {
     cli_phrase current = {""};
-    lw_hub_options options = {
-        .parts = parts,
-        .refresh = refresh,
-        .on_progress = on_progress,
-        .on_note = on_note,
-        .user = &current,
-    };
-    lw_status status = lw_hub_fetch(folder, name, &options);
+    options.on_progress = on_progress;
+    options.on_note = on_note;
+    options.user = &current;
+    lw_status status = lw_hub_fetch(path, name, &options);
     cli_progress_end();
     return status;
 }
 
-lw_status cli_locate(char **path, const char *model, lw_hub_parts parts)
+lw_status cli_locate(char **path, const cli_settings *settings, lw_hub_parts parts)
 {
     *path = NULL;
+    const char *model = settings->model;
     if (access(model, F_OK) == 0) {
+        if (cli_given(settings, CLI_REVISION)) {
+            return LW_FAIL(LW_ERROR_ARGUMENT,
+                           "--revision is for a model on the hub, but %s is on this machine", model);
+        }
         *path = lw_format("%s", model);
         return *path ? LW_OK : LW_ERROR_MEMORY;
     }
     const char *reason = strerror(errno);
     if (cli_is_hub_name(model)) {
-        return cli_download(path, model, parts, false);
+        return cli_download(path, model, (lw_hub_options){.parts = parts, .revision = settings->revision});
     }
     return LW_FAIL(LW_ERROR_IO, "%s: %s; a model is a folder, a .gguf file or a hub name (org/name)", model,
                    reason);
 }
 
-lw_status cli_load_tokenizer(lw_tokenizer **out, const char *model)
+lw_status cli_load_tokenizer(lw_tokenizer **out, const cli_settings *settings)
 {
     *out = NULL;
     char *path = NULL;
-    LW_TRY(cli_locate(&path, model, LW_HUB_TOKENIZER));
+    LW_TRY(cli_locate(&path, settings, LW_HUB_TOKENIZER));
     lw_status status = lw_tokenizer_load(out, path);
     free(path);
     return status;

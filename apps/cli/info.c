@@ -25,7 +25,7 @@ typedef struct description {
 static lw_status plan_as_run(cli_stream_plan *out, const lw_model *model, const cli_settings *settings)
 {
     lw_tokenizer *tokenizer = NULL;
-    if (cli_load_tokenizer(&tokenizer, settings->model) != LW_OK) {
+    if (cli_load_tokenizer(&tokenizer, settings) != LW_OK) {
         cli_note("the system prompt is not counted: %s", lw_last_error());
     }
     lw_status status = cli_plan_conversation(out, model, tokenizer, settings);

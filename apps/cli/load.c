@@ -111,7 +111,7 @@ static lw_status open_model(lw_model **out, const cli_settings *settings, bool d
 {
     *out = NULL;
     char *path = NULL;
-    LW_TRY(cli_locate(&path, settings->model, describe_only ? LW_HUB_TOKENIZER : LW_HUB_ALL));
+    LW_TRY(cli_locate(&path, settings, describe_only ? LW_HUB_TOKENIZER : LW_HUB_ALL));
 
     lw_model_options options = LW_MODEL_OPTIONS_INIT;
     options.weights = (lw_weights)settings->weights;
@@ -121,11 +121,15 @@ static lw_status open_model(lw_model **out, const cli_settings *settings, bool d
 
     lw_status status = lw_model_load(out, path, &options);
     cli_progress_end();
+    if (status == LW_OK && describe_only && cli_given(settings, CLI_WEIGHTS) && lw_is_file(path)) {
+        cli_note("--weights has no effect: a GGUF file runs as stored, here as %s",
+                 cli_model_info(*out).weights);
+    }
     free(path);
     return status;
 }
 
-static void note_idle_options(const cli_settings *settings, const lw_model *model)
+static void note_idle_options(const cli_settings *settings)
 {
     for (size_t i = 0; i < LW_COUNT(idle_options); i++) {
         if (settings->attention == idle_options[i].attention && cli_given(settings, idle_options[i].option)) {
@@ -140,10 +144,6 @@ static void note_idle_options(const cli_settings *settings, const lw_model *mode
                      settings->recall ? "--attention exact" : "--recall off");
         }
     }
-    if (cli_given(settings, CLI_WEIGHTS) && lw_is_file(settings->model)) {
-        cli_note("--weights has no effect: a GGUF file runs as stored, here as %s",
-                 cli_model_info(model).weights);
-    }
 }
 
 /* Also gives the state of a new stream. Free the model whether or not this succeeds. */
@@ -153,7 +153,7 @@ static lw_status describe(lw_model **out, lw_stream_info *state, const cli_setti
     cli_stream_plan plan;
     plan_recall(&plan, settings);
     LW_TRY(lw_stream_plan(state, *out, &plan.options, 0));
-    note_idle_options(settings, *out);
+    note_idle_options(settings);
     return LW_OK;
 }
 

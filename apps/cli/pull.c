@@ -13,18 +13,20 @@ static lw_status run(const cli_settings *settings)
     }
     const char *name = settings->argument ? settings->argument : settings->model;
     if (!cli_is_hub_name(name)) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "pull needs a hub name of the form org/name, not '%s'", name);
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "pull needs a hub name of the form org/name or org/name:TAG, not '%s'", name);
     }
 
-    char *folder = NULL;
-    LW_TRY(cli_download(&folder, name, LW_HUB_ALL, true));
+    char *path = NULL;
+    lw_hub_options options = {.parts = LW_HUB_ALL, .revision = settings->revision, .refresh = true};
+    LW_TRY(cli_download(&path, name, options));
     lw_status status = LW_OK;
     if (settings->json) {
-        status = cli_print_json(json_pack("{ss ss}", "model", name, "path", folder));
+        status = cli_print_json(json_pack("{ss ss}", "model", name, "path", path));
     } else {
-        cli_print("%s\n", folder);
+        cli_print("%s\n", path);
     }
-    free(folder);
+    free(path);
     return status;
 }
 
@@ -33,7 +35,8 @@ const cli_command cli_pull_command = {
     .usage = "[NAME]",
     .argument = "NAME",
     .summary = "download a model from the Hugging Face hub",
-    .details = "Downloads the newest revision of a model into the Hugging Face cache, and prints its folder. "
+    .details = "Downloads the newest revision of a model into the Hugging Face cache, and prints its folder "
+               "or GGUF file. "
                "The other commands download what they lack by themselves.",
     .example = "HuggingFaceTB/SmolLM2-135M-Instruct",
     .options = CLI_COMMON_OPTIONS | CLI_BIT(CLI_JSON),

@@ -57,7 +57,7 @@ static lw_status list_ids(listing *ids)
 {
     const cli_settings *settings = ids->settings;
     LW_TRY(open_input(&ids->input, settings));
-    LW_TRY(cli_load_tokenizer(&ids->tokenizer, settings->model));
+    LW_TRY(cli_load_tokenizer(&ids->tokenizer, settings));
     LW_TRY(lw_encoder_create(&ids->encoder, ids->tokenizer, on_tokens, ids));
 
     /* This JSON is written by hand, because a jansson array would grow with the input. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/memory.h"
 
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
@@ -38,4 +39,16 @@ char *lw_part_name(const char *name, size_t number)
     }
     const char *rest = name + part.stem_length + strlen("-00001");
     return lw_format("%.*s-%05zu%s", (int)part.stem_length, name, number, rest);
+}
+
+lw_status lw_part_each(const char *name, lw_name_fn on_name, void *user)
+{
+    size_t count = lw_part_of(name).count;
+    for (size_t number = 1; number <= count; number++) {
+        char *part = lw_part_name(name, number);
+        lw_status status = part ? on_name(user, part) : LW_ERROR_MEMORY;
+        free(part);
+        LW_TRY(status);
+    }
+    return LW_OK;
 }

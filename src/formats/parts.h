@@ -2,7 +2,7 @@
 #ifndef LW_FORMATS_PARTS_H
 #define LW_FORMATS_PARTS_H
 
-#include <longwave/common.h>
+#include "formats/folder.h"
 
 enum {
     LW_MAX_PARTS = 512 /* each stays open */
@@ -19,5 +19,8 @@ lw_part lw_part_of(const char *name);
 
 /* The name of another part of the same whole, to be released with free(). NULL if memory runs out. */
 char *lw_part_name(const char *name, size_t number);
+
+/* Visits the names of all the parts, in order. */
+lw_status lw_part_each(const char *name, lw_name_fn on_name, void *user);
 
 #endif

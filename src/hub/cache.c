@@ -17,19 +17,14 @@
 
 enum {
     ROOM_BELOW_ROOT = 1024, /* more than the longest path inside the cache */
-    MAX_REF_BYTES = 256
+    MAX_REF_BYTES = 4096
 };
 
 static const double lock_poll_seconds = 0.05;
 
-bool lw_cache_is_file_name(const char *name)
+lw_status lw_cache_open(lw_cache *cache, const char *name, const char *revision)
 {
-    size_t length = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-+");
-    return length > 0 && length <= LW_FILE_NAME_BYTES && name[length] == '\0' && name[0] != '.';
-}
-
-lw_status lw_cache_open(lw_cache *cache, const char *name)
-{
+    cache->revision = revision;
     int org = (int)strcspn(name, "/");
     (void)snprintf(cache->model, sizeof cache->model, "models--%.*s--%s", org, name, name + org + 1);
     LW_TRY(lw_settings_cache(&cache->root));
@@ -63,6 +58,11 @@ lw_cache_path lw_cache_file(const lw_cache *cache, const lw_digest *commit, cons
     return lw_cache_at(cache, "snapshots/%s/%s", commit->hex, file);
 }
 
+lw_cache_path lw_cache_head(const lw_cache *cache, const lw_digest *commit, const char *file)
+{
+    return lw_cache_at(cache, LW_OWN_FOLDER "/heads/%s/%s", commit->hex, file);
+}
+
 lw_status lw_cache_write_failure(const char *path, int error)
 {
     bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
@@ -71,8 +71,7 @@ lw_status lw_cache_write_failure(const char *path, int error)
                         : "set HF_HUB_CACHE to a folder that you can write to");
 }
 
-/* Makes every folder that is named before a slash. */
-static lw_status make_parents(lw_cache_path path)
+lw_status lw_cache_make_parents(lw_cache_path path)
 {
     for (char *slash = strchr(path.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
@@ -84,10 +83,9 @@ static lw_status make_parents(lw_cache_path path)
     return LW_OK;
 }
 
-/* Readers see the old file or the whole new one. */
-static lw_status replace_file(const lw_cache_path *path, const char *text)
+lw_status lw_cache_replace(const lw_cache_path *path, const char *text)
 {
-    LW_TRY(make_parents(*path));
+    LW_TRY(lw_cache_make_parents(*path));
     char draft[PATH_MAX + 32];
     (void)snprintf(draft, sizeof draft, "%s.%d.tmp", path->text, gettid());
     FILE *file = fopen(draft, "we");
@@ -103,34 +101,74 @@ static lw_status replace_file(const lw_cache_path *path, const char *text)
     return LW_OK;
 }
 
-bool lw_cache_read_ref(lw_digest *commit, const lw_cache *cache)
+/* Reads up to the first line that is no commit. */
+static size_t read_commits(lw_digest *commits, size_t most, const lw_cache_path *path)
 {
-    lw_cache_path path = lw_cache_at(cache, "refs/main");
     char *text = NULL;
     size_t length = 0;
-    if (lw_file_read_all(&text, &length, path.text, MAX_REF_BYTES) != LW_OK) {
-        return false;
+    if (lw_file_read_all(&text, &length, path->text, MAX_REF_BYTES) != LW_OK) {
+        return 0;
     }
-    text[strcspn(text, "\r\n")] = '\0';
-    bool valid = lw_digest_parse(commit, text);
+    size_t count = 0;
+    char *rest = text;
+    while (rest && count < most && lw_digest_parse(&commits[count], strsep(&rest, "\r\n"))) {
+        count++;
+    }
     free(text);
-    return valid;
+    return count;
+}
+
+static lw_cache_path ref_path(const lw_cache *cache)
+{
+    return lw_cache_at(cache, "refs/%s", cache->revision);
+}
+
+static lw_cache_path earlier_path(const lw_cache *cache)
+{
+    return lw_cache_at(cache, LW_OWN_FOLDER "/earlier/%s", cache->revision);
+}
+
+bool lw_cache_read_ref(lw_digest *commit, const lw_cache *cache)
+{
+    lw_cache_path path = ref_path(cache);
+    return lw_digest_parse(commit, cache->revision) || read_commits(commit, 1, &path) == 1;
+}
+
+size_t lw_cache_read_earlier(lw_digest commits[LW_MAX_EARLIER_COMMITS], const lw_cache *cache)
+{
+    lw_cache_path path = earlier_path(cache);
+    return read_commits(commits, LW_MAX_EARLIER_COMMITS, &path);
+}
+
+static lw_status add_earlier(const lw_cache *cache, const lw_digest *commit)
+{
+    lw_cache_path path = earlier_path(cache);
+    lw_digest commits[LW_MAX_EARLIER_COMMITS] = {*commit};
+    size_t count = 1 + read_commits(commits + 1, LW_MAX_EARLIER_COMMITS - 1, &path);
+    char text[sizeof commits + 1];
+    for (size_t i = 0, used = 0; i < count; i++) {
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s\n", commits[i].hex);
+    }
+    return lw_cache_replace(&path, text);
 }
 
 lw_status lw_cache_write_ref(const lw_cache *cache, const lw_digest *commit)
 {
     lw_digest current;
-    if (lw_cache_read_ref(&current, cache) && strcmp(current.hex, commit->hex) == 0) {
-        return LW_OK;
+    if (lw_cache_read_ref(&current, cache)) {
+        if (strcmp(current.hex, commit->hex) == 0) {
+            return LW_OK;
+        }
+        LW_TRY(add_earlier(cache, &current));
     }
-    lw_cache_path path = lw_cache_at(cache, "refs/main");
-    return replace_file(&path, commit->hex); /* the Python client would take a newline as part of it */
+    lw_cache_path path = ref_path(cache);
+    return lw_cache_replace(&path, commit->hex); /* the Python client would take a newline as part of it */
 }
 
 void lw_cache_mark_absent(const lw_cache *cache, const lw_digest *commit, const char *file)
 {
     lw_cache_path path = lw_cache_at(cache, ".no_exist/%s/%s", commit->hex, file);
-    (void)replace_file(&path, "");
+    (void)lw_cache_replace(&path, "");
 }
 
 bool lw_cache_is_absent(const lw_cache *cache, const lw_digest *commit, const char *file)
@@ -141,8 +179,8 @@ bool lw_cache_is_absent(const lw_cache *cache, const lw_digest *commit, const ch
 
 lw_status lw_cache_prepare(const lw_cache *cache, const lw_digest *commit)
 {
-    LW_TRY(make_parents(lw_cache_at(cache, "blobs/")));
-    return make_parents(lw_cache_file(cache, commit, ""));
+    LW_TRY(lw_cache_make_parents(lw_cache_at(cache, "blobs/")));
+    return lw_cache_make_parents(lw_cache_file(cache, commit, ""));
 }
 
 /* Some versions of the Python client delete a lock file as they release it, and a lock on a deleted file
@@ -178,7 +216,7 @@ lw_status lw_cache_lock(int *descriptor, const lw_cache *cache, const lw_digest 
 {
     lw_cache_path path;
     (void)snprintf(path.text, sizeof path.text, "%s/.locks/%s/%s.lock", cache->root, cache->model, etag->hex);
-    LW_TRY(make_parents(path));
+    LW_TRY(lw_cache_make_parents(path));
     LW_TRY(try_lock(descriptor, path.text));
     if (*descriptor < 0) {
         lw_report_note(report->options, "%s: waiting for another process that is downloading it",
@@ -195,8 +233,13 @@ lw_status lw_cache_link(const lw_cache *cache, const lw_digest *commit, const ch
                         const lw_digest *etag)
 {
     lw_cache_path link = lw_cache_file(cache, commit, file);
-    char target[sizeof "../../blobs/" + sizeof etag->hex];
-    (void)snprintf(target, sizeof target, "../../blobs/%s", etag->hex);
+    LW_TRY(lw_cache_make_parents(link));
+    char target[PATH_MAX];
+    size_t used = 0;
+    for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/')) {
+        used += (size_t)snprintf(target + used, sizeof target - used, "../");
+    }
+    (void)snprintf(target + used, sizeof target - used, "../../blobs/%s", etag->hex);
 
     unlink(link.text); /* a dangling link, or a damaged copy */
     if (symlink(target, link.text) == 0 || errno == EEXIST) {

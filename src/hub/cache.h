@@ -4,18 +4,26 @@
  *   models--ORG--NAME/blobs/ETAG.incomplete    the start of one
  *   models--ORG--NAME/snapshots/COMMIT/FILE    a link to ../../blobs/ETAG
  *   models--ORG--NAME/.no_exist/COMMIT/FILE    says that the commit has no such file
- *   models--ORG--NAME/refs/main                the commit to use
- *   .locks/models--ORG--NAME/ETAG.lock         held, with flock(), by whoever downloads that blob */
+ *   models--ORG--NAME/refs/REVISION            the commit to use
+ *   .locks/models--ORG--NAME/ETAG.lock         held, with flock(), by whoever downloads that blob
+ *
+ * What that client has no place for is in models--ORG--NAME/.longwave:
+ *
+ *   lists/COMMIT.json    the commit's files
+ *   heads/COMMIT/FILE    the start of a GGUF file, through its header
+ *   earlier/REVISION     the commits that the ref held before, newest first, one to a line */
 #ifndef LW_HUB_CACHE_H
 #define LW_HUB_CACHE_H
 
 #include <limits.h>
 
 #include "hub/checksum.h"
+#include "hub/name.h"
+
+#define LW_OWN_FOLDER ".longwave"
 
 enum {
-    LW_NAME_PART_BYTES = 96, /* the hub's limit for each half of org/name */
-    LW_FILE_NAME_BYTES = 200
+    LW_MAX_EARLIER_COMMITS = 32
 };
 
 typedef struct lw_cache_path {
@@ -24,23 +32,32 @@ typedef struct lw_cache_path {
 
 typedef struct lw_cache {
     char *root;
+    const char *revision; /* borrowed */
     char model[sizeof "models----" + 2 * (size_t)LW_NAME_PART_BYTES];
 } lw_cache;
 
-/* Whether a name is safe, as it stands, both in a snapshot folder and in a URL. */
-bool lw_cache_is_file_name(const char *name);
-
-/* Only works out where things are. `name` has passed lw_hub_is_name(). */
-lw_status lw_cache_open(lw_cache *cache, const char *name);
+/* Only works out where things are. Both names have passed the checks in name.h. */
+lw_status lw_cache_open(lw_cache *cache, const char *name, const char *revision);
 void lw_cache_close(lw_cache *cache);
 
 /* A path in the model's folder. There is room for a digest and a file name. */
 lw_cache_path lw_cache_at(const lw_cache *cache, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 lw_cache_path lw_cache_file(const lw_cache *cache, const lw_digest *commit, const char *file);
+lw_cache_path lw_cache_head(const lw_cache *cache, const lw_digest *commit, const char *file);
 
+/* Makes every folder that is named before a slash. */
+lw_status lw_cache_make_parents(lw_cache_path path);
+
+/* Readers see the old file or the whole new one. */
+lw_status lw_cache_replace(const lw_cache_path *path, const char *text);
+
+/* A revision that is a commit is its own ref. */
 bool lw_cache_read_ref(lw_digest *commit, const lw_cache *cache);
 lw_status lw_cache_write_ref(const lw_cache *cache, const lw_digest *commit);
+
+/* Returns their count. */
+size_t lw_cache_read_earlier(lw_digest commits[LW_MAX_EARLIER_COMMITS], const lw_cache *cache);
 
 /* A mark only saves a request, so a failure to write one is no error. */
 void lw_cache_mark_absent(const lw_cache *cache, const lw_digest *commit, const char *file);

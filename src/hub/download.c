@@ -8,6 +8,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "formats/gguf.h"
+
+enum {
+    FIRST_LOOK_BYTES = 64 << 10
+};
 
 /* A blob on its way. */
 typedef struct draft {
@@ -149,4 +154,49 @@ lw_status lw_download(const lw_cache *cache, lw_remote *remote, const lw_remote_
     lw_status status = download_locked(cache, remote, file, &report);
     close(lock);
     return status;
+}
+
+/* A header states no length of its own, so it is parsed each time that it has grown by half. */
+typedef struct head {
+    draft draft;
+    uint64_t size; /* of the whole file */
+    uint64_t next_look;
+    bool whole;
+} head;
+
+static lw_status write_head(void *user, uint64_t offset, const void *data, size_t bytes)
+{
+    head *h = user;
+    LW_TRY(write_draft(&h->draft, offset, data, bytes));
+    uint64_t end = offset + bytes;
+    if (end < h->next_look && end < h->size) {
+        return LW_OK;
+    }
+    h->next_look = end + end / 2;
+    LW_TRY(lw_gguf_has_header(&h->whole, h->draft.path.text));
+    return h->whole ? LW_CANCELLED : LW_OK;
+}
+
+/* It takes no lock, since two writers put the same bytes at the same offsets. */
+lw_status lw_download_head(const lw_cache *cache, lw_remote *remote, const lw_remote_file *file)
+{
+    head h = {.draft.path = lw_cache_head(cache, &file->commit, file->name),
+              .size = file->size,
+              .next_look = FIRST_LOOK_BYTES};
+    const char *path = h.draft.path.text;
+    LW_TRY(lw_cache_prepare(cache, &file->commit)); /* the Python client expects a snapshot for each ref */
+    LW_TRY(lw_cache_make_parents(h.draft.path));
+    h.draft.descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (h.draft.descriptor < 0) {
+        return lw_cache_write_failure(path, errno);
+    }
+    lw_report report = {.options = remote->options, .file = file->name, .total = file->size};
+    lw_status status = lw_remote_read(&(lw_remote_sink){write_head, &h}, remote, file, &report);
+    close(h.draft.descriptor);
+    if (h.whole) {
+        return LW_OK;
+    }
+    unlink(path);
+    LW_TRY(status);
+    return LW_FAIL(LW_ERROR_FORMAT, "%s: %s is cut off inside its header", remote->name, file->name);
 }

@@ -6,14 +6,15 @@
 #include <longwave/common.h>
 
 typedef enum lw_hub_parts {
-    LW_HUB_TOKENIZER, /* the tokenizer and the configuration, without weights */
+    LW_HUB_TOKENIZER, /* the tokenizer and the configuration, without weights; of GGUF, the headers */
     LW_HUB_ALL
 } lw_hub_parts;
 
 /* Either callback may be NULL. */
 typedef struct lw_hub_options {
     lw_hub_parts parts;
-    bool refresh; /* ask the hub for the newest revision, even if one is cached */
+    const char *revision; /* a branch, a tag or a commit; NULL for main */
+    bool refresh;         /* ask the hub for its newest commit, even if one is cached */
 
     /* Bytes of one file; `total` is 0 while it is unknown. Also called while a transfer stalls, and while
      * waiting to retry or for another process. Returning false cancels, and keeps what has arrived. */
@@ -24,14 +25,14 @@ typedef struct lw_hub_options {
     void *user;
 } lw_hub_options;
 
-/* Whether the text has the form org/name. */
+/* Whether the text has the form org/name, or org/name:TAG for a GGUF file. */
 bool lw_hub_is_name(const char *text);
 
-/* Gives the folder that holds the model's files, to be released with free(), after downloading those that the
- * cache lacks. If it lacks none, and `refresh` is not set, this makes no request and writes nothing.
+/* Gives the model's folder or GGUF file, to be released with free(), after downloading what the cache lacks.
+ * If it lacks none, and `refresh` is not set, this makes no request and writes nothing.
  *
- * A cached revision stays the current one until a newer one has its weights too. So to look at a model before
+ * A cached commit stays the current one until a newer one has its weights too. So to look at a model before
  * fetching it, set `refresh` alike in both calls. NULL options mean all parts. */
-lw_status lw_hub_fetch(char **folder, const char *name, const lw_hub_options *options);
+lw_status lw_hub_fetch(char **path, const char *name, const lw_hub_options *options);
 
 #endif

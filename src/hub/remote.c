@@ -7,12 +7,14 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
+#include "hub/name.h"
 
 enum {
     MAX_RETRIES = 6,
     MAX_RETRIES_UNREACHABLE = 2, /* someone with no network should hear so at once */
     MAX_WAIT_SECONDS = 300,      /* the hub counts requests over five minutes */
-    URL_PATH_BYTES = 512
+    URL_PATH_BYTES = 2048
 };
 
 static const double first_wait_seconds = 0.25;
@@ -49,6 +51,18 @@ static lw_status refusal(const lw_remote *remote, const char *file, const lw_htt
             has_token ? "with the account that your token belongs to"
                       : "then set HF_TOKEN to a token from https://huggingface.co/settings/tokens");
     }
+    if (strcmp(reply->error_code, "RevisionNotFound") == 0) {
+        return LW_FAIL(LW_ERROR_IO,
+                       "%s has no revision %s; its branches are at https://huggingface.co/%s/tree/main", name,
+                       remote->revision, name);
+    }
+    if (reply->code == 403 && has_token && reply->error_message[0]) {
+        /* Such as a fine-grained token that may not read gated models. */
+        return LW_FAIL(LW_ERROR_IO,
+                       "%s: the hub refused your token (%s); check what it may read at "
+                       "https://huggingface.co/settings/tokens",
+                       name, reply->error_message);
+    }
     if (reply->code == 401 && has_token) {
         return LW_FAIL(LW_ERROR_IO,
                        "%s: the hub did not accept your token; set HF_TOKEN to a valid one from "
@@ -59,7 +73,7 @@ static lw_status refusal(const lw_remote *remote, const char *file, const lw_htt
         return LW_FAIL(
             LW_ERROR_IO,
             "%s: the hub has no such model, or keeps it from you (HTTP %ld); check the name, or set "
-            "HF_TOKEN to a token that may read it",
+            "HF_TOKEN to a token that may read it, after accepting any terms on its page",
             name, reply->code);
     }
     return LW_FAIL(LW_ERROR_IO, "%s: %s: the hub answered HTTP %ld%s%s; check the name and HF_ENDPOINT", name,
@@ -140,7 +154,8 @@ lw_status lw_remote_describe(lw_remote_file *out, lw_remote *remote, const char 
 {
     *out = (lw_remote_file){.name = file};
     char path[URL_PATH_BYTES];
-    (void)snprintf(path, sizeof path, "%s/resolve/%s/%s", remote->name, revision, file);
+    (void)snprintf(path, sizeof path, "%s/resolve/%s/%s", remote->name, lw_name_escape(revision, false).text,
+                   lw_name_escape(file, true).text);
     const lw_report report = {.options = remote->options, .file = file};
     const lw_http_request request = {.path = path, .report = &report};
 
@@ -197,7 +212,8 @@ lw_status lw_remote_read(const lw_remote_sink *sink, lw_remote *remote, const lw
 {
     /* Every try starts at the hub, because the addresses that it redirects to expire. */
     char path[URL_PATH_BYTES];
-    (void)snprintf(path, sizeof path, "%s/resolve/%s/%s", remote->name, file->commit.hex, file->name);
+    (void)snprintf(path, sizeof path, "%s/resolve/%s/%s", remote->name, file->commit.hex,
+                   lw_name_escape(file->name, true).text);
 
     for (int retries = 0; report->done < report->total;) {
         body b = {.sink = sink, .report = report};
@@ -223,4 +239,44 @@ lw_status lw_remote_read(const lw_remote_sink *sink, lw_remote *remote, const lw
         LW_TRY(back_off(&retries, remote, &reply, report));
     }
     return LW_OK;
+}
+
+static lw_status on_text(void *user, const lw_http_reply *reply, const void *data, size_t bytes)
+{
+    (void)reply;
+    lw_remote_text *text = user;
+    if (bytes > text->limit - text->length) {
+        return LW_FAIL(LW_ERROR_FORMAT, "the server's list of files is past the limit of %zu bytes",
+                       text->limit);
+    }
+    char *grown = lw_resize(text->bytes, text->length + bytes, 1);
+    if (!grown) {
+        return LW_ERROR_MEMORY;
+    }
+    memcpy(grown + text->length, data, bytes);
+    text->bytes = grown;
+    text->length += bytes;
+    return LW_OK;
+}
+
+lw_status lw_remote_read_summary(lw_remote_text *out, lw_remote *remote)
+{
+    char path[URL_PATH_BYTES];
+    (void)snprintf(path, sizeof path, "api/models/%s/revision/%s", remote->name,
+                   lw_name_escape(remote->revision, false).text);
+    const lw_report report = {.options = remote->options, .file = "the list of files"};
+    const lw_http_request request = {.path = path, .report = &report, .on_body = on_text, .user = out};
+
+    for (int retries = 0;;) {
+        lw_http_reply reply;
+        out->length = 0;
+        lw_status status = ask(&reply, remote, &request);
+        if (status == LW_OK) {
+            return reply.code == 200 ? LW_OK : refusal(remote, report.file, &reply);
+        }
+        if (reply.fault == LW_HTTP_FINAL) {
+            return status;
+        }
+        LW_TRY(back_off(&retries, remote, &reply, &report));
+    }
 }

@@ -7,6 +7,7 @@
 
 typedef struct lw_remote {
     const char *name;
+    const char *revision; /* as the user gave it */
     const lw_hub_options *options;
     lw_http *http;
     bool unavailable; /* the latest failure was the network's or the server's, and no refusal */
@@ -33,5 +34,15 @@ lw_status lw_remote_describe(lw_remote_file *out, lw_remote *remote, const char 
 /* Delivers the bytes from `report->done` to the end, and counts them there. Some may come more than once. */
 lw_status lw_remote_read(const lw_remote_sink *sink, lw_remote *remote, const lw_remote_file *file,
                          lw_report *report);
+
+/* An answer that is held in memory. Release `bytes` with free(), also after a failure. */
+typedef struct lw_remote_text {
+    size_t limit;
+    char *bytes;
+    size_t length;
+} lw_remote_text;
+
+/* The JSON in which the hub sums up the revision: its commit, its files and more. */
+lw_status lw_remote_read_summary(lw_remote_text *out, lw_remote *remote);
 
 #endif

@@ -2,10 +2,14 @@
 #ifndef LW_HUB_SNAPSHOT_H
 #define LW_HUB_SNAPSHOT_H
 
+#include <jansson.h>
+
+#include "formats/folder.h"
 #include "hub/cache.h"
 
 #define LW_CONFIG_FILE "config.json"
 #define LW_TOKENIZER_FILE "tokenizer.json"
+#define LW_SENTENCEPIECE_FILE "tokenizer.model"
 #define LW_WEIGHTS_FILE "model.safetensors"
 #define LW_INDEX_FILE "model.safetensors.index.json"
 
@@ -18,11 +22,29 @@ typedef enum lw_snapshot_state {
     LW_SNAPSHOT_COMPLETE
 } lw_snapshot_state;
 
-lw_snapshot_state lw_snapshot_check(const lw_cache *cache, const lw_digest *commit, lw_hub_parts parts);
+typedef struct lw_snapshot_model {
+    lw_snapshot_state state;
+    bool is_gguf;
+    lw_cache_path path; /* of the folder or the file, unless it is lacking */
+} lw_snapshot_model;
+
+/* Whether the name means a GGUF file, given the repository's files. */
+bool lw_snapshot_means_gguf(json_t *listing, const lw_name *name);
+
+/* What one commit has of the model. */
+lw_snapshot_model lw_snapshot_check(const lw_cache *cache, const lw_digest *commit, const lw_name *name,
+                                    lw_hub_parts parts);
+
+/* What the cache's revision has of it. */
+lw_snapshot_model lw_snapshot_find(const lw_cache *cache, const lw_name *name, lw_hub_parts parts);
+
+/* Whether every part of a GGUF file is there: whole, or else as a head, if that is enough for `parts`. */
+bool lw_snapshot_find_gguf(lw_cache_path *out, const lw_cache *cache, const lw_digest *commit,
+                           const char *file, lw_hub_parts parts);
 
 /* Calls `visit` once for each file that the snapshot's index names, if all their names are safe. Stops at the
  * first failure. */
-lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit,
-                                 lw_status (*visit)(void *user, const char *file), void *user);
+lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit, lw_name_fn visit,
+                                 void *user);
 
 #endif

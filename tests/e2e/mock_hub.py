@@ -9,15 +9,18 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import quote, unquote
+
+LISTING = "the list of files"  # what a request or a fault for it gives as its file
 
 RESOLVE = re.compile(r"/(?P<name>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/(?P<file>.+)")
 STORED = re.compile(r"/(api/resolve-cache/models|cdn)/(?P<name>[^/]+/[^/]+)/(?P<revision>[^/]+)/(?P<file>.+)")
 TREE = re.compile(r"/api/models/(?P<name>[^/]+/[^/]+)/tree/(?P<revision>[^/]+)")
-ABOUT = re.compile(r"/api/models/(?P<name>[^/]+/[^/]+)(/revision/main)?")
+ABOUT = re.compile(r"/api/models/(?P<name>[^/]+/[^/]+)(/revision/(?P<revision>[^/]+))?")
 
 
 def is_large(file: str) -> bool:
-    return file.endswith(".safetensors")
+    return file.endswith((".safetensors", ".gguf"))
 
 
 def git_digest(data: bytes) -> str:
@@ -56,12 +59,13 @@ class Request:
 class Hub:
     def __init__(self, certificate: Path | None = None) -> None:
         self.commits: dict[tuple[str, str], dict[str, bytes]] = {}
-        self.heads: dict[str, str] = {}
+        self.branches: dict[str, dict[str, str]] = {}  # of each model, with their commits
         self.renamed: dict[str, str] = {}
         self.gated: set[str] = set()
         self.private: set[str] = set()
         self.token = "hf_good"
         self.mirror = False  # answer directly, and with no error codes, as a caching proxy does
+        self.lists_files = True
         self.faults: list[Fault] = []
         self.requests: list[Request] = []
         self.release = threading.Event()
@@ -74,11 +78,14 @@ class Hub:
             server.shutdown()
             server.server_close()
 
-    def publish(self, name: str, files: dict[str, bytes]) -> str:
+    def publish(self, name: str, files: dict[str, bytes], branch: str = "main") -> str:
         commit = git_digest(f"{name} {len(self.commits)}".encode())
         self.commits[name, commit] = dict(files)
-        self.heads[name] = commit
+        self.branches.setdefault(name, {})[branch] = commit
         return commit
+
+    def commit_of(self, name: str, revision: str) -> str | None:
+        return revision if (name, revision) in self.commits else self.branches[name].get(revision)
 
     def downloads(self, file: str) -> list[str | None]:
         """The Range header of each request that reached the file's bytes."""
@@ -126,19 +133,19 @@ class Handler(BaseHTTPRequestHandler):
         self.record = Request(
             self.server.is_cdn,
             self.command,
-            path.rpartition("/")[2],
+            LISTING if ABOUT.fullmatch(path) else unquote(path.rpartition("/")[2]),
             self.headers["Range"],
             self.headers["Authorization"],
         )
         self.hub.requests.append(self.record)
         if match := STORED.fullmatch(path):
-            self.send_file(match["name"], match["revision"], match["file"])
+            self.send_file(match["name"], match["revision"], unquote(match["file"]))
         elif match := RESOLVE.fullmatch(path):
-            self.resolve(match["name"], match["revision"], match["file"])
+            self.resolve(match["name"], unquote(match["revision"]), unquote(match["file"]))
         elif match := TREE.fullmatch(path):
-            self.send_tree(match["name"])
-        elif match := ABOUT.fullmatch(path):
-            self.send_about(match["name"])
+            self.send_tree(match["name"], unquote(match["revision"]))
+        elif self.hub.lists_files and (match := ABOUT.fullmatch(path)):
+            self.send_about(match["name"], unquote(match["revision"] or "main"))
         else:
             self.answer(404, {})
 
@@ -161,27 +168,29 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body[: fault.cut_after])
         self.close_connection |= fault.cut_after is not None
 
-    def refusal(self, name: str) -> tuple[int, dict[str, str]] | None:
+    def refusal(self, name: str, revision: str) -> tuple[int, dict[str, str]] | None:
         hub = self.hub
         given = self.record.authorization
         known = given == f"Bearer {hub.token}"
         if hub.mirror:
-            return None if name in hub.heads else (403, {})
+            return None if name in hub.branches else (403, {})
         if given and not known:
             return 401, {"X-Error-Message": "Invalid credentials in Authorization header"}
-        if name not in hub.heads or (name in hub.private and not known):
+        if name not in hub.branches or (name in hub.private and not known):
             return (404, {"X-Error-Code": "RepoNotFound"}) if known else (401, {})
-        if name in hub.gated and not known:
-            return 401, {"X-Error-Code": "GatedRepo"}
+        if name in hub.gated and self.record.file != LISTING:
+            return 403 if known else 401, {"X-Error-Code": "GatedRepo"}
+        if not hub.commit_of(name, revision):
+            return 404, {"X-Error-Code": "RevisionNotFound"}
         return None
 
     def resolve(self, name: str, revision: str, file: str) -> None:
         hub = self.hub
         if name in hub.renamed:
             return self.answer(307, {"Location": f"/{hub.renamed[name]}/resolve/{revision}/{file}"})
-        if refusal := self.refusal(name):
+        if refusal := self.refusal(name, revision):
             return self.answer(*refusal, b"No entry")
-        commit = hub.heads[name] if revision == "main" else revision
+        commit = hub.commit_of(name, revision) or hub.branches[name]["main"]
         data = hub.commits[name, commit].get(file)
         if data is None:
             headers = {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
@@ -191,10 +200,10 @@ class Handler(BaseHTTPRequestHandler):
 
         headers = {"X-Repo-Commit": commit, "X-Linked-Etag": f'"{etag(file, data)}"'}
         if is_large(file):
-            headers["Location"] = f"{hub.cdn_url}/cdn/{name}/{commit}/{file}?signature=1"
+            headers["Location"] = f"{hub.cdn_url}/cdn/{name}/{commit}/{quote(file)}?signature=1"
             headers["X-Linked-Size"] = str(len(data))
         else:
-            headers["Location"] = f"/api/resolve-cache/models/{name}/{commit}/{file}"
+            headers["Location"] = f"/api/resolve-cache/models/{name}/{commit}/{quote(file)}"
         fault = hub.take_fault("HEAD", file) if self.command == "HEAD" else None
         return self.answer(302 if is_large(file) else 307, headers, b"Redirecting", fault)
 
@@ -217,17 +226,22 @@ class Handler(BaseHTTPRequestHandler):
         headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
         return self.answer(206, headers, data[start:], fault)
 
-    def send_json(self, value: object) -> None:
-        self.answer(200, {"Content-Type": "application/json"}, json.dumps(value).encode())
+    def send_json(self, value: object, fault: Fault | None = None) -> None:
+        self.answer(200, {"Content-Type": "application/json"}, json.dumps(value).encode(), fault)
 
-    def send_about(self, name: str) -> None:
-        commit = self.hub.heads[name]
+    def send_about(self, name: str, revision: str) -> None:
+        if name in self.hub.renamed:
+            return self.answer(307, {"Location": self.path.replace(name, self.hub.renamed[name])})
+        if refusal := self.refusal(name, revision):
+            return self.answer(*refusal, b"No entry")
+        commit = self.hub.commit_of(name, revision) or self.hub.branches[name]["main"]
         siblings = [{"rfilename": file} for file in self.hub.commits[name, commit]]
-        self.send_json({"id": name, "sha": commit, "siblings": siblings})
+        about = {"id": name, "sha": commit, "siblings": siblings}
+        return self.send_json(about, self.hub.take_fault("GET", LISTING))
 
-    def send_tree(self, name: str) -> None:
+    def send_tree(self, name: str, revision: str) -> None:
         entries = []
-        for file, data in self.hub.commits[name, self.hub.heads[name]].items():
+        for file, data in self.hub.commits[name, self.hub.commit_of(name, revision)].items():
             entry = {"type": "file", "path": file, "size": len(data), "oid": git_digest(data)}
             if is_large(file):
                 entry["lfs"] = {"oid": etag(file, data), "size": len(data), "pointerSize": 134}

@@ -2,12 +2,10 @@
 
 import fcntl
 import json
-import os
 import random
 import resource
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +13,26 @@ from pathlib import Path
 
 import pytest
 import tiny_model
-from mock_hub import Fault, Hub, etag
+from hub_user import NAME, User, wait_until
+from mock_hub import LISTING, Fault, Hub, etag
+from program import refusal
 
-NAME = "acme/tiny"
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
 AT_ONCE = {"Retry-After": "0"}
+# What makers publish beside the files that are needed, much of it the same weights again.
+UNWANTED = dict.fromkeys(
+    [
+        "README.md",
+        "pytorch_model.bin",
+        "consolidated.safetensors",
+        "original/consolidated.00.pth",
+        "tokenizer.model",
+        "tiny-Q4_K_M.gguf",
+    ],
+    b"unwanted",
+)
 
 
 def small_files() -> dict[str, bytes]:
@@ -49,63 +60,6 @@ def contents(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def wait_until(condition) -> None:
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-class User:
-    """Someone with a home folder of their own, and none of this machine's hub settings."""
-
-    def __init__(self, longwave, hub: Hub, home: Path) -> None:
-        self.longwave = longwave
-        self.home = home
-        self.cache = home / ".cache/huggingface/hub"
-        self.model = self.cache / "models--acme--tiny"
-        self.partial = self.model / f"blobs/{WEIGHTS_ETAG}.incomplete"
-        prefixes = ("HF_", "HUGGING", "TRANSFORMERS_", "XDG_", "CURL_CA", "REQUESTS_CA", "SSL_CERT")
-        self.unset = {name for name in os.environ if name.startswith(prefixes)}
-        self.env = {"HOME": str(home), "HF_ENDPOINT": hub.url, "no_proxy": "*", "NO_PROXY": "*"}
-
-    def run(self, *args: str, check: bool = True, **env: str) -> subprocess.CompletedProcess:
-        return self.longwave(*args, env=dict.fromkeys(self.unset, "") | self.env | env, check=check)
-
-    def pull(self, name: str = NAME, **env: str) -> Path:
-        return Path(self.run("pull", "-m", name, **env).stdout.decode().strip())
-
-    def fail_to_pull(self, name: str = NAME, **env: str) -> str:
-        """The last line of the failure, after checking that it left nothing false in the cache."""
-        result = self.run("pull", "-m", name, check=False, **env)
-        assert (result.returncode, result.stdout) == (1, b"")
-        self.check_cache()
-        return result.stderr.decode().splitlines()[-1]
-
-    def check_cache(self) -> None:
-        for link in self.cache.glob("*/snapshots/*/*"):
-            assert link.resolve().name == etag(link.name, link.read_bytes())
-        linked = {link.resolve() for link in self.cache.glob("*/snapshots/*/*")}
-        assert {blob.resolve() for blob in self.cache.glob("*/blobs/*") if not blob.suffix} == linked
-
-    def whole_env(self) -> dict[str, str]:
-        return {name: value for name, value in os.environ.items() if name not in self.unset} | self.env
-
-    def start_pull(self, **options):
-        return self.longwave.start("pull", "-m", NAME, env=self.whole_env(), **options)
-
-    def python(self, expression: str, **env: str) -> str:
-        """Evaluates it with the Python client, in a process of its own since that reads its settings once."""
-        script = f"import huggingface_hub as hf; print({expression})"
-        env = self.whole_env() | {"HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1"} | env
-        return subprocess.check_output(
-            [sys.executable, "-c", script], env=env, text=True, timeout=120
-        ).strip()
-
-    def wait_for_partial(self, size: int) -> None:
-        wait_until(lambda: self.partial.exists() and self.partial.stat().st_size == size)
-
-
 @pytest.fixture
 def hub():
     hub = Hub()
@@ -125,8 +79,8 @@ def user(longwave, hub, tmp_path):
 @pytest.mark.parametrize("mirror", [False, True])
 def test_the_cache_has_the_standard_layout(user, hub, mirror):
     hub.mirror = mirror
-    wanted = FILES | {"chat_template.jinja": b"{{ messages }}"}
-    commit = hub.publish(NAME, wanted | {"README.md": b"Hello", "pytorch_model.bin": b"pickle"})
+    wanted = FILES | {"chat_template.jinja": b"{{ messages }}", "chat_template.json": b"{}"}
+    commit = hub.publish(NAME, wanted | UNWANTED)
     folder = user.pull()
     assert folder == user.model / "snapshots" / commit
     assert contents(folder) == wanted
@@ -141,9 +95,24 @@ def test_the_cache_has_the_standard_layout(user, hub, mirror):
 
 def test_each_shard_is_fetched_once(user, hub):
     files = SMALL | index_of(*SHARDS) | {SHARDS[0]: noise(1), SHARDS[1]: noise(2)}
-    hub.publish(NAME, files)
+    hub.publish(NAME, files | UNWANTED)
     assert contents(user.pull()) == files
     assert [hub.downloads(shard) for shard in SHARDS] == [[None], [None]]
+
+
+def test_sentencepiece_serves_if_there_is_no_other_tokenizer(user, hub):
+    files = {file: data for file, data in FILES.items() if file != "tokenizer.json"} | {
+        "tokenizer.model": b"pieces"
+    }
+    hub.publish(NAME, files)
+    assert contents(user.pull()) == files
+    assert contents(user.pull(HF_HUB_OFFLINE="1")) == files
+
+
+def test_a_mirror_need_not_list_files(user, hub):
+    hub.mirror = True
+    hub.lists_files = False
+    assert contents(user.pull()) == FILES
 
 
 def test_a_renamed_model_is_followed(user, hub):
@@ -203,6 +172,46 @@ def test_pull_mends_a_damaged_entry(user, damage):
     assert contents(user.pull()) == FILES
 
 
+# ---- Revisions
+
+
+@pytest.mark.parametrize("branch", ["v1.0", "refs/pr/7", "a b#c"])
+def test_a_branch_has_a_ref_of_its_own(user, hub, branch):
+    main = user.pull()
+    files = FILES | {"tokenizer_config.json": b"{ }"}
+    commit = hub.publish(NAME, files, branch)
+    assert "not fully in the cache" in user.fail_to_pull(NAME, "--revision", branch, HF_HUB_OFFLINE="1")
+    folder = user.pull(NAME, "--revision", branch)
+    assert contents(folder) == files
+    assert (user.model / "refs" / branch).read_text() == commit
+    assert user.pull(NAME, "--revision", branch, HF_HUB_OFFLINE="1") == folder
+    assert user.pull(HF_HUB_OFFLINE="1") == main
+
+
+def test_a_commit_stays_as_it_was(user, hub):
+    commit = hub.branches[NAME]["main"]
+    hub.publish(NAME, FILES | {"config.json": b"{}"})
+    user.run("info", "-m", NAME, "--revision", commit)
+    assert contents(user.pull(NAME, "--revision", commit)) == FILES
+    assert not (user.model / "refs").exists()
+    hub.requests.clear()
+    user.run("tokenize", "-m", NAME, "--revision", commit, "hello")
+    assert hub.requests == []
+
+
+def test_a_revision_that_is_not_there(user, hub):
+    assert "has no revision v9" in user.fail_to_pull(NAME, "--revision", "v9")
+    hub.mirror = True  # which answers for main instead
+    assert "the server gave commit" in user.fail_to_pull(NAME, "--revision", "0" * 40)
+    assert list(user.home.iterdir()) == []
+
+
+def test_a_revision_that_makes_no_sense(user, hub, tiny):
+    assert "not a branch" in refusal(user.run("pull", NAME, "--revision", "../../x", check=False), 2)
+    assert "on this machine" in refusal(user.run("info", "-m", tiny, "--revision", "v1", check=False), 2)
+    assert hub.requests == []
+
+
 # ---- The Python client
 
 
@@ -223,7 +232,7 @@ def test_we_use_pythons_download(user, hub):
     assert user.pull(HF_HUB_OFFLINE="1") == folder
     assert hub.requests == []
     assert user.pull() == folder
-    assert "GET" not in {request.method for request in hub.requests}
+    assert {request.file for request in hub.requests if request.method == "GET"} == {LISTING}
 
 
 def test_a_file_that_python_left_out_is_fetched(user, hub):
@@ -236,7 +245,7 @@ def test_a_file_that_python_left_out_is_fetched(user, hub):
 def test_python_waits_for_our_download(user, hub):
     hub.faults = [Fault(WEIGHTS, hold_after=1000)]
     with user.start_pull(), ThreadPoolExecutor() as pool:
-        user.wait_for_partial(1000)
+        user.wait_for_partial(WEIGHTS_ETAG, 1000)
         hub.requests.clear()
         python = pool.submit(user.python, f"hf.hf_hub_download('{NAME}', '{WEIGHTS}')")
         wait_until(lambda: any(request.file == WEIGHTS for request in hub.requests))
@@ -309,8 +318,8 @@ def test_a_wrong_checksum(user, hub, file):
     ids=["whole", "wrong", "too long"],
 )
 def test_what_an_earlier_run_left(user, hub, left, ranges):
-    user.partial.parent.mkdir(parents=True)
-    user.partial.write_bytes(left)
+    user.partial(WEIGHTS_ETAG).parent.mkdir(parents=True)
+    user.partial(WEIGHTS_ETAG).write_bytes(left)
     assert contents(user.pull()) == FILES
     assert hub.downloads(WEIGHTS) == ranges
 
@@ -335,7 +344,7 @@ def test_endless_redirects(user, hub):
 def test_a_stopped_download_resumes(user, hub, stop):
     hub.faults = [Fault(WEIGHTS, hold_after=500_000)]
     with user.start_pull() as process:
-        user.wait_for_partial(500_000)
+        user.wait_for_partial(WEIGHTS_ETAG, 500_000)
         process.send_signal(stop)
         assert process.wait(10) != 0
     user.check_cache()
@@ -347,7 +356,7 @@ def test_a_stopped_download_resumes(user, hub, stop):
 def test_two_at_once(user, hub):
     hub.faults = [Fault(WEIGHTS, hold_after=1000)]
     with user.start_pull() as first:
-        user.wait_for_partial(1000)
+        user.wait_for_partial(WEIGHTS_ETAG, 1000)
         with user.start_pull() as second:
             assert any(b"waiting for another process" in line for line in second.stderr)
             hub.release.set()
@@ -441,6 +450,7 @@ def test_certificates_are_checked(user, hub):
     ("name", "token", "words"),
     [
         ("acme/gated", "", "accept its terms at https://huggingface.co/acme/gated, then set HF_TOKEN"),
+        ("acme/gated", "hf_good", "accept its terms at https://huggingface.co/acme/gated, with the account"),
         ("acme/private", "", "check the name, or set HF_TOKEN"),
         ("acme/unknown", "", "check the name, or set HF_TOKEN"),
         ("acme/unknown", "hf_good", "no such model"),
@@ -455,8 +465,14 @@ def test_a_model_that_is_withheld(user, hub, name, token, words):
     line = user.fail_to_pull(name, HF_TOKEN=token)
     assert name in line
     assert words in line
-    assert len(hub.requests) == 1
+    assert [request.file for request in hub.requests] == [LISTING, "config.json"]
     assert list(user.home.iterdir()) == []
+
+
+def test_a_token_that_may_not_read_gated_models(user, hub):
+    reason = "Please enable access to public gated repositories"
+    hub.faults = [Fault("config.json", "HEAD", code=403, headers={"X-Error-Message": reason})]
+    assert f"refused your token ({reason}); check what" in user.fail_to_pull(HF_TOKEN=hub.token)
 
 
 def test_a_model_that_a_mirror_lacks(user, hub):
@@ -467,7 +483,7 @@ def test_a_model_that_a_mirror_lacks(user, hub):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"tiny.gguf": b"GGUF"}, "no config.json"),
+        ({"mmproj-f16.gguf": b"GGUF"}, "no config.json and no GGUF file"),
         ({"config.json": SMALL["config.json"]}, "no tokenizer.json"),
         (SMALL | {"pytorch_model.bin": b"pickle"}, "no safetensors weights"),
         (SMALL | index_of(SHARDS[0]), f"names {SHARDS[0]}, which the hub does not have"),

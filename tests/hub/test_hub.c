@@ -34,7 +34,7 @@ static int make_cache(void **state)
     setenv("HF_HUB_CACHE", *state, 1);
     setenv("HF_ENDPOINT", "no address", 1);
     setenv("HF_HUB_OFFLINE", "0", 1);
-    assert_ok(lw_cache_open(&cache, NAME));
+    assert_ok(lw_cache_open(&cache, NAME, "main"));
     assert_ok(lw_cache_prepare(&cache, &commit));
     assert_ok(lw_cache_write_ref(&cache, &commit));
     add(LW_CONFIG_FILE, "{}");
@@ -71,10 +71,12 @@ static lw_status fetch(lw_hub_parts parts, bool refresh)
 static void names_follow_the_hubs_rules(void **state)
 {
     (void)state;
-    static const char *const good[] = {"a/b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "01-ai/_Yi_"};
-    static const char *const bad[] = {"",      "gpt2", "/b",          "a/",     "a/b/c", "./b",
-                                      "../b",  "a/..", "a/b..c",      "a--b/c", "a/-b",  "a/b.",
-                                      "a/b c", "a/b?", "a/b\xC3\xA9", "~/b"};
+    static const char *const good[] = {"a/b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "01-ai/_Yi_",
+                                       "a/b:Q4_K_M", "a/b:c/d e.gguf"};
+    static const char *const bad[] = {"",         "gpt2",   "/b",          "a/",     "a/b/c", "./b",
+                                      "../b",     "a/..",   "a/b..c",      "a--b/c", "a/-b",  "a/b.",
+                                      "a/b c",    "a/b?",   "a/b\xC3\xA9", "~/b",    "a/b:",  "a:b/c",
+                                      "a/b:../c", "a/b:c/", "a/b:c\n"};
     for (size_t i = 0; i < LW_COUNT(good); i++) {
         assert_true(lw_hub_is_name(good[i]));
     }

@@ -1,0 +1,33 @@
+/* The names that a user or the hub may give, checked so that none can lead out of the cache. */
+#ifndef LW_HUB_NAME_H
+#define LW_HUB_NAME_H
+
+#include <longwave/common.h>
+
+enum {
+    LW_NAME_PART_BYTES = 96, /* the hub's limit for each half of org/name */
+    LW_FILE_NAME_BYTES = 240 /* with any folders before it; also of a tag or a revision */
+};
+
+typedef struct lw_name {
+    char repository[2 * LW_NAME_PART_BYTES + 2];
+    const char *tag; /* points into the text; NULL if there is none */
+} lw_name;
+
+/* Takes org/name and org/name:TAG. */
+bool lw_name_parse(lw_name *out, const char *text);
+
+/* Whether the text is safe as a file's name. */
+bool lw_name_is_plain(const char *text);
+
+/* Whether it is safe as a relative path, such as a file in a subfolder or the revision refs/pr/1. */
+bool lw_name_is_path(const char *text);
+
+typedef struct lw_escaped {
+    char text[3 * LW_FILE_NAME_BYTES + 1];
+} lw_escaped;
+
+/* Such a path as part of a URL. */
+lw_escaped lw_name_escape(const char *path, bool keep_slashes);
+
+#endif

@@ -1,0 +1,54 @@
+"""The tiny model as GGUF, written by llama.cpp's own Python package."""
+
+import json
+from pathlib import Path
+
+import gguf
+import tiny_model
+from safetensors.numpy import load_file
+
+
+def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
+    model = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))["model"]
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    special = tiny_model.SPECIAL_TOKENS
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    )
+    writer.add_token_merges([" ".join(pair) for pair in model["merges"]])
+    writer.add_eos_token_id(tiny_model.END)
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(tiny_model.CHAT_TEMPLATE)
+
+
+def add_weights(writer: gguf.GGUFWriter, folder: Path) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, tiny_model.LAYERS)
+    for name, tensor in load_file(folder / "model.safetensors").items():
+        stored = tensor
+        if "q_proj" in name or "k_proj" in name:  # GGUF keeps the two rows of a RoPE pair together
+            halves = tensor.reshape(-1, 2, tiny_model.HEAD_SIZE // 2, tiny_model.HIDDEN)
+            stored = halves.swapaxes(1, 2).reshape(tensor.shape)
+        writer.add_tensor(str(names.get_name(name, try_suffixes=[".weight"])), stored)
+
+
+def write(folder: Path, path: Path, architecture: str = "llama", **splitting: int) -> list[Path]:
+    """Gives the file, or its parts."""
+    writer = gguf.GGUFWriter(path, architecture, **splitting)
+    writer.add_block_count(tiny_model.LAYERS)
+    writer.add_embedding_length(tiny_model.HIDDEN)
+    writer.add_feed_forward_length(tiny_model.FEED_FORWARD)
+    writer.add_head_count(tiny_model.HEADS)
+    writer.add_head_count_kv(tiny_model.KV_HEADS)
+    writer.add_context_length(tiny_model.TRAINED_LENGTH)
+    writer.add_rope_freq_base(tiny_model.ROPE_BASE)
+    writer.add_layer_norm_rms_eps(tiny_model.EPSILON)
+    add_tokenizer(writer, folder)
+    add_weights(writer, folder)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return writer.format_shard_names(path)
