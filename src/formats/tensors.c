@@ -105,7 +105,7 @@ static lw_status check_place(const lw_tensor *tensor, const lw_tensor *before)
 {
     const lw_file *file = tensor->file;
     const char *type = lw_traits(tensor->type).name;
-    if (tensor->offset > file->size || lw_tensor_bytes(tensor) > file->size - tensor->offset) {
+    if (!lw_tensor_is_in_file(tensor)) {
         return LW_FAIL(LW_ERROR_FORMAT,
                        "%s: the file is cut off: tensor %s (%s) runs past its end at byte %" PRIu64,
                        file->path, tensor->name, type, file->size);

@@ -27,6 +27,12 @@ static inline uint64_t lw_tensor_bytes(const lw_tensor *tensor)
     return (uint64_t)tensor->rows * lw_row_bytes(tensor->type, tensor->columns);
 }
 
+static inline bool lw_tensor_is_in_file(const lw_tensor *tensor)
+{
+    uint64_t size = tensor->file->size;
+    return tensor->offset <= size && lw_tensor_bytes(tensor) <= size - tensor->offset;
+}
+
 /* Sets rank, rows and columns from dimensions that begin with the innermost. Name, type and file must be set.
  * Refuses a size that overflows, and rows that are not whole blocks. */
 lw_status lw_tensor_set_shape(lw_tensor *tensor, const uint64_t *dimensions, size_t rank);
@@ -39,7 +45,7 @@ typedef struct lw_tensors {
     lw_tensor *items;
     size_t count;
     size_t capacity;
-    bool headers_only; /* the files may end after their headers, so no tensor's bytes may be read */
+    bool headers_only; /* the files may end after their headers, so a tensor need not be in its file */
 } lw_tensors;
 
 /* Copies the tensor and its name. */

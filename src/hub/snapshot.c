@@ -8,7 +8,13 @@
 #include "hub/listing.h"
 
 const char *const lw_optional_files[] = {
-    "generation_config.json", "tokenizer_config.json", "chat_template.jinja", "chat_template.json", NULL,
+    "generation_config.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    NULL,
 };
 
 typedef struct snapshot {

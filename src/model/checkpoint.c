@@ -243,7 +243,7 @@ static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
     }
 
     const lw_tensor *divisors = lw_tensors_find(&checkpoint->tensors, LW_GGUF_ROPE_TENSOR);
-    if (divisors) {
+    if (divisors && lw_tensor_is_in_file(divisors)) { /* only a description can lack it */
         LW_TRY(lw_config_slow_rope(config, divisors));
     }
     checkpoint->prefixes = &gguf_prefixes;

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import gguf
+import numpy as np
 import tiny_model
 from safetensors.numpy import load_file
 
@@ -47,6 +48,8 @@ def write(folder: Path, path: Path, architecture: str = "llama", **splitting: in
     writer.add_layer_norm_rms_eps(tiny_model.EPSILON)
     add_tokenizer(writer, folder)
     add_weights(writer, folder)
+    # It changes nothing, but it is a part of the configuration that lies outside the header.
+    writer.add_tensor("rope_freqs.weight", np.ones(tiny_model.HEAD_SIZE // 2, dtype=np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -79,7 +79,8 @@ def user(longwave, hub, tmp_path):
 @pytest.mark.parametrize("mirror", [False, True])
 def test_the_cache_has_the_standard_layout(user, hub, mirror):
     hub.mirror = mirror
-    wanted = FILES | {"chat_template.jinja": b"{{ messages }}", "chat_template.json": b"{}"}
+    wanted = FILES | {"chat_template.jinja": b"{{ messages }}"}
+    wanted |= dict.fromkeys(["chat_template.json", "special_tokens_map.json", "added_tokens.json"], b"{}")
     commit = hub.publish(NAME, wanted | UNWANTED)
     folder = user.pull()
     assert folder == user.model / "snapshots" / commit
