@@ -112,9 +112,11 @@ static void after_a_reset(void **state)
 
 static void from_gguf_shards_or_any_float_type(void **state)
 {
-    tiny_model tiny = tiny_model_default();
-    tiny.config.head_size = 24; /* heads straddle panels, and GGUF reorders their rows */
-    for (tiny.type = LW_F32; tiny.type <= LW_BF16; tiny.type++) {
+    const tiny_model models[] = {tiny_model_gemma3(), tiny_model_default(), tiny_model_with_biases()};
+    for (lw_type type = LW_F32; type <= LW_BF16; type++) {
+        tiny_model tiny = models[type];
+        tiny.type = type;
+        tiny.config.head_size = 24; /* heads straddle panels, and GGUF reorders their rows */
         char *folder = test_folder_create();
         tiny.shards = 1 + (size_t)tiny.type;
         tiny.config.tied = tiny.type == LW_F16;
@@ -183,9 +185,9 @@ static lw_status sum_with_the_other(void *user, float *values, size_t count)
     return LW_OK;
 }
 
-static void to_rounding_when_split_into_shards(void **state)
+static void assert_shards_agree(const char *path)
 {
-    lw_model *whole = write_and_load_tiny(*state);
+    lw_model *whole = load_tiny(path, LW_WEIGHTS_F32, 2);
     meeting m = {.first = NULL};
     pthread_barrier_init(&m.barrier, NULL, 2);
     const lw_shard shards[2] = {{0, 1, 0, 50, sum_with_the_other, &m},
@@ -195,7 +197,7 @@ static void to_rounding_when_split_into_shards(void **state)
     options.threads = 1;
     lw_model *halves[2];
     for (size_t i = 0; i < 2; i++) {
-        assert_ok(lw_model_load_shard(&halves[i], *state, &options, &shards[i]));
+        assert_ok(lw_model_load_shard(&halves[i], path, &options, &shards[i]));
     }
     runner runners[2] = {{halves[0], LW_ATTENTION_EXACT, NULL}, {halves[1], LW_ATTENTION_EXACT, NULL}};
     run_together(runners);
@@ -211,6 +213,17 @@ static void to_rounding_when_split_into_shards(void **state)
     lw_model_free(halves[1]);
     lw_model_free(whole);
     pthread_barrier_destroy(&m.barrier);
+}
+
+/* A bias must count once, and a norm must see the sum of the shards. */
+static void to_rounding_when_split_into_shards(void **state)
+{
+    const tiny_model models[] = {tiny_model_with_biases(), tiny_model_gemma3()};
+    for (size_t i = 0; i < LW_COUNT(models); i++) {
+        tiny_model_write(&models[i], *state);
+        assert_shards_agree(*state);
+        assert_shards_agree(tiny_model_write_gguf(&models[i], *state, "m.gguf").text);
+    }
 }
 
 int main(void)

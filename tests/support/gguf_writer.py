@@ -6,33 +6,45 @@ from pathlib import Path
 import gguf
 import numpy as np
 import tiny_model
+from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
+def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, rows: int = 0) -> None:
+    """A model's rows beyond the tokenizer's get unused tokens, as from llama.cpp's converter."""
     model = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8"))["model"]
     tokens = sorted(model["vocab"], key=model["vocab"].get)
     special = tiny_model.SPECIAL_TOKENS
+    kinds = [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    padding = [f"[PAD{row}]" for row in range(len(tokens), rows)]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
+    writer.add_token_list(tokens + padding)
+    writer.add_token_types(kinds + [gguf.TokenType.UNUSED] * len(padding))
     writer.add_token_merges([" ".join(pair) for pair in model["merges"]])
     writer.add_eos_token_id(tiny_model.END)
     writer.add_add_bos_token(False)
     writer.add_chat_template(tiny_model.CHAT_TEMPLATE)
 
 
+def interleave_pairs(tensor: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
+    """LLaMA's GGUF keeps the two rows of a RoPE pair together."""
+    return tensor.reshape(-1, 2, head_size // 2, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape)
+
+
 def add_weights(writer: gguf.GGUFWriter, folder: Path) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, tiny_model.LAYERS)
     for name, tensor in load_file(folder / "model.safetensors").items():
-        stored = tensor
-        if "q_proj" in name or "k_proj" in name:  # GGUF keeps the two rows of a RoPE pair together
-            halves = tensor.reshape(-1, 2, tiny_model.HEAD_SIZE // 2, tiny_model.HIDDEN)
-            stored = halves.swapaxes(1, 2).reshape(tensor.shape)
+        rotated = "q_proj" in name or "k_proj" in name
+        stored = interleave_pairs(tensor, tiny_model.HEAD_SIZE) if rotated else tensor
         writer.add_tensor(str(names.get_name(name, try_suffixes=[".weight"])), stored)
+
+
+def finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def write(folder: Path, path: Path, architecture: str = "llama", **splitting: int) -> list[Path]:
@@ -50,8 +62,5 @@ def write(folder: Path, path: Path, architecture: str = "llama", **splitting: in
     add_weights(writer, folder)
     # It changes nothing, but it is a part of the configuration that lies outside the header.
     writer.add_tensor("rope_freqs.weight", np.ones(tiny_model.HEAD_SIZE // 2, dtype=np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     return writer.format_shard_names(path)

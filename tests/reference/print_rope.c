@@ -1,0 +1,24 @@
+/* Prints what a model's attention will use, which the public API does not show: a line for full layers and
+ * one for sliding layers, each with the query scale and then RoPE's frequencies. */
+#include <stdio.h>
+
+#include "model/checkpoint.h"
+
+int main(int count, char **arguments)
+{
+    lw_checkpoint *checkpoint = NULL;
+    if (count != 2 || lw_checkpoint_open(&checkpoint, arguments[1], true) != LW_OK) {
+        (void)fprintf(stderr, "%s\n", count == 2 ? lw_last_error() : "usage: print_rope MODEL");
+        return 1;
+    }
+    const lw_config *config = lw_checkpoint_config(checkpoint);
+    for (size_t kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        printf("%.9g", config->attention[kind].query_scale);
+        for (size_t pair = 0; pair < config->head_size / 2; pair++) {
+            printf(" %.17Lg", config->attention[kind].frequencies[pair]);
+        }
+        printf("\n");
+    }
+    lw_checkpoint_close(checkpoint);
+    return 0;
+}

@@ -1,0 +1,153 @@
+"""Each family against transformers' eager attention in f32."""
+
+import json
+import subprocess
+
+import families
+import library
+import numpy as np
+import pytest
+import tiny_model
+import torch
+from families import MODELS, TOLERANCE, linear_rope, llama3_rope, logits, yarn_rope
+from safetensors.torch import load_file, save_file
+
+each_model = pytest.mark.parametrize("name", MODELS)
+WAVE_WINDOW = 256  # by default, in these models
+
+
+def rms(errors):
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def run(folder, *arguments):
+    command = [library.PROGRAM, "run", "-m", folder, "--json", *map(str, arguments)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+@each_model
+def test_exact_attention_agrees(saved, name):
+    folder, wanted = saved(name)
+    assert wanted.std() > 1.9
+    np.testing.assert_allclose(logits(folder), wanted, atol=TOLERANCE, rtol=0)
+
+
+@each_model
+def test_wave_attention_agrees_while_the_text_fits(saved, name):
+    """Tokens that have left the window are held in 8 bits."""
+    folder, wanted = saved(name)
+    errors = logits(folder, attention="wave") - wanted
+    assert np.abs(errors[:WAVE_WINDOW]).max() < TOLERANCE
+    assert rms(errors[WAVE_WINDOW:]) < 0.04
+
+
+@each_model
+def test_q8_0_stays_near(saved, name):
+    folder, wanted = saved(name)
+    assert rms(logits(folder, "q8_0") - wanted) < 0.15
+
+
+@each_model
+def test_a_config_of_transformers_4_is_the_same_model(saved, tmp_path, name):
+    folder, _ = saved(name)
+    assert '"rope_parameters"' in (folder / "config.json").read_text()
+    older = families.with_config(folder, tmp_path, MODELS[name])
+    np.testing.assert_array_equal(logits(older), logits(folder))
+
+
+MISTAKES = [
+    ("llama2", {"rope_theta": 10_100.0}),
+    ("llama2", {"hidden_act": "gelu_pytorch_tanh"}),
+    ("llama2-linear-biases", {"rope_scaling": linear_rope(4.1)}),
+    ("llama3.1", {"rope_scaling": None}),
+    ("llama3.1", {"rope_scaling": llama3_rope(32.0)}),
+    ("llama3.2", {"rope_scaling": llama3_rope(8.0)}),
+    ("mistral-0.1", {"sliding_window": 399}),
+    ("mistral-0.1", {"sliding_window": 401}),
+    ("gemma", {"hidden_act": "silu"}),
+    ("gemma2", {"attn_logit_softcapping": None}),
+    ("gemma2", {"attn_logit_softcapping": 30.0}),
+    ("gemma2", {"final_logit_softcapping": None}),
+    ("gemma2", {"final_logit_softcapping": 50.0}),
+    ("gemma2", {"sliding_window": 201}),
+    ("gemma2", {"layer_types": ["full_attention", "sliding_attention", "full_attention"]}),
+    ("gemma2-scalar", {"query_pre_attn_scalar": 128}),
+    ("gemma3", {"sliding_window": 47}),
+    ("gemma3", {"sliding_window_pattern": 5}),
+    ("gemma3", {"rope_local_base_freq": 1e6}),
+    ("gemma3", {"rope_theta": 1e4}),
+    ("gemma3-multimodal", {"rope_scaling": None}),
+    ("qwen2", {"use_sliding_window": True}),
+    ("qwen2-sliding", {"max_window_layers": 0}),
+    ("qwen2.5-yarn", {"rope_scaling": yarn_rope(attention_factor=1.0)}),
+    ("qwen2.5-yarn", {"rope_scaling": yarn_rope(truncate=False)}),
+    ("qwen3-yarn", {"rope_scaling": yarn_rope(beta_fast=16.0, beta_slow=2.0, truncate=False)}),
+]
+
+
+@pytest.mark.parametrize(("name", "mistake"), MISTAKES, ids=str)
+def test_a_wrong_setting_would_not_pass(saved, tmp_path, name, mistake):
+    folder, wanted = saved(name)
+    wrong = families.with_config(folder, tmp_path, MODELS[name] | mistake)
+    assert np.abs(logits(wrong) - wanted).max() > 5 * TOLERANCE
+
+
+@pytest.mark.parametrize("name", ["mistral-0.1", "gemma2-scalar", "gemma3-multimodal", "qwen2", "qwen3-yarn"])
+def test_a_long_block_gives_the_bits_of_token_by_token(saved, name):
+    folder, _ = saved(name)
+    state = {"weights": "q8_0", "attention": "wave", "window": 128, "cells": 64}
+    np.testing.assert_array_equal(logits(folder, **state, block=1), logits(folder, **state, threads=2))
+
+
+@each_model
+def test_a_long_text_is_read_in_fixed_memory_and_recalled(saved, tmp_path, name):
+    folder, _ = saved(name)
+    fact = "The zebra's umbrella is turquoise."
+    results = []
+    for lines in (60, 100):
+        (tmp_path / "book.txt").write_text(
+            tiny_model.prose(10) + fact + "\n" + tiny_model.prose(lines, seed=1)
+        )
+        state = ["--window", 128, "--cells", 128, "-t", 1]
+        results.append(run(folder, *state, "-n", 3, "-f", tmp_path / "book.txt", "Whose is the umbrella?"))
+    short, long = results
+    assert long["state_bytes"] == short["state_bytes"]
+    assert long["prompt_tokens"] > long["exact_tokens"] + 5 * 128
+    assert (long["folded_tokens"] > 0) == (name != "mistral-0.1")  # whose layers all slide
+    assert any(fact in passage["text"] for passage in long["recalled"])
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "mistral-0.1"])
+def test_folded_tokens_are_better_than_dropped_ones(saved, name):
+    folder, wanted = saved(name)
+    folded = logits(folder, attention="wave", window=128, cells=256)
+    dropped = logits(folder, attention="window", window=128)
+    assert rms(folded - wanted) < 0.7 * rms(dropped - wanted)
+
+
+@pytest.mark.parametrize(
+    ("weights", "limit"), [("f32", 0.003), ("bf16", 0.03), ("q8_0", 0.15), ("q4_0", 1.1)]
+)
+def test_activations_past_the_range_of_a_half_survive(tmp_path, weights, limit):
+    model = families.build(MODELS["gemma3"])
+    scale = 2**14  # of all that enters the residual stream. The norms take it out again.
+    for name, parameter in model.named_parameters():
+        if "post_" in name or name == "model.norm.weight":
+            parameter.add_(1).mul_(scale if "post_" in name else 1 / scale).sub_(1)
+        if "embed_tokens" in name or "up_proj" in name:
+            parameter.mul_(scale)
+    residuals = []
+    model.model.layers[-1].register_forward_hook(lambda layer, inputs, output: residuals.append(inputs[0]))
+    wanted = families.reference_logits(model)
+    assert residuals[0].abs().max() > 1e5
+    assert rms(logits(families.save(model, tmp_path), weights) - wanted) < limit
+
+
+def test_a_multimodal_model_loads_under_the_names_that_trainers_save(saved, tmp_path):
+    folder, _ = saved("gemma3-multimodal")
+    assert "language_model.model.norm.weight" in load_file(folder / "model.safetensors")
+    families.with_config(folder, tmp_path, MODELS["gemma3-multimodal"])
+    tensors = families.build(MODELS["gemma3-multimodal"]).state_dict()
+    assert "model.language_model.norm.weight" in tensors
+    save_file({name: torch.clone(value) for name, value in tensors.items()}, tmp_path / "model.safetensors")
+    np.testing.assert_array_equal(logits(tmp_path), logits(folder))

@@ -1,0 +1,113 @@
+"""Each family as GGUF, written by llama.cpp's Python package in the way of its converter.
+
+bench/check_converter.py runs the converter itself.
+"""
+
+import json
+import subprocess
+
+import families
+import gguf
+import gguf_writer
+import library
+import numpy as np
+import pytest
+import tiny_model
+from families import LOST_IN_GGUF, MODELS, TOLERANCE, logits
+from safetensors.numpy import load_file, save_file
+from transformers import AutoConfig
+from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
+
+ARCHITECTURES = {"mistral": "llama", "gemma3_text": "gemma3"}
+
+
+def add_rope(writer, config):
+    rope = config.rope_parameters.get("full_attention", config.rope_parameters)
+    writer.add_rope_freq_base(rope["rope_theta"])
+    if rope["rope_type"] == "llama3":
+        plain = rope["rope_theta"] ** (-np.arange(0, config.head_dim, 2) / config.head_dim)
+        scaled = ROPE_INIT_FUNCTIONS["llama3"](config)[0].numpy()
+        writer.add_tensor("rope_freqs.weight", (plain / scaled).astype(np.float32))
+        return
+    if rope["rope_type"] != "default":
+        writer.add_rope_scaling_type(gguf.RopeScalingType(rope["rope_type"]))
+    adders = {
+        "factor": writer.add_rope_scaling_factor,
+        "original_max_position_embeddings": writer.add_rope_scaling_orig_ctx_len,
+        "attention_factor": writer.add_rope_scaling_yarn_attn_factor,
+        "beta_fast": writer.add_rope_scaling_yarn_beta_fast,
+        "beta_slow": writer.add_rope_scaling_yarn_beta_slow,
+        "truncate": lambda value: writer.add_bool(f"{writer.arch}.rope.scaling.yarn_truncate", value),
+    }
+    for key in adders.keys() & rope.keys():
+        adders[key](rope[key])
+
+
+def add_settings(writer, config):
+    adders = {
+        "num_hidden_layers": writer.add_block_count,
+        "hidden_size": writer.add_embedding_length,
+        "intermediate_size": writer.add_feed_forward_length,
+        "num_attention_heads": writer.add_head_count,
+        "num_key_value_heads": writer.add_head_count_kv,
+        "head_dim": writer.add_key_length,
+        "max_position_embeddings": writer.add_context_length,
+        "rms_norm_eps": writer.add_layer_norm_rms_eps,
+        "sliding_window": writer.add_sliding_window,
+        "attn_logit_softcapping": writer.add_attn_logit_softcapping,
+        "final_logit_softcapping": writer.add_final_logit_softcapping,
+    }
+    for key, add in adders.items():
+        if getattr(config, key, None):
+            add(getattr(config, key))
+
+
+def add_weights(writer, config, folder):
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[writer.arch.upper()], config.num_hidden_layers)
+    for name, tensor in load_file(folder / "model.safetensors").items():
+        if name.startswith(("vision_tower", "multi_modal")):
+            continue
+        if writer.arch == "llama" and ("q_proj" in name or "k_proj" in name):
+            tensor = gguf_writer.interleave_pairs(tensor, config.head_dim)
+        if writer.arch.startswith("gemma") and "norm" in name:
+            tensor = tensor + 1
+        own_name = name.removeprefix("language_model.")
+        writer.add_tensor(names.get_name(own_name, try_suffixes=[".weight", ".bias"]), tensor)
+
+
+def convert(folder, path):
+    config = AutoConfig.from_pretrained(folder).get_text_config()
+    writer = gguf.GGUFWriter(path, ARCHITECTURES.get(config.model_type, config.model_type))
+    add_settings(writer, config)
+    add_rope(writer, config)
+    add_weights(writer, config, folder)
+    gguf_writer.add_tokenizer(writer, folder, families.ROWS)
+    gguf_writer.finish(writer)
+    return path
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in LOST_IN_GGUF])
+def test_gguf_gives_the_logits_of_its_folder(saved, tmp_path, name):
+    folder, wanted = saved(name)
+    got = logits(convert(folder, tmp_path / "model.gguf"))
+    np.testing.assert_allclose(got, wanted, atol=TOLERANCE, rtol=0)
+    if name not in families.ROUNDED_IN_GGUF:
+        np.testing.assert_array_equal(got, logits(folder))
+
+
+@pytest.mark.parametrize("as_gguf", [False, True])
+def test_padding_rows_are_never_sampled(saved, tmp_path, as_gguf):
+    folder = families.with_config(saved("qwen3-yarn")[0], tmp_path, MODELS["qwen3-yarn"])
+    tensors = load_file(folder / "model.safetensors")
+    tensors["lm_head.weight"][tiny_model.VOCABULARY :] *= 100
+    tensors["lm_head.weight"][tiny_model.END] = 0
+    save_file(tensors, folder / "model.safetensors")
+    model = convert(folder, tmp_path / "model.gguf") if as_gguf else folder
+    assert np.mean(logits(model).argmax(axis=1) >= tiny_model.VOCABULARY) > 0.99
+
+    for temperature in ("0", "1"):
+        command = [library.PROGRAM, "run", "-m", model, "-n", "20", "--temp", temperature, "--seed", "1"]
+        finished = subprocess.run([*command, "--json", "Hello"], capture_output=True, check=True)
+        tokens = json.loads(finished.stdout)["tokens"]
+        assert len(tokens) == 20
+        assert max(tokens) < tiny_model.VOCABULARY

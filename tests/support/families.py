@@ -1,0 +1,196 @@
+"""A small model of each family, with seeded random weights, as transformers saves it.
+
+Logits and scores have standard deviations of 2 or more, so a wrong cap, scale, window or RoPE shows.
+"""
+
+import copy
+import json
+import shutil
+
+import library
+import numpy as np
+import tiny_model
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+ROWS = tiny_model.VOCABULARY + 16  # of the embedding: the last are padding
+TOKENS = 700  # past every sliding window, every original length of RoPE, and wave attention's window
+IDS = np.random.default_rng(0).integers(tiny_model.VOCABULARY, size=TOKENS).tolist()
+
+# Keys and values are stored as halves, which moves the worst of these logits by up to 0.02.
+TOLERANCE = 0.03
+
+
+def heads(count, kv_heads, size):
+    return {"num_attention_heads": count, "num_key_value_heads": kv_heads, "head_dim": size}
+
+
+def llama3_rope(factor):
+    bands = {"low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 256}
+    return {"rope_type": "llama3", "factor": factor, **bands}
+
+
+def yarn_rope(**more):
+    return {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 256, **more}
+
+
+def linear_rope(factor):
+    return {"rope_type": "linear", "factor": factor}
+
+
+USUAL = {
+    "vocab_size": ROWS,
+    "hidden_size": 96,
+    "intermediate_size": 160,
+    "num_hidden_layers": 2,
+    "max_position_embeddings": 4096,
+    "bos_token_id": tiny_model.BOS,
+    "eos_token_id": tiny_model.END,
+    "pad_token_id": None,
+}
+VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+
+# In the keys of transformers 4, in which most of these models were published.
+MODELS = {
+    "llama2": {"model_type": "llama", **heads(2, 2, 128)},
+    "llama2-linear-biases": {
+        "model_type": "llama",
+        **heads(3, 1, 80),
+        "rope_scaling": linear_rope(4.0),
+        "attention_bias": True,
+        "mlp_bias": True,
+    },
+    "llama3": {"model_type": "llama", **heads(4, 1, 128), "rope_theta": 5e5},
+    "llama3.1": {
+        "model_type": "llama",
+        **heads(4, 2, 128),
+        "rope_theta": 5e5,
+        "rope_scaling": llama3_rope(8.0),
+    },
+    "llama3.2": {
+        "model_type": "llama",
+        **heads(6, 2, 64),
+        "rope_theta": 5e5,
+        "rope_scaling": llama3_rope(32.0),
+        "tie_word_embeddings": True,
+    },
+    "mistral-0.1": {"model_type": "mistral", **heads(4, 2, 128), "sliding_window": 400},
+    "mistral-0.3": {"model_type": "mistral", **heads(4, 1, 128), "sliding_window": None, "rope_theta": 1e6},
+    "gemma": {"model_type": "gemma", **heads(2, 1, 256), "hidden_act": "gelu"},
+    "gemma2": {"model_type": "gemma2", **heads(2, 1, 256), "num_hidden_layers": 3, "sliding_window": 200},
+    "gemma2-scalar": {
+        "model_type": "gemma2",
+        **heads(4, 2, 128),
+        "query_pre_attn_scalar": 144,
+        "sliding_window": 37,
+    },
+    "gemma3": {"model_type": "gemma3_text", **heads(2, 1, 256), "num_hidden_layers": 7, "sliding_window": 48},
+    "gemma3-multimodal": {
+        "model_type": "gemma3",
+        **heads(2, 2, 72),
+        "query_pre_attn_scalar": 72,
+        "num_hidden_layers": 6,
+        "sliding_window": 130,
+        "rope_scaling": linear_rope(8.0),
+    },
+    "qwen2": {
+        "model_type": "qwen2",
+        **heads(7, 1, 64),
+        "rope_theta": 1e6,
+        "sliding_window": 50,
+        "max_window_layers": 1,
+        "use_sliding_window": False,
+        "tie_word_embeddings": True,
+    },
+    "qwen2-sliding": {
+        "model_type": "qwen2",
+        **heads(2, 1, 64),
+        "sliding_window": 50,
+        "max_window_layers": 1,
+        "use_sliding_window": True,
+    },
+    "qwen2.5-yarn": {
+        "model_type": "qwen2",
+        **heads(5, 1, 128),
+        "rope_theta": 1e6,
+        "rope_scaling": yarn_rope(),
+    },
+    "qwen3": {"model_type": "qwen3", **heads(4, 2, 128), "rope_theta": 1e6, "tie_word_embeddings": True},
+    "qwen3-yarn": {
+        "model_type": "qwen3",
+        **heads(3, 1, 96),
+        "rope_scaling": yarn_rope(attention_factor=0.9, beta_fast=16.0, beta_slow=2.0, truncate=False),
+    },
+}
+
+# What llama.cpp's converter leaves out of a GGUF file, as the change to the config that has the same effect.
+LOST_IN_GGUF = {
+    "mistral-0.1": {"sliding_window": None},
+    "gemma2-scalar": {"query_pre_attn_scalar": 128},
+    "qwen2-sliding": {"use_sliding_window": False},
+}
+# GGUF holds some of their RoPE in f32, so their logits are not those of the folder to the bit.
+ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn"]
+
+
+def config_json(settings):
+    config = copy.deepcopy(USUAL | settings)
+    if config["model_type"] != "gemma3":
+        return config
+    return {
+        "model_type": "gemma3",
+        "text_config": config | {"model_type": "gemma3_text"},
+        "vision_config": VISION,
+    }
+
+
+def write_config(folder, settings):
+    (folder / "config.json").write_text(json.dumps(config_json(settings)))
+
+
+def spread(name, model_type):
+    """Of a matrix's outputs, for inputs of size 1."""
+    if "q_proj" in name or "k_proj" in name:
+        return 2.2 if model_type == "gemma2" else 1.5  # its scores must come near enough to the cap
+    return 2 if "embed_tokens" in name or "lm_head" in name else 1
+
+
+def randomise(model, model_type):
+    generator = torch.Generator().manual_seed(0)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.normal_(0, 0.5, generator=generator)
+        elif parameter.ndim == 1:
+            middle = (1.5 if "q_norm" in name or "k_norm" in name else 1) - model_type.startswith("gemma")
+            parameter.uniform_(middle - 0.5, middle + 0.5, generator=generator)
+        else:
+            parameter.normal_(0, spread(name, model_type) * parameter.shape[-1] ** -0.5, generator=generator)
+
+
+def build(settings):
+    config = AutoConfig.for_model(**copy.deepcopy(config_json(settings)))
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=torch.float32)
+    model.requires_grad_(False).eval()
+    randomise(model, settings["model_type"])
+    return model
+
+
+def save(model, folder):
+    model.save_pretrained(folder)
+    tiny_model.write_tokenizer(folder, with_bos=False)
+    return folder
+
+
+def with_config(original, folder, settings):
+    """The same weights under a config in the keys of transformers 4, with the defaults left out."""
+    shutil.copytree(original, folder, dirs_exist_ok=True)
+    write_config(folder, settings)
+    return folder
+
+
+def logits(path, weights="f32", attention="exact", **feeding):
+    return library.logits(path, IDS, ROWS, weights, attention, **{"threads": 1} | feeding)
+
+
+def reference_logits(model):
+    return model(torch.tensor([IDS]), use_cache=False).logits[0].numpy()
