@@ -29,15 +29,15 @@ static lw_status read_input(const reader *r)
 }
 
 /* The text goes in where the template puts the user's message, before the question. The encoder holds tokens
- * back, so it is finished before each call that must come at a certain place. */
+ * back, so it is flushed before each call that must come at a certain place. */
 static lw_status write_span(void *user, const lw_span *span)
 {
     const reader *r = user;
     lw_status status = LW_OK;
     if (span->kind == LW_SPAN_TEXT) {
-        status = lw_encoder_finish(r->encoder);
+        status = lw_encoder_flush(r->encoder);
         status = status == LW_OK ? read_input(r) : status;
-        status = status == LW_OK ? lw_encoder_finish(r->encoder) : status;
+        status = status == LW_OK ? lw_encoder_flush(r->encoder) : status;
         status = status == LW_OK ? lw_stream_recall(r->stream, span->text, span->length, NULL, NULL) : status;
     }
     return status == LW_OK ? lw_encoder_write(r->encoder, span->text, span->length, span->kind) : status;

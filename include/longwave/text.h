@@ -27,8 +27,8 @@ typedef enum lw_span_kind {
 
 /* Turns text into tokens as it arrives, in fixed memory. The tokens do not depend on how the text is cut into
  * writes, even inside a character. Bytes that are not UTF-8 are read as U+FFFD. No BOS is added. Adjacent
- * spans are split as one text; a special token counts only if all of it is in template spans. A run of more
- * than 64 KiB that the model's rule does not split is cut. */
+ * spans are split as one text; a special token counts only if all of it is in template spans. SentencePiece
+ * models put a dummy space before a text. */
 typedef struct lw_encoder lw_encoder;
 
 /* Receives tokens in order. A status other than LW_OK ends the encoder's call, which returns it. */
@@ -43,11 +43,16 @@ LW_API void lw_encoder_free(lw_encoder *encoder);
  * held back is dropped. */
 LW_API lw_status lw_encoder_write(lw_encoder *encoder, const char *text, size_t length, lw_span_kind kind);
 
+/* Delivers what is held back, at the price of a cut between tokens here. What follows goes on with the same
+ * text, so it gets no dummy space. Call this on a new encoder to go on with a text that another one began. */
+LW_API lw_status lw_encoder_flush(lw_encoder *encoder);
+
 /* Ends the text and delivers the rest. The encoder can then start another. */
 LW_API lw_status lw_encoder_finish(lw_encoder *encoder);
 
 /* Turns tokens into text, one at a time. Every piece is valid UTF-8: an unfinished character is held back,
- * and bytes that form none become U+FFFD. Special tokens yield no text. */
+ * and bytes that form none become U+FFFD. Special tokens yield no text, and neither does the dummy space
+ * that a text starts with. To go on from earlier text, push its last token first, and ignore that piece. */
 typedef struct lw_decoder lw_decoder;
 
 /* The tokenizer must outlive the decoder. */

@@ -66,8 +66,9 @@ static lw_status prepare(char *text, size_t length, const char *path)
     return LW_OK;
 }
 
-static lw_status parse(json_t **out, char *text, size_t length, const char *path)
+lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path)
 {
+    *out = (lw_json){.file = path};
     static const char mark[] = "\xEF\xBB\xBF";
     if (strncmp(text, mark, strlen(mark)) == 0) {
         text += strlen(mark);
@@ -78,7 +79,7 @@ static lw_status parse(json_t **out, char *text, size_t length, const char *path
     json_error_t error = {0};
     json_t *node = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
     if (json_is_object(node)) {
-        *out = node;
+        out->node = node;
         return LW_OK;
     }
     if (node) {
@@ -104,7 +105,7 @@ lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_
     }
     lw_status status = lw_file_read(text, file, offset, length);
     if (status == LW_OK) {
-        status = parse(&out->node, text, length, file->path);
+        status = lw_json_parse(out, text, length, file->path);
     }
     free(text);
     return status;

@@ -28,7 +28,10 @@ lw_status lw_json_load(lw_json *out, const char *path, size_t limit);
 /* The same for `length` bytes inside a file, which must outlive the result. */
 lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_t length);
 
-/* For what the two calls above gave, also after a failure. What the getters gave goes with it. */
+/* The same for a text that ends with a NUL, which this may change. */
+lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path);
+
+/* For what the calls above gave, also after a failure. What the getters gave goes with it. */
 void lw_json_free(lw_json *json);
 
 /* The value, or NULL if the key is absent. Here and in the getters, null counts as absent. */

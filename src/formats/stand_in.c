@@ -44,3 +44,11 @@ lw_status lw_open_genuine(lw_file **out, const char *path)
     }
     return status;
 }
+
+lw_status lw_read_genuine(char **out, size_t *length, const char *path, size_t limit)
+{
+    lw_file *file = NULL;
+    LW_TRY(lw_open_genuine(&file, path));
+    lw_file_close(file);
+    return lw_file_read_all(out, length, path, limit);
+}

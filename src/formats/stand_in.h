@@ -7,4 +7,7 @@
 /* Opens a file, but refuses an empty one, a Git LFS pointer or a web page, and says what to do. */
 lw_status lw_open_genuine(lw_file **out, const char *path);
 
+/* As lw_file_read_all(), with those refusals. */
+lw_status lw_read_genuine(char **out, size_t *length, const char *path, size_t limit);
+
 #endif

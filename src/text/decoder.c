@@ -9,6 +9,8 @@
 
 struct lw_decoder {
     const lw_vocabulary *vocabulary;
+    bool has_dummy; /* whether the encoder puts a space before a text */
+    bool at_start;
     lw_mender mender;
     char piece[LW_MENDED_BYTES(LW_MAX_TOKEN_BYTES)];
 };
@@ -24,12 +26,20 @@ lw_status lw_decoder_create(lw_decoder **out, const lw_tokenizer *tokenizer)
         return LW_ERROR_MEMORY;
     }
     (*out)->vocabulary = &tokenizer->vocabulary;
+    (*out)->has_dummy = tokenizer->normalizer.spacing.at_start != LW_DUMMY_NEVER ||
+                        tokenizer->metaspace.at_start != LW_DUMMY_NEVER;
+    (*out)->at_start = true;
     return LW_OK;
 }
 
 void lw_decoder_free(lw_decoder *decoder)
 {
     free(decoder);
+}
+
+void lw_decoder_continue(lw_decoder *decoder)
+{
+    decoder->at_start = false;
 }
 
 lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder, lw_token token)
@@ -43,7 +53,9 @@ lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder
     }
     if (!lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPECIAL)) {
         lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
-        *length = lw_mender_write(decoder->piece, &decoder->mender, bytes.text, bytes.length);
+        size_t dummy = decoder->has_dummy && decoder->at_start && bytes.length > 0 && bytes.text[0] == ' ';
+        decoder->at_start = false;
+        *length = lw_mender_write(decoder->piece, &decoder->mender, bytes.text + dummy, bytes.length - dummy);
     }
     return LW_OK;
 }
@@ -52,4 +64,5 @@ void lw_decoder_finish(const char **text, size_t *length, lw_decoder *decoder)
 {
     *text = decoder->piece;
     *length = lw_mender_finish(decoder->piece, &decoder->mender);
+    decoder->at_start = true;
 }

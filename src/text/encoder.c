@@ -24,15 +24,16 @@ static lw_status build_stages(lw_encoder *encoder, const lw_tokenizer *tokenizer
 {
     const lw_vocabulary *vocabulary = &tokenizer->vocabulary;
     LW_TRY(lw_merger_prepend(&encoder->stages, vocabulary, &encoder->batch));
+    if (vocabulary->alphabet == LW_ALPHABET_SENTENCEPIECE) {
+        LW_TRY(lw_seamer_prepend(&encoder->stages, vocabulary));
+    }
     for (size_t rule = tokenizer->rule_count; rule-- > 0;) {
         LW_TRY(lw_splitter_prepend(&encoder->stages, tokenizer->rules[rule]));
     }
-    for (size_t pass = LW_ADDED_PASSES; pass-- > 0;) {
-        if (vocabulary->added[pass].count > 0) {
-            LW_TRY(lw_matcher_prepend(&encoder->stages, vocabulary, pass, &encoder->batch));
-        }
-    }
-    return LW_OK;
+    LW_TRY(lw_spacer_prepend(&encoder->stages, tokenizer->metaspace));
+    LW_TRY(lw_matcher_prepend(&encoder->stages, vocabulary, LW_ADDED_NORMALIZED, &encoder->batch));
+    LW_TRY(lw_normalizer_prepend(&encoder->stages, &tokenizer->normalizer));
+    return lw_matcher_prepend(&encoder->stages, vocabulary, LW_ADDED_RAW, &encoder->batch);
 }
 
 lw_status lw_encoder_create(lw_encoder **out, const lw_tokenizer *tokenizer, lw_tokens_fn on_tokens,
@@ -62,26 +63,27 @@ void lw_encoder_free(lw_encoder *encoder)
     if (!encoder) {
         return;
     }
-    while (encoder->stages) {
-        lw_stage *stage = encoder->stages;
-        encoder->stages = stage->next;
-        stage->methods->destroy(stage);
-    }
+    lw_stages_free(encoder->stages);
     free(encoder);
 }
 
-/* Ends a public call: delivers the tokens that are ready or, after a failure, starts afresh. */
+static void start_afresh(lw_encoder *encoder)
+{
+    for (lw_stage *stage = encoder->stages; stage; stage = stage->next) {
+        stage->methods->reset(stage);
+    }
+    encoder->batch.count = 0;
+    encoder->mender.count = 0;
+}
+
+/* Ends a public call: delivers the tokens that are ready or, after a failure, drops them. */
 static lw_status conclude(lw_encoder *encoder, lw_status status)
 {
     if (status == LW_OK) {
         status = lw_batch_deliver(&encoder->batch);
     }
     if (status != LW_OK) {
-        for (lw_stage *stage = encoder->stages; stage; stage = stage->next) {
-            stage->methods->reset(stage);
-        }
-        encoder->batch.count = 0;
-        encoder->mender.count = 0;
+        start_afresh(encoder);
     }
     return status;
 }
@@ -107,9 +109,16 @@ lw_status lw_encoder_write(lw_encoder *encoder, const char *text, size_t length,
     return conclude(encoder, write_chunks(encoder, text, length, kind));
 }
 
-lw_status lw_encoder_finish(lw_encoder *encoder)
+lw_status lw_encoder_flush(lw_encoder *encoder)
 {
     size_t mended = lw_mender_finish(encoder->mended, &encoder->mender);
     lw_status status = lw_stage_write(encoder->stages, encoder->mended, mended, LW_SPAN_TEXT);
-    return conclude(encoder, status == LW_OK ? lw_stage_cut(encoder->stages) : status);
+    return conclude(encoder, status == LW_OK ? lw_stage_cut(encoder->stages, LW_CUT_PIECE) : status);
+}
+
+lw_status lw_encoder_finish(lw_encoder *encoder)
+{
+    LW_TRY(lw_encoder_flush(encoder));
+    start_afresh(encoder);
+    return LW_OK;
 }

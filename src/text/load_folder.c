@@ -1,36 +1,43 @@
-/* A model folder: tokenizer.json, and what the files beside it say about BOS and end tokens. */
+/* A model folder: tokenizer.json or tokenizer.model, and what the files beside it say about BOS and end
+ * tokens. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "formats/json.h"
 #include "text/tokenizer.h"
 
 enum {
     MAX_CONFIG_BYTES = 16 << 20
 };
 
-typedef lw_status (*config_fn)(lw_tokenizer *tokenizer, const lw_json *config);
+enum {
+    JSON,
+    MODEL,
+    SETTINGS,
+    ADDED,
+    GENERATION,
+    CONFIG,
+    FILES
+};
 
-/* Does nothing if the folder lacks the file. */
-static lw_status read_config(lw_tokenizer *tokenizer, const char *folder, const char *name, config_fn apply)
+static const char *const names[FILES] = {[JSON] = "tokenizer.json",
+                                         [MODEL] = "tokenizer.model",
+                                         [SETTINGS] = "tokenizer_config.json",
+                                         [ADDED] = "added_tokens.json",
+                                         [GENERATION] = "generation_config.json",
+                                         [CONFIG] = "config.json"};
+
+typedef struct files {
+    char *paths[FILES];
+    lw_json configs[FILES];
+} files;
+
+/* One that the folder lacks has no keys. */
+static lw_status load_config(files *all, size_t file)
 {
-    char *path = lw_format("%s/%s", folder, name);
-    if (!path) {
-        return LW_ERROR_MEMORY;
-    }
-    lw_status status = LW_OK;
-    if (lw_is_file(path)) {
-        lw_json config;
-        status = lw_json_load(&config, path, MAX_CONFIG_BYTES);
-        if (status == LW_OK) {
-            status = apply(tokenizer, &config);
-        }
-        lw_json_free(&config);
-    }
-    free(path);
-    return status;
+    const char *path = all->paths[file];
+    return lw_is_file(path) ? lw_json_load(&all->configs[file], path, MAX_CONFIG_BYTES) : LW_OK;
 }
 
 static lw_status mark_end(lw_vocabulary *vocabulary, const json_t *id, const char *file)
@@ -75,7 +82,7 @@ static lw_status read_named(lw_token *out, const lw_tokenizer *tokenizer, const 
     lw_string name = {json_string_value(value), json_string_length(value)};
     *out = lw_vocabulary_find_name(&tokenizer->vocabulary, name);
     if (*out == LW_NO_TOKEN && name.length > 0) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%s: %s \"%.60s\" is not in tokenizer.json", config->file, key,
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: %s \"%.60s\" is not in the vocabulary", config->file, key,
                        name.text);
     }
     return LW_OK;
@@ -98,25 +105,48 @@ static lw_status read_settings(lw_tokenizer *tokenizer, const lw_json *config)
     return LW_OK;
 }
 
-static lw_status read_files(lw_tokenizer *tokenizer, const char *folder, const char *json)
+static lw_status read_vocabulary(lw_tokenizer *tokenizer, files *all, const char *folder)
 {
-    if (!lw_is_file(json)) {
-        return LW_FAIL(
-            LW_ERROR_IO,
-            "%s: there is no tokenizer.json; tokenizer.model, vocab.json and merges.txt are not supported",
-            folder);
+    if (lw_is_file(all->paths[JSON])) {
+        return lw_tokenizer_read_json(tokenizer, all->paths[JSON]);
     }
-    LW_TRY(lw_tokenizer_read_json(tokenizer, json));
-    LW_TRY(read_config(tokenizer, folder, "tokenizer_config.json", read_settings));
-    LW_TRY(read_config(tokenizer, folder, "generation_config.json", read_end_ids));
-    LW_TRY(read_config(tokenizer, folder, "config.json", read_end_ids));
+    if (lw_is_file(all->paths[MODEL])) {
+        LW_TRY(load_config(all, ADDED));
+        return lw_tokenizer_read_model(tokenizer, all->paths[MODEL], &all->configs[SETTINGS],
+                                       &all->configs[ADDED]);
+    }
+    return LW_FAIL(
+        LW_ERROR_IO,
+        "%s: there is no tokenizer.json or tokenizer.model; vocab.json, merges.txt and tekken.json are "
+        "not supported",
+        folder);
+}
+
+static lw_status read_files(lw_tokenizer *tokenizer, files *all, const char *folder)
+{
+    for (size_t file = 0; file < FILES; file++) {
+        all->paths[file] = lw_format("%s/%s", folder, names[file]);
+        if (!all->paths[file]) {
+            return LW_ERROR_MEMORY;
+        }
+    }
+    LW_TRY(load_config(all, SETTINGS));
+    LW_TRY(read_vocabulary(tokenizer, all, folder));
+    LW_TRY(read_settings(tokenizer, &all->configs[SETTINGS]));
+    for (size_t file = GENERATION; file <= CONFIG; file++) {
+        LW_TRY(load_config(all, file));
+        LW_TRY(read_end_ids(tokenizer, &all->configs[file]));
+    }
     return lw_template_read_folder(tokenizer, folder);
 }
 
 lw_status lw_tokenizer_read_folder(lw_tokenizer *tokenizer, const char *folder)
 {
-    char *json = lw_format("%s/tokenizer.json", folder);
-    lw_status status = json ? read_files(tokenizer, folder, json) : LW_ERROR_MEMORY;
-    free(json);
+    files all = {0};
+    lw_status status = read_files(tokenizer, &all, folder);
+    for (size_t file = 0; file < FILES; file++) {
+        lw_json_free(&all.configs[file]);
+        free(all.paths[file]);
+    }
     return status;
 }

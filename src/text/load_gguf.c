@@ -1,123 +1,118 @@
 /* The tokenizer inside a GGUF file. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "formats/gguf.h"
+#include "text/pieces.h"
 #include "text/tokenizer.h"
 
-/* The values of tokenizer.ggml.token_type that matter here. */
-enum {
-    TYPE_NORMAL = 1,
-    TYPE_UNKNOWN = 2,
-    TYPE_CONTROL = 3,
-    TYPE_USER_DEFINED = 4,
-    TYPE_UNUSED = 5
-};
-
-/* GGUF does not store split rules, only a name for them. */
+/* For byte-level BPE, GGUF does not store the split rules and the normaliser, only a name for them. */
 typedef struct preset {
-    const char *name;
+    const char *names[3];
     const char *rules[2];
+    bool nfc;
     bool ignore_merges;
     bool add_bos; /* unless the file says */
 } preset;
 
 static const preset presets[] = {
-    {"gpt-2", {LW_PATTERN_GPT2, NULL}, false, false},
-    {"llama-bpe", {LW_PATTERN_LLAMA3, NULL}, true, true},
-    {"smollm", {LW_PATTERN_DIGIT, LW_PATTERN_GPT2}, false, false},
+    {.names = {"gpt-2"}, .rules = {LW_PATTERN_GPT2}},
+    {.names = {"llama-bpe", "llama3", "llama-v3"},
+     .rules = {LW_PATTERN_LLAMA3},
+     .ignore_merges = true,
+     .add_bos = true},
+    {.names = {"qwen2", "deepseek-r1-qwen"}, .rules = {LW_PATTERN_QWEN2}, .nfc = true},
+    {.names = {"smaug-bpe"}, .rules = {LW_PATTERN_LLAMA3}},
+    {.names = {"smollm"}, .rules = {LW_PATTERN_DIGIT, LW_PATTERN_GPT2}},
+    {.names = {"tekken", "pixtral"}, .rules = {LW_PATTERN_TEKKEN}, .ignore_merges = true, .add_bos = true},
 };
 
 typedef struct arrays {
     lw_gguf_text *tokens;
     int64_t *types;
+    float *scores;
     lw_gguf_text *merges;
     size_t token_count;
     size_t type_count;
+    size_t score_count;
     size_t merge_count;
 } arrays;
-
-static lw_status find_preset(const preset **out, const lw_gguf *gguf)
-{
-    const char *name = NULL;
-    LW_TRY(lw_gguf_string(&name, NULL, gguf, "tokenizer.ggml.model", LW_REQUIRED));
-    if (strcmp(name, "gpt2") != 0) {
-        return LW_FAIL(LW_ERROR_UNSUPPORTED,
-                       "%s: the tokenizer model \"%.60s\" is not supported, only \"gpt2\" (byte-level BPE)",
-                       lw_gguf_path(gguf), name);
-    }
-    LW_TRY(lw_gguf_string(&name, NULL, gguf, "tokenizer.ggml.pre", LW_REQUIRED));
-    for (size_t i = 0; i < LW_COUNT(presets); i++) {
-        if (strcmp(name, presets[i].name) == 0) {
-            *out = &presets[i];
-            return LW_OK;
-        }
-    }
-    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the pre-tokenizer \"%.60s\" is not supported",
-                   lw_gguf_path(gguf), name);
-}
 
 static lw_string string_of(lw_gguf_text text)
 {
     return (lw_string){text.text, text.length};
 }
 
-static lw_status set_token(lw_vocabulary *vocabulary, lw_token token, lw_string text, int64_t type)
+/* Converters fill the list up to the model's rows with these, and older ones call them user-defined. */
+static bool is_padding(lw_string text, size_t id)
 {
-    if (type == TYPE_UNUSED) {
-        return LW_OK; /* it only pads the list to the model's rows */
-    }
-    bool special = type == TYPE_CONTROL || type == TYPE_UNKNOWN;
-    bool added = special || type == TYPE_USER_DEFINED;
-    LW_TRY(lw_vocabulary_set(vocabulary, token, text, added));
-    if (special) {
-        lw_vocabulary_mark(vocabulary, token, LW_TOKEN_SPECIAL);
-    }
-    return added && text.length > 0 ? lw_vocabulary_add(vocabulary, token, text, 0) : LW_OK;
+    char name[32];
+    return text.length > 1 && memcmp(text.text, "[P", 2) == 0 &&
+           (size_t)snprintf(name, sizeof name, "[PAD%zu]", id) == text.length &&
+           memcmp(name, text.text, text.length) == 0;
 }
 
-static lw_status build_vocabulary(lw_vocabulary *vocabulary, const arrays *from)
+static lw_status list_pieces(lw_pieces *pieces, const arrays *from)
 {
-    if (from->types && from->type_count != from->token_count) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%zu token types for %zu tokens", from->type_count,
-                       from->token_count);
+    if ((from->types && from->type_count != from->token_count) ||
+        (from->scores && from->score_count != from->token_count)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%zu token types and %zu scores for %zu tokens", from->type_count,
+                       from->score_count, from->token_count);
     }
-    size_t size = from->token_count;
-    while (from->types && size > 0 && from->types[size - 1] == TYPE_UNUSED) {
-        size--;
+    for (size_t i = 0; i < from->token_count; i++) {
+        int64_t type = from->types ? from->types[i] : LW_PIECE_NORMAL;
+        lw_piece *piece = NULL;
+        LW_TRY(lw_pieces_at(&piece, pieces, (int64_t)i));
+        piece->text = string_of(from->tokens[i]);
+        piece->score = from->scores ? from->scores[i] : 0;
+        if (!is_padding(piece->text, i)) {
+            piece->type =
+                type >= LW_PIECE_NORMAL && type <= LW_PIECE_BYTE ? (lw_piece_type)type : LW_PIECE_NORMAL;
+        }
+        /* Most files have turned the space marks of user-defined pieces into spaces, but not all. */
+        piece->normalized = piece->type == LW_PIECE_USER_DEFINED &&
+                            pieces->alphabet == LW_ALPHABET_SENTENCEPIECE &&
+                            memmem(piece->text.text, piece->text.length, LW_SPACE_MARK, LW_SPACE_MARK_BYTES);
     }
-    LW_TRY(lw_vocabulary_init(vocabulary, size, from->merge_count));
-    for (size_t i = 0; i < size; i++) {
-        int64_t type = from->types ? from->types[i] : TYPE_NORMAL;
-        LW_TRY(set_token(vocabulary, (lw_token)i, string_of(from->tokens[i]), type));
-    }
-    lw_vocabulary_index(vocabulary);
-    for (size_t i = 0; i < from->merge_count; i++) {
-        LW_TRY(lw_vocabulary_merge_line(vocabulary, string_of(from->merges[i])));
-    }
-    lw_vocabulary_seal(vocabulary);
     return LW_OK;
 }
 
-static lw_status read_arrays(arrays *out, const lw_gguf *gguf)
+static lw_status build_vocabulary(lw_vocabulary *vocabulary, lw_pieces *pieces, const arrays *from)
+{
+    LW_TRY(list_pieces(pieces, from));
+    LW_TRY(lw_pieces_build(vocabulary, pieces, from->merge_count));
+    for (size_t i = 0; i < from->merge_count; i++) {
+        LW_TRY(lw_vocabulary_merge_line(vocabulary, string_of(from->merges[i])));
+    }
+    return pieces->alphabet == LW_ALPHABET_SENTENCEPIECE ? lw_pieces_rank(vocabulary, pieces) : LW_OK;
+}
+
+static lw_status read_arrays(arrays *out, const lw_gguf *gguf, lw_alphabet alphabet)
 {
     LW_TRY(lw_gguf_strings(&out->tokens, &out->token_count, gguf, "tokenizer.ggml.tokens", LW_REQUIRED));
     LW_TRY(lw_gguf_integers(&out->types, &out->type_count, gguf, "tokenizer.ggml.token_type", LW_OPTIONAL));
+    if (alphabet == LW_ALPHABET_SENTENCEPIECE) {
+        return lw_gguf_floats(&out->scores, &out->score_count, gguf, "tokenizer.ggml.scores", LW_OPTIONAL);
+    }
     return lw_gguf_strings(&out->merges, &out->merge_count, gguf, "tokenizer.ggml.merges", LW_REQUIRED);
 }
 
-static lw_status read_vocabulary(lw_vocabulary *vocabulary, const lw_gguf *gguf)
+static lw_status read_vocabulary(lw_vocabulary *vocabulary, const lw_gguf *gguf, lw_alphabet alphabet)
 {
     arrays from = {0};
-    lw_status status = read_arrays(&from, gguf);
+    lw_pieces pieces = {.alphabet = alphabet};
+    lw_status status = read_arrays(&from, gguf, alphabet);
     if (status == LW_OK) {
-        status = lw_blame(build_vocabulary(vocabulary, &from), lw_gguf_path(gguf));
+        status = lw_blame(build_vocabulary(vocabulary, &pieces, &from), lw_gguf_path(gguf));
     }
+    free(pieces.items);
     free(from.tokens);
     free(from.types);
+    free(from.scores);
     free(from.merges);
     return status;
 }
@@ -154,26 +149,70 @@ static lw_status read_ids(lw_tokenizer *tokenizer, const lw_gguf *gguf, bool add
     return LW_OK;
 }
 
-static lw_status read_metadata(lw_tokenizer *tokenizer, const lw_gguf *gguf)
+static lw_status require_off(const lw_gguf *gguf, const char *key)
 {
-    static const char *const options[] = {"tokenizer.ggml.add_space_prefix", "tokenizer.ggml.add_eos_token",
-                                          "tokenizer.ggml.remove_extra_whitespaces"};
-    const char *path = lw_gguf_path(gguf);
-    const preset *kind = NULL;
-    LW_TRY(find_preset(&kind, gguf));
-    for (size_t i = 0; i < LW_COUNT(options); i++) {
-        bool on = false;
-        LW_TRY(lw_gguf_bool(&on, gguf, options[i], LW_OPTIONAL));
-        if (on) {
-            return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the option \"%s\" is not supported", path, options[i]);
+    bool on = false;
+    LW_TRY(lw_gguf_bool(&on, gguf, key, LW_OPTIONAL));
+    return on ? LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the option \"%s\" is not supported", lw_gguf_path(gguf),
+                        key)
+              : LW_OK;
+}
+
+static lw_status find_preset(const preset **out, const lw_gguf *gguf)
+{
+    const char *name = NULL;
+    LW_TRY(lw_gguf_string(&name, NULL, gguf, "tokenizer.ggml.pre", LW_REQUIRED));
+    for (const preset *kind = presets; kind < presets + LW_COUNT(presets); kind++) {
+        for (size_t i = 0; i < LW_COUNT(kind->names) && kind->names[i]; i++) {
+            if (strcmp(name, kind->names[i]) == 0) {
+                *out = kind;
+                return LW_OK;
+            }
         }
     }
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the pre-tokenizer \"%.60s\" is not supported",
+                   lw_gguf_path(gguf), name);
+}
+
+static lw_status read_byte_level(lw_tokenizer *tokenizer, const lw_gguf *gguf)
+{
+    const preset *kind = NULL;
+    LW_TRY(find_preset(&kind, gguf));
+    LW_TRY(require_off(gguf, "tokenizer.ggml.add_space_prefix"));
     for (size_t i = 0; i < LW_COUNT(kind->rules) && kind->rules[i]; i++) {
-        LW_TRY(lw_blame(lw_tokenizer_add_rule(tokenizer, kind->rules[i], false), path));
+        LW_TRY(lw_blame(lw_tokenizer_add_rule(tokenizer, kind->rules[i], false), lw_gguf_path(gguf)));
     }
-    LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf));
+    LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf, LW_ALPHABET_BYTE_LEVEL));
+    tokenizer->normalizer.nfc = kind->nfc;
     tokenizer->vocabulary.ignore_merges = kind->ignore_merges;
-    LW_TRY(read_ids(tokenizer, gguf, kind->add_bos));
+    return read_ids(tokenizer, gguf, kind->add_bos);
+}
+
+static lw_status read_sentencepiece(lw_tokenizer *tokenizer, const lw_gguf *gguf)
+{
+    /* Early files of Gemma do not say that it has no dummy space. */
+    const char *architecture = "";
+    LW_TRY(lw_gguf_string(&architecture, NULL, gguf, "general.architecture", LW_OPTIONAL));
+    bool add_space_prefix = strncmp(architecture, "gemma", strlen("gemma")) != 0;
+    LW_TRY(lw_gguf_bool(&add_space_prefix, gguf, "tokenizer.ggml.add_space_prefix", LW_OPTIONAL));
+    tokenizer->normalizer.spacing = lw_sentencepiece_spacing(add_space_prefix);
+    LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf, LW_ALPHABET_SENTENCEPIECE));
+    return read_ids(tokenizer, gguf, true);
+}
+
+static lw_status read_metadata(lw_tokenizer *tokenizer, const lw_gguf *gguf)
+{
+    const char *model = NULL;
+    LW_TRY(lw_gguf_string(&model, NULL, gguf, "tokenizer.ggml.model", LW_REQUIRED));
+    bool byte_level = strcmp(model, "gpt2") == 0;
+    if (!byte_level && strcmp(model, "llama") != 0) {
+        return LW_FAIL(LW_ERROR_UNSUPPORTED,
+                       "%s: the tokenizer model \"%.60s\" is not supported, only \"gpt2\" and \"llama\"",
+                       lw_gguf_path(gguf), model);
+    }
+    LW_TRY(require_off(gguf, "tokenizer.ggml.add_eos_token"));
+    LW_TRY(require_off(gguf, "tokenizer.ggml.remove_extra_whitespaces"));
+    LW_TRY(byte_level ? read_byte_level(tokenizer, gguf) : read_sentencepiece(tokenizer, gguf));
     return lw_template_read_gguf(tokenizer, gguf);
 }
 

@@ -1,14 +1,14 @@
 /* Finds added tokens in the text: the leftmost, and of those the longest. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "text/stage.h"
+#include "text/unicode.h"
 #include "text/utf8.h"
 
 enum {
-    BUFFER_BYTES = 8 * LW_MAX_ADDED_BYTES
+    BUFFER_BYTES = 8 * LW_MAX_ADDED_BYTES,
+    STRIP_BYTES = 256 /* the most white space that a token takes from its left, where it must be held back */
 };
 
 typedef struct matcher {
@@ -16,6 +16,7 @@ typedef struct matcher {
     const lw_vocabulary *vocabulary;
     const lw_added_list *list;
     lw_batch *batch;
+    bool stripping; /* white space still belongs to the token before it */
     size_t used;
     char text[BUFFER_BYTES];
     uint8_t kinds[BUFFER_BYTES]; /* the lw_span_kind of each byte */
@@ -74,6 +75,20 @@ static lw_status pass_on(const matcher *self, size_t from, size_t to)
     return LW_OK;
 }
 
+/* Where the white space that ends at `at` starts, but not before `from`. */
+static size_t strip_left(const matcher *self, size_t from, size_t at)
+{
+    size_t start = at;
+    while (start > from) {
+        size_t before = lw_utf8_fit(self->text, start, start - 1);
+        if (at - before > STRIP_BYTES || !lw_unicode_is_space(lw_utf8_code(self->text + before))) {
+            break;
+        }
+        start = before;
+    }
+    return start;
+}
+
 static lw_status scan(matcher *self, bool ended)
 {
     size_t passed = 0;
@@ -83,15 +98,21 @@ static lw_status scan(matcher *self, bool ended)
         if (self->list->starts[(uint8_t)self->text[at]] && !longest_at(&found, self, at) && !ended) {
             break;
         }
-        if (!found) {
-            at++;
+        if (found) {
+            LW_TRY(pass_on(self, passed, found->strips_left ? strip_left(self, passed, at) : at));
+            LW_TRY(lw_stage_cut(self->stage.next, LW_CUT_TOKEN));
+            LW_TRY(lw_batch_push(self->batch, found->token));
+            at += found->length;
+            passed = at;
+            self->stripping = found->strips_right;
             continue;
         }
-        LW_TRY(pass_on(self, passed, at));
-        LW_TRY(lw_stage_cut(self->stage.next));
-        LW_TRY(lw_batch_push(self->batch, found->token));
-        at += found->length;
-        passed = at;
+        self->stripping = self->stripping && lw_unicode_is_space(lw_utf8_code(self->text + at));
+        at += lw_utf8_length(self->text[at]);
+        passed = self->stripping ? at : passed;
+    }
+    if (self->list->strips_left && !ended) {
+        at = strip_left(self, passed, at);
     }
     LW_TRY(pass_on(self, passed, at));
     self->used -= at;
@@ -115,33 +136,32 @@ static lw_status matcher_write(lw_stage *stage, const char *text, size_t length,
     return LW_OK;
 }
 
-static lw_status matcher_cut(lw_stage *stage)
-{
-    LW_TRY(scan((matcher *)stage, true));
-    return lw_stage_cut(stage->next);
-}
-
 static void matcher_reset(lw_stage *stage)
 {
-    ((matcher *)stage)->used = 0;
+    matcher *self = (matcher *)stage;
+    self->used = 0;
+    self->stripping = false;
 }
 
-static void matcher_destroy(lw_stage *stage)
+static lw_status matcher_cut(lw_stage *stage, lw_cut cut)
 {
-    free(stage);
+    LW_TRY(scan((matcher *)stage, true));
+    matcher_reset(stage);
+    return lw_stage_cut(stage->next, cut);
 }
 
 lw_status lw_matcher_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, size_t pass, lw_batch *batch)
 {
-    static const lw_stage_methods methods = {matcher_write, matcher_cut, matcher_reset, matcher_destroy};
-    matcher *self = lw_alloc(1, sizeof *self);
+    static const lw_stage_methods methods = {matcher_write, matcher_cut, matcher_reset, NULL};
+    if (vocabulary->added[pass].count == 0) {
+        return LW_OK;
+    }
+    matcher *self = lw_stage_prepend(chain, &methods, sizeof *self);
     if (!self) {
         return LW_ERROR_MEMORY;
     }
-    self->stage = (lw_stage){&methods, *chain};
     self->vocabulary = vocabulary;
     self->list = &vocabulary->added[pass];
     self->batch = batch;
-    *chain = &self->stage;
     return LW_OK;
 }

@@ -1,28 +1,33 @@
 /* Byte-pair encoding of one piece: merge the pair of lowest rank, leftmost first, until none is left. A heap
  * of candidates over a linked list makes that n log n. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/memory.h"
-#include "base/numbers.h"
 #include "text/stage.h"
+#include "text/utf8.h"
 
 enum {
-    NONE = -1
+    NONE = -1,
+    /* Of a piece that overflows, this much is merged again with what follows, which could change it. */
+    OVERLAP_BYTES = 2048
 };
 
+/* Symbols are indexed by where their text starts. */
 typedef struct symbol {
-    lw_token token; /* LW_NO_TOKEN once it is merged into the one before */
+    lw_token token; /* LW_NO_TOKEN for a character that has none */
     int32_t previous;
-    int32_t next;
+    int32_t next;    /* for the last one, the length of the text */
+    lw_token merged; /* what this and the next would become */
+    uint32_t rank;   /* of that merge, or LW_NO_RANK */
 } symbol;
 
 typedef struct merger {
     lw_stage stage;
     const lw_vocabulary *vocabulary;
     lw_batch *batch;
-    size_t used;
+    bool partial;       /* some of this piece has gone already */
+    bool after_unknown; /* that ended with the unknown token */
+    int32_t used;
     size_t candidates;
     char text[LW_MAX_PIECE_BYTES];
     symbol symbols[LW_MAX_PIECE_BYTES];
@@ -65,88 +70,160 @@ static bool may_form(const merger *self, lw_token token)
     return token != LW_NO_TOKEN && !lw_vocabulary_is(self->vocabulary, token, LW_TOKEN_SPECIAL);
 }
 
+static lw_token find(const merger *self, int32_t from, int32_t to)
+{
+    lw_token token = lw_vocabulary_find(self->vocabulary, self->text + from, (size_t)(to - from));
+    return may_form(self, token) ? token : LW_NO_TOKEN;
+}
+
 /* Offers the pair that starts at `position`, if there is one and it merges. */
 static void propose(merger *self, int32_t position)
 {
-    if (position == NONE || self->symbols[position].next == NONE) {
+    const lw_vocabulary *vocabulary = self->vocabulary;
+    symbol *left = &self->symbols[position];
+    left->rank = LW_NO_RANK;
+    if (left->next == self->used) {
         return;
     }
-    const symbol *left = &self->symbols[position];
-    const lw_merge *merge =
-        lw_vocabulary_find_merge(self->vocabulary, left->token, self->symbols[left->next].token);
-    if (merge && may_form(self, merge->result)) {
-        uint64_t rank = (uint64_t)(merge - self->vocabulary->merges);
-        heap_push(self, (rank << 32) | (uint32_t)position);
+    const symbol *right = &self->symbols[left->next];
+    if (vocabulary->ranks) {
+        left->merged = find(self, position, right->next);
+        left->rank = left->merged != LW_NO_TOKEN ? vocabulary->ranks[left->merged] : LW_NO_RANK;
+    } else {
+        const lw_merge *merge = lw_vocabulary_find_merge(vocabulary, left->token, right->token);
+        if (merge && may_form(self, merge->result)) {
+            left->merged = merge->result;
+            left->rank = (uint32_t)(merge - vocabulary->merges);
+        }
+    }
+    if (left->rank != LW_NO_RANK) {
+        heap_push(self, ((uint64_t)left->rank << 32) | (uint32_t)position);
     }
 }
 
 static void apply(merger *self, uint64_t key)
 {
-    const lw_merge *merge = &self->vocabulary->merges[key >> 32];
     int32_t position = (int32_t)(key & UINT32_MAX);
     symbol *left = &self->symbols[position];
-    if (left->token != merge->left || left->next == NONE || self->symbols[left->next].token != merge->right) {
+    if (left->rank != key >> 32) {
         return; /* an earlier merge took one of the two */
     }
     symbol *right = &self->symbols[left->next];
-    left->token = merge->result;
+    left->token = left->merged;
     left->next = right->next;
-    right->token = LW_NO_TOKEN;
-    if (left->next != NONE) {
+    right->rank = LW_NO_RANK;
+    if (left->next != self->used) {
         self->symbols[left->next].previous = position;
     }
-    propose(self, left->previous);
+    if (left->previous != NONE) {
+        propose(self, left->previous);
+    }
     propose(self, position);
 }
 
-/* One symbol per byte, and returns their count. The neighbours of a dropped byte may merge. */
-static int32_t link_bytes(merger *self, size_t length)
+/* One symbol per character. Returns the first one's position. */
+static int32_t link_characters(merger *self)
+{
+    int32_t previous = NONE;
+    for (int32_t at = 0; at < self->used;) {
+        int32_t next = at + (int32_t)lw_utf8_length(self->text[at]);
+        self->symbols[at] = (symbol){.token = find(self, at, next), .previous = previous, .next = next};
+        previous = at;
+        at = next;
+    }
+    return 0;
+}
+
+/* The same for bytes. The neighbours of a dropped byte may merge. */
+static int32_t link_bytes(merger *self)
 {
     const lw_vocabulary *vocabulary = self->vocabulary;
-    int32_t count = 0;
+    int32_t first = self->used;
+    int32_t *link = &first;
+    int32_t previous = NONE;
     bool after_unknown = false;
-    for (size_t i = 0; i < length; i++) {
-        lw_token token = vocabulary->byte_tokens[(uint8_t)self->text[i]];
+    for (int32_t at = 0; at < self->used; at++) {
+        lw_token token = vocabulary->byte_tokens[(uint8_t)self->text[at]];
         bool unknown = token == LW_NO_TOKEN;
         if (unknown && !(after_unknown && vocabulary->fuse_unknown)) {
             token = vocabulary->unknown;
         }
         after_unknown = unknown;
         if (token != LW_NO_TOKEN) {
-            self->symbols[count] = (symbol){token, count - 1, count + 1};
-            count++;
+            self->symbols[at] = (symbol){.token = token, .previous = previous, .next = self->used};
+            *link = at;
+            link = &self->symbols[at].next;
+            previous = at;
         }
     }
-    if (count > 0) {
-        self->symbols[count - 1].next = NONE;
-    }
-    return count;
+    return first;
 }
 
-static lw_status merger_cut(lw_stage *stage)
+/* A character with no token becomes a token for each byte or, failing that, the unknown token. */
+static lw_status fall_back(merger *self, int32_t from, int32_t to)
 {
-    merger *self = (merger *)stage;
-    size_t length = self->used;
-    if (length == 0) {
-        return LW_OK;
+    const lw_vocabulary *vocabulary = self->vocabulary;
+    bool known = true;
+    for (int32_t at = from; at < to; at++) {
+        known = known && may_form(self, vocabulary->byte_tokens[(uint8_t)self->text[at]]);
     }
-    self->used = 0;
-    if (self->vocabulary->ignore_merges) {
-        lw_token whole = lw_vocabulary_find(self->vocabulary, self->text, length);
-        if (may_form(self, whole)) {
-            return lw_batch_push(self->batch, whole);
-        }
+    bool fused = self->after_unknown && vocabulary->fuse_unknown;
+    self->after_unknown = !known;
+    if (!known) {
+        return fused || vocabulary->unknown == LW_NO_TOKEN ? LW_OK
+                                                           : lw_batch_push(self->batch, vocabulary->unknown);
     }
-    int32_t count = link_bytes(self, length);
-    for (int32_t position = 0; position < count; position++) {
+    for (int32_t at = from; at < to; at++) {
+        LW_TRY(lw_batch_push(self->batch, vocabulary->byte_tokens[(uint8_t)self->text[at]]));
+    }
+    return LW_OK;
+}
+
+/* Merges all that is held, passes on the tokens that start before `limit`, and keeps the text of the rest. */
+static lw_status merge(merger *self, int32_t limit)
+{
+    bool by_characters = self->vocabulary->alphabet == LW_ALPHABET_SENTENCEPIECE;
+    int32_t at = by_characters ? link_characters(self) : link_bytes(self);
+    for (int32_t position = at; position < self->used; position = self->symbols[position].next) {
         propose(self, position);
     }
     while (self->candidates > 0) {
         apply(self, heap_pop(self));
     }
-    for (int32_t position = count > 0 ? 0 : NONE; position != NONE; position = self->symbols[position].next) {
-        LW_TRY(lw_batch_push(self->batch, self->symbols[position].token));
+    for (; at < limit; at = self->symbols[at].next) {
+        if (self->symbols[at].token == LW_NO_TOKEN) {
+            LW_TRY(fall_back(self, at, self->symbols[at].next));
+        } else {
+            self->after_unknown = false;
+            LW_TRY(lw_batch_push(self->batch, self->symbols[at].token));
+        }
     }
+    self->used -= at;
+    memmove(self->text, self->text + at, (size_t)self->used);
+    self->partial = true;
+    return LW_OK;
+}
+
+static void merger_reset(lw_stage *stage)
+{
+    merger *self = (merger *)stage;
+    self->used = 0;
+    self->partial = false;
+    self->after_unknown = false;
+}
+
+static lw_status merger_cut(lw_stage *stage, lw_cut cut)
+{
+    merger *self = (merger *)stage;
+    if (cut == LW_CUT_SEAM) {
+        return merge(self, self->used);
+    }
+    if (self->used > 0) {
+        bool may_be_whole = self->vocabulary->ignore_merges && !self->partial;
+        lw_token whole = may_be_whole ? find(self, 0, self->used) : LW_NO_TOKEN;
+        LW_TRY(whole != LW_NO_TOKEN ? lw_batch_push(self->batch, whole) : merge(self, self->used));
+    }
+    merger_reset(stage);
     return LW_OK;
 }
 
@@ -155,38 +232,26 @@ static lw_status merger_write(lw_stage *stage, const char *text, size_t length, 
     (void)kind;
     merger *self = (merger *)stage;
     while (length > 0) {
-        if (self->used == LW_MAX_PIECE_BYTES) {
-            LW_TRY(merger_cut(stage));
-        }
-        size_t taken = lw_min(length, LW_MAX_PIECE_BYTES - self->used);
+        size_t taken = lw_utf8_fit(text, length, (size_t)(LW_MAX_PIECE_BYTES - self->used));
         memcpy(self->text + self->used, text, taken);
-        self->used += taken;
+        self->used += (int32_t)taken;
         text += taken;
         length -= taken;
+        if (length > 0) {
+            LW_TRY(merge(self, self->used - OVERLAP_BYTES));
+        }
     }
     return LW_OK;
 }
 
-static void merger_reset(lw_stage *stage)
-{
-    ((merger *)stage)->used = 0;
-}
-
-static void merger_destroy(lw_stage *stage)
-{
-    free(stage);
-}
-
 lw_status lw_merger_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, lw_batch *batch)
 {
-    static const lw_stage_methods methods = {merger_write, merger_cut, merger_reset, merger_destroy};
-    merger *self = lw_alloc(1, sizeof *self);
+    static const lw_stage_methods methods = {merger_write, merger_cut, merger_reset, NULL};
+    merger *self = lw_stage_prepend(chain, &methods, sizeof *self);
     if (!self) {
         return LW_ERROR_MEMORY;
     }
-    self->stage = (lw_stage){&methods, *chain};
     self->vocabulary = vocabulary;
     self->batch = batch;
-    *chain = &self->stage;
     return LW_OK;
 }

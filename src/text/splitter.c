@@ -2,11 +2,9 @@
  *
  * PCRE2's hard partial matching reports when a search has touched the end of what it was given. A match that
  * has not is final, whatever follows. That is why the pieces do not depend on how the text arrives. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "text/stage.h"
 #include "text/utf8.h"
 
@@ -23,6 +21,7 @@ typedef struct splitter {
     pcre2_match_data *match;
     size_t used;
     size_t search_at; /* how much text to gather before the next search */
+    bool resumes;     /* the next match is the rest of a piece that overflowed */
     char text[BUFFER_BYTES];
 } splitter;
 
@@ -50,14 +49,27 @@ static lw_status advance(splitter *self, size_t *at, size_t end, bool ended)
     }
     *at = bounds[1];
     LW_TRY(pass_on(self, from, bounds[0]));
-    LW_TRY(lw_stage_cut(self->stage.next));
+    if (!self->resumes) {
+        LW_TRY(lw_stage_cut(self->stage.next, LW_CUT_PIECE));
+    }
+    self->resumes = false;
     LW_TRY(pass_on(self, bounds[0], bounds[1]));
-    return lw_stage_cut(self->stage.next);
+    return lw_stage_cut(self->stage.next, LW_CUT_PIECE);
 }
 
-/* Splits up to `end` as if the text ended there. */
-static lw_status finish(splitter *self, size_t *at, size_t end)
+/* The longest piece allowed, up to `end`, was not enough to settle the match that starts at `*at`. */
+static lw_status overflow(splitter *self, size_t *at, size_t end)
 {
+    size_t from = *at;
+    int result =
+        pcre2_match(self->pattern, (PCRE2_SPTR)self->text, end, from, PCRE2_NO_UTF_CHECK, self->match, NULL);
+    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(self->match);
+    if (result >= 0 && bounds[0] == from && bounds[1] == end) {
+        /* One long run. Its second half will match as a run too, so the piece goes on from there, uncut. */
+        *at += lw_utf8_fit(self->text + from, end - from, LW_MAX_PIECE_BYTES / 2);
+        self->resumes = true;
+        return pass_on(self, from, *at);
+    }
     while (*at < end) {
         LW_TRY(advance(self, at, end, true));
     }
@@ -76,8 +88,7 @@ static lw_status split(splitter *self, bool ended)
             break;
         }
         if (at == from) {
-            /* The longest piece allowed was not enough to settle the match that starts here. */
-            LW_TRY(finish(self, &at, end));
+            LW_TRY(overflow(self, &at, end));
         }
     }
     self->used -= at;
@@ -105,39 +116,34 @@ static lw_status splitter_write(lw_stage *stage, const char *text, size_t length
     return LW_OK;
 }
 
-static lw_status splitter_cut(lw_stage *stage)
-{
-    LW_TRY(split((splitter *)stage, true));
-    return lw_stage_cut(stage->next);
-}
-
 static void splitter_reset(lw_stage *stage)
 {
     splitter *self = (splitter *)stage;
     self->used = 0;
     self->search_at = 0;
+    self->resumes = false;
 }
 
-static void splitter_destroy(lw_stage *stage)
+static lw_status splitter_cut(lw_stage *stage, lw_cut cut)
+{
+    LW_TRY(split((splitter *)stage, true));
+    splitter_reset(stage);
+    return lw_stage_cut(stage->next, cut);
+}
+
+static void splitter_release(lw_stage *stage)
 {
     pcre2_match_data_free(((splitter *)stage)->match);
-    free(stage);
 }
 
 lw_status lw_splitter_prepend(lw_stage **chain, const pcre2_code *pattern)
 {
-    static const lw_stage_methods methods = {splitter_write, splitter_cut, splitter_reset, splitter_destroy};
-    splitter *self = lw_alloc(1, sizeof *self);
+    static const lw_stage_methods methods = {splitter_write, splitter_cut, splitter_reset, splitter_release};
+    splitter *self = lw_stage_prepend(chain, &methods, sizeof *self);
     if (!self) {
         return LW_ERROR_MEMORY;
     }
-    self->match = pcre2_match_data_create(1, NULL);
-    if (!self->match) {
-        free(self);
-        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for an encoder");
-    }
-    self->stage = (lw_stage){&methods, *chain};
     self->pattern = pattern;
-    *chain = &self->stage;
-    return LW_OK;
+    self->match = pcre2_match_data_create(1, NULL);
+    return self->match ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for an encoder");
 }

@@ -1,9 +1,14 @@
-/* The stages of an encoder. Text flows through them in this order, and each holds back only what more text
- * could change:
+/* The stages of an encoder. Text flows through those that a tokenizer needs, in this order, and each holds
+ * back only what more text could change:
  *
- *   matchers    take out added tokens
- *   splitters   cut the rest into pieces, one split rule each
- *   the merger  turns each piece into tokens */
+ *   a matcher     takes out added tokens
+ *   the composer  applies NFC
+ *   a spacer      marks spaces as SentencePiece does, if the file calls that normalising
+ *   a matcher     takes out the added tokens that are sought in normalised text
+ *   a spacer      marks spaces, if the file calls that pre-tokenizing
+ *   splitters     cut the rest into pieces, one split rule each
+ *   the seamer    finds where a SentencePiece piece can be merged in parts
+ *   the merger    turns each piece into tokens */
 #ifndef LW_TEXT_STAGE_H
 #define LW_TEXT_STAGE_H
 
@@ -13,7 +18,7 @@
 #include "text/vocabulary.h"
 
 enum {
-    /* A longer piece is cut, at places that depend on the text alone. */
+    /* A longer piece is taken in parts, which depend on the text alone. */
     LW_MAX_PIECE_BYTES = 1 << 16,
     LW_BATCH_TOKENS = 1024
 };
@@ -39,16 +44,37 @@ static inline lw_status lw_batch_push(lw_batch *batch, lw_token token)
     return batch->count == LW_BATCH_TOKENS ? lw_batch_deliver(batch) : LW_OK;
 }
 
+typedef enum lw_cut {
+    LW_CUT_SEAM,  /* the piece goes on, but no token can cross this place */
+    LW_CUT_PIECE, /* the piece ends */
+    LW_CUT_TOKEN  /* the piece ends at an added token */
+} lw_cut;
+
+/* Before which texts a dummy space goes. */
+typedef enum lw_dummy {
+    LW_DUMMY_NEVER = 0,
+    LW_DUMMY_BEFORE_WORD = 1 << 0, /* one that does not start with a space */
+    LW_DUMMY_BEFORE_SPACE = 1 << 1,
+    LW_DUMMY_ALWAYS = LW_DUMMY_BEFORE_WORD | LW_DUMMY_BEFORE_SPACE
+} lw_dummy;
+
+typedef struct lw_spacing {
+    bool on;
+    lw_dummy at_start;
+    lw_dummy after_token;
+} lw_spacing;
+
 typedef struct lw_stage lw_stage;
 
 typedef struct lw_stage_methods {
-    /* Takes whole, valid characters. */
+    /* Takes whole, valid characters, and at least one. */
     lw_status (*write)(lw_stage *stage, const char *text, size_t length, lw_span_kind kind);
     /* Nothing that follows can join what came before: this stage and all after it give up what they hold. */
-    lw_status (*cut)(lw_stage *stage);
-    /* Forgets what this stage holds. */
+    lw_status (*cut)(lw_stage *stage, lw_cut cut);
+    /* Forgets what this stage holds: a new text starts. */
     void (*reset)(lw_stage *stage);
-    void (*destroy)(lw_stage *stage);
+    /* Frees what the stage points to. May be NULL. */
+    void (*release)(lw_stage *stage);
 } lw_stage_methods;
 
 /* The first member of each stage's own struct. */
@@ -62,14 +88,22 @@ static inline lw_status lw_stage_write(lw_stage *stage, const char *text, size_t
     return length > 0 ? stage->methods->write(stage, text, length, kind) : LW_OK;
 }
 
-static inline lw_status lw_stage_cut(lw_stage *stage)
+static inline lw_status lw_stage_cut(lw_stage *stage, lw_cut cut)
 {
-    return stage->methods->cut(stage);
+    return stage->methods->cut(stage, cut);
 }
 
-/* Each puts a new stage in front of `*chain`, and leaves that as it was if it fails. */
+/* Puts a zeroed stage of `bytes` in front of `*chain`. NULL if there is no memory. */
+void *lw_stage_prepend(lw_stage **chain, const lw_stage_methods *methods, size_t bytes);
+void lw_stages_free(lw_stage *chain);
+
+/* Each puts a new stage in front of `*chain`, unless it would have nothing to do. After a failure the chain
+ * is fit only to be freed. */
 lw_status lw_merger_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, lw_batch *batch);
+lw_status lw_seamer_prepend(lw_stage **chain, const lw_vocabulary *vocabulary);
 lw_status lw_splitter_prepend(lw_stage **chain, const pcre2_code *pattern);
+lw_status lw_spacer_prepend(lw_stage **chain, lw_spacing spacing);
+lw_status lw_composer_prepend(lw_stage **chain);
 lw_status lw_matcher_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, size_t pass, lw_batch *batch);
 
 #endif

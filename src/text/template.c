@@ -13,19 +13,6 @@ enum {
     MAX_FILE_BYTES = 16 << 20
 };
 
-/* Some files leave ChatML's markers as ordinary added tokens, which a user's text could then hold. */
-static void mark_marker(lw_vocabulary *vocabulary, const char *marker, bool ends_reply)
-{
-    lw_token token = lw_vocabulary_find_name(vocabulary, (lw_string){marker, strlen(marker)});
-    if (token == LW_NO_TOKEN) {
-        return;
-    }
-    lw_vocabulary_mark(vocabulary, token, LW_TOKEN_SPECIAL);
-    if (ends_reply) {
-        lw_vocabulary_mark(vocabulary, token, LW_TOKEN_END);
-    }
-}
-
 /* The source's text is NULL if the model has no template. */
 static lw_status install(lw_tokenizer *tokenizer, lw_string source, const char *file)
 {
@@ -37,10 +24,6 @@ static lw_status install(lw_tokenizer *tokenizer, lw_string source, const char *
     chat->present = source.text != NULL;
     if (chat->present) {
         LW_TRY(lw_chatml_recognise(&chat->chatml, source));
-    }
-    if (chat->chatml) {
-        mark_marker(&tokenizer->vocabulary, LW_CHATML_START, false);
-        mark_marker(&tokenizer->vocabulary, LW_CHATML_END, true);
     }
     return LW_OK;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "text/markers.h"
 
 lw_status lw_blame(lw_status status, const char *file)
 {
@@ -25,6 +26,29 @@ lw_status lw_tokenizer_add_rule(lw_tokenizer *tokenizer, const char *pattern, bo
     return LW_OK;
 }
 
+/* The makers encode each stretch between special tokens as a text by itself, with its dummy space. Some
+ * templates write that space out, and then it must not be doubled. */
+lw_spacing lw_sentencepiece_spacing(bool has_dummy)
+{
+    return has_dummy ? (lw_spacing){true, LW_DUMMY_ALWAYS, LW_DUMMY_BEFORE_WORD} : (lw_spacing){.on = true};
+}
+
+/* An added token that starts or ends a text is special even if its file does not say so. */
+static void complete(lw_tokenizer *tokenizer)
+{
+    lw_vocabulary *vocabulary = &tokenizer->vocabulary;
+    for (const lw_added_list *list = vocabulary->added; list < vocabulary->added + LW_ADDED_PASSES; list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            lw_token token = list->items[i].token;
+            if (token == tokenizer->bos || lw_vocabulary_is(vocabulary, token, LW_TOKEN_END)) {
+                lw_vocabulary_mark(vocabulary, token, LW_TOKEN_SPECIAL);
+            }
+        }
+    }
+    lw_mark_known_ends(vocabulary);
+    lw_vocabulary_seal(vocabulary);
+}
+
 lw_status lw_tokenizer_load(lw_tokenizer **out, const char *path)
 {
     *out = NULL;
@@ -39,6 +63,7 @@ lw_status lw_tokenizer_load(lw_tokenizer **out, const char *path)
     lw_status status = lw_is_folder(path) ? lw_tokenizer_read_folder(tokenizer, path)
                                           : lw_tokenizer_read_gguf(tokenizer, path);
     if (status == LW_OK) {
+        complete(tokenizer);
         *out = tokenizer;
     } else {
         lw_tokenizer_free(tokenizer);

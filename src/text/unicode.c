@@ -1,5 +1,7 @@
 #include "text/unicode.h"
 
+#include <utf8proc.h>
+
 #include "base/numbers.h"
 
 const lw_code_range lw_new_characters[] = {
@@ -35,3 +37,32 @@ const lw_code_range lw_new_characters[] = {
 };
 
 const size_t lw_new_character_ranges = LW_COUNT(lw_new_characters);
+
+/* These hold the marks and compositions of Unicode 10 to 18, and no older ones. U+11A7 is here because some
+ * versions of utf8proc drop it after a Hangul syllable. */
+static const uint32_t inert[][2] = {
+    {0x005C8, 0x005C9}, {0x007FD, 0x007FD}, {0x00897, 0x0089F}, {0x008CA, 0x008D3}, {0x009FE, 0x009FE},
+    {0x00C3C, 0x00C3C}, {0x00D3B, 0x00D3C}, {0x00EBA, 0x00EBA}, {0x011A7, 0x011A7}, {0x01715, 0x01715},
+    {0x01ABF, 0x01AF0}, {0x01DF6, 0x01DFA}, {0x0A82C, 0x0A82C}, {0x105C0, 0x105F3}, {0x10D24, 0x10D27},
+    {0x10D69, 0x10D6D}, {0x10EAB, 0x10F85}, {0x11070, 0x11070}, {0x1133B, 0x1133B}, {0x11380, 0x113FF},
+    {0x1145E, 0x1145E}, {0x11839, 0x1183A}, {0x11930, 0x11A99}, {0x11D42, 0x11D97}, {0x11F41, 0x11F42},
+    {0x1611E, 0x1612F}, {0x16D67, 0x16D6A}, {0x16FF0, 0x16FF1}, {0x1D127, 0x1D128}, {0x1D250, 0x1D281},
+    {0x1E08F, 0x1E136}, {0x1E2AE, 0x1E6F5},
+};
+
+bool lw_unicode_is_inert(uint32_t code)
+{
+    for (size_t i = 0; i < LW_COUNT(inert) && inert[i][0] <= code; i++) {
+        if (code <= inert[i][1]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool lw_unicode_is_space(uint32_t code)
+{
+    utf8proc_category_t category = utf8proc_category((utf8proc_int32_t)code);
+    return (code >= '\t' && code <= '\r') || code == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
+           category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+}

@@ -1,7 +1,8 @@
-/* The characters that `tokenizers` knows and an older PCRE2 does not.
+/* Where the Unicode of `tokenizers` is not that of the libraries here.
  *
  * Its regular expressions follow Unicode 16, and its Digits rule Unicode 17. PCRE2 10.39 to 10.42 follow
- * Unicode 14, so they would take a newer letter for punctuation, and split the text elsewhere. */
+ * Unicode 14, so they would take a newer letter for punctuation, and split the text elsewhere. Its NFC is
+ * older than any utf8proc's: Unicode 9. */
 #ifndef LW_TEXT_UNICODE_H
 #define LW_TEXT_UNICODE_H
 
@@ -19,5 +20,11 @@ extern const size_t lw_new_character_ranges;
 
 /* The numbers that were added in Unicode 17, for use inside a pattern's brackets. */
 #define LW_NEWEST_NUMBERS "\\x{11DE0}-\\x{11DE9}\\x{16FF4}-\\x{16FF6}"
+
+/* Whether NFC must leave this character as it is and where it is, whatever utf8proc knows about it. */
+bool lw_unicode_is_inert(uint32_t code);
+
+/* Unicode's White_Space. */
+bool lw_unicode_is_space(uint32_t code);
 
 #endif

@@ -22,6 +22,23 @@ lw_utf8_verdict lw_utf8_scan(size_t *bytes, const char *text, size_t length);
 
 bool lw_utf8_is_valid(const char *text, size_t length);
 
+/* Both are for a character that is known to be valid. */
+static inline size_t lw_utf8_length(char lead)
+{
+    uint8_t byte = (uint8_t)lead;
+    return 1 + (size_t)(byte >= 0xC0) + (size_t)(byte >= 0xE0) + (size_t)(byte >= 0xF0);
+}
+
+static inline uint32_t lw_utf8_code(const char *text)
+{
+    size_t length = lw_utf8_length(text[0]);
+    uint32_t code = (uint8_t)text[0] & (length == 1 ? 0x7FU : 0x7FU >> length);
+    for (size_t i = 1; i < length; i++) {
+        code = (code << 6) | ((uint8_t)text[i] & 0x3FU);
+    }
+    return code;
+}
+
 /* Writes one character, and returns its length. */
 size_t lw_utf8_put(char *out, uint32_t code);
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <utf8proc.h>
-
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -19,39 +17,6 @@ enum {
 static int quoted(lw_string string)
 {
     return (int)lw_utf8_fit(string.text, string.length, QUOTED_BYTES);
-}
-
-/* Printable Latin-1 spells itself. The other 68 bytes take the codes from U+0100 on, in order. */
-static int spelled_byte(int32_t code)
-{
-    if (code < 0x100) {
-        return (code > 0x20 && code < 0x7F) || (code > 0xA0 && code != 0xAD) ? code : -1;
-    }
-    if (code <= 0x120) {
-        return code - 0x100;
-    }
-    if (code <= 0x142) {
-        return code - 0x121 + 0x7F;
-    }
-    return code == 0x143 ? 0xAD : -1;
-}
-
-/* Appends the bytes that a spelling stands for. Returns false if it strays from the alphabet. */
-static bool unspell(char *out, size_t *used, lw_string spelling)
-{
-    size_t at = 0;
-    while (at < spelling.length) {
-        utf8proc_int32_t code = 0;
-        utf8proc_ssize_t bytes = utf8proc_iterate((const utf8proc_uint8_t *)spelling.text + at,
-                                                  (utf8proc_ssize_t)(spelling.length - at), &code);
-        int byte = bytes > 0 ? spelled_byte(code) : -1;
-        if (byte < 0) {
-            return false;
-        }
-        out[(*used)++] = (char)byte;
-        at += (size_t)bytes;
-    }
-    return true;
 }
 
 static lw_status make_slots(lw_slots *table, size_t items)
@@ -87,7 +52,7 @@ static uint32_t *slot_of_bytes(const lw_vocabulary *vocabulary, const char *byte
 
 static uint32_t *slot_of_pair(const lw_vocabulary *vocabulary, lw_token left, lw_token right)
 {
-    uint64_t pair = ((uint64_t)left << 32) | (uint32_t)right;
+    uint64_t pair = ((uint64_t)(uint32_t)left << 32) | (uint32_t)right;
     const lw_slots *table = &vocabulary->by_pair;
     for (size_t at = lw_random_next(&pair);; at++) {
         uint32_t *slot = &table->slots[at & table->mask];
@@ -101,7 +66,7 @@ static uint32_t *slot_of_pair(const lw_vocabulary *vocabulary, lw_token left, lw
     }
 }
 
-lw_status lw_vocabulary_init(lw_vocabulary *vocabulary, size_t size, size_t merges)
+lw_status lw_vocabulary_init(lw_vocabulary *vocabulary, lw_alphabet alphabet, size_t size, size_t merges)
 {
     if (size == 0 || size > LW_MAX_TOKENS) {
         return LW_FAIL(LW_ERROR_FORMAT, "%zu tokens, where 1 to %d are allowed", size, LW_MAX_TOKENS);
@@ -109,12 +74,19 @@ lw_status lw_vocabulary_init(lw_vocabulary *vocabulary, size_t size, size_t merg
     if (merges > LW_MAX_MERGES) {
         return LW_FAIL(LW_ERROR_FORMAT, "%zu merges, where the limit is %d", merges, LW_MAX_MERGES);
     }
-    *vocabulary = (lw_vocabulary){.size = size, .unknown = LW_NO_TOKEN, .pool_capacity = LW_MAX_TOKEN_BYTES};
+    *vocabulary = (lw_vocabulary){
+        .alphabet = alphabet, .size = size, .unknown = LW_NO_TOKEN, .pool_capacity = LW_MAX_TOKEN_BYTES};
     vocabulary->entries = lw_alloc(size, sizeof *vocabulary->entries);
     vocabulary->merges = lw_alloc(merges + 1, sizeof *vocabulary->merges);
     vocabulary->pool = lw_alloc(vocabulary->pool_capacity, 1);
     if (!vocabulary->entries || !vocabulary->merges || !vocabulary->pool) {
         return LW_ERROR_MEMORY;
+    }
+    if (alphabet == LW_ALPHABET_SENTENCEPIECE) {
+        vocabulary->neighbours = lw_alloc((1 << LW_NEIGHBOUR_HASH_BITS) / 8, 1);
+        if (!vocabulary->neighbours) {
+            return LW_ERROR_MEMORY;
+        }
     }
     LW_TRY(make_slots(&vocabulary->by_bytes, size));
     return make_slots(&vocabulary->by_pair, merges);
@@ -125,7 +97,7 @@ void lw_vocabulary_free(lw_vocabulary *vocabulary)
     for (size_t pass = 0; pass < LW_ADDED_PASSES; pass++) {
         lw_added_list *list = &vocabulary->added[pass];
         for (size_t i = 0; i < list->count; i++) {
-            free(list->items[i].text);
+            free((char *)list->items[i].text);
         }
         free(list->items);
     }
@@ -134,6 +106,8 @@ void lw_vocabulary_free(lw_vocabulary *vocabulary)
     free(vocabulary->by_bytes.slots);
     free(vocabulary->merges);
     free(vocabulary->by_pair.slots);
+    free(vocabulary->ranks);
+    free(vocabulary->neighbours);
 }
 
 static lw_status grow_pool(lw_vocabulary *vocabulary)
@@ -148,6 +122,27 @@ static lw_status grow_pool(lw_vocabulary *vocabulary)
     vocabulary->pool = pool;
     vocabulary->pool_capacity *= 2;
     return LW_OK;
+}
+
+/* Writes the bytes that a token stands for, and returns its flags. */
+static lw_token_flag read_token(char *bytes, size_t *length, lw_alphabet alphabet, lw_string text,
+                                bool literal)
+{
+    bool pieces = alphabet == LW_ALPHABET_SENTENCEPIECE;
+    int byte = pieces ? lw_named_byte(text) : -1;
+    if (byte >= 0) {
+        bytes[(*length)++] = (char)byte;
+        return LW_TOKEN_FALLBACK;
+    }
+    /* Printable ASCII is its own spelling, so a literal token of it can still take part in merges. To
+     * SentencePiece, the space mark is a space in any token. */
+    if (lw_unspell(bytes, length, alphabet, text) &&
+        (pieces ? lw_utf8_is_valid(bytes, *length) : !literal || *length == text.length)) {
+        return LW_TOKEN_SPELLED;
+    }
+    memcpy(bytes, text.text, text.length);
+    *length = text.length;
+    return LW_TOKEN_PRESENT;
 }
 
 lw_status lw_vocabulary_set(lw_vocabulary *vocabulary, lw_token token, lw_string text, bool literal)
@@ -165,38 +160,62 @@ lw_status lw_vocabulary_set(lw_vocabulary *vocabulary, lw_token token, lw_string
 
     char *bytes = vocabulary->pool + vocabulary->pool_used;
     size_t length = 0;
-    /* Printable ASCII is its own spelling, so a literal token of it can still take part in merges. */
-    bool spelled = unspell(bytes, &length, text) && (!literal || length == text.length);
-    if (!spelled) {
-        memcpy(bytes, text.text, text.length);
-        length = text.length;
-    }
-    uint16_t flags = spelled ? LW_TOKEN_PRESENT | LW_TOKEN_SPELLED : LW_TOKEN_PRESENT;
-    vocabulary->entries[token] = (lw_entry){(uint32_t)vocabulary->pool_used, (uint16_t)length, flags};
+    unsigned flags = LW_TOKEN_PRESENT | read_token(bytes, &length, vocabulary->alphabet, text, literal);
+    vocabulary->entries[token] =
+        (lw_entry){(uint32_t)vocabulary->pool_used, (uint16_t)length, (uint16_t)flags};
     vocabulary->pool_used += length;
     return LW_OK;
 }
 
-void lw_vocabulary_index(lw_vocabulary *vocabulary)
+static void note_neighbours(uint8_t *neighbours, lw_string text)
 {
+    for (size_t at = 0; at < text.length;) {
+        size_t next = at + lw_utf8_length(text.text[at]);
+        if (next < text.length) {
+            size_t bit = lw_neighbour_hash(lw_utf8_code(text.text + at), lw_utf8_code(text.text + next));
+            neighbours[bit / 8] |= (uint8_t)(1U << (bit % 8));
+        }
+        at = next;
+    }
+}
+
+void lw_vocabulary_index(lw_vocabulary *vocabulary, bool byte_fallback)
+{
+    for (size_t byte = 0; byte < LW_COUNT(vocabulary->byte_tokens); byte++) {
+        vocabulary->byte_tokens[byte] = LW_NO_TOKEN;
+    }
     for (lw_token token = 0; lw_vocabulary_holds(vocabulary, token); token++) {
+        lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
         if (lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPELLED)) {
-            lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
             *slot_of_bytes(vocabulary, bytes.text, bytes.length) = (uint32_t)token + 1;
+            if (vocabulary->neighbours) {
+                note_neighbours(vocabulary->neighbours, bytes);
+            }
+        } else if (byte_fallback && lw_vocabulary_is(vocabulary, token, LW_TOKEN_FALLBACK)) {
+            vocabulary->byte_tokens[(uint8_t)bytes.text[0]] = token;
         }
     }
     for (size_t i = 0; i < LW_COUNT(vocabulary->byte_tokens); i++) {
         char byte = (char)i;
-        vocabulary->byte_tokens[i] = lw_vocabulary_find(vocabulary, &byte, 1);
+        lw_token token = lw_vocabulary_find(vocabulary, &byte, 1);
+        if (token != LW_NO_TOKEN) {
+            vocabulary->byte_tokens[i] = token;
+        }
     }
 }
 
-lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_token token, lw_string text, size_t pass)
+lw_status lw_added_check(lw_token token, lw_string text)
 {
     if (text.length == 0 || text.length > LW_MAX_ADDED_BYTES || !lw_utf8_is_valid(text.text, text.length)) {
         return LW_FAIL(LW_ERROR_FORMAT, "added token %d is not 1 to %d bytes of UTF-8", token,
                        LW_MAX_ADDED_BYTES);
     }
+    return LW_OK;
+}
+
+lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_added added, size_t pass)
+{
+    LW_TRY(lw_added_check(added.token, (lw_string){added.text, added.length}));
     lw_added_list *list = &vocabulary->added[pass];
     if (list->count == list->capacity) {
         size_t capacity = 2 * list->capacity + 1;
@@ -207,12 +226,13 @@ lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_token token, lw_string
         list->items = items;
         list->capacity = capacity;
     }
-    char *copy = lw_alloc(text.length, 1);
+    char *copy = lw_alloc(added.length, 1);
     if (!copy) {
         return LW_ERROR_MEMORY;
     }
-    memcpy(copy, text.text, text.length);
-    list->items[list->count++] = (lw_added){copy, text.length, token};
+    added.text = memcpy(copy, added.text, added.length);
+    list->items[list->count++] = added;
+    list->strips_left = list->strips_left || added.strips_left;
     list->starts[(uint8_t)copy[0]] = true;
     return LW_OK;
 }
@@ -222,11 +242,11 @@ static bool resolve_merge(lw_merge *merge, const lw_vocabulary *vocabulary, lw_s
     char bytes[LW_MAX_TOKEN_BYTES];
     size_t middle = 0;
     if (left.length == 0 || right.length == 0 || left.length + right.length > sizeof bytes ||
-        !unspell(bytes, &middle, left)) {
+        !lw_unspell(bytes, &middle, vocabulary->alphabet, left)) {
         return false;
     }
     size_t length = middle;
-    if (!unspell(bytes, &length, right)) {
+    if (!lw_unspell(bytes, &length, vocabulary->alphabet, right)) {
         return false;
     }
     merge->left = lw_vocabulary_find(vocabulary, bytes, middle);

@@ -124,10 +124,13 @@ static lw_finish reply(transcript *t, lw_stream *stream, float temperature, uint
 static void a_reply_ends_in_each_of_four_ways(void **state)
 {
     lw_model *model = write_and_load_tiny(*state);
-    lw_stream *stream = small_stream(model, LW_ATTENTION_WAVE);
+    lw_stream_options seeded = LW_STREAM_OPTIONS_INIT;
+    seeded.seed = 2;
+    lw_stream *stream = NULL;
+    assert_ok(lw_stream_create(&stream, model, &seeded));
     const float uniform = 1e6F;
 
-    /* Uniform draws soon meet the end token, and would meet the padding rows sooner. */
+    /* Uniform draws soon meet an end token, and would meet the padding rows sooner. */
     transcript whole = {0};
     assert_int_equal(reply(&whole, stream, uniform, 1000, NULL), LW_FINISH_END);
     assert_true(whole.tokens > 20);

@@ -99,7 +99,6 @@ static void assert_unsupported(const char *folder, const char *source, const cha
     lw_tokenizer *tokenizer = load(folder, source);
     char shown[SHOWN_BYTES] = {0};
     assert_fails(lw_chat_render(tokenizer, &greeting, 1, NULL, show, shown), LW_ERROR_UNSUPPORTED, words);
-    assert_false(lw_tokenizer_is_end(tokenizer, IM_END));
     lw_tokenizer_free(tokenizer);
 }
 

@@ -68,23 +68,51 @@ static void every_listed_token_ends_a_reply(void **state)
 {
     test_write_json(*state, "config.json", toy_parse("{'eos_token_id': 1}"));
     test_write_json(*state, "generation_config.json", toy_parse("{'eos_token_id': [2, 3, 9999]}"));
-    test_write_json(*state, "tokenizer_config.json", toy_parse("{'eos_token': '</s>'}"));
+    test_write_json(*state, "tokenizer_config.json", toy_parse("{'eos_token': '<stop>'}"));
     json_t *toy = toy_json("[]");
-    toy_add(toy, "</s>", true);
-    toy_add(toy, "<|im_end|>", true);
+    toy_add(toy, "<stop>", false);
+    toy_add(toy, "<pad>", true);
     lw_tokenizer *tokenizer = toy_load(toy, *state);
     for (lw_token token = -1; token < 10000; token++) {
         assert_int_equal(lw_tokenizer_is_end(tokenizer, token), (token >= 1 && token <= 3) || token == 256);
     }
+    toy_assert_text(tokenizer, "<stop>", LW_SPAN_TEXT, "<|s|t|o|p|>|");
     lw_tokenizer_free(tokenizer);
+}
+
+static void known_markers_need_no_listing(void **state)
+{
+    static const struct {
+        const char *name;
+        bool said_special;
+        bool special;
+        bool end;
+    } cases[] = {{"<|im_start|>", false, true, false}, {"<|im_end|>", false, true, true},
+                 {"<|eot_id|>", true, true, true},     {"<end_of_turn>", false, true, true},
+                 {"<eos>", true, true, true},          {"</s>", false, false, false}};
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        json_t *toy = toy_json("[]");
+        toy_add(toy, cases[i].name, cases[i].said_special);
+        lw_tokenizer *tokenizer = toy_load(toy, *state);
+        toy_tokens typed = toy_encode(tokenizer, cases[i].name, strlen(cases[i].name), LW_SPAN_TEXT, 0);
+        assert_int_equal(typed.count, cases[i].special ? strlen(cases[i].name) : 1);
+        assert_int_equal(lw_tokenizer_is_end(tokenizer, 256), cases[i].end);
+        free(typed.ids);
+        lw_tokenizer_free(tokenizer);
+    }
 }
 
 static void what_would_change_the_ids_is_refused_by_name(void **state)
 {
     static const char *const steps[][3] = {
-        {"normalizer", "{'type': 'Sequence', 'normalizers': [{'type': 'NFC'}]}", "\"NFC\""},
-        {"pre_tokenizer", "{'type': 'Metaspace'}", "\"Metaspace\""},
-        {"pre_tokenizer", "null", "without the ByteLevel"},
+        {"normalizer", "{'type': 'Sequence', 'normalizers': [{'type': 'NFKC'}]}", "\"NFKC\""},
+        {"normalizer", "{'type': 'Replace', 'pattern': {'String': ' '}, 'content': '_'}", "\"Replace\""},
+        {"normalizer", "{'type': 'Replace', 'pattern': {'String': ' '}, 'content': '\u2581'}", "has both"},
+        {"normalizer", "{'type': 'Prepend', 'prepend': '\u2581'}", "without \"Replace\""},
+        {"pre_tokenizer", "{'type': 'Metaspace', 'replacement': '_'}", "\"Metaspace\""},
+        {"pre_tokenizer", "{'type': 'Metaspace', 'replacement': '\u2581', 'prepend_scheme': 'last'}",
+         "\"last\""},
+        {"pre_tokenizer", "null", "has neither"},
         {"pre_tokenizer", "{'type': 'ByteLevel', 'add_prefix_space': true}", "add_prefix_space"},
         {"pre_tokenizer", BEFORE_BYTE_LEVEL("{'type': 'Split', 'behavior': 'Removed'}"), "\"Removed\""},
         {"pre_tokenizer", BEFORE_BYTE_LEVEL("{'type': 'ByteLevel'}"), "after ByteLevel"},
@@ -93,10 +121,8 @@ static void what_would_change_the_ids_is_refused_by_name(void **state)
         {"post_processor", TEMPLATE("[" TEXT ", " BOS "]"), "TemplateProcessing"},
     };
     static const char *const options[][3] = {{"type", "'Unigram'", "\"Unigram\""},
-                                             {"byte_fallback", "true", "SentencePiece"},
                                              {"dropout", "0.1", "dropout"},
                                              {"end_of_word_suffix", "'</w>'", "end_of_word_suffix"}};
-    static const char *const flags[] = {"lstrip", "rstrip", "single_word"};
     for (size_t i = 0; i < LW_COUNT(steps); i++) {
         json_t *toy = toy_json("[]");
         toy_set(toy, steps[i][0], steps[i][1]);
@@ -107,11 +133,9 @@ static void what_would_change_the_ids_is_refused_by_name(void **state)
         toy_set_model(toy, options[i][0], options[i][1]);
         assert_refused(toy, *state, LW_ERROR_UNSUPPORTED, options[i][2]);
     }
-    for (size_t i = 0; i < LW_COUNT(flags); i++) {
-        json_t *toy = toy_json("[]");
-        toy_set(toy_add(toy, "<s>", true), flags[i], "true");
-        assert_refused(toy, *state, LW_ERROR_UNSUPPORTED, flags[i]);
-    }
+    json_t *toy = toy_json("[]");
+    toy_set(toy_add(toy, "<s>", true), "single_word", "true");
+    assert_refused(toy, *state, LW_ERROR_UNSUPPORTED, "single_word");
 }
 
 static void patterns_that_would_mean_something_else_are_refused(void **state)
@@ -136,10 +160,20 @@ static void inconsistent_files_are_refused(void **state)
         {"vocab", "{'a': 0, 'b': 0}", "two tokens have the id 0"},
         {"vocab", "{'a': -1}", "the id of \"a\""},
         {"vocab", "{'a': 99999999999}", "the id of \"a\""},
+        {"vocab", "{'a': 1.5}", "the id of \"a\""},
+        {"vocab", "{'a': {'b': 1}}", "the id of \"a\""},
+        {"vocab", "{'a': [1]}", "the id of \"a\""},
+        {"vocab", "{'a': '1'}", "the id of \"a\""},
         {"vocab", "[]", "vocab"},
         {"merges", "['a b']", "the vocabulary lacks"},
         {"merges", "['ab']", "not two tokens"},
         {"merges", "[['a', 1]]", "pair of strings"},
+        {"merges", "[[]]", "pair of strings"},
+        {"merges", "[['a']]", "pair of strings"},
+        {"merges", "[['a', 'b', 'c']]", "pair of strings"},
+        {"merges", "[[['a', 'b']]]", "pair of strings"},
+        {"merges", "[{'a': 'b'}]", "pair of strings"},
+        {"merges", "[null]", "pair of strings"},
         {"merges", "null", "merges"},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
@@ -166,7 +200,8 @@ static void missing_and_cut_off_files_are_named(void **state)
     assert_fails(lw_tokenizer_load(&tokenizer, *state), LW_ERROR_IO, "no tokenizer.json");
     assert_fails(lw_tokenizer_load(&tokenizer, test_join(*state, "absent").text), LW_ERROR_IO, "absent");
     test_write_text(*state, "tokenizer.json", "{\"model\": {");
-    assert_fails(lw_tokenizer_load(&tokenizer, *state), LW_ERROR_FORMAT, "tokenizer.json");
+    assert_fails(lw_tokenizer_load(&tokenizer, *state), LW_ERROR_FORMAT,
+                 "tokenizer.json: the JSON is cut off");
 }
 
 static lw_status load_gguf(lw_tokenizer **out, test_gguf *gguf, const char *folder)
@@ -232,7 +267,11 @@ static void a_gguf_file_names_its_split_rules(void **state)
         const char *name;
         const char *pieces;
         lw_token bos;
-    } cases[] = {{"gpt-2", "3333|", -1}, {"llama-bpe", "333|3|", 1}, {"smollm", "3|3|3|3|", -1}};
+    } cases[] = {{"gpt-2", "3333|", -1},
+                 {"llama-bpe", "333|3|", 1},
+                 {"smollm", "3|3|3|3|", -1},
+                 {"qwen2", "3|3|3|3|", -1},
+                 {"tekken", "3|3|3|3|", 1}};
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         test_gguf gguf = {0};
         test_gguf_string(&gguf, "tokenizer.ggml.model", "gpt2");
@@ -252,11 +291,11 @@ static void other_gguf_tokenizers_are_refused_by_name(void **state)
 {
     lw_tokenizer *tokenizer = NULL;
     test_gguf gguf = {0};
-    test_gguf_string(&gguf, "tokenizer.ggml.model", "llama");
+    test_gguf_string(&gguf, "tokenizer.ggml.model", "bert");
     assert_fails(load_gguf(&tokenizer, &gguf, *state), LW_ERROR_UNSUPPORTED,
-                 "tiny.gguf: the tokenizer model \"llama\"");
-    test_gguf_string(&gguf, "tokenizer.ggml.pre", "qwen2");
-    assert_fails(load_gguf(&tokenizer, &gguf, *state), LW_ERROR_UNSUPPORTED, "\"qwen2\"");
+                 "tiny.gguf: the tokenizer model \"bert\"");
+    test_gguf_string(&gguf, "tokenizer.ggml.pre", "falcon");
+    assert_fails(load_gguf(&tokenizer, &gguf, *state), LW_ERROR_UNSUPPORTED, "\"falcon\"");
     test_gguf_uint(&gguf, "tokenizer.ggml.eos_token_id", TINY_TOKENS);
     assert_fails(load_gguf(&tokenizer, &gguf, *state), LW_ERROR_FORMAT, "eos_token_id is 264");
 }
@@ -268,6 +307,7 @@ int main(void)
         test_in_folder(a_split_may_be_a_plain_string),
         test_in_folder(bos_is_only_what_raw_text_needs),
         test_in_folder(every_listed_token_ends_a_reply),
+        test_in_folder(known_markers_need_no_listing),
         test_in_folder(what_would_change_the_ids_is_refused_by_name),
         test_in_folder(patterns_that_would_mean_something_else_are_refused),
         test_in_folder(inconsistent_files_are_refused),
