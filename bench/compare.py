@@ -13,6 +13,7 @@ from benchlib import experiments, models
 from benchlib.engine import Longwave
 from benchlib.peer import Peer
 from benchlib.report import Report
+from benchlib.shapes import SHAPES
 from benchlib.system import BENCH, USER_CACHE, BenchError, note, python_with, read_into_page_cache, run
 from benchlib.workload import Workload
 
@@ -58,7 +59,8 @@ class Options:
         self.parser.add_argument(name, type=kind, default=default, help=text)
 
     def files(self, names: str = "135M", types: str = "Q8_0") -> None:
-        self.add("--models", some_of(), names, "sizes of SmolLM2, hub names, folders or GGUF files")
+        kinds = f"sizes of SmolLM2, hub names, folders, GGUF files, or for random weights {', '.join(SHAPES)}"
+        self.add("--models", some_of(), names, kinds)
         self.add("--types", some_of(*models.TYPES), types, "what models other than GGUF files become")
         self.add("--peer", Path, USER_CACHE / "longwave-peer", "where llama.cpp is, or is to be built")
 
@@ -73,8 +75,8 @@ class Options:
         self.add("--repeats", count, repeats, "repeats of each test within a run")
         self.add("--prompt", count, 512, "tokens in a prompt")
         self.add("--generate", count, generate, "tokens to generate")
-        self.add("--window", count, 512, "Longwave's window")
-        self.add("--cells", count, 512, "Longwave's cells")
+        self.add("--window", count, None, "Longwave's window (default: its own)")
+        self.add("--cells", count, None, "Longwave's cells (default: its own)")
 
     def flash(self) -> None:
         self.add("--flash", some_of("0", "1"), "0,1", "the peer's flash-attention settings; its best counts")
@@ -82,7 +84,7 @@ class Options:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.set_defaults(runs=1, repeats=1, prompt=512, generate=128, window=512, cells=512)
+    parser.set_defaults(runs=1, repeats=1, prompt=512, generate=128, window=None, cells=None)
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> Options:

@@ -35,6 +35,9 @@ class Longwave:
     def limits(self, threads: int) -> Record:
         return dict(json.loads(run([self.program.with_name("longwave-limits"), "-t", threads]).output))
 
+    def describe(self, file: Path, work: Workload) -> Record:
+        return dict(json.loads(run([self.program, "info", *_engine_options(file, work, "wave")]).output))
+
     def bench(
         self, file: Path, work: Workload, depths: Sequence[int], attention: str = "wave"
     ) -> list[Record]:
@@ -71,9 +74,9 @@ class Longwave:
 
 
 def _engine_options(file: Path, work: Workload, attention: str) -> Command:
-    state: dict[str, Command] = {
-        "wave": ["--window", work.window, "--cells", work.cells],
-        "window": ["--window", work.window],
-        "exact": [],
-    }
-    return ["-m", file, "-t", work.threads, "--attention", attention, *state[attention], "--json"]
+    options: list[str | int | Path] = ["-m", file, "-t", work.threads, "--attention", attention, "--json"]
+    if work.window and attention != "exact":
+        options += ["--window", work.window]
+    if work.cells and attention == "wave":
+        options += ["--cells", work.cells]
+    return options

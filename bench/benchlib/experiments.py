@@ -131,7 +131,8 @@ def flat(setup: Setup, depths: Sequence[int]) -> None:
 
 def jitter(setup: Setup) -> None:
     # Deep enough that the state is full, so that every fold has cells to merge.
-    depth = 2 * (setup.work.window + setup.work.cells)
+    state = setup.longwave.describe(setup.weights.file, setup.work)
+    depth = 2 * (state["window"] + state["cells"])
     work = replace(setup.work, prompt=0)
     runs = [setup.longwave.bench(setup.weights.file, work, [depth])[0] for _ in range(setup.runs)]
     ratios = [run["slowest_token_ms"] / run["median_token_ms"] for run in runs]

@@ -1,4 +1,4 @@
-"""GGUF files, made by the peer's own converter and quantiser so that both engines get the same weights."""
+"""GGUF files, so that both engines get the same weights. The peer's own tools make the real ones."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .peer import Peer
-from .system import CACHE, BenchError, python_with, run
+from .shapes import RANDOM_TYPES, SHAPES
+from .system import BENCH, CACHE, BenchError, python_with, run
 
 SHORT_NAMES = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")}
 TYPES = ("F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K_M", "Q5_K_M", "Q6_K")
@@ -23,7 +24,7 @@ class Weights:
 
 
 def prepare(peer: Peer, models: Sequence[str], types: Sequence[str]) -> list[Weights]:
-    """A model is a short name, a hub name, a folder, or a GGUF file that is used as it is."""
+    """A model is a short name, a shape, a hub name, a folder, or a GGUF file that is used as it is."""
     found = []
     for model in models:
         if model.lower().endswith(".gguf"):
@@ -49,11 +50,14 @@ def _make(peer: Peer, source: str, kind: str) -> Path:
     path = _cached_path(source, kind)
     if path.exists():
         return path
-    peer.ensure_built()
+    if source not in SHAPES:
+        peer.ensure_built()
     CACHE.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     try:
-        if kind in ("F32", "F16", "BF16"):
+        if source in SHAPES:
+            _draw(source, kind, partial)
+        elif kind in ("F32", "F16", "BF16"):
             _convert(peer, source, kind, partial)
         else:
             run([peer.program("llama-quantize"), _make(peer, source, "F16"), partial, kind])
@@ -61,6 +65,12 @@ def _make(peer: Peer, source: str, kind: str) -> Path:
     finally:
         partial.unlink(missing_ok=True)
     return path
+
+
+def _draw(shape: str, kind: str, output: Path) -> None:
+    if kind not in RANDOM_TYPES:
+        raise BenchError(f"{shape}: random weights come as {', '.join(RANDOM_TYPES)}, not {kind}")
+    run([python_with("gguf", "numpy"), BENCH / "random_gguf.py", shape, kind, output])
 
 
 def _convert(peer: Peer, source: str, kind: str, output: Path) -> None:

@@ -38,7 +38,7 @@ def processor() -> str:
 
 
 class Report:
-    def __init__(self, path: Path | None, experiment: str, settings: Mapping[str, int]) -> None:
+    def __init__(self, path: Path | None, experiment: str, settings: Mapping[str, int | None]) -> None:
         self._path = path
         self._rows: list[Mapping[str, object]] = []
         self._document = {

@@ -9,8 +9,8 @@ class Workload:
     prompt: int  # tokens
     generate: int
     repeats: int  # within one run
-    window: int  # of Longwave's state
-    cells: int
+    window: int | None  # of Longwave's state; None for its default
+    cells: int | None
 
 
 @dataclass(frozen=True)
