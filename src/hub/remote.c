@@ -114,6 +114,22 @@ static lw_status ask(lw_http_reply *reply, lw_remote *remote, const lw_http_requ
     return LW_OK;
 }
 
+/* As ask(), until there is an answer. A `text` that the request fills is emptied for each try. */
+static lw_status insist(lw_http_reply *reply, lw_remote *remote, const lw_http_request *request,
+                        lw_remote_text *text)
+{
+    for (int retries = 0;;) {
+        lw_status status = ask(reply, remote, request);
+        if (status == LW_OK || reply->fault == LW_HTTP_FINAL) {
+            return status;
+        }
+        LW_TRY(back_off(&retries, remote, reply, request->report));
+        if (text) {
+            text->length = 0;
+        }
+    }
+}
+
 /* An etag comes in quotes, perhaps after W/. */
 static bool parse_etag(lw_digest *out, const char *header)
 {
@@ -158,18 +174,9 @@ lw_status lw_remote_describe(lw_remote_file *out, lw_remote *remote, const char 
                    lw_name_escape(file, true).text);
     const lw_report report = {.options = remote->options, .file = file};
     const lw_http_request request = {.path = path, .report = &report};
-
-    for (int retries = 0;;) {
-        lw_http_reply reply;
-        lw_status status = ask(&reply, remote, &request);
-        if (status == LW_OK) {
-            return read_description(out, remote, &reply);
-        }
-        if (reply.fault == LW_HTTP_FINAL) {
-            return status;
-        }
-        LW_TRY(back_off(&retries, remote, &reply, &report));
-    }
+    lw_http_reply reply;
+    LW_TRY(insist(&reply, remote, &request, NULL));
+    return read_description(out, remote, &reply);
 }
 
 /* The body of one response. */
@@ -266,17 +273,7 @@ lw_status lw_remote_read_summary(lw_remote_text *out, lw_remote *remote)
                    lw_name_escape(remote->revision, false).text);
     const lw_report report = {.options = remote->options, .file = "the list of files"};
     const lw_http_request request = {.path = path, .report = &report, .on_body = on_text, .user = out};
-
-    for (int retries = 0;;) {
-        lw_http_reply reply;
-        out->length = 0;
-        lw_status status = ask(&reply, remote, &request);
-        if (status == LW_OK) {
-            return reply.code == 200 ? LW_OK : refusal(remote, report.file, &reply);
-        }
-        if (reply.fault == LW_HTTP_FINAL) {
-            return status;
-        }
-        LW_TRY(back_off(&retries, remote, &reply, &report));
-    }
+    lw_http_reply reply;
+    LW_TRY(insist(&reply, remote, &request, out));
+    return reply.code == 200 ? LW_OK : refusal(remote, report.file, &reply);
 }

@@ -35,7 +35,7 @@ lw_status lw_remote_describe(lw_remote_file *out, lw_remote *remote, const char 
 lw_status lw_remote_read(const lw_remote_sink *sink, lw_remote *remote, const lw_remote_file *file,
                          lw_report *report);
 
-/* An answer that is held in memory. Release `bytes` with free(), also after a failure. */
+/* An answer that is held in memory. Set only `limit`. Release `bytes` with free(), also after a failure. */
 typedef struct lw_remote_text {
     size_t limit;
     char *bytes;
