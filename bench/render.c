@@ -65,7 +65,7 @@ static json_t *list_pieces(jinja_text text)
 
 static json_t *answer(const json_t *source, json_t *variables, size_t input_bytes)
 {
-    jinja_machine m = {.limits = {UINT64_MAX, UINT64_MAX, UINT64_MAX}};
+    jinja_machine m = {.limits = JINJA_NO_LIMITS};
     request asked = {.variables = variables};
     lw_jinja *jinja = NULL;
     lw_rendering rendering = {0};

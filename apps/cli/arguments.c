@@ -12,6 +12,7 @@ static const cli_option_id conflicts[][2] = {
     {CLI_MEMORY, CLI_WINDOW},
     {CLI_MEMORY, CLI_CELLS},
     {CLI_RAW, CLI_SYSTEM},
+    {CLI_RAW, CLI_TEMPLATE},
 };
 
 /* An option as typed: "--window", "--window=512", "-n" or "-n5". */

@@ -225,7 +225,7 @@ static lw_status prepare(bench *current)
     }
     LW_TRY(cli_load_model(&current->model, settings));
     cli_stream_plan plan;
-    LW_TRY(cli_plan_conversation(&plan, current->model, lw_model_tokenizer(current->model), settings));
+    LW_TRY(cli_plan_as_run(&plan, current->model, lw_model_tokenizer(current->model), settings));
     LW_TRY(lw_stream_create(&current->stream, current->model, &plan.options));
     LW_TRY(cli_supply_open(&current->supply, current->model, input));
 

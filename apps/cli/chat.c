@@ -105,6 +105,17 @@ static void tell_when_full(chat *current)
     }
 }
 
+static const char *fate_of_message(const cli_conversation *conversation, bool is_first)
+{
+    if (is_first) {
+        return "the message and its files are forgotten";
+    }
+    const cli_last_reply *last = &conversation->last_reply;
+    bool goes_back = cli_last_reply_get(last).text && last->turn < conversation->turn.number;
+    return goes_back ? "the message is forgotten"
+                     : "the model keeps the part of the message that it has read";
+}
+
 static lw_status take_turn(chat *current, const char *line, size_t length)
 {
     cli_conversation *conversation = &current->conversation;
@@ -117,9 +128,7 @@ static lw_status take_turn(chat *current, const char *line, size_t length)
         if (is_first) {
             cli_conversation_reset(conversation);
         }
-        cli_note("stopped reading; %s", is_first
-                                            ? "the message and its files are forgotten"
-                                            : "the model keeps the part of the message that it has read");
+        cli_note("stopped reading; %s", fate_of_message(conversation, is_first));
     }
     LW_TRY(status);
     tell_when_full(current);
@@ -166,6 +175,7 @@ static lw_status converse(chat *current, const cli_settings *settings)
     LW_TRY(cli_inputs_open(&current->files, &settings->files));
     LW_TRY(cli_load_model(&current->model, settings));
     LW_TRY(cli_conversation_open(&current->conversation, current->model, settings));
+    LW_TRY(cli_conversation_allow_turns(&current->conversation));
     LW_TRY(cli_lines_open(&current->lines));
 
     bool interactive = cli_lines_interactive(current->lines);
@@ -206,6 +216,6 @@ const cli_command cli_chat_command = {
                "message. Ctrl-C stops a reply, Ctrl-D leaves, and /help lists the other commands.",
     .example = "--system \"Answer briefly.\" -f notes.txt",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
-               CLI_BIT(CLI_FILES) | CLI_BIT(CLI_SYSTEM),
+               CLI_BIT(CLI_FILES) | CLI_MARKUP_OPTIONS,
     .run = run,
 };

@@ -15,8 +15,11 @@ lw_status cli_conversation_begin_turn(cli_conversation *conversation)
 {
     /* Nothing of a turn that was broken off may be left to leak into this one. */
     cli_turn *turn = &conversation->turn;
-    cli_intake_close(&turn->intake);
-    *turn = (cli_turn){.settings = conversation->settings, .number = turn->number + 1};
+    cli_turn_close(turn);
+    *turn = (cli_turn){.settings = conversation->settings,
+                       .markup = &conversation->markup,
+                       .last_reply = &conversation->last_reply,
+                       .number = turn->number + 1};
 
     LW_TRY(cli_intake_open(&turn->intake, conversation->stream, lw_model_tokenizer(conversation->model),
                            &conversation->read, &conversation->tape_told));
@@ -83,17 +86,34 @@ lw_status cli_conversation_open(cli_conversation *out, const lw_model *model, co
     LW_TRY(choose_seed(&out->seed, settings));
     cli_note_encoding("the system message", settings->system);
 
+    LW_TRY(cli_markup_open(&out->markup, lw_model_tokenizer(model), settings));
+    uint32_t pinned = 0;
+    LW_TRY(cli_markup_count_pinned(&pinned, &out->markup, settings));
     cli_stream_plan plan;
-    LW_TRY(cli_plan_conversation(&plan, model, lw_model_tokenizer(model), settings));
+    LW_TRY(cli_plan_conversation(&plan, model, pinned, settings));
     plan.options.seed = out->seed;
     LW_TRY(lw_stream_create(&out->stream, model, &plan.options));
     cli_conversation_warn(out);
     return LW_OK;
 }
 
+lw_status cli_conversation_allow_turns(cli_conversation *conversation)
+{
+    bool rewrites = false;
+    LW_TRY(cli_markup_rewrites(&rewrites, &conversation->markup, conversation->settings));
+    if (rewrites) {
+        LW_TRY(cli_last_reply_open(&conversation->last_reply, conversation->stream));
+        cli_note("the chat template rewrites earlier replies, so a snapshot takes %s beside the state",
+                 cli_bytes(cli_last_reply_bytes(&conversation->last_reply)).text);
+    }
+    return LW_OK;
+}
+
 void cli_conversation_close(cli_conversation *conversation)
 {
-    cli_intake_close(&conversation->turn.intake);
+    cli_turn_close(&conversation->turn);
+    cli_last_reply_close(&conversation->last_reply);
+    cli_markup_close(&conversation->markup);
     lw_stream_free(conversation->stream);
     *conversation = (cli_conversation){0};
 }
@@ -122,6 +142,9 @@ void cli_conversation_report(const cli_conversation *conversation, cli_say_fn sa
     say("generated  %s", describe_tally(conversation->generated).text);
     say("held       %s", cli_state_contents(&state).text);
     say("memory     %s", cli_memory_in_use(&state).text);
+    if (conversation->last_reply.snapshot) {
+        say("snapshot   %s", cli_bytes(cli_last_reply_bytes(&conversation->last_reply)).text);
+    }
     lw_recall_info tape = cli_recall_info(conversation->stream);
     if (tape.state == LW_RECALL_ON || tape.state == LW_RECALL_FULL) {
         say("tape       %s, %s on disk", cli_tokens(tape.tape_tokens).text, cli_bytes(tape.tape_bytes).text);

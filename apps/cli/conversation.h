@@ -11,6 +11,8 @@ typedef struct cli_conversation {
     const cli_settings *settings;
     const lw_model *model;
     lw_stream *stream;
+    cli_markup markup;
+    cli_last_reply last_reply;
     uint64_t seed;
     cli_tally read;
     cli_tally generated;
@@ -24,6 +26,9 @@ lw_status cli_check_sampling(const cli_settings *settings);
 /* The conversation must not move afterwards. Close it whether or not this succeeds. */
 lw_status cli_conversation_open(cli_conversation *out, const lw_model *model, const cli_settings *settings);
 void cli_conversation_close(cli_conversation *conversation);
+
+/* Prepares for more than one turn. Some templates need a snapshot for that, and a note gives its size. */
+lw_status cli_conversation_allow_turns(cli_conversation *conversation);
 
 /* Forgets all that was read and said. */
 void cli_conversation_reset(cli_conversation *conversation);

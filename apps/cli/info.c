@@ -22,13 +22,13 @@ typedef struct description {
 } description;
 
 /* A configuration is enough to describe a model, though not to count its system prompt. */
-static lw_status plan_as_run(cli_stream_plan *out, const lw_model *model, const cli_settings *settings)
+static lw_status plan_stream(cli_stream_plan *out, const lw_model *model, const cli_settings *settings)
 {
     lw_tokenizer *tokenizer = NULL;
     if (cli_load_tokenizer(&tokenizer, settings) != LW_OK) {
         cli_note("the system prompt is not counted: %s", lw_last_error());
     }
-    lw_status status = cli_plan_conversation(out, model, tokenizer, settings);
+    lw_status status = cli_plan_as_run(out, model, tokenizer, settings);
     lw_tokenizer_free(tokenizer);
     return status;
 }
@@ -38,7 +38,7 @@ static lw_status describe(description *out, const lw_model *model, const cli_set
     *out =
         (description){.name = settings->model, .model = cli_model_info(model), .state = LW_STREAM_INFO_INIT};
     cli_stream_plan chosen;
-    LW_TRY(plan_as_run(&chosen, model, settings));
+    LW_TRY(plan_stream(&chosen, model, settings));
     lw_stream_options exact = LW_STREAM_OPTIONS_INIT;
     exact.attention = LW_ATTENTION_EXACT;
     LW_TRY(lw_stream_plan(&out->state, model, &chosen.options, 0));
@@ -169,6 +169,6 @@ const cli_command cli_info_command = {
                "attention would need. Downloads no weights.",
     .example = "--memory 64M",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_RAW) |
-               CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_JSON),
+               CLI_MARKUP_OPTIONS | CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "console.h"
 #include "signals.h"
+#include "text/utf8.h"
 
 bool cli_is_standard_input(const char *path)
 {
@@ -93,8 +94,9 @@ lw_status cli_input_wait(cli_input *input)
 lw_status cli_input_next(const char **text, size_t *length, cli_input *input)
 {
     LW_TRY(cli_input_wait(input));
-    *length = lw_min(input->piece_length - input->piece_used, CLI_SLICE_BYTES);
-    *text = *length > 0 ? input->piece + input->piece_used : "";
+    size_t left = input->piece_length - input->piece_used;
+    *text = left > 0 ? input->piece + input->piece_used : "";
+    *length = input->verbatim ? lw_min(left, CLI_SLICE_BYTES) : lw_utf8_fit(*text, left, CLI_SLICE_BYTES);
     input->piece_used += *length;
     return LW_OK;
 }

@@ -38,7 +38,8 @@ void cli_input_close(cli_input *input);
 /* Waits for text without taking any, so that a pipe can be refused as early as a file. */
 lw_status cli_input_wait(cli_input *input);
 
-/* The next slice, valid until the next call. The length is 0 at the end. */
+/* The next slice, valid until the next call: whole characters, unless the input is verbatim. The length is 0
+ * at the end. */
 lw_status cli_input_next(const char **text, size_t *length, cli_input *input);
 
 /* Writes all that is left to the encoder, and finishes the text. */

@@ -73,7 +73,7 @@ lw_status cli_intake_catch_up(cli_intake *intake)
     return feed(intake, cli_whole_blocks(position, before_last_block(intake)));
 }
 
-static uint64_t count_newlines(const char *text, size_t length)
+uint64_t cli_count_newlines(const char *text, size_t length)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < length; i++) {
@@ -86,10 +86,12 @@ static uint64_t count_newlines(const char *text, size_t length)
  * mark then comes after it, and past line 1. */
 static lw_status place_marks(cli_intake *intake)
 {
-    while (intake->mark_count > 0 && intake->marks[0].newlines <= intake->newlines_encoded) {
+    while (intake->mark_count > 0 && intake->marks[0].newlines <= intake->newlines_encoded &&
+           intake->marks[0].position <= cli_intake_position(intake)) {
         cli_mark mark = intake->marks[0];
         LW_TRY(feed(intake, intake->pending_count));
-        LW_TRY(lw_stream_mark(intake->stream, mark.source, 1 + intake->newlines_encoded - mark.newlines));
+        LW_TRY(lw_stream_mark(intake->stream, mark.source,
+                              mark.first_line + intake->newlines_encoded - mark.newlines));
         free(mark.source);
         intake->mark_count--;
         memmove(intake->marks, intake->marks + 1, intake->mark_count * sizeof mark);
@@ -104,7 +106,7 @@ static lw_status take_token(cli_intake *intake, lw_token token)
     const char *text = NULL;
     size_t length = 0;
     LW_TRY(lw_decoder_push(&text, &length, intake->decoder, token));
-    intake->newlines_encoded += count_newlines(text, length);
+    intake->newlines_encoded += cli_count_newlines(text, length);
 
     intake->pending[intake->pending_count++] = token;
     return intake->pending_count == LW_COUNT(intake->pending) ? cli_intake_catch_up(intake) : LW_OK;
@@ -150,7 +152,7 @@ void cli_intake_add_bos(cli_intake *intake)
     }
 }
 
-lw_status cli_intake_mark(cli_intake *intake, const char *source)
+lw_status cli_intake_mark(cli_intake *intake, const char *source, uint64_t newlines)
 {
     cli_mark *marks = lw_resize(intake->marks, intake->mark_count + 1, sizeof *marks);
     if (!marks) {
@@ -161,25 +163,33 @@ lw_status cli_intake_mark(cli_intake *intake, const char *source)
     if (!copy) {
         return LW_ERROR_MEMORY;
     }
-    marks[intake->mark_count++] = (cli_mark){copy, intake->newlines_written};
+    marks[intake->mark_count++] =
+        (cli_mark){copy, intake->newlines_written + newlines, intake->markup_end, 1};
     return LW_OK;
+}
+
+void cli_intake_skip_lines(cli_intake *intake, uint64_t lines)
+{
+    if (intake->mark_count > 0) {
+        intake->marks[intake->mark_count - 1].first_line += lines;
+    }
 }
 
 lw_status cli_intake_write(cli_intake *intake, const char *text, size_t length, lw_span_kind kind)
 {
-    intake->newlines_written += count_newlines(text, length);
+    intake->newlines_written += cli_count_newlines(text, length);
     return lw_encoder_write(intake->encoder, text, length, kind);
 }
 
 lw_status cli_intake_finish(cli_intake *intake)
 {
-    LW_TRY(lw_encoder_finish(intake->encoder));
+    LW_TRY(lw_encoder_flush(intake->encoder));
     return feed(intake, intake->pending_count);
 }
 
 lw_status cli_intake_finish_asking(cli_intake *intake, const char *question, size_t length)
 {
-    LW_TRY(lw_encoder_finish(intake->encoder));
+    LW_TRY(lw_encoder_flush(intake->encoder));
     LW_TRY(feed(intake, before_last_block(intake)));
     LW_TRY(lw_stream_recall(intake->stream, question, length, cli_until_interrupted, NULL));
     return feed(intake, intake->pending_count);

@@ -14,10 +14,13 @@ typedef struct cli_tally {
     double seconds;
 } cli_tally;
 
-/* A source whose first token the encoder still holds back. It starts after this many newlines. */
+/* A source whose first token the encoder still holds back. It starts after this many newlines, and not before
+ * this place in the stream. */
 typedef struct cli_mark {
     char *source;
     uint64_t newlines;
+    uint64_t position;
+    uint64_t first_line;
 } cli_mark;
 
 typedef struct cli_intake {
@@ -39,6 +42,7 @@ typedef struct cli_intake {
 
     cli_mark *marks; /* oldest first */
     size_t mark_count;
+    uint64_t markup_end; /* no source starts before this place in the stream */
     uint64_t newlines_written;
     uint64_t newlines_encoded;
 } cli_intake;
@@ -52,15 +56,19 @@ void cli_intake_close(cli_intake *intake);
 /* Starts with the BOS, if the model wants one before raw text. */
 void cli_intake_add_bos(cli_intake *intake);
 
-/* What is written next comes from this source. It must be the start of a line. */
-lw_status cli_intake_mark(cli_intake *intake, const char *source);
+/* What is written next comes from this source, but for the first `newlines` line ends. It must be the start
+ * of a line, or follow the markup. */
+lw_status cli_intake_mark(cli_intake *intake, const char *source, uint64_t newlines);
+
+/* The first lines of the source that was just marked will not be written. */
+void cli_intake_skip_lines(cli_intake *intake, uint64_t lines);
 
 lw_status cli_intake_write(cli_intake *intake, const char *text, size_t length, lw_span_kind kind);
 
 /* Feeds the whole blocks that are at hand. The newest block's worth stays, since it may be the question. */
 lw_status cli_intake_catch_up(cli_intake *intake);
 
-/* Ends the text and feeds all of it. More may be written afterwards. */
+/* Feeds all of the text so far. More may be written afterwards. */
 lw_status cli_intake_finish(cli_intake *intake);
 
 /* The same, but looks the question up just before the last source is fed, or its last CLI_BLOCK tokens if it
@@ -69,6 +77,8 @@ lw_status cli_intake_finish_asking(cli_intake *intake, const char *question, siz
 
 /* Where the stream will be once the queue is fed. */
 uint64_t cli_intake_position(const cli_intake *intake);
+
+uint64_t cli_count_newlines(const char *text, size_t length);
 
 /* Tokens a second, or NaN if there were none. */
 double cli_speed(cli_tally tally);

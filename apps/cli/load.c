@@ -55,13 +55,11 @@ static const char *way_to_make_room(const cli_settings *settings)
     return cli_given(settings, CLI_HORIZON) ? "raise --horizon" : "lower --window or --cells";
 }
 
-lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
+lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, uint32_t pinned,
                                 const cli_settings *settings)
 {
     plan_recall(out, settings);
-    if (tokenizer) {
-        LW_TRY(cli_markup_count_pinned(&out->options.pinned, tokenizer, settings));
-    }
+    out->options.pinned = pinned;
     /* The rest was checked when the model was described, so a failure is due to what is pinned. */
     lw_stream_info state = LW_STREAM_INFO_INIT;
     lw_status status = lw_stream_plan(&state, model, &out->options, 0);
@@ -74,6 +72,19 @@ lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, con
         cli_note("the state has no room for recall, so it is off; %s", way_to_make_room(settings));
     }
     return LW_OK;
+}
+
+lw_status cli_plan_as_run(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
+                          const cli_settings *settings)
+{
+    cli_markup markup = {0};
+    uint32_t pinned = 0;
+    if (tokenizer && (cli_markup_open(&markup, tokenizer, settings) != LW_OK ||
+                      cli_markup_count_pinned(&pinned, &markup, settings) != LW_OK)) {
+        cli_note("the system prompt is not counted: %s", lw_last_error());
+    }
+    cli_markup_close(&markup);
+    return cli_plan_conversation(out, model, pinned, settings);
 }
 
 lw_model_info cli_model_info(const lw_model *model)
@@ -149,6 +160,7 @@ static void note_idle_options(const cli_settings *settings)
 /* Also gives the state of a new stream. Free the model whether or not this succeeds. */
 static lw_status describe(lw_model **out, lw_stream_info *state, const cli_settings *settings)
 {
+    LW_TRY(cli_markup_check(settings));
     LW_TRY(open_model(out, settings, true));
     cli_stream_plan plan;
     plan_recall(&plan, settings);

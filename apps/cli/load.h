@@ -20,9 +20,14 @@ typedef struct cli_stream_plan {
     lw_recall_options recall;
 } cli_stream_plan;
 
-/* For a stream as `run` has it. Without a tokenizer, nothing is pinned. */
-lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
+/* For a stream as `run` has it. */
+lw_status cli_plan_conversation(cli_stream_plan *out, const lw_model *model, uint32_t pinned,
                                 const cli_settings *settings);
+
+/* The same for a command that only measures such a stream. Nothing is pinned if the tokenizer is NULL or its
+ * template does not work. */
+lw_status cli_plan_as_run(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
+                          const cli_settings *settings);
 
 /* The model's description, checked against the settings. Reads and downloads no weights. */
 lw_status cli_describe_model(lw_model **out, const cli_settings *settings);

@@ -1,42 +1,57 @@
 #include "markup.h"
 
-#include <string.h>
-
 #include "base/error.h"
+#include "base/file.h"
 
-/* Lets through the spans on one side of the user's text. */
-typedef struct half {
-    size_t user_message;
-    bool wants_after;
-    bool is_after;
-    lw_span_fn on_span;
-    void *user;
-} half;
-
-static lw_status filter_span(void *user, const lw_span *span)
+lw_status cli_markup_check(const cli_settings *settings)
 {
-    half *chosen = user;
-    if (span->kind == LW_SPAN_TEXT && span->message == chosen->user_message) {
-        chosen->is_after = true;
+    const char *path = settings->chat_template;
+    if (!path) {
         return LW_OK;
     }
-    return chosen->is_after == chosen->wants_after ? chosen->on_span(chosen->user, span) : LW_OK;
+    if (!lw_is_file(path)) { /* it is read more than once, so a pipe will not do */
+        return LW_FAIL(LW_ERROR_IO, "--chat-template needs a regular file, and '%.200s' is none", path);
+    }
+    lw_chat_template *custom = NULL;
+    lw_status status = lw_chat_template_load(&custom, path);
+    lw_chat_template_free(custom);
+    return status;
 }
 
-lw_status cli_markup_render(const lw_tokenizer *tokenizer, const cli_settings *settings, cli_markup_part part,
-                            lw_span_fn on_span, void *user)
+lw_status cli_markup_open(cli_markup *out, const lw_tokenizer *tokenizer, const cli_settings *settings)
 {
-    lw_chat_options options = LW_CHAT_OPTIONS_INIT;
-    options.after_reply = part == CLI_BEFORE_LATER_TURN;
-
-    lw_message messages[2];
-    size_t count = 0;
-    if (settings->system && part == CLI_BEFORE_FIRST_TURN) {
-        messages[count++] = (lw_message){"system", settings->system, strlen(settings->system)};
+    *out = (cli_markup){0};
+    if (settings->chat_template) {
+        LW_TRY(lw_chat_template_load(&out->custom, settings->chat_template));
     }
-    half chosen = {count, part == CLI_AFTER_TURN, false, on_span, user};
-    messages[count++] = (lw_message){"user", "", 0};
-    return lw_chat_render(tokenizer, messages, count, &options, filter_span, &chosen);
+    out->format = lw_chat_format_of(tokenizer, out->custom);
+    return LW_OK;
+}
+
+void cli_markup_close(cli_markup *markup)
+{
+    lw_chat_template_free(markup->custom);
+    *markup = (cli_markup){0};
+}
+
+/* The messages are the program's own, so a template that refuses them is not a wrong call. */
+static lw_status advise(lw_status status, const cli_markup *markup)
+{
+    if (status == LW_OK || status == LW_ERROR_MEMORY) {
+        return status;
+    }
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s%s", lw_last_error(),
+                   markup->custom ? "" : "; give one with --chat-template, or raw text with run --raw");
+}
+
+lw_status cli_markup_frame_first(lw_frame *out, const cli_markup *markup, const cli_settings *settings)
+{
+    return advise(lw_frame_first(out, markup->format, settings->system), markup);
+}
+
+lw_status cli_markup_rewrites(bool *out, const cli_markup *markup, const cli_settings *settings)
+{
+    return advise(lw_frame_rewrites(out, markup->format, settings->system), markup);
 }
 
 static lw_status count_tokens(void *user, const lw_token *tokens, size_t count)
@@ -51,18 +66,36 @@ static lw_status encode_span(void *user, const lw_span *span)
     return lw_encoder_write(user, span->text, span->length, span->kind);
 }
 
-lw_status cli_markup_count_pinned(uint32_t *out, const lw_tokenizer *tokenizer, const cli_settings *settings)
+static lw_status encode(lw_encoder *encoder, jinja_text part, bool goes_on)
+{
+    if (goes_on) {
+        LW_TRY(lw_encoder_flush(encoder));
+    }
+    LW_TRY(lw_emit_spans(part, 0, encode_span, encoder));
+    return lw_encoder_finish(encoder);
+}
+
+lw_status cli_markup_count(uint32_t *out, const cli_markup *markup, jinja_text part, bool goes_on)
+{
+    *out = 0;
+    lw_encoder *encoder = NULL;
+    LW_TRY(lw_encoder_create(&encoder, markup->format.tokenizer, count_tokens, out));
+    lw_status status = encode(encoder, part, goes_on);
+    lw_encoder_free(encoder);
+    return status;
+}
+
+lw_status cli_markup_count_pinned(uint32_t *out, const cli_markup *markup, const cli_settings *settings)
 {
     *out = 0;
     if (settings->raw) {
         return LW_OK;
     }
-    lw_encoder *encoder = NULL;
-    LW_TRY(lw_encoder_create(&encoder, tokenizer, count_tokens, out));
-    lw_status status = cli_markup_render(tokenizer, settings, CLI_BEFORE_FIRST_TURN, encode_span, encoder);
+    lw_frame frame;
+    lw_status status = cli_markup_frame_first(&frame, markup, settings);
     if (status == LW_OK) {
-        status = lw_encoder_finish(encoder);
+        status = cli_markup_count(out, markup, frame.before, false);
     }
-    lw_encoder_free(encoder);
-    return status == LW_ERROR_UNSUPPORTED ? LW_OK : status;
+    lw_frame_free(&frame);
+    return status;
 }

@@ -10,6 +10,7 @@ typedef enum cli_option_id {
     CLI_FILE,
     CLI_RAW,
     CLI_SYSTEM,
+    CLI_TEMPLATE,
     CLI_PLAIN,
     CLI_VERBATIM,
     CLI_TOKENS,
@@ -59,6 +60,7 @@ typedef enum cli_option_id {
 #define CLI_ENGINE_OPTIONS                                                                                   \
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
      CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON))
+#define CLI_MARKUP_OPTIONS (CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_TEMPLATE))
 #define CLI_TAPE_OPTIONS                                                                                     \
     (CLI_BIT(CLI_RECALL) | CLI_BIT(CLI_SLOTS) | CLI_BIT(CLI_TAPE_LIMIT) | CLI_BIT(CLI_TAPE_FOLDER))
 #define CLI_REPLY_OPTIONS                                                                                    \
@@ -84,6 +86,7 @@ typedef struct cli_settings {
     cli_texts files;
     bool raw;
     const char *system;
+    const char *chat_template;
     bool plain;
     bool verbatim;
 

@@ -203,7 +203,9 @@ static lw_status prepare(evaluation *current)
 
     LW_TRY(cli_load_model(&current->model, settings));
     LW_TRY(cli_conversation_open(&current->far, current->model, settings));
-    current->near_settings = (cli_settings){.attention = LW_ATTENTION_EXACT, .system = settings->system};
+    current->near_settings = (cli_settings){.attention = LW_ATTENTION_EXACT,
+                                            .system = settings->system,
+                                            .chat_template = settings->chat_template};
     LW_TRY(cli_conversation_open(&current->near, current->model, &current->near_settings));
     return cli_conversation_begin_turn(&current->far);
 }
@@ -240,7 +242,7 @@ const cli_command cli_recall_command = {
         "short context.",
     .example = "-f book.txt --tokens 8192,131072 --tasks single,keys",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_FILES) |
-               CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_LENGTHS) | CLI_BIT(CLI_TASKS) | CLI_BIT(CLI_BANDS) |
+               CLI_MARKUP_OPTIONS | CLI_BIT(CLI_LENGTHS) | CLI_BIT(CLI_TASKS) | CLI_BIT(CLI_BANDS) |
                CLI_BIT(CLI_TRIALS) | CLI_BIT(CLI_FACT_SEED) | CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -60,12 +60,18 @@ static void note_cut(lw_finish finish, const cli_settings *settings)
     }
 }
 
+typedef struct printed {
+    cli_last_reply *kept;
+    bool line_ended;
+} printed;
+
 static bool print_piece(void *user, lw_token token, const char *text, size_t length)
 {
     (void)token;
-    bool *line_ended = user;
+    printed *reply = user;
     if (length > 0) {
-        *line_ended = text[length - 1] == '\n';
+        reply->line_ended = text[length - 1] == '\n';
+        cli_last_reply_add(reply->kept, text, length);
         cli_write(text, length);
     }
     return cli_flush() == LW_OK && !cli_interrupted();
@@ -73,9 +79,10 @@ static bool print_piece(void *user, lw_token token, const char *text, size_t len
 
 lw_status cli_print_reply(lw_finish *finish, cli_conversation *conversation)
 {
-    bool line_ended = false;
-    lw_status status = generate(finish, conversation, print_piece, &line_ended);
-    if (!line_ended) {
+    printed reply = {&conversation->last_reply, false};
+    conversation->last_reply.ends_in_space = false;
+    lw_status status = generate(finish, conversation, print_piece, &reply);
+    if (!reply.line_ended) {
         cli_print("\n");
     }
     lw_status written = cli_flush();

@@ -111,6 +111,6 @@ const cli_command cli_run_command = {
         "file nor a prompt. Passages that match the prompt are recalled from any distance, and listed.",
     .example = "-f book.txt \"How does the story end?\"",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
-               CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_JSON),
+               CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS | CLI_BIT(CLI_JSON),
     .run = run,
 };

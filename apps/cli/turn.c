@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "markup.h"
 #include "recalled.h"
 
 static lw_status on_markup(void *user, const lw_span *span)
@@ -12,19 +11,65 @@ static lw_status on_markup(void *user, const lw_span *span)
     return cli_intake_write(user, span->text, span->length, span->kind);
 }
 
-static lw_status write_markup(cli_turn *turn, cli_markup_part part)
+static lw_status write_markup(cli_turn *turn, jinja_text markup)
 {
-    return cli_markup_render(turn->intake.tokenizer, turn->settings, part, on_markup, &turn->intake);
+    return lw_emit_spans(markup, 0, on_markup, &turn->intake);
+}
+
+/* Goes back to before the last reply if the template wants that in another form. */
+static lw_status frame_next_turn(cli_turn *turn)
+{
+    const cli_last_reply *last = turn->last_reply;
+    lw_reply reply = cli_last_reply_get(last);
+    lw_status status = lw_frame_next(&turn->frame, turn->markup->format, turn->settings->system, reply);
+    if (status != LW_OK && reply.text) {
+        cli_note("the last reply stays as it was generated: %s", lw_last_error());
+        reply.text = NULL;
+        lw_frame_free(&turn->frame);
+        status = lw_frame_next(&turn->frame, turn->markup->format, turn->settings->system, reply);
+    }
+    LW_TRY(status);
+    if (reply.text) {
+        LW_TRY(lw_snapshot_rewind(turn->intake.stream, last->snapshot));
+    }
+    return lw_encoder_flush(turn->intake.encoder); /* the text goes on */
+}
+
+/* What is marked next starts after the markup up to `end`, even where that does not end a line. */
+static lw_status write_opening(cli_turn *turn, uint64_t start, size_t from, size_t end)
+{
+    uint32_t tokens = 0;
+    jinja_text settled = jinja_strip(jinja_part(turn->frame.before, 0, end), JINJA_END, NULL);
+    LW_TRY(cli_markup_count(&tokens, turn->markup, settled, start > 0));
+    turn->intake.markup_end = start + tokens;
+    return write_markup(turn, jinja_part(turn->frame.before, from, end));
 }
 
 lw_status cli_turn_begin(cli_turn *turn)
 {
     if (turn->settings->raw) {
+        turn->frame.after = jinja_own("");
         cli_intake_add_bos(&turn->intake);
         return LW_OK;
     }
     bool is_first = cli_intake_position(&turn->intake) == 0;
-    return write_markup(turn, is_first ? CLI_BEFORE_FIRST_TURN : CLI_BEFORE_LATER_TURN);
+    LW_TRY(is_first ? cli_markup_frame_first(&turn->frame, turn->markup, turn->settings)
+                    : frame_next_turn(turn));
+    const lw_frame *frame = &turn->frame;
+    turn->message.trimmer.sides = frame->trimmed;
+
+    uint64_t start = cli_intake_position(&turn->intake);
+    if (frame->reply_start > 0) {
+        LW_TRY(write_opening(turn, start, 0, frame->reply_start));
+        LW_TRY(cli_intake_mark(&turn->intake, cli_turn_source(turn->last_reply->turn, "assistant").text, 0));
+    }
+    return write_opening(turn, start, frame->reply_start, frame->before.length);
+}
+
+void cli_turn_close(cli_turn *turn)
+{
+    cli_intake_close(&turn->intake);
+    lw_frame_free(&turn->frame);
 }
 
 static lw_status write_span(cli_turn *turn, const char *text, size_t length, lw_span_kind kind)
@@ -33,7 +78,8 @@ static lw_status write_span(cli_turn *turn, const char *text, size_t length, lw_
         turn->message.newlines = text[i] == '\n' ? turn->message.newlines + 1 : 0;
     }
     cli_tail_add(&turn->message.tail, text, length);
-    return cli_intake_write(&turn->intake, text, length, kind);
+    return kind == LW_SPAN_TEXT ? cli_trimmer_write(&turn->message.trimmer, &turn->intake, text, length)
+                                : cli_intake_write(&turn->intake, text, length, kind);
 }
 
 lw_status cli_turn_write(cli_turn *turn, const char *text, size_t length)
@@ -51,7 +97,8 @@ lw_status cli_turn_start_part(cli_turn *turn, const char *source)
     while (turn->message.tail.length > 0 && turn->message.newlines < 2) {
         LW_TRY(write_string(turn, "\n"));
     }
-    return cli_intake_mark(&turn->intake, source);
+    const cli_trimmer *trimmer = &turn->message.trimmer;
+    return cli_intake_mark(&turn->intake, source, cli_count_newlines(trimmer->held, trimmer->held_length));
 }
 
 static lw_status start_own_part(cli_turn *turn)
@@ -101,18 +148,26 @@ lw_status cli_turn_write_files(cli_turn *turn, cli_inputs *files)
     return LW_OK;
 }
 
+static lw_status write_closing(cli_turn *turn, size_t from, const char *opening)
+{
+    LW_TRY(write_markup(turn, jinja_part(turn->frame.after, from, turn->frame.after.length)));
+    return cli_intake_write(&turn->intake, opening, strlen(opening), LW_SPAN_TEXT);
+}
+
 lw_status cli_turn_end(cli_turn *turn, const char *prompt, size_t length, const char *opening)
 {
-    bool raw = turn->settings->raw;
     if (length > 0) {
         LW_TRY(start_own_part(turn));
-        LW_TRY(write_span(turn, prompt, length, raw ? LW_SPAN_TEMPLATE : LW_SPAN_TEXT));
+        LW_TRY(write_span(turn, prompt, length, turn->settings->raw ? LW_SPAN_TEMPLATE : LW_SPAN_TEXT));
     }
-    if (!raw) {
-        LW_TRY(write_markup(turn, CLI_AFTER_TURN));
-    }
-    LW_TRY(cli_intake_write(&turn->intake, opening, strlen(opening), LW_SPAN_TEXT));
-
     cli_question question = cli_find_question(&turn->message.tail, length);
-    return cli_intake_finish_asking(&turn->intake, question.text, question.length);
+    if (!turn->last_reply->snapshot) {
+        LW_TRY(write_closing(turn, 0, opening));
+        return cli_intake_finish_asking(&turn->intake, question.text, question.length);
+    }
+    LW_TRY(write_markup(turn, jinja_part(turn->frame.after, 0, turn->frame.lasting)));
+    LW_TRY(cli_intake_finish_asking(&turn->intake, question.text, question.length));
+    LW_TRY(cli_last_reply_expect(turn->last_reply, turn->intake.stream, turn->number));
+    LW_TRY(write_closing(turn, turn->frame.lasting, opening));
+    return cli_intake_finish(&turn->intake);
 }

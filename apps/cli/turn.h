@@ -3,23 +3,33 @@
 #define LW_CLI_TURN_H
 
 #include "intake.h"
+#include "last_reply.h"
+#include "markup.h"
 #include "question.h"
+#include "trimmer.h"
 
 /* What has been written of the user's text. */
 typedef struct cli_message {
     size_t newlines; /* at its end */
     cli_tail tail;
+    cli_trimmer trimmer;
 } cli_message;
 
 typedef struct cli_turn {
     cli_intake intake;
     const cli_settings *settings;
+    const cli_markup *markup;
+    cli_last_reply *last_reply;
+    lw_frame frame;
     uint64_t number; /* from 1 */
     cli_message message;
 } cli_turn;
 
 /* Writes what the template has before the user's text. The intake must be open. */
 lw_status cli_turn_begin(cli_turn *turn);
+
+/* Drops whatever has not been fed. Accepts a zeroed turn. */
+void cli_turn_close(cli_turn *turn);
 
 /* Starts a part of the message, after a blank line, that comes from this source. */
 lw_status cli_turn_start_part(cli_turn *turn, const char *source);

@@ -34,7 +34,11 @@ def refuse(message: str) -> NoReturn:
 
 
 def to_json(
-    value: Any, ensure_ascii: bool = False, indent: Any = None, separators: Any = None, sort_keys: bool = False
+    value: Any,
+    ensure_ascii: bool = False,
+    indent: Any = None,
+    separators: Any = None,
+    sort_keys: bool = False,
 ) -> str:
     return json.dumps(
         value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
@@ -113,7 +117,11 @@ def tool_chats() -> Iterator[Variables]:
     asked = {"name": "weather", "arguments": {"city": "Zürich", "days": [1, 2.5, None, True]}}
     messages: list[Variables] = [
         {"role": "user", "content": "Rain?"},
-        {"role": "assistant", "content": "", "tool_calls": [{"id": "a" * 9, "type": "function", "function": asked}]},
+        {
+            "role": "assistant",
+            "content": "",
+            "tool_calls": [{"id": "a" * 9, "type": "function", "function": asked}],
+        },
         {"role": "tool", "name": "weather", "tool_call_id": "a" * 9, "content": '{"rain": true}'},
     ]
     for count in (1, 3):

@@ -4,6 +4,14 @@
 
 #include <longwave/text.h>
 
+/* A template to use in place of a model's own. Immutable, and may be shared between threads. */
+typedef struct lw_chat_template lw_chat_template;
+
+/* Reads a Jinja file, or the chat_template in a file whose name ends in .json. Fails, with the line, if the
+ * template cannot be parsed. */
+LW_API lw_status lw_chat_template_load(lw_chat_template **out, const char *path);
+LW_API void lw_chat_template_free(lw_chat_template *chat_template);
+
 /* Callers make arrays of this, so it has no size and will never grow. */
 typedef struct lw_message {
     const char *role; /* "system", "user" or "assistant" */
@@ -11,6 +19,7 @@ typedef struct lw_message {
     size_t length; /* of content, in bytes */
 } lw_message;
 
+/* Never empty. The text is valid until the callback returns. */
 typedef struct lw_span {
     lw_span_kind kind;
     const char *text;
@@ -23,26 +32,32 @@ typedef struct lw_chat_options {
     /* End with the opening of the assistant's reply. Default: true. */
     bool open_reply;
     /* The messages go on from a reply that a stream has just generated: begin by closing that reply, whose
-     * end token must not have been fed, and leave out what starts a conversation. Default: false. */
+     * end token must not have been fed, and leave out what starts a conversation. That reply stays as it was
+     * generated, even if the template would rewrite it. Default: false. */
     bool after_reply;
-    uint8_t reserved[6]; /* zeros */
+    /* Default (NULL): the model's own. */
+    const lw_chat_template *chat_template;
 } lw_chat_options;
 
 #define LW_CHAT_OPTIONS_INIT                                                                                 \
     {                                                                                                        \
-        sizeof(lw_chat_options), true, false,                                                                \
-        {                                                                                                    \
-            0                                                                                                \
-        }                                                                                                    \
+        sizeof(lw_chat_options), true, false, NULL                                                           \
     }
 
 /* Receives spans in order. A status other than LW_OK ends the rendering, which returns it. */
 typedef lw_status (*lw_span_fn)(void *user, const lw_span *span);
 
-/* Lays messages out with the model's chat template. Write each span to an encoder, with its kind. Every
- * message yields one LW_SPAN_TEXT span, even if it is empty, so the callback can stream a file in there.
- * Fails before the first span if a role is unknown, or with LW_ERROR_UNSUPPORTED if the model has no template
- * or one that is not ChatML. */
+/* Lays messages out as transformers does. Write each span to an encoder, with its kind: whatever the template
+ * makes of a message's content is LW_SPAN_TEXT. Two things are added. If the model wants a BOS and the
+ * template starts without one, it comes first. If the template refuses or drops a leading system message,
+ * its text goes into the first user message, before a blank line.
+ *
+ * Usually a message yields one span, but a template may trim, split, repeat or drop it. To stream a file in,
+ * give its message a few words, and write the file where their span comes.
+ *
+ * A failure comes before the first span. It is LW_ERROR_ARGUMENT if a role is unknown or the template refuses
+ * the messages, LW_ERROR_UNSUPPORTED if there is no template or it needs what Longwave lacks, and
+ * LW_ERROR_FORMAT if it has a mistake. */
 LW_API lw_status lw_chat_render(const lw_tokenizer *tokenizer, const lw_message *messages, size_t count,
                                 const lw_chat_options *options, lw_span_fn on_span, void *user);
 

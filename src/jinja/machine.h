@@ -20,6 +20,9 @@ typedef struct jinja_limits {
     uint64_t text;   /* bytes in one string, such as the output */
 } jinja_limits;
 
+/* For a job that is not a template, such as making its variables. */
+#define JINJA_NO_LIMITS ((jinja_limits){UINT64_MAX, UINT64_MAX, UINT64_MAX})
+
 typedef struct jinja_block jinja_block;
 
 /* Set the limits, and zero the rest. */

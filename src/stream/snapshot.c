@@ -30,18 +30,23 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     return LW_OK;
 }
 
+lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
+{
+    LW_TRY(lw_stream_check_unspoiled(stream));
+    snapshot->mark = stream->recorder.mark;
+    return copy_stream(snapshot->copy, stream);
+}
+
 lw_status lw_snapshot_take(lw_snapshot **out, lw_stream *stream)
 {
     *out = NULL;
-    LW_TRY(lw_stream_check_unspoiled(stream));
     lw_snapshot *snapshot = lw_alloc(1, sizeof *snapshot);
     if (!snapshot) {
         return LW_ERROR_MEMORY;
     }
-    snapshot->mark = stream->recorder.mark;
     lw_status status = lw_stream_allocate(&snapshot->copy, stream->model, &stream->budget, stream->seed);
     if (status == LW_OK) {
-        status = copy_stream(snapshot->copy, stream);
+        status = lw_snapshot_retake(snapshot, stream);
     }
     if (status != LW_OK) {
         lw_snapshot_free(snapshot);
@@ -59,10 +64,25 @@ void lw_snapshot_free(lw_snapshot *snapshot)
     }
 }
 
+uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot)
+{
+    lw_stream_info info = LW_STREAM_INFO_INIT;
+    (void)lw_stream_get_info(&info, snapshot->copy);
+    return sizeof *snapshot + info.state_bytes - (info.recall_slots > 0 ? lw_tape_resident_bytes() : 0);
+}
+
 lw_status lw_snapshot_restore(lw_stream *stream, const lw_snapshot *snapshot)
 {
     assert(stream->model == snapshot->copy->model && stream->tokens >= snapshot->copy->tokens);
     LW_TRY(copy_stream(stream, snapshot->copy));
     lw_recorder_rewind(&stream->recorder, stream->tokens, &snapshot->mark);
     return LW_OK;
+}
+
+lw_status lw_snapshot_rewind(lw_stream *stream, const lw_snapshot *snapshot)
+{
+    uint64_t random = stream->sampler.random;
+    lw_status status = lw_snapshot_restore(stream, snapshot);
+    stream->sampler.random = random;
+    return status;
 }

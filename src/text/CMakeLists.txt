@@ -1,5 +1,4 @@
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
-pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET GLOBAL yajl)
 
 lw_add_layer(text
@@ -7,5 +6,5 @@ lw_add_layer(text
           load_model.c markers.c matcher.c merger.c normalizer.c pattern.c pieces.c reader.c seamer.c
           sentencepiece.c sniff.c spacer.c spelling.c splitter.c stage.c tiktoken.c tokenizer.c unicode.c utf8.c
           vocabulary.c
-          chat.c chatml.c outline.c template.c
-  USES lw_base lw_formats PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::YAJL)
+          chat.c frame.c layout.c template.c
+  USES lw_base lw_formats lw_jinja PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::YAJL)

@@ -1,36 +1,22 @@
 /* Lays a conversation out as spans. */
 #include <longwave/chat.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/api.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/numbers.h"
-#include "text/tokenizer.h"
+#include "text/layout.h"
 
 /* A role goes into trusted markup, so only these are let through. */
 static const char *const roles[] = {"system", "user", "assistant"};
 
-typedef struct sink {
-    lw_span_fn on_span;
-    void *user;
-} sink;
-
-static lw_status check_template(const lw_tokenizer *tokenizer)
-{
-    if (!tokenizer->chat.present) {
-        return LW_FAIL(LW_ERROR_UNSUPPORTED,
-                       "%s: the model has no chat template; give it raw text, or use an instruct model",
-                       tokenizer->chat.file);
-    }
-    if (!tokenizer->chat.chatml) {
-        return LW_FAIL(
-            LW_ERROR_UNSUPPORTED,
-            "%s: the chat template is not plain ChatML, the only kind supported; give the model raw text",
-            tokenizer->chat.file);
-    }
-    return LW_OK;
-}
+/* The messages that stand in for all that a stream has read: a question and its reply. */
+enum {
+    PAST_MESSAGES = 2
+};
 
 static lw_status check_message(const lw_message *message, size_t index)
 {
@@ -47,35 +33,27 @@ static lw_status check_message(const lw_message *message, size_t index)
                    index, role);
 }
 
-static lw_status put_markup_bytes(const sink *to, lw_string text)
+/* A template may insist on a whole conversation, so it gets one, and the start is cut off afterwards. */
+static lw_status lay_out_sequel(lw_rendering *out, lw_chat_format format, const lw_message *messages,
+                                size_t count, bool open_reply)
 {
-    lw_span span = {LW_SPAN_TEMPLATE, text.text, text.length, 0};
-    return text.length > 0 ? to->on_span(to->user, &span) : LW_OK;
-}
-
-static lw_status put_markup(const sink *to, const char *text)
-{
-    return put_markup_bytes(to, (lw_string){text, strlen(text)});
-}
-
-static lw_status put_opening(const sink *to, const lw_tokenizer *tokenizer, const lw_message *first)
-{
-    if (tokenizer->chat.chatml->starts_with_bos && tokenizer->chat.bos) {
-        LW_TRY(put_markup(to, tokenizer->chat.bos));
+    lw_message *all = lw_alloc(PAST_MESSAGES + count, sizeof *all);
+    if (!all) {
+        return LW_ERROR_MEMORY;
     }
-    return first && strcmp(first->role, "system") != 0
-               ? put_markup(to, tokenizer->chat.chatml->default_system)
-               : LW_OK;
-}
-
-static lw_status put_message(const sink *to, const lw_message *message, size_t index)
-{
-    lw_span content = {LW_SPAN_TEXT, message->content ? message->content : "", message->length, index};
-    LW_TRY(put_markup(to, LW_CHATML_START));
-    LW_TRY(put_markup(to, message->role));
-    LW_TRY(put_markup(to, "\n"));
-    LW_TRY(to->on_span(to->user, &content));
-    return put_markup(to, LW_CHATML_END "\n");
+    all[0] = lw_stand_in_message("user");
+    all[1] = lw_stand_in_message("assistant");
+    for (size_t i = 0; i < count; i++) {
+        all[PAST_MESSAGES + i] = messages[i];
+    }
+    lw_extent reply = {0, 0};
+    lw_status status = lw_lay_out(out, format, all, PAST_MESSAGES + count, open_reply);
+    if (status == LW_OK) {
+        status = lw_require_message(&reply, format, out->text, all, 1);
+        out->text = jinja_part(out->text, reply.end, out->text.length);
+    }
+    free(all);
+    return status;
 }
 
 lw_status lw_chat_render(const lw_tokenizer *tokenizer, const lw_message *messages, size_t count,
@@ -86,19 +64,18 @@ lw_status lw_chat_render(const lw_tokenizer *tokenizer, const lw_message *messag
     }
     lw_chat_options chosen = LW_CHAT_OPTIONS_INIT;
     LW_TRY(lw_read_options(&chosen, options, "lw_chat_options"));
-    LW_TRY(check_template(tokenizer));
     for (size_t i = 0; i < count; i++) {
         LW_TRY(check_message(&messages[i], i));
     }
 
-    sink to = {on_span, user};
-    if (chosen.after_reply) {
-        LW_TRY(put_markup(&to, LW_CHATML_END "\n"));
-    } else {
-        LW_TRY(put_opening(&to, tokenizer, count > 0 ? messages : NULL));
+    lw_chat_format format = lw_chat_format_of(tokenizer, chosen.chat_template);
+    lw_rendering rendering = {0};
+    lw_status status = chosen.after_reply
+                           ? lay_out_sequel(&rendering, format, messages, count, chosen.open_reply)
+                           : lw_lay_out(&rendering, format, messages, count, chosen.open_reply);
+    if (status == LW_OK) {
+        status = lw_emit_spans(rendering.text, chosen.after_reply ? PAST_MESSAGES : 0, on_span, user);
     }
-    for (size_t i = 0; i < count; i++) {
-        LW_TRY(put_message(&to, &messages[i], i));
-    }
-    return chosen.open_reply ? put_markup(&to, LW_CHATML_START "assistant\n") : LW_OK;
+    lw_rendering_free(&rendering);
+    return status;
 }

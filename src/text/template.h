@@ -1,22 +1,31 @@
-/* A model's chat template, and where it comes from. */
+/* Chat templates, and where they come from. */
 #ifndef LW_TEXT_TEMPLATE_H
 #define LW_TEXT_TEMPLATE_H
 
-#include <longwave/text.h>
+#include <longwave/chat.h>
 
 #include "formats/gguf.h"
-#include "text/chatml.h"
+#include "jinja/jinja.h"
 
-typedef struct lw_template {
+struct lw_chat_template {
     char *file; /* where the template is, or the model if it has none; for messages */
-    char *bos;  /* what a template means by bos_token and eos_token, or NULL */
+    char *source;
+    size_t length;
+
+    /* NULL if there is no template or it cannot be parsed, since the model can still read raw text. */
+    lw_jinja *jinja;
+    lw_status status;
+    char *failure;
+};
+
+/* What a model's files say about chats. */
+typedef struct lw_template {
+    lw_chat_template *own;
+    char *bos; /* what a template means by bos_token and eos_token, or NULL */
     char *eos;
-    bool present;
-    lw_chatml *chatml; /* NULL unless the template is ChatML */
 } lw_template;
 
-/* Each fills the tokenizer's template, and may mark tokens as special or as ends. Call it last, when the
- * tokenizer can encode. */
+/* Each fills the tokenizer's `chat`. Call it once the vocabulary and the BOS are known. */
 lw_status lw_template_read_folder(lw_tokenizer *tokenizer, const char *folder);
 lw_status lw_template_read_gguf(lw_tokenizer *tokenizer, const lw_gguf *gguf);
 

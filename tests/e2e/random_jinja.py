@@ -59,7 +59,8 @@ RULES = {
 
 # $T stands for more of the template, and $J for the same inside a loop.
 STATEMENTS = """{{ $A }}; {{ v }}; {{ ns.v }}; {% set v = $A %}; {% set ns.v = $S %}; {# c #}; $T$T; $T$T$T;
-    {% set v, w = $S, $I %}{{ w }}; {% if $A %}$T{% endif %}; {% if $B %}$T{% elif $B %}$T{% else %}$T{% endif %};
+    {% set v, w = $S, $I %}{{ w }}; {% if $A %}$T{% endif %};
+    {% if $B %}$T{% elif $B %}$T{% else %}$T{% endif %};
     {% for v in $L %}$J{% endfor %}; {% for v in $L if v > 'a' %}$J$J{% else %}$T{% endfor %};
     {% for k, v in $M.items() %}$J{% endfor %}; {% set v %}$T{% endset %}{{ v }};
     {% set v | trim %}$T{% endset %}; {% filter upper | trim %}$T{% endfilter %};
@@ -81,7 +82,9 @@ def expression(draw: random.Random, kind: str = "A", depth: int = 4) -> str:
 
     def expand(match: re.Match[str]) -> str:
         inner = expression(draw, match[1], depth - 1)
-        return inner if draw.random() < 0.15 else f"({inner})"  # so that precedence is tested too
+        # Some go without brackets, to test precedence. To jinja2, a dot would go on with a filter's name.
+        is_bare = draw.random() < 0.15 and not match.string.startswith(".", match.end())
+        return inner if is_bare else f"({inner})"
 
     return re.sub(r"\$([A-Z])", expand, choose(draw, RULES[kind]))
 

@@ -95,11 +95,36 @@ static void a_snapshot_mends_a_spoiled_stream(void **state)
     lw_model_free(model);
 }
 
+static void a_rewind_keeps_the_random_numbers_going(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream *stream = create_stream(model, recall_options(*state, 0));
+    lw_stream *straight = create_stream(model, recall_options(*state, 0));
+    lw_snapshot *snapshot = NULL;
+    assert_ok(lw_snapshot_take(&snapshot, stream));
+    begin(stream);
+    begin(straight);
+    assert_ok(lw_snapshot_retake(snapshot, stream));
+    assert_in_range(lw_snapshot_bytes(snapshot), 1, info_of(stream).state_bytes);
+
+    for (size_t i = 0; i < 4; i++) {
+        assert_int_equal(draw(stream), draw(straight));
+        feed_filler(stream, 1, 2);
+        assert_ok(lw_snapshot_rewind(stream, snapshot));
+    }
+    assert_true(go_on_alike(stream, straight));
+    lw_snapshot_free(snapshot);
+    lw_stream_free(straight);
+    lw_stream_free(stream);
+    lw_model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(a_restored_stream_is_as_one_that_never_strayed),
         test_in_folder(a_snapshot_mends_a_spoiled_stream),
+        test_in_folder(a_rewind_keeps_the_random_numbers_going),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
