@@ -71,6 +71,7 @@ int main(int argc, char **argv)
     lw_message question = {"user", argv[2], strlen(argv[2])};
     lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
     options.on_reply = print;
+    options.starts_text = true;
     lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
     lw_stream_options stream_options = LW_STREAM_OPTIONS_INIT;
     stream_options.recall = &recall;

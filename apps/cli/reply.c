@@ -44,6 +44,7 @@ static lw_status generate(lw_finish *finish, cli_conversation *conversation, lw_
     options.stop_count = settings->stop.count;
     options.on_reply = on_reply;
     options.user = user;
+    options.starts_text = !settings->raw;
 
     uint64_t before = cli_stream_info(conversation->stream).tokens;
     double start = lw_seconds();

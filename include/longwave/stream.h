@@ -138,11 +138,18 @@ typedef struct lw_generate_options {
     size_t stop_count;
     lw_reply_fn on_reply;
     void *user;
+    /* The reply is a text of its own, as in a chat, and so loses SentencePiece's dummy space. Default: false,
+     * for a reply that goes on from the text before it. */
+    bool starts_text;
+    uint8_t reserved[7]; /* zeros */
 } lw_generate_options;
 
 #define LW_GENERATE_OPTIONS_INIT                                                                             \
     {                                                                                                        \
-        sizeof(lw_generate_options), 512, NULL, NULL, 0, NULL, NULL                                          \
+        sizeof(lw_generate_options), 512, NULL, NULL, 0, NULL, NULL, false,                                  \
+        {                                                                                                    \
+            0                                                                                                \
+        }                                                                                                    \
     }
 
 typedef enum lw_finish {

@@ -63,7 +63,9 @@ lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_gene
     r.stops = (lw_stops){.strings = r.options.stop, .count = r.options.stop_count};
     LW_TRY(lw_stops_check(&r.stops));
     LW_TRY(lw_decoder_create(&r.decoder, stream->model->tokenizer));
-    lw_decoder_continue(r.decoder);
+    if (!r.options.starts_text) {
+        lw_decoder_continue(r.decoder);
+    }
 
     lw_status status = generate_tokens(finish, &r);
     if (status == LW_OK && (*finish == LW_FINISH_END || *finish == LW_FINISH_LENGTH)) {
