@@ -1,7 +1,6 @@
 """`longwave tokenize` gives the same ids as the `tokenizers` library."""
 
 import json
-import random
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,49 +8,14 @@ from pathlib import Path
 import pytest
 from program import Program
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_tokenizers, processors, trainers
-
-ROOT = Path(__file__).resolve().parents[2]
+from tokenizing import SAMPLES, assert_same, characters, project_text, random_text
 
 LLAMA3_RULE = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
-SAMPLES = {
-    "empty": "",
-    "cjk": "長い波は海を渡る。长波越过大海，２０２４年。긴 파도가 바다를 건넌다.\u3000𠮷野家",
-    "emoji": "👩\u200d👩\u200d👧 🇳🇴 1\ufe0f\u20e3 👍🏽👍🏽!! 🫨\U0001fae9 a😀b",
-    "numbers": "3333+777  12 ٣٤٥٦ ½ Ⅻ x²\n\n 1,000,000.5",
-    "contractions": "I'm HE'S we'LL it'ſ don''t ’s Việt Vie\u0323\u0302t",
-    "spaces": "a  b\t\tc \n \n\r\n\r  d\x85\x85e \u180e\u180ef\xa0\xa0g\x1c\x1dh\u2028\u200b   ",
-    "controls": "".join(f"in{chr(code)}g " for code in range(0x100)),
-    "special": "<|im_start|>user\n a <|im_end|> <|im_end<|endoftext|>|><|eot_id|><tool> <tool>s<tool",
-    "no spaces": "waves" * 13_000,
-}
-
 Check = Callable[[Path, str], None]
-
-
-def project_text() -> str:
-    patterns = ["*.md", "docs/*.md", "include/*/*.h", "src/base/*.[ch]", "src/text/*.[ch]", "tests/e2e/*.py"]
-    paths = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
-    return "".join(path.read_text(encoding="utf-8") for path in paths)
-
-
-def characters(stop: int) -> list[str]:
-    return [chr(code) for code in range(stop) if not 0xD800 <= code < 0xE000]
-
-
-def random_text(seed: int) -> str:
-    """Characters from everywhere, among the fragments that split rules care about."""
-    rng = random.Random(seed)
-    pools = [
-        characters(0x80),
-        characters(0x3100),
-        characters(0x20000),
-        [" ", " ", "  ", "\n", "\r\n", "\t", "'s", "'T", "the", "123", "<|im_end|>", "<|eot_id|>", "<tool>"],
-    ]
-    return "".join(rng.choice(rng.choice(pools)) for _ in range(30_000))
 
 
 def save(tokenizer: Tokenizer, folder: Path) -> Path:
@@ -95,13 +59,6 @@ def tokenize(longwave: Program, model: Path, file: Path, *options: str) -> list[
 
 def reference(model: Path, text: str) -> list[int]:
     return list(Tokenizer.from_file(str(model / "tokenizer.json")).encode(text, add_special_tokens=False).ids)
-
-
-def assert_same(ids: list[int], expected: list[int]) -> None:
-    """Shows only the first difference: pytest would take minutes to compare two long lists."""
-    differing = (i for i, (ours, theirs) in enumerate(zip(ids, expected, strict=False)) if ours != theirs)
-    at = next(differing, min(len(ids), len(expected)))
-    assert ids[at : at + 8] == expected[at : at + 8], f"from token {at}"
 
 
 @pytest.fixture
