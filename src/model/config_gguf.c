@@ -61,6 +61,14 @@ static lw_status read_if_set(double *out, section *model, const char *key, lw_ra
     return value == 0 ? LW_OK : read_number(out, model, key, range);
 }
 
+/* First, so that a mixture of experts is called that rather than an unknown architecture. */
+static lw_status refuse_experts(section *model)
+{
+    double experts = 0;
+    LW_TRY(lw_gguf_number(&experts, model->gguf, full_key(model, "expert_count"), LW_OPTIONAL));
+    return experts == 0 ? LW_OK : lw_config_refuse_experts(model->file, model->key);
+}
+
 static lw_status read_counts(lw_config *config, section *model)
 {
     const struct {
@@ -158,11 +166,7 @@ lw_status lw_config_from_gguf(lw_config *out, const lw_family **family, const lw
     section model = {.gguf = gguf, .file = lw_gguf_path(gguf)};
     LW_TRY(refuse_part_of_model(gguf));
     LW_TRY(lw_gguf_string(&model.architecture, NULL, gguf, "general.architecture", LW_REQUIRED));
-    double experts = 0;
-    LW_TRY(lw_gguf_number(&experts, gguf, full_key(&model, "expert_count"), LW_OPTIONAL));
-    if (experts != 0) {
-        return lw_config_refuse_experts(model.file, model.key);
-    }
+    LW_TRY(refuse_experts(&model));
     LW_TRY(lw_family_find(family, LW_SOURCE_GGUF, model.architecture, model.file));
 
     lw_recipe recipe = *(*family)->defaults;

@@ -65,8 +65,22 @@ static lw_status read_counts(lw_config *config, const lw_json *json)
     return lw_config_settle_heads(config, json->file);
 }
 
+static lw_status refuse_looking_ahead(const lw_json *json)
+{
+    bool causal = true;
+    bool both_ways = false;
+    LW_TRY(lw_json_bool(&causal, json, "is_causal", LW_OPTIONAL));
+    LW_TRY(lw_json_bool(&both_ways, json, "use_bidirectional_attention", LW_OPTIONAL));
+    if (!causal || both_ways) {
+        return lw_config_refuse(json->file, "attention that is not causal",
+                                causal ? "use_bidirectional_attention" : "is_causal");
+    }
+    return LW_OK;
+}
+
 static lw_status read_text_model(lw_recipe *recipe, const lw_family *family, const lw_json *json)
 {
+    LW_TRY(refuse_looking_ahead(json));
     LW_TRY(read_counts(&recipe->config, json));
     LW_TRY(family->read_json(recipe, json));
     LW_TRY(lw_keys_rope(recipe, json));

@@ -1,4 +1,4 @@
-/* Readers for the keys of config.json that several families share. An absent key changes nothing. */
+/* Readers for keys of config.json that several families share. An absent key changes nothing. */
 #ifndef LW_MODEL_CONFIG_KEYS_H
 #define LW_MODEL_CONFIG_KEYS_H
 

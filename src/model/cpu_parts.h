@@ -21,7 +21,8 @@ typedef struct lw_cpu {
 
     lw_pages scratch;
     lw_rows buffers[LW_BUFFERS];
-    /* A projection's input: times the norm's gain; the norm's scale for each row; quantised. */
+    /* Free between calls. In a projection, its input: times the norm's gain; the norm's scale for each row;
+     * quantised. */
     lw_rows rectified;
     float *scales;
     lw_codes *codes;

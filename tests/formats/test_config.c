@@ -181,6 +181,11 @@ static void gemma_has_caps_scales_and_tanh_gelu(void **folder)
 
     assert_ok(open_json(folder, "'model_type': 'gemma2', 'attn_logit_softcapping': null"));
     assert_true(config.score_cap == 0 && config.logit_cap == 30);
+
+    assert_ok(open_json(folder, GEMMA3 "'attn_logit_softcapping': 50, 'final_logit_softcapping': 20"));
+    assert_true(config.score_cap == 0 && config.logit_cap == 20);
+    assert_ok(open_json(folder, "'model_type': 'gemma3', 'text_config': {'final_logit_softcapping': 20}"));
+    assert_true(config.logit_cap == 0);
 }
 
 static void gguf_knows_the_query_scale_of_gemma_27b_by_its_depth(void **folder)
@@ -246,6 +251,7 @@ static void unsupported_json_is_refused_by_name(void **folder)
         {"'rope_scaling': {'type': 'dynamic', 'factor': 2}", "RoPE scaling of type \"dynamic\""},
         {"'rope_parameters': {'rope_type': 'longrope'}", "(rope_parameters); use a model with plain, linear"},
         {GEMMA3 "'rope_parameters': {'sliding_attention': {'rope_type': 'new'}}", "\"new\""},
+        {"'is_causal': false", "not causal is not supported (is_causal)"},
         {GEMMA3 "'use_bidirectional_attention': true", "not causal"},
         {GEMMA3 "'num_hidden_layers': 1, 'layer_types': ['chunked_attention']", "\"chunked_attention\""},
         {GEMMA3 "'hidden_activation': 'gelu'", "(hidden_activation)"},

@@ -11,19 +11,9 @@ enum {
     GEMMA3_27B_LAYERS = 62
 };
 
-static lw_status read_attention(lw_recipe *recipe, const lw_json *json)
-{
-    bool both_ways = false;
-    LW_TRY(lw_json_bool(&both_ways, json, "use_bidirectional_attention", LW_OPTIONAL));
-    if (both_ways) {
-        return lw_config_refuse(json->file, "attention that is not causal", "use_bidirectional_attention");
-    }
-    return lw_key_attention_bias(recipe, json);
-}
-
 static lw_status read_gemma(lw_recipe *recipe, const lw_json *json)
 {
-    LW_TRY(read_attention(recipe, json));
+    LW_TRY(lw_key_attention_bias(recipe, json));
     /* The released configs say "gelu" for models that were trained with its tanh form. */
     const char *activation = "";
     LW_TRY(lw_json_string(&activation, NULL, json, "hidden_act", LW_OPTIONAL));
@@ -32,7 +22,7 @@ static lw_status read_gemma(lw_recipe *recipe, const lw_json *json)
 
 static lw_status read_since_gemma2(lw_recipe *recipe, const lw_json *json)
 {
-    LW_TRY(read_attention(recipe, json));
+    LW_TRY(lw_key_attention_bias(recipe, json));
     LW_TRY(lw_keys_sliding(recipe, json));
     LW_TRY(lw_key_number(&recipe->query_scalar, json, "query_pre_attn_scalar", LW_RANGE_FACTOR));
     LW_TRY(lw_key_number_or_off(&recipe->logit_cap, json, "final_logit_softcapping", LW_RANGE_CAP));
@@ -50,6 +40,14 @@ static lw_status read_gemma3(lw_recipe *recipe, const lw_json *json)
     LW_TRY(read_since_gemma2(recipe, json));
     LW_TRY(lw_key_number(&recipe->full_every, json, "sliding_window_pattern", LW_RANGE_LAYERS));
     return lw_key_number(&recipe->rope[LW_LAYER_SLIDING].base, json, "rope_local_base_freq", LW_RANGE_BASE);
+}
+
+/* transformers puts a head with no cap on the text model. */
+static lw_status read_gemma3_multimodal(lw_recipe *recipe, const lw_json *json)
+{
+    LW_TRY(read_gemma3(recipe, json));
+    recipe->logit_cap = 0;
+    return LW_OK;
 }
 
 /* GGUF has no key for query_pre_attn_scalar. That is the head size, except in the two 27B models, which
@@ -155,5 +153,5 @@ const lw_family lw_gemma3_multimodal = {
     .multimodal = true,
     .folder_gains_lack_one = true,
     .defaults = &gemma3,
-    .read_json = read_gemma3,
+    .read_json = read_gemma3_multimodal,
 };
