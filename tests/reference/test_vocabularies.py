@@ -27,7 +27,7 @@ def load(family):
 
 
 def texts():
-    prose = project_text()[:120_000]
+    prose = project_text()[:120_000].replace("_of_turn>", "")  # sentencepiece would match Gemma's markers
     yield from SAMPLES.values()
     yield prose
     yield re.sub("[^a-z]", "", project_text())[:100_000]
