@@ -47,7 +47,7 @@ def test_logits_of_a_real_model_on_a_long_text(real, weights):
     """Among 25 million logits, half-precision keys and values move a few by over 0.02 in transformers too."""
     folder, model, tokenizer = real
     ids = tokenizer(library.own_prose(), verbose=False).input_ids[:512]
-    got = library.logits(folder, ids, model.config.vocab_size, weights, "wave")
+    got = library.logits(folder, ids, model.config.vocab_size, weights, "wave", window=len(ids))
     AttentionInterface.register("on_halves", attention_on_halves)
     on_halves = reference_logits(load(folder, "on_halves"), ids)
     plain = reference_logits(model, ids)
