@@ -31,7 +31,7 @@ def load(paths: list[Path]) -> dict[Case, Scores]:
 
 
 def best_rival(scores: Scores, bits: int) -> float:
-    return min(scores[rule, bits] for rule in RIVAL_COLOURS)
+    return min(scores[rule, bits] for rule in RIVAL_COLOURS if (rule, bits) in scores)
 
 
 def print_table(cases: dict[Case, Scores]) -> None:
@@ -68,6 +68,7 @@ def draw(cases: dict[Case, Scores], model: str, output: Path) -> None:
     for (name, memory, text), scores in cases.items():
         if name == model:
             texts[text][memory] = scores
+    texts = {text: by_memory for text, by_memory in texts.items() if len(by_memory) > 1}
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     for index, (text, by_memory) in enumerate(texts.items()):
         axes = figure.add_subplot(1, len(texts), index + 1)

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """The eviction rules' divergence from exact attention, as JSON lines. Needs torch and transformers.
 
-Every rule runs with each share of its slots as a window, in 16 and in 8 bits. A GPU is used if there is one.
+By default every rule runs with three shares of its slots as a window, in 16 and in 8 bits. That wants a GPU,
+which is used if there is one; on a CPU, each run takes minutes.
 """
 
 import argparse
@@ -16,15 +17,15 @@ from benchlib.eviction import RULES, Cache, Evicting, slot_bytes
 from benchlib.kl import LAST, TOKENS, add_arguments
 from benchlib.models import SHORT_NAMES
 
-WINDOW_SHARES = (0.25, 0.5, 0.75)
-BITS = (16, 8)
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
     parser.add_argument("--folder", type=Path, help="a local copy of the model")
     parser.add_argument("--batch", type=int, default=8, help="runs at a time; a large GPU takes hundreds")
+    parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES))
+    parser.add_argument("--bits", type=int, nargs="+", choices=(16, 8), default=(16, 8))
+    parser.add_argument("--shares", type=float, nargs="+", default=(0.25, 0.5, 0.75), help="for the window")
     args = parser.parse_args()
 
     torch.set_grad_enabled(False)
@@ -44,7 +45,8 @@ def main() -> None:
 
     runs = []
     heads = config.num_hidden_layers * config.num_key_value_heads
-    for memory, bits, rule, share, text in product(args.memory, BITS, RULES, WINDOW_SHARES, args.texts):
+    choices = product(args.memory, args.bits, args.rules, args.shares, args.texts)
+    for memory, bits, rule, share, text in choices:
         slots = memory // (heads * slot_bytes(config.head_dim, bits))
         runs.append((text, memory, Cache(rule, slots, int(share * slots), bits)))
 
