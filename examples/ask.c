@@ -64,7 +64,7 @@ static bool print(void *user, lw_token token, const char *text, size_t length)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
+    if (argc != 3 || !argv[2][0]) {
         (void)fputs("usage: ask MODEL QUESTION < TEXT\n", stderr);
         return 2;
     }

@@ -142,7 +142,7 @@ static stride resolve(jinja_machine *m, const jinja_value bounds[3], int64_t len
     if (step == 0) {
         JINJA_FAIL(m, "a slice's step is zero");
     }
-    step = clamp(step, -length - 1, length + 1);
+    step = clamp(step, INT64_MIN / 2, INT64_MAX / 2); /* so that nothing below overflows */
     int64_t low = step < 0 ? -1 : 0;
     int64_t high = length + low;
     int64_t ends[2] = {step < 0 ? high : low, step < 0 ? low : high};

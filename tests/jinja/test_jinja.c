@@ -135,31 +135,30 @@ static void runaway_templates_are_stopped(void **state)
 static void deep_and_long_sources_are_refused(void **state)
 {
     (void)state;
-    static const char *const cases[][4] = {
-        {"{{ ", "(", "}}", "never closed"},
-        {"{{ ", "-", "1 }}", "levels"},
-        {"{{ ", "not ", "1 }}", "levels"},
-        {"{{ ", "1 + ", "1 }}", "levels"},
-        {"", "{% if 1 %}", "", "levels"},
-        {"{{ ", "1 if 0 else ", "1 }}", "levels"},
-        {"",
-         "{# a comment of some length, which is repeated until the template is too long to be read at all, "
-         "however simple #}",
-         "", "1 MiB"},
+    /* Of the first five parts, the second and the fourth are repeated. */
+    static const char *const cases[][6] = {
+        {"{{ ", "(", "1", ")", " }}", "levels"},
+        {"{{ ", "-", "1", "", " }}", "levels"},
+        {"{{ ", "not ", "1", "", " }}", "levels"},
+        {"{{ ", "", "1", " + 1", " }}", "levels"},
+        {"{{ ", "1 if 0 else ", "1", "", " }}", "levels"},
+        {"{% set ", "(", "a", ",)", " = 1 %}", "levels"},
+        {"", "{% if 1 %}", "", "{% endif %}", "", "levels"},
+        {"", "{# A comment is enough, if it is repeated so often #}", "",
+         "{# that the template becomes too long to be read at all. #}", "", "1 MiB"},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         char *source = NULL;
         size_t length = 0;
         FILE *stream = open_memstream(&source, &length);
-        for (size_t part = 0; part < 3; part++) {
-            for (size_t left = part == 1 ? 10000 : 1; left > 0; left--) {
+        for (size_t part = 0; part < 5; part++) {
+            for (size_t left = part % 2 == 1 ? 10000 : 1; left > 0; left--) {
                 assert_true(fputs(cases[i][part], stream) >= 0);
             }
         }
         assert_int_equal(fclose(stream), 0);
         char shown[SHOWN_BYTES];
-        assert_int_not_equal(render(shown, source, ""), LW_OK);
-        assert_non_null(strstr(lw_last_error(), cases[i][3]));
+        assert_fails(render(shown, source, ""), LW_ERROR_UNSUPPORTED, cases[i][5]);
         free(source);
     }
 }
