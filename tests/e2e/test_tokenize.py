@@ -34,7 +34,8 @@ def llama3_style(tmp_path_factory: pytest.TempPathFactory) -> Path:
     tokenizer.pre_tokenizer = byte_level_after(pre_tokenizers.Split(Regex(LLAMA3_RULE), "isolated"))
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=3000, initial_alphabet=alphabet, show_progress=False)
-    tokenizer.train_from_iterator([project_text(), random_text(100), *SAMPLES.values()], trainer)
+    samples = [sample[:1000] for sample in SAMPLES.values()]
+    tokenizer.train_from_iterator([project_text(), random_text(100), *samples], trainer)
 
     # Without its last merges, some tokens can be reached only as whole pieces.
     saved = json.loads(tokenizer.to_str())
