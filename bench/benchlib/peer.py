@@ -124,7 +124,7 @@ class Peer:
 
         llama-bench's own size would be unfair, since it keeps a second copy of the cache.
         """
-        context = depth + max(work.prompt, work.generate)
+        context = depth + max(work.prompt, work.generate, WARM_UP_TOKENS)
         return self.first_token(file, replace(work, prompt=1), context, flash, "none").peak_rss_bytes
 
     def perplexity(self, file: Path, text: Path, tokens: int, threads: int) -> tuple[float, list[int]]:
