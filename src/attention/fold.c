@@ -8,12 +8,14 @@
 static void close_statistics(const lw_cells *cells)
 {
     const lw_heat *heat = &cells->head.window_heat;
+    for (uint64_t position = cells->now.edge; position < cells->next.edge; position++) {
+        size_t slot = lw_slot_of_position(cells->shape, position);
+        heat->past[slot] = 0;
+        heat->fresh[slot] = 0;
+    }
     for (size_t slot = 0; slot < lw_window_tiles(cells->shape) * LW_BLOCK; slot++) {
         heat->past[slot] = lw_heat_now(heat, slot);
         heat->fresh[slot] = 0;
-    }
-    for (uint64_t position = cells->now.edge; position < cells->next.edge; position++) {
-        heat->past[lw_slot_of_position(cells->shape, position)] = 0;
     }
     cells->kernels->scale(cells->head.query_energy, ENERGY_DECAY, cells->shape->rope->width);
 }

@@ -108,7 +108,7 @@ static float scale_sketches(const planner *p, const float *variances)
 {
     size_t half = p->length / 2;
     float metric[LW_MAX_HEAD_WIDTH];
-    float factors[LW_MAX_HEAD_WIDTH];
+    float factors[LW_MAX_HEAD_WIDTH] = {0};
     key_metric(metric, p->cells);
     sketch_key(factors, p->cells->shape->rope, metric);
     float of_keys = TINY;
