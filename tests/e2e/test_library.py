@@ -32,10 +32,14 @@ def test_wave_is_exact_until_the_state_is_full(smollm, ids):
         library.logits(smollm, ids[:1280], VOCABULARY, "f32", kind, window=512, cells=512)
         for kind in ["wave", "exact"]
     )
-    difference = np.abs(wave - exact).max(axis=1)
-    # Keys are summed in another order, which moves a few of them to the next half-precision value.
-    assert difference[:1152].max() < 0.1
-    assert np.median(difference[1024:1152]) < 0.02 < np.median(difference[1152:])
+    assert np.array_equal(wave[:640], exact[:640])
+    # From there on, tokens that have left the window are held in 8 bits. Cells first merge at 1152.
+    truth, tested = (
+        x - np.logaddexp.reduce(x, axis=1, keepdims=True)
+        for x in (exact[1024:].astype(float), wave[1024:].astype(float))
+    )
+    divergence = (np.exp(truth) * (truth - tested)).sum(axis=1)
+    assert divergence[:128].mean() < 5e-5 < divergence[128:].mean()
 
 
 def test_q8_0_costs_under_one_percent_of_perplexity(smollm, ids):
