@@ -11,7 +11,7 @@ typedef struct cli_command {
     const char *summary;
     const char *details;
     const char *example;
-    uint64_t options; /* the set that it takes */
+    cli_option_set options; /* that it takes */
     lw_status (*run)(const cli_settings *settings);
 } cli_command;
 

@@ -25,6 +25,20 @@ typedef enum cli_option_id {
     CLI_BENCH_PROMPT,
     CLI_BENCH_GENERATE,
     CLI_REPEATS,
+    CLI_HOST,
+    CLI_PORT,
+    CLI_API_KEY,
+    CLI_ALLOW_HOST,
+    CLI_ALLOW_ORIGIN,
+    CLI_PARALLEL,
+    CLI_QUEUE,
+    CLI_USUAL_TOKENS,
+    CLI_BODY_LIMIT,
+    CLI_IDLE_TIMEOUT,
+    CLI_GRACE,
+    CLI_POOL_MEMORY,
+    CLI_POOL_FOLDER,
+    CLI_POOL_DISK,
     CLI_MAX_TOKENS,
     CLI_TEMPERATURE,
     CLI_TOP_K,
@@ -53,8 +67,9 @@ typedef enum cli_option_id {
     CLI_OPTION_COUNT
 } cli_option_id;
 
-/* Sets of options. */
-#define CLI_BIT(id) (UINT64_C(1) << (id))
+__extension__ typedef unsigned __int128 cli_option_set;
+
+#define CLI_BIT(id) ((cli_option_set)1 << (id))
 #define CLI_COMMON_OPTIONS                                                                                   \
     (CLI_BIT(CLI_MODEL) | CLI_BIT(CLI_REVISION) | CLI_BIT(CLI_QUIET) | CLI_BIT(CLI_HELP))
 #define CLI_ENGINE_OPTIONS                                                                                   \
@@ -80,7 +95,7 @@ typedef struct cli_counts {
 
 /* A field is zero if its option was not given and has no default in the table. */
 typedef struct cli_settings {
-    uint64_t given; /* the set of options on the command line */
+    cli_option_set given; /* on the command line */
     const char *argument;
 
     cli_texts files;
@@ -103,6 +118,20 @@ typedef struct cli_settings {
     uint64_t bench_prompt;
     uint64_t bench_generate;
     uint64_t repeats;
+
+    const char *host;
+    uint64_t port;
+    const char *api_key;
+    cli_texts allowed_hosts;
+    cli_texts allowed_origins;
+    uint64_t parallel;
+    uint64_t queue;
+    uint64_t body_limit;
+    uint64_t idle_timeout;
+    uint64_t grace;
+    uint64_t pool_memory;
+    const char *pool_folder;
+    uint64_t pool_disk;
 
     uint64_t max_tokens;
     double temperature;

@@ -77,7 +77,7 @@ static lw_status write_span(cli_turn *turn, const char *text, size_t length, lw_
     for (size_t i = 0; i < length; i++) {
         turn->message.newlines = text[i] == '\n' ? turn->message.newlines + 1 : 0;
     }
-    cli_tail_add(&turn->message.tail, text, length);
+    lw_tail_add(&turn->message.tail, text, length);
     return kind == LW_SPAN_TEXT ? cli_trimmer_write(&turn->message.trimmer, &turn->intake, text, length)
                                 : cli_intake_write(&turn->intake, text, length, kind);
 }
@@ -160,7 +160,7 @@ lw_status cli_turn_end(cli_turn *turn, const char *prompt, size_t length, const 
         LW_TRY(start_own_part(turn));
         LW_TRY(write_span(turn, prompt, length, turn->settings->raw ? LW_SPAN_TEMPLATE : LW_SPAN_TEXT));
     }
-    cli_question question = cli_find_question(&turn->message.tail, length);
+    lw_question question = lw_find_question(&turn->message.tail, length);
     if (!turn->last_reply->snapshot) {
         LW_TRY(write_closing(turn, 0, opening));
         return cli_intake_finish_asking(&turn->intake, question.text, question.length);

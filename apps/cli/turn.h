@@ -5,13 +5,13 @@
 #include "intake.h"
 #include "last_reply.h"
 #include "markup.h"
-#include "question.h"
+#include "text/question.h"
 #include "trimmer.h"
 
 /* What has been written of the user's text. */
 typedef struct cli_message {
     size_t newlines; /* at its end */
-    cli_tail tail;
+    lw_tail tail;
     cli_trimmer trimmer;
 } cli_message;
 

@@ -6,5 +6,5 @@ lw_add_layer(text
           load_model.c markers.c matcher.c merger.c normalizer.c pattern.c pieces.c reader.c seamer.c
           sentencepiece.c sniff.c spacer.c spelling.c splitter.c stage.c tiktoken.c tokenizer.c unicode.c utf8.c
           vocabulary.c
-          chat.c frame.c layout.c template.c
+          chat.c frame.c layout.c question.c template.c
   USES lw_base lw_formats lw_jinja PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::YAJL)

@@ -1,24 +1,24 @@
 /* Which words of a message are looked up on the tape. */
-#ifndef LW_CLI_QUESTION_H
-#define LW_CLI_QUESTION_H
+#ifndef LW_TEXT_QUESTION_H
+#define LW_TEXT_QUESTION_H
 
 #include <stddef.h>
 
 /* The end of a message of any length. Start it zeroed. */
-typedef struct cli_tail {
+typedef struct lw_tail {
     char text[512];
     size_t length;
-} cli_tail;
+} lw_tail;
 
-void cli_tail_add(cli_tail *tail, const char *text, size_t length);
+void lw_tail_add(lw_tail *tail, const char *text, size_t length);
 
-typedef struct cli_question {
+typedef struct lw_question {
     const char *text; /* in the tail */
     size_t length;
-} cli_question;
+} lw_question;
 
 /* The prompt, which is the message's last `prompt_length` bytes. With no prompt, or one that is too long to
  * be all question, it is the end of the message. */
-cli_question cli_find_question(const cli_tail *tail, size_t prompt_length);
+lw_question lw_find_question(const lw_tail *tail, size_t prompt_length);
 
 #endif

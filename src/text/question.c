@@ -1,4 +1,4 @@
-#include "question.h"
+#include "text/question.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -12,7 +12,7 @@ enum {
     LONGEST = 256
 };
 
-void cli_tail_add(cli_tail *tail, const char *text, size_t length)
+void lw_tail_add(lw_tail *tail, const char *text, size_t length)
 {
     size_t added = lw_min(length, sizeof tail->text);
     size_t kept = lw_min(tail->length, sizeof tail->text - added);
@@ -48,15 +48,15 @@ static size_t find_start(const char *text, size_t end)
     return sentence > 0 ? sentence : word;
 }
 
-cli_question cli_find_question(const cli_tail *tail, size_t prompt_length)
+lw_question lw_find_question(const lw_tail *tail, size_t prompt_length)
 {
     if (prompt_length > 0 && prompt_length <= tail->length) {
-        return (cli_question){tail->text + tail->length - prompt_length, prompt_length};
+        return (lw_question){tail->text + tail->length - prompt_length, prompt_length};
     }
     size_t end = tail->length;
     while (end > 0 && is_blank(tail->text[end - 1])) {
         end--;
     }
     size_t start = find_start(tail->text, end);
-    return (cli_question){tail->text + start, end - start};
+    return (lw_question){tail->text + start, end - start};
 }
