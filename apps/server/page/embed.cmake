@@ -1,0 +1,24 @@
+# cmake -DNAMES=a.html,b.js -DOUTPUT=files.c -P embed.cmake: writes this folder's files as the table of files.h.
+set(type.css "text/css; charset=utf-8")
+set(type.html "text/html; charset=utf-8")
+set(type.js "text/javascript; charset=utf-8")
+set(type.svg "image/svg+xml")
+
+string(REPLACE "," ";" names "${NAMES}")
+list(LENGTH names count)
+foreach(name IN LISTS names)
+  get_filename_component(extension ${name} LAST_EXT)
+  string(MAKE_C_IDENTIFIER ${name} array)
+  file(READ "${CMAKE_CURRENT_LIST_DIR}/${name}" digits HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
+  string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}};\n")
+  string(APPEND rows "    {\"/${name}\", {\"${type${extension}}\", ${array}, sizeof ${array}}},\n")
+endforeach()
+
+file(WRITE "${OUTPUT}" "#include \"page/files.h\"
+
+${arrays}
+const server_page_file server_page_files[] = {
+${rows}};
+const size_t server_page_file_count = ${count};
+")
