@@ -22,7 +22,7 @@ typedef struct typed_option {
     const char *attached; /* NULL if the word holds no value */
 } typed_option;
 
-static bool find_option(typed_option *out, uint64_t set, const char *word)
+static bool find_option(typed_option *out, cli_option_set set, const char *word)
 {
     bool is_long = word[1] == '-';
     size_t length = is_long ? strcspn(word, "=") : 2;

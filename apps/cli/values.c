@@ -144,7 +144,7 @@ static lw_status set_choices(uint64_t *out, assignment given)
         size_t length = strcspn(given.text, ",");
         unsigned choice = 0;
         LW_TRY(find_choice(&choice, given, length));
-        *out |= CLI_BIT(choice);
+        *out |= UINT64_C(1) << choice;
         given.text += length;
         if (*given.text == '\0') {
             return LW_OK;
