@@ -13,7 +13,7 @@ AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.
 # GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-C_FILES = $(shell find $(wildcard include src apps tests bench examples) -name '*.[ch]')
+C_FILES = $(shell find $(wildcard include src apps python tests bench examples) -name '*.[ch]')
 
 # These take a folder, then options; ctest may then take words to put before the command.
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
@@ -22,7 +22,8 @@ ctest = cd $(1) && $(3) ctest --output-on-failure --no-tests=error --timeout 600
 pytest = $(BIN)/python -m pytest $(1) $(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
-EXTRAS := test-reference test-asan test-tsan test-aarch64 test-avx512
+EXTRAS := test-reference test-python test-asan test-tsan test-aarch64 test-avx512
+PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-cross packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint format clean
 .NOTPARALLEL:
@@ -51,6 +52,9 @@ test-reference: test-build .venv/has/tests/requirements.txt .venv/has/tests/refe
 		.venv/vocabularies
 	$(call pytest,tests/reference)
 
+test-python: test-build $(PYTHON_PACKAGES)
+	$(call pytest,tests/python)
+
 test-asan: packages-test
 	$(call build,build-asan,$(ASAN))
 	$(call ctest,build-asan,,ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
@@ -67,11 +71,11 @@ test-avx512: packages-cross
 	$(call build,build-avx512,-DLW_KERNELS_ONLY=ON -DLW_EMULATE_AVX512=ON)
 	$(call ctest,build-avx512)
 
-lint: packages-lint .venv/has/scripts/requirements.txt .venv/has/tests/requirements.txt
+lint: packages-lint .venv/has/scripts/requirements.txt $(PYTHON_PACKAGES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy --strict $(shell find $(wildcard bench scripts) -name '*.py')
+	$(BIN)/mypy --strict $(shell find $(wildcard bench examples python scripts) -name '*.py')
 	$(call configure,build,-DLW_TESTS=ON)
 	$(call configure,build-aarch64,$(AARCH64))
 	@$(BIN)/python scripts/tidy.py --program clang-tidy-14 --jobs $(JOBS) -p build -p build-aarch64 \
