@@ -1,1 +1,1 @@
-lw_add_layer(attention SOURCES cells.c engine.c fold.c plan.c read.c rope.c scan.c settle.c share.c state.c USES lw_kernels)
+lw_add_layer(attention SOURCES carried.c cells.c engine.c fold.c plan.c read.c rope.c scan.c settle.c share.c state.c USES lw_kernels)

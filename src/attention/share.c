@@ -79,3 +79,29 @@ void lw_share_move(const lw_wave *layers, size_t head)
         }
     }
 }
+
+static bool is_possible_gain(const lw_wave_shape *shape, int64_t gained)
+{
+    int64_t quota = (int64_t)shape->cells + gained * LW_PANEL;
+    return quota > 0 && quota <= (int64_t)lw_greatest_quota(shape);
+}
+
+bool lw_share_is_sound(const lw_wave *layers, size_t head)
+{
+    const lw_wave_shape *shape = &layers->shape;
+    bool merged = lw_epoch_at(shape, layers->settled).merged;
+    int64_t before = 0;
+    int64_t next_before = 0;
+    for (size_t layer = 0; shape->cells > 0 && layer < shape->layers; layer++) {
+        const lw_ledger *ledger = lw_wave_ledger(&layers[layer], head);
+        int64_t gained = ledger->gained;
+        int64_t next = ledger->next_gained;
+        if (ledger->gained_before != before || (!merged && (gained != 0 || next != 0)) || next < gained - 1 ||
+            next > gained + 1 || !is_possible_gain(shape, gained) || !is_possible_gain(shape, next)) {
+            return false;
+        }
+        before += gained;
+        next_before += next;
+    }
+    return before == 0 && next_before == 0;
+}

@@ -12,4 +12,8 @@ void lw_share_decide(const lw_wave *layers, size_t head);
  * must not have. */
 void lw_share_move(const lw_wave *layers, size_t head);
 
+/* For a state that came from outside: whether the ledgers could be those of a state at `settled`. If so,
+ * every run lies within the pool, now and after the next fold. */
+bool lw_share_is_sound(const lw_wave *layers, size_t head);
+
 #endif

@@ -86,7 +86,7 @@ lw_head lw_wave_head(const lw_wave *wave, size_t head)
     lw_carver block = {.base = wave->blocks + head * wave->block_bytes};
     lw_head parts = carve_head(&block, shape);
     if (shape->cells > 0) {
-        lw_carver pool = {.base = wave->pools + head * shape->layers * share_bytes(shape)};
+        lw_carver pool = {.base = wave->pools + head * wave->pool_bytes};
         lw_run all = carve_pool(&pool, shape, shape->layers);
         ptrdiff_t panel =
             (ptrdiff_t)(wave->layer * lw_ceil_div(shape->cells, LW_PANEL)) + parts.ledger->gained_before;
@@ -106,10 +106,24 @@ void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
     assert(shape->window > 0 &&
            (shape->slides ? shape->cells == 0 : far == 0 || shape->horizon >= far + shape->window));
     size_t block = block_bytes(shape);
+    size_t pool = shape->layers * share_bytes(shape);
     for (size_t layer = 0; layer < shape->layers; layer++) {
         layers[layer] = (lw_wave){.shape = *shape, .layer = layer, .block_bytes = block};
         layers[layer].blocks = memory + layer * shape->heads * block;
         layers[layer].pools = memory + shape->layers * shape->heads * block;
+        layers[layer].pool_bytes = pool;
+    }
+}
+
+void lw_wave_init_by_head(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory, size_t stride)
+{
+    lw_wave_shape one_head = *shape;
+    one_head.heads = 1;
+    lw_wave_init(layers, &one_head, memory);
+    for (lw_wave *wave = layers; wave < layers + shape->layers; wave++) {
+        wave->shape.heads = shape->heads;
+        wave->block_bytes = stride;
+        wave->pool_bytes = stride;
     }
 }
 

@@ -42,11 +42,12 @@ typedef struct lw_wave {
     lw_wave_shape shape;
     size_t layer;
     uint64_t seen;
-    uint64_t settled; /* `seen` at the last lw_wave_settle() */
-    size_t recalled;  /* tokens in the recall slots */
-    uint8_t *blocks;  /* this layer's */
-    size_t block_bytes;
-    uint8_t *pools; /* the same for all the layers */
+    uint64_t settled;   /* `seen` at the last lw_wave_settle() */
+    size_t recalled;    /* tokens in the recall slots */
+    uint8_t *blocks;    /* this layer's */
+    size_t block_bytes; /* from one head's to the next */
+    uint8_t *pools;     /* the same for all the layers */
+    size_t pool_bytes;  /* likewise */
 } lw_wave;
 
 /* For each layer. */
@@ -54,6 +55,10 @@ size_t lw_wave_bytes(const lw_wave_shape *shape);
 
 /* Sets up all the shape's layers. `memory` is lw_wave_bytes() of zeros for each, and stays the caller's. */
 void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory);
+
+/* The same, but all that belongs to a head lies together, and heads are `stride` bytes apart. Such a state
+ * can only be read and settled. */
+void lw_wave_init_by_head(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory, size_t stride);
 
 /* These two must be called for every layer. One makes the state as good as new, and the other makes it equal
  * to another of its shape. */

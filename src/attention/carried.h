@@ -1,0 +1,30 @@
+/* A state that is nothing but bytes, counters included, so that a caller can keep it in an array. Zeros are
+ * the empty state. The caller may copy it, take some of its heads, or damage it: it is checked at every use.
+ */
+#ifndef LW_ATTENTION_CARRIED_H
+#define LW_ATTENTION_CARRIED_H
+
+#include "attention/wave.h"
+
+enum {
+    LW_CARRIED_ALIGNMENT = 8
+};
+
+typedef struct lw_carried {
+    const lw_wave_shape *shape; /* with no recall slots */
+    uint8_t *memory;
+    size_t stride;   /* from one head's bytes to the next */
+    lw_wave *layers; /* room for the shape's, to work in */
+} lw_carried;
+
+/* For each head, through all the layers. */
+size_t lw_carried_bytes(const lw_wave_shape *shape);
+
+/* Checks the state, and that it is this layer's turn. Gives the most tokens that can then be read. */
+lw_status lw_carried_open(size_t *room, const lw_carried *state, size_t layer);
+
+/* As lw_wave_read(), straight after lw_carried_open(). The last layer settles the state. */
+lw_status lw_carried_read(lw_wave_engine *engine, const lw_carried *state, size_t layer,
+                          const lw_wave_tokens *tokens);
+
+#endif
