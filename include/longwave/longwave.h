@@ -1,8 +1,8 @@
 /* Longwave runs pretrained language models on input of any length, in fixed memory.
  *
  * Load a model (model.h), make a stream for each sequence (stream.h), and turn text into tokens for it
- * (text.h), in the form of a conversation (chat.h). A stream can recall what it read long ago (recall.h). The
- * conventions that all calls share are in common.h. */
+ * (text.h), in the form of a conversation (chat.h). A stream can recall what it read long ago (recall.h), and
+ * be copied or saved (state.h). The conventions that all calls share are in common.h. */
 #ifndef LONGWAVE_LONGWAVE_H
 #define LONGWAVE_LONGWAVE_H
 
@@ -10,6 +10,7 @@
 #include <longwave/common.h>
 #include <longwave/model.h>
 #include <longwave/recall.h>
+#include <longwave/state.h>
 #include <longwave/stream.h>
 #include <longwave/text.h>
 

@@ -38,7 +38,7 @@ typedef struct lw_model_options {
 /* `path` is a folder in the Hugging Face layout, or a GGUF file. */
 LW_API lw_status lw_model_load(lw_model **out, const char *path, const lw_model_options *options);
 
-/* Free the model's streams first. */
+/* Free the model's streams and snapshots first. */
 LW_API void lw_model_free(lw_model *model);
 
 /* Owned by the model. */

@@ -88,7 +88,8 @@ LW_API void lw_stream_reset(lw_stream *stream);
  *
  * A call that is cancelled, or runs out of memory for exact attention, keeps what it has read:
  * lw_stream_get_info() has the count. A stream that stopped part of the way has no logits until it reads
- * more. After LW_ERROR_NUMERIC it refuses to go on until it is reset. Other failures change nothing. */
+ * more. After LW_ERROR_NUMERIC it refuses to go on until it is reset or restored. Other failures change
+ * nothing. */
 LW_API lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count,
                                 lw_progress_fn on_progress, void *user);
 
@@ -109,22 +110,40 @@ LW_API lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_pro
 /* The vocab_size logits for the next token, or NULL if there are none. Valid until the stream changes. */
 LW_API const float *lw_stream_logits(const lw_stream *stream);
 
-/* Applied in this order: temperature, top_k, top_p, min_p. */
+/* Callers make arrays of this, so it has no size and will never grow. */
+typedef struct lw_bias {
+    lw_token token;
+    float bias; /* is added to the token's logit: from -100, which in effect bans it, to 100 */
+} lw_bias;
+
+/* Applied in this order: the penalties and biases, temperature, top_k, top_p, min_p. None of them changes
+ * what lw_stream_logits() shows. */
 typedef struct lw_sampling {
     size_t size;
     float temperature; /* 0, the default, always takes the likeliest token */
     uint32_t top_k;    /* keep this many tokens; 0 keeps all */
     float top_p;       /* keep the fewest tokens whose probabilities reach this; 1 keeps all */
     float min_p;       /* keep tokens at least this share as likely as the likeliest; 0 keeps all */
+    /* From -2 to 2. A token that the present reply has n > 0 times loses presence_penalty + n *
+     * frequency_penalty from its logit. The reply is the tokens that were sampled and then fed, since
+     * anything else was last fed. */
+    float presence_penalty;
+    float frequency_penalty;
+    const lw_bias *biases; /* those of one token add up */
+    size_t bias_count;
 } lw_sampling;
 
 #define LW_SAMPLING_INIT                                                                                     \
     {                                                                                                        \
-        sizeof(lw_sampling), 0.0F, 0, 1.0F, 0.0F                                                             \
+        sizeof(lw_sampling), 0.0F, 0, 1.0F, 0.0F, 0.0F, 0.0F, NULL, 0                                        \
     }
 
 /* Chooses the next token, without feeding it. */
 LW_API lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *sampling);
+
+/* Restarts the random numbers, as in a stream that was made with this seed, and forgets the tokens that the
+ * penalties count. lw_stream_reset() still goes back to the seed of the stream's options. */
+LW_API void lw_stream_seed(lw_stream *stream, uint64_t seed);
 
 /* Called once for each generated token, and once more with token -1 if text was still held back at the end.
  * The text is valid UTF-8, may be empty, and never holds part of a stop string. Return false to cancel. */

@@ -48,15 +48,19 @@ typedef struct lw_backend lw_backend;
 typedef struct lw_backend_ops {
     void (*free)(lw_backend *backend);
 
-    /* Takes a shape for each kind of layer. */
+    /* These need no turn: they may run beside a step, on other states. `shapes` has each kind of layer. */
     lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);
     void (*free_state)(lw_state *state);
     void (*reset_state)(lw_state *state);
     /* Empties the recall slots. */
     void (*forget)(lw_state *state);
-    /* Between states that were made for one stream. It can fail, and then spoils `to`, only if one of them
-     * has been widened. */
+    /* Between states that were made with the same shapes. It can fail, and then spoils `to`, only if one of
+     * them has been widened. */
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
+
+    /* The rest are called in the caller's turn. This one makes working space to run states of these shapes.
+     */
+    lw_status (*reserve)(lw_backend *backend, const lw_wave_shape *shapes);
     /* For exact attention, in full layers. After a failure the state is still good for its old window. */
     lw_status (*widen_state)(lw_backend *backend, lw_state *state, size_t window);
     /* After a step's last layer. */

@@ -186,6 +186,7 @@ static const lw_backend_ops cpu_ops = {
     .reset_state = lw_cpu_reset_state,
     .forget = lw_cpu_forget,
     .copy_state = lw_cpu_copy_state,
+    .reserve = lw_cpu_reserve,
     .widen_state = lw_cpu_widen_state,
     .settle_state = lw_cpu_settle_state,
     .embed = embed,

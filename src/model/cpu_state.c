@@ -40,7 +40,7 @@ static lw_status add_kind(lw_state *state, lw_cpu *cpu, lw_layer_kind kind, cons
             state->places[layer] = state->layers++;
         }
     }
-    return lw_wave_engine_reserve(cpu->attention, shape);
+    return LW_OK;
 }
 
 static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *shapes)
@@ -95,6 +95,17 @@ static lw_status move_layer(lw_state *state, size_t layer, const lw_wave_shape *
     return LW_OK;
 }
 
+/* The memory that the full layers began in. */
+static void release_if_unused(lw_state *state)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        if (!state->waves[layer].shape.slides && !state->widened[layer].data) {
+            return;
+        }
+    }
+    lw_pages_free(&state->memory[LW_LAYER_FULL]);
+}
+
 lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
 {
     for (size_t layer = 0; layer < to->layers; layer++) {
@@ -103,6 +114,17 @@ lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
             LW_TRY(move_layer(to, layer, &original->shape, "a copy of the stream's state"));
         }
         lw_wave_copy(&to->waves[layer], original);
+    }
+    release_if_unused(to);
+    return LW_OK;
+}
+
+lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes)
+{
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (shapes[kind].layers > 0) {
+            LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &shapes[kind]));
+        }
     }
     return LW_OK;
 }
@@ -118,7 +140,7 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
         LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &wider));
         LW_TRY(move_layer(state, layer, &wider, "exact attention, which grows with the input"));
     }
-    lw_pages_free(&state->memory[LW_LAYER_FULL]);
+    release_if_unused(state);
     return LW_OK;
 }
 

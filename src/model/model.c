@@ -42,6 +42,7 @@ static lw_status start(lw_model *model, const lw_checkpoint *checkpoint, const l
     LW_TRY(lw_turns_create(&model->turns));
     LW_TRY(lw_pool_create(&model->pool, model->threads));
     LW_TRY(lw_weights_read(&model->weights, checkpoint, &model->shard, model->pool, options));
+    LW_TRY(lw_fingerprint_take(&model->fingerprint, checkpoint, model->tokenizer, options->weights));
     return lw_cpu_create(&model->backend,
                          &(lw_cpu_setup){&model->config, &model->shard, &model->kernels, model->pool});
 }
@@ -115,6 +116,11 @@ const lw_tokenizer *lw_model_tokenizer(const lw_model *model)
     return model->tokenizer;
 }
 
+uint64_t lw_model_fingerprint(const lw_model *model)
+{
+    return model->fingerprint.whole;
+}
+
 static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
 {
     const lw_config *config = &model->config;
@@ -169,6 +175,16 @@ size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_sha
     lw_wave_shape shapes[LW_LAYER_KINDS];
     lw_model_state_shapes(shapes, model, leading);
     return lw_wave_scratch_bytes(shapes, LW_LAYER_KINDS, model->threads);
+}
+
+lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    lw_turn_begin(model->turns);
+    lw_status status = model->backend->ops->reserve(model->backend, shapes);
+    lw_turn_end(model->turns);
+    return status;
 }
 
 lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)

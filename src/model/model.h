@@ -6,6 +6,7 @@
 
 #include "base/turns.h"
 #include "model/backend.h"
+#include "model/fingerprint.h"
 #include "model/weights.h"
 
 struct lw_model {
@@ -16,7 +17,8 @@ struct lw_model {
     lw_kernels kernels;
     size_t threads;
 
-    /* All NULL in a model that is only described. */
+    /* All zeros in a model that is only described. */
+    lw_fingerprint fingerprint;
     lw_tokenizer *tokenizer;
     lw_pool *pool;
     lw_backend *backend;
@@ -26,6 +28,9 @@ struct lw_model {
 /* lw_model_load() for a part of the model. A NULL shard means all of it. */
 lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
                               const lw_shard *shard);
+
+/* What a state file is bound to: the config, the vocabulary, the weights, and what those became at load. */
+uint64_t lw_model_fingerprint(const lw_model *model);
 
 /* The shape of the layers that see furthest, which leads the others': the full layers, if there are any. Only
  * the fields that the model decides are set. */
@@ -38,6 +43,9 @@ void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *mo
 /* Of one state; and of the working space that such states add to the model's, and all share. */
 size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading);
 size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading);
+
+/* Makes that working space. It takes a turn. */
+lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading);
 
 /* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
 typedef struct lw_step_part {

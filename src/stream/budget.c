@@ -20,12 +20,16 @@ enum {
 
 #define MOST_PLANNED_TOKENS (UINT64_C(1) << 32)
 
+uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_wave_shape *shape)
+{
+    return sizeof(lw_stream) + lw_model_state_bytes(model, shape) + model->config.vocab * LW_BYTES_PER_LOGIT +
+           (shape->recall_slots ? lw_passages_bytes(shape->recall_slots) : 0);
+}
+
 static uint64_t state_bytes(const lw_model *model, const lw_wave_shape *shape)
 {
-    size_t recall =
-        shape->recall_slots ? lw_passages_bytes(shape->recall_slots) + lw_tape_resident_bytes() : 0;
-    return sizeof(lw_stream) + recall + lw_model_state_bytes(model, shape) +
-           model->config.vocab * sizeof(float) + lw_sampler_bytes(model->config.vocab);
+    return lw_budget_copy_bytes(model, shape) + lw_sampler_bytes(model->config.vocab) +
+           (shape->recall_slots ? lw_tape_resident_bytes() : 0);
 }
 
 /* Recall slots are shown at the same ages as the newest cells. */
@@ -208,6 +212,15 @@ lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stre
         choose_sizes(&out->shape, model, options);
     }
     return choose_horizon(&out->shape, model->config.trained_length, options->horizon);
+}
+
+bool lw_budget_equal(const lw_budget *one, const lw_budget *other)
+{
+    const lw_wave_shape *a = &one->shape;
+    const lw_wave_shape *b = &other->shape;
+    return one->attention == other->attention &&
+           (one->attention == LW_ATTENTION_EXACT || a->window == b->window) && a->sinks == b->sinks &&
+           a->cells == b->cells && a->recall_slots == b->recall_slots && a->horizon == b->horizon;
 }
 
 size_t lw_budget_window_for(const lw_budget *budget, uint64_t tokens)

@@ -14,6 +14,12 @@ typedef struct lw_budget {
 /* The options, and those for recall, have all their fields. */
 lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options);
 
+/* Whether two of one model are the same, but for exact attention's capacity. */
+bool lw_budget_equal(const lw_budget *one, const lw_budget *other);
+
+/* What lw_stream_allocate() takes. */
+uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_wave_shape *shape);
+
 /* The window with which a stream holds this many tokens. Only exact attention's ever changes. */
 size_t lw_budget_window_for(const lw_budget *budget, uint64_t tokens);
 

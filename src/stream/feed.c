@@ -88,6 +88,7 @@ static void record_success(const lw_feed *feed, const lw_step_part *part)
     lw_stream *stream = feed->stream;
     stream->tokens += part->count;
     stream->fed += part->count;
+    lw_history_follow(&stream->history, part->tokens, part->count);
     stream->has_logits = stream->fed == feed->count;
     if (stream->has_logits && feed->logits) {
         size_t vocab = stream->model->config.vocab;

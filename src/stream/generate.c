@@ -9,6 +9,8 @@ typedef struct reply {
     lw_generate_options options;
     lw_decoder *decoder;
     lw_stops stops;
+    lw_feed_fn feed;
+    void *feed_user;
 } reply;
 
 static bool deliver(const reply *r, lw_token token)
@@ -36,7 +38,7 @@ static lw_status generate_tokens(lw_finish *finish, reply *r)
         } else if (r->stops.found) {
             *finish = LW_FINISH_STOP;
         }
-        LW_TRY(lw_stream_feed(r->stream, &token, 1, NULL, NULL));
+        LW_TRY(r->feed(r->feed_user, token));
     }
     return LW_OK;
 }
@@ -56,9 +58,10 @@ static lw_status deliver_rest(lw_finish *finish, reply *r)
     return LW_OK;
 }
 
-lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_generate_options *options)
+lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
+                                  lw_feed_fn feed, void *user)
 {
-    reply r = {.stream = stream, .options = LW_GENERATE_OPTIONS_INIT};
+    reply r = {.stream = stream, .options = LW_GENERATE_OPTIONS_INIT, .feed = feed, .feed_user = user};
     LW_TRY(lw_read_options(&r.options, options, "lw_generate_options"));
     r.stops = (lw_stops){.strings = r.options.stop, .count = r.options.stop_count};
     LW_TRY(lw_stops_check(&r.stops));
@@ -74,4 +77,14 @@ lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_gene
     lw_stops_free(&r.stops);
     lw_decoder_free(r.decoder);
     return status;
+}
+
+static lw_status feed_alone(void *stream, lw_token token)
+{
+    return lw_stream_feed(stream, &token, 1, NULL, NULL);
+}
+
+lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_generate_options *options)
+{
+    return lw_stream_generate_with(finish, stream, options, feed_alone, stream);
 }

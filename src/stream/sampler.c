@@ -1,11 +1,16 @@
 #include "stream/sampler.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/api.h"
 #include "base/error.h"
 #include "base/select.h"
 #include "kernels/scalar.h"
+
+/* The ranges are OpenAI's. */
+#define MOST_PENALTY 2.0F
+#define MOST_BIAS 100.0F
 
 /* The tokens still in the running. */
 typedef struct field {
@@ -19,7 +24,34 @@ size_t lw_sampler_bytes(size_t vocab)
     return lw_round_up(vocab, LW_PANEL) * (sizeof(uint64_t) + sizeof(float));
 }
 
-lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given)
+static lw_status check_adjustments(const lw_sampling *settings, size_t vocab)
+{
+    if (!(fabsf(settings->presence_penalty) <= MOST_PENALTY &&
+          fabsf(settings->frequency_penalty) <= MOST_PENALTY)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "presence_penalty is %g and frequency_penalty is %g, but both must be from %g to %g",
+                       settings->presence_penalty, settings->frequency_penalty, -MOST_PENALTY, MOST_PENALTY);
+    }
+    if (!settings->biases && settings->bias_count > 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the biases are NULL");
+    }
+    for (size_t i = 0; i < settings->bias_count; i++) {
+        lw_bias given = settings->biases[i];
+        if (given.token < 0 || (size_t)given.token >= vocab) {
+            return LW_FAIL(LW_ERROR_ARGUMENT,
+                           "token %" PRId32 " has a bias, but is not among the model's %zu", given.token,
+                           vocab);
+        }
+        if (!(fabsf(given.bias) <= MOST_BIAS)) {
+            return LW_FAIL(LW_ERROR_ARGUMENT,
+                           "the bias of token %" PRId32 " is %g, but must be from %g to %g", given.token,
+                           given.bias, -MOST_BIAS, MOST_BIAS);
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vocab)
 {
     *out = (lw_sampling)LW_SAMPLING_INIT;
     LW_TRY(lw_read_options(out, given, "lw_sampling"));
@@ -30,7 +62,30 @@ lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given)
         return LW_FAIL(LW_ERROR_ARGUMENT, "top_p is %g and min_p is %g, but both must be from 0 to 1",
                        out->top_p, out->min_p);
     }
-    return LW_OK;
+    return check_adjustments(out, vocab);
+}
+
+/* Returns the logits to choose from: `room`, or the model's own if nothing changes them. */
+static const float *adjust(float *room, const lw_sampling *settings, const lw_history *history,
+                           const float *logits, size_t count)
+{
+    bool penalised =
+        history->distinct > 0 && (settings->presence_penalty != 0 || settings->frequency_penalty != 0);
+    if (!penalised && settings->bias_count == 0) {
+        return logits;
+    }
+    for (size_t i = 0; i < count; i++) {
+        float times = history->counts[i];
+        room[i] =
+            logits[i] - (times > 0 ? settings->presence_penalty + times * settings->frequency_penalty : 0);
+    }
+    for (size_t i = 0; i < settings->bias_count; i++) {
+        lw_bias given = settings->biases[i];
+        if ((size_t)given.token < count) {
+            room[given.token] += given.bias;
+        }
+    }
+    return room;
 }
 
 static size_t likeliest(const float *logits, size_t count)
@@ -103,18 +158,21 @@ static lw_token draw(const field *f, uint64_t *random)
     return (lw_token)lw_rank_index(f->ranks[i]);
 }
 
-lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const float *logits,
-                           size_t count)
+lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
+                           const float *logits, size_t count)
 {
+    size_t padded = lw_round_up(count, LW_PANEL);
+    uint64_t *ranks = (uint64_t *)sampler->scratch.data;
+    field f = {ranks, (float *)(ranks + padded), count};
+    logits = adjust(f.weights, settings, history, logits, count);
     size_t best = likeliest(logits, count);
     if (settings->temperature == 0) {
         return (lw_token)best;
     }
 
-    size_t padded = lw_round_up(count, LW_PANEL);
-    field f = {sampler->scratch, (float *)((uint64_t *)sampler->scratch + padded), count};
+    float greatest = logits[best];
     for (size_t i = 0; i < count; i++) {
-        f.weights[i] = logits[best] - logits[i];
+        f.weights[i] = greatest - logits[i];
         f.ranks[i] = lw_rank(f.weights[i], i);
     }
     sampler->kernels->decay(f.weights, f.weights, -fminf(LW_LOG2_E / settings->temperature, FLT_MAX), padded);

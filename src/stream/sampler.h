@@ -4,21 +4,23 @@
 
 #include <longwave/stream.h>
 
+#include "base/memory.h"
 #include "kernels/kernels.h"
+#include "stream/history.h"
 
 typedef struct lw_sampler {
     const lw_kernels *kernels;
     uint64_t random;
-    void *scratch; /* lw_sampler_bytes() */
+    lw_pages scratch; /* lw_sampler_bytes() */
 } lw_sampler;
 
 size_t lw_sampler_bytes(size_t vocab);
 
 /* The caller's settings, which may be NULL, over the defaults; checked. */
-lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given);
+lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vocab);
 
 /* Draws one random number unless the temperature is 0. The logits are finite. */
-lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const float *logits,
-                           size_t count);
+lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
+                           const float *logits, size_t count);
 
 #endif

@@ -1,20 +1,17 @@
 #include "stream/snapshot.h"
 
-#include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "stream/stream.h"
 
-struct lw_snapshot {
-    lw_stream *copy; /* it has no tape */
-    lw_mark mark;
-};
-
 /* Everything that changes as a stream goes on, but for its recorder. */
 static lw_status copy_stream(lw_stream *to, const lw_stream *from)
 {
+    /* After a failure, each layer has one window or the other. */
+    to->budget.shape.window = lw_min(to->budget.shape.window, from->budget.shape.window);
     to->spoiled = true;
     to->has_logits = false;
     LW_TRY(from->model->backend->ops->copy_state(to->state, from->state));
@@ -22,6 +19,7 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     to->budget = from->budget;
     to->tokens = from->tokens;
     to->sampler.random = from->sampler.random;
+    lw_history_copy(&to->history, &from->history);
     to->has_logits = from->has_logits;
     memcpy(to->logits, from->logits, from->model->config.vocab * sizeof(float));
     if (from->passages) {
@@ -30,35 +28,57 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     return LW_OK;
 }
 
+static lw_status check_alike(const lw_stream *stream, const lw_snapshot *snapshot)
+{
+    if (stream->model != snapshot->copy->model) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the snapshot and the stream have different models");
+    }
+    if (!lw_budget_equal(&stream->budget, &snapshot->copy->budget)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the snapshot and the stream have different settings");
+    }
+    return LW_OK;
+}
+
+lw_status lw_snapshot_allocate(lw_snapshot **out, const lw_model *model, const lw_budget *budget)
+{
+    *out = lw_alloc(1, sizeof **out);
+    lw_status status = *out ? lw_stream_allocate(&(*out)->copy, model, budget) : LW_ERROR_MEMORY;
+    if (status != LW_OK) {
+        lw_snapshot_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
 lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
 {
     LW_TRY(lw_stream_check_unspoiled(stream));
-    snapshot->mark = stream->recorder.mark;
-    return copy_stream(snapshot->copy, stream);
+    LW_TRY(check_alike(stream, snapshot));
+    lw_bookmark_drop(&snapshot->bookmark);
+    LW_TRY(copy_stream(snapshot->copy, stream));
+    snapshot->copy->seed = stream->seed;
+    snapshot->copy->recorder.mark = stream->recorder.mark;
+    lw_bookmarks_add(&stream->bookmarks, &snapshot->bookmark, stream->tokens);
+    return LW_OK;
 }
 
 lw_status lw_snapshot_take(lw_snapshot **out, lw_stream *stream)
 {
     *out = NULL;
-    lw_snapshot *snapshot = lw_alloc(1, sizeof *snapshot);
-    if (!snapshot) {
-        return LW_ERROR_MEMORY;
-    }
-    lw_status status = lw_stream_allocate(&snapshot->copy, stream->model, &stream->budget, stream->seed);
-    if (status == LW_OK) {
-        status = lw_snapshot_retake(snapshot, stream);
-    }
+    LW_TRY(lw_stream_check_unspoiled(stream));
+    LW_TRY(lw_snapshot_allocate(out, stream->model, &stream->budget));
+    lw_status status = lw_snapshot_retake(*out, stream);
     if (status != LW_OK) {
-        lw_snapshot_free(snapshot);
-        return status;
+        lw_snapshot_free(*out);
+        *out = NULL;
     }
-    *out = snapshot;
-    return LW_OK;
+    return status;
 }
 
 void lw_snapshot_free(lw_snapshot *snapshot)
 {
     if (snapshot) {
+        lw_bookmark_drop(&snapshot->bookmark);
         lw_stream_free(snapshot->copy);
         free(snapshot);
     }
@@ -66,16 +86,26 @@ void lw_snapshot_free(lw_snapshot *snapshot)
 
 uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot)
 {
-    lw_stream_info info = LW_STREAM_INFO_INIT;
-    (void)lw_stream_get_info(&info, snapshot->copy);
-    return sizeof *snapshot + info.state_bytes - (info.recall_slots > 0 ? lw_tape_resident_bytes() : 0);
+    return sizeof *snapshot + lw_budget_copy_bytes(snapshot->copy->model, &snapshot->copy->budget.shape);
+}
+
+lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream)
+{
+    const lw_bookmarks *owner = lw_bookmark_owner(&snapshot->bookmark);
+    if (!owner) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "the snapshot is stale: its stream was reset, freed, or taken back to before it");
+    }
+    return owner == &stream->bookmarks ? LW_OK
+                                       : LW_FAIL(LW_ERROR_ARGUMENT, "the snapshot is another stream's");
 }
 
 lw_status lw_snapshot_restore(lw_stream *stream, const lw_snapshot *snapshot)
 {
-    assert(stream->model == snapshot->copy->model && stream->tokens >= snapshot->copy->tokens);
+    LW_TRY(lw_snapshot_check_restorable(snapshot, stream));
     LW_TRY(copy_stream(stream, snapshot->copy));
-    lw_recorder_rewind(&stream->recorder, stream->tokens, &snapshot->mark);
+    lw_recorder_rewind(&stream->recorder, stream->tokens, &snapshot->copy->recorder.mark);
+    lw_bookmarks_drop_from(&stream->bookmarks, stream->tokens + 1);
     return LW_OK;
 }
 
@@ -85,4 +115,30 @@ lw_status lw_snapshot_rewind(lw_stream *stream, const lw_snapshot *snapshot)
     lw_status status = lw_snapshot_restore(stream, snapshot);
     stream->sampler.random = random;
     return status;
+}
+
+void lw_stream_record(lw_stream *stream, const lw_token *tokens, size_t count)
+{
+    if (count > 0) {
+        lw_recorder_append(&stream->recorder, tokens, count);
+    }
+}
+
+lw_status lw_snapshot_adopt(lw_stream *stream, const lw_snapshot *snapshot)
+{
+    const lw_stream *copy = snapshot->copy;
+    LW_TRY(lw_stream_check_unspoiled(copy));
+    LW_TRY(check_alike(stream, snapshot));
+    if (stream->tokens > 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "only a new stream can adopt a snapshot");
+    }
+    const lw_tape *tape = stream->recorder.tape;
+    if (tape && lw_tape_end(tape) != copy->tokens) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the tape has %" PRIu64 " tokens, but the snapshot has %" PRIu64,
+                       lw_tape_end(tape), copy->tokens);
+    }
+    if (copy->budget.shape.window > stream->budget.shape.window) {
+        LW_TRY(lw_model_reserve(stream->model, &copy->budget.shape));
+    }
+    return copy_stream(stream, copy);
 }

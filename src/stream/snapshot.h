@@ -1,27 +1,22 @@
-/* A copy of a stream in memory, to go back to. It is about as large as the stream's state. */
+/* Snapshots apart from their streams, for a pool of them that many streams draw on. */
 #ifndef LW_STREAM_SNAPSHOT_H
 #define LW_STREAM_SNAPSHOT_H
 
-#include <longwave/stream.h>
+#include <longwave/state.h>
 
-typedef struct lw_snapshot lw_snapshot;
+/* Only writes to the tape, honouring lw_stream_mark(). A new stream gets a snapshot's tokens this way, before
+ * it adopts the snapshot. */
+void lw_stream_record(lw_stream *stream, const lw_token *tokens, size_t count);
 
-lw_status lw_snapshot_take(lw_snapshot **out, lw_stream *stream);
-void lw_snapshot_free(lw_snapshot *snapshot);
+/* Makes a new stream go on from any snapshot, even a stale one, of its model and settings; the seed, and
+ * exact attention's capacity, may differ. The tape and its waiting mark are left alone, so a tape must
+ * already hold as many tokens as the snapshot. Several threads may adopt one snapshot at once. */
+lw_status lw_snapshot_adopt(lw_stream *stream, const lw_snapshot *snapshot);
 
-/* Takes it again, of the same stream, in the memory that it has. After a failure it cannot be restored. */
-lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream);
+/* As lw_stream_save(), with no tape. Other threads may adopt the snapshot meanwhile. */
+lw_status lw_snapshot_save(const lw_snapshot *snapshot, const char *path);
 
-uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot);
-
-/* Puts back the state, the logits, the random numbers and the recalled passages, and cuts back the tape. It
- * mends a stream that met LW_ERROR_NUMERIC, but not a tape that failed. May be called any number of times.
- *
- * The stream must be the one that the snapshot was taken of, and must not have been reset or taken back to an
- * earlier snapshot since. */
-lw_status lw_snapshot_restore(lw_stream *stream, const lw_snapshot *snapshot);
-
-/* The same, but the random numbers go on, so that what is sampled next does not repeat earlier draws. */
-lw_status lw_snapshot_rewind(lw_stream *stream, const lw_snapshot *snapshot);
+/* From any state file. The snapshot belongs to no stream, so it can only be adopted. */
+lw_status lw_snapshot_load(lw_snapshot **out, const lw_model *model, const char *path);
 
 #endif

@@ -33,11 +33,10 @@ static lw_status resolve(request *out, const lw_model *model, const lw_stream_op
 static lw_status allocate(lw_stream *stream)
 {
     const lw_model *model = stream->model;
-    size_t sampler_bytes = lw_sampler_bytes(model->config.vocab);
-    LW_TRY(
-        lw_pages_claim(&stream->memory, sampler_bytes + model->config.vocab * sizeof(float), "the logits"));
-    stream->sampler = (lw_sampler){&model->kernels, stream->seed, stream->memory.data};
-    stream->logits = (float *)(stream->memory.data + sampler_bytes);
+    size_t vocab = model->config.vocab;
+    LW_TRY(lw_pages_claim(&stream->memory, vocab * LW_BYTES_PER_LOGIT, "the logits"));
+    stream->logits = (float *)stream->memory.data;
+    stream->history = (lw_history){(uint16_t *)(stream->logits + vocab), vocab, .sampled = -1};
     if (stream->budget.shape.recall_slots > 0) {
         stream->passages = lw_passages_create(stream->budget.shape.recall_slots);
         if (!stream->passages) {
@@ -47,25 +46,31 @@ static lw_status allocate(lw_stream *stream)
 
     lw_wave_shape shapes[LW_LAYER_KINDS];
     lw_model_state_shapes(shapes, model, &stream->budget.shape);
-    lw_turn_begin(model->turns);
-    lw_status status = model->backend->ops->create_state(&stream->state, model->backend, shapes);
-    lw_turn_end(model->turns);
-    return status;
+    return model->backend->ops->create_state(&stream->state, model->backend, shapes);
 }
 
-lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget, uint64_t seed)
+lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget)
 {
     *out = lw_alloc(1, sizeof **out);
     if (!*out) {
         return LW_ERROR_MEMORY;
     }
-    **out = (lw_stream){.model = model, .budget = *budget, .seed = seed};
+    **out = (lw_stream){.model = model, .budget = *budget};
     lw_status status = allocate(*out);
     if (status != LW_OK) {
         lw_stream_free(*out);
         *out = NULL;
     }
     return status;
+}
+
+lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall)
+{
+    const lw_model *model = stream->model;
+    stream->sampler.kernels = &model->kernels;
+    LW_TRY(lw_pages_claim(&stream->sampler.scratch, lw_sampler_bytes(model->config.vocab), "sampling"));
+    LW_TRY(lw_model_reserve(model, &stream->budget.shape));
+    return stream->passages ? lw_recorder_init(&stream->recorder, model->tokenizer, recall) : LW_OK;
 }
 
 lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stream_options *options)
@@ -77,9 +82,10 @@ lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stre
         return LW_FAIL(LW_ERROR_ARGUMENT, "the model was loaded with describe_only, so it cannot run");
     }
     lw_stream *stream = NULL;
-    LW_TRY(lw_stream_allocate(&stream, model, &chosen.budget, chosen.options.seed));
-    lw_status status =
-        stream->passages ? lw_recorder_init(&stream->recorder, model->tokenizer, &chosen.recall) : LW_OK;
+    LW_TRY(lw_stream_allocate(&stream, model, &chosen.budget));
+    stream->seed = chosen.options.seed;
+    lw_stream_seed(stream, stream->seed);
+    lw_status status = lw_stream_equip(stream, &chosen.recall);
     if (status != LW_OK) {
         lw_stream_free(stream);
         return status;
@@ -94,7 +100,9 @@ void lw_stream_free(lw_stream *stream)
         return;
     }
     stream->model->backend->ops->free_state(stream->state);
+    lw_bookmarks_drop_from(&stream->bookmarks, 0);
     lw_pages_free(&stream->memory);
+    lw_pages_free(&stream->sampler.scratch);
     lw_recorder_free(&stream->recorder);
     free(stream->passages);
     free(stream);
@@ -106,7 +114,8 @@ void lw_stream_reset(lw_stream *stream)
     stream->tokens = 0;
     stream->spoiled = false;
     stream->has_logits = false;
-    stream->sampler.random = stream->seed;
+    lw_stream_seed(stream, stream->seed);
+    lw_bookmarks_drop_from(&stream->bookmarks, 0);
     lw_recorder_reset(&stream->recorder);
     if (stream->passages) {
         lw_passages_clear(stream->passages);
@@ -115,9 +124,9 @@ void lw_stream_reset(lw_stream *stream)
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream)
 {
-    return stream->spoiled
-               ? LW_FAIL(LW_ERROR_NUMERIC, "an earlier step of this stream failed, so it must be reset")
-               : LW_OK;
+    return stream->spoiled ? LW_FAIL(LW_ERROR_NUMERIC,
+                                     "an earlier step of this stream failed, so it must be reset or restored")
+                           : LW_OK;
 }
 
 lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream)
@@ -138,16 +147,23 @@ const float *lw_stream_logits(const lw_stream *stream)
     return stream->has_logits ? stream->logits : NULL;
 }
 
+void lw_stream_seed(lw_stream *stream, uint64_t seed)
+{
+    stream->sampler.random = seed;
+    lw_history_clear(&stream->history);
+}
+
 lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *sampling)
 {
     lw_sampling settings;
-    LW_TRY(lw_sampling_read(&settings, sampling));
+    LW_TRY(lw_sampling_read(&settings, sampling, stream->model->config.vocab));
     if (!stream->has_logits) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the stream has no logits to choose from: it must read a token first");
     }
     /* Rows beyond the tokenizer's are padding. */
     size_t count = lw_min(stream->model->config.vocab, lw_tokenizer_size(stream->model->tokenizer));
-    *out = lw_sampler_choose(&stream->sampler, &settings, stream->logits, count);
+    *out = lw_sampler_choose(&stream->sampler, &settings, &stream->history, stream->logits, count);
+    stream->history.sampled = *out;
     return LW_OK;
 }

@@ -1,10 +1,17 @@
 #ifndef LW_STREAM_STREAM_H
 #define LW_STREAM_STREAM_H
 
+#include <longwave/state.h>
+
+#include "stream/bookmarks.h"
 #include "stream/budget.h"
 #include "stream/passages.h"
 #include "stream/recorder.h"
 #include "stream/sampler.h"
+
+enum {
+    LW_BYTES_PER_LOGIT = sizeof(float) + sizeof(uint16_t) /* with its count in the history */
+};
 
 struct lw_stream {
     const lw_model *model;
@@ -13,21 +20,43 @@ struct lw_stream {
     uint64_t tokens;
     bool spoiled; /* a step failed half-way */
 
-    lw_pages memory; /* of the logits and the sampler */
+    lw_pages memory; /* of the logits and the history */
     float *logits;
     bool has_logits;
+    lw_history history;
     uint64_t seed;
     lw_sampler sampler;
 
     lw_recorder recorder;
     lw_passages *passages; /* in the recall slots; NULL if there are no slots */
+    lw_bookmarks bookmarks;
 
     size_t fed; /* in the call that is running; see feed.c */
 };
 
-/* A new stream with no tape. */
-lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget, uint64_t seed);
+struct lw_snapshot {
+    lw_stream *copy; /* it cannot run */
+    lw_bookmark bookmark;
+};
+
+/* An empty stream that can be copied to and from, but cannot run. It takes no turn. */
+lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget);
+
+/* Gives it what it needs to run: working space, and a tape if it has recall slots. */
+lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream);
+
+/* Must feed the token to the stream before it returns. */
+typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
+
+/* lw_stream_generate(), but the caller feeds each token, after on_reply, and so can batch it with others. */
+lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
+                                  lw_feed_fn feed, void *user);
+
+/* An empty snapshot that belongs to no stream. */
+lw_status lw_snapshot_allocate(lw_snapshot **out, const lw_model *model, const lw_budget *budget);
+
+lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream);
 
 #endif

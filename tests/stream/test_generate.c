@@ -15,17 +15,17 @@ static void samples_follow_their_distribution(void **state)
         lw_sampling settings;
         double weights[LW_COUNT(p)];
     } cases[] = {
-        {{size, 0, 0, 1, 0}, {0, 1}},
-        {{size, 1, 0, 1, 0}, {10, 40, 5, 25, 20}},
-        {{size, 0.5F, 0, 1, 0}, {100, 1600, 25, 625, 400}},
-        {{size, 1, 2, 1, 0}, {0, 40, 0, 25}},
-        {{size, 1, 0, 0.7F, 0}, {0, 40, 0, 25, 20}},
-        {{size, 1, 3, 0.7F, 0}, {0, 40, 0, 25}}, /* top_p is a share of what top_k left */
-        {{size, 1, 0, 1, 0.2F}, {10, 40, 0, 25, 20}},
-        {{size, 1, 0, 0, 0}, {0, 1}},
-        {{size, 1, 0, 1, 1}, {0, 1}},
-        {{size, 1e-44F, 0, 1, 0}, {0, 1}},
-        {{size, 1e30F, 2, 1, 0}, {0, 1, 0, 1}},
+        {{size, 0, 0, 1, .min_p = 0}, {0, 1}},
+        {{size, 1, 0, 1, .min_p = 0}, {10, 40, 5, 25, 20}},
+        {{size, 0.5F, 0, 1, .min_p = 0}, {100, 1600, 25, 625, 400}},
+        {{size, 1, 2, 1, .min_p = 0}, {0, 40, 0, 25}},
+        {{size, 1, 0, 0.7F, .min_p = 0}, {0, 40, 0, 25, 20}},
+        {{size, 1, 3, 0.7F, .min_p = 0}, {0, 40, 0, 25}}, /* top_p is a share of what top_k left */
+        {{size, 1, 0, 1, .min_p = 0.2F}, {10, 40, 0, 25, 20}},
+        {{size, 1, 0, 0, .min_p = 0}, {0, 1}},
+        {{size, 1, 0, 1, .min_p = 1}, {0, 1}},
+        {{size, 1e-44F, 0, 1, .min_p = 0}, {0, 1}},
+        {{size, 1e30F, 2, 1, .min_p = 0}, {0, 1, 0, 1}},
     };
     float logits[LW_COUNT(p)];
     for (size_t i = 0; i < LW_COUNT(p); i++) {
@@ -33,12 +33,13 @@ static void samples_follow_their_distribution(void **state)
     }
     lw_kernels kernels;
     assert_ok(lw_kernels_choose(&kernels));
-    lw_sampler sampler = {&kernels, 7, lw_alloc(lw_sampler_bytes(LW_COUNT(p)), 1)};
+    lw_sampler sampler = {&kernels, .random = 7};
+    assert_ok(lw_pages_alloc(&sampler.scratch, lw_sampler_bytes(LW_COUNT(p)), "sampling"));
     const int draws = 20000;
     for (size_t c = 0; c < LW_COUNT(cases); c++) {
         double counts[LW_COUNT(p)] = {0};
         for (int i = 0; i < draws; i++) {
-            counts[lw_sampler_choose(&sampler, &cases[c].settings, logits, LW_COUNT(p))]++;
+            counts[lw_sampler_choose(&sampler, &cases[c].settings, &(lw_history){0}, logits, LW_COUNT(p))]++;
         }
         double total = 0;
         for (size_t i = 0; i < LW_COUNT(p); i++) {
@@ -49,12 +50,13 @@ static void samples_follow_their_distribution(void **state)
             assert_true(fabs(counts[i] - draws * share) <= 4 * sqrt(draws * share * (1 - share)));
         }
     }
-    free(sampler.scratch);
+    lw_pages_free(&sampler.scratch);
 
     lw_sampling out;
-    assert_fails(lw_sampling_read(&out, &(lw_sampling){size, NAN, 0, 1, 0}), LW_ERROR_ARGUMENT,
-                 "temperature");
-    assert_fails(lw_sampling_read(&out, &(lw_sampling){size, 1, 0, 1.5F, 0}), LW_ERROR_ARGUMENT, "top_p");
+    assert_fails(lw_sampling_read(&out, &(lw_sampling){size, NAN, 0, 1, .min_p = 0}, VOCAB),
+                 LW_ERROR_ARGUMENT, "temperature");
+    assert_fails(lw_sampling_read(&out, &(lw_sampling){size, 1, 0, 1.5F, .min_p = 0}, VOCAB),
+                 LW_ERROR_ARGUMENT, "top_p");
 }
 
 static void random_word(char *out, size_t length, uint64_t *random)
@@ -113,7 +115,7 @@ static lw_finish reply(transcript *t, lw_stream *stream, float temperature, uint
 {
     lw_stream_reset(stream);
     assert_ok(lw_stream_feed(stream, (lw_token[]){'H', 'i'}, 2, NULL, NULL));
-    lw_sampling sampling = {sizeof sampling, temperature, 0, 1, 0};
+    lw_sampling sampling = {sizeof sampling, temperature, 0, 1, .min_p = 0};
     lw_generate_options options = {sizeof options, most, &sampling, &stop, stop != NULL, note, t, false, {0}};
     lw_finish finish = LW_FINISH_END;
     assert_ok(lw_stream_generate(&finish, stream, &options));

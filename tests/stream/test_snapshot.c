@@ -1,7 +1,9 @@
 #include "stream/snapshot.h"
 
 #include <math.h>
+#include <pthread.h>
 
+#include "base/error.h"
 #include "model/model.h"
 #include "story.h"
 
@@ -119,12 +121,138 @@ static void a_rewind_keeps_the_random_numbers_going(void **state)
     lw_model_free(model);
 }
 
+static lw_snapshot *take(lw_stream *stream)
+{
+    lw_snapshot *snapshot = NULL;
+    assert_ok(lw_snapshot_take(&snapshot, stream));
+    return snapshot;
+}
+
+static void a_stale_or_foreign_snapshot_is_refused(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream *stream = create_stream(model, recall_options(*state, 0));
+    lw_stream *other = create_stream(model, recall_options(*state, 0));
+    lw_snapshot *snapshots[3];
+    for (size_t i = 0; i < LW_COUNT(snapshots); i++) {
+        feed_filler(stream, 1, i);
+        snapshots[i] = take(stream);
+    }
+    lw_snapshot *twin = take(stream);
+    assert_fails(lw_snapshot_restore(other, twin), LW_ERROR_ARGUMENT, "another stream's");
+    assert_ok(lw_snapshot_restore(stream, snapshots[2]));
+    assert_ok(lw_snapshot_restore(stream, twin));
+
+    assert_ok(lw_snapshot_restore(stream, snapshots[1]));
+    feed_filler(stream, 2, 9);
+    assert_fails(lw_snapshot_restore(stream, snapshots[2]), LW_ERROR_ARGUMENT, "stale");
+    assert_fails(lw_snapshot_rewind(stream, twin), LW_ERROR_ARGUMENT, "stale");
+    assert_int_equal(info_of(stream).tokens, 160);
+    assert_ok(lw_snapshot_retake(twin, stream));
+    assert_ok(lw_snapshot_restore(stream, twin));
+    assert_ok(lw_snapshot_restore(stream, snapshots[0]));
+
+    lw_stream_reset(stream);
+    feed_filler(stream, 2, 9);
+    assert_fails(lw_snapshot_restore(stream, snapshots[0]), LW_ERROR_ARGUMENT, "stale");
+
+    lw_stream *unlike = small_stream(model, LW_ATTENTION_WAVE);
+    assert_fails(lw_snapshot_retake(twin, unlike), LW_ERROR_ARGUMENT, "settings");
+    assert_fails(lw_snapshot_adopt(unlike, twin), LW_ERROR_ARGUMENT, "settings");
+    assert_fails(lw_snapshot_adopt(stream, twin), LW_ERROR_ARGUMENT, "new stream");
+    assert_fails(lw_snapshot_adopt(other, twin), LW_ERROR_ARGUMENT, "the tape has 0 tokens");
+    lw_stream_free(unlike);
+
+    assert_ok(lw_snapshot_retake(twin, other));
+    lw_stream_free(other);
+    assert_fails(lw_snapshot_restore(stream, twin), LW_ERROR_ARGUMENT, "stale");
+    lw_stream_free(stream);
+    lw_snapshot_free(twin);
+    for (size_t i = 0; i < LW_COUNT(snapshots); i++) {
+        lw_snapshot_free(snapshots[i]);
+    }
+    lw_model_free(model);
+}
+
+enum {
+    ADOPTED_TOKENS = 1100 /* exact attention has grown */
+};
+
+typedef struct adoption {
+    const lw_model *model;
+    const lw_stream_options *options;
+    const lw_token *tokens;
+    const lw_snapshot *snapshot;
+    lw_stream *stream;
+    lw_status status;
+} adoption;
+
+static lw_status adopt(adoption *a)
+{
+    LW_TRY(lw_stream_create(&a->stream, a->model, a->options));
+    LW_TRY(lw_stream_mark(a->stream, "recorded", 1));
+    lw_stream_record(a->stream, a->tokens, ADOPTED_TOKENS);
+    LW_TRY(lw_snapshot_adopt(a->stream, a->snapshot));
+    lw_snapshot *own = NULL;
+    LW_TRY(lw_snapshot_take(&own, a->stream));
+    lw_snapshot_free(own);
+    return LW_OK;
+}
+
+static void *adopt_on_thread(void *context)
+{
+    adoption *a = context;
+    a->status = adopt(a);
+    return NULL;
+}
+
+static void streams_adopt_one_snapshot_while_the_model_steps(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_token *tokens = random_tokens(ADOPTED_TOKENS, 1);
+    const char fact[] = ".\nMolly owns your lynx.\n";
+    for (size_t i = 0; fact[i]; i++) {
+        tokens[100 + i] = (uint8_t)fact[i];
+    }
+    for (lw_attention attention = LW_ATTENTION_WAVE; attention <= LW_ATTENTION_EXACT; attention++) {
+        lw_stream_options options = recall_options(*state, 0);
+        options.attention = attention;
+        lw_stream *source = create_stream(model, options);
+        assert_ok(lw_stream_feed(source, tokens, ADOPTED_TOKENS, NULL, NULL));
+        lw_snapshot *snapshot = take(source);
+
+        adoption adoptions[2];
+        pthread_t threads[LW_COUNT(adoptions)];
+        for (size_t i = 0; i < LW_COUNT(adoptions); i++) {
+            adoptions[i] = (adoption){model, &options, tokens, .snapshot = snapshot};
+            assert_int_equal(pthread_create(&threads[i], NULL, adopt_on_thread, &adoptions[i]), 0);
+        }
+        feed_filler(source, 4, 2);
+        for (size_t i = 0; i < LW_COUNT(adoptions); i++) {
+            assert_int_equal(pthread_join(threads[i], NULL), 0);
+            assert_int_equal(adoptions[i].status, LW_OK);
+            assert_ok(lw_snapshot_restore(source, snapshot));
+            (void)ask_for(source, "Whose lynx?", "");
+            lw_passage found = ask_for(adoptions[i].stream, "Whose lynx?", "Molly");
+            assert_true(attention == LW_ATTENTION_EXACT || strcmp(found.source, "recorded") == 0);
+            assert_true(go_on_alike(adoptions[i].stream, source));
+            lw_stream_free(adoptions[i].stream);
+        }
+        lw_stream_free(source);
+        lw_snapshot_free(snapshot);
+    }
+    free(tokens);
+    lw_model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(a_restored_stream_is_as_one_that_never_strayed),
         test_in_folder(a_snapshot_mends_a_spoiled_stream),
         test_in_folder(a_rewind_keeps_the_random_numbers_going),
+        test_in_folder(a_stale_or_foreign_snapshot_is_refused),
+        test_in_folder(streams_adopt_one_snapshot_while_the_model_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
