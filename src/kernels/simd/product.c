@@ -1,6 +1,12 @@
 /* Quantised products. One token is bound by memory, and unpacks its weights in registers as they stream by.
  * Many are bound by arithmetic, and share weights unpacked into the first-level cache. Both go through
  * add_group(), group after group, so they agree to the bit. */
+
+/* With a check on every access, or every instruction emulated, this file takes GCC minutes to unroll. */
+#if defined(__SANITIZE_ADDRESS__) || defined(LW_EMULATE_AVX512)
+#define KEEP_ALL_ROLLED
+#endif
+
 #include "kernels/simd/unpack.h"
 
 enum {

@@ -7,7 +7,10 @@
 
 /* Tile sizes and weight types are passed as constants, and only inlining turns them into straight code. */
 #define INLINE static inline __attribute__((always_inline))
-#if defined(__clang__)
+#if defined(KEEP_ALL_ROLLED)
+#define UNROLL
+#define KEEP_ROLLED
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #define KEEP_ROLLED _Pragma("clang loop unroll(disable)")
 #else
