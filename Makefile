@@ -6,9 +6,10 @@ LONGWAVE ?= $(CURDIR)/build/longwave
 export LONGWAVE
 
 BIN := .venv/bin
+# -g1 gives the reports their files and lines, and compiles faster than -g.
 SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
-ASAN := $(SANITIZE)="-O2 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
-TSAN := $(SANITIZE)="-O2 -g -fsanitize=thread"
+ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
+TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread"
 AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
 # GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
@@ -18,14 +19,17 @@ C_FILES = $(shell find $(wildcard include src apps python tests bench examples) 
 # These take a folder, then options; ctest may then take words to put before the command.
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
 build = $(call configure,$(1),$(2)) && MAKEFLAGS=--no-print-directory cmake --build $(1) -j $(JOBS)
-ctest = cd $(1) && $(3) ctest --output-on-failure --no-tests=error --timeout 600 $(2) $(call report,--output-junit)
-pytest = $(BIN)/python -m pytest $(1) $(call report,--junit-xml)
+ctest = cd $(1) && $(3) ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600 $(2) \
+	$(call report,--output-junit)
+# A file's tests stay together, with their fixtures. torch's idle threads must not spin on another worker's core.
+pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocesses 4 --dist loadfile $(1) \
+	$(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
 EXTRAS := test-reference test-python test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-cross packages-lint
-.PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint format clean
+.PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint lint-style lint-tidy format clean
 .NOTPARALLEL:
 
 all:
@@ -71,14 +75,19 @@ test-avx512: packages-cross
 	$(call build,build-avx512,-DLW_KERNELS_ONLY=ON -DLW_EMULATE_AVX512=ON)
 	$(call ctest,build-avx512)
 
-lint: packages-lint .venv/has/scripts/requirements.txt $(PYTHON_PACKAGES)
+lint: lint-style lint-tidy
+
+lint-style: .venv/has/scripts/requirements.txt $(PYTHON_PACKAGES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict $(shell find $(wildcard bench examples python scripts) -name '*.py')
-	$(call configure,build,-DLW_TESTS=ON)
-	$(call configure,build-aarch64,$(AARCH64))
-	@$(BIN)/python scripts/tidy.py --program clang-tidy-14 --jobs $(JOBS) -p build -p build-aarch64 \
+
+# It has folders of its own and needs no .venv, so that it can run beside any other target.
+lint-tidy: packages-lint
+	$(call configure,build-lint/native,-DLW_TESTS=ON)
+	$(call configure,build-lint/aarch64,$(AARCH64))
+	@python3 scripts/tidy.py --program clang-tidy-14 --jobs $(JOBS) -p build-lint/native -p build-lint/aarch64 \
 		$(filter %.c,$(C_FILES))
 
 format: .venv/has/scripts/requirements.txt
@@ -87,14 +96,14 @@ format: .venv/has/scripts/requirements.txt
 	$(BIN)/ruff format
 
 clean:
-	rm -rf build build-asan build-tsan build-aarch64 build-avx512
+	rm -rf build build-asan build-tsan build-aarch64 build-avx512 build-lint
 
 $(PACKAGES): packages-%:
 	@scripts/packages.sh $*
 
 .venv/has/%: % | packages-test
 	test -x $(BIN)/pip || python3 -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	@mkdir -p $(@D) && touch $@
 
 # Only their data is read, so they get no dependencies, and go where transformers cannot import them.
