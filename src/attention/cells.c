@@ -44,17 +44,12 @@ void lw_cells_put_point(const lw_cells *cells, size_t index, const float *point)
     }
 }
 
-static int8_t *key_column(const lw_run *run, size_t width, size_t cell)
-{
-    return run->keys + cell / LW_PANEL * width * LW_PANEL + cell % LW_PANEL;
-}
-
 static void gather_cell(lw_cells *cells, size_t slot)
 {
     const lw_run *run = &cells->head.cells;
     size_t width = cells->shape->rope->width;
     int8_t *restrict codes = cells->codes + cells->count * 2 * width;
-    const int8_t *restrict column = key_column(run, width, slot);
+    const int8_t *restrict column = lw_run_key_column(run, width, slot);
     for (size_t i = 0; i < width; i++) {
         codes[i] = column[i * LW_PANEL];
     }
@@ -95,7 +90,7 @@ void lw_cells_gather(lw_cells *cells)
 static void store_cell(const lw_run *run, size_t width, size_t slot, const lw_cell *cell,
                        const int8_t *restrict codes)
 {
-    int8_t *restrict column = key_column(run, width, slot);
+    int8_t *restrict column = lw_run_key_column(run, width, slot);
     for (size_t i = 0; i < width; i++) {
         column[i * LW_PANEL] = codes[i];
     }
@@ -118,10 +113,14 @@ void lw_cells_store(const lw_cells *cells)
                        cells->codes + index * 2 * width);
         }
     }
-    /* The rest of the panel is scored too. Its scores are masked, and must stay -infinity when scaled. */
+    lw_run_fill_panel(&cells->head.cells, width, slot);
+}
+
+void lw_run_fill_panel(const lw_run *run, size_t width, size_t count)
+{
     static const int8_t zeros[2 * LW_MAX_HEAD_WIDTH];
     const lw_cell filler = {.mass = 1, .steps = {lw_float_to_half(1), 0}};
-    for (; slot % LW_PANEL != 0; slot++) {
-        store_cell(&cells->head.cells, width, slot, &filler, zeros);
+    for (size_t slot = count; slot % LW_PANEL != 0; slot++) {
+        store_cell(run, width, slot, &filler, zeros);
     }
 }

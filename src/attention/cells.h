@@ -52,6 +52,10 @@ void lw_cells_gather(lw_cells *cells);
 /* Writes the cells that have mass back. */
 void lw_cells_store(const lw_cells *cells);
 
+/* The rest of the panel after `count` cells is scored too. Its scores are masked, and must stay -infinity
+ * when scaled. */
+void lw_run_fill_panel(const lw_run *run, size_t width, size_t count);
+
 /* A point is a cell's key, then its value: 2 * width floats. */
 void lw_cells_get_point(float *point, const lw_cells *cells, size_t index);
 void lw_cells_put_point(const lw_cells *cells, size_t index, const float *point);

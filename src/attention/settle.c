@@ -68,13 +68,6 @@ static void move_pools(void *context, size_t begin, size_t end, size_t worker)
     }
 }
 
-/* How many heads have their plan by a position, which counts from the start of its block. */
-static size_t heads_planned(const lw_wave_shape *shape, size_t offset)
-{
-    size_t first = lw_planning_offset(shape);
-    return offset < first ? 0 : shape->layers * shape->heads * (offset - first + 1) / (LW_BLOCK - first + 1);
-}
-
 static void fold_all(job *j)
 {
     const lw_wave_shape *shape = &j->layers->shape;
@@ -96,9 +89,9 @@ void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers)
     job j = {engine, layers, .now = lw_epoch_at(shape, layers->settled)};
     j.next = lw_epoch_at(shape, j.now.start + LW_BLOCK);
     if (j.next.merged) {
-        j.first = heads_planned(shape, layers->settled - j.now.start);
-        lw_pool_run(engine->pool, heads_planned(shape, layers->seen - j.now.start) - j.first, 1, plan_heads,
-                    &j);
+        j.first = lw_heads_planned(shape, layers->settled - j.now.start);
+        lw_pool_run(engine->pool, lw_heads_planned(shape, layers->seen - j.now.start) - j.first, 1,
+                    plan_heads, &j);
     }
     if (shape->cells > 0 && layers->seen == j.next.start) {
         fold_all(&j);

@@ -89,6 +89,12 @@ static inline size_t lw_greatest_quota(const lw_wave_shape *shape)
     return shape->layers > 1 ? most : shape->cells;
 }
 
+/* A cell's key has an item in every LW_PANEL bytes from here. */
+static inline int8_t *lw_run_key_column(const lw_run *run, size_t width, size_t cell)
+{
+    return run->keys + cell / LW_PANEL * width * LW_PANEL + cell % LW_PANEL;
+}
+
 /* Copies `count` cells, a multiple of 32, to a place `panels` later in their pool. The two may overlap. */
 void lw_run_move(const lw_run *run, size_t width, size_t count, ptrdiff_t panels);
 
@@ -150,6 +156,14 @@ static inline size_t lw_planning_offset(const lw_wave_shape *shape)
 {
     const size_t lead = 32;
     return shape->window >= lead ? LW_BLOCK - lead : LW_BLOCK;
+}
+
+/* How many heads have their plan by a position, which counts from the start of its block. Heads are numbered
+ * through all the layers. */
+static inline size_t lw_heads_planned(const lw_wave_shape *shape, size_t offset)
+{
+    size_t first = lw_planning_offset(shape);
+    return offset < first ? 0 : shape->layers * shape->heads * (offset - first + 1) / (LW_BLOCK - first + 1);
 }
 
 /* What a whole query's attention counts in fresh heat. A block's total then fits in 32 bits. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -93,6 +94,24 @@ lw_status lw_file_read_all(char **out, size_t *length, const char *path, size_t 
         *out = NULL;
     }
     return status;
+}
+
+int lw_write_at(int descriptor, uint64_t offset, const void *data, size_t bytes)
+{
+    /* To write past this limit raises SIGXFSZ, and a library must leave signals to its program. */
+    struct rlimit most;
+    if (getrlimit(RLIMIT_FSIZE, &most) == 0 && offset + bytes > most.rlim_cur) {
+        return EFBIG;
+    }
+    for (size_t done = 0; done < bytes;) {
+        ssize_t put = pwrite(descriptor, (const char *)data + done, bytes - done, (off_t)(offset + done));
+        if (put > 0) {
+            done += (size_t)put;
+        } else if (put == 0 || errno != EINTR) {
+            return put == 0 ? ENOSPC : errno;
+        }
+    }
+    return 0;
 }
 
 bool lw_is_file(const char *path)

@@ -20,6 +20,9 @@ lw_status lw_file_read(void *out, const lw_file *file, uint64_t offset, size_t b
 /* The whole file with a NUL after it, to be released with free(). Refuses more than `limit` bytes. */
 lw_status lw_file_read_all(char **out, size_t *length, const char *path, size_t limit);
 
+/* Writes all of `bytes` to any open file. Returns 0, or an errno. */
+int lw_write_at(int descriptor, uint64_t offset, const void *data, size_t bytes);
+
 /* Both follow symbolic links. */
 bool lw_is_file(const char *path);
 bool lw_is_folder(const char *path);

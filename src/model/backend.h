@@ -2,6 +2,7 @@
 #ifndef LW_MODEL_BACKEND_H
 #define LW_MODEL_BACKEND_H
 
+#include "archive/archive.h"
 #include "attention/wave.h"
 #include "model/config.h"
 #include "model/shard.h"
@@ -57,6 +58,11 @@ typedef struct lw_backend_ops {
     /* Between states that were made with the same shapes. It can fail, and then spoils `to`, only if one of
      * them has been widened. */
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
+    /* Sets a new state's counters, so that its heads can be loaded. */
+    void (*place_state)(lw_state *state, uint64_t tokens, size_t recalled);
+    /* Saves or loads one KV head of all the layers, in the form that docs/state.md gives. Saving only reads.
+     */
+    void (*archive_head)(lw_archive *archive, lw_state *state, size_t head);
 
     /* The rest are called in the caller's turn. This one makes working space to run states of these shapes.
      */

@@ -116,6 +116,16 @@ const lw_tokenizer *lw_model_tokenizer(const lw_model *model)
     return model->tokenizer;
 }
 
+lw_status lw_model_check_runnable(const lw_model *model)
+{
+    if (!model) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the model is NULL");
+    }
+    return model->backend
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_ARGUMENT, "the model was loaded with describe_only, so it cannot run");
+}
+
 uint64_t lw_model_fingerprint(const lw_model *model)
 {
     return model->fingerprint.whole;

@@ -29,6 +29,9 @@ struct lw_model {
 lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
                               const lw_shard *shard);
 
+/* Refuses NULL, and a model that is only described. */
+lw_status lw_model_check_runnable(const lw_model *model);
+
 /* What a state file is bound to: the config, the vocabulary, the weights, and what those became at load. */
 uint64_t lw_model_fingerprint(const lw_model *model);
 

@@ -2,7 +2,7 @@
 #ifndef LW_STREAM_HISTORY_H
 #define LW_STREAM_HISTORY_H
 
-#include <longwave/common.h>
+#include "archive/archive.h"
 
 typedef struct lw_history {
     uint16_t *counts; /* [vocab]; each stops at UINT16_MAX */
@@ -16,5 +16,8 @@ void lw_history_copy(lw_history *to, const lw_history *from);
 
 /* The stream has read these. Any but the one that was just sampled ends the reply. */
 void lw_history_follow(lw_history *history, const lw_token *tokens, size_t count);
+
+/* Saves it, or loads one that is empty. */
+void lw_history_archive(lw_archive *archive, lw_history *history);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "text/tokenizer.h"
 #include "text/utf8.h"
 
@@ -109,4 +110,38 @@ lw_passage lw_passages_get(const lw_passages *passages, size_t index)
         .text = (const char *)(passages->tokens + passages->slots) + item->text_start,
         .length = item->text_length,
     };
+}
+
+static void pass_item(lw_archive *archive, lw_passages *passages, lw_listed_passage *item,
+                      uint64_t stream_tokens)
+{
+    lw_tape_passage *range = &item->range;
+    LW_ARCHIVE_FIELD(archive, range->start);
+    lw_archive_count(archive, &range->count, passages->token_count, "passages");
+    lw_archive_require(archive, range->start < stream_tokens && range->count <= stream_tokens - range->start,
+                       "passages");
+    LW_ARCHIVE_FIELD(archive, item->origin.first_line);
+    LW_ARCHIVE_FIELD(archive, item->origin.last_line);
+    lw_archive_string(archive, item->origin.source, sizeof item->origin.source, "passages");
+
+    bool loading = lw_archive_is_loading(archive);
+    size_t start = loading ? passages->text_bytes : item->text_start;
+    size_t room = passages->slots * TEXT_BYTES;
+    char *text = (char *)(passages->tokens + passages->slots) + start;
+    lw_archive_count(archive, &item->text_length, room - lw_min(room, start), "passages");
+    lw_archive_bytes(archive, text, item->text_length);
+    lw_archive_require(archive, lw_utf8_is_valid(text, item->text_length), "passages");
+    if (loading) {
+        item->text_start = start;
+        passages->text_bytes += item->text_length + 1;
+    }
+}
+
+void lw_passages_archive(lw_archive *archive, lw_passages *passages, uint64_t stream_tokens)
+{
+    lw_archive_count(archive, &passages->token_count, passages->slots, "count of recalled tokens");
+    lw_archive_count(archive, &passages->count, LW_TAPE_MAX_PASSAGES, "passages");
+    for (size_t i = 0; i < passages->count && lw_archive_ok(archive); i++) {
+        pass_item(archive, passages, &passages->items[i], stream_tokens);
+    }
 }

@@ -36,4 +36,8 @@ lw_status lw_passages_find(lw_passages *passages, lw_tape *tape, const lw_tokeni
 
 lw_passage lw_passages_get(const lw_passages *passages, size_t index);
 
+/* Saves the list, or loads one that is empty, for a stream of so many tokens. The slots have read its tokens,
+ * so only their count is kept. */
+void lw_passages_archive(lw_archive *archive, lw_passages *passages, uint64_t stream_tokens);
+
 #endif

@@ -8,8 +8,7 @@
 lw_status lw_recorder_init(lw_recorder *recorder, const lw_tokenizer *tokenizer,
                            const lw_recall_options *options)
 {
-    *recorder = (lw_recorder){.tokenizer = tokenizer,
-                              .limit = options->tape_limit ? options->tape_limit : UINT64_MAX};
+    *recorder = (lw_recorder){.tokenizer = tokenizer, .limit = options->tape_limit};
     if (options->folder) {
         recorder->folder = lw_format("%s", options->folder);
         if (!recorder->folder) {
@@ -33,8 +32,9 @@ void lw_recorder_reset(lw_recorder *recorder)
     if (recorder->tape) {
         lw_tape_clear(recorder->tape);
     } else if (recorder->tokenizer) {
-        (void)lw_recorder_check(recorder, lw_tape_create(&recorder->tape, recorder->tokenizer,
-                                                         recorder->folder, recorder->limit));
+        uint64_t limit = recorder->limit ? recorder->limit : UINT64_MAX;
+        (void)lw_recorder_check(
+            recorder, lw_tape_create(&recorder->tape, recorder->tokenizer, recorder->folder, limit));
     }
 }
 
@@ -72,6 +72,47 @@ void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *m
     recorder->mark = *mark;
     if (recorder->tape) {
         (void)lw_recorder_check(recorder, lw_tape_cut(recorder->tape, tokens));
+    }
+}
+
+static bool pass_state(lw_archive *archive, bool *has_tape, char failure[LW_ERROR_BYTES])
+{
+    lw_archive_section(archive, "TAPE");
+    if (lw_archive_flag(archive, has_tape, "tape") && !*has_tape) {
+        lw_archive_string(archive, failure, LW_ERROR_BYTES, "tape");
+    }
+    return lw_archive_ok(archive);
+}
+
+static void blame_tape(lw_archive *archive, const lw_recorder *recorder)
+{
+    lw_archive_check(archive, LW_FAIL(LW_ERROR_IO, "cannot %s %s: %s",
+                                      lw_archive_is_loading(archive) ? "load" : "save to",
+                                      lw_archive_path(archive), recorder->failure));
+}
+
+void lw_recorder_save(lw_archive *archive, lw_recorder *recorder)
+{
+    bool has_tape = recorder->tape != NULL;
+    if (pass_state(archive, &has_tape, recorder->failure) && has_tape &&
+        !lw_recorder_check(recorder, lw_tape_save(archive, recorder->tape))) {
+        blame_tape(archive, recorder);
+    }
+}
+
+void lw_recorder_load(lw_archive *archive, lw_recorder *recorder, uint64_t tokens, size_t vocab)
+{
+    bool has_tape = false;
+    char failure[LW_ERROR_BYTES] = "";
+    if (!pass_state(archive, &has_tape, failure)) {
+        return;
+    }
+    if (!has_tape) {
+        const char *why = *failure ? failure : "the state was saved without its tape";
+        (void)lw_recorder_check(recorder, LW_FAIL(LW_ERROR_IO, "%s", why));
+    } else if (!recorder->tape ||
+               !lw_recorder_check(recorder, lw_tape_load(archive, recorder->tape, tokens, vocab))) {
+        blame_tape(archive, recorder);
     }
 }
 

@@ -18,7 +18,7 @@ typedef struct lw_mark {
 typedef struct lw_recorder {
     const lw_tokenizer *tokenizer;
     char *folder;
-    uint64_t limit;
+    uint64_t limit; /* 0 for none */
 
     lw_tape *tape; /* NULL if off, or after a failure */
     lw_mark mark;
@@ -41,6 +41,12 @@ void lw_recorder_append(lw_recorder *recorder, const lw_token *tokens, size_t co
 
 /* Goes back to when it had this many tokens, and this mark. */
 void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *mark);
+
+/* The tape, or why there is none. Trouble with it fails the archive, since a file that is saved without its
+ * tape, or loaded so and saved again, has lost it for good. Loading needs a new recorder, and the stream's
+ * count of tokens. */
+void lw_recorder_save(lw_archive *archive, lw_recorder *recorder);
+void lw_recorder_load(lw_archive *archive, lw_recorder *recorder, uint64_t tokens, size_t vocab);
 
 /* Fills all but the count of passages. */
 lw_recall_info lw_recorder_report(const lw_recorder *recorder);

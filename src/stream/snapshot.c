@@ -39,15 +39,15 @@ static lw_status check_alike(const lw_stream *stream, const lw_snapshot *snapsho
     return LW_OK;
 }
 
-lw_status lw_snapshot_allocate(lw_snapshot **out, const lw_model *model, const lw_budget *budget)
+lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy)
 {
     *out = lw_alloc(1, sizeof **out);
-    lw_status status = *out ? lw_stream_allocate(&(*out)->copy, model, budget) : LW_ERROR_MEMORY;
-    if (status != LW_OK) {
-        lw_snapshot_free(*out);
-        *out = NULL;
+    if (!*out) {
+        lw_stream_free(copy);
+        return LW_ERROR_MEMORY;
     }
-    return status;
+    (*out)->copy = copy;
+    return LW_OK;
 }
 
 lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
@@ -66,7 +66,9 @@ lw_status lw_snapshot_take(lw_snapshot **out, lw_stream *stream)
 {
     *out = NULL;
     LW_TRY(lw_stream_check_unspoiled(stream));
-    LW_TRY(lw_snapshot_allocate(out, stream->model, &stream->budget));
+    lw_stream *copy = NULL;
+    LW_TRY(lw_stream_allocate(&copy, stream->model, &stream->budget));
+    LW_TRY(lw_snapshot_wrap(out, copy));
     lw_status status = lw_snapshot_retake(*out, stream);
     if (status != LW_OK) {
         lw_snapshot_free(*out);

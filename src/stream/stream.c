@@ -78,9 +78,7 @@ lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stre
     *out = NULL;
     request chosen;
     LW_TRY(resolve(&chosen, model, options));
-    if (!model->backend) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "the model was loaded with describe_only, so it cannot run");
-    }
+    LW_TRY(lw_model_check_runnable(model));
     lw_stream *stream = NULL;
     LW_TRY(lw_stream_allocate(&stream, model, &chosen.budget));
     stream->seed = chosen.options.seed;

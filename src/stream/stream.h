@@ -54,8 +54,8 @@ typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
                                   lw_feed_fn feed, void *user);
 
-/* An empty snapshot that belongs to no stream. */
-lw_status lw_snapshot_allocate(lw_snapshot **out, const lw_model *model, const lw_budget *budget);
+/* A snapshot that belongs to no stream. It takes over the copy, even if it fails. */
+lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy);
 
 lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream);
 

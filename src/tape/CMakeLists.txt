@@ -1,3 +1,3 @@
 lw_add_layer(tape
-  SOURCES candidates.c lookup.c matches.c question.c reel.c seams.c segment.c store.c tape.c words.c
-  USES lw_text m)
+  SOURCES candidates.c lookup.c matches.c question.c reel.c seams.c segment.c store.c tape.c transcript.c words.c
+  USES lw_archive lw_text m)

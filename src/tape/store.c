@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 
 static lw_status fail(const lw_store *store, const char *verb, int cause)
 {
@@ -75,18 +75,9 @@ void lw_store_empty(lw_store *store)
 
 lw_status lw_store_write(lw_store *store, uint64_t offset, const uint8_t *data, size_t bytes)
 {
-    /* To write past this limit raises SIGXFSZ, and a library must leave signals to its program. */
-    struct rlimit most;
-    if (getrlimit(RLIMIT_FSIZE, &most) == 0 && offset + bytes > most.rlim_cur) {
-        return fail(store, "write", EFBIG);
-    }
-    for (size_t done = 0; done < bytes;) {
-        ssize_t put = pwrite(store->descriptor, data + done, bytes - done, (off_t)(offset + done));
-        if (put > 0) {
-            done += (size_t)put;
-        } else if (put == 0 || errno != EINTR) {
-            return fail(store, "write", put == 0 ? ENOSPC : errno);
-        }
+    int cause = lw_write_at(store->descriptor, offset, data, bytes);
+    if (cause != 0) {
+        return fail(store, "write", cause);
     }
     if (offset + bytes > store->bytes) {
         store->bytes = offset + bytes;

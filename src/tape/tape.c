@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "tape/search.h"
+#include "tape/transcript.h"
 #include "text/tokenizer.h"
 #include "text/utf8.h"
 
@@ -151,6 +152,17 @@ lw_status lw_tape_read(lw_token *out, lw_tape *tape, uint64_t start, size_t coun
         out[i] = lw_frame_token(frames[i]);
     }
     return LW_OK;
+}
+
+lw_status lw_tape_save(lw_archive *archive, lw_tape *tape)
+{
+    LW_TRY(check_sound(tape));
+    return lw_transcript_save(archive, &tape->reel);
+}
+
+lw_status lw_tape_load(lw_archive *archive, lw_tape *tape, uint64_t end, size_t vocab)
+{
+    return remember(tape, lw_transcript_load(archive, &tape->reel, end, lw_min(vocab, LW_MAX_TOKENS)));
 }
 
 /* Finds the lines of the first and the last byte that is not a line break, if there is any. */

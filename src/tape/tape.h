@@ -12,6 +12,8 @@
 
 #include <longwave/text.h>
 
+#include "archive/archive.h"
+
 enum {
     LW_TAPE_LEAST_LIMIT = 1 << 16, /* in bytes: one segment */
     LW_TAPE_NAME_BYTES = 1024,     /* of a source's name, with its NUL */
@@ -54,6 +56,11 @@ uint64_t lw_tape_end(const lw_tape *tape);
 uint64_t lw_tape_file_bytes(const lw_tape *tape);
 
 lw_status lw_tape_read(lw_token *out, lw_tape *tape, uint64_t start, size_t count);
+
+/* The tokens and their marks, to a state file, and from one to a new tape. They must end at `end`, and have
+ * ids below `vocab`. Both return the tape's failures, and leave the file's in the archive. */
+lw_status lw_tape_save(lw_archive *archive, lw_tape *tape);
+lw_status lw_tape_load(lw_archive *archive, lw_tape *tape, uint64_t end, size_t vocab);
 
 typedef struct lw_tape_origin {
     char source[LW_TAPE_NAME_BYTES];

@@ -1,0 +1,13 @@
+/* A head's state as a file holds it: only what is live, token by token and cell by cell, with no padding,
+ * tiles or panels. docs/state.md gives the layout. */
+#ifndef LW_ATTENTION_STORED_H
+#define LW_ATTENTION_STORED_H
+
+#include "archive/archive.h"
+#include "attention/wave.h"
+
+/* Saves or loads one head of all the shape's layers, which are settled. Loading needs a new state whose
+ * counters have been set. It checks all that reading and folding rely on. */
+void lw_wave_archive(lw_archive *archive, const lw_wave *layers, size_t head);
+
+#endif
