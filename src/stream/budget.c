@@ -65,14 +65,20 @@ static void grow_to_fit(lw_wave_shape *shape, size_t window_step, ptrdiff_t cell
     }
 }
 
-/* The default slots give way to a small memory. */
-static void fit_default_slots(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+/* The default slots give way to a small memory, and to a lack of room: there are `places` for them, the sinks
+ * and `others`. */
+static void choose_default_slots(lw_wave_shape *shape, size_t places, size_t others, const lw_model *model,
+                                 const lw_stream_options *options)
 {
+    if (!options->recall || options->recall->slots) {
+        return;
+    }
+    uint64_t memory = options->memory ? options->memory : UINT64_MAX;
     uint64_t without = state_bytes(model, shape);
-    for (shape->recall_slots = DEFAULT_SLOTS; shape->recall_slots >= LEAST_DEFAULT_SLOTS;
-         shape->recall_slots /= 2) {
-        if (fits(model, shape, options) &&
-            state_bytes(model, shape) - without <= options->memory / RECALL_SHARE) {
+    shape->recall_slots = lw_min(DEFAULT_SLOTS, places - lw_min(places, shape->sinks + others));
+    for (; shape->recall_slots >= LEAST_DEFAULT_SLOTS; shape->recall_slots /= 2) {
+        uint64_t with = state_bytes(model, shape);
+        if (with <= memory && with - without <= memory / RECALL_SHARE) {
             return;
         }
     }
@@ -103,9 +109,7 @@ static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const
     shape->window = lw_min(LW_BLOCK, lw_max(1, model->config.trained_length / 2));
     shape->cells = with_cells;
     LW_TRY(check_memory(shape, model, options->memory));
-    if (options->recall && !options->recall->slots) {
-        fit_default_slots(shape, model, options);
-    }
+    choose_default_slots(shape, greatest_capacity(model, options), shape->window, model, options);
     if (with_cells) {
         grow_to_fit(shape, 0, 1, model, options);
     }
@@ -134,12 +138,7 @@ static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_s
     if (with_cells && !shape->cells) {
         shape->cells = lw_max(1, cells * granted / wanted);
     }
-
-    if (options->recall && !options->recall->slots) {
-        size_t most = greatest_capacity(model, options);
-        size_t slots = lw_min(DEFAULT_SLOTS, most - lw_min(most, shape->sinks + shape->window));
-        shape->recall_slots = slots >= LEAST_DEFAULT_SLOTS ? slots : 0;
-    }
+    choose_default_slots(shape, greatest_capacity(model, options), shape->window, model, options);
 }
 
 static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t asked)
@@ -179,12 +178,7 @@ static lw_status share_sliding_window(lw_wave_shape *shape, const lw_model *mode
                        "only %zu tokens, which leaves room for %zu",
                        shape->sinks, shape->recall_slots, shape->window, room);
     }
-    lw_wave_shape larger = *shape;
-    larger.recall_slots = lw_min(DEFAULT_SLOTS, room - lw_min(room, shape->sinks));
-    if (options->recall && !options->recall->slots && larger.recall_slots >= LEAST_DEFAULT_SLOTS &&
-        (!options->memory || state_bytes(model, &larger) <= options->memory)) {
-        *shape = larger;
-    }
+    choose_default_slots(shape, room, 0, model, options);
     shape->makes_room = true;
     return options->memory ? check_memory(shape, model, options->memory) : LW_OK;
 }

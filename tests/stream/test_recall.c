@@ -293,6 +293,35 @@ static void default_slots_give_way_and_chosen_sizes_do_not(void **state)
     lw_model_free(model);
 }
 
+static void default_slots_take_a_third_of_the_memory_at_most(void **state)
+{
+    tiny_model tiny = tiny_model_gemma3();
+    tiny.config.head_size = 256;
+    tiny.config.sliding_window = 700;
+    /* With one layer, all slide. */
+    for (tiny.config.layers = 1; tiny.config.layers <= 2; tiny.config.layers++) {
+        tiny_model_write(&tiny, *state);
+        lw_model *model = load_tiny(*state, LW_WEIGHTS_F32, 1);
+        lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
+        lw_stream_options options = {sizeof options, .recall = &recall};
+        lw_stream_info info = LW_STREAM_INFO_INIT;
+        size_t slots_seen = 0;
+        for (options.memory = 1000000; options.memory < 6000000; options.memory += 20000) {
+            if (lw_stream_plan(&info, model, &options, 0) != LW_OK) {
+                continue;
+            }
+            lw_stream_options plain = {sizeof plain, .window = info.window, .cells = info.cells};
+            lw_stream_info without = LW_STREAM_INFO_INIT;
+            assert_ok(lw_stream_plan(&without, model, &plain, 0));
+            assert_true(info.state_bytes <= options.memory);
+            assert_true(info.state_bytes - without.state_bytes <= options.memory / 3);
+            slots_seen |= info.recall_slots;
+        }
+        assert_int_equal(slots_seen, 256 | 128 | 64 | 32);
+        lw_model_free(model);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +332,7 @@ int main(void)
         test_in_folder(only_the_last_whole_recall_leaves_a_trace),
         test_in_folder(bits_do_not_depend_on_threads_or_cuts),
         test_in_folder(default_slots_give_way_and_chosen_sizes_do_not),
+        test_in_folder(default_slots_take_a_third_of_the_memory_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
