@@ -2,7 +2,7 @@
  * file, the tape. A question finds passages there by their words. The model reads those again, into a fixed
  * number of slots that it sees as recent.
  *
- * Trouble with the tape never fails a call. It turns recall off, the stream goes on, and
+ * Trouble with the tape fails no call but saving and loading. It turns recall off, the stream goes on, and
  * lw_stream_get_recall_info() tells why. */
 #ifndef LONGWAVE_RECALL_H
 #define LONGWAVE_RECALL_H
