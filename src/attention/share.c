@@ -36,7 +36,8 @@ static bool trade(const lw_wave *layers, size_t head)
             dearest = ledger;
         }
     }
-    if (!cheapest || !dearest || dearest->price - cheapest->price <= LEAST_PRICE_GAP) {
+    /* A damaged state's prices may be NaN, and a layer must not trade with itself for ever. */
+    if (!cheapest || !dearest || !(dearest->price - cheapest->price > LEAST_PRICE_GAP)) {
         return false;
     }
     cheapest->next_gained--;
