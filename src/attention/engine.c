@@ -11,8 +11,7 @@ lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels,
     if (!engine) {
         return LW_ERROR_MEMORY;
     }
-    engine->kernels = kernels;
-    engine->pool = pool;
+    lw_wave_engine_move(engine, kernels, pool);
     for (size_t i = 0; i < LW_HEAT_LOCKS; i++) {
         pthread_mutex_init(&engine->heat_locks[i], NULL);
     }
@@ -29,6 +28,12 @@ void lw_wave_engine_free(lw_wave_engine *engine)
     }
     lw_pages_free(&engine->scratch);
     free(engine);
+}
+
+void lw_wave_engine_move(lw_wave_engine *engine, const lw_kernels *kernels, lw_pool *pool)
+{
+    engine->kernels = kernels;
+    engine->pool = pool;
 }
 
 static size_t worker_bytes(const lw_wave_shape *shape)
@@ -54,14 +59,12 @@ lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *sh
     size_t threads = lw_pool_threads(engine->pool);
     size_t worker = lw_max(engine->worker_bytes, worker_bytes(shape));
     size_t shared = lw_max(engine->shared_bytes, lw_read_shared_bytes(shape, threads));
-    if (worker == engine->worker_bytes && shared == engine->shared_bytes) {
-        return LW_OK;
+    if (threads * worker + shared > engine->scratch.bytes) {
+        lw_pages larger;
+        LW_TRY(lw_pages_claim(&larger, threads * worker + shared, "attention's working space"));
+        lw_pages_free(&engine->scratch);
+        engine->scratch = larger;
     }
-
-    lw_pages larger;
-    LW_TRY(lw_pages_claim(&larger, threads * worker + shared, "attention's working space"));
-    lw_pages_free(&engine->scratch);
-    engine->scratch = larger;
     engine->worker_bytes = worker;
     engine->shared_bytes = shared;
     return LW_OK;

@@ -87,6 +87,9 @@ typedef struct lw_wave_engine lw_wave_engine;
 lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels, lw_pool *pool);
 void lw_wave_engine_free(lw_wave_engine *engine);
 
+/* Gives an engine other kernels and threads. It keeps its working space, which must be reserved again. */
+void lw_wave_engine_move(lw_wave_engine *engine, const lw_kernels *kernels, lw_pool *pool);
+
 /* Makes room to work on states of this shape. The calls below then allocate nothing. */
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape);
 
