@@ -51,6 +51,7 @@ build library libxxhash             libxxhash-dev         xxhash-devel          
 build library yajl                  libyajl-dev           yajl-devel            yajl
 build library libedit               libedit-dev           libedit-devel         libedit
 build library libcurl               libcurl4-openssl-dev  libcurl-devel         curl
+build library libmicrohttpd         libmicrohttpd-dev     libmicrohttpd-devel   libmicrohttpd
 build library libcrypto             libssl-dev            openssl-devel         openssl
 build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
 test  library cmocka                libcmocka-dev         libcmocka-devel       cmocka

@@ -15,9 +15,11 @@ enum {
 };
 
 static const cli_command *const commands[] = {
-    &cli_run_command,        &cli_chat_command,   &cli_tokenize_command,
-    &cli_perplexity_command, &cli_recall_command, &cli_bench_command,
-    &cli_info_command,       &cli_pull_command,   NULL,
+    &cli_run_command,        &cli_chat_command,
+    &cli_serve_command,      &cli_tokenize_command,
+    &cli_perplexity_command, &cli_recall_command,
+    &cli_bench_command,      &cli_info_command,
+    &cli_pull_command,       NULL,
 };
 
 static bool asks_for_help(const char *word)

@@ -110,7 +110,7 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                           "close a connection whose client is silent for this long", "60",
                           FIELD(COUNT, idle_timeout), .least = 1, .most = 86400},
     [CLI_GRACE] = {"--grace", NULL, "SECONDS", "Requests",
-                   "how long requests may go on after SIGTERM or Ctrl-C", "8", FIELD(COUNT, grace),
+                   "how long requests may go on after SIGTERM or Ctrl-C", "5", FIELD(COUNT, grace),
                    .most = 86400},
 
     [CLI_POOL_MEMORY] = {"--pool-memory", NULL, "SIZE", "Reuse",

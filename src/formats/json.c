@@ -37,10 +37,11 @@ static size_t tame_number(char *number)
 }
 
 /* Enforces the limits before anything is built. The text ends with a NUL. */
-static lw_status prepare(char *text, size_t length, const char *path)
+static lw_status prepare(char *text, size_t length, const char *path, size_t most_containers)
 {
     long depth = 0;
     size_t values = 0;
+    size_t containers = 0;
     for (size_t at = 0; at < length; at++) {
         char c = text[at];
         if (c == '"') {
@@ -49,6 +50,7 @@ static lw_status prepare(char *text, size_t length, const char *path)
             at += tame_number(text + at) - 1;
         } else if (c == '[' || c == '{') {
             depth++;
+            containers++;
             values++;
         } else if (c == ']' || c == '}') {
             depth--;
@@ -62,11 +64,21 @@ static lw_status prepare(char *text, size_t length, const char *path)
         if (values > LW_JSON_MAX_VALUES) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d JSON values", path, LW_JSON_MAX_VALUES);
         }
+        if (containers > most_containers) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %zu JSON objects and lists", path,
+                           most_containers);
+        }
     }
     return LW_OK;
 }
 
 lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path)
+{
+    return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_VALUES);
+}
+
+lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
+                               size_t most_containers)
 {
     *out = (lw_json){.file = path};
     static const char mark[] = "\xEF\xBB\xBF";
@@ -74,7 +86,7 @@ lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *pat
         text += strlen(mark);
         length -= strlen(mark);
     }
-    LW_TRY(prepare(text, length, path));
+    LW_TRY(prepare(text, length, path, most_containers));
 
     json_error_t error = {0};
     json_t *node = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);

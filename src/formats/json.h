@@ -31,6 +31,10 @@ lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_
 /* The same for a text that ends with a NUL, which this may change. */
 lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path);
 
+/* The same, with a lower limit on objects and lists, which take the most room for their text. */
+lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
+                               size_t most_containers);
+
 /* For what the calls above gave, also after a failure. What the getters gave goes with it. */
 void lw_json_free(lw_json *json);
 

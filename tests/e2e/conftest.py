@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 
-pytest.register_assert_rewrite("program")
+pytest.register_assert_rewrite("program", "serving")
 
 import tiny_model  # noqa: E402
 from program import Program  # noqa: E402

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from program import Program, refusal
 
-COMMANDS = ["run", "chat", "tokenize", "eval ppl", "eval recall", "bench", "info", "pull"]
+COMMANDS = ["run", "chat", "serve", "tokenize", "eval ppl", "eval recall", "bench", "info", "pull"]
 
 
 def test_version(longwave: Program) -> None:
@@ -26,7 +26,10 @@ def test_help_fits_the_screen_and_its_options_are_documented(longwave: Program, 
     assert max(len(line) for line in text.splitlines()) <= 80
     assert longwave("help", *command.split()).stdout.decode() == text
 
-    manual = (Path(__file__).parents[2] / "docs" / "usage.md").read_text(encoding="utf-8")
+    pages = ["usage.md", "server.md"] if command == "serve" else ["usage.md"]
+    manual = "".join(
+        (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8") for page in pages
+    )
     options = re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", text, re.MULTILINE)
     assert "--model" in options
     assert [option for option in options if not re.search(f"{option}[` ]", manual)] == []

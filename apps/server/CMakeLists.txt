@@ -1,0 +1,10 @@
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71)
+
+add_subdirectory(page)
+
+add_library(lw_server STATIC
+  server.c listener.c routes.c relay.c respond.c guard.c
+  request.c messages.c compose.c locator.c script.c
+  job.c reading.c choice.c logprobs.c wire.c
+  batcher.c gate.c monitor.c outbox.c pool.c visit.c shelf.c metrics.c)
+target_link_libraries(lw_server PUBLIC lw_app_common PRIVATE lw_page PkgConfig::MICROHTTPD PkgConfig::CRYPTO)

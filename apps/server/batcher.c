@@ -1,0 +1,146 @@
+#include "server/batcher.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "model/backend.h"
+
+enum {
+    /* Tokens of prompts in a step that also generates. More would read faster, and make replies stutter. */
+    SHARED_PROMPT_ROWS = 32
+};
+
+/* Sampling takes well under a millisecond. One that comes later than this joins the next step. */
+#define PATIENCE_SECONDS 0.01
+
+struct server_order {
+    lw_feed feed; /* what is left */
+    bool is_reply;
+    lw_status status;
+    char message[LW_ERROR_BYTES];
+    bool done;
+    TAILQ_ENTRY(server_order) line;
+};
+
+typedef struct batch {
+    server_order *orders[SERVER_MOST_SLOTS];
+    lw_feed feeds[SERVER_MOST_SLOTS];
+    size_t count;
+} batch;
+
+void server_batcher_init(server_batcher *batcher)
+{
+    *batcher = (server_batcher){.monitor = SERVER_MONITOR_INIT};
+    TAILQ_INIT(&batcher->orders);
+}
+
+static void gather(batch *b, server_batcher *batcher)
+{
+    size_t prompt_rows = batcher->spoken > 0 ? SHARED_PROMPT_ROWS : LW_STEP_ROWS;
+    b->count = 0;
+    for (server_order *order = TAILQ_FIRST(&batcher->orders); order; order = TAILQ_NEXT(order, line)) {
+        lw_feed feed = order->feed;
+        if (!order->is_reply) {
+            feed.count = lw_min(feed.count, prompt_rows);
+            prompt_rows -= feed.count;
+        }
+        if (feed.count > 0) {
+            b->orders[b->count] = order;
+            b->feeds[b->count++] = feed;
+        }
+    }
+}
+
+/* One stream's failure must not become another's. A batch is one step, so after any failure but a numeric one
+ * nothing has been fed. */
+static void run(const batch *b)
+{
+    lw_status of_all = lw_stream_feed_batch(b->feeds, b->count, NULL, NULL);
+    for (size_t i = 0; i < b->count && of_all != LW_OK; i++) {
+        server_order *order = b->orders[i];
+        if (of_all != LW_ERROR_NUMERIC) {
+            order->status = lw_stream_feed_batch(&b->feeds[i], 1, NULL, NULL);
+        } else if (!lw_stream_logits(order->feed.stream)) {
+            order->status = of_all;
+        }
+        (void)snprintf(order->message, sizeof order->message, "%s", lw_last_error());
+    }
+}
+
+/* A prompt that has had its share goes to the back. */
+static void account(server_batcher *batcher, const batch *b)
+{
+    for (size_t i = 0; i < b->count; i++) {
+        server_order *order = b->orders[i];
+        order->feed.tokens += b->feeds[i].count;
+        order->feed.count -= b->feeds[i].count;
+        order->done = order->feed.count == 0 || order->status != LW_OK;
+        batcher->spoken -= order->is_reply;
+        TAILQ_REMOVE(&batcher->orders, order, line);
+        if (!order->done) {
+            TAILQ_INSERT_TAIL(&batcher->orders, order, line);
+        }
+    }
+}
+
+static void step(server_batcher *batcher)
+{
+    batch b;
+    gather(&b, batcher);
+    batcher->stepping = true;
+    server_unlock(&batcher->monitor);
+    run(&b);
+    server_lock(&batcher->monitor);
+    account(batcher, &b);
+    batcher->steps++;
+    batcher->stepping = false;
+    batcher->deadline = lw_seconds() + PATIENCE_SECONDS;
+    server_notify(&batcher->monitor);
+}
+
+static lw_status place(server_batcher *batcher, lw_feed feed, bool is_reply)
+{
+    server_order order = {.feed = feed, .is_reply = is_reply};
+    server_lock(&batcher->monitor);
+    TAILQ_INSERT_TAIL(&batcher->orders, &order, line);
+    batcher->spoken += is_reply;
+    while (!order.done) {
+        double left = batcher->deadline - lw_seconds();
+        if (batcher->stepping) {
+            server_wait(&batcher->monitor, 1);
+        } else if (batcher->spoken < batcher->speakers && left > 0) {
+            server_wait(&batcher->monitor, left);
+        } else {
+            step(batcher);
+        }
+    }
+    server_unlock(&batcher->monitor);
+    return order.status == LW_OK ? LW_OK : LW_FAIL(order.status, "%s", order.message);
+}
+
+lw_status server_batcher_read(server_batcher *batcher, lw_stream *stream, const lw_token *tokens,
+                              size_t count)
+{
+    return place(batcher, (lw_feed){stream, tokens, count, NULL}, false);
+}
+
+lw_status server_batcher_say(server_batcher *batcher, lw_stream *stream, lw_token token)
+{
+    return place(batcher, (lw_feed){stream, &token, 1, NULL}, true);
+}
+
+void server_batcher_begin_reply(server_batcher *batcher)
+{
+    server_lock(&batcher->monitor);
+    batcher->speakers++;
+    server_unlock(&batcher->monitor);
+}
+
+void server_batcher_end_reply(server_batcher *batcher)
+{
+    server_lock(&batcher->monitor);
+    batcher->speakers--;
+    server_notify(&batcher->monitor);
+    server_unlock(&batcher->monitor);
+}

@@ -1,0 +1,172 @@
+/* Generates one choice of a response. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "common/json_parts.h"
+#include "server/job.h"
+#include "server/logprobs.h"
+#include "stream/stream.h"
+
+typedef struct choice {
+    server_job *job;
+    server_reading *reading;
+    size_t index;
+    const float *logits;
+    server_logprobs logprobs;
+    FILE *text;
+    size_t bytes; /* of the reply that have been released */
+    lw_status status;
+} choice;
+
+static json_t *release_logprobs(choice *c, size_t before)
+{
+    return c->job->request.logprobs ? server_logprobs_release(&c->logprobs, before) : json_null();
+}
+
+static json_t *make_chunk(const choice *c, server_piece piece)
+{
+    piece.index = c->index;
+    json_t *choices = app_json_append(json_array(), server_wire_choice(&c->job->request, piece));
+    return server_wire_response(&c->job->heading, choices, NULL);
+}
+
+static lw_status add_text(choice *c, const char *text, size_t length)
+{
+    if (length == 0) {
+        return LW_OK;
+    }
+    if (fwrite(text, 1, length, c->text) != length) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
+    }
+    if (!c->job->request.stream) {
+        return LW_OK;
+    }
+    server_piece piece = {.text = text, .length = length, .logprobs = release_logprobs(c, c->bytes)};
+    return server_outbox_post(c->job->outbox, make_chunk(c, piece));
+}
+
+static lw_status add_token(choice *c, lw_token token, const char *text, size_t length)
+{
+    if (token >= 0 && c->job->request.logprobs) {
+        LW_TRY(server_logprobs_add(&c->logprobs, token, c->logits));
+    }
+    c->job->usage.completion += token >= 0;
+    c->bytes += length;
+    return add_text(c, text, length);
+}
+
+static bool on_reply(void *user, lw_token token, const char *text, size_t length)
+{
+    choice *c = user;
+    c->status = add_token(c, token, text, length);
+    return c->status == LW_OK && c->reading->interest.lasts(c->reading->interest.user);
+}
+
+static lw_status feed(void *user, lw_token token)
+{
+    return server_reading_say(user, token);
+}
+
+static lw_status echo_tokens(choice *c, const lw_tokenizer *tokenizer)
+{
+    lw_decoder *decoder = NULL;
+    lw_status status = lw_decoder_create(&decoder, tokenizer);
+    for (size_t i = 0; i <= c->reading->end && status == LW_OK; i++) {
+        const char *text = NULL;
+        size_t length = 0;
+        if (i < c->reading->end) {
+            status = lw_decoder_push(&text, &length, decoder, c->reading->script->tokens[i]);
+        } else {
+            lw_decoder_finish(&text, &length, decoder);
+        }
+        status = status == LW_OK ? add_text(c, text, length) : status;
+    }
+    lw_decoder_free(decoder);
+    return status;
+}
+
+static lw_status begin(choice *c)
+{
+    const server_request *request = &c->job->request;
+    const lw_tokenizer *tokenizer = lw_model_tokenizer(c->job->service->model);
+    const json_t *prompt = json_array_get(request->prompts, c->index / request->choices);
+    if (request->logprobs) {
+        LW_TRY(server_logprobs_open(&c->logprobs, request, tokenizer, prompt));
+    }
+    if (request->echo) {
+        return json_is_string(prompt) ? add_text(c, json_string_value(prompt), json_string_length(prompt))
+                                      : echo_tokens(c, tokenizer);
+    }
+    if (request->stream && request->is_chat) {
+        server_piece opening = {.is_first = true, .text = "", .logprobs = json_null()};
+        return server_outbox_post(c->job->outbox, make_chunk(c, opening));
+    }
+    return LW_OK;
+}
+
+static lw_status generate(lw_finish *finish, choice *c)
+{
+    const server_request *request = &c->job->request;
+    lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
+    options.max_tokens = request->max_tokens;
+    options.sampling = &request->sampling;
+    options.stop = request->stops;
+    options.stop_count = request->stop_count;
+    options.on_reply = on_reply;
+    options.user = c;
+    options.starts_text = request->is_chat;
+
+    server_batcher *batcher = &c->job->service->batcher;
+    lw_stream_seed(c->reading->stream, request->seed + c->index % request->choices);
+    server_batcher_begin_reply(batcher);
+    lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, feed, c->reading);
+    server_batcher_end_reply(batcher);
+    LW_TRY(status);
+    LW_TRY(c->status);
+
+    /* Before the client hears of the end, and even if it stopped the reply: it may go on from here at once.
+     */
+    if (c->reading->position > c->reading->end) {
+        server_reading_keep(c->reading);
+    }
+    return *finish == LW_FINISH_CANCELLED ? LW_FAIL(LW_CANCELLED, "the reply was cancelled") : LW_OK;
+}
+
+static lw_status end(choice *c, lw_finish finish)
+{
+    server_job *job = c->job;
+    json_decref(job->state);
+    job->state = server_wire_state(c->reading->stream, &job->usage, c->reading->script->unpinned);
+    server_piece piece = {.index = c->index,
+                          .text = job->reply,
+                          .length = job->request.stream ? 0 : job->reply_length,
+                          .logprobs = release_logprobs(c, finish == LW_FINISH_STOP ? c->bytes : SIZE_MAX),
+                          .finish = finish == LW_FINISH_LENGTH ? "length" : "stop"};
+    if (job->request.stream) {
+        return server_outbox_post(job->outbox,
+                                  app_json_set(make_chunk(c, piece), "longwave", json_incref(job->state)));
+    }
+    job->choices = app_json_append(job->choices, server_wire_choice(&job->request, piece));
+    return LW_OK;
+}
+
+lw_status server_job_answer(server_job *job, server_reading *reading, size_t index)
+{
+    free(job->reply);
+    job->reply = NULL;
+    choice c = {job, reading, index, lw_stream_logits(reading->stream),
+                .text = open_memstream(&job->reply, &job->reply_length)};
+    if (!c.text) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
+    }
+    lw_finish finish = LW_FINISH_END;
+    lw_status status = begin(&c);
+    status = status == LW_OK ? generate(&finish, &c) : status;
+    if (fclose(c.text) != 0 && status == LW_OK) {
+        status = LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
+    }
+    status = status == LW_OK ? end(&c, finish) : status;
+    server_logprobs_close(&c.logprobs);
+    return status;
+}

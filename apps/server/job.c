@@ -1,0 +1,249 @@
+#include "server/job.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "attention/wave.h"
+#include "base/error.h"
+#include "base/machine.h"
+#include "common/json_parts.h"
+
+static const server_fault shutting_down = {503, "shutting_down", NULL, "the server is shutting down"};
+
+static bool is_wanted(void *user)
+{
+    server_job *job = user;
+    return !job->service->breaking_off && server_outbox_is_read(job->outbox);
+}
+
+static lw_status run_choice(server_job *job, server_reading *reading, size_t index)
+{
+    server_metrics *metrics = &job->service->metrics;
+    LW_TRY(server_reading_open(reading));
+    if (index % job->request.choices == 0) {
+        job->usage.prompt += reading->end;
+        job->usage.reused += reading->visit.position;
+        metrics->counts[SERVER_PROMPT_TOKENS] += reading->end;
+        metrics->counts[SERVER_REUSED_TOKENS] += reading->visit.position;
+    }
+    LW_TRY(server_reading_run(reading));
+    job->usage.recalled += reading->recalled;
+    if (index == 0) {
+        server_metrics_note_delay(metrics, lw_seconds() - job->arrived);
+    }
+    return server_job_answer(job, reading, index);
+}
+
+/* One after another, so that a request needs one state. Each finds its prompt in the pool. */
+static lw_status run_choices(server_job *job)
+{
+    const server_request *request = &job->request;
+    server_interest interest = {is_wanted, job};
+    if (!server_gate_pass(&job->service->gate, &job->ticket, interest)) {
+        return LW_CANCELLED;
+    }
+    for (size_t index = 0; index < request->prompt_count * request->choices; index++) {
+        server_script *script = &job->scripts[index / request->choices];
+        server_reading reading = {job->service, script, script->count, interest, .outbox = job->outbox};
+        lw_status status = run_choice(job, &reading, index);
+        server_reading_close(&reading);
+        script->count = reading.end; /* without the reply */
+        LW_TRY(status);
+    }
+    if (request->stream && !request->include_usage) {
+        return LW_OK;
+    }
+    json_t *response = server_wire_response(&job->heading, json_incref(job->choices), &job->usage);
+    return server_outbox_post(job->outbox, app_json_set(response, "longwave", json_incref(job->state)));
+}
+
+static bool is_open(void *user)
+{
+    return !server_gate_count(user).closed;
+}
+
+static bool never(void *user)
+{
+    (void)user;
+    return false;
+}
+
+/* The next turn will have the reply as text, and that need not give the tokens that were generated: the
+ * template may rewrite it, or the tokenizer cut it otherwise. If much of it must be read again and nobody is
+ * waiting, that is done now, while the user reads. */
+static bool plan_sequel(server_reading *reading, server_job *job)
+{
+    const server_request *request = &job->request;
+    server *service = job->service;
+    if (!request->is_chat || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
+        server_gate_count(&service->gate).tickets[SERVER_WAITING] > 0 ||
+        server_compose_sequel(reading->script, &service->composer, request, job->reply, job->reply_length) !=
+            LW_OK) {
+        return false;
+    }
+    reading->end = reading->script->history_end;
+    reading->interest = (server_interest){never, NULL};
+    bool has_start = server_reading_open(reading) == LW_OK;
+    reading->interest = (server_interest){is_open, &service->gate};
+    size_t start = reading->visit.position;
+    return has_start && start >= job->scripts->question_end && reading->end - start > LW_BLOCK;
+}
+
+static server_fault fault_of(lw_status status)
+{
+    if (status == LW_CANCELLED) {
+        return shutting_down;
+    }
+    if (status == LW_ERROR_MEMORY) {
+        return (server_fault){503, "out_of_memory", NULL, lw_last_error()};
+    }
+    return (server_fault){status == LW_ERROR_ARGUMENT ? 400 : 500, NULL, NULL, lw_last_error()};
+}
+
+static unsigned report(server_job *job, lw_status status)
+{
+    const server_settings *settings = &job->service->settings;
+    unsigned outcome = 200;
+    if (status == LW_CANCELLED && !server_outbox_is_read(job->outbox)) {
+        outcome = SERVER_STATUS_GONE;
+    } else if (status != LW_OK) {
+        server_fault fault = fault_of(status);
+        outcome = fault.status;
+        settings->warn("%s: %s", job->heading.id, fault.message);
+        (void)server_outbox_post(job->outbox, server_wire_fault(fault));
+    }
+    job->service->metrics.outcomes[outcome]++;
+    settings->log("%s %u: prompt %zu (%zu reused), reply %zu, %.1f s", job->heading.id, outcome,
+                  job->usage.prompt, job->usage.reused, job->usage.completion, lw_seconds() - job->arrived);
+    return outcome;
+}
+
+static void free_job(server_job *job)
+{
+    for (size_t i = 0; job->scripts && i < job->request.prompt_count; i++) {
+        server_script_free(&job->scripts[i]);
+    }
+    free(job->scripts);
+    free(job->reply);
+    json_decref(job->choices);
+    json_decref(job->state);
+    server_request_free(&job->request);
+    server_gate_leave(&job->service->gate, &job->ticket);
+    free(job);
+}
+
+static void *run(void *user)
+{
+    server_job *job = user;
+    lw_status status = run_choices(job);
+    unsigned outcome = report(job, status);
+
+    server_script script = {0};
+    server_reading sequel = {.service = job->service, .script = &script};
+    bool lingers = status == LW_OK && plan_sequel(&sequel, job);
+    if (!lingers) {
+        server_reading_close(&sequel);
+    }
+    server_gate_move(&job->service->gate, &job->ticket, lingers ? SERVER_LINGERING : SERVER_DONE);
+    server_outbox_close(job->outbox, outcome);
+    server_outbox_leave(job->outbox);
+    if (lingers) {
+        (void)server_reading_run(&sequel); /* whatever goes wrong, the next turn will meet it and tell */
+        server_reading_close(&sequel);
+    }
+    server_script_free(&script);
+    free_job(job);
+    return NULL;
+}
+
+static lw_status compose(server_job *job)
+{
+    server_request *request = &job->request;
+    const server_composer *composer = &job->service->composer;
+    server_request_name(request, request->is_chat ? "messages" : "prompt");
+    job->scripts = lw_alloc(request->prompt_count, sizeof(server_script));
+    if (!job->scripts) {
+        return LW_ERROR_MEMORY;
+    }
+    if (request->is_chat) {
+        return server_compose_chat(job->scripts, composer, request->messages, request->contents,
+                                   request->message_count);
+    }
+    for (size_t i = 0; i < request->prompt_count; i++) {
+        LW_TRY(server_compose_prompt(&job->scripts[i], composer, json_array_get(request->prompts, i)));
+    }
+    return LW_OK;
+}
+
+static lw_status launch(server_outbox **out, server_job *job)
+{
+    server_request *request = &job->request;
+    uint64_t random[3];
+    if (getentropy(random, sizeof random) != 0) {
+        return LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));
+    }
+    request->seed = request->has_seed ? request->seed : random[0];
+    job->heading = (server_heading){request, job->service->settings.model_name, .created = time(NULL)};
+    (void)snprintf(job->heading.id, sizeof job->heading.id, "%s-%016" PRIx64 "%08" PRIx32,
+                   request->is_chat ? "chatcmpl" : "cmpl", random[1], (uint32_t)random[2]);
+
+    job->choices = json_array();
+    server_outbox *outbox = job->outbox = server_outbox_create(request->stream);
+    if (!outbox) {
+        return LW_ERROR_MEMORY;
+    }
+    server_outbox_show(outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = job->scripts->count});
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, job);
+    if (error != 0) {
+        server_outbox_leave(outbox);
+        server_outbox_leave(outbox);
+        return LW_FAIL(LW_ERROR_MEMORY, "cannot start a thread: %s", strerror(error));
+    }
+    pthread_detach(thread);
+    *out = outbox;
+    return LW_OK;
+}
+
+static server_fault refuse(const server_request *request, lw_status status)
+{
+    static _Thread_local char param[sizeof request->param];
+    if (status == LW_ERROR_MEMORY || status == LW_ERROR_IO) {
+        return fault_of(status);
+    }
+    memcpy(param, request->param, sizeof param);
+    return (server_fault){400, status == LW_ERROR_UNSUPPORTED ? "unsupported_parameter" : NULL, param,
+                          lw_last_error()};
+}
+
+server_outbox *server_job_start(server_fault *fault, server *service, bool is_chat, char *body, size_t length)
+{
+    server_job *job = lw_alloc(1, sizeof *job);
+    if (!job) {
+        *fault = fault_of(LW_ERROR_MEMORY);
+        return NULL;
+    }
+    if (!server_gate_enter(&service->gate, &job->ticket)) {
+        static const server_fault full = {429, "queue_full", NULL, "the server's queue is full; try again"};
+        *fault = is_open(&service->gate) ? full : shutting_down;
+        free(job);
+        return NULL;
+    }
+    job->service = service;
+    job->arrived = lw_seconds();
+    job->request = (server_request){is_chat, service->vocabulary, .max_tokens = service->settings.max_tokens};
+
+    server_outbox *outbox = NULL;
+    lw_status status = server_request_parse(&job->request, body, length);
+    status = status == LW_OK ? compose(job) : status;
+    status = status == LW_OK ? launch(&outbox, job) : status;
+    if (status != LW_OK) {
+        *fault = refuse(&job->request, status);
+        free_job(job);
+    }
+    return outbox;
+}

@@ -1,0 +1,28 @@
+/* The log probabilities of a reply's tokens, by the model's own logits: before temperature, penalties and
+ * biases. A token's entry is held back for as long as its text is, since that may turn out to be a stop. */
+#ifndef LW_SERVER_LOGPROBS_H
+#define LW_SERVER_LOGPROBS_H
+
+#include "server/request.h"
+
+typedef struct server_logprobs {
+    const server_request *request;
+    const lw_tokenizer *tokenizer;
+    lw_decoder *decoder;
+    size_t bytes;      /* of the text so far */
+    size_t characters; /* the same, and the prompt's */
+    json_t *held;      /* triples of a token's offsets in bytes and characters, and its entry */
+} server_logprobs;
+
+/* `prompt` is NULL in a chat. Close whether or not this succeeds. */
+lw_status server_logprobs_open(server_logprobs *out, const server_request *request,
+                               const lw_tokenizer *tokenizer, const json_t *prompt);
+void server_logprobs_close(server_logprobs *logprobs);
+
+lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const float *logits);
+
+/* OpenAI's `logprobs` object for the held tokens that start before this byte of the reply. NULL for lack of
+ * memory. */
+json_t *server_logprobs_release(server_logprobs *logprobs, size_t before);
+
+#endif

@@ -1,0 +1,157 @@
+#include "server/outbox.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "server/monitor.h"
+
+enum {
+    MOST_BACKLOG = 16 << 20, /* of events */
+    LOGPROB_DIGITS = 9       /* all that a float has */
+};
+
+struct server_outbox {
+    server_monitor monitor;
+    bool streams;
+    unsigned sides;
+    unsigned status;
+    server_progress progress;
+
+    char *text;
+    size_t taken;
+    size_t length;
+    size_t capacity;
+};
+
+server_outbox *server_outbox_create(bool streams)
+{
+    server_outbox *outbox = lw_alloc(1, sizeof *outbox);
+    if (outbox) {
+        *outbox = (server_outbox){SERVER_MONITOR_INIT, .streams = streams, .sides = 2};
+    }
+    return outbox;
+}
+
+bool server_outbox_streams(const server_outbox *outbox)
+{
+    return outbox->streams;
+}
+
+void server_outbox_leave(server_outbox *outbox)
+{
+    server_lock(&outbox->monitor);
+    bool is_last = --outbox->sides == 0;
+    server_unlock(&outbox->monitor);
+    if (is_last) {
+        free(outbox->text);
+        free(outbox);
+    }
+}
+
+bool server_outbox_is_read(server_outbox *outbox)
+{
+    server_lock(&outbox->monitor);
+    bool is_read = outbox->sides == 2 && outbox->length - outbox->taken < MOST_BACKLOG;
+    server_unlock(&outbox->monitor);
+    return is_read;
+}
+
+static bool make_room(server_outbox *outbox, size_t more)
+{
+    if (outbox->length + more <= outbox->capacity) {
+        return true;
+    }
+    size_t waiting = outbox->length - outbox->taken;
+    size_t capacity = 2 * waiting + more + 4096;
+    char *text = lw_alloc(capacity, 1);
+    if (!text) {
+        return false;
+    }
+    if (outbox->text) {
+        memcpy(text, outbox->text + outbox->taken, waiting);
+    }
+    free(outbox->text);
+    outbox->text = text;
+    outbox->taken = 0;
+    outbox->length = waiting;
+    outbox->capacity = capacity;
+    return true;
+}
+
+/* Needs the lock. */
+static bool append(server_outbox *outbox, const char *text)
+{
+    size_t length = strlen(text);
+    if (!make_room(outbox, length)) {
+        return false;
+    }
+    memcpy(outbox->text + outbox->length, text, length);
+    outbox->length += length;
+    return true;
+}
+
+static bool add_json(server_outbox *outbox, const char *before, json_t *value)
+{
+    char *json = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(LOGPROB_DIGITS));
+    char *text = json ? lw_format("%s%s\n%s", before, json, outbox->streams ? "\n" : "") : NULL;
+    json_decref(value);
+    free(json);
+
+    server_lock(&outbox->monitor);
+    bool added = text && outbox->status == 0 && append(outbox, text);
+    server_notify(&outbox->monitor);
+    server_unlock(&outbox->monitor);
+    free(text);
+    return added;
+}
+
+lw_status server_outbox_post(server_outbox *outbox, json_t *value)
+{
+    return add_json(outbox, outbox->streams ? "data: " : "", value)
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
+}
+
+void server_outbox_comment(server_outbox *outbox, const char *opening, json_t *value)
+{
+    (void)add_json(outbox, opening, value);
+}
+
+void server_outbox_show(server_outbox *outbox, const server_progress *progress)
+{
+    server_lock(&outbox->monitor);
+    outbox->progress = *progress;
+    server_unlock(&outbox->monitor);
+}
+
+void server_outbox_close(server_outbox *outbox, unsigned status)
+{
+    server_lock(&outbox->monitor);
+    if (outbox->streams && status == 200) {
+        (void)append(outbox, "data: [DONE]\n\n");
+    }
+    outbox->status = status;
+    server_notify(&outbox->monitor);
+    server_unlock(&outbox->monitor);
+}
+
+server_news server_outbox_look(server_outbox *outbox)
+{
+    server_lock(&outbox->monitor);
+    if (outbox->status == 0 && (!outbox->streams || outbox->taken == outbox->length)) {
+        server_wait(&outbox->monitor, SERVER_GLANCE_SECONDS);
+    }
+    server_news news = {outbox->length - outbox->taken, outbox->status, outbox->progress};
+    server_unlock(&outbox->monitor);
+    return news;
+}
+
+void server_outbox_take(char *out, server_outbox *outbox, size_t bytes)
+{
+    server_lock(&outbox->monitor);
+    memcpy(out, outbox->text + outbox->taken, bytes);
+    outbox->taken += bytes;
+    server_unlock(&outbox->monitor);
+}

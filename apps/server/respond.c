@@ -1,0 +1,64 @@
+/* Sends responses, with the headers that all have. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "server/exchange.h"
+
+const char *server_header(const server_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+enum MHD_Result server_send(server_exchange *exchange, unsigned status, const char *type,
+                            struct MHD_Response *response)
+{
+    if (!response) {
+        return MHD_NO;
+    }
+    const char *origin = exchange->foreign_origin;
+    bool is_preflight = origin && status == MHD_HTTP_NO_CONTENT;
+    bool is_passing = status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE;
+    const char *const headers[][2] = {
+        {"Content-Type", type},
+        {"Cache-Control", "no-store"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"X-Accel-Buffering", "no"}, /* or nginx would hold events back */
+        {"Content-Security-Policy",
+         "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"},
+        {"Retry-After", is_passing ? "1" : NULL},
+        {"WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},
+        {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? exchange->allowed : NULL},
+        {"Access-Control-Allow-Origin", origin},
+        {"Access-Control-Expose-Headers", origin ? "Retry-After" : NULL},
+        {"Access-Control-Allow-Methods", is_preflight ? "GET, POST" : NULL},
+        {"Access-Control-Allow-Headers",
+         is_preflight ? server_header(exchange, "Access-Control-Request-Headers") : NULL},
+        {"Access-Control-Max-Age", is_preflight ? "600" : NULL},
+    };
+    for (size_t i = 0; i < LW_COUNT(headers); i++) {
+        if (headers[i][1]) {
+            (void)MHD_add_response_header(response, headers[i][0], headers[i][1]);
+        }
+    }
+    enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+enum MHD_Result server_send_text(server_exchange *exchange, unsigned status, const char *type, char *text)
+{
+    struct MHD_Response *response =
+        text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL;
+    if (!response) {
+        free(text);
+    }
+    return server_send(exchange, status, type, response);
+}
+
+enum MHD_Result server_send_json(server_exchange *exchange, unsigned status, json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT);
+    json_decref(value);
+    return server_send_text(exchange, status, "application/json", text);
+}

@@ -1,0 +1,143 @@
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "server/exchange.h"
+#include "text/frame.h"
+
+enum {
+    SPARE_CONNECTIONS = 256, /* beyond those of requests that run or wait */
+    QUIET_SECONDS = 60,      /* before states are copied to the folder */
+    FAREWELL_SECONDS = 2,    /* for clients to read their last words */
+    NAP_MICROSECONDS = 10000
+};
+
+/* Left alone, glibc gives each thread an arena, and keeps ever larger blocks once they are freed. */
+static void keep_heap_small(void)
+{
+#ifdef __GLIBC__
+    (void)mallopt(M_ARENA_MAX, 2);
+    (void)mallopt(M_MMAP_THRESHOLD, 1 << 17);
+#endif
+}
+
+/* Each connection takes a descriptor, and the usual soft limit is 1,024. */
+static void allow_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static lw_status start_daemon(server *service)
+{
+    const server_settings *settings = &service->settings;
+    /* The daemon closes the descriptor that it is given. */
+    int descriptor =
+        listen(service->listener->descriptor, SOMAXCONN) == 0 ? dup(service->listener->descriptor) : -1;
+    if (descriptor >= 0) {
+        service->daemon = MHD_start_daemon(
+            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
+            server_on_request, service, MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_NOTIFY_COMPLETED,
+            server_on_completed, service, MHD_OPTION_CONNECTION_LIMIT,
+            (unsigned)(settings->parallel + settings->queue + SPARE_CONNECTIONS),
+            MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_seconds, MHD_OPTION_END);
+    }
+    return service->daemon
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_IO, "cannot listen at %s: %s", service->listener->url, strerror(errno));
+}
+
+static lw_status prepare(server *service)
+{
+    const server_settings *settings = &service->settings;
+    const lw_tokenizer *tokenizer = lw_model_tokenizer(service->model);
+    lw_model_info model = LW_MODEL_INFO_INIT;
+    LW_TRY(lw_model_get_info(&model, service->model));
+    service->vocabulary = lw_min(model.vocab_size, lw_tokenizer_size(tokenizer));
+
+    /* A template that cannot tell is taken to rewrite, which is safe. If it is broken, each chat will say so.
+     */
+    service->composer = (server_composer){service->model, settings->chat_template, settings->stream, true};
+    (void)lw_frame_rewrites(&service->composer.rewrites,
+                            lw_chat_format_of(tokenizer, settings->chat_template), NULL);
+    LW_TRY(server_pool_create(&service->pool, service->model, settings));
+
+    keep_heap_small();
+    allow_descriptors();
+    json_object_seed(0); /* before threads race to */
+    return start_daemon(service);
+}
+
+lw_status server_start(server **out, const lw_model *model, const server_listener *listener,
+                       const server_settings *settings)
+{
+    *out = NULL;
+    server *service = lw_alloc(1, sizeof *service);
+    if (!service) {
+        return LW_ERROR_MEMORY;
+    }
+    *service = (server){.model = model, .settings = *settings, .listener = listener, .started = time(NULL)};
+    server_gate_init(&service->gate, settings->parallel, settings->queue);
+    server_batcher_init(&service->batcher);
+    lw_status status = prepare(service);
+    if (status != LW_OK) {
+        server_pool_free(service->pool);
+        free(service);
+        return status;
+    }
+    *out = service;
+    return LW_OK;
+}
+
+static bool is_quiet(void *user)
+{
+    return server_gate_is_empty(user);
+}
+
+void server_tend(server *running)
+{
+    if (running->settings.pool_folder &&
+        lw_seconds() - server_gate_count(&running->gate).last_left > QUIET_SECONDS) {
+        server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
+    }
+}
+
+void server_close(server *running)
+{
+    server_gate_close(&running->gate);
+}
+
+bool server_is_busy(server *running)
+{
+    return !server_gate_is_empty(&running->gate);
+}
+
+void server_free(server *running)
+{
+    if (!running) {
+        return;
+    }
+    server_close(running);
+    running->breaking_off = true;
+    while (server_is_busy(running)) {
+        usleep(NAP_MICROSECONDS);
+    }
+    double deadline = lw_seconds() + FAREWELL_SECONDS;
+    server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
+    while (running->exchanges > 0 && lw_seconds() < deadline) {
+        usleep(NAP_MICROSECONDS);
+    }
+    MHD_stop_daemon(running->daemon);
+    server_pool_free(running->pool);
+    free(running);
+}

@@ -1,0 +1,70 @@
+/* An OpenAI-compatible HTTP server for one model. docs/server.md is its manual.
+ *
+ * Each connection has a thread (routes.c, relay.c). A request is parsed (request.c), becomes a script of
+ * tokens (compose.c), and runs as a job on a thread of its own (job.c), which goes on from the best state in
+ * the pool (reading.c) and writes to an outbox. The jobs' steps meet in the batcher. */
+#ifndef LW_SERVER_SERVER_H
+#define LW_SERVER_SERVER_H
+
+#include <longwave/longwave.h>
+
+typedef struct server_names {
+    const char *const *items;
+    size_t count;
+} server_names;
+
+/* Prints a line. Any thread may call it. */
+typedef void (*server_say_fn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* All that it points to must outlive the server. */
+typedef struct server_settings {
+    const char *model_name;
+    const lw_chat_template *chat_template; /* NULL for the model's own */
+    lw_stream_options stream;              /* a request sets what is pinned */
+
+    const char *api_key; /* or NULL */
+    server_names allowed_hosts;
+    server_names allowed_origins;
+
+    size_t parallel;
+    size_t queue;
+    uint64_t max_tokens; /* of a chat reply whose request does not say */
+    size_t body_limit;
+    unsigned idle_seconds;
+
+    uint64_t pool_memory;
+    const char *pool_folder; /* or NULL */
+    uint64_t pool_disk;
+
+    server_say_fn log;
+    server_say_fn warn;
+} server_settings;
+
+/* A socket that has its address, so that a port in use is found before a model is loaded. */
+typedef struct server_listener {
+    int descriptor;
+    bool is_loopback;
+    const char *host; /* as it was given */
+    char url[96];
+} server_listener;
+
+/* Close the listener whether or not this succeeds, once its server is freed. */
+lw_status server_listener_open(server_listener *out, const char *host, uint16_t port);
+void server_listener_close(server_listener *listener);
+
+typedef struct server server;
+
+lw_status server_start(server **out, const lw_model *model, const server_listener *listener,
+                       const server_settings *settings);
+
+/* Call this every so often. After a quiet while, it copies the pool's states to the folder. */
+void server_tend(server *running);
+
+/* From now on, requests that have not begun to run are refused. */
+void server_close(server *running);
+bool server_is_busy(server *running);
+
+/* Breaks off what is running, saves the pool, and frees the server. Accepts NULL. */
+void server_free(server *running);
+
+#endif

@@ -1,0 +1,31 @@
+/* What all requests share. */
+#ifndef LW_SERVER_SERVICE_H
+#define LW_SERVER_SERVICE_H
+
+#include "server/batcher.h"
+#include "server/compose.h"
+#include "server/gate.h"
+#include "server/metrics.h"
+#include "server/pool.h"
+#include "server/server.h"
+
+struct server {
+    const lw_model *model;
+    server_settings settings;
+    const server_listener *listener;
+    server_composer composer;
+    size_t vocabulary; /* tokens that both the model and its tokenizer have */
+    int64_t started;   /* seconds since 1970 */
+
+    server_gate gate;
+    server_batcher batcher;
+    server_pool *pool;
+    server_metrics metrics;
+
+    struct MHD_Daemon *daemon;
+    atomic_size_t body_bytes; /* of the requests that are arriving or being answered */
+    atomic_size_t exchanges;  /* requests whose response is not yet sent */
+    atomic_bool breaking_off;
+};
+
+#endif

@@ -1,0 +1,114 @@
+#include "server/shelf.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+typedef struct name {
+    char text[128];
+} name;
+
+typedef struct path {
+    char text[PATH_MAX + sizeof(name)];
+} path;
+
+/* "POSITION-DIGEST.state" */
+static name name_of(const server_key *key)
+{
+    name out;
+    size_t length = (size_t)snprintf(out.text, sizeof out.text, "%zu-", key->position);
+    for (size_t i = 0; i < SERVER_DIGEST_BYTES; i++, length += 2) {
+        (void)snprintf(out.text + length, sizeof out.text - length, "%02x", key->digest[i]);
+    }
+    (void)snprintf(out.text + length, sizeof out.text - length, ".state");
+    return out;
+}
+
+static bool parse_name(server_key *key, const char *text)
+{
+    char *dash = NULL;
+    key->position = strtoull(text, &dash, 10);
+    if (strlen(dash) <= (size_t)2 * SERVER_DIGEST_BYTES) {
+        return false;
+    }
+    for (size_t i = 0; i < SERVER_DIGEST_BYTES; i++) {
+        const char digits[] = {dash[1 + 2 * i], dash[2 + 2 * i], '\0'};
+        key->digest[i] = (uint8_t)strtoul(digits, NULL, 16);
+    }
+    return strcmp(name_of(key).text, text) == 0;
+}
+
+static path path_of(const server_shelf *shelf, const server_key *key)
+{
+    path out;
+    (void)snprintf(out.text, sizeof out.text, "%s/%s", shelf->folder, name_of(key).text);
+    return out;
+}
+
+lw_status server_shelf_open(server_shelf *out, const char *folder)
+{
+    *out = (server_shelf){.folder = folder};
+    if (mkdir(folder, 0700) == 0 || errno == EEXIST) {
+        out->listing = opendir(folder);
+    }
+    if (!out->listing || access(folder, W_OK | X_OK) != 0) {
+        return LW_FAIL(LW_ERROR_IO, "%s: cannot keep states there: %s", folder, strerror(errno));
+    }
+    /* A file system that has no locks is used all the same. */
+    if (flock(dirfd(out->listing), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        return LW_FAIL(LW_ERROR_IO, "%s: another server is keeping its states there", folder);
+    }
+    return LW_OK;
+}
+
+void server_shelf_close(server_shelf *shelf)
+{
+    if (shelf->listing) {
+        closedir(shelf->listing);
+    }
+}
+
+static bool measure(uint64_t *bytes, const server_shelf *shelf, const server_key *key)
+{
+    struct stat facts;
+    bool is_file = stat(path_of(shelf, key).text, &facts) == 0 && S_ISREG(facts.st_mode);
+    *bytes = is_file ? (uint64_t)facts.st_size : 0;
+    return *bytes > 0;
+}
+
+bool server_shelf_next(server_key *key, uint64_t *bytes, server_shelf *shelf)
+{
+    for (struct dirent *item = readdir(shelf->listing); item; item = readdir(shelf->listing)) {
+        if (parse_name(key, item->d_name) && measure(bytes, shelf, key)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+lw_status server_shelf_put(uint64_t *bytes, const server_shelf *shelf, const server_key *key,
+                           const lw_snapshot *snapshot)
+{
+    *bytes = 0;
+    LW_TRY(lw_snapshot_save(snapshot, path_of(shelf, key).text));
+    (void)measure(bytes, shelf, key);
+    return LW_OK;
+}
+
+lw_status server_shelf_get(lw_snapshot **out, const server_shelf *shelf, const server_key *key,
+                           const lw_model *model)
+{
+    return lw_snapshot_load(out, model, path_of(shelf, key).text);
+}
+
+void server_shelf_remove(const server_shelf *shelf, const server_key *key)
+{
+    (void)unlink(path_of(shelf, key).text);
+}

@@ -1,0 +1,158 @@
+"""Several clients at once, clients that leave, and the server's end."""
+
+import json
+import math
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import crowd
+import numpy as np
+import tiny_model
+from program import SMALL_STATE, Program
+from safetensors.numpy import load_file, save_file
+from serving import CHAT, PATIENCE, TEXT, receive, serve, user, wait_until
+from tiny_model import prose
+
+# Neither ends before a test has finished with it.
+ENDLESS_REPLY = {"prompt": "a", "max_tokens": 2**20, "temperature": 0}
+ENDLESS_PROMPT = {"prompt": prose(1000) * 100}
+
+
+def test_a_reply_is_the_same_alone_and_in_a_batch(engine: Program) -> None:
+    requests = [
+        {"messages": [user(prose(3 + 9 * i, i))], "max_tokens": 60, "temperature": i % 2, "seed": i}
+        | {"logprobs": True, "presence_penalty": i / 8}
+        for i in range(8)
+    ]
+    with serve(engine.command("serve", "--pool-memory", 1, "--parallel", 9, *SMALL_STATE)) as server:
+        alone = [server.chat(**request)["choices"] for request in requests]
+        companion = server.send(TEXT, ENDLESS_REPLY)
+        server.wait_for("requests_running", 1)
+        connections = [server.send(CHAT, request) for request in requests]
+        assert [receive(connection).json()["choices"] for connection in connections] == alone
+        companion.close()
+
+
+def test_replies_share_their_steps(engine: Program) -> None:
+    with serve(engine.command("serve", *SMALL_STATE)) as server:
+        connections = [server.send(TEXT, ENDLESS_REPLY | {"prompt": f"{i}"}) for i in range(8)]
+        wait_until(
+            lambda: server.metric("generated_tokens_total") > 6 * server.metric("steps_total") > 0, "batches"
+        )
+        for connection in connections:
+            connection.close()
+        server.wait_for('requests_total{status="499"}', 8)
+
+
+def test_a_long_prompt_tells_of_progress_and_stalls_nobody(engine: Program) -> None:
+    with serve(engine.command("serve", *SMALL_STATE)) as server:
+        connection = server.send(TEXT, ENDLESS_PROMPT | {"stream": True})
+        response = connection.getresponse()
+        assert response.headers["Content-Type"].startswith("text/event-stream")
+        seen = []
+        while len(seen) < 2:
+            progress = json.loads(response.readline().removeprefix(b": progress "))
+            assert response.readline() == b"\n"
+            if progress["folded_tokens"] > 0 and progress not in seen:
+                seen.append(progress)
+        assert seen[0]["read_tokens"] < seen[1]["read_tokens"] < seen[1]["prompt_tokens"]
+        assert seen[1]["read_tokens"] == seen[1]["exact_tokens"] + seen[1]["folded_tokens"]
+
+        assert server.chat([user("Meanwhile")])["usage"]["completion_tokens"] == 12
+        assert server.metric("requests_running") == 1
+        response.close()
+        connection.close()
+        server.wait_for("requests_running", 0)
+
+
+def test_requests_about_one_text_read_it_once(engine: Program) -> None:
+    text = prose(1000)
+    with serve(engine.command("serve", *SMALL_STATE)) as server, ThreadPoolExecutor(4) as threads:
+        responses = list(threads.map(lambda i: server.chat([user(f"{text}\nQuestion {i}?")]), range(4)))
+        assert server.metric("read_tokens_total") < responses[0]["usage"]["prompt_tokens"] + 3 * 512
+
+
+def test_a_full_queue_is_refused_and_leavers_make_room(engine: Program) -> None:
+    with serve(engine.command("serve", "--parallel", 1, "--queue", 2)) as server:
+        running = server.send(TEXT, ENDLESS_REPLY)
+        server.wait_for("requests_running", 1)
+        leaving, staying = (server.send(TEXT, {"prompt": "b"}) for _ in range(2))
+        server.wait_for("requests_waiting", 2)
+
+        refused = server.ask(TEXT, {"prompt": "c", "stream": True})
+        assert (refused.status, refused.json()["error"]["code"]) == (429, "queue_full")
+        assert int(refused.headers["Retry-After"]) > 0
+        assert server.ask("/health").status == 200
+
+        leaving.close()
+        server.wait_for("requests_waiting", 1)
+        running.close()
+        assert receive(staying).status == 200
+
+
+def test_a_client_that_waits_for_each_answer_is_never_refused(engine: Program) -> None:
+    with serve(engine.command("serve", "--parallel", 1, "--queue", 0)) as server:
+        for i in range(20):
+            assert server.chat([user(f"{i}")], max_tokens=200 if i % 5 == 0 else 1)["choices"]
+
+
+def test_sigterm_lets_replies_finish(engine: Program) -> None:
+    with serve(engine.command("serve", "--parallel", 1, "--grace", PATIENCE)) as server:
+        first = server.send(TEXT, ENDLESS_REPLY)
+        server.wait_for("requests_running", 1)
+        queued = server.send(TEXT, {"prompt": "b"})
+        server.wait_for("requests_waiting", 1)
+        server.process.terminate()
+        assert receive(queued).status == server.ask("/health").status == 503
+        assert server.ask(TEXT, {"prompt": "c"}).status == 503
+
+        generated = server.metric("generated_tokens_total")
+        wait_until(lambda: server.metric("generated_tokens_total") > generated, "more of the reply")
+        first.close()
+        assert server.process.wait(PATIENCE) == 0
+
+    with serve(engine.command("serve", "--grace", PATIENCE)) as server:
+        running = server.send(TEXT, ENDLESS_REPLY | {"max_tokens": 5000})
+        wait_until(lambda: server.metric("generated_tokens_total") > 0, "the reply")
+        server.stop()
+        assert receive(running).json()["usage"]["completion_tokens"] == 5000
+
+
+def test_a_second_signal_breaks_off_with_an_error_event(engine: Program) -> None:
+    with serve(engine.command("serve", "--grace", PATIENCE)) as server, ThreadPoolExecutor(1) as threads:
+        answer = threads.submit(receive, server.send(TEXT, ENDLESS_REPLY | {"stream": True}))
+        wait_until(lambda: server.metric("generated_tokens_total") > 0, "the reply")
+        server.process.send_signal(signal.SIGINT)
+        wait_until(lambda: "stopping" in server.log(), "the note")
+        server.process.send_signal(signal.SIGINT)
+        assert answer.result().events()[-1]["error"]["code"] == "shutting_down"
+        assert server.process.wait(PATIENCE) == 0
+
+
+def test_a_numeric_failure_stays_with_its_request(longwave: Program, tiny_copy: Path) -> None:
+    tensors = load_file(tiny_copy / "model.safetensors")
+    tensors["model.embed_tokens.weight"][tiny_model.BOS] = math.nan
+    save_file({name: np.copy(value) for name, value in tensors.items()}, tiny_copy / "model.safetensors")
+    with serve(longwave.command("serve", "-m", tiny_copy, "--weights", "f32", "-t", 1)) as server:
+        companion = server.send(TEXT, ENDLESS_REPLY)
+        wait_until(lambda: server.metric("generated_tokens_total") > 0, "the reply")
+        failed = server.ask(TEXT, {"prompt": [5, tiny_model.BOS]})
+        assert failed.status == 500
+        assert "layer 0" in failed.json()["error"]["message"]
+        generated = server.metric("generated_tokens_total")
+        wait_until(lambda: server.metric("generated_tokens_total") > generated + 100, "more of the reply")
+        companion.close()
+
+
+def test_a_thousand_mixed_requests(engine: Program, tmp_path: Path) -> None:
+    limits = ["--pool-memory", "8M", "--pool-folder", tmp_path, "--pool-disk", "4M", "--queue", 2]
+    with serve(engine.command("serve", "--parallel", 4, *limits, *SMALL_STATE)) as server:
+        tally = crowd.visit(server, requests=1000, clients=8, lines=30)
+        assert min(tally.outcomes[kind] for kind in ("answered", "left", "refused", "malformed")) > 20
+        assert tally.most_pool_bytes <= 8_000_000
+        if not crowd.is_sanitized(server):
+            assert tally.most_resident - tally.first_resident < 8_000_000 + 8 * tally.state_bytes + 8_000_000
+        server.wait_for("requests_running", 0)
+        assert server.metric("requests_waiting") == 0
+        assert "warning" not in server.log()
