@@ -98,7 +98,7 @@ static void pass_window(const visit *v)
 
 static void pass_step(const visit *v, lw_half *step)
 {
-    LW_ARCHIVE_FIELD(v->archive, *step);
+    lw_archive_bytes(v->archive, step, sizeof *step);
     lw_archive_require(v->archive, *step > 0 && *step <= lw_float_to_half(MOST_STEP), "steps");
 }
 

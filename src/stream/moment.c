@@ -8,7 +8,7 @@
 static void pass_position(lw_archive *archive, uint64_t *tokens)
 {
     lw_archive_section(archive, "TIME");
-    LW_ARCHIVE_FIELD(archive, *tokens);
+    lw_archive_bytes(archive, tokens, sizeof *tokens);
     lw_archive_require(archive, *tokens <= MOST_TOKENS, "count of tokens");
 }
 

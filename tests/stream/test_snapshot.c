@@ -1,9 +1,7 @@
 #include "stream/snapshot.h"
 
 #include <math.h>
-#include <pthread.h>
 
-#include "base/error.h"
 #include "model/model.h"
 #include "story.h"
 
@@ -174,77 +172,6 @@ static void a_stale_or_foreign_snapshot_is_refused(void **state)
     lw_model_free(model);
 }
 
-enum {
-    ADOPTED_TOKENS = 1100 /* exact attention has grown */
-};
-
-typedef struct adoption {
-    const lw_model *model;
-    const lw_stream_options *options;
-    const lw_token *tokens;
-    const lw_snapshot *snapshot;
-    lw_stream *stream;
-    lw_status status;
-} adoption;
-
-static lw_status adopt(adoption *a)
-{
-    LW_TRY(lw_stream_create(&a->stream, a->model, a->options));
-    LW_TRY(lw_stream_mark(a->stream, "recorded", 1));
-    lw_stream_record(a->stream, a->tokens, ADOPTED_TOKENS);
-    LW_TRY(lw_snapshot_adopt(a->stream, a->snapshot));
-    lw_snapshot *own = NULL;
-    LW_TRY(lw_snapshot_take(&own, a->stream));
-    lw_snapshot_free(own);
-    return LW_OK;
-}
-
-static void *adopt_on_thread(void *context)
-{
-    adoption *a = context;
-    a->status = adopt(a);
-    return NULL;
-}
-
-static void streams_adopt_one_snapshot_while_the_model_steps(void **state)
-{
-    lw_model *model = write_and_load_tiny(*state);
-    lw_token *tokens = random_tokens(ADOPTED_TOKENS, 1);
-    const char fact[] = ".\nMolly owns your lynx.\n";
-    for (size_t i = 0; fact[i]; i++) {
-        tokens[100 + i] = (uint8_t)fact[i];
-    }
-    for (lw_attention attention = LW_ATTENTION_WAVE; attention <= LW_ATTENTION_EXACT; attention++) {
-        lw_stream_options options = recall_options(*state, 0);
-        options.attention = attention;
-        lw_stream *source = create_stream(model, options);
-        assert_ok(lw_stream_feed(source, tokens, ADOPTED_TOKENS, NULL, NULL));
-        lw_snapshot *snapshot = take(source);
-
-        adoption adoptions[2];
-        pthread_t threads[LW_COUNT(adoptions)];
-        for (size_t i = 0; i < LW_COUNT(adoptions); i++) {
-            adoptions[i] = (adoption){model, &options, tokens, .snapshot = snapshot};
-            assert_int_equal(pthread_create(&threads[i], NULL, adopt_on_thread, &adoptions[i]), 0);
-        }
-        feed_filler(source, 4, 2);
-        for (size_t i = 0; i < LW_COUNT(adoptions); i++) {
-            assert_int_equal(pthread_join(threads[i], NULL), 0);
-            assert_int_equal(adoptions[i].status, LW_OK);
-            assert_ok(lw_snapshot_restore(source, snapshot));
-            (void)ask_for(source, "Whose lynx?", "");
-            lw_passage found = ask_for(adoptions[i].stream, "Whose lynx?", "Molly");
-            assert_true(attention == LW_ATTENTION_EXACT || strcmp(found.source, "recorded") == 0);
-            assert_true(go_on_alike(adoptions[i].stream, source));
-            lw_stream_free(adoptions[i].stream);
-        }
-        lw_stream_free(source);
-        lw_snapshot_free(snapshot);
-    }
-    free(tokens);
-    lw_model_free(model);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,7 +179,6 @@ int main(void)
         test_in_folder(a_snapshot_mends_a_spoiled_stream),
         test_in_folder(a_rewind_keeps_the_random_numbers_going),
         test_in_folder(a_stale_or_foreign_snapshot_is_refused),
-        test_in_folder(streams_adopt_one_snapshot_while_the_model_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

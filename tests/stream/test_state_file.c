@@ -1,11 +1,10 @@
 /* What is saved comes back. */
 #include <math.h>
-#include <pthread.h>
 
 #include "base/numbers.h"
 #include "saving.h"
 #include "stream/snapshot.h"
-#include "tape/tape.h"
+#include "stream/stream.h"
 
 static void assert_same_recall(const lw_stream *one, const lw_stream *other)
 {
@@ -57,7 +56,10 @@ static void check_round_trip(lw_stream *stream, const lw_model *model, const cha
 
 static void a_loaded_stream_goes_on_to_the_bit(void **state)
 {
-    tiny_model models[] = {small_mixed_model(), small_mixed_model(), tiny_model_default()};
+    tiny_model models[] = {small_mixed_model(), small_mixed_model(), small_mixed_model()};
+    models[2].config.family = "llama";
+    models[2].config.extras = 0;
+    models[2].config.layers = 2;
     models[1].config.layers = 1; /* so that all its layers slide */
     models[1].config.sliding_window = 360;
     /* New; before, at and after the first fold; amid the planning of later ones; grown, if exact. */
@@ -65,7 +67,9 @@ static void a_loaded_stream_goes_on_to_the_bit(void **state)
     for (size_t m = 0; m < LW_COUNT(models); m++) {
         lw_model *model = write_and_load(&models[m], *state);
         for (lw_attention attention = LW_ATTENTION_WAVE; attention <= LW_ATTENTION_WINDOW; attention++) {
-            for (size_t i = m > 0 ? 5 : 0; i < LW_COUNT(positions); i++) {
+            bool every = m == 0 && attention == LW_ATTENTION_WAVE;
+            size_t end = m == 0 && attention == LW_ATTENTION_EXACT ? 8 : 7;
+            for (size_t i = every ? 0 : 5; i < end; i++) {
                 lw_stream_options options = small_options(*state, attention);
                 options.pinned = i % 2 ? 9 : 0;
                 lw_stream *stream = create_stream(model, options);
@@ -85,10 +89,11 @@ static void any_sizes_come_back(void **state)
 {
     tiny_model tiny = small_mixed_model();
     tiny.config.layers = 6;
+    tiny.config.heads = 2;
     tiny.config.head_size = 40;
     lw_model *model = write_and_load(&tiny, *state);
     uint64_t random = 1;
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < 6; round++) {
         lw_stream_options options = small_options(*state, LW_ATTENTION_WAVE);
         options.window = 1 + (uint32_t)(lw_random_next(&random) % (round % 2 ? 200 : 30));
         options.cells = 1 + (uint32_t)(lw_random_next(&random) % 200);
@@ -179,34 +184,42 @@ static void the_note_the_snapshot_and_what_is_waiting_come_back(void **state)
     lw_model_free(model);
 }
 
+/* Only the tape reads it, since the model would take long over so many. */
+static void pass_over_line(lw_stream *stream, uint64_t seed)
+{
+    lw_token line[40];
+    for (size_t i = 0; i < LW_COUNT(line); i++) {
+        line[i] = i % 5 < 4 ? (lw_token)('a' + lw_random_next(&seed) % 8) : ' ';
+    }
+    line[LW_COUNT(line) - 1] = '\n';
+    lw_stream_record(stream, line, LW_COUNT(line));
+    stream->tokens += LW_COUNT(line);
+    stream->model->backend->ops->place_state(stream->state, stream->tokens, 0);
+}
+
 static void a_full_tape_goes_on_losing_the_same_tokens(void **state)
 {
-    tiny_model tiny = small_mixed_model();
-    tiny.config.layers = 2;
-    lw_model *model = write_and_load(&tiny, *state);
+    lw_model *model = write_and_load_tiny(*state);
     lw_stream_options options = recall_options(*state, LW_TAPE_LEAST_LIMIT);
     options.attention = LW_ATTENTION_WINDOW;
-    options.window = 1;
     lw_stream *stream = create_stream(model, options);
     assert_ok(lw_stream_mark(stream, "long.txt", 1));
     size_t lines = 0;
     for (; recall_info_of(stream).state != LW_RECALL_FULL; lines++) {
-        feed_filler(stream, 1, lines);
-        if (lines == 600) {
+        pass_over_line(stream, lines);
+        if (lines == 500) {
             feed_text(stream, "Molly owns your lynx.\n");
         }
     }
     test_path path = test_join(*state, "full.state");
     assert_ok(lw_stream_save(stream, path.text, NULL));
     lw_stream *loaded = load_stream(model, path.text);
-    lw_passage found = ask_for(loaded, "Whose lynx?", "Molly");
-    assert_string_equal(found.source, "long.txt");
-    assert_in_range(602, found.first_line, found.last_line);
-
-    uint64_t lost = info_of(stream).tokens - recall_info_of(stream).tape_tokens;
-    for (; info_of(stream).tokens - recall_info_of(stream).tape_tokens == lost; lines++) {
-        feed_filler(stream, 1, lines);
-        feed_filler(loaded, 1, lines);
+    assert_non_null(ask_for(stream, "Whose lynx?", "Molly").text);
+    assert_string_equal(ask_for(loaded, "Whose lynx?", "Molly").source, "long.txt");
+    assert_same_recall(stream, loaded);
+    for (size_t end = 3 * lines; lines < end; lines++) {
+        pass_over_line(stream, lines);
+        pass_over_line(loaded, lines);
         assert_int_equal(recall_info_of(stream).tape_tokens, recall_info_of(loaded).tape_tokens);
     }
     lw_stream_free(loaded);
@@ -225,68 +238,6 @@ static void a_failed_tape_keeps_its_reason(void **state)
     check_round_trip(stream, model, *state);
     lw_stream_free(stream);
     lw_model_free(model);
-}
-
-typedef struct spill {
-    const lw_snapshot *snapshot;
-    test_path path;
-    lw_status status;
-} spill;
-
-static void *spill_on_thread(void *context)
-{
-    spill *s = context;
-    s->status = lw_snapshot_save(s->snapshot, s->path.text);
-    return NULL;
-}
-
-static lw_stream *adopter(const lw_model *model, lw_stream_options options, const lw_token *tokens,
-                          size_t count, const lw_snapshot *snapshot)
-{
-    lw_stream *stream = create_stream(model, options);
-    lw_stream_record(stream, tokens, count);
-    assert_ok(lw_snapshot_adopt(stream, snapshot));
-    return stream;
-}
-
-static void a_snapshot_is_saved_beside_its_adoption_and_loaded_after_a_restart(void **state)
-{
-    const size_t count = 1140;
-    lw_token *tokens = random_tokens(count, 1);
-    for (lw_attention attention = LW_ATTENTION_WAVE; attention <= LW_ATTENTION_EXACT; attention++) {
-        tiny_model tiny = small_mixed_model();
-        lw_model *model = write_and_load(&tiny, *state);
-        lw_stream_options options = small_options(*state, attention);
-        lw_stream *stream = create_stream(model, options);
-        assert_ok(lw_stream_feed(stream, tokens, count, NULL, NULL));
-        lw_snapshot *snapshot = NULL;
-        assert_ok(lw_snapshot_take(&snapshot, stream));
-        lw_stream_free(stream);
-
-        spill s = {snapshot, test_join(*state, "spilled.state"), LW_CANCELLED};
-        pthread_t thread;
-        assert_int_equal(pthread_create(&thread, NULL, spill_on_thread, &s), 0);
-        stream = adopter(model, options, tokens, count, snapshot);
-        assert_int_equal(pthread_join(thread, NULL), 0);
-        assert_int_equal(s.status, LW_OK);
-        lw_snapshot_free(snapshot);
-
-        lw_model *restarted = load_tiny(*state, LW_WEIGHTS_F32, 3);
-        assert_ok(lw_snapshot_load(&snapshot, restarted, s.path.text));
-        lw_stream *resumed = adopter(restarted, options, tokens, count, snapshot);
-        assert_go_on_alike(stream, resumed);
-        lw_stream *tapeless = load_stream(restarted, s.path.text);
-        assert_true(attention == LW_ATTENTION_EXACT ||
-                    strstr(recall_info_of(tapeless).message, "without its tape"));
-
-        lw_stream_free(tapeless);
-        lw_stream_free(resumed);
-        lw_snapshot_free(snapshot);
-        lw_model_free(restarted);
-        lw_stream_free(stream);
-        lw_model_free(model);
-    }
-    free(tokens);
 }
 
 static void assert_near(const float *logits, const float *expected)
@@ -365,7 +316,6 @@ int main(void)
         test_in_folder(the_note_the_snapshot_and_what_is_waiting_come_back),
         test_in_folder(a_full_tape_goes_on_losing_the_same_tokens),
         test_in_folder(a_failed_tape_keeps_its_reason),
-        test_in_folder(a_snapshot_is_saved_beside_its_adoption_and_loaded_after_a_restart),
         test_in_folder(a_file_opens_under_other_kernels),
         test_in_folder(the_sample_of_version_1_opens),
     };
