@@ -119,6 +119,21 @@ class Peer:
         ]
         return run(command)
 
+    def batched(
+        self, file: Path, threads: int, clients: int, prompt: int, generate: int, flash: str
+    ) -> float:
+        """Tokens generated a second, over a whole batch. Prompts and sampling are not timed."""
+        command: Command = [
+            *(self.program("llama-batched-bench"), "-m", file, "-t", threads, "-fa", flash),
+            *("-c", clients * max(prompt + generate, 256), "-npp", prompt, "-ntg", generate, "-npl", clients),
+            *("--output-format", "jsonl"),
+        ]
+        outcome = run(command)
+        speed = re.search(r'"speed_tg": ([0-9.]+)', outcome.output + outcome.log)
+        if not speed:
+            raise failure(command, 0, outcome.log)
+        return float(speed[1])
+
     def resident_bytes(self, file: Path, work: Workload, depth: int, flash: str) -> int:
         """Its least peak size with room for the tests at a depth. The whole cache is resident from the start.
 

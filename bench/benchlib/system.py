@@ -35,7 +35,7 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def start(command: Command, output: IO[str] | int, log: IO[str]) -> "subprocess.Popen[str]":
+def start(command: Command, output: IO[str] | int, log: IO[str] | int) -> "subprocess.Popen[str]":
     words = [str(word) for word in command]
     note("$ " + shlex.join(words))
     try:

@@ -60,6 +60,7 @@ def test_a_prompt_is_continued_as_run_does(longwave: Program, tiny_with_bos: Pat
     assert response["usage"]["prompt_tokens"] == expected["prompt_tokens"]
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")  # the client says so of /v1/completions
 def test_the_official_client_streams_what_it_gets_whole(client: openai.OpenAI) -> None:
     asked = GREEDY | {"messages": HELLO, "logprobs": True, "top_logprobs": 2, "n": 2, "seed": 3}
     whole = client.chat.completions.create(**asked | {"temperature": 1})
