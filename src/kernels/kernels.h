@@ -9,11 +9,15 @@
 #include "base/numbers.h"
 #include "kernels/matrix.h"
 
+enum {
+    LW_HALF_PANEL = LW_PANEL / 2
+};
+
 /* C = A B, or C += A B, summed in the order of k.
  *   C[i][j] is c[i * c_stride + j]
  *   A[i][k] is a[i * a_stride + k * a_step]
  *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type or LW_BYTES
- * `rows` and `depth` may be any number. */
+ * `rows` and `depth` may be any number. With LW_F32, `columns` is a multiple of 16. */
 typedef struct lw_gemm {
     float *c;
     size_t c_stride;
@@ -71,6 +75,27 @@ typedef struct lw_partners {
     size_t self;
 } lw_partners;
 
+/* Some of the products x[i] * x[j], i <= j < size, in order, for the 32 points of a panel. Those with
+ * i = j > 0 are divided by sqrt(2). Then, with x[0] = 1, all the features of two points have the dot product
+ * 1 + s + s^2 / 2, where s is that of the points without their ones. */
+typedef struct lw_features {
+    float *values;  /* [count][32] */
+    const float *x; /* [size][32] */
+    size_t size;
+    size_t i; /* of the first */
+    size_t j;
+    size_t count;
+} lw_features;
+
+/* A row on its way through RMSNorm: n = clamp(x * scale, -limit, limit), which keeps a NaN. */
+typedef struct lw_clipped {
+    const float *x;
+    const float *gain;
+    float scale;
+    float limit;
+    size_t length;
+} lw_clipped;
+
 typedef struct lw_kernels {
     const char *name;
 
@@ -84,8 +109,17 @@ typedef struct lw_kernels {
      * that follows. `length` may be any number; the arrays are padded with zeros. */
     float (*rectify)(float *out, const float *x, const float *gain, size_t length, float epsilon);
 
+    /* out = n * gain */
+    void (*clip)(float *out, const lw_clipped *row);
+
+    /* Turns the gradient of clip()'s output into that of x * scale, and adds to the gain's. */
+    void (*clip_back)(float *gradient, float *gain_gradient, const lw_clipped *row);
+
     /* x = activation(x) * up */
     void (*gate)(float *x, const float *up, size_t length, lw_gate kind);
+
+    /* Replaces gate()'s inputs with their gradients, given its output's. */
+    void (*gate_back)(float *x, float *up, const float *gradient, size_t length, lw_gate kind);
 
     /* x = limit * tanh(x / limit), or NaN where x is not finite. */
     void (*cap)(float *x, float limit, size_t length);
@@ -115,6 +149,20 @@ typedef struct lw_kernels {
 
     /* The first j < self, for self > 0, that is cheapest to merge with. */
     size_t (*cheapest)(float *cost, const lw_partners *partners);
+
+    /* out[j][i] = in[i][j]. `rows` and `columns` are multiples of 16. */
+    void (*transpose)(float *out, size_t out_stride, const float *in, size_t in_stride, size_t rows,
+                      size_t columns);
+
+    /* Makes the values. Unless `sums` is NULL, sums[f * stride] += values[f] . weights, over the points. */
+    void (*expand)(const lw_features *features, float *sums, size_t stride, const float *weights);
+
+    /* Takes the values to be the features' gradient, and adds to x's. */
+    void (*expand_back)(float *x_gradient, const lw_features *features);
+
+    /* For a tile of [rows][32] scores u = 1 + s: u becomes 1 + s + s^2 / 2, and `slopes`, unless it is NULL,
+     * is multiplied by the derivative. In column c, both become 0 from row visible[c] - first on. */
+    void (*series)(float *u, float *slopes, const int32_t *visible, size_t first, size_t rows);
 } lw_kernels;
 
 enum {

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 
 #define LW_LOG2_E 1.44269504F
+#define LW_ROOT_HALF 0.707106781F
 
 /* Adding this rounds a float below 2^22 to an integer, which is then in the low bits of the sum. */
 #define LW_ROUNDER 0x1.8p23F
@@ -20,6 +21,9 @@
 /* Both gates are x * sigmoid(z). In base 2, z = x * (linear + cubic * x^2). */
 #define LW_GELU_LINEAR (2 * 0.797884561F * LW_LOG2_E)
 #define LW_GELU_CUBIC (0.044715F * LW_GELU_LINEAR)
+
+/* Beyond this a gate is flat or straight, and its cubic could overflow. */
+#define LW_GATE_REACH 1e4F
 
 /* Minimax polynomials for |f| <= 1/2, highest power first: 2^f within 1e-7 of its value; and, in f^2,
  * sin(f pi/2) / f and cos(f pi/2), within 2e-9. */

@@ -93,10 +93,7 @@ static void NAMED(add_heat)(uint32_t *heat, const float *weights, float factor, 
 
 static size_t NAMED(cheapest)(float *cost, const lw_partners *p)
 {
-    vi index = {0};
-    for (int32_t lane = 0; lane < LANES; lane++) {
-        index[lane] = lane;
-    }
+    vi index = vi_lanes();
     vf least = vf_splat(INFINITY);
     vi best = {0};
     for (size_t j = 0; j < p->self; j += LANES, index += LANES) {

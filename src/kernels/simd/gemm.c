@@ -63,33 +63,43 @@ INLINE void tile(const lw_gemm *g, size_t row, size_t column, tile_shape shape)
     }
 }
 
-INLINE void panel_rows(const lw_gemm *g, size_t row, size_t column, size_t rows, lw_type type)
+INLINE void strip_rows(const lw_gemm *g, size_t row, size_t column, size_t width, size_t rows, lw_type type)
 {
-    tile_shape shape = {type, rows, rows <= WIDE_ROWS ? PANEL_VECTORS : GEMM_VECTORS, rows < TILE_ROWS};
-    for (size_t within = 0; within < LW_PANEL; within += shape.vectors * LANES) {
+    size_t vectors = rows <= WIDE_ROWS ? PANEL_VECTORS : GEMM_VECTORS;
+    tile_shape shape = {type, rows, lw_min(vectors, width / LANES), rows < TILE_ROWS};
+    for (size_t within = 0; within < width; within += shape.vectors * LANES) {
         tile(g, row, column + within, shape);
+    }
+}
+
+/* All rows of a panel, or of its first half. */
+INLINE void strip(const lw_gemm *g, size_t column, size_t width, lw_type type)
+{
+    size_t row = 0;
+    for (; row + TILE_ROWS <= g->rows; row += TILE_ROWS) {
+        strip_rows(g, row, column, width, TILE_ROWS, type);
+    }
+    UNROLL
+    for (size_t rest = 1; rest < TILE_ROWS; rest++) {
+        if (g->rows - row == rest) {
+            strip_rows(g, row, column, width, rest, type);
+        }
     }
 }
 
 INLINE void gemm_of_type(const lw_gemm *g, lw_type type)
 {
-    for (size_t column = 0; column < g->columns; column += LW_PANEL) {
-        size_t row = 0;
-        for (; row + TILE_ROWS <= g->rows; row += TILE_ROWS) {
-            panel_rows(g, row, column, TILE_ROWS, type);
-        }
-        UNROLL
-        for (size_t rest = 1; rest < TILE_ROWS; rest++) {
-            if (g->rows - row == rest) {
-                panel_rows(g, row, column, rest, type);
-            }
-        }
+    for (size_t column = 0; column + LW_PANEL <= g->columns; column += LW_PANEL) {
+        strip(g, column, LW_PANEL, type);
     }
 }
 
 static void NAMED(gemm_f32)(const lw_gemm *g)
 {
     gemm_of_type(g, LW_F32);
+    if (g->columns % LW_PANEL != 0) {
+        strip(g, g->columns - LW_HALF_PANEL, LW_HALF_PANEL, LW_F32);
+    }
 }
 
 static void NAMED(gemm_f16)(const lw_gemm *g)

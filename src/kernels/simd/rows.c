@@ -19,6 +19,35 @@ static float NAMED(rectify)(float *out, const float *x, const float *gain, size_
     return lw_rectifier_scale(NAMED(dot)(x, x, padded), length, epsilon);
 }
 
+INLINE vi exceeds(vf x, float limit)
+{
+    return (vf)((vi)x & INT32_MAX) > limit;
+}
+
+INLINE vf clamped(vf x, float limit)
+{
+    return vf_select(exceeds(x, limit), (vf)((vi)vf_splat(limit) | ((vi)x & INT32_MIN)), x);
+}
+
+static void NAMED(clip)(float *out, const lw_clipped *row)
+{
+    lw_clipped r = *row; /* a copy that the stores cannot alias */
+    for (size_t i = 0; i < r.length; i += LANES) {
+        vf_store(out + i, clamped(vf_load(r.x + i) * r.scale, r.limit) * vf_load(r.gain + i));
+    }
+}
+
+static void NAMED(clip_back)(float *gradient, float *gain_gradient, const lw_clipped *row)
+{
+    lw_clipped r = *row;
+    for (size_t i = 0; i < r.length; i += LANES) {
+        vf scaled = vf_load(r.x + i) * r.scale;
+        vf given = vf_load(gradient + i);
+        vf_store(gain_gradient + i, vf_fma(given, clamped(scaled, r.limit), vf_load(gain_gradient + i)));
+        vf_store(gradient + i, vf_select(exceeds(scaled, r.limit), (vf){0}, given * vf_load(r.gain + i)));
+    }
+}
+
 static void NAMED(gate)(float *x, const float *up, size_t length, lw_gate kind)
 {
     for (size_t i = 0; i < length; i += LANES) {
@@ -29,6 +58,24 @@ static void NAMED(gate)(float *x, const float *up, size_t length, lw_gate kind)
         vf root = vf_exp2_above(-0.5F * magnitude, LW_LEAST_NORMAL_LOG2);
         vf top = vf_select(in < 0, in * root * root, in);
         vf_store(x + i, top / vf_fma(root, root, vf_splat(1)) * vf_load(up + i));
+    }
+}
+
+static void NAMED(gate_back)(float *x, float *up, const float *gradient, size_t length, lw_gate kind)
+{
+    float linear = kind == LW_GATE_GELU ? LW_GELU_LINEAR : LW_LOG2_E;
+    float cubic = kind == LW_GATE_GELU ? LW_GELU_CUBIC : 0;
+    for (size_t i = 0; i < length; i += LANES) {
+        vf whole = vf_load(x + i);
+        vf in = clamped(whole, LW_GATE_REACH);
+        vf bend = cubic * (in * in);
+        vf e = vf_exp2_above((vf)((vi)(in * (linear + bend)) | INT32_MIN), LW_LEAST_WEIGHT_LOG2);
+        vf share = 1 / (1 + e);
+        vf sigmoid = vf_select(in < 0, e * share, share);
+        vf slope = vf_fma(in * (linear + 3 * bend) * (1 / LW_LOG2_E), e * share * share, sigmoid);
+        vf given = vf_load(gradient + i);
+        vf_store(x + i, given * vf_load(up + i) * slope);
+        vf_store(up + i, given * (whole * sigmoid));
     }
 }
 
@@ -70,7 +117,10 @@ static void NAMED(narrow)(lw_half *out, const float *x, size_t length)
 void NAMED(lw_install_rows)(lw_kernels *table)
 {
     table->rectify = NAMED(rectify);
+    table->clip = NAMED(clip);
+    table->clip_back = NAMED(clip_back);
     table->gate = NAMED(gate);
+    table->gate_back = NAMED(gate_back);
     table->cap = NAMED(cap);
     table->blend = NAMED(blend);
     table->scale = NAMED(scale);

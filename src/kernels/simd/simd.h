@@ -76,6 +76,13 @@ INLINE vf vf_select(vi mask, vf yes, vf no)
     return (vf)vi_select(mask, (vi)yes, (vi)no);
 }
 
+/* 0, 1, 2, ... */
+INLINE vi vi_lanes(void)
+{
+    static const int32_t lanes[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (vi)vu_load(lanes);
+}
+
 /* Lane i gets lane i ^ distance. After doing so for each power of two, every lane has met every other. */
 INLINE vi vi_exchange(vi x, size_t distance)
 {
@@ -87,8 +94,7 @@ INLINE vi vi_exchange(vi x, size_t distance)
     }
     return out;
 #else
-    static const uint32_t lanes[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return __builtin_shuffle(x, vu_load(lanes) ^ (uint32_t)distance);
+    return __builtin_shuffle(x, vi_lanes() ^ (int32_t)distance);
 #endif
 }
 

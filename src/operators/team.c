@@ -1,0 +1,84 @@
+/* A pool has one caller at a time, so a call takes an idle one off the shelf, or makes its own, and puts it
+ * back afterwards. The shelf has no lock, which a fork could leave held. */
+#include "operators/team.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "base/memory.h"
+
+#define LEAST_SHARED_CYCLES 2e5 /* a few times what waking a thread takes */
+
+static lw_pool *_Atomic shelf[4];
+
+/* The child of a fork has the pools' memory, but not their threads. */
+static void forget_pools(void)
+{
+    for (size_t i = 0; i < LW_COUNT(shelf); i++) {
+        atomic_store(&shelf[i], NULL);
+    }
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_pools);
+}
+
+static lw_status take_pool(lw_pool **out, size_t threads)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    for (size_t i = 0; i < LW_COUNT(shelf); i++) {
+        *out = atomic_exchange(&shelf[i], NULL);
+        if (*out && lw_pool_threads(*out) == threads) {
+            return LW_OK;
+        }
+        lw_pool_free(*out);
+    }
+    return lw_pool_create(out, threads);
+}
+
+static void put_back(lw_pool *pool)
+{
+    for (size_t i = 0; pool && i < LW_COUNT(shelf); i++) {
+        pool = atomic_exchange(&shelf[i], pool);
+    }
+    lw_pool_free(pool);
+}
+
+lw_status lw_team_choose(lw_team *out, size_t threads, double cycles)
+{
+    out->threads = 1;
+    if (cycles >= LEAST_SHARED_CYCLES) {
+        out->threads = lw_min(threads ? threads : lw_usable_cores(), LW_MAX_THREADS);
+    }
+    return lw_kernels_choose(&out->kernels);
+}
+
+lw_status lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_fn task, void *context)
+{
+    if (team->threads == 1 || count <= grain) {
+        task(context, 0, count, 0);
+        return LW_OK;
+    }
+    lw_pool *pool = NULL;
+    LW_TRY(take_pool(&pool, team->threads));
+    lw_pool_run(pool, count, lw_max(grain, lw_ceil_div(count, UINT32_MAX)), task, context);
+    put_back(pool);
+    return LW_OK;
+}
+
+lw_status lw_blocks_alloc(lw_blocks *out, size_t count, size_t bytes)
+{
+    out->stride = lw_round_up(bytes, LW_CACHE_LINE);
+    out->memory = lw_alloc(count * (out->stride / LW_CACHE_LINE) + 1, LW_CACHE_LINE);
+    return out->memory ? LW_OK : LW_ERROR_MEMORY;
+}
+
+void *lw_block(const lw_blocks *blocks, size_t index)
+{
+    size_t skipped = LW_CACHE_LINE - (uintptr_t)blocks->memory % LW_CACHE_LINE;
+    return blocks->memory + skipped + index * blocks->stride;
+}
