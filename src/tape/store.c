@@ -13,7 +13,8 @@
 
 static lw_status fail(const lw_store *store, const char *verb, int cause)
 {
-    return LW_FAIL(LW_ERROR_IO, "cannot %s the tape in %s: %s", verb, store->folder, strerror(cause));
+    return LW_FAIL(LW_ERROR_IO, "cannot %s the %s in %s: %s", verb, store->name, store->folder,
+                   strerror(cause));
 }
 
 /* For file systems without O_TMPFILE. */
@@ -44,8 +45,9 @@ static lw_status open_in(lw_store *store, const char *folder)
     return store->descriptor >= 0 ? LW_OK : fail(store, "create", errno);
 }
 
-lw_status lw_store_open(lw_store *store, const char *folder)
+lw_status lw_store_open(lw_store *store, const char *name, const char *folder)
 {
+    store->name = name;
     store->bytes = 0;
     if (folder) {
         return open_in(store, folder);
@@ -92,8 +94,8 @@ lw_status lw_store_read(uint8_t *out, const lw_store *store, uint64_t offset, si
         if (got > 0) {
             done += (size_t)got;
         } else if (got == 0) {
-            return LW_FAIL(LW_ERROR_FORMAT, "the tape in %s is cut off before byte %" PRIu64, store->folder,
-                           offset + bytes);
+            return LW_FAIL(LW_ERROR_FORMAT, "the %s in %s is cut off before byte %" PRIu64, store->name,
+                           store->folder, offset + bytes);
         } else if (errno != EINTR) {
             return fail(store, "read", errno);
         }
@@ -103,5 +105,6 @@ lw_status lw_store_read(uint8_t *out, const lw_store *store, uint64_t offset, si
 
 lw_status lw_store_damaged(const lw_store *store, uint64_t offset)
 {
-    return LW_FAIL(LW_ERROR_FORMAT, "the tape in %s is damaged near byte %" PRIu64, store->folder, offset);
+    return LW_FAIL(LW_ERROR_FORMAT, "the %s in %s is damaged near byte %" PRIu64, store->name, store->folder,
+                   offset);
 }

@@ -1,4 +1,5 @@
-/* The tape's file. It has no name, so it goes with the process, however that ends. */
+/* The file of a tape, or of something as private. It has no path, so it goes with the process, however that
+ * ends. */
 #ifndef LW_TAPE_STORE_H
 #define LW_TAPE_STORE_H
 
@@ -9,11 +10,12 @@
 typedef struct lw_store {
     int descriptor;
     uint64_t bytes;
-    char folder[PATH_MAX]; /* for messages */
+    const char *name;      /* "tape"; for messages, */
+    char folder[PATH_MAX]; /* as is this */
 } lw_store;
 
 /* A NULL folder means the default. Close the store even after a failure. */
-lw_status lw_store_open(lw_store *store, const char *folder);
+lw_status lw_store_open(lw_store *store, const char *name, const char *folder);
 void lw_store_close(lw_store *store);
 void lw_store_empty(lw_store *store);
 

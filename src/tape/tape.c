@@ -38,7 +38,7 @@ lw_status lw_tape_create(lw_tape **out, const lw_tokenizer *tokenizer, const cha
         return LW_ERROR_MEMORY;
     }
     explicit_bzero(tape, sizeof *tape); /* makes it resident, so that the process does not grow later */
-    lw_status status = lw_store_open(&tape->reel.store, folder);
+    lw_status status = lw_store_open(&tape->reel.store, "tape", folder);
     if (status != LW_OK) {
         lw_tape_free(tape);
         return status;

@@ -134,6 +134,28 @@ static lw_status read_json(lw_chat_template **out, const char *path)
     return status;
 }
 
+/* Gives the template if it can be used, and frees it otherwise. */
+static lw_status hand_over(lw_chat_template **out, lw_chat_template *made, lw_status status)
+{
+    if (status == LW_OK && made->jinja) {
+        *out = made;
+        return LW_OK;
+    }
+    if (status == LW_OK) {
+        status = LW_FAIL(made->status, "%s", made->failure);
+    }
+    lw_chat_template_free(made);
+    return status;
+}
+
+lw_status lw_chat_template_parse(lw_chat_template **out, const char *source, size_t length, const char *file)
+{
+    *out = NULL;
+    lw_chat_template *made = NULL;
+    lw_status status = create(&made, (lw_string){source, length}, file);
+    return hand_over(out, made, status);
+}
+
 lw_status lw_chat_template_load(lw_chat_template **out, const char *path)
 {
     *out = NULL;
@@ -144,15 +166,7 @@ lw_status lw_chat_template_load(lw_chat_template **out, const char *path)
     lw_chat_template *made = NULL;
     lw_status status =
         extension && strcasecmp(extension, ".json") == 0 ? read_json(&made, path) : read_jinja(&made, path);
-    if (status == LW_OK && made->jinja) {
-        *out = made;
-        return LW_OK;
-    }
-    if (status == LW_OK) {
-        status = LW_FAIL(made->status, "%s", made->failure);
-    }
-    lw_chat_template_free(made);
-    return status;
+    return hand_over(out, made, status);
 }
 
 /* The first name that is found stays. */

@@ -18,6 +18,9 @@ struct lw_chat_template {
     char *failure;
 };
 
+/* As lw_chat_template_load(), from a source that was kept in `file`. */
+lw_status lw_chat_template_parse(lw_chat_template **out, const char *source, size_t length, const char *file);
+
 /* What a model's files say about chats. */
 typedef struct lw_template {
     lw_chat_template *own;
