@@ -129,3 +129,9 @@ void lw_binding_archive(lw_archive *archive, lw_binding *binding, const lw_model
         lw_archive_require(archive, limit_is_valid && resolve(&binding->budget, model, &saved), "settings");
     }
 }
+
+void lw_binding_skip(lw_archive *archive)
+{
+    lw_archive_section(archive, "MODL");
+    lw_archive_section(archive, "SIZE");
+}

@@ -14,4 +14,7 @@ typedef struct lw_binding {
 /* Loading fills the binding in, which must start as zeros, and refuses another model's file. */
 void lw_binding_archive(lw_archive *archive, lw_binding *binding, const lw_model *model);
 
+/* Passes over them, in a file that is being loaded. */
+void lw_binding_skip(lw_archive *archive);
+
 #endif

@@ -1,4 +1,6 @@
 /* Saving and loading: the order of a state file's sections. */
+#include "stream/state_file.h"
+
 #include <stdlib.h>
 
 #include "base/api.h"
@@ -67,20 +69,44 @@ lw_status lw_snapshot_save(const lw_snapshot *snapshot, const char *path)
     return save(snapshot->copy, path, &(lw_save_options)LW_SAVE_OPTIONS_INIT);
 }
 
+/* To be freed, even if the archive has failed. */
+static char *read_note(size_t *length, lw_archive *archive)
+{
+    lw_archive_section(archive, "NOTE");
+    if (!lw_archive_count(archive, length, MOST_NOTE_BYTES, "note")) {
+        return NULL;
+    }
+    char *note = lw_alloc(*length + 1, 1);
+    lw_archive_check(archive, note ? LW_OK : LW_ERROR_MEMORY);
+    lw_archive_bytes(archive, note, *length);
+    return note;
+}
+
 static void load_note(lw_archive *archive, const lw_load_options *options)
 {
     size_t length = 0;
-    lw_archive_section(archive, "NOTE");
-    if (!lw_archive_count(archive, &length, MOST_NOTE_BYTES, "note") || !options->on_note) {
-        return;
-    }
-    char *note = lw_alloc(length + 1, 1);
-    lw_archive_check(archive, note ? LW_OK : LW_ERROR_MEMORY);
-    lw_archive_bytes(archive, note, length);
-    if (lw_archive_ok(archive) && !options->on_note(options->user, note, length)) {
+    char *note = read_note(&length, archive);
+    if (lw_archive_ok(archive) && options->on_note && !options->on_note(options->user, note, length)) {
         lw_archive_check(archive, LW_FAIL(LW_CANCELLED, "loading was cancelled"));
     }
     free(note);
+}
+
+lw_status lw_state_file_read_note(char **out, size_t *length, const char *path)
+{
+    *out = NULL;
+    *length = 0;
+    lw_archive *archive = NULL;
+    LW_TRY(lw_archive_open(&archive, path, NULL, NULL));
+    lw_binding_skip(archive);
+    char *note = read_note(length, archive);
+    lw_status status = lw_archive_close(archive);
+    if (status != LW_OK) {
+        free(note);
+        return status;
+    }
+    *out = note;
+    return LW_OK;
 }
 
 /* The file up to its tape. NULL if the archive has failed. */
