@@ -3,7 +3,9 @@ pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 add_executable(longwave
   main.c arguments.c help.c options.c values.c
   bench.c chat.c info.c perplexity.c pull.c recall.c run.c serve.c tokenize.c
-  conversation.c intake.c last_reply.c markup.c recalled.c reply.c trimmer.c turn.c
+  conversation.c intake.c markup.c recalled.c reply.c standing.c trimmer.c turn.c
+  actions.c journal.c paths.c snapshots.c steps.c timeline.c
+  bound.c claim.c note.c session.c
   examiner.c filler.c keys.c quiz.c scores.c tasks.c
   download.c input.c lines.c load.c scorer.c supply.c
   console.c output.c signals.c wording.c)

@@ -5,17 +5,26 @@
 #include <longwave/longwave.h>
 
 #include "console.h"
+#include "note.h"
+#include "standing.h"
 #include "turn.h"
 
 typedef struct cli_conversation {
     const cli_settings *settings;
     const lw_model *model;
-    lw_stream *stream;
+    lw_stream *stream; /* the timeline's */
+    cli_timeline timeline;
     cli_markup markup;
-    cli_last_reply last_reply;
+    bool rewrites; /* the template lays earlier replies out otherwise than they were generated */
+    cli_standing standing;
+    char *reply_text; /* room for CLI_MOST_REPLY_BYTES, once turns are allowed */
+    bool has_seed;
     uint64_t seed;
+
+    uint64_t reused_tokens; /* that came from a state file */
     cli_tally read;
     cli_tally generated;
+    bool is_patient;           /* for the intake of each turn */
     cli_turn turn;             /* the latest */
     lw_recall_state tape_told; /* what the user knows of the tape */
 } cli_conversation;
@@ -27,15 +36,41 @@ lw_status cli_check_sampling(const cli_settings *settings);
 lw_status cli_conversation_open(cli_conversation *out, const lw_model *model, const cli_settings *settings);
 void cli_conversation_close(cli_conversation *conversation);
 
-/* Prepares for more than one turn. Some templates need a snapshot for that, and a note gives its size. */
+/* Instead of opening: goes on with a stream that was saved with this note, and takes the stream over. */
+lw_status cli_conversation_resume(cli_conversation *out, const lw_model *model, const cli_settings *settings,
+                                  lw_stream *stream, const cli_state_note *note);
+
+/* Prepares for more than one turn, as resuming does too. If `rewrites` is then set, the timeline needs a
+ * snapshot to spare. */
 lw_status cli_conversation_allow_turns(cli_conversation *conversation);
 
 /* Forgets all that was read and said. */
 void cli_conversation_reset(cli_conversation *conversation);
 
-/* Reads one turn: the files, then the prompt, which may be NULL. */
-lw_status cli_conversation_read(cli_conversation *conversation, cli_inputs *files, const char *prompt,
-                                size_t length);
+/* Starts a turn, or joins the message that was left open, and reads the files. One of the next two calls must
+ * follow, before the files are closed. */
+lw_status cli_conversation_read(cli_conversation *conversation, cli_inputs *files);
+
+/* Each adds a prompt, which may be empty. The first leaves the message open; after the second, a reply is
+ * due. */
+lw_status cli_conversation_pause(cli_conversation *conversation, const char *prompt, size_t length);
+lw_status cli_conversation_ask(cli_conversation *conversation, const char *prompt, size_t length);
+
+/* A reply starts at this place of the timeline, in place of any other to the same message. */
+void cli_conversation_expect_reply(cli_conversation *conversation, cli_place start, uint64_t retries);
+
+/* Restarts the random numbers. They depend only on the seed, the turn and its retries, so neither an undone
+ * turn nor a break in the conversation changes them. */
+void cli_conversation_seed(cli_conversation *conversation);
+
+/* For each token and piece of the reply, as an lw_reply_fn gets them. */
+void cli_conversation_hear(cli_conversation *conversation, lw_token token, const char *text, size_t length);
+
+/* It has a text only if the template is to rewrite it. */
+lw_reply cli_conversation_last_reply(const cli_conversation *conversation);
+
+/* Brings the stream to where the next turn starts, which is before a reply that is to be rewritten. */
+lw_status cli_conversation_settle(cli_conversation *conversation);
 
 /* For a caller who writes the turn itself, and ends it with cli_turn_end(). */
 lw_status cli_conversation_begin_turn(cli_conversation *conversation);

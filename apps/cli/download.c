@@ -7,10 +7,13 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "console.h"
 #include "signals.h"
 #include "wording.h"
+
+#define SNAPSHOTS "/snapshots/" /* in the cache, a commit follows */
 
 static bool on_progress(void *user, const char *file, uint64_t done, uint64_t total)
 {
@@ -80,4 +83,38 @@ lw_status cli_load_tokenizer(lw_tokenizer **out, const cli_settings *settings)
     lw_status status = lw_tokenizer_load(out, path);
     free(path);
     return status;
+}
+
+/* A file keeps its own name, though it be a link: the parts of a GGUF model are found by theirs. */
+static lw_status make_absolute(char **out, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = "";
+    if (!lw_is_folder(path)) {
+        name = slash ? slash + 1 : path;
+    }
+    char *folder = lw_format("%.*s%s", (int)(strlen(path) - strlen(name)), path, *name ? "." : "");
+    char *resolved = folder ? realpath(folder, NULL) : NULL;
+    *out = resolved ? lw_format("%s%s%s", resolved, *name ? "/" : "", name) : lw_format("%s", path);
+    free(resolved);
+    free(folder);
+    return *out ? LW_OK : LW_ERROR_MEMORY;
+}
+
+lw_status cli_pin_model(char **name, char **revision, const cli_settings *settings)
+{
+    *revision = NULL;
+    if (access(settings->model, F_OK) == 0) {
+        return make_absolute(name, settings->model);
+    }
+    char *path = NULL;
+    LW_TRY(cli_locate(&path, settings, LW_HUB_ALL));
+    const char *repository = strstr(path, "/models--");
+    const char *commit = repository ? strstr(repository, SNAPSHOTS) : NULL;
+    commit = commit ? commit + strlen(SNAPSHOTS) : NULL;
+    *revision =
+        commit ? lw_format("%.*s", (int)strcspn(commit, "/"), commit) : lw_format("%s", settings->revision);
+    *name = lw_format("%s", settings->model);
+    free(path);
+    return *name && *revision ? LW_OK : LW_ERROR_MEMORY;
 }

@@ -19,4 +19,8 @@ lw_status cli_locate(char **path, const cli_settings *settings, lw_hub_parts par
 /* Locates the model, and loads only its tokenizer. */
 lw_status cli_load_tokenizer(lw_tokenizer **out, const cli_settings *settings);
 
+/* For a model that has been loaded: a name that finds it from any folder and, if it is on the hub, its
+ * commit, or else NULL. Free both. */
+lw_status cli_pin_model(char **name, char **revision, const cli_settings *settings);
+
 #endif

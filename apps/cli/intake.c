@@ -41,7 +41,7 @@ static bool on_feed_progress(void *user, uint64_t done, uint64_t total)
     if (so_far.tokens > 0 && (intake->files || intake->expected_tokens > 0)) {
         show_progress(intake, so_far);
     }
-    return !cli_interrupted();
+    return intake->is_patient || !cli_interrupted();
 }
 
 /* Feeds the first `count` pending tokens. */
@@ -50,12 +50,12 @@ static lw_status feed(cli_intake *intake, size_t count)
     if (count == 0) {
         return LW_OK;
     }
-    uint64_t before = cli_stream_info(intake->stream).tokens;
+    uint64_t before = cli_stream_info(intake->timeline->stream).tokens;
     intake->feed_start = lw_seconds();
-    lw_status status = lw_stream_feed(intake->stream, intake->pending, count, on_feed_progress, intake);
+    lw_status status = cli_timeline_feed(intake->timeline, intake->pending, count, on_feed_progress, intake);
     intake->tally->seconds += lw_seconds() - intake->feed_start;
-    intake->tally->tokens += cli_stream_info(intake->stream).tokens - before;
-    cli_warn_of_tape(intake->tape_told, intake->stream);
+    intake->tally->tokens += cli_stream_info(intake->timeline->stream).tokens - before;
+    cli_warn_of_tape(intake->tape_told, intake->timeline->stream);
 
     intake->pending_count -= count;
     memmove(intake->pending, intake->pending + count, intake->pending_count * sizeof(lw_token));
@@ -69,7 +69,7 @@ static size_t before_last_block(const cli_intake *intake)
 
 lw_status cli_intake_catch_up(cli_intake *intake)
 {
-    uint64_t position = cli_stream_info(intake->stream).tokens;
+    uint64_t position = cli_stream_info(intake->timeline->stream).tokens;
     return feed(intake, cli_whole_blocks(position, before_last_block(intake)));
 }
 
@@ -90,8 +90,8 @@ static lw_status place_marks(cli_intake *intake)
            intake->marks[0].position <= cli_intake_position(intake)) {
         cli_mark mark = intake->marks[0];
         LW_TRY(feed(intake, intake->pending_count));
-        LW_TRY(lw_stream_mark(intake->stream, mark.source,
-                              mark.first_line + intake->newlines_encoded - mark.newlines));
+        LW_TRY(cli_timeline_mark(intake->timeline, mark.source,
+                                 mark.first_line + intake->newlines_encoded - mark.newlines));
         free(mark.source);
         intake->mark_count--;
         memmove(intake->marks, intake->marks + 1, intake->mark_count * sizeof mark);
@@ -124,10 +124,10 @@ static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
     return LW_OK;
 }
 
-lw_status cli_intake_open(cli_intake *out, lw_stream *stream, const lw_tokenizer *tokenizer, cli_tally *tally,
-                          lw_recall_state *tape_told)
+lw_status cli_intake_open(cli_intake *out, cli_timeline *timeline, const lw_tokenizer *tokenizer,
+                          cli_tally *tally, lw_recall_state *tape_told)
 {
-    *out = (cli_intake){.stream = stream, .tokenizer = tokenizer, .tally = tally, .added_bos = -1};
+    *out = (cli_intake){.timeline = timeline, .tokenizer = tokenizer, .tally = tally, .added_bos = -1};
     out->tape_told = tape_told;
     LW_TRY(lw_decoder_create(&out->decoder, tokenizer));
     return lw_encoder_create(&out->encoder, tokenizer, on_tokens, out);
@@ -187,15 +187,22 @@ lw_status cli_intake_finish(cli_intake *intake)
     return feed(intake, intake->pending_count);
 }
 
+lw_status cli_intake_finish_but_last(cli_intake *intake)
+{
+    LW_TRY(lw_encoder_flush(intake->encoder));
+    return feed(intake, intake->pending_count - lw_min(intake->pending_count, 1));
+}
+
 lw_status cli_intake_finish_asking(cli_intake *intake, const char *question, size_t length)
 {
     LW_TRY(lw_encoder_flush(intake->encoder));
     LW_TRY(feed(intake, before_last_block(intake)));
-    LW_TRY(lw_stream_recall(intake->stream, question, length, cli_until_interrupted, NULL));
+    LW_TRY(cli_timeline_recall(intake->timeline, question, length,
+                               intake->is_patient ? NULL : cli_until_interrupted));
     return feed(intake, intake->pending_count);
 }
 
 uint64_t cli_intake_position(const cli_intake *intake)
 {
-    return cli_stream_info(intake->stream).tokens + intake->pending_count;
+    return cli_stream_info(intake->timeline->stream).tokens + intake->pending_count;
 }

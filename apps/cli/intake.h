@@ -7,6 +7,7 @@
 
 #include "input.h"
 #include "load.h"
+#include "timeline.h"
 
 /* Tokens, and the time that the model spent on them. Waiting for input is not counted. */
 typedef struct cli_tally {
@@ -24,13 +25,14 @@ typedef struct cli_mark {
 } cli_mark;
 
 typedef struct cli_intake {
-    lw_stream *stream;
+    cli_timeline *timeline;
     const lw_tokenizer *tokenizer;
     lw_encoder *encoder;
     lw_decoder *decoder; /* to find the newlines in tokens */
     cli_tally *tally;
     lw_recall_state *tape_told; /* for cli_warn_of_tape() */
     double feed_start;
+    bool is_patient; /* Ctrl-C stops no feeding, so that all that was written can be kept */
 
     /* For the progress line: the files being read, or else the tokens to come. Each may be left at zero. */
     const cli_inputs *files;
@@ -49,8 +51,8 @@ typedef struct cli_intake {
 
 /* What is fed is added to `tally`. The intake must not move afterwards. Close it whether or not this
  * succeeds; that drops whatever has not been fed. */
-lw_status cli_intake_open(cli_intake *out, lw_stream *stream, const lw_tokenizer *tokenizer, cli_tally *tally,
-                          lw_recall_state *tape_told);
+lw_status cli_intake_open(cli_intake *out, cli_timeline *timeline, const lw_tokenizer *tokenizer,
+                          cli_tally *tally, lw_recall_state *tape_told);
 void cli_intake_close(cli_intake *intake);
 
 /* Starts with the BOS, if the model wants one before raw text. */
@@ -71,8 +73,11 @@ lw_status cli_intake_catch_up(cli_intake *intake);
 /* Feeds all of the text so far. More may be written afterwards. */
 lw_status cli_intake_finish(cli_intake *intake);
 
-/* The same, but looks the question up just before the last source is fed, or its last CLI_BLOCK tokens if it
- * has more. */
+/* The same, but the last token is dropped. Nothing may be written afterwards. */
+lw_status cli_intake_finish_but_last(cli_intake *intake);
+
+/* As cli_intake_finish(), but looks the question up just before the last source is fed, or its last CLI_BLOCK
+ * tokens if it has more. */
 lw_status cli_intake_finish_asking(cli_intake *intake, const char *question, size_t length);
 
 /* Where the stream will be once the queue is fed. */

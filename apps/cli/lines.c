@@ -12,31 +12,68 @@
 #include "base/memory.h"
 #include "input.h"
 #include "signals.h"
+#include "text/utf8.h"
 
 enum {
     HISTORY_LINES = 200,
-    LONGEST_LINE = 1 << 20
+    LONGEST_MESSAGE = 1 << 20
 };
 
 struct cli_lines {
     bool interactive;
+    bool in_block;
+    char *text; /* the block so far, and the latest line after it */
+    size_t length;
 
     /* On a terminal. */
     EditLine *editor;
     History *history;
+    cli_complete_fn complete;
 
     /* Otherwise. `rest` is what the latest slice holds after the latest line. */
     cli_input input;
     const char *rest;
     size_t rest_length;
-    char *line;
 };
+
+static const cli_lines *lines_of(EditLine *editor)
+{
+    void *lines = NULL;
+    el_get(editor, EL_CLIENTDATA, &lines);
+    return lines;
+}
 
 static char *prompt_text(EditLine *editor)
 {
-    (void)editor;
-    static char text[] = "> ";
-    return text;
+    static char first[] = "> ";
+    static char further[] = ". ";
+    return lines_of(editor)->in_block ? further : first;
+}
+
+void cli_completion_offer(cli_completion *completion, const char *rest, const char *suffix)
+{
+    char offer[sizeof completion->text];
+    (void)snprintf(offer, sizeof offer, "%s%s", rest, suffix);
+    size_t shared = 0;
+    while (offer[shared] && (completion->offers == 0 || offer[shared] == completion->text[shared])) {
+        shared++;
+    }
+    shared = lw_utf8_fit(offer, strlen(offer), shared);
+    memcpy(completion->text, offer, shared);
+    completion->text[shared] = '\0';
+    completion->offers++;
+}
+
+static unsigned char on_tab(EditLine *editor, int key)
+{
+    (void)key;
+    const cli_lines *lines = lines_of(editor);
+    const LineInfo *typed = el_line(editor);
+    char *line = strndup(typed->buffer, (size_t)(typed->cursor - typed->buffer));
+    cli_completion completion = {0};
+    bool completes = line && !lines->in_block && lines->complete(&completion, line);
+    free(line);
+    return el_insertstr(editor, completes ? completion.text : "\t") == 0 ? CC_REFRESH : CC_REFRESH_BEEP;
 }
 
 /* In the C locale, which containers often have, libedit drops every character outside ASCII. */
@@ -59,21 +96,28 @@ static lw_status open_editor(cli_lines *lines)
     HistEvent event;
     history(lines->history, &event, H_SETSIZE, HISTORY_LINES);
     history(lines->history, &event, H_SETUNIQUE, 1);
+    el_set(lines->editor, EL_CLIENTDATA, lines);
     el_set(lines->editor, EL_HIST, history, lines->history);
     el_set(lines->editor, EL_PROMPT, prompt_text);
     el_set(lines->editor, EL_EDITOR, "emacs");
+    el_set(lines->editor, EL_ADDFN, "lw-complete", "Complete a command or a path", on_tab);
+    el_set(lines->editor, EL_BIND, "^I", "lw-complete", NULL);
     el_set(lines->editor, EL_SIGNAL, 1); /* restores the terminal on Ctrl-Z, and follows its size */
     el_source(lines->editor, NULL);
     return LW_OK;
 }
 
-static lw_status open_plain(cli_lines *lines)
+static lw_status open_source(cli_lines *lines)
 {
-    lines->line = lw_alloc(LONGEST_LINE, 1);
-    return lines->line ? cli_input_open(&lines->input, "-", false) : LW_ERROR_MEMORY;
+    lines->text = lw_alloc(LONGEST_MESSAGE + 1, 1);
+    if (!lines->text) {
+        return LW_ERROR_MEMORY;
+    }
+    return lines->interactive && isatty(STDERR_FILENO) ? open_editor(lines)
+                                                       : cli_input_open(&lines->input, "-", false);
 }
 
-lw_status cli_lines_open(cli_lines **out)
+lw_status cli_lines_open(cli_lines **out, cli_complete_fn complete)
 {
     *out = NULL;
     cli_lines *lines = lw_alloc(1, sizeof *lines);
@@ -81,7 +125,8 @@ lw_status cli_lines_open(cli_lines **out)
         return LW_ERROR_MEMORY;
     }
     lines->interactive = isatty(STDIN_FILENO);
-    lw_status status = lines->interactive && isatty(STDERR_FILENO) ? open_editor(lines) : open_plain(lines);
+    lines->complete = complete;
+    lw_status status = open_source(lines);
     if (status != LW_OK) {
         cli_lines_close(lines);
         return status;
@@ -102,7 +147,7 @@ void cli_lines_close(cli_lines *lines)
         history_end(lines->history);
     }
     cli_input_close(&lines->input);
-    free(lines->line);
+    free(lines->text);
     free(lines);
 }
 
@@ -111,7 +156,18 @@ bool cli_lines_interactive(const cli_lines *lines)
     return lines->interactive;
 }
 
-static lw_status next_edited(const char **text, size_t *length, cli_lines *lines)
+static lw_status append(cli_lines *lines, const char *text, size_t length)
+{
+    if (length > LONGEST_MESSAGE - lines->length) {
+        return LW_FAIL(LW_ERROR_FORMAT, "a message is longer than 1 MiB; give long texts with -f or /read");
+    }
+    memcpy(lines->text + lines->length, text, length);
+    lines->length += length;
+    return LW_OK;
+}
+
+/* Both append a line without its newline, unless the input has ended. */
+static lw_status append_edited(bool *ended, cli_lines *lines)
 {
     int count = 0;
     const char *line = NULL;
@@ -119,50 +175,81 @@ static lw_status next_edited(const char **text, size_t *length, cli_lines *lines
         line = el_gets(lines->editor, &count);
     } while (!line && count < 0 && errno == EINTR && !cli_interrupted());
 
+    *ended = !line;
     if (!line || cli_interrupted()) {
         (void)fputc('\n', stderr);
         return cli_check_interrupt();
     }
-    *text = line;
-    *length = strcspn(line, "\n");
+    size_t length = strlen(line);
+    length -= length > 0 && line[length - 1] == '\n';
 
-    char *entry = strndup(line, *length);
-    if (entry && *length > 0) {
+    char *entry = strndup(line, length);
+    if (entry && length > 0) {
         HistEvent event;
         history(lines->history, &event, H_ENTER, entry);
     }
     free(entry);
-    return LW_OK;
+    return append(lines, line, length);
 }
 
-static lw_status next_plain(const char **text, size_t *length, cli_lines *lines)
+static lw_status append_plain(bool *ended, cli_lines *lines)
 {
-    for (;;) {
+    for (*ended = true;; *ended = false) {
         if (lines->rest_length == 0) {
             LW_TRY(cli_input_next(&lines->rest, &lines->rest_length, &lines->input));
         }
         if (lines->rest_length == 0) {
-            *text = *length > 0 ? lines->line : NULL;
             return LW_OK;
         }
-        char c = *lines->rest++;
+        const char *c = lines->rest++;
         lines->rest_length--;
-        if (c == '\n') {
-            *text = lines->line;
+        if (*c == '\n') {
+            *ended = false;
             return LW_OK;
         }
-        if (*length == LONGEST_LINE) {
-            return LW_FAIL(LW_ERROR_FORMAT,
-                           "a line of the chat is longer than 1 MiB; give long texts with -f");
-        }
-        lines->line[(*length)++] = c;
+        LW_TRY(append(lines, c, 1));
     }
 }
 
-lw_status cli_lines_next(const char **text, size_t *length, cli_lines *lines)
+static size_t without_end_blanks(const char *text, size_t length)
 {
-    *text = NULL;
-    *length = 0;
+    while (length > 0 && (text[length - 1] == ' ' || text[length - 1] == '\t' || text[length - 1] == '\n')) {
+        length--;
+    }
+    return length;
+}
+
+/* A fence is reported, and not appended. */
+static lw_status append_line(bool *ended, bool *is_fence, cli_lines *lines)
+{
+    size_t start = lines->length;
     LW_TRY(cli_check_interrupt());
-    return lines->editor ? next_edited(text, length, lines) : next_plain(text, length, lines);
+    LW_TRY(lines->editor ? append_edited(ended, lines) : append_plain(ended, lines));
+    size_t length = without_end_blanks(lines->text + start, lines->length - start);
+    *is_fence =
+        length == strlen(CLI_BLOCK_FENCE) && memcmp(lines->text + start, CLI_BLOCK_FENCE, length) == 0;
+    if (*is_fence) {
+        lines->length = start;
+    }
+    return LW_OK;
+}
+
+lw_status cli_lines_next(cli_line *out, cli_lines *lines)
+{
+    *out = (cli_line){0};
+    lines->length = 0;
+    lines->in_block = false;
+    bool ended = false;
+    LW_TRY(append_line(&ended, &lines->in_block, lines));
+    if (ended) {
+        return LW_OK;
+    }
+    for (bool is_closed = !lines->in_block; !is_closed && !ended;) {
+        LW_TRY(append_line(&ended, &is_closed, lines));
+        LW_TRY(append(lines, "\n", !is_closed));
+    }
+    size_t length = without_end_blanks(lines->text, lines->length);
+    lines->text[length] = '\0';
+    *out = (cli_line){lines->text, length, lines->in_block};
+    return LW_OK;
 }

@@ -11,7 +11,7 @@
 
 enum {
     EXIT_WRONG_CALL = 2,
-    EXIT_INTERRUPTED = 130 /* as shells report SIGINT */
+    EXIT_BY_SIGNAL = 128 /* plus its number, as shells report it */
 };
 
 static const cli_command *const commands[] = {
@@ -117,7 +117,7 @@ int main(int argc, char **argv)
     /* Ctrl-C may also surface as the failure of whichever system call it broke into. */
     if (status == LW_CANCELLED || cli_interrupted()) {
         cli_tell("longwave: interrupted");
-        return EXIT_INTERRUPTED;
+        return EXIT_BY_SIGNAL + cli_interrupting_signal();
     }
     cli_insist("longwave: %s", lw_last_error());
     return status == LW_ERROR_ARGUMENT ? EXIT_WRONG_CALL : EXIT_FAILURE;

@@ -44,8 +44,13 @@ typedef enum cli_option_id {
     CLI_TOP_K,
     CLI_TOP_P,
     CLI_MIN_P,
+    CLI_PRESENCE_PENALTY,
+    CLI_FREQUENCY_PENALTY,
     CLI_SEED,
     CLI_STOP,
+    CLI_STATE,
+    CLI_READ_ONLY,
+    CLI_SNAPSHOTS,
     CLI_MODEL,
     CLI_REVISION,
     CLI_WEIGHTS,
@@ -76,11 +81,17 @@ __extension__ typedef unsigned __int128 cli_option_set;
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
      CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON))
 #define CLI_MARKUP_OPTIONS (CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_TEMPLATE))
+#define CLI_SAVING_OPTIONS (CLI_BIT(CLI_STATE) | CLI_BIT(CLI_READ_ONLY))
 #define CLI_TAPE_OPTIONS                                                                                     \
     (CLI_BIT(CLI_RECALL) | CLI_BIT(CLI_SLOTS) | CLI_BIT(CLI_TAPE_LIMIT) | CLI_BIT(CLI_TAPE_FOLDER))
 #define CLI_REPLY_OPTIONS                                                                                    \
     (CLI_BIT(CLI_MAX_TOKENS) | CLI_BIT(CLI_TEMPERATURE) | CLI_BIT(CLI_TOP_K) | CLI_BIT(CLI_TOP_P) |          \
-     CLI_BIT(CLI_MIN_P) | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
+     CLI_BIT(CLI_MIN_P) | CLI_BIT(CLI_PRESENCE_PENALTY) | CLI_BIT(CLI_FREQUENCY_PENALTY) |                   \
+     CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
+
+enum {
+    CLI_MOST_SNAPSHOTS = 64
+};
 
 /* The strings belong to argv. */
 typedef struct cli_texts {
@@ -138,8 +149,13 @@ typedef struct cli_settings {
     uint64_t top_k;
     double top_p;
     double min_p;
+    double presence_penalty;
+    double frequency_penalty;
     uint64_t seed;
     cli_texts stop;
+
+    const char *state;
+    uint64_t snapshots;
 
     const char *model;
     const char *revision;
@@ -158,6 +174,7 @@ typedef struct cli_settings {
     const char *tape_folder;
     unsigned recall; /* 0 or 1 */
 
+    bool read_only;
     bool json;
     bool quiet;
     bool help;
@@ -172,6 +189,7 @@ typedef enum cli_value_kind {
     CLI_VALUE_COUNTS, /* cli_counts, from a list with commas */
     CLI_VALUE_SIZE,   /* uint64_t, in bytes */
     CLI_VALUE_REAL,   /* double */
+    CLI_VALUE_SIGNED, /* double, from -most to most */
     CLI_VALUE_CHOICE, /* unsigned, an index into `choices` */
     CLI_VALUE_CHOICES /* uint64_t, a set of such indices, from a list with commas or "all" */
 } cli_value_kind;

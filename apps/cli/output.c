@@ -64,6 +64,11 @@ bool cli_output_closed(void)
     return failure == EPIPE;
 }
 
+void cli_forget_output(void)
+{
+    failure = 0;
+}
+
 lw_status cli_print_json(json_t *value)
 {
     char *text = value ? json_dumps(value, JSON_REAL_PRECISION(10)) : NULL;

@@ -13,6 +13,9 @@ lw_status cli_flush(void);
 /* Whether a write failed because nobody reads the pipe any more. */
 bool cli_output_closed(void);
 
+/* Forgets a failed write, so that a graver failure is the one to be reported. */
+void cli_forget_output(void);
+
 /* Prints the value on one line, and releases it. NULL stands for a value that could not be built. */
 lw_status cli_print_json(json_t *value);
 

@@ -18,6 +18,7 @@ static const char *const finish_names[] = {
 };
 
 typedef struct collected {
+    cli_conversation *conversation;
     FILE *text;
     json_t *tokens;
     bool complete; /* false once memory has run out */
@@ -32,10 +33,13 @@ static lw_status generate(lw_finish *finish, cli_conversation *conversation, lw_
     }
 
     lw_sampling sampling = LW_SAMPLING_INIT;
-    sampling.temperature = (float)settings->temperature;
+    bool needs_chance = settings->temperature == 0 && conversation->standing.reply.retries > 0;
+    sampling.temperature = (float)(needs_chance ? CLI_RETRY_TEMPERATURE : settings->temperature);
     sampling.top_k = (uint32_t)settings->top_k;
     sampling.top_p = (float)settings->top_p;
     sampling.min_p = (float)settings->min_p;
+    sampling.presence_penalty = (float)settings->presence_penalty;
+    sampling.frequency_penalty = (float)settings->frequency_penalty;
 
     lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
     options.max_tokens = settings->max_tokens;
@@ -62,17 +66,16 @@ static void note_cut(lw_finish finish, const cli_settings *settings)
 }
 
 typedef struct printed {
-    cli_last_reply *kept;
+    cli_conversation *conversation;
     bool line_ended;
 } printed;
 
 static bool print_piece(void *user, lw_token token, const char *text, size_t length)
 {
-    (void)token;
     printed *reply = user;
+    cli_conversation_hear(reply->conversation, token, text, length);
     if (length > 0) {
         reply->line_ended = text[length - 1] == '\n';
-        cli_last_reply_add(reply->kept, text, length);
         cli_write(text, length);
     }
     return cli_flush() == LW_OK && !cli_interrupted();
@@ -80,8 +83,7 @@ static bool print_piece(void *user, lw_token token, const char *text, size_t len
 
 lw_status cli_print_reply(lw_finish *finish, cli_conversation *conversation)
 {
-    printed reply = {&conversation->last_reply, false};
-    conversation->last_reply.ends_in_space = false;
+    printed reply = {conversation, false};
     lw_status status = generate(finish, conversation, print_piece, &reply);
     if (!reply.line_ended) {
         cli_print("\n");
@@ -97,6 +99,7 @@ lw_status cli_print_reply(lw_finish *finish, cli_conversation *conversation)
 static bool collect_piece(void *user, lw_token token, const char *text, size_t length)
 {
     collected *reply = user;
+    cli_conversation_hear(reply->conversation, token, text, length);
     bool kept = (length == 0 || fwrite(text, 1, length, reply->text) == length) &&
                 (token < 0 || json_array_append_new(reply->tokens, json_integer(token)) == 0);
     reply->complete = reply->complete && kept;
@@ -108,7 +111,8 @@ lw_status cli_collect_reply(json_t **out, lw_finish *finish, cli_conversation *c
     *out = NULL;
     char *text = NULL;
     size_t length = 0;
-    collected reply = {.text = open_memstream(&text, &length), .tokens = json_array()};
+    collected reply = {
+        .conversation = conversation, .text = open_memstream(&text, &length), .tokens = json_array()};
 
     lw_status status = LW_OK;
     if (reply.text) {
@@ -130,4 +134,9 @@ lw_status cli_collect_reply(json_t **out, lw_finish *finish, cli_conversation *c
     cli_conversation_warn(conversation);
     note_cut(*finish, conversation->settings);
     return LW_OK;
+}
+
+bool cli_reply_is_kept(lw_status status)
+{
+    return status == LW_OK || status == LW_CANCELLED || status == LW_ERROR_IO;
 }

@@ -9,6 +9,7 @@
 #include "output.h"
 #include "recalled.h"
 #include "reply.h"
+#include "session.h"
 
 static lw_status refuse_no_input(void)
 {
@@ -30,22 +31,72 @@ static void note_unread_input(const cli_inputs *files)
     }
 }
 
-static lw_status open_files(cli_inputs *files, const cli_settings *settings)
+static bool has_text(const cli_inputs *files, const cli_settings *settings)
 {
+    return (settings->argument && *settings->argument) || files->count > 1 ||
+           (files->count == 1 && !files->items[0].ended);
+}
+
+static lw_status open_files(cli_inputs *files, const cli_session *session)
+{
+    const cli_settings *settings = &session->settings;
     const char *standard_input = "-";
     bool implied = !settings->argument && settings->files.count == 0;
+    bool needs_none = session->is_resumed && settings->raw;
     if (implied && isatty(STDIN_FILENO)) {
-        return refuse_no_input();
+        return needs_none ? LW_OK : refuse_no_input();
     }
     LW_TRY(cli_inputs_open(files, implied ? &(cli_texts){&standard_input, 1} : &settings->files));
 
     if (files->count > 0) {
         LW_TRY(cli_input_wait(&files->items[0]));
-        if (implied && files->items[0].ended) {
+        if (implied && files->items[0].ended && !needs_none) {
             return refuse_no_input();
         }
     }
     return LW_OK;
+}
+
+static bool has_pipe(const cli_inputs *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        if (!files->items[i].rereadable && files->items[i].size == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With --state and no reply to come, the message stays open for a question on another day. */
+static lw_status end_message(cli_conversation *conversation, const char *prompt, bool wants_reply)
+{
+    const cli_settings *settings = conversation->settings;
+    size_t length = prompt ? strlen(prompt) : 0;
+    return settings->state && !settings->raw && !wants_reply
+               ? cli_conversation_pause(conversation, prompt, length)
+               : cli_conversation_ask(conversation, prompt, length);
+}
+
+/* An interrupted call leaves the file as it was, so that it can be made again. But what came from a pipe
+ * cannot be had again, and Ctrl-C may be the only way to end one, so that is kept. */
+static lw_status read_message(cli_session *session, cli_inputs *files)
+{
+    cli_conversation *conversation = &session->conversation;
+    const cli_settings *settings = &session->settings;
+    conversation->is_patient = session->saves && has_pipe(files);
+    lw_status status = cli_conversation_read(conversation, files);
+    if (status == LW_OK) {
+        status = end_message(conversation, settings->argument, settings->max_tokens > 0);
+    }
+    if (status == LW_CANCELLED && conversation->is_patient) {
+        LW_TRY(end_message(conversation, NULL, false));
+        LW_TRY(cli_session_insist(cli_session_save(session)));
+        cli_note("what was read, %s, is kept in %s", cli_tokens(conversation->read.tokens).text,
+                 settings->state);
+    } else if (status == LW_CANCELLED && session->saves) {
+        cli_note("nothing is saved to %s", settings->state);
+    }
+    return status;
 }
 
 static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
@@ -54,8 +105,9 @@ static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
     LW_TRY(cli_collect_reply(&result, finish, conversation));
 
     bool sampled = conversation->settings->temperature > 0;
-    json_t *work = json_pack("{sI so so so}", "prompt_tokens", (json_int_t)conversation->read.tokens,
-                             "prompt_tps", cli_json_measure(cli_speed(conversation->read)), "generate_tps",
+    json_t *work = json_pack("{sI sI so so so}", "prompt_tokens", (json_int_t)conversation->read.tokens,
+                             "reused_tokens", (json_int_t)conversation->reused_tokens, "prompt_tps",
+                             cli_json_measure(cli_speed(conversation->read)), "generate_tps",
                              cli_json_measure(cli_speed(conversation->generated)), "seed",
                              sampled ? json_integer((json_int_t)conversation->seed) : json_null());
     lw_stream_info state = cli_stream_info(conversation->stream);
@@ -65,37 +117,67 @@ static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
         cli_json_merge(result, json_pack("{so}", "recalled", cli_json_recalled(conversation->stream))));
 }
 
-static lw_status answer(cli_conversation *conversation, lw_model **model, cli_inputs *files,
-                        const cli_settings *settings)
+static lw_status open_session(cli_session *session)
 {
-    const char *prompt = settings->argument;
-    LW_TRY(cli_check_sampling(settings));
-    LW_TRY(open_files(files, settings));
-    LW_TRY(cli_load_model(model, settings));
-    LW_TRY(cli_conversation_open(conversation, *model, settings));
-    note_unread_input(files);
-    cli_note_encoding("the prompt", prompt);
+    cli_conversation *conversation = &session->conversation;
+    LW_TRY(cli_session_open(session));
+    if (session->settings.state) {
+        LW_TRY(cli_session_allow_turns(session));
+    }
+    return conversation->rewrites
+               ? cli_snapshots_grow(&conversation->timeline.snapshots, conversation->stream)
+               : LW_OK;
+}
 
-    LW_TRY(cli_conversation_read(conversation, files, prompt, prompt ? strlen(prompt) : 0));
-    if (conversation->read.tokens == 0) {
+static lw_status reply_and_save(cli_session *session)
+{
+    cli_conversation *conversation = &session->conversation;
+    const cli_settings *settings = &session->settings;
+    lw_finish finish = LW_FINISH_END;
+    lw_status status = LW_OK;
+    if (settings->json) {
+        status = print_result(&finish, conversation);
+    } else if (!settings->state || settings->max_tokens > 0) {
+        status = cli_print_reply(&finish, conversation);
+    }
+    if (status == LW_OK) {
+        if (!conversation->standing.is_open) {
+            cli_list_recalled(conversation->stream, cli_tell);
+        }
+        cli_conversation_report(conversation, cli_tell);
+    }
+    if (session->saves && cli_reply_is_kept(status)) {
+        LW_TRY(cli_session_insist(cli_session_save(session)));
+        cli_tell("saved      %s, %s", settings->state, cli_bytes((uint64_t)session->claim.seen.st_size).text);
+        LW_TRY(cli_flush());
+    }
+    return status == LW_OK && finish == LW_FINISH_CANCELLED ? LW_CANCELLED : status;
+}
+
+static lw_status answer(cli_session *session, cli_inputs *files, const cli_settings *given)
+{
+    LW_TRY(cli_session_prepare(session, given));
+    LW_TRY(open_files(files, session));
+    LW_TRY(open_session(session));
+    note_unread_input(files);
+    cli_note_encoding("the prompt", given->argument);
+
+    bool goes_on = session->is_resumed && session->settings.raw && !has_text(files, given);
+    if (!goes_on) {
+        LW_TRY(read_message(session, files));
+    }
+    if (session->settings.raw && cli_stream_info(session->conversation.stream).tokens == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "the text is empty, so --raw has nothing to continue");
     }
-
-    lw_finish finish = LW_FINISH_END;
-    LW_TRY(settings->json ? print_result(&finish, conversation) : cli_print_reply(&finish, conversation));
-    cli_list_recalled(conversation->stream, cli_tell);
-    cli_conversation_report(conversation, cli_tell);
-    return finish == LW_FINISH_CANCELLED ? LW_CANCELLED : LW_OK;
+    return reply_and_save(session);
 }
 
 static lw_status run(const cli_settings *settings)
 {
     cli_inputs files = {0};
-    cli_conversation conversation = {0};
-    lw_model *model = NULL;
-    lw_status status = answer(&conversation, &model, &files, settings);
-    cli_conversation_close(&conversation);
-    lw_model_free(model);
+    cli_session session = {0};
+    lw_status status = answer(&session, &files, settings);
+    cli_session_close(&session);
     cli_inputs_close(&files);
     return status;
 }
@@ -108,9 +190,11 @@ const cli_command cli_run_command = {
     .details =
         "Reads the files as they arrive, in fixed memory, then a blank line and the prompt, and prints "
         "the model's reply. The file - is standard input, which is also read if there is neither a "
-        "file nor a prompt. Passages that match the prompt are recalled from any distance, and listed.",
+        "file nor a prompt. Passages that match the prompt are recalled from any distance, and listed. With "
+        "--state and -n 0, a book is read once, and later calls ask about it.",
     .example = "-f book.txt \"How does the story end?\"",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
-               CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS | CLI_BIT(CLI_JSON),
+               CLI_SAVING_OPTIONS | CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
+               CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -6,12 +6,16 @@
 
 /* Atomic, since any thread may be the one to run the handler. */
 static atomic_bool interrupted;
+static atomic_int ending;
 
 /* A signal that comes after the flag was checked, but before a read blocks, wakes nobody. So an alarm keeps
  * breaking in until the interrupt has been dealt with. */
 static void on_signal(int number)
 {
-    if (number == SIGINT) {
+    if (number == SIGTERM || number == SIGHUP) {
+        ending = number;
+    }
+    if (number != SIGALRM) {
         interrupted = true;
     }
     if (interrupted) {
@@ -29,6 +33,28 @@ void cli_catch_signals(void)
     action.sa_handler = SIG_IGN;
     sigaction(SIGPIPE, &action, NULL);
     sigaction(SIGXFSZ, &action, NULL);
+}
+
+void cli_catch_endings(void)
+{
+    struct sigaction action = {.sa_handler = on_signal};
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGTERM, &action, NULL);
+
+    struct sigaction before;
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN) { /* as nohup leaves it */
+        sigaction(SIGHUP, &action, NULL);
+    }
+}
+
+bool cli_is_ending(void)
+{
+    return ending != 0;
+}
+
+int cli_interrupting_signal(void)
+{
+    return ending != 0 ? ending : SIGINT;
 }
 
 bool cli_interrupted(void)

@@ -16,25 +16,6 @@ static lw_status write_markup(cli_turn *turn, jinja_text markup)
     return lw_emit_spans(markup, 0, on_markup, &turn->intake);
 }
 
-/* Goes back to before the last reply if the template wants that in another form. */
-static lw_status frame_next_turn(cli_turn *turn)
-{
-    const cli_last_reply *last = turn->last_reply;
-    lw_reply reply = cli_last_reply_get(last);
-    lw_status status = lw_frame_next(&turn->frame, turn->markup->format, turn->settings->system, reply);
-    if (status != LW_OK && reply.text) {
-        cli_note("the last reply stays as it was generated: %s", lw_last_error());
-        reply.text = NULL;
-        lw_frame_free(&turn->frame);
-        status = lw_frame_next(&turn->frame, turn->markup->format, turn->settings->system, reply);
-    }
-    LW_TRY(status);
-    if (reply.text) {
-        LW_TRY(lw_snapshot_rewind(turn->intake.stream, last->snapshot));
-    }
-    return lw_encoder_flush(turn->intake.encoder); /* the text goes on */
-}
-
 /* What is marked next starts after the markup up to `end`, even where that does not end a line. */
 static lw_status write_opening(cli_turn *turn, uint64_t start, size_t from, size_t end)
 {
@@ -45,23 +26,34 @@ static lw_status write_opening(cli_turn *turn, uint64_t start, size_t from, size
     return write_markup(turn, jinja_part(turn->frame.before, from, end));
 }
 
-lw_status cli_turn_begin(cli_turn *turn)
+lw_status cli_turn_begin(cli_turn *turn, lw_reply last_reply)
 {
-    if (turn->settings->raw) {
+    const cli_settings *settings = turn->settings;
+    bool goes_on = cli_intake_position(&turn->intake) > 0;
+    if (goes_on) {
+        LW_TRY(lw_encoder_flush(turn->intake.encoder)); /* so that no dummy space comes */
+    }
+    if (settings->raw) {
         turn->frame.after = jinja_own("");
-        cli_intake_add_bos(&turn->intake);
+        if (!goes_on) {
+            cli_intake_add_bos(&turn->intake);
+        }
         return LW_OK;
     }
-    bool is_first = cli_intake_position(&turn->intake) == 0;
-    LW_TRY(is_first ? cli_markup_frame_first(&turn->frame, turn->markup, turn->settings)
-                    : frame_next_turn(turn));
+
+    bool is_first = !goes_on || (turn->joins && turn->number == 1);
+    LW_TRY(is_first ? cli_markup_frame_first(&turn->frame, turn->markup, settings)
+                    : lw_frame_next(&turn->frame, turn->markup->format, settings->system, last_reply));
     const lw_frame *frame = &turn->frame;
-    turn->message.trimmer.sides = frame->trimmed;
+    turn->message.trimmer.sides = turn->joins ? frame->trimmed & JINJA_END : frame->trimmed;
+    if (turn->joins) {
+        return LW_OK;
+    }
 
     uint64_t start = cli_intake_position(&turn->intake);
     if (frame->reply_start > 0) {
         LW_TRY(write_opening(turn, start, 0, frame->reply_start));
-        LW_TRY(cli_intake_mark(&turn->intake, cli_turn_source(turn->last_reply->turn, "assistant").text, 0));
+        LW_TRY(cli_intake_mark(&turn->intake, cli_turn_source(turn->number - 1, "assistant").text, 0));
     }
     return write_opening(turn, start, frame->reply_start, frame->before.length);
 }
@@ -92,11 +84,17 @@ static lw_status write_string(cli_turn *turn, const char *text)
     return cli_turn_write(turn, text, strlen(text));
 }
 
-lw_status cli_turn_start_part(cli_turn *turn, const char *source)
+static lw_status end_paragraph(cli_turn *turn)
 {
     while (turn->message.tail.length > 0 && turn->message.newlines < 2) {
         LW_TRY(write_string(turn, "\n"));
     }
+    return LW_OK;
+}
+
+lw_status cli_turn_start_part(cli_turn *turn, const char *source)
+{
+    LW_TRY(end_paragraph(turn));
     const cli_trimmer *trimmer = &turn->message.trimmer;
     return cli_intake_mark(&turn->intake, source, cli_count_newlines(trimmer->held, trimmer->held_length));
 }
@@ -142,7 +140,7 @@ lw_status cli_turn_write_files(cli_turn *turn, cli_inputs *files)
 {
     turn->intake.files = files;
     for (size_t i = 0; i < files->count; i++) {
-        LW_TRY(start_file(turn, &files->items[i], files->count > 1));
+        LW_TRY(start_file(turn, &files->items[i], files->count > 1 || turn->joins));
         LW_TRY(copy_file(turn, &files->items[i]));
     }
     return LW_OK;
@@ -154,20 +152,39 @@ static lw_status write_closing(cli_turn *turn, size_t from, const char *opening)
     return cli_intake_write(&turn->intake, opening, strlen(opening), LW_SPAN_TEXT);
 }
 
+static lw_status write_prompt(cli_turn *turn, const char *prompt, size_t length)
+{
+    if (length == 0) {
+        return LW_OK;
+    }
+    LW_TRY(start_own_part(turn));
+    return write_span(turn, prompt, length, turn->settings->raw ? LW_SPAN_TEMPLATE : LW_SPAN_TEXT);
+}
+
+lw_status cli_turn_pause(cli_turn *turn, const char *prompt, size_t length)
+{
+    LW_TRY(write_prompt(turn, prompt, length));
+    if (turn->message.tail.length == 0 || (turn->message.trimmer.sides & JINJA_START)) {
+        return cli_intake_finish(&turn->intake);
+    }
+    /* A blank line has other tokens before a word than at the end of a text. A letter stands in for that
+     * word. */
+    LW_TRY(end_paragraph(turn));
+    LW_TRY(write_string(turn, "A"));
+    return cli_intake_finish_but_last(&turn->intake);
+}
+
 lw_status cli_turn_end(cli_turn *turn, const char *prompt, size_t length, const char *opening)
 {
-    if (length > 0) {
-        LW_TRY(start_own_part(turn));
-        LW_TRY(write_span(turn, prompt, length, turn->settings->raw ? LW_SPAN_TEMPLATE : LW_SPAN_TEXT));
-    }
+    LW_TRY(write_prompt(turn, prompt, length));
     lw_question question = lw_find_question(&turn->message.tail, length);
-    if (!turn->last_reply->snapshot) {
+    if (!turn->rewrites) {
         LW_TRY(write_closing(turn, 0, opening));
         return cli_intake_finish_asking(&turn->intake, question.text, question.length);
     }
     LW_TRY(write_markup(turn, jinja_part(turn->frame.after, 0, turn->frame.lasting)));
     LW_TRY(cli_intake_finish_asking(&turn->intake, question.text, question.length));
-    LW_TRY(cli_last_reply_expect(turn->last_reply, turn->intake.stream, turn->number));
+    LW_TRY(cli_timeline_checkpoint(turn->intake.timeline));
     LW_TRY(write_closing(turn, turn->frame.lasting, opening));
     return cli_intake_finish(&turn->intake);
 }

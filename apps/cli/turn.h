@@ -3,7 +3,6 @@
 #define LW_CLI_TURN_H
 
 #include "intake.h"
-#include "last_reply.h"
 #include "markup.h"
 #include "text/question.h"
 #include "trimmer.h"
@@ -19,14 +18,16 @@ typedef struct cli_turn {
     cli_intake intake;
     const cli_settings *settings;
     const cli_markup *markup;
-    cli_last_reply *last_reply;
+    bool rewrites; /* the template will want the reply in another form */
+    bool joins;    /* a message that was left open */
     lw_frame frame;
     uint64_t number; /* from 1 */
     cli_message message;
 } cli_turn;
 
-/* Writes what the template has before the user's text. The intake must be open. */
-lw_status cli_turn_begin(cli_turn *turn);
+/* Writes what the template has before the user's text, which may be the last reply. The intake must be open.
+ */
+lw_status cli_turn_begin(cli_turn *turn, lw_reply last_reply);
 
 /* Drops whatever has not been fed. Accepts a zeroed turn. */
 void cli_turn_close(cli_turn *turn);
@@ -37,6 +38,10 @@ lw_status cli_turn_write(cli_turn *turn, const char *text, size_t length);
 
 /* Reads each file to its end, as a part of its own. */
 lw_status cli_turn_write_files(cli_turn *turn, cli_inputs *files);
+
+/* Adds the prompt, which may be empty, and feeds all but leaves the message open, for a later turn to join.
+ */
+lw_status cli_turn_pause(cli_turn *turn, const char *prompt, size_t length);
 
 /* Adds the prompt, which may be empty, recalls for it, and feeds all up to the model's reply. That reply
  * starts with `opening`. */

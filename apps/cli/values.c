@@ -78,10 +78,11 @@ static lw_status set_real(double *out, assignment given)
     bool decimal = given.text[strspn(given.text, DIGITS ".eE+-")] == '\0';
     char *end = NULL;
     *out = strtod(given.text, &end);
-    if (!decimal || end == given.text || *end != '\0' || *out < (double)given.option->least ||
-        *out > (double)given.option->most) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-                       given.spelling, given.option->least, given.option->most, given.text);
+    double most = (double)given.option->most;
+    double least = given.option->kind == CLI_VALUE_SIGNED ? -most : (double)given.option->least;
+    if (!decimal || end == given.text || *end != '\0' || *out < least || *out > most) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a number from %g to %g, not '%s'", given.spelling, least,
+                       most, given.text);
     }
     return LW_OK;
 }
@@ -194,6 +195,7 @@ lw_status cli_set_value(cli_settings *settings, const cli_option *option, const 
     case CLI_VALUE_SIZE:
         return set_size(field, given);
     case CLI_VALUE_REAL:
+    case CLI_VALUE_SIGNED:
         return set_real(field, given);
     case CLI_VALUE_CHOICE:
         return find_choice(field, given, strlen(text));

@@ -60,3 +60,18 @@ def story(tmp_path_factory: pytest.TempPathFactory) -> Path:
     path = tmp_path_factory.mktemp("texts") / "story.txt"
     path.write_text(tiny_model.prose(100), encoding="utf-8")
     return path
+
+
+@pytest.fixture(scope="session")
+def endless_book(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A text that is long enough to be interrupted."""
+    path = tmp_path_factory.mktemp("texts") / "endless.txt"
+    path.write_text(tiny_model.prose(100) * 2000, encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def state(tmp_path: Path) -> Path:
+    """A path for --state, in a folder of its own."""
+    (tmp_path / "states").mkdir()
+    return tmp_path / "states" / "state"

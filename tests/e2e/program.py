@@ -99,6 +99,15 @@ def read_until(source: Any, marker: bytes) -> bytes:
     return bytes(seen)
 
 
+def await_prompt(terminal: int, prompt: bytes = b"> ") -> None:
+    """libedit prints the prompt a moment before it takes the keys over from the terminal."""
+    read_until(terminal, prompt)
+    deadline = time.monotonic() + PATIENCE
+    while termios.tcgetattr(terminal)[3] & termios.ICANON:
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
 def outcome(program: Program, *args: object, stdin: bytes | str | None = None) -> tuple[int, list[int]]:
     """Tells apart any two things that the model might have read."""
     result = program.json("run", "-n", 12, *args, stdin=stdin)

@@ -3,27 +3,17 @@
 import os
 import re
 import signal
-import termios
-import time
 from pathlib import Path
 
 import tiny_model
-from program import PATIENCE, Program, read_until, refusal
+from program import PATIENCE, Program, await_prompt, read_until, refusal
 from tiny_model import OPEN_REPLY, chat_markup
 
 CTRL_C = b"\x03"
 CTRL_D = b"\x04"
+TAB = b"\t"
 UP = b"\x1b[A"
 LEFT = b"\x1b[D"
-
-
-def await_prompt(terminal: int, prompt: bytes = b"> ") -> None:
-    """libedit prints the prompt a moment before it takes the keys over from the terminal."""
-    read_until(terminal, prompt)
-    deadline = time.monotonic() + PATIENCE
-    while termios.tcgetattr(terminal)[3] & termios.ICANON:
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def tokens_read(report: bytes) -> list[int]:
@@ -113,12 +103,35 @@ def test_ctrl_c_returns_to_the_prompt(engine: Program) -> None:
         assert process.wait(PATIENCE) == 0
 
 
-def test_ctrl_c_undoes_a_first_turn_that_is_being_read(engine: Program, tmp_path: Path) -> None:
-    book = tmp_path / "book.txt"
-    book.write_text(tiny_model.prose(100) * 2000, encoding="utf-8")
-    with engine.on_terminal("chat", "-f", book) as (_, terminal):
+def test_a_message_of_several_lines(engine: Program) -> None:
+    message = "/help\n\n  the tide  \nwaited"
+    expected = engine("run", "-n", 12, message).stdout
+    assert engine("chat", "-n", 12, stdin=f'"""\n{message}\n""" \n/quit\nhello\n').stdout == expected
+    assert engine("chat", "-n", 12, stdin=f'"""\n{message}').stdout == expected
+
+
+def test_tab_completes_commands_and_paths_but_is_text_in_a_message(engine: Program, tmp_path: Path) -> None:
+    (tmp_path / "my café").mkdir()
+    for name in ("notes é", "notes è"):
+        (tmp_path / "my café" / name).write_text(name, encoding="utf-8")
+    expected = engine("run", "-n", 12, "notes è\n\none\ttwo\nthree").stdout.replace(b"\n", b"\r\n")
+    with engine.on_terminal("chat", "-n", 12) as (_, terminal):
         await_prompt(terminal)
-        os.write(terminal, b"Why?\r")
+        os.write(terminal, b"/rea" + TAB + f"{tmp_path}/m".encode() + TAB + TAB + "è\r".encode())
+        read_until(terminal, b"with the next message")
+        for prompt, keys in [
+            (b"> ", b'"""'),
+            (b". ", b"one" + TAB + b"two"),
+            (b". ", b"three"),
+            (b". ", b'"""'),
+        ]:
+            await_prompt(terminal, prompt)
+            os.write(terminal, keys + b"\r")
+        assert expected in read_until(terminal, b"allows more")
+
+
+def test_ctrl_c_forgets_the_files_of_the_command_line(engine: Program, endless_book: Path) -> None:
+    with engine.on_terminal("chat", "-f", endless_book) as (_, terminal):
         read_until(terminal, b"reading [")
         os.write(terminal, CTRL_C)
         read_until(terminal, b"forgotten")

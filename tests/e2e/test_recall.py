@@ -240,9 +240,9 @@ def test_the_tape_is_private_and_leaves_nothing(
         process.stdin.write(b"hello\n")
         read_until(process.stderr, b"-n allows more\n")
         descriptors = Path(f"/proc/{process.pid}/fd").iterdir()
-        [tape] = [link.stat() for link in descriptors if link.readlink().parent == tmp_path]
-        assert stat.S_IMODE(tape.st_mode) == 0o600
-        assert tape.st_size > 0
+        tape_and_journal = [link.stat() for link in descriptors if link.readlink().parent == tmp_path]
+        assert [stat.S_IMODE(file.st_mode) for file in tape_and_journal] == [0o600, 0o600]
+        assert all(file.st_size > 0 for file in tape_and_journal)
 
         if ending:
             process.send_signal(ending)

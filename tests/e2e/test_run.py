@@ -101,6 +101,14 @@ def test_the_earliest_stop_string_ends_the_reply(engine: Program) -> None:
     assert result["text"] == text[: min(text.index(early), text.index(late))]
 
 
+@pytest.mark.parametrize("option", ["--presence-penalty", "--frequency-penalty"])
+def test_penalties_steer_repetition(engine: Program, option: str) -> None:
+    def distinct(penalty: int) -> int:
+        return len(set(engine.json("run", "hello", "-n", 100, option, penalty)["tokens"]))
+
+    assert distinct(-2) < distinct(0) < distinct(2)
+
+
 def test_a_seed_repeats_a_sampled_reply(engine: Program) -> None:
     finished = engine("run", "hello", "-n", 12, "--temp", 1, "--json")
     result = json.loads(finished.stdout)

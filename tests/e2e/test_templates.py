@@ -63,6 +63,8 @@ def test_turns_add_up_to_the_whole_conversation(engine: Program, tiny: Path, nam
         REPLY_TOKENS,
         "--attention",
         "exact",
+        "--snapshots",
+        0,
         *(["--system", system] if system else []),
     ]
     finished = engine("chat", *options, stdin="".join(f"{question}\n/stats\n" for question in questions))
