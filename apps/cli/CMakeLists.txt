@@ -9,5 +9,5 @@ add_executable(longwave
   examiner.c filler.c keys.c quiz.c scores.c tasks.c
   download.c input.c lines.c load.c scorer.c supply.c
   console.c output.c signals.c wording.c)
-target_link_libraries(longwave PRIVATE lw_server lw_stream lw_text lw_hub PkgConfig::LIBEDIT PkgConfig::JANSSON)
+target_link_libraries(longwave PRIVATE lw_app_common lw_server lw_stream lw_text lw_hub PkgConfig::LIBEDIT PkgConfig::JANSSON)
 set_target_properties(longwave PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

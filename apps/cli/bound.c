@@ -56,7 +56,7 @@ static json_t *value_of(const cli_settings *settings, cli_option_id id)
     case CLI_VALUE_FLAG:
         return *(const bool *)field ? json_true() : json_null();
     case CLI_VALUE_TEXT:
-        return *(const char *const *)field ? cli_json_name(*(const char *const *)field) : json_null();
+        return *(const char *const *)field ? app_json_string(*(const char *const *)field) : json_null();
     case CLI_VALUE_CHOICE:
         return json_string(cli_options[id].choices[*(const unsigned *)field]);
     default:

@@ -75,7 +75,7 @@ static json_t *lengths_as_json(const description *about)
         json_t *row =
             json_pack("{sI sI sI}", "tokens", (json_int_t)lengths[i], "state_bytes",
                       (json_int_t)about->chosen_bytes[i], "exact_bytes", (json_int_t)about->exact_bytes[i]);
-        rows = cli_json_append(rows, row);
+        rows = app_json_append(rows, row);
     }
     return rows;
 }

@@ -22,7 +22,7 @@ static json_t *list_recent(cli_standing *standing)
     json_t *list = json_array();
     for (uint64_t turn = cli_first_recent_turn(standing); turn <= standing->turns; turn++) {
         const cli_turn_gist *gist = cli_gist_of_turn(standing, turn);
-        list = cli_json_append(
+        list = app_json_append(
             list, json_pack("{ss ss}", "user", gist->user.text, "assistant", gist->assistant.text));
     }
     return list;
@@ -33,7 +33,7 @@ lw_status cli_state_note_print(char **out, cli_state_note *note)
     const cli_settings *settings = &note->settings;
     cli_standing *standing = &note->standing;
     json_t *setup = json_pack("{ss si so ss? so so so}", "kind", KIND, "version", VERSION, "model",
-                              cli_json_name(settings->model), "revision", settings->revision, "options",
+                              app_json_string(settings->model), "revision", settings->revision, "options",
                               cli_bound_to_json(settings), "chat_template", text_or_null(note->chat_template),
                               "seed", note->has_seed ? json_integer((json_int_t)note->seed) : json_null());
     json_t *progress = json_pack("{sI sb so sb so}", "turns", (json_int_t)standing->turns, "open",

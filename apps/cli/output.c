@@ -9,9 +9,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
-#include "base/memory.h"
 #include "base/numbers.h"
-#include "text/utf8.h"
 #include "wording.h"
 
 /* The errno of the first write that failed. */
@@ -82,15 +80,6 @@ lw_status cli_print_json(json_t *value)
     return cli_flush();
 }
 
-json_t *cli_json_append(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) != 0) {
-        json_decref(list);
-        return NULL;
-    }
-    return list;
-}
-
 json_t *cli_json_merge(json_t *object, json_t *more)
 {
     bool merged = json_object_update(object, more) == 0;
@@ -126,20 +115,6 @@ json_t *cli_json_with_state(json_t *object, const lw_stream_info *state)
     };
     object = cli_json_merge(object, json_pack("{ss}", "attention", cli_attention_name(state->attention)));
     return cli_json_with_counts(object, counts, LW_COUNT(counts));
-}
-
-json_t *cli_json_name(const char *name)
-{
-    char *mended = lw_alloc(LW_MENDED_BYTES(strlen(name)), 1);
-    if (!mended) {
-        return NULL;
-    }
-    lw_mender mender = {0};
-    size_t length = lw_mender_write(mended, &mender, name, strlen(name));
-    length += lw_mender_finish(mended + length, &mender);
-    json_t *string = json_stringn(mended, length);
-    free(mended);
-    return string;
 }
 
 json_t *cli_json_measure(double value)

@@ -2,8 +2,9 @@
 #ifndef LW_CLI_OUTPUT_H
 #define LW_CLI_OUTPUT_H
 
-#include <jansson.h>
 #include <longwave/stream.h>
+
+#include "common/json_parts.h"
 
 void cli_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -24,10 +25,9 @@ typedef struct cli_json_count {
     uint64_t value;
 } cli_json_count;
 
-/* The next four take over their JSON, and pass NULL on, so that a result is checked once, when it is printed.
+/* The next three take over their JSON, and pass NULL on, so that a result is checked once, when it is
+ * printed.
  */
-
-json_t *cli_json_append(json_t *list, json_t *item);
 
 /* Adds the members of `more`, and releases it. */
 json_t *cli_json_merge(json_t *object, json_t *more);
@@ -36,9 +36,6 @@ json_t *cli_json_with_counts(json_t *object, const cli_json_count *counts, size_
 
 /* Adds what every result says about a stream: its shape, what it holds, and the memory in use. */
 json_t *cli_json_with_state(json_t *object, const lw_stream_info *state);
-
-/* A string, with U+FFFD for the bytes of a file's name that are not UTF-8. */
-json_t *cli_json_name(const char *name);
 
 /* Null in place of a NaN, which stands for something that was not measured. */
 json_t *cli_json_measure(double value);

@@ -166,7 +166,7 @@ static lw_status run_round(evaluation *current, size_t index)
         print_round(current, round, cli_tell);
     }
     current->rounds =
-        cli_json_append(current->rounds, round_as_json(current, round, settings->lengths.items[index]));
+        app_json_append(current->rounds, round_as_json(current, round, settings->lengths.items[index]));
     return LW_OK;
 }
 

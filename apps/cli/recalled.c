@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "output.h"
 
 #define TURN_PREFIX "turn "
@@ -95,24 +94,6 @@ void cli_warn_of_tape(lw_recall_state *told, const lw_stream *stream)
         cli_insist("warning: recall is off: %s; --tape-folder puts the tape elsewhere", info.message);
     }
     *told = info.state;
-}
-
-json_t *cli_json_recalled(const lw_stream *stream)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < cli_recall_info(stream).passages; i++) {
-        lw_passage passage = cli_passage(stream, i);
-        const cli_json_count counts[] = {
-            {"first_line", passage.first_line},
-            {"last_line", passage.last_line},
-            {"first_token", passage.first_token},
-            {"tokens", passage.tokens},
-        };
-        json_t *item = json_pack("{so ss%}", "source", cli_json_name(passage.source), "text", passage.text,
-                                 passage.length);
-        list = cli_json_append(list, cli_json_with_counts(item, counts, LW_COUNT(counts)));
-    }
-    return list;
 }
 
 json_t *cli_json_with_tape(json_t *object, const lw_stream *stream)

@@ -114,7 +114,7 @@ static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
     result = cli_json_with_state(cli_json_merge(result, work), &state);
     result = cli_json_with_tape(result, conversation->stream);
     return cli_print_json(
-        cli_json_merge(result, json_pack("{so}", "recalled", cli_json_recalled(conversation->stream))));
+        cli_json_merge(result, json_pack("{so}", "recalled", app_json_recalled(conversation->stream))));
 }
 
 static lw_status open_session(cli_session *session)

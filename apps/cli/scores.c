@@ -78,7 +78,7 @@ static json_t *task_as_json(cli_round round, size_t task)
     json_t *bands = json_array();
     for (size_t band = 0; band < round.bands; band++) {
         json_t *row = json_pack("{sf}", "depth", depth(round, band));
-        bands = cli_json_append(bands, cli_json_merge(row, means_as_json(average(round, task, band))));
+        bands = app_json_append(bands, cli_json_merge(row, means_as_json(average(round, task, band))));
     }
     return cli_json_merge(means_as_json(average(round, task, ANY)), json_pack("{so}", "by_depth", bands));
 }
@@ -88,7 +88,7 @@ static json_t *trial_as_json(cli_round round, const cli_trial *trial)
     json_t *facts = json_array();
     for (const cli_fact *fact = trial->facts; fact < trial->facts + trial->fact_count; fact++) {
         facts =
-            cli_json_append(facts, json_pack("{ss sI sI}", "text", fact->sentence.text, "value",
+            app_json_append(facts, json_pack("{ss sI sI}", "text", fact->sentence.text, "value",
                                              (json_int_t)fact->value, "token", (json_int_t)fact->planted));
     }
     json_t *asked =
@@ -111,7 +111,7 @@ json_t *cli_json_scores(cli_round round)
     }
     json_t *questions = json_array();
     for (size_t i = 0; i < round.count; i++) {
-        questions = cli_json_append(questions, trial_as_json(round, &round.trials[i]));
+        questions = app_json_append(questions, trial_as_json(round, &round.trials[i]));
     }
     return cli_json_merge(task_as_json(round, ANY),
                           json_pack("{so so}", "by_task", tasks, "questions", questions));
