@@ -42,11 +42,11 @@ static lw_status read_shape(lw_tensor *tensor, const lw_json *entry)
     json_t *shape = NULL;
     LW_TRY(lw_json_array(&shape, entry, "shape", LW_REQUIRED));
     size_t rank = json_array_size(shape);
-    if (rank > LW_MAX_RANK) {
+    if (rank > LW_MAX_TENSOR_RANK) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s has %zu dimensions, where the limit is %d",
-                       entry->file, tensor->name, rank, LW_MAX_RANK);
+                       entry->file, tensor->name, rank, LW_MAX_TENSOR_RANK);
     }
-    uint64_t dimensions[LW_MAX_RANK] = {0};
+    uint64_t dimensions[LW_MAX_TENSOR_RANK] = {0};
     for (size_t i = 0; i < rank; i++) {
         if (!read_size(&dimensions[rank - 1 - i], shape, i)) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s: a dimension of tensor %s (%s) is no count, or overflows",

@@ -7,7 +7,7 @@
 
 enum {
     LW_MAX_TENSORS = 1 << 16,
-    LW_MAX_RANK = 8,
+    LW_MAX_TENSOR_RANK = 8,
     LW_MAX_NAME_BYTES = 512 /* of a tensor, or a GGUF key */
 };
 
