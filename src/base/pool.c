@@ -43,12 +43,14 @@ struct lw_pool {
     size_t grain;
 
     alignas(LW_CACHE_LINE) _Atomic size_t unfinished; /* grains */
+    _Atomic size_t arrived;                           /* borrowed threads */
 
     alignas(LW_CACHE_LINE) _Atomic size_t sleepers;
     atomic_bool closing;
     size_t threads;
     size_t started;
     size_t spins;
+    lw_launch_fn launch; /* NULL unless the threads are borrowed */
     pthread_mutex_t lock;
     pthread_cond_t wake;
     member members[];
@@ -133,6 +135,12 @@ static void *serve(void *argument)
     return NULL;
 }
 
+static void join_in(void *argument)
+{
+    lw_pool *pool = argument;
+    work(pool, atomic_fetch_add(&pool->arrived, 1));
+}
+
 static void announce(lw_pool *pool)
 {
     atomic_fetch_add(&pool->loops, 1);
@@ -164,8 +172,13 @@ void lw_pool_run(lw_pool *pool, size_t count, size_t grain, lw_task_fn task, voi
         uint64_t end = lw_ceil_div(grains * (i + 1), pool->threads);
         atomic_store_explicit(&pool->members[i].run, begin << 32 | end, memory_order_release);
     }
-    announce(pool);
-    work(pool, 0);
+    if (pool->launch) {
+        atomic_store(&pool->arrived, 0);
+        pool->launch(join_in, pool, (unsigned)pool->threads, 0);
+    } else {
+        announce(pool);
+        work(pool, 0);
+    }
     for (size_t waited = 0; atomic_load(&pool->unfinished) > 0; waited++) {
         wait_a_moment(pool, waited);
     }
@@ -194,7 +207,7 @@ static int start_threads(lw_pool *pool)
     return error;
 }
 
-lw_status lw_pool_create(lw_pool **out, size_t threads)
+static lw_status allocate(lw_pool **out, size_t threads)
 {
     assert(threads >= 1 && threads <= LW_MAX_THREADS);
     *out = NULL;
@@ -206,10 +219,25 @@ lw_status lw_pool_create(lw_pool **out, size_t threads)
     memset(pool, 0, bytes);
     pool->threads = threads;
     pool->started = 1;
-    pool->spins = threads > lw_usable_cores() ? CROWDED_SPINS : SPINS;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
+    *out = pool;
+    return LW_OK;
+}
 
+lw_status lw_pool_borrow(lw_pool **out, size_t threads, lw_launch_fn launch)
+{
+    LW_TRY(allocate(out, threads));
+    (*out)->launch = launch;
+    return LW_OK;
+}
+
+lw_status lw_pool_create(lw_pool **out, size_t threads)
+{
+    *out = NULL;
+    lw_pool *pool = NULL;
+    LW_TRY(allocate(&pool, threads));
+    pool->spins = threads > lw_usable_cores() ? CROWDED_SPINS : SPINS;
     int error = start_threads(pool);
     if (error != 0) {
         lw_pool_free(pool);

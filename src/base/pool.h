@@ -16,6 +16,15 @@ typedef void (*lw_task_fn)(void *context, size_t begin, size_t end, size_t worke
 
 /* The caller of lw_pool_run() counts as one of the threads. */
 lw_status lw_pool_create(lw_pool **out, size_t threads);
+
+/* Calls body(argument) once on each of at most `threads` threads, and waits for them. This is the signature
+ * of OpenMP's GOMP_parallel(). */
+typedef void (*lw_launch_fn)(void (*body)(void *), void *argument, unsigned threads, unsigned flags);
+
+/* A pool with no threads of its own, which would compete with the lender's while those spin. One thread needs
+ * no `launch`. */
+lw_status lw_pool_borrow(lw_pool **out, size_t threads, lw_launch_fn launch);
+
 void lw_pool_free(lw_pool *pool);
 
 size_t lw_pool_threads(const lw_pool *pool);

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -32,23 +33,61 @@ static void visit(void *context, size_t begin, size_t end, size_t worker)
     atomic_fetch_sub(&t->inside[worker], 1);
 }
 
+static void check_and_free(lw_pool *pool, int loops)
+{
+    uint64_t random = lw_pool_threads(pool);
+    for (int loop = 0; loop < loops; loop++) {
+        size_t count = lw_random_next(&random) % MOST_ITEMS;
+        tally t = {.threads = lw_pool_threads(pool), .grain = 1 + lw_random_next(&random) % 9};
+        lw_pool_run(pool, count, t.grain, visit, &t);
+        assert_false(atomic_load(&t.wrong));
+        for (size_t i = 0; i < MOST_ITEMS; i++) {
+            assert_int_equal(t.visits[i], i < count);
+        }
+    }
+    lw_pool_free(pool);
+}
+
 static void every_item_is_done_once(void **state)
 {
     (void)state;
-    uint64_t random = 1;
     for (size_t threads = 1; threads <= MOST_THREADS; threads++) {
         lw_pool *pool = NULL;
         assert_ok(lw_pool_create(&pool, threads));
-        for (int loop = 0; loop < 3000; loop++) {
-            size_t count = lw_random_next(&random) % MOST_ITEMS;
-            tally t = {.threads = threads, .grain = 1 + lw_random_next(&random) % 9};
-            lw_pool_run(pool, count, t.grain, visit, &t);
-            assert_false(atomic_load(&t.wrong));
-            for (size_t i = 0; i < MOST_ITEMS; i++) {
-                assert_int_equal(t.visits[i], i < count);
-            }
-        }
-        lw_pool_free(pool);
+        check_and_free(pool, 3000);
+    }
+}
+
+typedef struct errand {
+    void (*body)(void *);
+    void *argument;
+} errand;
+
+static void *run_errand(void *context)
+{
+    const errand *e = context;
+    e->body(e->argument);
+    return NULL;
+}
+
+/* OpenMP too may give fewer threads than were asked for. */
+static void launch_two(void (*body)(void *), void *argument, unsigned threads, unsigned flags)
+{
+    (void)threads, (void)flags;
+    errand e = {body, argument};
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, run_errand, &e), 0);
+    body(argument);
+    pthread_join(other, NULL);
+}
+
+static void borrowed_threads_do_every_item_however_few_come(void **state)
+{
+    (void)state;
+    for (size_t threads = 1; threads <= MOST_THREADS; threads++) {
+        lw_pool *pool = NULL;
+        assert_ok(lw_pool_borrow(&pool, threads, launch_two));
+        check_and_free(pool, 50);
     }
 }
 
@@ -81,6 +120,7 @@ static void sleeping_threads_wake(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_item_is_done_once),
+                                       cmocka_unit_test(borrowed_threads_do_every_item_however_few_come),
                                        cmocka_unit_test(sleeping_threads_wake)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
