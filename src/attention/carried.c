@@ -106,12 +106,12 @@ lw_status lw_carried_read(lw_wave_engine *engine, const lw_carried *state, size_
                        layer, tokens->count);
     }
     lw_wave *wave = &state->layers[layer];
-    LW_TRY(lw_wave_read(engine, wave, tokens));
+    LW_TRY(tokens->count > 0 ? lw_wave_read(engine, wave, tokens) : LW_OK);
 
     header next = {fingerprint_of(state->shape), wave->settled, (uint32_t)layer + 1, (uint32_t)tokens->count};
     if (layer + 1 == state->shape->layers) {
         next = (header){.fingerprint = next.fingerprint, .seen = wave->seen};
-        if (next.seen % LW_BLOCK == 0) {
+        if (tokens->count == lw_wave_room(wave->settled)) {
             end_block(engine, state, next.seen);
         }
     }

@@ -23,7 +23,8 @@ size_t lw_carried_bytes(const lw_wave_shape *shape);
 /* Checks the state, and that it is this layer's turn. Gives the most tokens that can then be read. */
 lw_status lw_carried_open(size_t *room, const lw_carried *state, size_t layer);
 
-/* As lw_wave_read(), straight after lw_carried_open(). The last layer settles the state. */
+/* As lw_wave_read(), straight after lw_carried_open(), but there may be no tokens. The last layer settles the
+ * state. */
 lw_status lw_carried_read(lw_wave_engine *engine, const lw_carried *state, size_t layer,
                           const lw_wave_tokens *tokens);
 

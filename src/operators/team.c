@@ -12,37 +12,59 @@
 #define LEAST_SHARED_CYCLES 2e5 /* a few times what waking a thread takes */
 
 static lw_pool *_Atomic shelf[4];
+static _Atomic lw_launch_fn lender;
 
 /* The child of a fork has the pools' memory, but not their threads. */
 static void forget_pools(void)
 {
+    atomic_store(&lender, NULL);
     for (size_t i = 0; i < LW_COUNT(shelf); i++) {
         atomic_store(&shelf[i], NULL);
     }
 }
 
-static void watch_forks(void)
+static void add_fork_handler(void)
 {
     pthread_atfork(NULL, NULL, forget_pools);
 }
 
-static lw_status take_pool(lw_pool **out, size_t threads)
+static void watch_forks(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, add_fork_handler);
+}
+
+void lw_team_lend(lw_launch_fn launch)
+{
+    watch_forks();
+    atomic_store(&lender, launch);
+}
+
+/* A pool that starts no threads is not worth a place on the shelf. */
+static bool starts_threads(const lw_team *team)
+{
+    return team->threads > 1 && !team->launch;
+}
+
+lw_status lw_team_take_pool(lw_pool **out, const lw_team *team)
+{
+    if (!starts_threads(team)) {
+        return lw_pool_borrow(out, team->threads, team->launch);
+    }
+    watch_forks();
     for (size_t i = 0; i < LW_COUNT(shelf); i++) {
         *out = atomic_exchange(&shelf[i], NULL);
-        if (*out && lw_pool_threads(*out) == threads) {
+        if (*out && lw_pool_threads(*out) == team->threads) {
             return LW_OK;
         }
         lw_pool_free(*out);
     }
-    return lw_pool_create(out, threads);
+    return lw_pool_create(out, team->threads);
 }
 
-static void put_back(lw_pool *pool)
+void lw_team_put_back(const lw_team *team, lw_pool *pool)
 {
-    for (size_t i = 0; pool && i < LW_COUNT(shelf); i++) {
+    for (size_t i = 0; pool && starts_threads(team) && i < LW_COUNT(shelf); i++) {
         pool = atomic_exchange(&shelf[i], pool);
     }
     lw_pool_free(pool);
@@ -51,6 +73,7 @@ static void put_back(lw_pool *pool)
 lw_status lw_team_choose(lw_team *out, size_t threads, double cycles)
 {
     out->threads = 1;
+    out->launch = threads ? atomic_load(&lender) : NULL;
     if (cycles >= LEAST_SHARED_CYCLES) {
         out->threads = lw_min(threads ? threads : lw_usable_cores(), LW_MAX_THREADS);
     }
@@ -64,9 +87,9 @@ lw_status lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_f
         return LW_OK;
     }
     lw_pool *pool = NULL;
-    LW_TRY(take_pool(&pool, team->threads));
+    LW_TRY(lw_team_take_pool(&pool, team));
     lw_pool_run(pool, count, lw_max(grain, lw_ceil_div(count, UINT32_MAX)), task, context);
-    put_back(pool);
+    lw_team_put_back(team, pool);
     return LW_OK;
 }
 

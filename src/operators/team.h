@@ -8,7 +8,11 @@
 typedef struct lw_team {
     lw_kernels kernels;
     size_t threads;
+    lw_launch_fn launch; /* NULL unless the threads are lent */
 } lw_team;
+
+/* From now on, calls that name their number of threads run on the lender's, except in the child of a fork. */
+void lw_team_lend(lw_launch_fn launch);
 
 /* `threads` is the most to use, or 0 for one on each core. A call of few `cycles`, by a rough estimate, stays
  * on its caller's thread. */
@@ -16,6 +20,10 @@ lw_status lw_team_choose(lw_team *out, size_t threads, double cycles);
 
 /* As lw_pool_run(), but for any number of callers at once, and also in the child of a fork. */
 lw_status lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_fn task, void *context);
+
+/* For a call that runs many loops: a pool to itself, until it puts that back. NULL may be put back too. */
+lw_status lw_team_take_pool(lw_pool **out, const lw_team *team);
+void lw_team_put_back(const lw_team *team, lw_pool *pool);
 
 /* Zeroed blocks of one size, each on its own cache lines. Release `memory` with free(). */
 typedef struct lw_blocks {

@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "attention/rope.h"
 #include "base/error.h"
+#include "operators/frequencies.h"
 #include "operators/operators.h"
 #include "operators/team.h"
 
@@ -69,28 +69,6 @@ static void turn_runs(void *context, size_t begin, size_t end, size_t worker)
     }
 }
 
-static lw_status read_frequencies(lw_rope *rope, const lw_view *view, size_t size)
-{
-    lw_view like = {.rank = 1, .shape = {size / 2}};
-    LW_TRY(lw_view_check_like(view, "frequencies", LW_FLOATS | 1 << LW_ITEM_F64, &like));
-    long double frequencies[LW_MAX_PAIRS] = {0};
-    for (size_t i = 0; i < size / 2; i++) {
-        lw_row at = lw_row_from(lw_view_row(view, 0), i);
-        if (at.item == LW_ITEM_F64) {
-            frequencies[i] = *(const double *)at.data;
-        } else {
-            float frequency = 0;
-            lw_row_load(&frequency, at, 1, 1);
-            frequencies[i] = frequency;
-        }
-        if (!(frequencies[i] >= 0 && frequencies[i] <= (float)M_PI)) {
-            return LW_FAIL(LW_ERROR_ARGUMENT, "frequencies must be from 0 to pi, not %Lg", frequencies[i]);
-        }
-    }
-    lw_rope_init(rope, size, frequencies);
-    return LW_OK;
-}
-
 /* Gives `positions` the batch axes of `x`, with a stride of 0 where it lacks one or has size 1. */
 static lw_status spread_positions(lw_view *out, const lw_view *positions, const lw_view *x)
 {
@@ -125,7 +103,7 @@ lw_status lw_torus_rope_apply(const lw_torus_rope *call)
     }
     job j = {.call = call, .tokens = lw_view_size(call->x, 2)};
     LW_TRY(spread_positions(&j.positions, call->positions, call->x));
-    LW_TRY(read_frequencies(&j.rope, call->frequencies, size));
+    LW_TRY(lw_frequencies_read(&j.rope, call->frequencies, size));
     LW_TRY(lw_view_check_like(call->out, "out", LW_FLOATS, call->x));
 
     size_t items = lw_view_count(call->x, 0);

@@ -3,7 +3,10 @@
 #ifndef LW_OPERATORS_WAVE_H
 #define LW_OPERATORS_WAVE_H
 
+#include "attention/wave.h"
 #include "operators/view.h"
+
+#define LW_WAVE_LEAST_CAP 1e-6F /* and its inverse is the greatest */
 
 enum {
     LW_WAVE_MAX_LAYERS = 1024,
@@ -21,6 +24,9 @@ typedef struct lw_wave_sizes {
     size_t horizon; /* at least 4 + window + cells */
     bool slides;    /* a query sees just `window` tokens, its own included; `cells` and `horizon` are 0 */
 } lw_wave_sizes;
+
+/* Checks the sizes, and sets the fields of a shape that they decide. */
+lw_status lw_wave_sizes_shape(lw_wave_shape *out, const lw_wave_sizes *sizes);
 
 /* Of one KV head's state: a multiple of 64. */
 lw_status lw_wave_head_bytes(size_t *out, const lw_wave_sizes *sizes);
