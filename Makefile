@@ -26,9 +26,9 @@ pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocess
 	$(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
-EXTRAS := test-reference test-python test-asan test-tsan test-aarch64 test-avx512
+EXTRAS := test-reference test-python test-browser test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
-PACKAGES := packages-build packages-test packages-cross packages-lint
+PACKAGES := packages-build packages-test packages-browser packages-cross packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint lint-style lint-tidy format clean
 .NOTPARALLEL:
 
@@ -58,6 +58,9 @@ test-reference: test-build .venv/has/tests/requirements.txt .venv/has/tests/refe
 
 test-python: test-build $(PYTHON_PACKAGES)
 	$(call pytest,tests/python)
+
+test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
+	$(call pytest,tests/browser)
 
 test-asan: packages-test
 	$(call build,build-asan,$(ASAN))

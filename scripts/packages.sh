@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|cross|lint
+#   scripts/packages.sh [--check] build|test|browser|cross|lint
 #
-# Each job includes those before it. --check never installs.
+# Each job includes those before it, except that cross and lint need no browser. --check never installs.
 set -euo pipefail
 
 install=true
@@ -14,10 +14,11 @@ fi
 case ${1-} in
 build) jobs="build" ;;
 test) jobs="build test" ;;
+browser) jobs="build test browser" ;;
 cross) jobs="build test cross" ;;
 lint) jobs="build test cross lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|cross|lint" >&2
+    echo "usage: $0 [--check] build|test|browser|cross|lint" >&2
     exit 2
     ;;
 esac
@@ -28,6 +29,7 @@ read -r compiler _ <<<"${CC:-cc}"
 has() {
     case $1 in
     program) command -v "$2" ;;
+    browser) command -v chromium || command -v chromium-browser ;;
     library) pkg-config --exists "$2" ;;
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
     cross) echo "#include <$2>" | aarch64-linux-gnu-gcc -E - ;;
@@ -62,6 +64,8 @@ cross cross   stdio.h               libc6-dev-arm64-cross 'sysroot-aarch64-*'   
 cross program qemu-aarch64          qemu-user             qemu-user             qemu-user
 cross header  simde/simde-arch.h    libsimde-dev          simde-devel           simde
 lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
+browser browser -                   chromium              chromium              chromium
+browser program chromedriver        chromium-driver       chromedriver          chromium
 TABLE
 }
 

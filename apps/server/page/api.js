@@ -1,0 +1,73 @@
+// Talks to the server. Addresses are relative, so that the page works behind a proxy's prefix.
+
+const LARGE_BODY = 2 ** 20;
+
+/** Its message is for the user. `status` is HTTP's, if the request was refused. */
+class ServerError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function refusal(response) {
+  const { status, headers } = response;
+  if (status === 401) return new ServerError("The server needs its API key. Enter it in Settings.", status);
+  if (status === 429) {
+    const seconds = Number(headers.get("Retry-After"));
+    return new ServerError(`The server is busy. Try again ${seconds ? `in ${seconds} s` : "soon"}.`, status);
+  }
+  const body = await response.json().catch(() => null); // a proxy's errors are not JSON
+  const reason = body?.error?.message ?? response.statusText;
+  return new ServerError(`The server answered ${status}${reason ? `: ${reason}` : "."}`, status);
+}
+
+async function request(path, { key, body, signal }) {
+  const headers = body ? { "Content-Type": "application/json" } : {};
+  // A header is a string of bytes.
+  if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
+  const options = { method: body ? "POST" : "GET", headers, body, signal, cache: "no-store" };
+  const response = await fetch(path, options).catch(() => {
+    // A server hangs up on a body far past its limit, and a browser may then not see the answer.
+    const cause = body?.length > LARGE_BODY ? ", or the chat is larger than its --body-limit" : "";
+    throw new ServerError(`The server cannot be reached${cause}.`);
+  });
+  if (!response.ok) throw await refusal(response);
+  return response;
+}
+
+async function* lines(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let rest = ""; ; ) {
+    const { value, done } = await reader.read().catch(() => ({ done: true }));
+    if (done) return;
+    const parts = (rest + value).split(/\r?\n/);
+    rest = parts.pop();
+    yield* parts;
+  }
+}
+
+export async function modelName(key, signal) {
+  const response = await request("v1/models", { key, signal });
+  return (await response.json()).data[0].id;
+}
+
+/** Yields {progress}, {text}, {finish, memory} and {usage} as they come. Throws unless the reply is whole. */
+export async function* complete(fields, key, signal) {
+  const body = JSON.stringify({ ...fields, stream: true, stream_options: { include_usage: true } });
+  // The server writes each event on one line.
+  for await (const line of lines(await request("v1/chat/completions", { key, body, signal }))) {
+    const [, field, value] = /^(: progress|data:) (.*)/s.exec(line) ?? [];
+    if (value === "[DONE]") return;
+    if (field === ": progress") yield { progress: JSON.parse(value) };
+    if (field !== "data:") continue;
+
+    const { error, choices, usage, longwave } = JSON.parse(value);
+    if (error) throw new ServerError(`The server failed: ${error.message}`);
+    const [choice] = choices;
+    if (choice?.delta?.content) yield { text: choice.delta.content };
+    if (choice?.finish_reason) yield { finish: choice.finish_reason, memory: longwave };
+    if (usage) yield { usage };
+  }
+  throw new ServerError("The connection to the server was lost.");
+}

@@ -1,0 +1,132 @@
+// Shows the turns of the chat.
+import { byId, element } from "./dom.js";
+import { count, number, size } from "./wording.js";
+
+// A chat of weeks, or a pasted book, would make the page slow.
+const TURNS_AT_A_TIME = 50;
+const QUESTION_CHARACTERS = 2000;
+const NEAR_END_PIXELS = 40;
+
+const ENDINGS = {
+  length: "Cut at the reply length, which Settings can raise",
+  stopped: "Stopped",
+  interrupted: "Cut off before its end",
+};
+
+const scroller = byId("scroller");
+const views = new WeakMap();
+let turns = [];
+let limit = TURNS_AT_A_TIME;
+let following = true; // the view keeps to the end, unless the user has scrolled away
+
+const textView = (text, tag = "p") => element(tag, { className: "text", dir: "auto" }, text);
+const heading = (words) => element("h2", { className: "unseen" }, words);
+
+/** A file's name and size, never its text. `extra` goes after them. */
+export function fileView({ name, bytes, note }, extra) {
+  const facts = element("p", { className: "hint" }, size(bytes), note ? `; ${note}` : null);
+  const about = element("div", {}, element("p", { className: "name" }, element("bdi", {}, name)), facts);
+  return element("li", {}, about, extra);
+}
+
+function clippedView(text) {
+  if (text.length <= QUESTION_CHARACTERS) return [textView(text)];
+  const view = textView(`${text.slice(0, QUESTION_CHARACTERS)}…`);
+  const more = element("button", { type: "button" }, `Show all ${count(text.length, "character")}`);
+  more.addEventListener("click", () => {
+    following = false;
+    view.textContent = text;
+    more.remove();
+    scroller.focus();
+  });
+  return [view, more];
+}
+
+function questionView({ text, files }) {
+  const view = element("div", { className: "question" }, heading("You"));
+  const items = files.map((file) => fileView(file));
+  if (items.length > 0) view.append(element("ul", { className: "files" }, ...items));
+  if (text) view.append(...clippedView(text));
+  return view;
+}
+
+function passageView({ source, first_line: first, last_line: last, text }) {
+  const lines = first === last ? `line ${number(first)}` : `lines ${number(first)}–${number(last)}`;
+  const isTurn = /^turn \d+ \(\w+\)$/.test(source);
+  const caption = element("figcaption", {}, element("bdi", {}, source), isTurn ? null : `, ${lines}`);
+  return element("figure", {}, caption, textView(text.trim(), "blockquote"));
+}
+
+function passagesView(passages) {
+  const summary = element("summary", {}, `${count(passages.length, "passage")} recalled`);
+  summary.addEventListener("click", () => (following = false));
+  return element("details", {}, summary, ...passages.map(passageView));
+}
+
+function facts({ finish, usage, memory }) {
+  const read = usage && `Read ${count(usage.prompt_tokens - memory.reused_tokens, "token")}`;
+  const reused = usage && memory.reused_tokens > 0 && `reused ${number(memory.reused_tokens)}`;
+  const wrote = usage && `wrote ${number(usage.completion_tokens)}`;
+  return [ENDINGS[finish], [read, reused, wrote].filter(Boolean).join(", ")].filter(Boolean).join(" · ");
+}
+
+function replyView(reply, isLive) {
+  const view = element("div", { className: "reply" }, heading("Longwave"), textView(reply.text));
+  if (isLive) return view;
+  const { recalled, warning } = reply.memory ?? {};
+  if (recalled?.length) view.append(passagesView(recalled));
+  if (warning) view.append(element("p", { className: "warning" }, warning));
+  view.append(element("p", { className: "hint facts" }, facts(reply)));
+  return view;
+}
+
+const turnView = (turn, isLive) =>
+  element("article", {}, questionView(turn.question), replyView(turn.reply, isLive));
+
+// Kept, so that passages stay open.
+function keptView(turn) {
+  if (!views.has(turn)) views.set(turn, turnView(turn, false));
+  return views.get(turn);
+}
+
+/** Shows finished turns. */
+export function show(finished) {
+  turns = finished;
+  byId("welcome").hidden = turns.length > 0;
+  byId("earlier").hidden = turns.length <= limit;
+  byId("turns").replaceChildren(...turns.slice(-limit).map(keptView));
+}
+
+/** Adds a turn whose reply is to come, until the next `show`. Gives a function that adds to that reply. */
+export function showLive(turn) {
+  const view = turnView(turn, true);
+  const text = view.querySelector(".reply .text").firstChild;
+  byId("welcome").hidden = true;
+  byId("turns").append(view);
+  following = true;
+  return (piece) => text.appendData(piece);
+}
+
+byId("earlier").addEventListener("click", () => {
+  const fromEnd = scroller.scrollHeight - scroller.scrollTop;
+  following = false;
+  byId("turns").prepend(...turns.slice(-limit - TURNS_AT_A_TIME, -limit).map(keptView));
+  limit += TURNS_AT_A_TIME;
+  byId("earlier").hidden = turns.length <= limit;
+  scroller.scrollTop = scroller.scrollHeight - fromEnd;
+  scroller.focus();
+});
+
+// Growth also leaves the view short of the end, but only the user moves it up.
+let lastTop = 0;
+scroller.addEventListener("scroll", () => {
+  const nearEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PIXELS;
+  if (nearEnd || scroller.scrollTop < lastTop) following = nearEnd;
+  lastTop = scroller.scrollTop;
+});
+
+const resizes = new ResizeObserver(() => {
+  if (following) scroller.scrollTop = scroller.scrollHeight;
+});
+resizes.observe(scroller);
+resizes.observe(scroller.firstElementChild);

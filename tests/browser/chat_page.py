@@ -1,0 +1,89 @@
+"""The chat page, as a user handles it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from selenium.webdriver import ActionChains, Chrome, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.wait import WebDriverWait
+from serving import PATIENCE
+
+
+class ChatPage:
+    def __init__(self, browser: Chrome) -> None:
+        self.browser = browser
+
+    def __getitem__(self, selector: str) -> WebElement:
+        return self.browser.find_element(By.CSS_SELECTOR, selector)
+
+    def script(self, source: str, *args: object) -> Any:
+        return self.browser.execute_script(source, *args)
+
+    def texts(self, selector: str) -> list[str]:
+        return self.script(
+            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector
+        )
+
+    def wait(self, condition: Callable[[], object]) -> Any:
+        return WebDriverWait(self.browser, PATIENCE, poll_frequency=0.02).until(lambda _: condition())
+
+    def open(self, url: str) -> "ChatPage":
+        self.browser.get(url)
+        self.wait(self["#message"].is_enabled)
+        return self
+
+    def reload(self) -> None:
+        # A read waits for the writes before it, as a user's slower hand would.
+        self.script("return import('./store.js').then(store => store.loadValue(''))")
+        self.open(self.browser.current_url)
+
+    def press(self, *keys: str) -> None:
+        ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+
+    def configure(self, **fields: object) -> None:
+        self["#open-settings"].click()
+        for name, value in fields.items():
+            self.script("arguments[0].value = arguments[1]", self[f"#{name.replace('_', '-')}"], str(value))
+        self["#settings .primary"].click()
+
+    def attach(self, *paths: Path) -> None:
+        self["#picker"].send_keys("\n".join(map(str, paths)))
+        self.wait(lambda: not self.texts("#attached progress"))
+
+    def submit(self, text: str) -> None:
+        self["#message"].send_keys(text, Keys.ENTER)
+
+    def settle(self) -> None:
+        self.wait(lambda: self.texts("#send") == ["Send"])
+
+    def ask(self, text: str) -> None:
+        self.submit(text)
+        self.settle()
+
+    def act(self, selector: str) -> None:
+        self[selector].click()
+        self.settle()
+
+    @property
+    def questions(self) -> list[str]:
+        return self.texts(".question .text")
+
+    @property
+    def replies(self) -> list[str]:
+        return self.texts(".reply > .text")
+
+    @property
+    def draft(self) -> tuple[str, list[str]]:
+        return str(self["#message"].get_property("value")), self.texts("#attached .name")
+
+    @property
+    def problem(self) -> str:
+        return self["#problem-words"].text
+
+    @property
+    def legend(self) -> dict[str, int]:
+        return {
+            words[1]: int(words[0].replace(",", "")) for words in map(str.split, self.texts("#memory li"))
+        }

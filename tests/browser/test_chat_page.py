@@ -1,0 +1,197 @@
+"""Talking, stopping, retrying and editing, and what outlives the page."""
+
+import pytest
+from chat_page import ChatPage
+from selenium.webdriver import ActionChains, Keys
+
+
+def test_a_reply_is_that_of_run(browser, server, engine):
+    page = ChatPage(browser).open(server.url)
+    page.configure(system="Be brief.", temperature=0, max_tokens=20)
+    page.ask("the keeper waited")
+
+    expected = engine.json("run", "--system", "Be brief.", "-n", 20, "the keeper waited")
+    assert page.questions == ["the keeper waited"]
+    assert page.replies == page.texts("#announcer") == [expected["text"]]
+    assert page.draft == ("", [])
+    assert page.legend["pinned"] + page.legend["exact"] == page.legend["tokens"] > expected["prompt_tokens"]
+    assert "Cut at the reply length" in page[".facts"].text
+    assert page["#model"].text
+
+
+def test_a_follow_up_sends_the_history_and_reuses_it(page, proxy):
+    page.ask("the tide")
+    page.ask("the ship")
+    assert proxy.bodies[-1]["messages"] == [
+        {"role": "user", "content": "the tide"},
+        {"role": "assistant", "content": page.replies[0]},
+        {"role": "user", "content": "the ship"},
+    ]
+    assert "reused" in page.texts(".facts")[1]
+
+
+@pytest.mark.parametrize("how", ["button", "escape"])
+def test_a_reply_streams_until_it_is_stopped(page, proxy, how):
+    proxy.cut = (3, None)
+    page.submit("the tide")
+    start = page.wait(lambda: "".join(page.replies))
+    page["#message"].send_keys("next")
+    if how == "button":
+        page["#send"].click()
+    else:
+        page.press(Keys.ESCAPE)
+    page.settle()
+
+    page.wait(proxy.left.is_set)
+    assert page.replies[0].startswith(start)
+    assert page[".facts"].text == "Stopped"
+    assert (page.problem, page.draft) == ("", ("next", []))
+
+
+def test_retry_and_edit_replace_the_last_turn(page, proxy):
+    page.ask("the tide")
+    page.ask("the ship")
+    greedy = page.replies
+
+    page.configure(temperature=2)
+    page.act("#retry")
+    assert proxy.bodies[-1]["messages"] == proxy.bodies[-2]["messages"]
+    assert [new == old for new, old in zip(page.replies, greedy, strict=True)] == [True, False]
+
+    page["#message"].send_keys("half a thought")
+    page["#edit"].click()
+    page.press(" sank")
+    page["#cancel-edit"].click()
+    assert page.draft == ("half a thought", [])
+
+    page["#edit"].click()
+    page.ask(" sailed")
+    assert len(proxy.bodies[-1]["messages"]) == 3
+    assert page.draft == ("half a thought", [])
+    page.reload()
+    assert page.questions == ["the tide", "the ship sailed"]
+
+
+def test_everything_survives_a_reload_until_a_new_chat(page, proxy, story):
+    page.configure(system="Be brief.")
+    page.attach(story)
+    page.ask("the keeper")
+    page.attach(story)
+    page["#message"].send_keys("half a thought")
+    before = page.texts("article"), page.legend
+
+    page.reload()
+    assert (page.texts("article"), page.legend) == before
+    assert page.draft == ("half a thought", [story.name])
+    page.act("#retry")
+    assert proxy.bodies[1] == proxy.bodies[0]
+
+    page["#new-chat"].click()
+    page["#keep-chat"].click()
+    assert page.questions == ["the keeper"]
+    page["#new-chat"].click()
+    page["#delete-chat"].click()
+    page.reload()
+    assert page.questions == []
+    assert not page["#memory"].is_displayed()
+
+
+def test_a_reload_in_mid_reply_keeps_its_start(page, proxy):
+    proxy.cut = (3, None)
+    page.submit("the tide")
+    page.wait(lambda: "".join(page.replies))
+    page.reload()
+    assert page.questions == ["the tide"]
+    assert page.replies[0]
+    assert page[".facts"].text == "Cut off before its end"
+
+
+def test_two_tabs_share_one_chat(page, proxy, browser):
+    first = browser.current_window_handle
+    browser.switch_to.new_window()
+    page.open(proxy.url).ask("the tide")
+    browser.close()
+    browser.switch_to.window(first)
+
+    page.wait(lambda: page.questions == ["the tide"])
+    page.ask("the ship")
+    assert len(proxy.bodies[-1]["messages"]) == 3
+
+
+def test_a_long_chat_is_shown_in_part_and_sent_whole(page, proxy):
+    reply = {"text": "a", "finish": "stop"}
+    turns = [{"id": i, "question": {"text": f"q{i}", "files": []}, "reply": reply} for i in range(60)]
+    page.script("return import('./store.js').then((store) => arguments[0].forEach(store.saveTurn))", turns)
+    page.reload()
+    pasted = "the long wave " * 200
+    page.script("arguments[0].value = arguments[1]", page["#message"], pasted)
+    page.ask("")
+
+    assert len(proxy.bodies[0]["messages"]) == 121
+    assert proxy.bodies[0]["messages"][-1]["content"] == pasted
+    assert len(page.questions) == 50
+    assert len(page.questions[-1]) < len(pasted)
+    below_view = "return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight"
+    page.wait(lambda: page.script(below_view) < 2)
+
+    page[".question button"].click()
+    page["#earlier"].click()
+    assert page.questions == [f"q{number}" for number in range(60)] + [pasted]
+
+
+def test_the_keyboard_is_enough(page):
+    def tab_to(name):
+        for _ in range(12):
+            ActionChains(page.browser).key_down(Keys.SHIFT).send_keys(Keys.TAB).key_up(Keys.SHIFT).perform()
+            if page.browser.switch_to.active_element.accessible_name == name:
+                return
+        pytest.fail(f"Tab does not reach {name}")
+
+    page.reload()
+    page.press(Keys.ENTER, "one")
+    ActionChains(page.browser).key_down(Keys.SHIFT).send_keys(Keys.ENTER).key_up(Keys.SHIFT).perform()
+    page.press("two", Keys.ENTER)
+    page.settle()
+    assert page.questions == ["one\ntwo"]
+
+    tab_to("Retry")
+    page.press(Keys.ENTER)
+    page.settle()
+    assert page.browser.switch_to.active_element.accessible_name == "Send"
+
+    tab_to("Settings")
+    page.press(Keys.ENTER, "Be brief.", Keys.ESCAPE, Keys.ENTER)
+    assert page.browser.switch_to.active_element.accessible_name == "System prompt"
+    assert page["#system"].get_property("value") == ""
+
+
+def test_a_screen_reader_gets_a_name_for_every_control(page, story):
+    page.ask("the tide")
+    page.attach(story)
+    names = {}
+    for _ in range(2):
+        for node in page.browser.execute_cdp_cmd("Accessibility.getFullAXTree", {})["nodes"]:
+            if not node["ignored"]:
+                names.setdefault(node["role"]["value"], set()).add(node.get("name", {}).get("value", ""))
+        page.script("document.getElementById('open-settings').click()")
+
+    assert all("" not in names[role] for role in ["button", "textbox", "spinbutton", "dialog", "region"])
+    assert {"You", "Longwave"} <= names["heading"]
+    assert f"Remove {story.name}" in names["button"]
+
+
+def test_a_phone_needs_no_sideways_scrolling(phone, page, story, tmp_path):
+    long_name = tmp_path / f"{'x' * 200}.txt"
+    long_name.write_text(story.read_text())
+    page.attach(long_name)
+    page["#message"].send_keys("zebra " + "w" * 100, Keys.ENTER)
+    assert page.draft[0].endswith("w\n")
+    page.act("#send")
+    page.attach(long_name)
+    page["summary"].click()
+    page["#open-settings"].click()
+
+    outside = """return [...document.querySelectorAll("body *:not(svg *)")]
+        .filter(e => e.getBoundingClientRect().right > arguments[0] || e.getBoundingClientRect().left < 0)
+        .map(e => e.outerHTML.slice(0, 80))"""
+    assert page.script(outside, phone) == []

@@ -1,0 +1,146 @@
+"""Files: how they are read, their progress, what is recalled from them, and that text stays text."""
+
+import gzip
+import json
+import random
+
+import pytest
+import tiny_model
+from chat_page import ChatPage
+from selenium.webdriver import Keys
+
+TEXT = "The café's \u201cnaïve\u201d keeper paid 5 \u20ac.\n\nОн ждал. \U0001f30a\n"
+WESTERN = TEXT.splitlines()[0]
+MARKUP = "<img src=x><b>zebra&amp;<script>alert(1)"
+
+SAVED = {
+    "empty": b"",
+    "mark": TEXT.encode("utf-8-sig"),
+    "two marks": ("\ufeff" + TEXT).encode("utf-8-sig"),
+    "crlf": TEXT.replace("\n", "\r\n").encode(),
+    "cr": TEXT.replace("\n", "\r").encode(),
+    "1252": WESTERN.encode("cp1252") + bytes(range(0x80, 0x100)),
+    "mixed": TEXT.encode() + WESTERN.encode("cp1252") + TEXT.encode()[:-2],
+    "ill-formed": b"a line\n\xc0\x80 \xe0\x9f\x80 \xed\xa0\x80 \xf0\x8f\x80\x80 \xf4\x90\x80\x80 \xe2\x82",
+    "broken 16": ("\ufeffa\ud800b\udc00" + TEXT).encode("utf-16-le", "surrogatepass") + b"x",
+    "broken 32": ("\ufeffa\ud800" + TEXT).encode("utf-32-be", "surrogatepass") + b"\0\x11\0\0x",
+    "log": b"\x1b[1mbold\x1b[0m\a\b\0\n",
+    "about pdf": b"%PDF-1.7 is how such a file starts\n",
+    "pdf": b"%PDF-1.4\n1 0 obj\n",
+    "zip": b"PK\3\4" + TEXT.encode(),
+    "gzip": gzip.compress(TEXT.encode()),
+    "png": b"\x89PNG\r\n\x1a\n" + TEXT.encode(),
+    "noise": random.Random(0).randbytes(5000),
+} | {
+    f"{encoding} {bool(mark)}": (mark + TEXT).replace("\n", "\r\n").encode(encoding)
+    for encoding in ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+    for mark in ["", "\ufeff"]
+}
+
+READ_ALL = """
+    const {readFile} = await import("./reader.js");
+    const read = (bytes) => readFile(new File([Uint8Array.from(bytes)], ""));
+    const outcome = (bytes) => read(bytes).then(({text, note}) => [text, note !== ""], () => null);
+    return Promise.all(arguments[0].map(outcome));
+"""
+
+
+def test_files_are_read_as_by_the_program(page, longwave, tiny, tmp_path):
+    draw = random.Random(1)
+    edges = b"a\r\n\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5"
+    files = SAVED | {f"random {i}": b"a line\n" + bytes(draw.choices(edges, k=2000)) for i in range(5)}
+
+    def by_program(data):
+        (tmp_path / "file").write_bytes(data)
+        finished = longwave("tokenize", "-m", tiny, "--json", "-f", tmp_path / "file", check=False)
+        if finished.returncode != 0:
+            return None
+        return [
+            tiny_model.decode(tiny, json.loads(finished.stdout)["ids"]),
+            b"were read as" in finished.stderr,
+        ]
+
+    read = dict(zip(files, page.script(READ_ALL, [list(data) for data in files.values()]), strict=True))
+    assert read == {name: by_program(data) for name, data in files.items()}
+    assert read["utf-16-be False"] == [TEXT, False]
+
+
+def test_several_files_of_which_one_is_refused_and_one_removed(page, proxy, tmp_path):
+    files = {"a.txt": b"", "b.pdf": SAVED["pdf"], "c.txt": b"two", "d.txt": b"caf\xe9\0"}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    page.attach(*(tmp_path / name for name in files))
+    assert page.problem.startswith("b.pdf: This is a PDF")
+    assert "Windows-1252" in page.texts("#attached .hint")[-1]
+
+    page["[aria-label='Remove c.txt']"].click()
+    page.ask("")
+    parts = proxy.bodies[0]["messages"][0]["content"]
+    assert "".join(part["text"] for part in parts) == "File: a.txt\n\n\n\nFile: d.txt\n\ncafé\0"
+    named = {part["source"]: part["text"] for part in parts if "source" in part}
+    assert named == {"a.txt": "", "d.txt": "café\0"}
+    assert len(page.replies) == 1
+
+
+def test_a_dropped_file_is_folded_and_recalled(page, engine, tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text(f"{tiny_model.prose(20)}The zebra hid the key.\n{tiny_model.prose(80, seed=1)}".strip())
+    drag = {"x": 300, "y": 300, "data": {"items": [], "files": [str(notes)], "dragOperationsMask": 1}}
+    for step in ["dragEnter", "dragOver", "drop"]:
+        page.browser.execute_cdp_cmd("Input.dispatchDragEvent", drag | {"type": step})
+    page.wait(lambda: page.texts("#attached button"))
+    assert not page["#drop"].is_displayed()
+    page.ask("Where is the zebra?")
+
+    expected = engine.json("run", "-n", 8, "-f", notes, "Where is the zebra?")
+    [passage] = expected["recalled"]
+    page["summary"].click()
+    assert page["figcaption"].text == f"notes.txt, lines {passage['first_line']}\u2013{passage['last_line']}"
+    assert "The zebra hid the key." in page["blockquote"].text
+    assert page.replies == [expected["text"]]
+    assert page.legend["folded"] == expected["folded_tokens"]
+
+    folded, exact, mark = (page[f"#memory-spans .{kind}"].rect for kind in ["folded", "exact", "recalled"])
+    assert folded["x"] + folded["width"] == pytest.approx(exact["x"], abs=1)
+    assert (mark["x"] - folded["x"]) / folded["width"] == pytest.approx(
+        passage["first_token"] / expected["folded_tokens"], abs=0.02
+    )
+
+
+@pytest.mark.parametrize("ending", ["stop", "reload"])
+def test_a_huge_file_shows_its_progress_and_stays_out_of_the_document(page, tmp_path, ending):
+    (tmp_path / "huge.txt").write_text(tiny_model.prose(1000) * 50)
+    page.attach(tmp_path / "huge.txt")
+    page.submit("the keeper")
+    page.wait(lambda: page.legend.get("folded"))
+    assert 0 < page["#progress-bar"].get_property("position") < 1
+    assert page["#progress-bar"].accessible_name.startswith("Read ")
+    assert page.script("return document.documentElement.outerHTML.length") < 20_000
+
+    page["#message"].send_keys("and more")
+    if ending == "stop":
+        page.press(Keys.ESCAPE)
+        page.settle()
+    else:
+        page.reload()
+    assert (page.questions, page.draft) == ([], ("the keeper\n\nand more", ["huge.txt"]))
+
+
+def test_markup_stays_text(browser, serve, tmp_path):
+    parrot = tmp_path / "<i>model"
+    parrot.mkdir()
+    tiny_model.make_parrot(tiny_model.write_model(parrot), f"{MARKUP}!")
+    file = tmp_path / f"{MARKUP}.txt"
+    file.write_text(f"{tiny_model.prose(5)}{MARKUP}\n{tiny_model.prose(60)}")
+
+    with serve(model=parrot) as server:
+        page = ChatPage(browser).open(server.url)
+        page.configure(temperature=0, max_tokens=1)
+        page.attach(file)
+        page.ask(MARKUP)
+
+    assert (page.questions, page.replies) == ([MARKUP], [f"{MARKUP}!"])
+    for place in [".name", "figcaption", "blockquote"]:
+        assert MARKUP in "".join(page.texts(place))
+    assert "<i>model" in page["#model"].text
+    assert page.texts("b, i, main img, body script") == []
