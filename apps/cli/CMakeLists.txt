@@ -1,13 +1,21 @@
 pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 
-add_executable(longwave
-  main.c arguments.c help.c options.c values.c
-  bench.c chat.c info.c perplexity.c pull.c recall.c run.c serve.c tokenize.c
-  conversation.c intake.c markup.c recalled.c reply.c standing.c trimmer.c turn.c
-  actions.c journal.c paths.c snapshots.c steps.c timeline.c
+# What the Python package shares with the program. Each has its own console.h and signals.h functions.
+add_library(lw_conversation STATIC
+  arguments.c options.c tasks.c values.c
+  conversation.c intake.c markup.c recalled.c standing.c trimmer.c turn.c
+  journal.c snapshots.c timeline.c
   bound.c claim.c note.c session.c
-  examiner.c filler.c keys.c quiz.c scores.c tasks.c
-  download.c input.c lines.c load.c scorer.c supply.c
-  console.c output.c signals.c wording.c)
-target_link_libraries(longwave PRIVATE lw_app_common lw_server lw_stream lw_text lw_hub PkgConfig::LIBEDIT PkgConfig::JANSSON)
+  download.c input.c load.c output.c wording.c)
+target_include_directories(lw_conversation INTERFACE .)
+target_link_libraries(lw_conversation PUBLIC lw_app_common lw_stream lw_text lw_hub)
+
+add_executable(longwave
+  main.c help.c
+  bench.c chat.c info.c perplexity.c pull.c recall.c run.c serve.c tokenize.c
+  actions.c paths.c reply.c steps.c
+  examiner.c filler.c keys.c quiz.c scores.c
+  lines.c scorer.c supply.c
+  console.c signals.c)
+target_link_libraries(longwave PRIVATE lw_conversation lw_server PkgConfig::LIBEDIT)
 set_target_properties(longwave PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

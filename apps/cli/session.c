@@ -135,7 +135,9 @@ static lw_status load_model(cli_session *session)
 lw_status cli_session_open(cli_session *session)
 {
     cli_conversation *conversation = &session->conversation;
-    LW_TRY(load_model(session));
+    if (!session->model) {
+        LW_TRY(load_model(session));
+    }
     LW_TRY(session->is_resumed ? resume(session)
                                : cli_conversation_open(conversation, session->model, &session->settings));
 

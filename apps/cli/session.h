@@ -25,7 +25,7 @@ typedef struct cli_session {
 lw_status cli_session_prepare(cli_session *out, const cli_settings *settings);
 void cli_session_close(cli_session *session);
 
-/* Loads the model, and starts or resumes the conversation. */
+/* Loads the model unless the caller has set it, and starts or resumes the conversation. */
 lw_status cli_session_open(cli_session *session);
 
 /* As cli_conversation_allow_turns(). It must come before any save. */
