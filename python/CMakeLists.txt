@@ -2,5 +2,10 @@
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
 add_library(longwave_python MODULE ${sources} $<TARGET_OBJECTS:lw_base> $<TARGET_OBJECTS:lw_text>
             $<TARGET_OBJECTS:lw_model> $<TARGET_OBJECTS:lw_stream>)
-target_link_libraries(longwave_python PRIVATE lw_stream lw_hub lw_operators)
+target_link_libraries(longwave_python PRIVATE lw_conversation lw_operators)
 target_link_options(longwave_python PRIVATE LINKER:--no-undefined)
+
+if(SKBUILD)
+  install(TARGETS longwave_python DESTINATION longwave)
+  install(TARGETS longwave DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

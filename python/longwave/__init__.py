@@ -2,13 +2,28 @@
 
 from longwave import _native
 from longwave._errors import Error, FormatError, NumericError, UnsupportedError
+from longwave._info import ModelInfo, Passage, StreamInfo
+from longwave._model import Model
+from longwave._options import ReplyOptions, StreamOptions
+from longwave._reply import Reply
+from longwave._stream import Chat, Snapshot, Stream
 
 __version__: str = _native.version()
 
 __all__ = [
+    "Chat",
     "Error",
     "FormatError",
+    "Model",
+    "ModelInfo",
     "NumericError",
+    "Passage",
+    "Reply",
+    "ReplyOptions",
+    "Snapshot",
+    "Stream",
+    "StreamInfo",
+    "StreamOptions",
     "UnsupportedError",
     "__version__",
 ]

@@ -4,8 +4,13 @@ import math
 import numbers
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 UINT32_MAX = 2**32 - 1
 UINT64_MAX = 2**64 - 1
@@ -69,3 +74,22 @@ def path(name: str, value: Any) -> bytes:
         return _terminated(name, os.fsencode(value))
     except UnicodeEncodeError:
         raise ValueError(f"{name} has a character that no file name can have") from None
+
+
+def file(name: str, value: Any) -> bytes:
+    """A path, in which "-" is a file as it is to open(), and not standard input as it is to the program."""
+    encoded = path(name, value)
+    return b"./-" if encoded == b"-" else encoded
+
+
+def tokens(name: str, value: Any, count: int) -> NDArray[np.int32]:
+    """A copy, which no other thread can change once it has been checked, of ids below `count`."""
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise _wrong_type(name, "a sequence of integers", value)
+    ids = np.array(value if hasattr(value, "__len__") else list(value))
+    if ids.ndim != 1:
+        raise ValueError(f"{name} must have one axis, not shape {ids.shape}")
+    if ids.dtype.kind not in "iu" or (ids.size > 0 and not 0 <= ids.min() <= ids.max() < count):
+        for index, item in enumerate(ids.tolist()):
+            integer(f"{name}[{index}]", item, 0, count - 1)
+    return ids.astype(np.int32)

@@ -47,18 +47,19 @@ def _load() -> ctypes.CDLL:
 _library = _load()
 
 
-def function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+def function(name: str, result: Any, *arguments: Any, holds_gil: bool = False) -> Callable[..., Any]:
     """A function of the library, given the ctypes of its result and arguments."""
-    return ctypes.CFUNCTYPE(result, *arguments)((name, _library))
+    prototype = ctypes.PYFUNCTYPE if holds_gil else ctypes.CFUNCTYPE
+    return prototype(result, *arguments)((name, _library))
 
 
 _last_error = function("lw_last_error", ctypes.c_char_p)
 
 
-def check(status: int) -> None:
+def check(status: int, reword: Callable[[str], str] = str) -> None:
     """Raises the exception for an lw_status. Call it on the thread that got the status."""
     if status != 0:
-        raise _EXCEPTIONS.get(status, Error)(_last_error().decode(errors="replace"))
+        raise _EXCEPTIONS.get(status, Error)(reword(_last_error().decode(errors="replace")))
 
 
 def checked(name: str, *arguments: Any) -> Callable[..., None]:

@@ -48,7 +48,7 @@ def borrow(
         (description.data or 0) + description.byte_offset, dtype, sizes, strides, (value, capsule)
     )
     if shape is not None:
-        _check_shape(name, sizes, shape)
+        check_shape(name, sizes, shape)
     if math.prod(sizes) == 0:
         return tensor
 
@@ -83,7 +83,7 @@ def _dense(sizes: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
 
-def _check_shape(name: str, sizes: tuple[int, ...], wanted: Sequence[int | str]) -> None:
+def check_shape(name: str, sizes: tuple[int, ...], wanted: Sequence[int | str]) -> None:
     fits = len(sizes) == len(wanted) and all(
         isinstance(want, str) or want == size for size, want in zip(sizes, wanted, strict=True)
     )

@@ -1,8 +1,11 @@
 """Fixtures for the Python package, which runs in place, on the library in build/."""
 
 import os
+import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
+import longwave
 import pytest
 import tiny_model
 from huggingface_hub import snapshot_download
@@ -24,3 +27,31 @@ def smollm() -> Path:
 def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The folder of a tiny random model, whose greedy replies never end by themselves."""
     return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def engine(tiny: Path) -> longwave.Model:
+    return longwave.Model(tiny, threads=1)
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """About 1,500 of the tiny model's tokens. Line 21 is the only one about a zebra."""
+    path = tmp_path_factory.mktemp("texts") / "story.txt"
+    text = tiny_model.prose(20) + "The zebra kept a quartz jug.\n" + tiny_model.prose(80, seed=1)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def program(tiny: Path) -> Callable[..., str]:
+    """Runs the program on the tiny model, and gives its output. Set LONGWAVE if it is not build/longwave."""
+    path = os.environ.get("LONGWAVE", Path(__file__).parents[2] / "build" / "longwave")
+
+    def run(*words: object, stdin: str = "") -> str:
+        command = [str(word) for word in (path, *words, "-m", tiny, "-t", 1)]
+        finished = subprocess.run(command, input=stdin.encode(), capture_output=True, timeout=600)
+        assert finished.returncode == 0, finished.stderr.decode()
+        return finished.stdout.decode()
+
+    return run

@@ -1,0 +1,151 @@
+"""The keyword arguments that several methods share, and their form in C."""
+
+import ctypes
+from collections.abc import Callable, Iterable, Mapping
+from ctypes import POINTER, c_char_p, c_float, c_int32, c_size_t, c_uint32, c_uint64, sizeof
+from typing import Any, TypedDict, get_args
+
+from longwave import _arguments, _host
+from longwave._info import Attention
+
+_MOST_SEED = 2**53  # a state file holds it in JSON
+
+
+class StreamOptions(TypedDict, total=False):
+    """The program's options of the same names. None means the default."""
+
+    attention: Attention | None
+    window: int | None
+    cells: int | None
+    memory: int | str | None  #: instead of window and cells: bytes, or a size such as "200M"
+    horizon: int | None
+    recall: bool | None
+    recall_slots: int | None
+    tape_limit: int | str | None
+    tape_folder: _arguments.Path | None
+    seed: int | None  #: of the stream's random numbers; random by default
+
+
+class ReplyOptions(TypedDict, total=False):
+    """How a reply is sampled, and when it ends. None means the default."""
+
+    max_tokens: int | None  #: 512 by default
+    temperature: float | None  #: 0, the default, always takes the likeliest token
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    logit_bias: Mapping[int, float] | None  #: by token, from -100 to 100
+    stop: str | Iterable[str] | None  #: the reply ends before the first of these
+    seed: int | None  #: restarts the stream's random numbers for this reply
+
+
+def _given(options: Mapping[str, Any], known: type) -> dict[str, Any]:
+    for name in options:
+        if name not in known.__annotations__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _attention(name: str, value: Any) -> bytes:
+    _arguments.choice(name, value, get_args(Attention))
+    return str(value).encode()
+
+
+def _size(name: str, value: Any) -> bytes | int:
+    if isinstance(value, str):
+        return _arguments.c_string(name, value)
+    return _arguments.integer(name, value, 0, _arguments.UINT64_MAX)
+
+
+def _switch(name: str, value: Any) -> bytes:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return b"on" if value else b"off"
+
+
+_STREAM_CHECKS: dict[str, Callable[[str, Any], bytes | int]] = {
+    "attention": _attention,
+    "memory": _size,
+    "recall": _switch,
+    "tape_limit": _size,
+    "tape_folder": _arguments.path,
+}
+
+
+def for_stream(options: StreamOptions) -> tuple[dict[str, bytes | int | None], int | None]:
+    """The values for _host.words(), and the seed."""
+    given = _given(options, StreamOptions)
+    seed = _arguments.integer("seed", given.pop("seed"), 0, _MOST_SEED) if "seed" in given else None
+    return {name: _STREAM_CHECKS.get(name, _arguments.integer)(name, given[name]) for name in given}, seed
+
+
+class _Bias(ctypes.Structure):
+    _fields_ = (("token", c_int32), ("bias", c_float))
+
+
+class _Sampling(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("temperature", c_float),
+        ("top_k", c_uint32),
+        ("top_p", c_float),
+        ("min_p", c_float),
+        ("presence_penalty", c_float),
+        ("frequency_penalty", c_float),
+        ("biases", POINTER(_Bias)),
+        ("bias_count", c_size_t),
+    )
+
+
+class Generation(ctypes.Structure):
+    """lw_generate_options, as far as it is used. It keeps alive what it points to."""
+
+    _fields_ = (
+        ("size", c_size_t),
+        ("max_tokens", c_uint64),
+        ("sampling", POINTER(_Sampling)),
+        ("stop", POINTER(c_char_p)),
+        ("stop_count", c_size_t),
+    )
+
+
+def _sampling(given: Mapping[str, Any]) -> _Sampling:
+    """The library checks the ranges."""
+    sampling = _Sampling(sizeof(_Sampling), top_k=_arguments.integer("top_k", given.get("top_k", 0)), top_p=1)
+    for name in given.keys() & {"temperature", "top_p", "min_p", "presence_penalty", "frequency_penalty"}:
+        setattr(sampling, name, _arguments.real(name, given[name]))
+
+    logit_bias = given.get("logit_bias", {})
+    if not isinstance(logit_bias, Mapping):
+        raise TypeError(f"logit_bias must be a mapping, not {type(logit_bias).__name__}")
+    biases = [
+        _Bias(
+            _arguments.integer("a key of logit_bias", token, 0, 2**31 - 1),
+            _arguments.real("logit_bias", bias),
+        )
+        for token, bias in logit_bias.items()
+    ]
+    sampling.biases = (_Bias * len(biases))(*biases)
+    sampling.bias_count = len(biases)
+    return sampling
+
+
+def for_reply(options: ReplyOptions) -> tuple[Generation, int | None]:
+    """The options, and the seed."""
+    given = _given(options, ReplyOptions)
+    stop = given.get("stop", ())
+    stops = [_arguments.c_string("stop", text) for text in (stop if _is_collection(stop) else [stop])]
+    generation = Generation(
+        sizeof(Generation),
+        _arguments.integer("max_tokens", given.get("max_tokens", 512), 0, _arguments.UINT64_MAX),
+        ctypes.pointer(_sampling(given)),
+        _host.strings(stops),
+        len(stops),
+    )
+    return generation, _arguments.integer("seed", given["seed"], 0, _MOST_SEED) if "seed" in given else None
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)

@@ -1,0 +1,155 @@
+"""Streams: of raw text, and of a chat."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterable
+from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from longwave import _arguments, _handle, _host, _info, _native, _session
+from longwave._arguments import Path
+from longwave._handle import Handle
+from longwave._info import Passage, StreamInfo
+from longwave._options import ReplyOptions
+from longwave._reply import Reply
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_read_text = _host.hosted("lw_python_read_text", c_void_p, c_char_p, c_size_t, c_int)
+_read_file = _host.hosted("lw_python_read_file", c_void_p, c_char_p)
+_read_tokens = _host.hosted("lw_python_read_tokens", c_void_p, c_void_p, c_size_t)
+_recall = _host.hosted("lw_python_recall", c_void_p, c_char_p, c_size_t)
+_write_message = _host.hosted(
+    "lw_python_write_message", c_void_p, c_void_p, c_size_t, c_char_p, c_size_t, c_bool
+)
+_save = _host.hosted("lw_python_save", c_void_p, c_char_p)
+_take = _host.hosted("lw_python_snapshot_take", c_void_p, c_void_p)
+_restore = _native.checked("lw_python_snapshot_restore", c_void_p, c_void_p)
+_free_snapshot = _native.function("lw_python_snapshot_free", None, c_void_p)
+_logits = _native.function("lw_stream_logits", ctypes.POINTER(ctypes.c_float), c_void_p)
+
+
+class Snapshot(_handle.Closing):
+    """A stream at one moment, from its snapshot(). It takes about as much memory as the stream's state."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle: Handle | None = handle
+
+    def close(self) -> None:
+        """Frees the memory."""
+        self._handle = None
+
+
+class _Sequence(_handle.Closing):
+    """What streams and chats share."""
+
+    def __init__(self, session: _session.Session, vocab_size: int) -> None:
+        self._session = session
+        self._vocab_size = vocab_size
+
+    def close(self) -> None:
+        """Frees the state and deletes the tape, once any call that is under way has returned."""
+        self._session.close()
+
+    @property
+    def info(self) -> StreamInfo:
+        """The settings, and how many tokens are held exactly and how many are folded."""
+        return self._session.use(lambda handle: _info.of_stream(_session.stream_of(handle)))
+
+    @property
+    def recalled(self) -> list[Passage]:
+        """The passages that the latest question brought back, in the order in which they were first read."""
+        return self._session.use(lambda handle: _info.passages(_session.stream_of(handle)))
+
+    @property
+    def logits(self) -> NDArray[np.float32] | None:
+        """A copy of the logits for the next token. None at first, and after reading was interrupted."""
+
+        def copy(handle: Handle) -> NDArray[np.float32] | None:
+            row = _logits(_session.stream_of(handle))
+            return np.ctypeslib.as_array(row, (self._vocab_size,)).copy() if row else None
+
+        return self._session.use(copy)
+
+    def snapshot(self) -> Snapshot:
+        """A copy in memory, for restore()."""
+        session = self._session
+        taken = Handle("snapshot", _free_snapshot, needs=_handle.require("stream", session.model))
+        session.change(_take, taken.out)
+        return Snapshot(taken)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Goes back to a snapshot of this stream, random numbers included, any number of times.
+
+        That makes the later snapshots stale, and they then raise ValueError.
+        """
+        if not isinstance(snapshot, Snapshot):
+            raise TypeError(f"snapshot must be a Snapshot, not {type(snapshot).__name__}")
+        taken = _handle.require("snapshot", snapshot._handle)
+        self._session.change(lambda _listener, handle: _restore(handle, taken))
+
+    def save(self, path: Path) -> None:
+        """Writes a state file, which the model can load again, as can `longwave run --state`.
+
+        Whatever happens, the file has its old content or the new. Only a state file is ever replaced.
+        """
+        self._session.change(_save, _arguments.file("path", path))
+
+
+class Stream(_Sequence):
+    """Raw text of any length, which the model continues. It comes from Model.stream()."""
+
+    def read(self, text: str, *, special: bool = False) -> None:
+        """Reads text. The first gets a BOS if the model wants one, and no token spans two calls.
+
+        What looks like a special token stays text, unless `special` is set.
+        """
+        encoded = _arguments.text("text", text)
+        self._session.change(_read_text, encoded, len(encoded), bool(special))
+
+    def read_file(self, path: Path) -> None:
+        """Reads a text file or a pipe in fixed memory, in any encoding that the program takes."""
+        self._session.change(_read_file, _arguments.file("path", path))
+
+    def read_tokens(self, tokens: Iterable[int] | ArrayLike) -> None:
+        """Reads ids, and adds no BOS."""
+        ids = _arguments.tokens("tokens", tokens, self._vocab_size)
+        self._session.change(_read_tokens, ids.ctypes.data, len(ids))
+
+    def recall(self, question: str) -> list[Passage]:
+        """Brings back the passages that match a question, and returns them. Then read the question."""
+        encoded = _arguments.text("question", question)
+        self._session.change(_recall, encoded, len(encoded))
+        return self.recalled
+
+    def generate(self, **options: Unpack[ReplyOptions]) -> Reply:
+        """Continues the text, as the result is iterated."""
+        return Reply(self._session, options)
+
+
+class Chat(_Sequence):
+    """A conversation of any length, with the tokens of `longwave chat`. It comes from Model.chat()."""
+
+    def read(self, text: str) -> None:
+        """Reads text now, as a paragraph of the next message."""
+        encoded = _arguments.text("text", text)
+        self._session.change(_write_message, None, 0, encoded, len(encoded), False)
+
+    def read_file(self, path: Path) -> None:
+        """Reads a text file or a pipe now, in fixed memory, as a part of the next message."""
+        self._session.change(_write_message, _host.strings([_arguments.file("path", path)]), 1, b"", 0, False)
+
+    def send(self, message: str, **options: Unpack[ReplyOptions]) -> Reply:
+        """Recalls the passages that match the message, and reads it. The reply comes as it is iterated."""
+        encoded = _arguments.text("message", message)
+        listener = self._session.listener
+        return Reply(
+            self._session,
+            options,
+            lambda handle: _write_message(listener, handle, None, 0, encoded, len(encoded), True),
+        )
