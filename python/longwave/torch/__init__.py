@@ -1,0 +1,12 @@
+"""Longwave's operators for PyTorch, on the CPU. They work under autograd and torch.compile.
+
+Tensors may have any strides, and are float32, float16 or bfloat16, in any mix. The arithmetic is in float32,
+and a result has the type of the first argument, under autocast too.
+"""
+
+from longwave.torch._glu import glu
+from longwave.torch._rectify import rectify
+from longwave.torch._taylor import taylor_attention
+from longwave.torch._torus_rope import torus_rope
+
+__all__ = ["glu", "rectify", "taylor_attention", "torus_rope"]
