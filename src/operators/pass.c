@@ -23,6 +23,15 @@ static lw_row row_at(const lw_desk *d, const lw_view *view, place at)
     return lw_view_row_at(view, at.head, token_at(d, at));
 }
 
+/* The same, for floats. It also asks for the row of a later token: the hardware loses track of these short
+ * bursts between the products, and more so where tokens lie far apart. */
+static inline lw_row streamed_row(const lw_desk *d, const lw_view *view, place at, size_t size)
+{
+    place later = {at.head, lw_min(at.step + LW_PANEL, d->pass->tokens - 1)};
+    lw_prefetch(row_at(d, view, later).data, size * (size_t)lw_item_bytes(view->item));
+    return row_at(d, view, at);
+}
+
 static bool key_counts(const lw_desk *d, place at)
 {
     return !d->pass->call->mask || *(const uint8_t *)row_at(d, &d->mask, at).data;
@@ -116,21 +125,21 @@ static float load_key(const lw_desk *d, float *x, float *y, place at)
     if (!key_counts(d, at)) {
         return load_nothing(d, x, y);
     }
-    lw_row_load(x, row_at(d, &d->k, at), 1, d->chunk.key_size);
-    lw_row_load(y, row_at(d, &d->v, at), 1, d->chunk.value_size);
+    lw_row_load(x, streamed_row(d, &d->k, at, d->chunk.key_size), 1, d->chunk.key_size);
+    lw_row_load(y, streamed_row(d, &d->v, at, d->chunk.value_size), 1, d->chunk.value_size);
     return 1;
 }
 
 static float load_query(const lw_desk *d, float *x, float *y, place at)
 {
     const lw_chunk *c = &d->chunk;
-    lw_row_load(x, row_at(d, &d->q, at), d->pass->call->scale, c->key_size);
+    lw_row_load(x, streamed_row(d, &d->q, at, c->key_size), d->pass->call->scale, c->key_size);
     if (d->pass->kind == LW_PASS_FORWARD) {
         return 0;
     }
-    float total = *(const float *)row_at(d, &d->totals, at).data;
-    lw_row_load(y, row_at(d, &d->out_gradient, at), inverse_of(total), c->value_size);
-    lw_row_load(d->out_row, row_at(d, &d->out, at), 1, c->value_size);
+    float total = *(const float *)streamed_row(d, &d->totals, at, 1).data;
+    lw_row_load(y, streamed_row(d, &d->out_gradient, at, c->value_size), inverse_of(total), c->value_size);
+    lw_row_load(d->out_row, streamed_row(d, &d->out, at, c->value_size), 1, c->value_size);
     return -c->kernels->dot(y, d->out_row, c->row_stride);
 }
 
@@ -203,9 +212,9 @@ static void store_panels(const lw_desk *d, const lw_view *view, const float *pan
                 memset(result, 0, size * sizeof(float));
             }
             if (d->pass->kind == LW_PASS_FORWARD && d->pass->call->totals) {
-                *(float *)row_at(d, &d->totals, at).data = panel[lane];
+                *(float *)streamed_row(d, &d->totals, at, 1).data = panel[lane];
             }
-            lw_row_store(row_at(d, view, at), result, factor_of(d, panel[lane]), size);
+            lw_row_store(streamed_row(d, view, at, size), result, factor_of(d, panel[lane]), size);
         }
     }
 }
