@@ -8,7 +8,7 @@
 static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns, size_t depth, bool regular)
 {
     bool transposed = !regular && pick(h, 0, 1);
-    bool in_panels = regular || pick(h, 0, 1);
+    bool in_panels = regular || (columns % LW_PANEL == 0 && pick(h, 0, 1));
     lw_gemm g = {.c_stride = columns + (regular ? 0 : pick(h, 0, 5)),
                  .a_stride = transposed ? 1 : depth,
                  .a_step = transposed ? rows : 1,
@@ -74,7 +74,8 @@ void check_gemm(harness *h)
 {
     for (lw_type type = LW_F32; type <= LW_BYTES; type++) {
         for (size_t rows = 1; rows <= 20; rows++) {
-            lw_gemm g = random_gemm(h, type, rows, LW_PANEL * pick(h, 1, 4), pick(h, 1, 70), false);
+            size_t columns = type == LW_F32 ? LW_HALF_PANEL * pick(h, 1, 8) : LW_PANEL * pick(h, 1, 4);
+            lw_gemm g = random_gemm(h, type, rows, columns, pick(h, 1, 70), false);
             check_one(h, &g);
             release(h);
         }

@@ -109,12 +109,23 @@ static const struct {
     const char *name;
     void (*run)(harness *h);
 } checks[] = {
-    {"gemm", check_gemm},         {"product", check_product},
-    {"quantise", check_quantise}, {"conversions", check_conversions},
-    {"gate", check_gate},         {"rectify", check_rectify},
-    {"cap", check_cap},           {"linear", check_linear},
-    {"halves", check_halves},     {"angles", check_angles},
-    {"softmax", check_softmax},   {"cheapest", check_cheapest},
+    {"gemm", check_gemm},
+    {"product", check_product},
+    {"quantise", check_quantise},
+    {"conversions", check_conversions},
+    {"gate", check_gate},
+    {"rectify", check_rectify},
+    {"cap", check_cap},
+    {"linear", check_linear},
+    {"halves", check_halves},
+    {"angles", check_angles},
+    {"softmax", check_softmax},
+    {"cheapest", check_cheapest},
+    {"transpose", check_transpose},
+    {"features", check_features},
+    {"series", check_series},
+    {"clip", check_clip},
+    {"gate_back", check_gate_back},
 };
 
 int main(int argc, char **argv)

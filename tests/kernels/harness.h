@@ -52,5 +52,10 @@ void check_halves(harness *h);
 void check_angles(harness *h);
 void check_softmax(harness *h);
 void check_cheapest(harness *h);
+void check_transpose(harness *h);
+void check_features(harness *h);
+void check_series(harness *h);
+void check_clip(harness *h);
+void check_gate_back(harness *h);
 
 #endif
