@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from torch.nn import functional
-
 from longwave._view import view
 from longwave.torch import glu, rectify, taylor_attention, torus_rope
+from torch.nn import functional
 
 TOLERANCES = {torch.float32: 1e-5, torch.float16: 3e-3, torch.bfloat16: 2e-2}
 FREQUENCIES = 1e4 ** -(torch.arange(6, dtype=torch.float64) / 6)

@@ -10,7 +10,7 @@ from longwave.torch import _checks
 
 
 def torus_rope(x: Tensor, positions: Tensor, frequencies: Tensor, *, scale: float = 1.0) -> Tensor:
-    """Turns each pair (x[i], x[i + size / 2]) by position * frequencies[i] radians, and multiplies by `scale`.
+    """Turns each pair (x[i], x[i + size / 2]) by position * frequencies[i] radians, times `scale`.
 
     x is [..., heads, tokens, size]. `positions` is [..., tokens] of integers; its batch axes broadcast.
     `frequencies` is [size / 2], from 0 to pi, and may be float64.
