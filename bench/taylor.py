@@ -38,13 +38,13 @@ def chunked(q: Tensor, k: Tensor, v: Tensor, chunk: int, pairs: Callable[[Tensor
     loads = torch.zeros_like(v[:, :1])
     state = v.new_zeros(len(v), pairs(k[:1, :1]).shape[-1], v.shape[-1])
     parts = []
-    for qs, ks, vs in zip(*(x.split(chunk, 1) for x in (q, k, v)), strict=True):
+    for qs, ks, vs in zip(*(torch.split(x, chunk, 1) for x in (q, k, v)), strict=True):
         near = torch.baddbmm(loads, (1 + (qs @ ks.mT).square()).tril(), vs)
         parts.append(torch.baddbmm(near, pairs(qs), state))
         state = torch.baddbmm(state, pairs(ks).mT, vs)
         loads = loads + vs.sum(1, keepdim=True)
-    total, sums = torch.cat(parts, 1).split([1, v.shape[-1] - 1], -1)
-    return (sums / total).unflatten(0, one.shape[:2])
+    total, sums = torch.split(torch.cat(parts, 1), [1, v.shape[-1] - 1], -1)
+    return torch.unflatten(sums / total, 0, one.shape[:2])
 
 
 def inputs(heads: int, tokens: int, size: int) -> list[Tensor]:

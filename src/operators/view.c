@@ -99,52 +99,54 @@ lw_row lw_view_row(const lw_view *view, size_t index)
 }
 
 /* This and store() are inlined twice, so that the compiler makes vector code for a stride of 1. */
-static inline __attribute__((always_inline)) void load(float *restrict out, lw_row row, float factor,
-                                                       ptrdiff_t length)
+static inline __attribute__((always_inline)) void load(float *restrict out, const void *data, lw_item item,
+                                                       ptrdiff_t stride, float factor, ptrdiff_t length)
 {
-    const float *floats = row.data;
-    const uint16_t *halves = row.data;
-    for (ptrdiff_t i = 0; row.item == LW_ITEM_F32 && i < length; i++) {
-        out[i] = factor * floats[i * row.stride];
+    const float *floats = data;
+    const uint16_t *halves = data;
+    for (ptrdiff_t i = 0; item == LW_ITEM_F32 && i < length; i++) {
+        out[i] = factor * floats[i * stride];
     }
-    for (ptrdiff_t i = 0; row.item == LW_ITEM_BF16 && i < length; i++) {
-        out[i] = factor * lw_bf16_to_float(halves[i * row.stride]);
+    for (ptrdiff_t i = 0; item == LW_ITEM_BF16 && i < length; i++) {
+        out[i] = factor * lw_bf16_to_float(halves[i * stride]);
     }
-    for (ptrdiff_t i = 0; row.item == LW_ITEM_F16 && i < length; i++) {
-        out[i] = factor * lw_half_to_float(halves[i * row.stride]);
+    for (ptrdiff_t i = 0; item == LW_ITEM_F16 && i < length; i++) {
+        out[i] = factor * lw_half_to_float(halves[i * stride]);
     }
 }
 
-void lw_row_load(float *out, lw_row row, float factor, size_t length)
+void lw_items_load(float *out, const void *data, lw_item item, ptrdiff_t stride, float factor, size_t length)
 {
-    if (row.stride == 1) {
-        load(out, (lw_row){row.data, row.item, 1}, factor, (ptrdiff_t)length);
+    if (stride == 1) {
+        load(out, data, item, 1, factor, (ptrdiff_t)length);
     } else {
-        load(out, row, factor, (ptrdiff_t)length);
+        load(out, data, item, stride, factor, (ptrdiff_t)length);
     }
 }
 
-static inline __attribute__((always_inline)) void store(lw_row row, const float *restrict values,
-                                                        float factor, ptrdiff_t length)
+static inline __attribute__((always_inline)) void store(void *data, lw_item item, ptrdiff_t stride,
+                                                        const float *restrict values, float factor,
+                                                        ptrdiff_t length)
 {
-    float *floats = row.data;
-    uint16_t *halves = row.data;
-    for (ptrdiff_t i = 0; row.item == LW_ITEM_F32 && i < length; i++) {
-        floats[i * row.stride] = factor * values[i];
+    float *floats = data;
+    uint16_t *halves = data;
+    for (ptrdiff_t i = 0; item == LW_ITEM_F32 && i < length; i++) {
+        floats[i * stride] = factor * values[i];
     }
-    for (ptrdiff_t i = 0; row.item == LW_ITEM_BF16 && i < length; i++) {
-        halves[i * row.stride] = lw_float_to_bf16(factor * values[i]);
+    for (ptrdiff_t i = 0; item == LW_ITEM_BF16 && i < length; i++) {
+        halves[i * stride] = lw_float_to_bf16(factor * values[i]);
     }
-    for (ptrdiff_t i = 0; row.item == LW_ITEM_F16 && i < length; i++) {
-        halves[i * row.stride] = lw_float_to_half(factor * values[i]);
+    for (ptrdiff_t i = 0; item == LW_ITEM_F16 && i < length; i++) {
+        halves[i * stride] = lw_float_to_half(factor * values[i]);
     }
 }
 
-void lw_row_store(lw_row row, const float *values, float factor, size_t length)
+void lw_items_store(void *data, lw_item item, ptrdiff_t stride, const float *values, float factor,
+                    size_t length)
 {
-    if (row.stride == 1) {
-        store((lw_row){row.data, row.item, 1}, values, factor, (ptrdiff_t)length);
+    if (stride == 1) {
+        store(data, item, 1, values, factor, (ptrdiff_t)length);
     } else {
-        store(row, values, factor, (ptrdiff_t)length);
+        store(data, item, stride, values, factor, (ptrdiff_t)length);
     }
 }

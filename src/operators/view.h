@@ -84,8 +84,21 @@ static inline lw_row lw_row_from(lw_row row, size_t first)
     return row;
 }
 
+/* These take a row in parts. Whole, it would be passed through memory, at a cost above that of a short row.
+ */
+void lw_items_load(float *out, const void *data, lw_item item, ptrdiff_t stride, float factor, size_t length);
+void lw_items_store(void *data, lw_item item, ptrdiff_t stride, const float *values, float factor,
+                    size_t length);
+
 /* out = factor * row, and the reverse, for a row of LW_FLOATS. */
-void lw_row_load(float *out, lw_row row, float factor, size_t length);
-void lw_row_store(lw_row row, const float *values, float factor, size_t length);
+static inline void lw_row_load(float *out, lw_row row, float factor, size_t length)
+{
+    lw_items_load(out, row.data, row.item, row.stride, factor, length);
+}
+
+static inline void lw_row_store(lw_row row, const float *values, float factor, size_t length)
+{
+    lw_items_store(row.data, row.item, row.stride, values, factor, length);
+}
 
 #endif
