@@ -1,0 +1,8 @@
+"""Longwave's operators for JAX, on the CPU. They work under jit, vmap and grad, and on sharded arrays."""
+
+from longwave import _extras
+
+with _extras.needed("jax"):
+    from longwave.jax._operators import glu, rectify, taylor_attention, torus_rope
+
+__all__ = ["glu", "rectify", "taylor_attention", "torus_rope"]
