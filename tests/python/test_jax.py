@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
-from longwave.jax import glu, rectify, taylor_attention, torus_rope
+from longwave.jax import glu, rectify, taylor_attention, torus_rope, wave_attention
 
 FREQUENCIES = 10_000.0 ** -np.linspace(0, 1, 4, endpoint=False)
 TOKENS = 70
@@ -149,24 +149,30 @@ def collectives(compiled):
     )
 
 
-@each_kernel
-@pytest.mark.parametrize("way", ["automatic", "explicit", "shard_map", "mapped"])
-def test_data_and_heads_are_sharded_without_gathering(case, way):
-    operator, formula, shapes = CASES[case]
+each_way = pytest.mark.parametrize("way", ["automatic", "explicit", "shard_map", "mapped"])
+
+
+def shard(operator, inputs, way):
+    """Splits the data and the heads of every input that has them."""
     kind = AxisType.Explicit if way == "explicit" else AxisType.Auto
     mesh = jax.make_mesh((2, 2), ("data", "heads"), axis_types=(kind, kind))
-    specs = tuple(P("data", "heads") if len(shape) == 4 else P() for shape in shapes)
+    specs = tuple(P("data", "heads") if x.ndim > 1 else P() for x in inputs)
     if way == "shard_map":
         operator = jax.shard_map(operator, mesh=mesh, in_specs=specs, out_specs=specs[0])
     if way == "mapped":
-        operator = jax.vmap(operator, [0 if len(shape) == 4 else None for shape in shapes])
+        operator = jax.vmap(operator, [0 if x.ndim > 1 else None for x in inputs])
+    return operator, jax.device_put(inputs, [NamedSharding(mesh, spec) for spec in specs])
 
+
+@each_kernel
+@each_way
+def test_data_and_heads_are_sharded_without_gathering(case, way):
+    operator, formula, shapes = CASES[case]
     inputs = draw(shapes)
-    sharded = [jax.device_put(x, NamedSharding(mesh, spec)) for x, spec in zip(inputs, specs, strict=True)]
+    operator, sharded = shard(operator, inputs, way)
     compiled = jax.jit(with_gradients(operator)).lower(*sharded).compile()
-    assert collectives(compiled) == (
-        {"all-reduce"} if case == "rectify" else set()
-    )  # to sum the gain's gradient
+    to_sum_the_gains_gradient = {"all-reduce"} if case == "rectify" else set()
+    assert collectives(compiled) == to_sum_the_gains_gradient
     found = compiled(*sharded)
     assert found[0].addressable_shards[0].data.shape[:2] == (1, 2)
     check(found, formula, inputs)
@@ -189,6 +195,63 @@ def test_a_shard_map_may_leave_axes_to_the_compiler():
     inputs = draw(QKV)
     sharded = jax.device_put(inputs, NamedSharding(mesh, P("data", "heads")))
     check(jax.jit(with_gradients(operator))(*sharded), taylor_formula, inputs)
+
+
+WAVE = functools.partial(wave_attention, frequencies=FREQUENCIES, window=20, cells=50, horizon=200)
+
+
+def long_qkv(tokens=300):
+    return draw([(2, heads, tokens, 8) for heads in (4, 2, 2)])
+
+
+def test_wave_attention_is_softmax_attention_until_its_state_is_full():
+    q, k, v = long_qkv(TOKENS)
+    mask = np.broadcast_to(MASK, (2, TOKENS))
+    out, _ = WAVE(q, k, v, mask=mask, window=TOKENS, scale=0.5, cap=3)
+
+    q, k, v = (x[..., MASK, :].repeat(4 // x.shape[1], 1).astype(np.float64) for x in (q, k, v))
+    turns = np.exp(1j * np.outer(np.arange(MASK.sum()), FREQUENCIES))
+    q, k = ((x[..., :4] + 1j * x[..., 4:]) * turns for x in (q, k))
+    weights = np.tril(np.exp(3 * np.tanh(0.5 * (q @ k.conj().swapaxes(-1, -2)).real / 3)))
+    np.testing.assert_allclose(out[..., MASK, :], weights @ v / weights.sum(-1, keepdims=True), atol=4e-3)
+    assert not out[..., ~MASK, :].any()
+
+
+def test_a_loop_carries_the_wave_state_and_leaves_the_first_alone():
+    def step(state, qkv):
+        out, state = WAVE(*qkv, state=state)
+        return state, out
+
+    inputs = long_qkv()
+    expected, last = WAVE(*inputs)
+    empty = jnp.zeros_like(last)
+    state, pieces = jax.lax.scan(step, empty, [np.stack(np.split(x, 4, axis=2)) for x in inputs])
+    np.testing.assert_array_equal(np.concatenate(pieces, axis=2), expected)
+    np.testing.assert_array_equal(state, last)
+    np.testing.assert_array_equal(WAVE(*inputs, state=empty)[1], last)
+    assert not empty.any()
+
+
+@each_way
+def test_wave_attention_is_sharded_without_gathering(way):
+    def attend(q, k, v, state):
+        return WAVE(q, k, v, state=state)
+
+    inputs = [*long_qkv(), WAVE(*long_qkv())[1]]
+    operator, sharded = shard(attend, inputs, way)
+    compiled = jax.jit(operator).lower(*sharded).compile()
+    assert not collectives(compiled)
+    for found, expected in zip(compiled(*sharded), attend(*inputs), strict=True):
+        assert found.addressable_shards[0].data.shape[:2] == (1, expected.shape[1] // 2)
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_wave_attention_has_no_gradient_but_may_stand_beside_one():
+    q, k, v = long_qkv()
+    with pytest.raises(longwave.UnsupportedError, match="for inference, and has no gradient"):
+        jax.jit(jax.grad(lambda k: WAVE(q, k, v)[0].sum()))(k)
+    gradient = jax.grad(lambda weight: (weight * WAVE(q, k, v)[0]).sum())(np.ones_like(q))
+    np.testing.assert_array_equal(gradient, WAVE(q, k, v)[0])
 
 
 def test_a_second_derivative_is_a_clear_error():
@@ -219,6 +282,10 @@ ONES = np.ones((2, 5, 8), np.float32)
             "mask must have shape",
         ),
         (lambda: taylor_attention(ONES, ONES, ONES, state=ONES), ValueError, "state must have shape"),
+        (lambda: WAVE(ONES, ONES, ONES[..., :4]), ValueError, "v must have shape"),
+        (lambda: WAVE(*[ONES[..., :7]] * 3), ValueError, "q must have an even head size"),
+        (lambda: WAVE(ONES, ONES, ONES, state=ONES), TypeError, "state must be uint8"),
+        (lambda: WAVE(ONES, ONES, ONES, window=0), ValueError, "window must be"),
         (lambda: rectify(ONES, [1.0] * 8), TypeError, "gain must be a JAX or NumPy array"),
         (lambda: rectify(ONES, ONES[0, 0], eps=-1), ValueError, "eps must be"),
         (lambda: glu(ONES, ONES[0]), ValueError, "up must have shape"),

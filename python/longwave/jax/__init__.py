@@ -4,5 +4,6 @@ from longwave import _extras
 
 with _extras.needed("jax"):
     from longwave.jax._operators import glu, rectify, taylor_attention, torus_rope
+    from longwave.jax._wave import wave_attention
 
-__all__ = ["glu", "rectify", "taylor_attention", "torus_rope"]
+__all__ = ["glu", "rectify", "taylor_attention", "torus_rope", "wave_attention"]

@@ -53,6 +53,12 @@ def attention(
     return q, k, v, None if mask is None else array("mask", mask, ["bool"], like=(*batch, tokens))
 
 
+def even_head_size(name: str, heads: jax.Array) -> int:
+    if heads.shape[-1] % 2 != 0:
+        raise ValueError(f"{name} must have an even head size, not {heads.shape[-1]}")
+    return heads.shape[-1]
+
+
 def frequencies(value: Any, size: int) -> jax.Array:
     """JAX has no float64 by default, so a NumPy array of those crosses as bytes."""
     if isinstance(value, np.ndarray) and value.dtype == np.float64:

@@ -54,6 +54,11 @@ class Kernel:
         results: Arrays = function({name: arrays[name] for name in self.inner if name in arrays})
         return results
 
+    @functools.partial(jax.jit, static_argnums=0)
+    def run(self, arrays: Arrays) -> Arrays:
+        """The whole call of an operator that has no gradient."""
+        return self(self.align(arrays))
+
     def align(self, arrays: Arrays) -> Arrays:
         """Shards the arrays alike. Call it first, and outside any custom_vjp."""
         return _sharding.align(arrays, self._layout(arrays))

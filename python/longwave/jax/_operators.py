@@ -155,9 +155,8 @@ def torus_rope(
     `frequencies` is [size / 2], from 0 to pi. A NumPy array of float64 keeps its precision.
     """
     x = _checks.array("x", x, least_axes=3)
-    *batch, _, tokens, size = x.shape
-    if size % 2 != 0:
-        raise ValueError(f"x must have an even head size, not {size}")
+    *batch, _, tokens, _ = x.shape
+    size = _checks.even_head_size("x", x)
     arrays = {
         "x": x,
         "positions": _checks.positions(positions, (*batch, tokens)),
