@@ -99,6 +99,16 @@ void lw_pages_free(lw_pages *pages)
     *pages = (lw_pages){0};
 }
 
+void lw_prefer_huge_pages(void *start, size_t bytes)
+{
+#ifdef MADV_HUGEPAGE
+    size_t lead = lw_round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
+    if (bytes >= lead + HUGE_PAGE) {
+        madvise((uint8_t *)start + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+#endif
+}
+
 void *lw_carve(lw_carver *carver, size_t count, size_t item_bytes)
 {
     uint8_t *array = carver->base ? carver->base + carver->used : NULL;

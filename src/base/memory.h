@@ -35,6 +35,9 @@ lw_status lw_pages_claim(lw_pages *out, size_t bytes, const char *purpose);
 /* Fails as lw_pages_alloc() would, for something that is to be allocated in parts. */
 lw_status lw_require_memory(size_t bytes, const char *purpose);
 
+/* A hint, for the whole huge pages within a range. */
+void lw_prefer_huge_pages(void *start, size_t bytes);
+
 /* Asks for all of a range at once, ahead of code that reads it out of order. */
 static inline void lw_prefetch(const void *start, size_t bytes)
 {

@@ -73,6 +73,7 @@ lw_status lw_taylor_forward(const lw_taylor *call)
 {
     LW_TRY(check_call(call));
     LW_TRY(check_optional(call->next_state, "next_state", F32, state_shape(call)));
+    lw_view_expect_writes(call->out);
     lw_pass pass = lw_pass_describe(LW_PASS_FORWARD, call, NULL);
     return lw_sweep(&pass);
 }
@@ -87,6 +88,9 @@ lw_status lw_taylor_backward(const lw_taylor_gradients *gradients, const lw_tayl
     LW_TRY(lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->out));
     LW_TRY(check_optional(gradients->state, "state's gradient", F32, state_shape(call)));
     LW_TRY(check_optional(gradients->next_state, "next_state's gradient", F32, state_shape(call)));
+    lw_view_expect_writes(gradients->q);
+    lw_view_expect_writes(gradients->k);
+    lw_view_expect_writes(gradients->v);
     lw_pass queries = lw_pass_describe(LW_PASS_QUERIES, call, gradients);
     LW_TRY(lw_sweep(&queries));
     lw_pass keys = lw_pass_describe(LW_PASS_KEYS, call, gradients);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 
 typedef struct words {
@@ -88,6 +89,17 @@ lw_view lw_view_part(const lw_view *view, size_t kept, size_t index)
     memcpy(part.shape, view->shape + dropped, kept * sizeof(size_t));
     memcpy(part.strides, view->strides + dropped, kept * sizeof(ptrdiff_t));
     return part;
+}
+
+void lw_view_expect_writes(const lw_view *view)
+{
+    size_t count = 1;
+    for (size_t axis = view->rank; axis-- > 0; count *= view->shape[axis]) {
+        if (view->shape[axis] > 1 && view->strides[axis] != (ptrdiff_t)count) {
+            return;
+        }
+    }
+    lw_prefer_huge_pages(view->data, count * (size_t)lw_item_bytes(view->item));
 }
 
 lw_row lw_view_row(const lw_view *view, size_t index)

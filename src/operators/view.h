@@ -52,6 +52,10 @@ size_t lw_view_count(const lw_view *view, size_t kept);
 /* The last `kept` axes, at the place that is `index` in row-major order among the others. */
 lw_view lw_view_part(const lw_view *view, size_t kept, size_t index);
 
+/* Asks for huge pages under a large output. Allocators map such a block afresh each time, and its page faults
+ * would make a long input cost more for each token than a short one. */
+void lw_view_expect_writes(const lw_view *view);
+
 static inline ptrdiff_t lw_item_bytes(lw_item item)
 {
     static const uint8_t bytes[LW_ITEM_COUNT] = {
