@@ -31,19 +31,26 @@ static json_t *make_chunk(const choice *c, server_piece piece)
     return server_wire_response(&c->job->heading, choices, NULL);
 }
 
-static lw_status add_text(choice *c, const char *text, size_t length)
+static lw_status write_text(choice *c, const char *text, size_t length)
 {
-    if (length == 0) {
-        return LW_OK;
-    }
-    if (fwrite(text, 1, length, c->text) != length) {
-        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
-    }
-    if (!c->job->request.stream) {
+    return length == 0 || fwrite(text, 1, length, c->text) == length
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
+}
+
+static lw_status send_text(choice *c, const char *text, size_t length)
+{
+    if (length == 0 || !c->job->request.stream) {
         return LW_OK;
     }
     server_piece piece = {.text = text, .length = length, .logprobs = release_logprobs(c, c->bytes)};
     return server_outbox_post(c->job->outbox, make_chunk(c, piece));
+}
+
+static lw_status add_text(choice *c, const char *text, size_t length)
+{
+    LW_TRY(write_text(c, text, length));
+    return send_text(c, text, length);
 }
 
 static lw_status add_token(choice *c, lw_token token, const char *text, size_t length)
@@ -80,10 +87,14 @@ static lw_status echo_tokens(choice *c, const lw_tokenizer *tokenizer)
         } else {
             lw_decoder_finish(&text, &length, decoder);
         }
-        status = status == LW_OK ? add_text(c, text, length) : status;
+        status = status == LW_OK ? write_text(c, text, length) : status;
     }
     lw_decoder_free(decoder);
-    return status;
+    LW_TRY(status);
+    if (fflush(c->text) != 0) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
+    }
+    return send_text(c, c->job->reply, c->job->reply_length);
 }
 
 static lw_status begin(choice *c)
@@ -125,9 +136,9 @@ static lw_status generate(lw_finish *finish, choice *c)
     LW_TRY(status);
     LW_TRY(c->status);
 
-    /* Before the client hears of the end, and even if it stopped the reply: it may go on from here at once.
-     */
-    if (c->reading->position > c->reading->end) {
+    /* Before the client hears of the end, and even if it broke the reply off: it may go on from here at once.
+     * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. */
+    if (c->reading->position > c->reading->end && *finish != LW_FINISH_STOP && request->choices == 1) {
         server_reading_keep(c->reading);
     }
     return *finish == LW_FINISH_CANCELLED ? LW_FAIL(LW_CANCELLED, "the reply was cancelled") : LW_OK;

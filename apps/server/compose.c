@@ -6,7 +6,7 @@
 #include "attention/wave.h"
 #include "base/error.h"
 #include "server/locator.h"
-#include "text/layout.h"
+#include "text/frame.h"
 #include "text/question.h"
 #include "text/vocabulary.h"
 
@@ -125,7 +125,19 @@ static size_t count_leading_system(const chat *c)
     return count;
 }
 
-/* Pins all before the first words of the conversation or, if that cannot fit, a half, a quarter and so on. */
+/* Whether the pinned tokens leave at least half of each part of the state that there is without them. */
+static bool leaves_room(lw_stream_info *state, const server_composer *composer,
+                        const lw_stream_options *options)
+{
+    lw_stream_info plain = LW_STREAM_INFO_INIT;
+    return lw_stream_plan(&plain, composer->model, &composer->options, 0) == LW_OK &&
+           lw_stream_plan(state, composer->model, options, 0) == LW_OK &&
+           state->window + state->cells >= (plain.window + plain.cells) / 2 &&
+           state->recall_slots >= plain.recall_slots / 2;
+}
+
+/* Pins all before the first words of the conversation or, if that has no room, a half, a quarter and so on.
+ */
 static void pin(const chat *c, lw_stream_info *state)
 {
     server_script *script = c->script;
@@ -135,8 +147,7 @@ static void pin(const chat *c, lw_stream_info *state)
         wanted = c->locator.places[c->extents[first].start].tokens;
     }
     script->options.pinned = (uint32_t)lw_min(wanted, UINT32_MAX);
-    while (lw_stream_plan(state, c->composer->model, &script->options, 0) != LW_OK &&
-           script->options.pinned > 0) {
+    while (!leaves_room(state, c->composer, &script->options) && script->options.pinned > 0) {
         script->options.pinned /= 2;
     }
     script->unpinned = wanted - script->options.pinned;
@@ -198,11 +209,8 @@ static lw_status ask_if_question(const chat *c, size_t index)
     if (next < c->count && has_role(c, next, "user")) {
         return LW_OK;
     }
-    /* It must fall where it did when this message was the last. */
-    size_t reply = end_of(c, index);
-    if (!c->composer->rewrites && (next == c->count || c->extents[next].seen)) {
-        reply = next == c->count ? c->script->count : position_of(c, c->extents[next].start);
-    }
+    /* It must fall where it did when this message was the last, whatever the reply's first token took in. */
+    size_t reply = end_of(c, index) + c->composer->opening;
     const lw_message *message = &c->messages[index];
     const server_content *content = &c->contents[index];
     server_part last = content->part_count > 0 ? content->parts[content->part_count - 1] : (server_part){0};
@@ -224,6 +232,16 @@ static lw_status add_cues(const chat *c)
                      "assistant");
 }
 
+static lw_status encode(chat *c)
+{
+    LW_TRY(server_locator_open(&c->locator, c->composer->format.tokenizer, c->script));
+    lw_rendering rendering = {0};
+    lw_status status = lw_lay_out(&rendering, c->composer->format, c->messages, c->count, true);
+    status = status == LW_OK ? lw_emit_spans(rendering.text, 0, on_span, c) : status;
+    lw_rendering_free(&rendering);
+    return status == LW_OK ? server_locator_finish(&c->locator) : status;
+}
+
 static lw_status compose(chat *c)
 {
     size_t parts = 0;
@@ -240,13 +258,10 @@ static lw_status compose(chat *c)
         c->extents[i].turn = turn;
     }
 
-    const lw_tokenizer *tokenizer = lw_model_tokenizer(c->composer->model);
-    lw_chat_options options = LW_CHAT_OPTIONS_INIT;
-    options.chat_template = c->composer->chat_template;
-    LW_TRY(server_locator_open(&c->locator, tokenizer, c->script));
-    LW_TRY(lw_chat_render(tokenizer, c->messages, c->count, &options, on_span, c));
-    LW_TRY(server_locator_finish(&c->locator));
+    LW_TRY(encode(c));
 
+    const extent *last = &c->extents[c->count - 1];
+    c->script->last_part_start = last->last_source > last->start ? position_of(c, last->last_source) : 0;
     c->script->history_end = c->count > 1 ? end_of(c, c->count - 2) : 0;
     c->script->question_end = lw_max(end_of(c, c->count - 1), c->script->history_end);
     lw_stream_info state = LW_STREAM_INFO_INIT;
@@ -271,6 +286,25 @@ lw_status server_compose_chat(server_script *script, const server_composer *comp
     free(c.extents);
     free(c.sources);
     return status == LW_OK ? require_tokens(script) : status;
+}
+
+server_composer server_composer_of(const lw_model *model, const lw_chat_template *chat_template,
+                                   lw_stream_options options)
+{
+    server_composer composer = {model, lw_chat_format_of(lw_model_tokenizer(model), chat_template), options,
+                                0};
+    /* Otherwise each turn would change the start of the conversation, and nothing could be reused. */
+    composer.format.folds_system = lw_moves_system(composer.format);
+
+    bool rewrites = true;
+    server_script script = {0};
+    if (lw_frame_rewrites(&rewrites, composer.format, NULL) == LW_OK && !rewrites &&
+        server_compose_chat(&script, &composer, &(lw_message){"user", "Hello", strlen("Hello")},
+                            &(server_content){0}, 1) == LW_OK) {
+        composer.opening = lw_min(script.count - script.question_end, LW_BLOCK);
+    }
+    server_script_free(&script);
+    return composer;
 }
 
 lw_status server_compose_sequel(server_script *script, const server_composer *composer,

@@ -4,13 +4,18 @@
 
 #include "server/request.h"
 #include "server/script.h"
+#include "text/layout.h"
 
 typedef struct server_composer {
     const lw_model *model;
-    const lw_chat_template *chat_template;
+    lw_chat_format format;
     lw_stream_options options;
-    bool rewrites; /* the template lays a past reply out otherwise than it was generated */
+    size_t opening; /* tokens between a question and its reply that later turns leave as they are */
 } server_composer;
+
+/* A template that is broken is no failure here: each chat will say so. */
+server_composer server_composer_of(const lw_model *model, const lw_chat_template *chat_template,
+                                   lw_stream_options options);
 
 /* Each fills an empty script, which is to be freed whether or not it succeeds. */
 lw_status server_compose_chat(server_script *script, const server_composer *composer,

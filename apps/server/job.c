@@ -13,11 +13,13 @@
 #include "common/json_parts.h"
 
 static const server_fault shutting_down = {503, "shutting_down", NULL, "the server is shutting down"};
+static const server_fault too_slow = {408, "client_too_slow", NULL,
+                                      "the client fell too far behind the reply"};
 
 static bool is_wanted(void *user)
 {
     server_job *job = user;
-    return !job->service->breaking_off && server_outbox_is_read(job->outbox);
+    return !job->service->breaking_off && server_outbox_reader(job->outbox) == SERVER_READER_THERE;
 }
 
 static lw_status run_choice(server_job *job, server_reading *reading, size_t index)
@@ -66,6 +68,15 @@ static bool is_open(void *user)
     return !server_gate_count(user).closed;
 }
 
+static bool has_spare_slot(void *user)
+{
+    server_gate *gate = user;
+    server_gate_census census = server_gate_count(gate);
+    const size_t *tickets = census.tickets;
+    return !census.closed &&
+           tickets[SERVER_WAITING] + tickets[SERVER_RUNNING] + tickets[SERVER_LINGERING] <= gate->slots;
+}
+
 static bool never(void *user)
 {
     (void)user;
@@ -73,14 +84,14 @@ static bool never(void *user)
 }
 
 /* The next turn will have the reply as text, and that need not give the tokens that were generated: the
- * template may rewrite it, or the tokenizer cut it otherwise. If much of it must be read again and nobody is
- * waiting, that is done now, while the user reads. */
+ * template may rewrite it, or the tokenizer cut it otherwise. If much of it must be read again and nobody
+ * needs the slot, that is done now, while the user reads. */
 static bool plan_sequel(server_reading *reading, server_job *job)
 {
     const server_request *request = &job->request;
     server *service = job->service;
     if (!request->is_chat || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
-        server_gate_count(&service->gate).tickets[SERVER_WAITING] > 0 ||
+        !has_spare_slot(&service->gate) ||
         server_compose_sequel(reading->script, &service->composer, request, job->reply, job->reply_length) !=
             LW_OK) {
         return false;
@@ -88,7 +99,7 @@ static bool plan_sequel(server_reading *reading, server_job *job)
     reading->end = reading->script->history_end;
     reading->interest = (server_interest){never, NULL};
     bool has_start = server_reading_open(reading) == LW_OK;
-    reading->interest = (server_interest){is_open, &service->gate};
+    reading->interest = (server_interest){has_spare_slot, &service->gate};
     size_t start = reading->visit.position;
     return has_start && start >= job->scripts->question_end && reading->end - start > LW_BLOCK;
 }
@@ -108,10 +119,12 @@ static unsigned report(server_job *job, lw_status status)
 {
     const server_settings *settings = &job->service->settings;
     unsigned outcome = 200;
-    if (status == LW_CANCELLED && !server_outbox_is_read(job->outbox)) {
+    server_reader reader = server_outbox_reader(job->outbox);
+    if (status == LW_CANCELLED && reader == SERVER_READER_GONE) {
         outcome = SERVER_STATUS_GONE;
     } else if (status != LW_OK) {
-        server_fault fault = fault_of(status);
+        server_fault fault =
+            status == LW_CANCELLED && reader == SERVER_READER_BEHIND ? too_slow : fault_of(status);
         outcome = fault.status;
         settings->warn("%s: %s", job->heading.id, fault.message);
         (void)server_outbox_post(job->outbox, server_wire_fault(fault));

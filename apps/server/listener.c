@@ -46,10 +46,10 @@ lw_status server_listener_open(server_listener *out, const char *host, uint16_t 
     }
     /* "localhost" may list ::1 first, but more clients try 127.0.0.1. */
     const struct addrinfo *chosen = addresses;
-    while (chosen && chosen->ai_family != AF_INET) {
+    while (chosen->ai_family != AF_INET && chosen->ai_next) {
         chosen = chosen->ai_next;
     }
-    bool is_bound = try_address(out, chosen ? chosen : addresses) && describe(out);
+    bool is_bound = try_address(out, chosen->ai_family == AF_INET ? chosen : addresses) && describe(out);
     int error = errno;
     freeaddrinfo(addresses);
     return is_bound

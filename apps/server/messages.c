@@ -103,6 +103,7 @@ static lw_status read_message(server_request *request, size_t index, json_t *mes
     }
 
     json_t *content = member(message, "content");
+    content = content ? content : member(message, "refusal");
     if (json_is_array(content)) {
         return read_parts(request, index, content);
     }

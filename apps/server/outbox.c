@@ -15,6 +15,7 @@ enum {
 struct server_outbox {
     server_monitor monitor;
     bool streams;
+    bool overflowed;
     unsigned sides;
     unsigned status;
     server_progress progress;
@@ -50,12 +51,14 @@ void server_outbox_leave(server_outbox *outbox)
     }
 }
 
-bool server_outbox_is_read(server_outbox *outbox)
+server_reader server_outbox_reader(server_outbox *outbox)
 {
     server_lock(&outbox->monitor);
-    bool is_read = outbox->sides == 2 && outbox->length - outbox->taken < MOST_BACKLOG;
+    outbox->overflowed |= outbox->length - outbox->taken >= MOST_BACKLOG;
+    server_reader reader = outbox->overflowed ? SERVER_READER_BEHIND : SERVER_READER_THERE;
+    reader = outbox->sides == 2 ? reader : SERVER_READER_GONE;
     server_unlock(&outbox->monitor);
-    return is_read;
+    return reader;
 }
 
 static bool make_room(server_outbox *outbox, size_t more)

@@ -31,8 +31,13 @@ void server_outbox_leave(server_outbox *outbox);
 
 /* The job's side. */
 
-/* False once the connection has left, or is too far behind. */
-bool server_outbox_is_read(server_outbox *outbox);
+typedef enum server_reader {
+    SERVER_READER_THERE,
+    SERVER_READER_BEHIND, /* too far, now or earlier */
+    SERVER_READER_GONE
+} server_reader;
+
+server_reader server_outbox_reader(server_outbox *outbox);
 
 /* Takes over the value; NULL stands for one that could not be built. */
 lw_status server_outbox_post(server_outbox *outbox, json_t *value);

@@ -6,8 +6,8 @@
 #include "server/pool_parts.h"
 
 enum {
-    /* An earlier state of a conversation is written to disk only if it saves reading this many tokens. */
-    LEAST_WORTH_WRITING = 512
+    /* Reading fewer tokens than this again takes about as long as writing a state and loading it. */
+    LEAST_WORTH_WRITING = 128
 };
 
 void server_entry_value(server_entry *entry, const server_pool *pool, const server_visit *visit, size_t worth)
@@ -17,10 +17,10 @@ void server_entry_value(server_entry *entry, const server_pool *pool, const serv
     entry->visit = visit->number;
 }
 
-static void drop_if_empty(server_entry *entry)
+static void drop_if_empty(server_entry *entry, server_pool *pool)
 {
     if (!entry->snapshot && entry->disk_bytes == 0) {
-        LIST_REMOVE(entry, link);
+        SLIST_REMOVE(&pool->entries, entry, server_entry, link);
         free(entry);
     }
 }
@@ -31,7 +31,7 @@ static void leave_memory(server_entry *entry, server_pool *pool)
     entry->snapshot = NULL;
     pool->census.memory_states--;
     pool->census.memory_bytes -= entry->memory_bytes;
-    drop_if_empty(entry);
+    drop_if_empty(entry, pool);
 }
 
 static void enter_disk(server_entry *entry, server_pool *pool, uint64_t bytes)
@@ -46,7 +46,7 @@ static void leave_disk(server_entry *entry, server_pool *pool)
     pool->census.disk_states--;
     pool->census.disk_bytes -= entry->disk_bytes;
     entry->disk_bytes = 0;
-    drop_if_empty(entry);
+    drop_if_empty(entry, pool);
 }
 
 void server_entry_release(server_entry *entry, server_pool *pool)
@@ -72,7 +72,7 @@ static server_entry *choose_victim(server_pool *pool, bool on_disk, uint64_t vis
 {
     server_entry *victim = NULL;
     server_entry *entry = NULL;
-    LIST_FOREACH(entry, &pool->entries, link)
+    SLIST_FOREACH(entry, &pool->entries, link)
     {
         bool is_there = on_disk ? entry->disk_bytes > 0 : entry->snapshot != NULL;
         if (is_there && entry->users == 0 && (!victim || goes_before(entry, victim, visit))) {
@@ -95,10 +95,25 @@ static void trim_disk(server_pool *pool, uint64_t visit)
     }
 }
 
+static bool is_for_disk(const server_pool *pool, uint64_t bytes, size_t worth)
+{
+    return pool->shelf.listing && bytes <= pool->settings->pool_disk && worth >= LEAST_WORTH_WRITING;
+}
+
 static bool should_write(const server_entry *entry, const server_pool *pool)
 {
-    return pool->shelf.listing && entry->snapshot && entry->disk_bytes == 0 && !entry->offered &&
-           entry->worth >= lw_min(entry->key.position, LEAST_WORTH_WRITING);
+    return entry->snapshot && entry->disk_bytes == 0 && !entry->offered &&
+           is_for_disk(pool, entry->memory_bytes, entry->worth);
+}
+
+/* Needs no lock. Returns the file's size, or 0 if it could not be written. */
+static uint64_t write_file(const server_pool *pool, const server_key *key, const lw_snapshot *snapshot)
+{
+    uint64_t bytes = 0;
+    if (server_shelf_put(&bytes, &pool->shelf, key, snapshot) != LW_OK) {
+        pool->settings->warn("warning: a state was not saved: %s", lw_last_error());
+    }
+    return bytes;
 }
 
 /* Gives up the lock meanwhile. The entry is still in memory afterwards. */
@@ -107,10 +122,7 @@ static void write_out(server_entry *entry, server_pool *pool, uint64_t visit)
     entry->offered = true;
     entry->users++;
     server_unlock(&pool->monitor);
-    uint64_t bytes = 0;
-    if (server_shelf_put(&bytes, &pool->shelf, &entry->key, entry->snapshot) != LW_OK) {
-        pool->settings->warn("warning: a state was not saved: %s", lw_last_error());
-    }
+    uint64_t bytes = write_file(pool, &entry->key, entry->snapshot);
     server_lock(&pool->monitor);
     enter_disk(entry, pool, bytes);
     server_entry_release(entry, pool);
@@ -136,7 +148,7 @@ static void make_room(server_pool *pool, uint64_t bytes, uint64_t visit)
 static server_entry *find_entry(server_pool *pool, const server_key *key)
 {
     server_entry *entry = NULL;
-    LIST_FOREACH(entry, &pool->entries, link)
+    SLIST_FOREACH(entry, &pool->entries, link)
     {
         if (entry->key.position == key->position &&
             memcmp(entry->key.digest, key->digest, sizeof key->digest) == 0) {
@@ -146,27 +158,59 @@ static server_entry *find_entry(server_pool *pool, const server_key *key)
     return entry;
 }
 
+static server_entry *add_entry(server_pool *pool, const server_key *key)
+{
+    server_entry *entry = lw_alloc(1, sizeof *entry);
+    if (entry) {
+        *entry = (server_entry){.key = *key, .worth = key->position, .credit = key->position};
+        SLIST_INSERT_HEAD(&pool->entries, entry, link);
+    }
+    return entry;
+}
+
+/* NULL if memory ran out. */
+static lw_snapshot *copy_state(const server_pool *pool, lw_stream *stream)
+{
+    lw_snapshot *snapshot = NULL;
+    if (lw_snapshot_take(&snapshot, stream) != LW_OK) {
+        pool->settings->warn("warning: a state was not kept: %s", lw_last_error());
+    }
+    return snapshot;
+}
+
 /* Gives up the lock meanwhile. NULL if memory ran out, or another visit was quicker. */
-static server_entry *take_in(server_pool *pool, lw_stream *stream, const server_key *key, uint64_t bytes)
+static server_entry *keep_in_memory(server_pool *pool, lw_stream *stream, const server_key *key,
+                                    uint64_t bytes)
 {
     pool->census.memory_bytes += bytes;
     server_unlock(&pool->monitor);
-    lw_snapshot *snapshot = NULL;
-    server_entry *entry = lw_snapshot_take(&snapshot, stream) == LW_OK ? lw_alloc(1, sizeof *entry) : NULL;
-    if (!entry) {
-        pool->settings->warn("warning: a state was not kept: %s", lw_last_error());
-    }
+    lw_snapshot *snapshot = copy_state(pool, stream);
     server_lock(&pool->monitor);
     server_notify(&pool->monitor);
-    if (!entry || find_entry(pool, key)) {
+    server_entry *entry = snapshot && !find_entry(pool, key) ? add_entry(pool, key) : NULL;
+    if (!entry) {
         pool->census.memory_bytes -= bytes;
         lw_snapshot_free(snapshot);
-        free(entry);
         return NULL;
     }
-    *entry = (server_entry){.key = *key, .snapshot = snapshot, .memory_bytes = bytes};
-    LIST_INSERT_HEAD(&pool->entries, entry, link);
+    entry->snapshot = snapshot;
+    entry->memory_bytes = bytes;
     pool->census.memory_states++;
+    return entry;
+}
+
+/* The same for a state that is too large for the pool's memory. It displaces nothing there. */
+static server_entry *keep_on_disk(server_pool *pool, lw_stream *stream, const server_key *key)
+{
+    server_unlock(&pool->monitor);
+    lw_snapshot *snapshot = copy_state(pool, stream);
+    uint64_t bytes = snapshot ? write_file(pool, key, snapshot) : 0;
+    lw_snapshot_free(snapshot);
+    server_lock(&pool->monitor);
+    server_entry *entry = bytes > 0 && !find_entry(pool, key) ? add_entry(pool, key) : NULL;
+    if (entry) {
+        enter_disk(entry, pool, bytes);
+    }
     return entry;
 }
 
@@ -178,14 +222,16 @@ void server_visit_keep(server_visit *visit, server_pool *pool, lw_stream *stream
 
     server_lock(&pool->monitor);
     server_entry *entry = find_entry(pool, key);
-    if (!entry && (info.state_bytes <= pool->settings->pool_memory || pool->shelf.listing)) {
+    if (!entry && info.state_bytes <= pool->settings->pool_memory) {
         make_room(pool, info.state_bytes, visit->number);
-        entry = take_in(pool, stream, key, info.state_bytes);
+        entry = keep_in_memory(pool, stream, key, info.state_bytes);
+    } else if (!entry && is_for_disk(pool, info.state_bytes, worth)) {
+        entry = keep_on_disk(pool, stream, key);
     }
     if (entry) {
         server_entry_value(entry, pool, visit, worth);
     }
-    make_room(pool, 0, visit->number); /* a state that is too large for memory only passes through */
+    trim_disk(pool, visit->number);
     server_unlock(&pool->monitor);
 }
 
@@ -195,7 +241,7 @@ void server_pool_flush(server_pool *pool, server_interest interest)
     while (interest.lasts(interest.user)) {
         server_entry *best = NULL;
         server_entry *entry = NULL;
-        LIST_FOREACH(entry, &pool->entries, link)
+        SLIST_FOREACH(entry, &pool->entries, link)
         {
             best = should_write(entry, pool) && (!best || goes_before(best, entry, 0)) ? entry : best;
         }
@@ -221,14 +267,13 @@ static lw_status take_stock(server_pool *pool)
     server_key key;
     uint64_t bytes = 0;
     while (server_shelf_next(&key, &bytes, &pool->shelf)) {
-        server_entry *entry = lw_alloc(1, sizeof *entry);
+        server_entry *entry = add_entry(pool, &key);
         if (!entry) {
             return LW_ERROR_MEMORY;
         }
-        *entry = (server_entry){.key = key, .worth = key.position, .credit = key.position};
-        LIST_INSERT_HEAD(&pool->entries, entry, link);
         enter_disk(entry, pool, bytes);
     }
+    trim_disk(pool, 0);
     return LW_OK;
 }
 
@@ -252,8 +297,8 @@ void server_pool_free(server_pool *pool)
     if (!pool) {
         return;
     }
-    for (server_entry *entry = LIST_FIRST(&pool->entries), *next = NULL; entry; entry = next) {
-        next = LIST_NEXT(entry, link);
+    for (server_entry *entry = SLIST_FIRST(&pool->entries), *next = NULL; entry; entry = next) {
+        next = SLIST_NEXT(entry, link);
         lw_snapshot_free(entry->snapshot);
         free(entry);
     }

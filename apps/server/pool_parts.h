@@ -17,7 +17,7 @@ struct server_entry {
     size_t users;   /* outside the lock */
     bool offered;   /* to the disk, which may have failed to take it */
     bool broken;    /* its file would not load */
-    LIST_ENTRY(server_entry) link;
+    SLIST_ENTRY(server_entry) link;
 };
 
 struct server_pool {
@@ -26,7 +26,7 @@ struct server_pool {
     const server_settings *settings;
     server_shelf shelf;
 
-    LIST_HEAD(, server_entry) entries;
+    SLIST_HEAD(, server_entry) entries;
     LIST_HEAD(, server_visit) visits;
     server_pool_census census; /* its memory counts the room of snapshots that are being taken */
     uint64_t floor;            /* the credit of the last state to go */

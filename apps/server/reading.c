@@ -9,7 +9,9 @@ enum {
     MOST_MILESTONES = 4,
     LEAST_STRIDE = 2048,
     /* Two questions about one text differ in about so many tokens at its end. */
-    QUESTION_TOKENS = 2 * LW_BLOCK
+    QUESTION_TOKENS = 2 * LW_BLOCK,
+    /* The last few tokens of a part may depend on how the next one starts. */
+    SEAM_TOKENS = 4
 };
 
 static void plan_state(server_visit *visit, size_t position)
@@ -50,7 +52,10 @@ lw_status server_reading_open(server_reading *reading)
         plan_state(visit, position);
     }
     plan_state(visit, history);
-    if (last - history > (size_t)2 * QUESTION_TOKENS) {
+    size_t part = lw_min(reading->script->last_part_start, last);
+    part = part > history + SEAM_TOKENS ? part - SEAM_TOKENS : history;
+    plan_state(visit, part);
+    if (last - part > (size_t)2 * QUESTION_TOKENS) {
         plan_state(visit, (last - QUESTION_TOKENS) / LW_BLOCK * LW_BLOCK);
     }
     plan_state(visit, last);
@@ -87,7 +92,7 @@ void server_reading_keep(server_reading *reading)
     server_key key = {.position = reading->position};
     if (key.position > reading->kept &&
         server_script_digest(&key, 1, reading->script, reading->service->model) == LW_OK) {
-        keep(reading, &key, key.position);
+        keep(reading, &key, key.position - reading->kept);
     }
 }
 

@@ -13,7 +13,8 @@ enum {
     MOST_CONTAINERS = 1 << 19, /* JSON objects and lists, each of which takes some 200 bytes once parsed */
     MOST_TOKENS = 1 << 20,     /* of a reply */
     MOST_CHOICES = 128,        /* over all the prompts */
-    MOST_LOGPROBS = 1 << 20,   /* in a response that is not streamed, and so is held whole */
+    MOST_LOGPROBS = 1 << 17,   /* in a response that is not streamed, and so is held whole */
+    MOST_ECHO = 8 << 20,       /* the body's bytes, times the choices */
     MOST_STOP_BYTES = 1024,
     COMPLETION_TOKENS = 16 /* OpenAI's default for /v1/completions */
 };
@@ -113,7 +114,8 @@ static lw_status read_frequency_penalty(server_request *request, json_t *value)
 
 static lw_status read_logit_bias(server_request *request, json_t *value)
 {
-    if (!json_is_object(value) || json_object_size(value) > request->vocabulary) {
+    bool is_empty_list = json_is_array(value) && json_array_size(value) == 0; /* as PHP writes {} */
+    if (!(json_is_object(value) || is_empty_list) || json_object_size(value) > request->vocabulary) {
         return server_request_reject(request, "an object that maps token ids to biases");
     }
     request->biases = lw_alloc(json_object_size(value) + 1, sizeof(lw_bias));
@@ -149,10 +151,13 @@ static lw_status read_seed(server_request *request, json_t *value)
     return LW_OK;
 }
 
+/* Other servers take -1 for no limit. */
 static lw_status read_max_tokens(server_request *request, json_t *value)
 {
-    size_t count = 0;
-    LW_TRY(get_count(&count, request, value, 0, MOST_TOKENS));
+    size_t count = MOST_TOKENS;
+    if (json_number_value(value) != -1) {
+        LW_TRY(get_count(&count, request, value, 0, MOST_TOKENS));
+    }
     request->max_tokens = count;
     return LW_OK;
 }
@@ -297,6 +302,8 @@ static const struct {
     {"response_format", "[{\"type\": \"text\"}]"},
     {"modalities", "[[\"text\"]]"},
     {"verbosity", "[\"medium\"]"},
+    {"echo", "[false]"},
+    {"chat_template_kwargs", "[{}]"},
     {"suffix", "[\"\"]"},
     {"repetition_penalty", "[1, 1.0]"},
     {"repeat_penalty", "[1, 1.0]"},
@@ -335,7 +342,7 @@ static lw_status check_known(server_request *request, const char *name, json_t *
     return server_request_lacks(request, "it could change the answer, so it is not ignored");
 }
 
-static lw_status check_whole(server_request *request)
+static lw_status check_whole(server_request *request, size_t body_bytes)
 {
     server_request_name(request, request->is_chat ? "messages" : "prompt");
     if (request->prompt_count == 0) {
@@ -350,6 +357,11 @@ static lw_status check_whole(server_request *request)
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "'logprobs' could run to more than %d values; stream, or ask for fewer",
                        MOST_LOGPROBS);
+    }
+    if (request->echo && body_bytes * request->choices > MOST_ECHO) {
+        server_request_name(request, "echo");
+        return LW_FAIL(LW_ERROR_ARGUMENT, "'echo' needs the body's bytes times 'n' to be at most %d",
+                       MOST_ECHO);
     }
     return LW_OK;
 }
@@ -375,7 +387,7 @@ lw_status server_request_parse(server_request *request, char *body, size_t lengt
             LW_TRY(supported[i].read(request, value));
         }
     }
-    return check_whole(request);
+    return check_whole(request, length);
 }
 
 void server_request_free(server_request *request)

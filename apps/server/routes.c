@@ -189,8 +189,8 @@ static void keep_data(server_exchange *exchange, const char *data, size_t length
 {
     server *service = exchange->service;
     exchange->reserved += length;
-    if ((service->body_bytes += length) > BODIES_AT_ONCE * service->settings.body_limit &&
-        exchange->reserved > SMALL_BODY) {
+    size_t in_all = atomic_fetch_add(&service->body_bytes, length) + length;
+    if (in_all > BODIES_AT_ONCE * service->settings.body_limit && exchange->reserved > SMALL_BODY) {
         refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", "too many large requests are under way");
         return;
     }

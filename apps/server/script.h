@@ -32,8 +32,9 @@ typedef struct server_script {
     size_t cue_capacity;
 
     /* Where other requests are likely to part from this one. */
-    size_t history_end;  /* of the messages before the last */
-    size_t question_end; /* of the last message */
+    size_t history_end;     /* of the messages before the last */
+    size_t last_part_start; /* of the last message, if that has several sources */
+    size_t question_end;    /* of the last message */
 } server_script;
 
 void server_script_free(server_script *script);

@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "server/exchange.h"
-#include "text/frame.h"
 
 enum {
     SPARE_CONNECTIONS = 256, /* beyond those of requests that run or wait */
@@ -65,11 +64,7 @@ static lw_status prepare(server *service)
     LW_TRY(lw_model_get_info(&model, service->model));
     service->vocabulary = lw_min(model.vocab_size, lw_tokenizer_size(tokenizer));
 
-    /* A template that cannot tell is taken to rewrite, which is safe. If it is broken, each chat will say so.
-     */
-    service->composer = (server_composer){service->model, settings->chat_template, settings->stream, true};
-    (void)lw_frame_rewrites(&service->composer.rewrites,
-                            lw_chat_format_of(tokenizer, settings->chat_template), NULL);
+    service->composer = server_composer_of(service->model, settings->chat_template, settings->stream);
     LW_TRY(server_pool_create(&service->pool, service->model, settings));
 
     keep_heap_small();

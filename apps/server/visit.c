@@ -35,7 +35,7 @@ static void note_positions(survey *s, const server_pool *pool, const server_visi
         note_position(s, own->promises[i].position, end);
     }
     const server_entry *entry = NULL;
-    LIST_FOREACH(entry, &pool->entries, link)
+    SLIST_FOREACH(entry, &pool->entries, link)
     {
         note_position(s, entry->key.position, end);
     }
@@ -91,7 +91,7 @@ static server_entry *match_entries(const survey *s, server_pool *pool, const ser
 {
     size_t count = 0;
     server_entry *entry = NULL;
-    LIST_FOREACH(entry, &pool->entries, link)
+    SLIST_FOREACH(entry, &pool->entries, link)
     {
         const server_key *key = entry->broken ? NULL : find_key(s, &entry->key);
         if (key) {

@@ -9,9 +9,8 @@
 #include "formats/stand_in.h"
 
 enum {
-    INTEGER_DIGITS = 18, /* any integer this long fits in 64 bits */
-    EXPONENT_CHARS = 4,  /* "e123" */
-    REAL_DIGITS = 300    /* any number this long fits in a double */
+    EXPONENT_CHARS = 4, /* "e123" */
+    REAL_DIGITS = 300   /* any number this long fits in a double */
 };
 
 /* The closing quote, or the end of the text. */
@@ -30,7 +29,9 @@ static size_t tame_number(char *number)
 {
     size_t digits = strspn(number, "0123456789");
     size_t length = strspn(number, "0123456789.eE+-");
-    if (length == digits && digits > INTEGER_DIGITS && digits <= REAL_DIGITS) {
+    static const char most[] = "9223372036854775807";
+    bool overflows = digits == strlen(most) ? memcmp(number, most, digits) > 0 : digits > strlen(most);
+    if (length == digits && overflows && digits <= REAL_DIGITS) {
         memcpy(number + digits - EXPONENT_CHARS, "e004", EXPONENT_CHARS);
     }
     return length;

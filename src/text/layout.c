@@ -21,7 +21,7 @@ typedef struct conversation {
 
 lw_chat_format lw_chat_format_of(const lw_tokenizer *tokenizer, const lw_chat_template *custom)
 {
-    return (lw_chat_format){tokenizer, custom ? custom : tokenizer->chat.own};
+    return (lw_chat_format){tokenizer, .chat_template = custom ? custom : tokenizer->chat.own};
 }
 
 lw_message lw_stand_in_message(const char *role)
@@ -100,6 +100,19 @@ static bool takes_system(lw_chat_format format)
     return is_kept;
 }
 
+bool lw_moves_system(lw_chat_format format)
+{
+    const lw_message messages[] = {lw_stand_in_message("system"), lw_stand_in_message("user"),
+                                   lw_stand_in_message("assistant"), lw_stand_in_message("user")};
+    conversation chat = {
+        .format = format, .messages = messages, .count = LW_COUNT(messages), .open_reply = true};
+    lw_rendering probe = {0};
+    bool moves = format.chat_template->jinja && render(&probe, chat) == LW_OK &&
+                 lw_find_message(probe.text, 0).end > lw_find_message(probe.text, 1).end;
+    lw_rendering_free(&probe);
+    return moves;
+}
+
 typedef struct prefixing {
     jinja_text bos;
     jinja_text *text;
@@ -138,7 +151,8 @@ lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message 
         return LW_FAIL(format.chat_template->status, "%s", format.chat_template->failure);
     }
     conversation chat = {.format = format, .messages = messages, .count = count, .open_reply = open_reply};
-    chat.folds_system = count > 0 && strcmp(messages[0].role, "system") == 0 && !takes_system(format);
+    chat.folds_system = count > 0 && strcmp(messages[0].role, "system") == 0 &&
+                        (format.folds_system || !takes_system(format));
     LW_TRY(render(out, chat));
     return ensure_bos(out, format.tokenizer);
 }

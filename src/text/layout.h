@@ -7,6 +7,7 @@
 typedef struct lw_chat_format {
     const lw_tokenizer *tokenizer;
     const lw_chat_template *chat_template;
+    bool folds_system; /* into the first message of the user, even if the template has a place for it */
 } lw_chat_format;
 
 /* With the tokenizer's own template if `custom` is NULL. */
@@ -14,6 +15,9 @@ lw_chat_format lw_chat_format_of(const lw_tokenizer *tokenizer, const lw_chat_te
 
 /* A message for a question that is put to the template itself. */
 lw_message lw_stand_in_message(const char *role);
+
+/* Whether the template moves the system text along, so that it follows the first message of the user. */
+bool lw_moves_system(lw_chat_format format);
 
 /* As lw_chat_render() describes it, for roles that have been checked. Free the rendering whether or not this
  * succeeds. */

@@ -173,10 +173,10 @@ def test_penalties_act_as_openai_defines_them(server: Server, tiny: Path, penalt
 
 
 def test_a_seed_repeats_a_reply(server: Server) -> None:
-    seeds = [1, 1, 2, -1, 2**63 - 1, 2**63 - 1, None, None]
+    seeds = [1, 1, 2, -1, 2**63 - 1, 2**63 - 1, 2**63 - 2, None, None]
     replies = [said(server.chat(HELLO, temperature=None, seed=seed)) for seed in seeds]
     assert (replies[0], replies[4]) == (replies[1], replies[5])
-    assert len(set(replies)) == 6
+    assert len(set(replies)) == 7
 
 
 @pytest.mark.parametrize("narrow", [{"top_k": 1}, {"top_p": 0}, {"min_p": 1}])
@@ -226,6 +226,7 @@ def test_a_message_stays_text(server: Server, tiny: Path) -> None:
 def test_parameters_that_change_nothing_are_accepted(server: Server) -> None:
     idle = {"user": "u", "tools": [], "tool_choice": "auto", "response_format": {"type": "text"}, "n": 1}
     idle |= {"repeat_penalty": 1.0, "stop": [], "top_k": -1, "logprobs": False, "audio": None, "store": False}
+    idle |= {"echo": False, "chat_template_kwargs": {}, "logit_bias": []}
     assert said(server.chat(HELLO, **idle)) == said(server.chat(HELLO))
 
 
@@ -252,7 +253,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         (CHAT, {"messages": None}, "messages"),
         (CHAT, {"temperature": 2.5}, "temperature"),
         (CHAT, {"temperature": "0"}, "temperature"),
-        (CHAT, {"max_tokens": -1}, "max_tokens"),
+        (CHAT, {"max_tokens": -2}, "max_tokens"),
         (CHAT, {"max_tokens": 1.5}, "max_tokens"),
         (CHAT, {"seed": 1e30}, "seed"),
         (CHAT, {"stop": ["a"] * 17}, "stop"),
@@ -274,6 +275,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         (TEXT, {"suffix": "end"}, "suffix"),
         (TEXT, {"best_of": 3}, "best_of"),
         (TEXT, {"echo": True, "logprobs": 1}, "echo"),
+        (TEXT, {"echo": True, "prompt": "a" * 70_000, "n": 128}, "echo"),
     ],
 )
 def test_a_bad_parameter_is_named(server: Server, path: str, change: dict, param: str) -> None:
@@ -313,6 +315,13 @@ def test_a_long_system_prompt_is_never_cut_silently(server: Server, tiny: Path) 
     held = response["longwave"]
     assert "too long to pin" in held["warning"]
     assert held["exact_tokens"] + held["folded_tokens"] == response["usage"]["total_tokens"] > 4096
+
+
+def test_a_long_system_prompt_leaves_room_for_the_conversation(engine: Program) -> None:
+    with serve(engine.command("serve", "--memory", "2M")) as server:
+        chat = [user("My zebra is Quill."), assistant(tiny_model.prose(400)), user("And the zebra?")]
+        for lines in range(10, 300, 15):
+            assert server.chat([system(tiny_model.prose(lines, 1)), *chat])["longwave"]["recalled"]
 
 
 def test_a_model_with_no_template_still_completes(longwave: Program, tiny_copy: Path) -> None:

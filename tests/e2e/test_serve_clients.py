@@ -97,6 +97,33 @@ def test_a_client_that_waits_for_each_answer_is_never_refused(engine: Program) -
             assert server.chat([user(f"{i}")], max_tokens=200 if i % 5 == 0 else 1)["choices"]
 
 
+def test_a_client_that_falls_far_behind_is_told(engine: Program) -> None:
+    with serve(engine.command("serve", *SMALL_STATE)) as server:
+        connection = server.send(TEXT, ENDLESS_REPLY | {"stream": True, "logprobs": 20})
+        server.wait_for('requests_total{status="408"}', 1)
+        assert receive(connection).events()[-1]["error"]["code"] == "client_too_slow"
+
+
+def test_large_bodies_share_a_budget(engine: Program) -> None:
+    large = ENDLESS_REPLY | {"user": "a" * 1_900_000}
+    with serve(engine.command("serve", "--body-limit", "2M")) as server:
+        connections = [server.send(TEXT, large) for _ in range(4)]
+        server.wait_for("requests_running", 4)
+        assert server.ask(TEXT, large | {"max_tokens": 1}).status == 429
+        assert server.chat([user("Small")])["choices"]
+        for connection in connections:
+            connection.close()
+        wait_until(lambda: server.ask(TEXT, large | {"max_tokens": 1}).status == 200, "room")
+
+
+def test_a_prompt_may_have_millions_of_tokens(engine: Program) -> None:
+    with serve(engine.command("serve", *SMALL_STATE)) as server:
+        connection = server.send(CHAT, {"messages": [user(prose(1000) * 300)], "stream": True})
+        with connection.getresponse() as response:
+            assert json.loads(response.readline().removeprefix(b": progress "))["prompt_tokens"] > 3_000_000
+        connection.close()
+
+
 def test_sigterm_lets_replies_finish(engine: Program) -> None:
     with serve(engine.command("serve", "--parallel", 1, "--grace", PATIENCE)) as server:
         first = server.send(TEXT, ENDLESS_REPLY)

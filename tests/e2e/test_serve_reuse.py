@@ -107,6 +107,25 @@ def test_questions_about_one_text_share_it(warm: Server, cold: Server) -> None:
         assert outcome(response) == outcome(ask(cold, [user(f"{text}\n{question}")]))
 
 
+def test_a_question_in_a_part_of_its_own_may_be_long(warm: Server, tiny: Path) -> None:
+    for seed in 1, 2:
+        question = prose(30, seed)
+        file = {"type": "text", "text": prose(200), "source": "notes.txt"}
+        response = ask(warm, [user([file, {"type": "text", "text": question}])])
+    assert 3 * BLOCK < read(response) < len(tiny_model.encode(tiny, question)) + 30
+
+
+@pytest.mark.parametrize("reply", ["Yes.", "", "\n\nYes."])
+@pytest.mark.parametrize("template", [[], ["--chat-template", TEMPLATES / "system_last.jinja"]])
+def test_a_question_is_never_read_twice(engine: Program, template: list, reply: str) -> None:
+    with serve(engine.command("serve", *template, *SMALL_STATE)) as server:
+        messages = [system(prose(5)), *history(4), user(prose(30))]
+        first = ask(server, messages)
+        follow_up = ask(server, [*messages, assistant(reply), user("On.")])
+        assert follow_up["longwave"]["pinned_tokens"] == first["longwave"]["pinned_tokens"] > 50
+        assert read(follow_up) < BLOCK / 2
+
+
 def test_a_completion_goes_on_from_its_own_reply(warm: Server, cold: Server, tiny: Path) -> None:
     """It has the reply's tokens, but not its penalties."""
     digits = {str(tiny_model.encode(tiny, digit)[0]): 50 for digit in "0123456789"}
@@ -148,8 +167,9 @@ def wander(warm: Server, cold: Server, seed: int, steps: int) -> int:
         [*SMALL_STATE, "--chat-template", TEMPLATES / "reasoning.jinja"],
         [*SMALL_STATE, "--chat-template", TEMPLATES / "system_last.jinja"],
         [*SMALL_STATE, "--chat-template", TEMPLATES / "no_system.jinja"],
+        [*SMALL_STATE, "--chat-template", TEMPLATES / "system_first.jinja"],
     ],
-    ids=["wave", "no recall", "exact", "window", "reasoning", "system last", "no system"],
+    ids=["wave", "no recall", "exact", "window", "reasoning", "system last", "no system", "system first"],
 )
 def test_a_reply_depends_on_its_request_alone(engine: Program, options: list) -> None:
     with (
@@ -181,6 +201,28 @@ def test_a_long_chat_outlasts_many_short_ones(engine: Program, cold: Server) -> 
             assert read(ask(server, [user(f"Short {i}")])) > read(ask(server, [user(f"Short {i}")]))
         assert read(ask(server, long)) < BLOCK
         assert server.metric("pool_memory_states") == 6
+
+
+def test_replies_that_nobody_goes_on_from_displace_no_chat(engine: Program, cold: Server) -> None:
+    memory = int(6.5 * cold.chat([user("a")])["longwave"]["state_bytes"])
+    with serve(engine.command("serve", "--pool-memory", memory, *SMALL_STATE)) as server:
+        short, long = [user(prose(40))], [user(prose(120, 1))]
+        ask(server, short)
+        for seed in range(10):
+            ask(server, long, temperature=1, seed=seed)
+        assert read(ask(server, short)) < BLOCK
+
+
+def test_a_state_that_is_too_large_displaces_nothing(engine: Program, tmp_path: Path) -> None:
+    command = engine.command("serve", "--attention", "exact", "--pool-folder", tmp_path)
+    with serve(command) as server:
+        small = ask(server, [user(prose(12))])["longwave"]["state_bytes"]
+    with serve([*command, "--pool-memory", 2 * small, "--pool-disk", 3 * small]) as server:
+        ask(server, [user(prose(12, 1))])
+        assert ask(server, [user(prose(400, 2))])["longwave"]["state_bytes"] > 3 * small
+        assert max(read(ask(server, [user(prose(12, seed))])) for seed in (0, 1)) < 30
+    with serve([*command, "--pool-disk", 1]):
+        assert not list(tmp_path.iterdir())
 
 
 def test_the_folder_survives_a_restart(engine: Program, cold: Server, tmp_path: Path) -> None:
@@ -218,7 +260,7 @@ def test_a_folder_that_fails_stops_no_request(engine: Program, tmp_path: Path) -
     folder = tmp_path / "states"
     with serve(engine.command("serve", "--pool-folder", folder, *NO_POOL)) as server:
         folder.rmdir()
-        assert ask(server, [user("a")])["usage"]["completion_tokens"] == 12
+        assert ask(server, [user(prose(20))])["usage"]["completion_tokens"] == 12
         assert "a state was not saved" in server.log()
 
 
