@@ -5,6 +5,7 @@ from longwave._errors import Error, FormatError, NumericError, UnsupportedError
 from longwave._info import ModelInfo, Passage, StreamInfo
 from longwave._model import Model
 from longwave._options import ReplyOptions, StreamOptions
+from longwave._patch import StateInfo, patch, state_info, unpatch
 from longwave._reply import Reply
 from longwave._stream import Chat, Snapshot, Stream
 
@@ -21,9 +22,13 @@ __all__ = [
     "Reply",
     "ReplyOptions",
     "Snapshot",
+    "StateInfo",
     "Stream",
     "StreamInfo",
     "StreamOptions",
     "UnsupportedError",
     "__version__",
+    "patch",
+    "state_info",
+    "unpatch",
 ]
