@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-unsigned lw_cpu_features(void)
+static unsigned ask_cpu(void)
 {
     unsigned features = 0;
 #if defined(__x86_64__)
@@ -37,6 +38,16 @@ unsigned lw_cpu_features(void)
     }
 #endif
     return features;
+}
+
+/* Asks once: in a virtual machine that takes longer than a small operator does. */
+unsigned lw_cpu_features(void)
+{
+    static atomic_uint known = UINT_MAX;
+    if (known == UINT_MAX) {
+        known = ask_cpu();
+    }
+    return known;
 }
 
 /* Copies what follows `key` on the first line of folder/name that starts with it. */

@@ -13,11 +13,13 @@
 
 static lw_pool *_Atomic shelf[4];
 static _Atomic lw_launch_fn lender;
+static atomic_size_t cores; /* 0 until they are counted, which reads several files */
 
 /* The child of a fork has the pools' memory, but not their threads. */
 static void forget_pools(void)
 {
     atomic_store(&lender, NULL);
+    atomic_store(&cores, 0);
     for (size_t i = 0; i < LW_COUNT(shelf); i++) {
         atomic_store(&shelf[i], NULL);
     }
@@ -70,12 +72,21 @@ void lw_team_put_back(const lw_team *team, lw_pool *pool)
     lw_pool_free(pool);
 }
 
+static size_t count_cores(void)
+{
+    if (atomic_load(&cores) == 0) {
+        watch_forks();
+        atomic_store(&cores, lw_usable_cores());
+    }
+    return atomic_load(&cores);
+}
+
 lw_status lw_team_choose(lw_team *out, size_t threads, double cycles)
 {
     out->threads = 1;
     out->launch = threads ? atomic_load(&lender) : NULL;
     if (cycles >= LEAST_SHARED_CYCLES) {
-        out->threads = lw_min(threads ? threads : lw_usable_cores(), LW_MAX_THREADS);
+        out->threads = lw_min(threads ? threads : count_cores(), LW_MAX_THREADS);
     }
     return lw_kernels_choose(&out->kernels);
 }
