@@ -2,14 +2,17 @@
  *
  * Load a model (model.h), make a stream for each sequence (stream.h), and turn text into tokens for it
  * (text.h), in the form of a conversation (chat.h). A stream can recall what it read long ago (recall.h), and
- * be copied or saved (state.h). The conventions that all calls share are in common.h. */
+ * be copied or saved (state.h). The wave field (field.h) and its packet rectifier (rectifier.h) need no
+ * model. The conventions that all calls share are in common.h. */
 #ifndef LONGWAVE_LONGWAVE_H
 #define LONGWAVE_LONGWAVE_H
 
 #include <longwave/chat.h>
 #include <longwave/common.h>
+#include <longwave/field.h>
 #include <longwave/model.h>
 #include <longwave/recall.h>
+#include <longwave/rectifier.h>
 #include <longwave/state.h>
 #include <longwave/stream.h>
 #include <longwave/text.h>

@@ -57,7 +57,7 @@ def borrow(
     alignment = max(alignment, description.type_bits // 8)
     if tensor.address % alignment != 0:
         raise ValueError(f"{name} must be aligned to {alignment} bytes")
-    _check_layout(name, tensor, layout)
+    check_layout(name, tensor, layout)
     if writable:
         _check_writable(name, tensor, _seems_read_only(value) if flags is None else flags != 0)
     return tensor
@@ -91,7 +91,7 @@ def check_shape(name: str, sizes: tuple[int, ...], wanted: Sequence[int | str]) 
         raise ValueError(f"{name} must have shape ({', '.join(map(str, wanted))}), not {sizes}")
 
 
-def _check_layout(name: str, tensor: Tensor, layout: Layout) -> None:
+def check_layout(name: str, tensor: Tensor, layout: Layout) -> None:
     axes = list(zip(tensor.shape, tensor.strides, _dense(tensor.shape), strict=True))
     bound = {"any": [], "rows": axes[-1:], "dense": axes}[layout]
     if any(size > 1 and stride != wanted for size, stride, wanted in bound):

@@ -17,4 +17,12 @@ double lw_xla_setting(const lw_xla_call *call, const char *name);
  * and the operator does not see. Returns NULL, or an error that XLA then owns. */
 void *lw_xla_serve(const xla_frame *frame, lw_status (*run)(const lw_xla_call *call));
 
+/* Exports lw_xla_<run>(). */
+#define LW_XLA_HANDLER(run)                                                                                  \
+    LW_API void *lw_xla_##run(const xla_frame *frame);                                                       \
+    void *lw_xla_##run(const xla_frame *frame)                                                               \
+    {                                                                                                        \
+        return lw_xla_serve(frame, run);                                                                     \
+    }
+
 #endif

@@ -3,14 +3,6 @@
 #include "operators/wave.h"
 #include "xla_call.h"
 
-/* Exports lw_xla_<run>(). */
-#define HANDLER(run)                                                                                         \
-    LW_API void *lw_xla_##run(const xla_frame *frame);                                                       \
-    void *lw_xla_##run(const xla_frame *frame)                                                               \
-    {                                                                                                        \
-        return lw_xla_serve(frame, run);                                                                     \
-    }
-
 static lw_taylor taylor_of(const lw_xla_call *call)
 {
     return (lw_taylor){.out = lw_xla_array(call, "out"),
@@ -145,12 +137,12 @@ static lw_status wave(const lw_xla_call *call)
                                                         .cap = (float)lw_xla_setting(call, "cap")});
 }
 
-HANDLER(taylor_forward)
-HANDLER(taylor_backward)
-HANDLER(rectify_forward)
-HANDLER(rectify_backward)
-HANDLER(glu_forward)
-HANDLER(glu_backward)
-HANDLER(rope_forward)
-HANDLER(rope_backward)
-HANDLER(wave)
+LW_XLA_HANDLER(taylor_forward)
+LW_XLA_HANDLER(taylor_backward)
+LW_XLA_HANDLER(rectify_forward)
+LW_XLA_HANDLER(rectify_backward)
+LW_XLA_HANDLER(glu_forward)
+LW_XLA_HANDLER(glu_backward)
+LW_XLA_HANDLER(rope_forward)
+LW_XLA_HANDLER(rope_backward)
+LW_XLA_HANDLER(wave)

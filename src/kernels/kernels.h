@@ -7,6 +7,7 @@
 #define LW_KERNELS_KERNELS_H
 
 #include "base/numbers.h"
+#include "kernels/field.h"
 #include "kernels/matrix.h"
 
 enum {
@@ -163,6 +164,8 @@ typedef struct lw_kernels {
     /* For a tile of [rows][32] scores u = 1 + s: u becomes 1 + s + s^2 / 2, and `slopes`, unless it is NULL,
      * is multiplied by the derivative. In column c, both become 0 from row visible[c] - first on. */
     void (*series)(float *u, float *slopes, const int32_t *visible, size_t first, size_t rows);
+
+    lw_field_kernels field;
 } lw_kernels;
 
 enum {

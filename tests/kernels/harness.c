@@ -126,6 +126,9 @@ static const struct {
     {"series", check_series},
     {"clip", check_clip},
     {"gate_back", check_gate_back},
+    {"field", check_field},
+    {"modes", check_modes},
+    {"packets", check_packets},
 };
 
 int main(int argc, char **argv)

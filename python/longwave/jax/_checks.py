@@ -67,6 +67,15 @@ def frequencies(value: Any, size: int) -> jax.Array:
     return array("frequencies", value, (*FLOATS, "float64"), like=(size // 2,))
 
 
+def int32s(name: str, value: Any) -> jax.Array:
+    """JAX would wrap a NumPy array of int64 silently."""
+    if isinstance(value, np.ndarray) and value.dtype == np.int64:
+        if (value.astype(np.int32) != value).any():
+            raise ValueError(f"{name} must fit in int32")
+        value = value.astype(np.int32)
+    return array(name, value, ["int32"])
+
+
 def positions(value: Any, shape: tuple[int, ...]) -> jax.Array:
     given = array("positions", value, ["int32", "int64"], least_axes=1)
     if isinstance(value, np.ndarray) and (value.astype(given.dtype) != value).any():

@@ -28,7 +28,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Kernel:
-    """The handler lw_xla_<name> of python/native/xla_operators.c.
+    """The handler lw_xla_<name> of python/native/.
 
     `inner` counts each input's last axes, which the operator needs whole. Its other, leading axes are
     independent: they are those of the first input, or the first few of them. A result with fewer is a sum.
@@ -38,8 +38,8 @@ class Kernel:
     inner: Mapping[str, int]
     results: Mapping[str, Result]
     settings: Mapping[str, float] = field(default_factory=dict)
-    shared: str | None = None  # an input of which the operator takes just one, such as a gain
-    loops: int = 0  # leading axes that `shared` has all the same, and that the handler therefore loops over
+    shared: tuple[str, ...] = ()  # inputs of which the operator takes just one, such as a gain
+    loops: int = 0  # leading axes that `shared` have all the same, and that the handler therefore loops over
     why_no_gradient: str = "Longwave's operators can be differentiated only once"
 
     def __hash__(self) -> int:
@@ -96,15 +96,15 @@ class Kernel:
     def _mapped(
         self, size: int, batched: list[dict[str, bool]], arrays: Arrays
     ) -> tuple[Arrays, dict[str, bool]]:
-        """The mapped axis becomes one more leading axis, which the operator sees unless `shared` needs it."""
+        """The mapped axis becomes one more leading axis, which the operator sees unless `shared` need it."""
         is_mapped = batched[0]
-        must_loop = self.shared is not None and (
-            is_mapped[self.shared] or any(out.like == self.shared for out in self.results.values())
+        must_loop = any(is_mapped.get(name) for name in self.shared) or any(
+            out.like in self.shared for out in self.results.values()
         )
         place = 0 if must_loop else self.loops
 
         def widen(name: str, array: jax.Array) -> jax.Array:
-            if name == self.shared and not must_loop:
+            if name in self.shared and not must_loop:
                 return array
             return jnp.moveaxis(array if is_mapped[name] else jax.lax.broadcast(array, (size,)), 0, place)
 

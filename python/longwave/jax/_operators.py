@@ -117,7 +117,7 @@ def rectify(
         "clip": math.inf if clip is None else _arguments.real("clip", clip, 0, math.inf),
     }
     forward = Kernel(
-        "rectify_forward", {"x": 1, "gain": 1}, {"out": _like("x", x, 1)}, settings, shared="gain"
+        "rectify_forward", {"x": 1, "gain": 1}, {"out": _like("x", x, 1)}, settings, shared=("gain",)
     )
     # The gain's is a sum over devices, so it is rounded only afterwards.
     gradients = {"d_x": _like("x", x, 1), "d_gain": Result("gain", gain.shape, jnp.float32)}
@@ -164,7 +164,9 @@ def torus_rope(
     }
     settings = {"scale": _arguments.real("scale", scale)}
     shared = {"positions": 1, "frequencies": 1}
-    forward = Kernel("rope_forward", {"x": 2, **shared}, {"out": _like("x", x, 2)}, settings, "frequencies")
+    forward = Kernel(
+        "rope_forward", {"x": 2, **shared}, {"out": _like("x", x, 2)}, settings, ("frequencies",)
+    )
     backward = replace(
         forward, name="rope_backward", inner={"d_out": 2, **shared}, results={"d_x": _like("d_out", x, 2)}
     )

@@ -56,7 +56,7 @@ def wave_attention(
             "scale": 1 / math.sqrt(size) if scale is None else _arguments.real("scale", scale),
             "cap": 0 if cap is None else _arguments.real("cap", cap, 0),
         },
-        shared="frequencies",
+        shared=("frequencies",),
         why_no_gradient="wave attention is for inference, and has no gradient; train with Taylor attention",
     )
     found = kernel.run(arrays)

@@ -9,11 +9,12 @@ from longwave import _extras
 with _extras.needed("torch"):
     from longwave.torch import _threads
     from longwave.torch._glu import glu
+    from longwave.torch._packets import PacketRectifier
     from longwave.torch._rectify import rectify
     from longwave.torch._taylor import taylor_attention
     from longwave.torch._torus_rope import torus_rope
     from longwave.torch._wave import wave_attention
 
-__all__ = ["glu", "rectify", "taylor_attention", "torus_rope", "wave_attention"]
+__all__ = ["PacketRectifier", "glu", "rectify", "taylor_attention", "torus_rope", "wave_attention"]
 
 _threads.lend()

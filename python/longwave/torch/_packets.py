@@ -1,0 +1,91 @@
+"""The packet rectifier as a module."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from longwave import _field, _rectifier
+from longwave.torch import _checks
+
+_TYPES = {getattr(torch, name): index for index, name in enumerate(_rectifier.TYPES)}
+
+
+class _Replaced(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, _: Tensor, result: Tensor, mask: Tensor) -> Tensor:
+        ctx.mask = mask
+        return result.detach()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        return gradients[0].masked_fill(ctx.mask, 0), None, None
+
+
+class PacketRectifier(torch.nn.Module):
+    """Repairs rows of [batch, length, hidden]: `x = rectifier(x)`. Healthy input comes back as the same tensor.
+
+    The options are those of longwave.field.PacketRectifier. It has no parameters or buffers, so a model's
+    state_dict() stays as it was. Gradients pass through healthy values, and stop at repaired ones.
+    """
+
+    __module__ = "longwave.torch"
+
+    def __init__(self, num_grid_points: int = _field.POINTS, **options: Any) -> None:
+        super().__init__()
+        self._core = _rectifier.PacketRectifier(num_grid_points, **options)
+
+    @property
+    def repairs(self) -> _rectifier.Repairs:
+        return self._core.repairs
+
+    @property
+    def ranges(self) -> NDArray[np.float32] | None:
+        return self._core.ranges
+
+    def calibrate(self, x: Tensor) -> None:
+        """Takes these packets to be healthy."""
+        self._core.calibrate(x)
+
+    def reset(self) -> None:
+        """Forgets the splat's last rows, as before new sequences, and starts the count of repairs again."""
+        self._core.reset()
+
+    def before(self, block: torch.nn.Module) -> torch.utils.hooks.RemovableHandle:
+        """From now on, rectifies the first positional argument of each call of the block."""
+        return block.register_forward_pre_hook(self._hook)
+
+    def _hook(self, _: torch.nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        if not args:
+            raise TypeError("a block with a rectifier before it must get its input as a positional argument")
+        x = self.forward(args[0])
+        return None if x is args[0] else (x, *args[1:])
+
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_compiling() or not self._leaves_alone(x):
+            result: Tensor = self._rectify(x)
+            return result
+        return x
+
+    def _leaves_alone(self, x: Tensor) -> bool:
+        """The usual case, without the cost of DLPack."""
+        if type(x) is not Tensor or not self._core._only_repairs or not x.is_cpu or x.dtype not in _TYPES:
+            return False
+        try:
+            batch_stride, row_stride, step = x.stride()
+            given = _rectifier.Packets(x.data_ptr(), _TYPES[x.dtype], *x.shape, batch_stride, row_stride)
+        except (RuntimeError, ValueError):
+            return False
+        return step == 1 and bool(given.data) and self._core._is_healthy(given, torch.get_num_threads())
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _rectify(self, x: Tensor) -> Any:
+        _checks.tensor("x", x, least_axes=3)
+        rows = x if x.stride(-1) == 1 else x.contiguous()
+        learns = x.requires_grad and torch.is_grad_enabled()
+        result, mask = self._core._run(rows, _rectifier.packets("x", rows), wants_mask=learns)
+        if result is rows:
+            return x
+        return result if mask is None else _Replaced.apply(x, result, torch.from_numpy(mask))
