@@ -9,9 +9,9 @@
 #include "values.h"
 #include "wording.h"
 
-static const cli_option_id bound[] = {CLI_RAW,    CLI_SYSTEM, CLI_WEIGHTS,   CLI_ATTENTION,
-                                      CLI_WINDOW, CLI_CELLS,  CLI_MEMORY,    CLI_HORIZON,
-                                      CLI_RECALL, CLI_SLOTS,  CLI_TAPE_LIMIT};
+static const cli_option_id bound[] = {CLI_RAW,    CLI_SYSTEM, CLI_WEIGHTS,    CLI_ATTENTION,
+                                      CLI_WINDOW, CLI_CELLS,  CLI_MEMORY,     CLI_HORIZON,
+                                      CLI_RECALL, CLI_SLOTS,  CLI_TAPE_LIMIT, CLI_GUIDE};
 
 /* Those whose defaults depend on the model, and where a stream tells what they came to. */
 static const struct {

@@ -101,6 +101,7 @@ static json_t *as_json(const description *about)
         {"recall_slots", about->state.recall_slots},
         {"weight_bytes", model->weight_bytes},
         {"state_bytes", about->state.state_bytes},
+        {"guide_bytes", about->state.guide_bytes},
         {"scratch_bytes", scratch_bytes(about)},
         {"total_bytes", total_bytes(about)},
         {"tape_bytes_per_token", has_tape(about) ? LW_TAPE_USUAL_TOKEN_BYTES : 0},

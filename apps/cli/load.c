@@ -33,6 +33,7 @@ lw_stream_options cli_stream_options(const cli_settings *settings)
     options.window = (uint32_t)settings->window;
     options.cells = (uint32_t)settings->cells;
     options.horizon = (uint32_t)settings->horizon;
+    options.guide = settings->guide != 0;
     options.memory = settings->memory;
     options.seed = settings->seed;
     return options;

@@ -183,6 +183,9 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                      "the greatest age at which old tokens are shown to the model (default: the trained "
                      "length, up to 8192 or the state's capacity)",
                      FIELD(COUNT, horizon), .least = 1, .most = UINT32_MAX},
+    [CLI_GUIDE] = {"--guide", NULL, NULL, "State",
+                   "adapt the predictions to a long text as it is read, which slows reading", "off",
+                   FIELD(CHOICE, guide), .choices = switch_names},
 
     [CLI_RECALL] =
         {"--recall", NULL, NULL, "Recall",

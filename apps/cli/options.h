@@ -61,6 +61,7 @@ typedef enum cli_option_id {
     CLI_CELLS,
     CLI_MEMORY,
     CLI_HORIZON,
+    CLI_GUIDE,
     CLI_RECALL,
     CLI_NO_RECALL,
     CLI_SLOTS,
@@ -79,7 +80,8 @@ __extension__ typedef unsigned __int128 cli_option_set;
     (CLI_BIT(CLI_MODEL) | CLI_BIT(CLI_REVISION) | CLI_BIT(CLI_QUIET) | CLI_BIT(CLI_HELP))
 #define CLI_ENGINE_OPTIONS                                                                                   \
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
-     CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON))
+     CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON) |                 \
+     CLI_BIT(CLI_GUIDE))
 #define CLI_MARKUP_OPTIONS (CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_TEMPLATE))
 #define CLI_SAVING_OPTIONS (CLI_BIT(CLI_STATE) | CLI_BIT(CLI_READ_ONLY))
 #define CLI_TAPE_OPTIONS                                                                                     \
@@ -168,6 +170,7 @@ typedef struct cli_settings {
     uint64_t cells;
     uint64_t memory;
     uint64_t horizon;
+    unsigned guide; /* 0 or 1 */
 
     uint64_t slots;
     uint64_t tape_limit;

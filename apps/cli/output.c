@@ -111,6 +111,7 @@ json_t *cli_json_with_state(json_t *object, const lw_stream_info *state)
         {"folded_tokens", state->folded_tokens},
         {"dropped_tokens", state->dropped_tokens},
         {"state_bytes", state->state_bytes},
+        {"guide_bytes", state->guide_bytes},
         {"rss_bytes", lw_resident_bytes()},
     };
     object = cli_json_merge(object, json_pack("{ss}", "attention", cli_attention_name(state->attention)));

@@ -7,10 +7,12 @@
 #include "console.h"
 #include "load.h"
 #include "signals.h"
+#include "stream/stream.h"
 #include "tape/tape.h"
 
 enum {
-    TOKENS, /* at most CLI_BLOCK */
+    TOKENS,     /* at most CLI_BLOCK */
+    OWN_TOKENS, /* the same, of the model's own words */
     MARK,
     RECALL,
     CHECKPOINT,
@@ -47,16 +49,37 @@ static void add(cli_timeline *timeline, uint32_t kind, const void *data, size_t 
     timeline->at = timeline->journal.end;
 }
 
+static lw_status feed_stream(lw_stream *stream, uint32_t kind, const lw_token *tokens, size_t count,
+                             lw_progress_fn on_progress, void *user)
+{
+    lw_stream_teach(stream, kind == TOKENS);
+    lw_status status = lw_stream_feed(stream, tokens, count, on_progress, user);
+    lw_stream_teach(stream, true);
+    return status;
+}
+
+static lw_status feed(cli_timeline *timeline, uint32_t kind, const lw_token *tokens, size_t count,
+                      lw_progress_fn on_progress, void *user)
+{
+    uint64_t before = cli_stream_info(timeline->stream).tokens;
+    lw_status status = feed_stream(timeline->stream, kind, tokens, count, on_progress, user);
+    size_t fed = cli_stream_info(timeline->stream).tokens - before;
+    for (size_t at = 0; at < fed; at += CLI_BLOCK) {
+        add(timeline, kind, tokens + at, lw_min(fed - at, CLI_BLOCK) * sizeof *tokens);
+    }
+    return status;
+}
+
 lw_status cli_timeline_feed(cli_timeline *timeline, const lw_token *tokens, size_t count,
                             lw_progress_fn on_progress, void *user)
 {
-    uint64_t before = cli_stream_info(timeline->stream).tokens;
-    lw_status status = lw_stream_feed(timeline->stream, tokens, count, on_progress, user);
-    size_t fed = cli_stream_info(timeline->stream).tokens - before;
-    for (size_t at = 0; at < fed; at += CLI_BLOCK) {
-        add(timeline, TOKENS, tokens + at, lw_min(fed - at, CLI_BLOCK) * sizeof *tokens);
+    lw_stream_info info = cli_stream_info(timeline->stream);
+    size_t own = lw_min(count, timeline->own_words_end - lw_min(timeline->own_words_end, info.tokens));
+    if (own == 0 || info.guide_bytes == 0) {
+        return feed(timeline, TOKENS, tokens, count, on_progress, user);
     }
-    return status;
+    LW_TRY(feed(timeline, OWN_TOKENS, tokens, own, NULL, NULL));
+    return feed(timeline, TOKENS, tokens + own, count - own, on_progress, user);
 }
 
 lw_status cli_timeline_mark(cli_timeline *timeline, const char *source, uint64_t first_line)
@@ -77,7 +100,7 @@ lw_status cli_timeline_recall(cli_timeline *timeline, const char *question, size
 
 void cli_timeline_add_generated(cli_timeline *timeline, lw_token token)
 {
-    add(timeline, TOKENS, &token, sizeof token);
+    add(timeline, OWN_TOKENS, &token, sizeof token);
 }
 
 void cli_timeline_add_memo(cli_timeline *timeline, const void *data, size_t length)
@@ -113,7 +136,7 @@ lw_status cli_timeline_cut(cli_timeline *timeline, cli_place place)
 }
 
 /* A reply has a record for each token, but is read again as fast as a prompt. */
-static lw_status replay_tokens(cli_timeline *timeline)
+static lw_status replay_tokens(cli_timeline *timeline, uint32_t kind)
 {
     const cli_journal *journal = &timeline->journal;
     lw_token tokens[2 * CLI_BLOCK];
@@ -123,13 +146,13 @@ static lw_status replay_tokens(cli_timeline *timeline)
         cli_record record;
         cli_place next = place;
         LW_TRY(cli_journal_read(&record, NULL, 0, &next, journal));
-        if (record.kind != TOKENS) {
+        if (record.kind != kind) {
             break;
         }
         LW_TRY(cli_journal_read(&record, tokens + count, CLI_BLOCK * sizeof *tokens, &place, journal));
         count += record.length / sizeof *tokens;
     }
-    LW_TRY(lw_stream_feed(timeline->stream, tokens, count, NULL, NULL));
+    LW_TRY(feed_stream(timeline->stream, kind, tokens, count, NULL, NULL));
     timeline->at = place;
     return LW_OK;
 }
@@ -154,8 +177,8 @@ static lw_status replay_next(cli_timeline *timeline)
     cli_record record;
     cli_place next = timeline->at;
     LW_TRY(cli_journal_read(&record, NULL, 0, &next, journal));
-    if (record.kind == TOKENS) {
-        return replay_tokens(timeline);
+    if (record.kind == TOKENS || record.kind == OWN_TOKENS) {
+        return replay_tokens(timeline, record.kind);
     }
 
     mark data; /* a question is shorter */

@@ -13,6 +13,7 @@ typedef struct cli_timeline {
     cli_journal journal;
     cli_snapshots snapshots;
     cli_place at; /* the stream's place: the journal's end, except between a cut and its catching up */
+    uint64_t own_words_end; /* tokens that are fed before this position are the model's, and teach no guide */
 } cli_timeline;
 
 /* Frees the stream too. */

@@ -23,6 +23,7 @@ static lw_status write_opening(cli_turn *turn, uint64_t start, size_t from, size
     jinja_text settled = jinja_strip(jinja_part(turn->frame.before, 0, end), JINJA_END, NULL);
     LW_TRY(cli_markup_count(&tokens, turn->markup, settled, start > 0));
     turn->intake.markup_end = start + tokens;
+    turn->intake.timeline->own_words_end = turn->frame.reply_start > 0 ? turn->intake.markup_end : 0;
     return write_markup(turn, jinja_part(turn->frame.before, from, end));
 }
 
@@ -30,6 +31,7 @@ lw_status cli_turn_begin(cli_turn *turn, lw_reply last_reply)
 {
     const cli_settings *settings = turn->settings;
     bool goes_on = cli_intake_position(&turn->intake) > 0;
+    turn->intake.timeline->own_words_end = 0;
     if (goes_on) {
         LW_TRY(lw_encoder_flush(turn->intake.encoder)); /* so that no dummy space comes */
     }

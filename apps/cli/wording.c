@@ -78,7 +78,7 @@ cli_phrase cli_state_shape(const lw_stream_info *state)
     if (state->horizon > 0) {
         phrase = cli_format("%s, horizon %s", phrase.text, cli_count(state->horizon).text);
     }
-    return phrase;
+    return state->guide_bytes > 0 ? cli_format("%s, guide", phrase.text) : phrase;
 }
 
 cli_phrase cli_state_contents(const lw_stream_info *state)

@@ -131,7 +131,8 @@ static lw_status generate(lw_finish *finish, choice *c)
     server_batcher *batcher = &c->job->service->batcher;
     lw_stream_seed(c->reading->stream, request->seed + c->index % request->choices);
     server_batcher_begin_reply(batcher);
-    lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, feed, c->reading);
+    lw_status status =
+        lw_stream_generate_with(finish, c->reading->stream, &options, feed, c->reading, request->logprobs);
     server_batcher_end_reply(batcher);
     LW_TRY(status);
     LW_TRY(c->status);

@@ -219,17 +219,41 @@ static lw_status ask_if_question(const chat *c, size_t index)
                reply);
 }
 
+static lw_status add_speaker(server_script *script, server_cue_kind kind, size_t position)
+{
+    return script->options.guide ? server_script_cue(script, (server_cue){kind, .position = position}, "")
+                                 : LW_OK;
+}
+
+/* A reply must teach the guide as little when it is read back as when it was generated. The markup around it
+ * goes with it, since that keeps its place from turn to turn. `next` is NULL for the reply that is to come.
+ */
+static lw_status change_speaker(const chat *c, const source *next)
+{
+    const source *here = next ? next : c->sources + c->source_count;
+    bool replied = here > c->sources && has_role(c, here[-1].message, "assistant");
+    bool replies = !next || has_role(c, next->message, "assistant");
+    if (replies == replied) {
+        return LW_OK;
+    }
+    return replies
+               ? add_speaker(c->script, SERVER_CUE_REPLY, here > c->sources ? end_of(c, here[-1].message) : 0)
+               : add_speaker(c->script, SERVER_CUE_PROMPT, position_of(c, next->place));
+}
+
 /* In nearly their order, which keeps sorting them cheap. */
-static lw_status add_cues(const chat *c)
+static lw_status add_cues(const chat *c, bool recalls)
 {
     for (const source *s = c->sources; s < c->sources + c->source_count; s++) {
-        LW_TRY(mark_source(c, s));
-        if (s->place == c->extents[s->message].last_source) {
+        LW_TRY(change_speaker(c, s));
+        LW_TRY(recalls ? mark_source(c, s) : LW_OK);
+        if (recalls && s->place == c->extents[s->message].last_source) {
             LW_TRY(ask_if_question(c, s->message));
         }
     }
-    return mark_turn(c->script, (server_place){.position = c->script->count}, c->extents[c->count - 1].turn,
-                     "assistant");
+    LW_TRY(change_speaker(c, NULL));
+    server_place end = {.position = c->script->count};
+    return recalls ? mark_turn(c->script, end, c->extents[c->count - 1].turn, "assistant") : LW_OK;
 }
 
 static lw_status encode(chat *c)
@@ -266,7 +290,7 @@ static lw_status compose(chat *c)
     c->script->question_end = lw_max(end_of(c, c->count - 1), c->script->history_end);
     lw_stream_info state = LW_STREAM_INFO_INIT;
     pin(c, &state);
-    return state.recall_slots > 0 ? add_cues(c) : LW_OK;
+    return add_cues(c, state.recall_slots > 0);
 }
 
 static lw_status require_tokens(const server_script *script)
@@ -357,5 +381,6 @@ lw_status server_compose_prompt(server_script *script, const server_composer *co
         LW_TRY(ask(script, composer->model, text, text.length, 0, script->count));
     }
     script->question_end = script->count;
+    LW_TRY(add_speaker(script, SERVER_CUE_REPLY, script->count));
     return require_tokens(script);
 }

@@ -2,6 +2,7 @@
 
 #include "attention/wave.h"
 #include "base/error.h"
+#include "stream/stream.h"
 
 enum {
     /* A long text leaves states on the way, for edits far back: this many at most, at least this far apart.
@@ -150,6 +151,8 @@ static lw_status follow_cues(size_t *limit, server_reading *reading, bool with_r
         }
         if (cue->kind == SERVER_CUE_MARK) {
             LW_TRY(lw_stream_mark(reading->stream, cue->text, cue->first_line));
+        } else if (cue->kind != SERVER_CUE_RECALL) {
+            lw_stream_teach(reading->stream, cue->kind == SERVER_CUE_PROMPT);
         } else if (with_recall) {
             LW_TRY(recall(reading, cue));
         }

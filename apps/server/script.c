@@ -121,6 +121,7 @@ lw_status server_script_digest(server_key *keys, size_t count, const server_scri
                                  shape.window,
                                  shape.cells,
                                  shape.horizon,
+                                 shape.guide_bytes > 0,
                                  shape.pinned,
                                  shape.recall_slots,
                                  shape.recall_slots > 0 ? script->options.recall->tape_limit : 0};

@@ -6,8 +6,10 @@
 #include <longwave/stream.h>
 
 typedef enum server_cue_kind {
-    SERVER_CUE_MARK = 1,  /* the text names a source */
-    SERVER_CUE_RECALL = 2 /* the text is a question */
+    SERVER_CUE_MARK = 1,   /* the text names a source */
+    SERVER_CUE_RECALL = 2, /* the text is a question */
+    SERVER_CUE_REPLY = 3,  /* the model's own words start, which teach no guide */
+    SERVER_CUE_PROMPT = 4  /* and others' start again */
 } server_cue_kind;
 
 /* It comes just before the token at its position. */

@@ -40,13 +40,17 @@ typedef struct lw_stream_options {
     /* The first this many tokens, such as a system prompt, are never folded or dropped. They come on top of
      * the window and cells, and out of `memory`. LW_ERROR_ARGUMENT if they cannot fit. */
     uint32_t pinned;
+    /* Adapts the predictions to the text that is read, with fast weights before the output head. That helps
+     * after some ten thousand tokens, and slows reading. A token that lw_stream_sample() has just chosen
+     * teaches nothing. The guide is part of the state, and comes out of `memory`. */
+    bool guide;
     /* NULL, the default, means no tape and no recall. Exact attention needs neither, and ignores this. */
     const lw_recall_options *recall;
 } lw_stream_options;
 
 #define LW_STREAM_OPTIONS_INIT                                                                               \
     {                                                                                                        \
-        sizeof(lw_stream_options), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, NULL                                 \
+        sizeof(lw_stream_options), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, false, NULL                          \
     }
 
 /* tokens = exact_tokens + folded_tokens + dropped_tokens */
@@ -64,11 +68,12 @@ typedef struct lw_stream_info {
     uint64_t scratch_bytes;  /* working memory that such streams add to their model's, once for all of them */
     uint32_t pinned;         /* as resolved: at least 4, or 0 for exact attention */
     uint32_t recall_slots;   /* as resolved; 0 if the stream has no recall */
+    uint64_t guide_bytes;    /* of `state_bytes`; 0 if the stream has no guide */
 } lw_stream_info;
 
 #define LW_STREAM_INFO_INIT                                                                                  \
     {                                                                                                        \
-        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                           \
+        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                        \
     }
 
 /* Takes all the memory that the stream will keep, unless its attention is exact. */

@@ -50,6 +50,7 @@ class StreamInfo:
     folded_tokens: int
     dropped_tokens: int
     state_bytes: int  #: everything that the stream keeps between calls
+    guide_bytes: int  #: of those; 0 if it has no guide
     recall: RecallState
     recall_slots: int
     tape_tokens: int
@@ -99,6 +100,7 @@ _get_stream_info = _getter(
     (c_uint32, "window cells horizon"),
     (c_uint64, "tokens exact_tokens folded_tokens dropped_tokens state_bytes scratch_bytes"),
     (c_uint32, "pinned recall_slots"),
+    (c_uint64, "guide_bytes"),
 )
 _get_recall_info = _getter(
     "lw_stream_get_recall_info",

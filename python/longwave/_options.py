@@ -19,6 +19,7 @@ class StreamOptions(TypedDict, total=False):
     cells: int | None
     memory: int | str | None  #: instead of window and cells: bytes, or a size such as "200M"
     horizon: int | None
+    guide: bool | None
     recall: bool | None
     recall_slots: int | None
     tape_limit: int | str | None
@@ -68,6 +69,7 @@ def _switch(name: str, value: Any) -> bytes:
 _STREAM_CHECKS: dict[str, Callable[[str, Any], bytes | int]] = {
     "attention": _attention,
     "memory": _size,
+    "guide": _switch,
     "recall": _switch,
     "tape_limit": _size,
     "tape_folder": _arguments.path,

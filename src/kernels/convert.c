@@ -62,3 +62,39 @@ void lw_row_from_floats(void *out, lw_type type, const float *values, size_t len
         }
     }
 }
+
+enum {
+    HALF_EXPONENT = 0x7C00,
+    BF16_EXPONENT = 0x7F80
+};
+
+/* Whether any of some 16-bit numbers, `stride` bytes apart, has all the bits of `exponent`. */
+static inline bool any_has(uint16_t exponent, const uint8_t *first, size_t stride, size_t count)
+{
+    uint16_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t bits = 0;
+        memcpy(&bits, first + i * stride, sizeof bits);
+        found |= (bits & exponent) == exponent;
+    }
+    return found;
+}
+
+bool lw_row_is_finite(const void *row, lw_type type, size_t length)
+{
+    if (type == LW_F32) {
+        return isfinite(lw_largest_magnitude(row, length));
+    }
+    if (!lw_is_quantised(type)) {
+        return !any_has(type == LW_F16 ? HALF_EXPONENT : BF16_EXPONENT, row, sizeof(uint16_t), length);
+    }
+    lw_type_traits traits = lw_traits(type);
+    size_t start = traits.halves_last ? traits.block_bytes - traits.halves * sizeof(lw_half) : 0;
+    for (size_t i = 0; i < traits.halves; i++) {
+        if (any_has(HALF_EXPONENT, (const uint8_t *)row + start + i * sizeof(lw_half), traits.block_bytes,
+                    lw_ceil_div(length, traits.block_length))) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -4,12 +4,14 @@
 
 #include "archive/archive.h"
 #include "attention/wave.h"
+#include "field/guide.h"
 #include "model/config.h"
 #include "model/shard.h"
 
 enum {
     LW_STEP_ROWS = LW_BLOCK, /* tokens in a step, over all its streams */
-    LW_LOGIT_ROWS = 32       /* rows of LW_LOGITS */
+    LW_LOGIT_ROWS = 32,      /* rows of LW_LOGITS */
+    LW_MOST_SHORTLIST = 8    /* for more, so much must be scored again that a coarse head saves nothing */
 };
 
 /* Each has one row for each token of a step. */
@@ -38,7 +40,8 @@ typedef struct lw_projection {
         lw_buffer to;
         const lw_matrix *bias; /* or NULL */
     } products[3];
-    float cap; /* an output x becomes cap * tanh(x / cap); 0 for none */
+    float cap;         /* an output x becomes cap * tanh(x / cap); 0 for none */
+    size_t candidates; /* for shortlist(): only the first this many outputs can be chosen */
 } lw_projection;
 
 /* One sequence's attention state, for all layers. */
@@ -89,10 +92,25 @@ typedef struct lw_backend_ops {
      * Both need the sum of all shards, so neither can be part of the projection. */
     lw_status (*reduce_and_add)(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
                                 size_t rows);
-    /* Copies a row of a buffer to a row that is no later. */
-    void (*move_row)(lw_backend *backend, lw_buffer buffer, size_t from, size_t to);
-    /* Copies a row of LW_LOGITS to the host. Returns whether all are finite. */
-    bool (*get_logits)(float *out, lw_backend *backend, size_t row);
+    /* Between buffers whose rows have one length. */
+    void (*copy_row)(lw_backend *backend, lw_buffer to, size_t to_row, lw_buffer from, size_t from_row);
+    /* To and from the host, with the row's padding. */
+    void (*get_row)(float *out, lw_backend *backend, lw_buffer buffer, size_t row);
+    void (*set_row)(lw_backend *backend, lw_buffer buffer, size_t row, const float *values);
+    /* project() for the output head of a model that has a coarse one. Only a row's `wanted` greatest logits
+     * need be right, if the others are less than those. */
+    void (*shortlist)(lw_backend *backend, const lw_projection *projection, const size_t *wanted);
+    /* Copies a row of LW_LOGITS to the host, plus `biases` unless NULL. Returns whether all are finite. */
+    bool (*get_logits)(float *out, lw_backend *backend, size_t row, const float *biases);
+
+    /* Makes the working space for the next two, which return false if a value is not finite. */
+    lw_status (*reserve_guide)(lw_backend *backend);
+    /* Shows the guide some tokens and their rows of LW_RESIDUAL, which become the output head's input. The
+     * first `untaught` tokens make no lessons. */
+    bool (*steer)(lw_backend *backend, lw_guide *guide, const lw_token *tokens, size_t untaught,
+                  size_t first_row, size_t rows);
+    /* Learns the guide's lessons, and spoils the buffers. */
+    bool (*learn)(lw_backend *backend, lw_guide *guide);
 } lw_backend_ops;
 
 /* A back end's own struct starts with this. */

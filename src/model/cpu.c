@@ -157,16 +157,30 @@ static lw_status reduce_and_add(lw_backend *backend, const lw_matrix *bias, cons
     return LW_OK;
 }
 
-static void move_row(lw_backend *backend, lw_buffer buffer, size_t from, size_t to)
+static void get_row(float *out, lw_backend *backend, lw_buffer buffer, size_t row)
 {
     const lw_rows *rows = &((lw_cpu *)backend)->buffers[buffer];
-    memmove(lw_row_of(rows, to), lw_row_of(rows, from), rows->length * sizeof(float));
+    memcpy(out, lw_row_of(rows, row), rows->length * sizeof(float));
 }
 
-static bool get_logits(float *out, lw_backend *backend, size_t row)
+static void set_row(lw_backend *backend, lw_buffer buffer, size_t row, const float *values)
+{
+    const lw_rows *rows = &((lw_cpu *)backend)->buffers[buffer];
+    memmove(lw_row_of(rows, row), values, rows->length * sizeof(float));
+}
+
+static void copy_row(lw_backend *backend, lw_buffer to, size_t to_row, lw_buffer from, size_t from_row)
+{
+    set_row(backend, to, to_row, lw_row_of(&((lw_cpu *)backend)->buffers[from], from_row));
+}
+
+static bool get_logits(float *out, lw_backend *backend, size_t row, const float *biases)
 {
     const lw_cpu *cpu = (lw_cpu *)backend;
-    const float *logits = lw_row_of(&cpu->buffers[LW_LOGITS], row);
+    float *logits = lw_row_of(&cpu->buffers[LW_LOGITS], row);
+    if (biases) {
+        cpu->setup.kernels->blend(logits, 1, biases, 1, cpu->buffers[LW_LOGITS].length);
+    }
     memcpy(out, logits, cpu->setup.config->vocab * sizeof(float));
     return isfinite(cpu->setup.kernels->dot(logits, logits, cpu->buffers[LW_LOGITS].length));
 }
@@ -176,6 +190,7 @@ static void free_cpu(lw_backend *backend)
     lw_cpu *cpu = (lw_cpu *)backend;
     lw_wave_engine_free(cpu->attention);
     lw_pages_free(&cpu->scratch);
+    lw_pages_free(&cpu->guiding.memory);
     free(cpu);
 }
 
@@ -198,8 +213,14 @@ static const lw_backend_ops cpu_ops = {
     .recall = lw_cpu_recall,
     .gate = gate,
     .reduce_and_add = reduce_and_add,
-    .move_row = move_row,
+    .copy_row = copy_row,
+    .get_row = get_row,
+    .set_row = set_row,
+    .shortlist = lw_cpu_shortlist,
     .get_logits = get_logits,
+    .reserve_guide = lw_cpu_reserve_guide,
+    .steer = lw_cpu_steer,
+    .learn = lw_cpu_learn,
 };
 
 lw_status lw_cpu_create(lw_backend **out, const lw_cpu_setup *setup)

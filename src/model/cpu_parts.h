@@ -14,6 +14,16 @@ typedef struct lw_rows {
     size_t stride;
 } lw_rows;
 
+/* All zeros until a stream has a guide. */
+typedef struct lw_cpu_guiding {
+    lw_pages memory;
+    lw_matrix transposed; /* of the output head */
+    lw_codes *codes;      /* of LW_LOGITS */
+    float *errors;
+    float *expected;
+    float *scratch;
+} lw_cpu_guiding;
+
 typedef struct lw_cpu {
     lw_backend backend;
     lw_cpu_setup setup;
@@ -26,6 +36,8 @@ typedef struct lw_cpu {
     lw_rows rectified;
     float *scales;
     lw_codes *codes;
+
+    lw_cpu_guiding guiding;
 } lw_cpu;
 
 static inline float *lw_row_of(const lw_rows *rows, size_t row)
@@ -41,6 +53,15 @@ static inline float lw_cpu_rectify(float *out, const lw_cpu *cpu, const float *x
 }
 
 void lw_cpu_project(lw_backend *backend, const lw_projection *projection);
+
+/* One panel of a quantised projection, for one row. The last projection must have had the same input. */
+void lw_cpu_project_panel(const lw_cpu *cpu, const lw_projection *projection, size_t row, size_t panel);
+void lw_cpu_shortlist(lw_backend *backend, const lw_projection *projection, const size_t *wanted);
+
+lw_status lw_cpu_reserve_guide(lw_backend *backend);
+bool lw_cpu_steer(lw_backend *backend, lw_guide *guide, const lw_token *tokens, size_t untaught,
+                  size_t first_row, size_t rows);
+bool lw_cpu_learn(lw_backend *backend, lw_guide *guide);
 
 lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);
 void lw_cpu_free_state(lw_state *state);

@@ -64,22 +64,20 @@ static void multiply_floats(const job *j, const lw_matrix *matrix, const lw_rows
     }
 }
 
-static void finish_outputs(const job *j, size_t product, size_t first, size_t length)
+static void finish_outputs(const lw_cpu *cpu, const lw_projection *p, size_t product, size_t row,
+                           size_t first, size_t length)
 {
-    const lw_kernels *kernels = j->cpu->setup.kernels;
-    const lw_projection *p = j->projection;
+    const lw_kernels *kernels = cpu->setup.kernels;
     const lw_matrix *bias = p->products[product].bias;
-    for (size_t row = 0; row < p->rows; row++) {
-        float *outputs = lw_row_of(&j->cpu->buffers[p->products[product].to], row) + first;
-        float scale = p->norm ? j->cpu->scales[row] : 1;
-        if (bias) {
-            kernels->blend(outputs, scale, (const float *)bias->data + first, 1, length);
-        } else if (p->norm) {
-            kernels->scale(outputs, scale, length);
-        }
-        if (p->cap > 0) {
-            kernels->cap(outputs, p->cap, length);
-        }
+    float *outputs = lw_row_of(&cpu->buffers[p->products[product].to], row) + first;
+    float scale = p->norm ? cpu->scales[row] : 1;
+    if (bias) {
+        kernels->blend(outputs, scale, (const float *)bias->data + first, 1, length);
+    } else if (p->norm) {
+        kernels->scale(outputs, scale, length);
+    }
+    if (p->cap > 0) {
+        kernels->cap(outputs, p->cap, length);
     }
 }
 
@@ -97,7 +95,18 @@ static void multiply(const job *j, size_t product, size_t first_panel, size_t en
             multiply_floats(j, matrix, out, panel);
         }
     }
-    finish_outputs(j, product, first_panel * LW_PANEL, (end_panel - first_panel) * LW_PANEL);
+    for (size_t row = 0; row < p->rows; row++) {
+        finish_outputs(cpu, p, product, row, first_panel * LW_PANEL, (end_panel - first_panel) * LW_PANEL);
+    }
+}
+
+void lw_cpu_project_panel(const lw_cpu *cpu, const lw_projection *projection, size_t row, size_t panel)
+{
+    const lw_rows *out = &cpu->buffers[projection->products[0].to];
+    const lw_codes *codes = cpu->codes + row * (cpu->buffers[projection->from].length / LW_GROUP);
+    cpu->setup.kernels->product(&(lw_product){lw_row_of(out, row), out->stride,
+                                              projection->products[0].matrix, panel, panel + 1, codes, 1});
+    finish_outputs(cpu, projection, 0, row, panel * LW_PANEL, LW_PANEL);
 }
 
 static void multiply_panels(void *context, size_t begin, size_t end, size_t worker)

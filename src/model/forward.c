@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "base/error.h"
-#include "model/model.h"
+#include "model/head.h"
 
 typedef struct step {
     const lw_model *model;
@@ -13,12 +13,6 @@ typedef struct step {
     size_t rows;
     lw_status status; /* of the last part that failed */
 } step;
-
-/* Where a row's logits go. */
-typedef struct destination {
-    lw_step_part *part;
-    float *logits;
-} destination;
 
 /* NULL for a role that the model lacks. */
 static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
@@ -78,41 +72,20 @@ static lw_status finish_layer(const step *s, size_t layer)
                                   s->rows);
 }
 
-/* After the last layer's attention, nothing more of a token is kept unless its logits are wanted. Moves those
- * rows to the front, and notes where each one's logits go. */
-static void keep_wanted_rows(step *s, destination *destinations)
+/* After the last layer's attention, nothing more of a token is kept unless its logits are wanted, or a guide
+ * must see it. Moves those rows to the front, and notes where each one's logits go. */
+static void keep_wanted_rows(step *s, lw_head_row *kept)
 {
     size_t row = 0;
     s->rows = 0;
-    for (lw_step_part *part = s->parts; part < s->end; part++) {
-        row += part->count - part->logit_rows;
-        for (size_t i = 0; i < part->logit_rows; i++, row++, s->rows++) {
-            s->ops->move_row(s->device, LW_RESIDUAL, row, s->rows);
-            s->ops->move_row(s->device, LW_ATTENDED, row, s->rows);
-            destinations[s->rows] = (destination){part, part->logits + i * s->model->config.vocab};
-        }
-    }
-}
-
-static void write_logits(step *s, const destination *destinations)
-{
-    const lw_model_weights *w = &s->model->weights;
-    for (size_t first = 0; first < s->rows; first += LW_LOGIT_ROWS) {
-        size_t rows = lw_min(LW_LOGIT_ROWS, s->rows - first);
-        s->ops->project(s->device, &(lw_projection){.from = LW_RESIDUAL,
-                                                    .norm = &w->final_norm,
-                                                    .first_row = first,
-                                                    .rows = rows,
-                                                    .products = {{&w->head, LW_LOGITS, NULL}},
-                                                    .cap = s->model->config.logit_cap});
-        for (size_t row = 0; row < rows; row++) {
-            destination to = destinations[first + row];
-            if (!to.part->failed && !s->ops->get_logits(to.logits, s->device, row)) {
-                s->status = LW_FAIL(LW_ERROR_NUMERIC,
-                                    "layer %zu, or the output head after it: the logits are not finite",
-                                    s->model->config.layers - 1);
-                to.part->failed = true;
-            }
+    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
+        size_t first_scored = part->count - part->logit_rows;
+        for (size_t i = part->guide ? 0 : first_scored; i < part->count; i++, s->rows++) {
+            s->ops->copy_row(s->device, LW_RESIDUAL, s->rows, LW_RESIDUAL, row + i);
+            s->ops->copy_row(s->device, LW_ATTENDED, s->rows, LW_ATTENDED, row + i);
+            float *logits =
+                i < first_scored ? NULL : part->logits + (i - first_scored) * s->model->config.vocab;
+            kept[s->rows] = (lw_head_row){part, logits};
         }
     }
 }
@@ -125,11 +98,11 @@ static lw_status run_layers(step *s)
         LW_TRY(finish_layer(s, layer));
     }
     attend(s, last);
-    destination destinations[LW_STEP_ROWS];
-    keep_wanted_rows(s, destinations);
+    lw_head_row kept[LW_STEP_ROWS];
+    keep_wanted_rows(s, kept);
     if (s->rows > 0) {
         LW_TRY(finish_layer(s, last));
-        write_logits(s, destinations);
+        s->status = lw_head_run(s->model, kept, s->rows) == LW_OK ? s->status : LW_ERROR_NUMERIC;
     }
     return LW_OK;
 }
@@ -147,6 +120,11 @@ lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count
         part->failed = part->failed || of_all != LW_OK;
         if (!part->failed && !part->recalled) {
             s.ops->settle_state(s.device, part->state);
+        }
+        bool learns = !part->failed && part->ends_block && part->guide && part->guide->lessons > 0;
+        if (learns && !s.ops->learn(s.device, part->guide)) {
+            s.status = LW_FAIL(LW_ERROR_NUMERIC, "the guide: its weights are not finite");
+            part->failed = true;
         }
     }
     return of_all == LW_OK ? s.status : of_all;

@@ -43,8 +43,8 @@ static lw_status start(lw_model *model, const lw_checkpoint *checkpoint, const l
     LW_TRY(lw_pool_create(&model->pool, model->threads));
     LW_TRY(lw_weights_read(&model->weights, checkpoint, &model->shard, model->pool, options));
     LW_TRY(lw_fingerprint_take(&model->fingerprint, checkpoint, model->tokenizer, options->weights));
-    return lw_cpu_create(&model->backend,
-                         &(lw_cpu_setup){&model->config, &model->shard, &model->kernels, model->pool});
+    return lw_cpu_create(&model->backend, &(lw_cpu_setup){&model->config, &model->shard, &model->kernels,
+                                                          model->pool, &model->weights});
 }
 
 static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, const lw_model_options *options,
@@ -187,12 +187,25 @@ size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_sha
     return lw_wave_scratch_bytes(shapes, LW_LAYER_KINDS, model->threads);
 }
 
-lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading)
+size_t lw_model_guide_scratch_bytes(const lw_model *model)
+{
+    return lw_cpu_guide_scratch_bytes(&model->config);
+}
+
+size_t lw_model_candidates(const lw_model *model)
+{
+    return lw_min(model->config.vocab, lw_tokenizer_size(model->tokenizer));
+}
+
+lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided)
 {
     lw_wave_shape shapes[LW_LAYER_KINDS];
     lw_model_state_shapes(shapes, model, leading);
     lw_turn_begin(model->turns);
     lw_status status = model->backend->ops->reserve(model->backend, shapes);
+    if (status == LW_OK && guided) {
+        status = model->backend->ops->reserve_guide(model->backend);
+    }
     lw_turn_end(model->turns);
     return status;
 }

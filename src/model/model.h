@@ -46,9 +46,13 @@ void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *mo
 /* Of one state; and of the working space that such states add to the model's, and all share. */
 size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading);
 size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading);
+size_t lw_model_guide_scratch_bytes(const lw_model *model);
 
-/* Makes that working space. It takes a turn. */
-lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading);
+/* Makes that working space, and the guides' if `guided`. It takes a turn. */
+lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided);
+
+/* The tokens that may be chosen. Rows of the output head beyond the tokenizer's are padding. */
+size_t lw_model_candidates(const lw_model *model);
 
 /* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
 typedef struct lw_step_part {
@@ -59,10 +63,23 @@ typedef struct lw_step_part {
     float *logits;
     bool failed;
     bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
+
+    /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to
+     * LW_MOST_SHORTLIST. There is then one row of them, and `residual` receives what it takes to complete it.
+     */
+    size_t shortlist;
+    float *residual; /* [hidden], padded to whole panels */
+
+    lw_guide *guide; /* or NULL */
+    size_t untaught; /* the guide does not learn to expect the first this many tokens */
+    bool ends_block;
 } lw_step_part;
 
 /* One forward pass over at most LW_STEP_ROWS tokens in all, in the caller's turn. A part that fails is
  * marked, and its state is spoiled; the others are not disturbed. Returns the status of the last failure. */
 lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count);
+
+/* All the logits of a part that had a shortlist, in a model with a coarse head. It takes a turn. */
+lw_status lw_model_complete_logits(float *logits, const lw_model *model, const float *residual);
 
 #endif

@@ -52,6 +52,16 @@ static size_t stored_row(const lw_slice *slice, size_t row)
     return slice->first_row + stored_place(slice, row);
 }
 
+static lw_status refuse_row(const lw_matrix *matrix, const lw_tensor *tensor, size_t row, const void *stored)
+{
+    if (lw_row_is_finite(stored, tensor->type, matrix->columns)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: row %zu of %s has a weight that is too large for %s",
+                       tensor->file->path, row, tensor->name, lw_traits(matrix->type).name);
+    }
+    return LW_FAIL(LW_ERROR_FORMAT, "%s: row %zu of %s has a weight that is not finite", tensor->file->path,
+                   row, tensor->name);
+}
+
 static lw_status repack_panel(const lw_matrix *matrix, const lw_slice *slice, size_t panel, const buffers *b)
 {
     size_t first = panel * LW_PANEL;
@@ -72,13 +82,18 @@ static lw_status repack_panel(const lw_matrix *matrix, const lw_slice *slice, si
         rows[i] = b->zeros;
     }
     for (size_t i = 0; i < count; i++) {
-        rows[i] = b->stored + (stored_row(slice, first + i) - lowest) * stride +
-                  lw_row_bytes(tensor->type, slice->first_column);
+        size_t row = stored_row(slice, first + i);
+        const uint8_t *stored =
+            b->stored + (row - lowest) * stride + lw_row_bytes(tensor->type, slice->first_column);
+        rows[i] = stored;
         if (tensor->type != matrix->type) {
             uint8_t *converted = b->converted + i * lw_row_bytes(matrix->type, matrix->columns);
-            lw_row_to_floats(b->floats, rows[i], tensor->type, matrix->columns);
+            lw_row_to_floats(b->floats, stored, tensor->type, matrix->columns);
             lw_row_from_floats(converted, matrix->type, b->floats, matrix->columns);
             rows[i] = converted;
+        }
+        if (!lw_row_is_finite(rows[i], matrix->type, matrix->columns)) {
+            return refuse_row(matrix, tensor, row, stored);
         }
     }
     lw_matrix_set_panel(matrix, panel, rows);
@@ -133,6 +148,10 @@ lw_status lw_read_vector(float *out, const lw_slice *slice, float offset)
         return LW_ERROR_MEMORY;
     }
     lw_status status = lw_file_read(stored, tensor->file, tensor->offset, lw_tensor_bytes(tensor));
+    if (status == LW_OK && !lw_row_is_finite(stored, tensor->type, tensor->columns)) {
+        status = LW_FAIL(LW_ERROR_FORMAT, "%s: %s has a weight that is not finite", tensor->file->path,
+                         tensor->name);
+    }
     for (size_t i = 0; status == LW_OK && i < slice->columns; i++) {
         out[i] = lw_float_at(stored, tensor->type, slice->first_column + stored_place(slice, i)) + offset;
     }

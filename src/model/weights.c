@@ -111,6 +111,15 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
             out->commonest_type = matrix->type;
         }
     }
+    if (config->tied) {
+        out->head = out->embedding;
+    }
+    size_t unread = config->tied ? 0 : matrix_bytes(&out->embedding, LW_ROLE_EMBEDDING);
+    if (lw_coarse_head_pays(&out->head, out->bytes - unread)) {
+        lw_carver measure = {0};
+        lw_coarse_head_carve(&out->coarse_head, &measure, &out->head);
+        out->bytes += measure.used;
+    }
     return LW_OK;
 }
 
@@ -120,7 +129,11 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkp
     const lw_config *config = lw_checkpoint_config(checkpoint);
     LW_TRY(lw_pages_alloc(&weights->memory, weights->bytes, "the model's weights"));
 
-    size_t done = 0;
+    lw_carver memory = {.base = weights->memory.data};
+    if (weights->coarse_head.matrix.rows > 0) {
+        lw_coarse_head_carve(&weights->coarse_head, &memory, &weights->head);
+    }
+    size_t done = memory.used;
     for (size_t i = 0; i < matrix_count(config); i++) {
         lw_role role = role_of(config, i);
         lw_slice slice = slice_at(checkpoint, shard, i);
@@ -140,6 +153,9 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkp
     }
     if (config->tied) {
         weights->head = weights->embedding;
+    }
+    if (weights->coarse_head.matrix.data) {
+        lw_coarse_head_fill(&weights->coarse_head, &weights->head, pool);
     }
     return LW_OK;
 }

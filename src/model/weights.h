@@ -8,6 +8,7 @@
 #include "base/pool.h"
 #include "kernels/matrix.h"
 #include "model/checkpoint.h"
+#include "model/coarse.h"
 #include "model/shard.h"
 
 /* Indexed by lw_role. A gain or bias is a matrix of one f32 row, stored plainly and padded with zeros. A role
@@ -21,6 +22,7 @@ typedef struct lw_model_weights {
     lw_matrix embedding;
     lw_matrix final_norm;
     lw_matrix head; /* shares the embedding's data in a tied model */
+    lw_coarse_head coarse_head;
 
     uint64_t parameters;
     lw_type commonest_type;

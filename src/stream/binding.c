@@ -81,7 +81,8 @@ static void pass_model(lw_archive *archive, const lw_model *model)
 
 /* As resolved, so that they do not depend on any default. */
 typedef struct sizes {
-    uint32_t attention;
+    uint16_t attention;
+    uint16_t guide;
     uint32_t pinned;
     uint32_t window;
     uint32_t cells;
@@ -93,9 +94,10 @@ static sizes sizes_of(const lw_budget *budget)
 {
     const lw_wave_shape *shape = &budget->shape;
     bool windowed = budget->attention != LW_ATTENTION_EXACT && !shape->slides;
-    return (sizes){
-        budget->attention,      (uint32_t)shape->sinks,        windowed ? (uint32_t)shape->window : 0,
-        (uint32_t)shape->cells, (uint32_t)shape->recall_slots, (uint32_t)shape->horizon};
+    return (sizes){(uint16_t)budget->attention, budget->guided,
+                   (uint32_t)shape->sinks,      windowed ? (uint32_t)shape->window : 0,
+                   (uint32_t)shape->cells,      (uint32_t)shape->recall_slots,
+                   (uint32_t)shape->horizon};
 }
 
 /* Whether a caller could have asked for just these. */
@@ -108,6 +110,7 @@ static bool resolve(lw_budget *out, const lw_model *model, const sizes *saved)
                                  .cells = saved->cells,
                                  .horizon = saved->horizon,
                                  .pinned = saved->pinned,
+                                 .guide = saved->guide != 0,
                                  .recall = saved->slots > 0 ? &recall : NULL};
     if (lw_budget_resolve(out, model, &options) != LW_OK) {
         return false;

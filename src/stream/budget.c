@@ -20,15 +20,22 @@ enum {
 
 #define MOST_PLANNED_TOKENS (UINT64_C(1) << 32)
 
-uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_wave_shape *shape)
+size_t lw_budget_logit_bytes(const lw_model *model)
 {
-    return sizeof(lw_stream) + lw_model_state_bytes(model, shape) + model->config.vocab * LW_BYTES_PER_LOGIT +
+    return model->config.vocab * (sizeof(float) + sizeof(uint16_t)) +
+           lw_round_up(model->config.hidden, LW_PANEL) * sizeof(float);
+}
+
+uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_wave_shape *shape, bool guided)
+{
+    return sizeof(lw_stream) + lw_model_state_bytes(model, shape) + lw_budget_logit_bytes(model) +
+           (guided ? lw_guide_bytes(model->config.hidden, model->config.vocab) : 0) +
            (shape->recall_slots ? lw_passages_bytes(shape->recall_slots) : 0);
 }
 
-static uint64_t state_bytes(const lw_model *model, const lw_wave_shape *shape)
+static uint64_t state_bytes(const lw_model *model, const lw_wave_shape *shape, bool guided)
 {
-    return lw_budget_copy_bytes(model, shape) + lw_sampler_bytes(model->config.vocab) +
+    return lw_budget_copy_bytes(model, shape, guided) + lw_sampler_bytes(model->config.vocab) +
            (shape->recall_slots ? lw_tape_resident_bytes() : 0);
 }
 
@@ -47,7 +54,7 @@ static size_t greatest_capacity(const lw_model *model, const lw_stream_options *
 static bool fits(const lw_model *model, const lw_wave_shape *shape, const lw_stream_options *options)
 {
     return capacity(shape) <= greatest_capacity(model, options) &&
-           state_bytes(model, shape) <= options->memory;
+           state_bytes(model, shape, options->guide) <= options->memory;
 }
 
 /* Takes the steps as often as the result fits, by bisection. */
@@ -74,10 +81,10 @@ static void choose_default_slots(lw_wave_shape *shape, size_t places, size_t oth
         return;
     }
     uint64_t memory = options->memory ? options->memory : UINT64_MAX;
-    uint64_t without = state_bytes(model, shape);
+    uint64_t without = state_bytes(model, shape, options->guide);
     shape->recall_slots = lw_min(DEFAULT_SLOTS, places - lw_min(places, shape->sinks + others));
     for (; shape->recall_slots >= LEAST_DEFAULT_SLOTS; shape->recall_slots /= 2) {
-        uint64_t with = state_bytes(model, shape);
+        uint64_t with = state_bytes(model, shape, options->guide);
         if (with <= memory && with - without <= memory / RECALL_SHARE) {
             return;
         }
@@ -85,14 +92,17 @@ static void choose_default_slots(lw_wave_shape *shape, size_t places, size_t oth
     shape->recall_slots = 0;
 }
 
-static lw_status check_memory(const lw_wave_shape *least, const lw_model *model, uint64_t memory)
+static lw_status check_memory(const lw_wave_shape *least, const lw_model *model,
+                              const lw_stream_options *options)
 {
-    uint64_t bytes = state_bytes(model, least);
+    uint64_t memory = options->memory;
+    uint64_t bytes = state_bytes(model, least, options->guide);
     if (bytes > memory) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "a memory of %" PRIu64 " bytes is too small: this model's least state%s takes %" PRIu64
-                       " (%.1f MB)",
-                       memory, least->sinks > LW_SINKS ? ", with the pinned tokens," : "", bytes,
+                       "a memory of %" PRIu64
+                       " bytes is too small: this model's least state%s%s takes %" PRIu64 " (%.1f MB)",
+                       memory, options->guide ? " with the guide" : "",
+                       least->sinks > LW_SINKS ? ", with the pinned tokens," : "", bytes,
                        (double)bytes / 1e6);
     }
     return LW_OK;
@@ -108,7 +118,7 @@ static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const
     size_t with_cells = options->attention == LW_ATTENTION_WAVE;
     shape->window = lw_min(LW_BLOCK, lw_max(1, model->config.trained_length / 2));
     shape->cells = with_cells;
-    LW_TRY(check_memory(shape, model, options->memory));
+    LW_TRY(check_memory(shape, model, options));
     choose_default_slots(shape, greatest_capacity(model, options), shape->window, model, options);
     if (with_cells) {
         grow_to_fit(shape, 0, 1, model, options);
@@ -180,12 +190,12 @@ static lw_status share_sliding_window(lw_wave_shape *shape, const lw_model *mode
     }
     choose_default_slots(shape, room, 0, model, options);
     shape->makes_room = true;
-    return options->memory ? check_memory(shape, model, options->memory) : LW_OK;
+    return options->memory ? check_memory(shape, model, options) : LW_OK;
 }
 
 lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options)
 {
-    *out = (lw_budget){options->attention, lw_model_wave_shape(model)};
+    *out = (lw_budget){options->attention, lw_model_wave_shape(model), options->guide};
     if (options->attention == LW_ATTENTION_EXACT) {
         out->shape.window = out->shape.slides ? out->shape.window : EXACT_STEP;
         return options->memory ? LW_FAIL(LW_ERROR_ARGUMENT,
@@ -212,7 +222,7 @@ bool lw_budget_equal(const lw_budget *one, const lw_budget *other)
 {
     const lw_wave_shape *a = &one->shape;
     const lw_wave_shape *b = &other->shape;
-    return one->attention == other->attention &&
+    return one->attention == other->attention && one->guided == other->guided &&
            (one->attention == LW_ATTENTION_EXACT || a->window == b->window) && a->sinks == b->sinks &&
            a->cells == b->cells && a->recall_slots == b->recall_slots && a->horizon == b->horizon;
 }
@@ -247,10 +257,12 @@ lw_status lw_budget_report(lw_stream_info *out, const lw_model *model, const lw_
         .exact_tokens = census.exact,
         .folded_tokens = census.folded,
         .dropped_tokens = census.dropped,
-        .state_bytes = state_bytes(model, &shape),
-        .scratch_bytes = lw_model_attention_scratch_bytes(model, &shape),
+        .state_bytes = state_bytes(model, &shape, budget->guided),
+        .scratch_bytes = lw_model_attention_scratch_bytes(model, &shape) +
+                         (budget->guided ? lw_model_guide_scratch_bytes(model) : 0),
         .pinned = (uint32_t)shape.sinks,
         .recall_slots = (uint32_t)shape.recall_slots,
+        .guide_bytes = budget->guided ? lw_guide_bytes(model->config.hidden, model->config.vocab) : 0,
     };
     return lw_write_info(out, &info, "lw_stream_info");
 }

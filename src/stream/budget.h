@@ -9,6 +9,7 @@
 typedef struct lw_budget {
     lw_attention attention;
     lw_wave_shape shape; /* the leading one; for exact attention, the window is the present capacity */
+    bool guided;
 } lw_budget;
 
 /* The options, and those for recall, have all their fields. */
@@ -17,8 +18,11 @@ lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stre
 /* Whether two of one model are the same, but for exact attention's capacity. */
 bool lw_budget_equal(const lw_budget *one, const lw_budget *other);
 
+/* Of a stream's logits, its history and its residual. */
+size_t lw_budget_logit_bytes(const lw_model *model);
+
 /* What lw_stream_allocate() takes. */
-uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_wave_shape *shape);
+uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_wave_shape *shape, bool guided);
 
 /* The window with which a stream holds this many tokens. Only exact attention's ever changes. */
 size_t lw_budget_window_for(const lw_budget *budget, uint64_t tokens);

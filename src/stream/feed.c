@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "stream/stream.h"
+#include "text/tokenizer.h"
 
 static lw_status check_feed(const lw_feed *feed, const lw_model *model)
 {
@@ -46,6 +47,15 @@ typedef struct batch {
     size_t rows;
 } batch;
 
+/* The token that ends a reply is not fed as part of it, so one that comes next is markup. */
+static size_t count_untaught(const lw_stream *stream, const lw_token *tokens, size_t count)
+{
+    if (stream->is_untaught) {
+        return count;
+    }
+    return tokens[0] == stream->history.sampled && !lw_tokenizer_is_end(stream->model->tokenizer, tokens[0]);
+}
+
 static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
 {
     b->count = 0;
@@ -61,7 +71,12 @@ static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
                              .tokens = feed->tokens + stream->fed,
                              .count = taken,
                              .logit_rows = taken == left,
-                             .logits = stream->logits};
+                             .logits = stream->logits,
+                             .shortlist = stream->shortlist,
+                             .residual = stream->residual,
+                             .guide = stream->guide,
+                             .untaught = count_untaught(stream, feed->tokens + stream->fed, taken),
+                             .ends_block = taken == lw_wave_room(stream->tokens)};
         if (feed->logits) {
             part.logit_rows = taken;
             part.logits = feed->logits + stream->fed * stream->model->config.vocab;

@@ -11,12 +11,23 @@ typedef struct reply {
     lw_stops stops;
     lw_feed_fn feed;
     void *feed_user;
+    size_t shortlist;
+    bool is_rough; /* the logits are right only for that */
 } reply;
 
 static bool deliver(const reply *r, lw_token token)
 {
     return !r->options.on_reply ||
            r->options.on_reply(r->options.user, token, r->stops.text, r->stops.released);
+}
+
+static lw_status feed_token(reply *r, lw_token token, size_t shortlist)
+{
+    r->stream->shortlist = shortlist;
+    lw_status status = r->feed(r->feed_user, token);
+    r->stream->shortlist = 0;
+    r->is_rough = status == LW_OK ? shortlist > 0 : r->is_rough;
+    return status;
 }
 
 static lw_status generate_tokens(lw_finish *finish, reply *r)
@@ -38,9 +49,34 @@ static lw_status generate_tokens(lw_finish *finish, reply *r)
         } else if (r->stops.found) {
             *finish = LW_FINISH_STOP;
         }
-        LW_TRY(r->feed(r->feed_user, token));
+        bool goes_on = *finish == LW_FINISH_LENGTH && made + 1 < r->options.max_tokens;
+        LW_TRY(feed_token(r, token, goes_on ? r->shortlist : 0));
     }
     return LW_OK;
+}
+
+static lw_status choose_shortlist(reply *r)
+{
+    const lw_model *model = r->stream->model;
+    lw_sampling settings;
+    LW_TRY(lw_sampling_read(&settings, r->options.sampling, model->config.vocab));
+    size_t wanted = lw_sampling_shortlist(&settings);
+    bool serves = model->weights.coarse_head.matrix.data && !r->stream->guide && wanted <= LW_MOST_SHORTLIST;
+    r->shortlist = serves ? wanted : 0;
+    return LW_OK;
+}
+
+/* Nobody may see rough logits after a reply, even one that failed. */
+static lw_status complete_logits(const reply *r)
+{
+    lw_stream *stream = r->stream;
+    if (!r->is_rough || !stream->has_logits) {
+        return LW_OK;
+    }
+    lw_status status = lw_model_complete_logits(stream->logits, stream->model, stream->residual);
+    stream->spoiled = status != LW_OK;
+    stream->has_logits = status == LW_OK;
+    return status;
 }
 
 static lw_status deliver_rest(lw_finish *finish, reply *r)
@@ -59,18 +95,21 @@ static lw_status deliver_rest(lw_finish *finish, reply *r)
 }
 
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
-                                  lw_feed_fn feed, void *user)
+                                  lw_feed_fn feed, void *user, bool shows_logits)
 {
     reply r = {.stream = stream, .options = LW_GENERATE_OPTIONS_INIT, .feed = feed, .feed_user = user};
     LW_TRY(lw_read_options(&r.options, options, "lw_generate_options"));
     r.stops = (lw_stops){.strings = r.options.stop, .count = r.options.stop_count};
     LW_TRY(lw_stops_check(&r.stops));
+    LW_TRY(shows_logits ? LW_OK : choose_shortlist(&r));
     LW_TRY(lw_decoder_create(&r.decoder, stream->model->tokenizer));
     if (!r.options.starts_text) {
         lw_decoder_continue(r.decoder);
     }
 
     lw_status status = generate_tokens(finish, &r);
+    lw_status completed = complete_logits(&r);
+    status = status == LW_OK ? completed : status;
     if (status == LW_OK && (*finish == LW_FINISH_END || *finish == LW_FINISH_LENGTH)) {
         status = deliver_rest(finish, &r);
     }
@@ -86,5 +125,5 @@ static lw_status feed_alone(void *stream, lw_token token)
 
 lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_generate_options *options)
 {
-    return lw_stream_generate_with(finish, stream, options, feed_alone, stream);
+    return lw_stream_generate_with(finish, stream, options, feed_alone, stream, false);
 }

@@ -1,5 +1,7 @@
 #include "stream/moment.h"
 
+#include <float.h>
+
 #include "base/error.h"
 
 #define MOST_TOKENS (UINT64_C(1) << 62)
@@ -34,12 +36,46 @@ static void pass_recall(lw_archive *archive, lw_stream *stream)
     lw_passages_archive(archive, stream->passages, stream->tokens);
 }
 
+static void pass_rows(lw_archive *archive, const lw_guide *guide, float *rows, size_t count)
+{
+    for (size_t row = 0; row < count; row++) {
+        lw_archive_floats(archive, rows + row * guide->width, guide->hidden, -FLT_MAX, FLT_MAX, "guide");
+    }
+}
+
+static void pass_guide(lw_archive *archive, lw_stream *stream)
+{
+    lw_guide *guide = stream->guide;
+    lw_archive_section(archive, "GUID");
+    LW_ARCHIVE_FIELD(archive, guide->learnt);
+    lw_archive_require(archive, guide->learnt <= stream->tokens, "guide");
+    lw_archive_count(archive, &guide->lessons, stream->tokens % LW_BLOCK, "guide");
+    for (size_t i = 0; i < guide->lessons; i++) {
+        LW_ARCHIVE_FIELD(archive, guide->answers[i]);
+        lw_archive_require(archive, (size_t)guide->answers[i] < stream->model->config.vocab, "guide");
+    }
+    if (lw_archive_is_loading(archive)) {
+        guide->has_latest = stream->tokens > 0;
+    }
+    pass_rows(archive, guide, guide->states, guide->lessons + guide->has_latest);
+    if (guide->learnt > 0) {
+        pass_rows(archive, guide, guide->weights, guide->hidden);
+        pass_rows(archive, guide, guide->state_moments, guide->hidden);
+        pass_rows(archive, guide, guide->error_moments, guide->hidden);
+        lw_archive_floats(archive, guide->biases, guide->vocab, -FLT_MAX, FLT_MAX, "guide");
+        lw_archive_floats(archive, guide->evidence, guide->vocab, 0, FLT_MAX, "guide");
+    }
+}
+
 static void pass_content(lw_archive *archive, lw_stream *stream)
 {
     const lw_backend_ops *ops = stream->model->backend->ops;
     pass_sampling(archive, stream);
     if (stream->passages) {
         pass_recall(archive, stream);
+    }
+    if (stream->guide) {
+        pass_guide(archive, stream);
     }
     if (lw_archive_is_loading(archive)) {
         ops->place_state(stream->state, stream->tokens, stream->passages ? stream->passages->token_count : 0);

@@ -65,6 +65,14 @@ lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vo
     return check_adjustments(out, vocab);
 }
 
+size_t lw_sampling_shortlist(const lw_sampling *settings)
+{
+    if (settings->presence_penalty != 0 || settings->frequency_penalty != 0 || settings->bias_count > 0) {
+        return 0;
+    }
+    return settings->temperature == 0 ? 1 : settings->top_k;
+}
+
 /* Returns the logits to choose from: `room`, or the model's own if nothing changes them. */
 static const float *adjust(float *room, const lw_sampling *settings, const lw_history *history,
                            const float *logits, size_t count)
@@ -180,6 +188,8 @@ lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, con
     if (settings->top_k > 0 && settings->top_k < count) {
         lw_select_least(f.ranks, count, settings->top_k);
         f.count = settings->top_k;
+        /* The order that selection leaves depends on the logits that lost, which a shortlist leaves rough. */
+        qsort(f.ranks, lw_sampling_shortlist(settings), sizeof *f.ranks, compare_ranks);
     }
     if (settings->top_p < 1) {
         keep_nucleus(&f, settings->top_p);

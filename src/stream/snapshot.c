@@ -22,6 +22,9 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     lw_history_copy(&to->history, &from->history);
     to->has_logits = from->has_logits;
     memcpy(to->logits, from->logits, from->model->config.vocab * sizeof(float));
+    if (from->guide) {
+        lw_guide_copy(to->guide, from->guide);
+    }
     if (from->passages) {
         memcpy(to->passages, from->passages, lw_passages_bytes(from->passages->slots));
     }
@@ -88,7 +91,8 @@ void lw_snapshot_free(lw_snapshot *snapshot)
 
 uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot)
 {
-    return sizeof *snapshot + lw_budget_copy_bytes(snapshot->copy->model, &snapshot->copy->budget.shape);
+    const lw_budget *budget = &snapshot->copy->budget;
+    return sizeof *snapshot + lw_budget_copy_bytes(snapshot->copy->model, &budget->shape, budget->guided);
 }
 
 lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream)
@@ -140,7 +144,7 @@ lw_status lw_snapshot_adopt(lw_stream *stream, const lw_snapshot *snapshot)
                        lw_tape_end(tape), copy->tokens);
     }
     if (copy->budget.shape.window > stream->budget.shape.window) {
-        LW_TRY(lw_model_reserve(stream->model, &copy->budget.shape));
+        LW_TRY(lw_model_reserve(stream->model, &copy->budget.shape, false));
     }
     return copy_stream(stream, copy);
 }

@@ -34,9 +34,13 @@ static lw_status allocate(lw_stream *stream)
 {
     const lw_model *model = stream->model;
     size_t vocab = model->config.vocab;
-    LW_TRY(lw_pages_claim(&stream->memory, vocab * LW_BYTES_PER_LOGIT, "the logits"));
-    stream->logits = (float *)stream->memory.data;
+    LW_TRY(lw_pages_claim(&stream->memory, lw_budget_logit_bytes(model), "the logits"));
+    stream->residual = (float *)stream->memory.data;
+    stream->logits = stream->residual + lw_round_up(model->config.hidden, LW_PANEL);
     stream->history = (lw_history){(uint16_t *)(stream->logits + vocab), vocab, .sampled = -1};
+    if (stream->budget.guided) {
+        LW_TRY(lw_guide_create(&stream->guide, model->config.hidden, vocab));
+    }
     if (stream->budget.shape.recall_slots > 0) {
         stream->passages = lw_passages_create(stream->budget.shape.recall_slots);
         if (!stream->passages) {
@@ -69,7 +73,7 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall)
     const lw_model *model = stream->model;
     stream->sampler.kernels = &model->kernels;
     LW_TRY(lw_pages_claim(&stream->sampler.scratch, lw_sampler_bytes(model->config.vocab), "sampling"));
-    LW_TRY(lw_model_reserve(model, &stream->budget.shape));
+    LW_TRY(lw_model_reserve(model, &stream->budget.shape, stream->budget.guided));
     return stream->passages ? lw_recorder_init(&stream->recorder, model->tokenizer, recall) : LW_OK;
 }
 
@@ -102,6 +106,7 @@ void lw_stream_free(lw_stream *stream)
     lw_pages_free(&stream->memory);
     lw_pages_free(&stream->sampler.scratch);
     lw_recorder_free(&stream->recorder);
+    lw_guide_free(stream->guide);
     free(stream->passages);
     free(stream);
 }
@@ -118,6 +123,14 @@ void lw_stream_reset(lw_stream *stream)
     if (stream->passages) {
         lw_passages_clear(stream->passages);
     }
+    if (stream->guide) {
+        lw_guide_reset(stream->guide);
+    }
+}
+
+void lw_stream_teach(lw_stream *stream, bool teaches)
+{
+    stream->is_untaught = !teaches;
 }
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream)
@@ -159,8 +172,7 @@ lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the stream has no logits to choose from: it must read a token first");
     }
-    /* Rows beyond the tokenizer's are padding. */
-    size_t count = lw_min(stream->model->config.vocab, lw_tokenizer_size(stream->model->tokenizer));
+    size_t count = lw_model_candidates(stream->model);
     *out = lw_sampler_choose(&stream->sampler, &settings, &stream->history, stream->logits, count);
     stream->history.sampled = *out;
     return LW_OK;

@@ -9,10 +9,6 @@
 #include "stream/recorder.h"
 #include "stream/sampler.h"
 
-enum {
-    LW_BYTES_PER_LOGIT = sizeof(float) + sizeof(uint16_t) /* with its count in the history */
-};
-
 struct lw_stream {
     const lw_model *model;
     lw_budget budget;
@@ -20,12 +16,17 @@ struct lw_stream {
     uint64_t tokens;
     bool spoiled; /* a step failed half-way */
 
-    lw_pages memory; /* of the logits and the history */
+    lw_pages memory; /* of the logits, the residual and the history */
     float *logits;
     bool has_logits;
+    size_t shortlist; /* for the next step; see lw_step_part. Only a reply under way sets it */
+    float *residual;
     lw_history history;
     uint64_t seed;
     lw_sampler sampler;
+
+    lw_guide *guide;  /* or NULL */
+    bool is_untaught; /* see lw_stream_teach() */
 
     lw_recorder recorder;
     lw_passages *passages; /* in the recall slots; NULL if there are no slots */
@@ -47,12 +48,17 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream);
 
+/* Whether the guide learns from what is fed next, as it does at first. Turn that off to read the model's own
+ * words again. It is no part of a snapshot. */
+void lw_stream_teach(lw_stream *stream, bool teaches);
+
 /* Must feed the token to the stream before it returns. */
 typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
 
-/* lw_stream_generate(), but the caller feeds each token, after on_reply, and so can batch it with others. */
+/* lw_stream_generate(), but the caller feeds each token, after on_reply, and so can batch it with others.
+ * Unless it `shows_logits`, most of those are rough until the reply is over. */
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
-                                  lw_feed_fn feed, void *user);
+                                  lw_feed_fn feed, void *user, bool shows_logits);
 
 /* A snapshot that belongs to no stream. It takes over the copy, even if it fails. */
 lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy);

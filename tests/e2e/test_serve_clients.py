@@ -159,7 +159,7 @@ def test_a_second_signal_breaks_off_with_an_error_event(engine: Program) -> None
 
 def test_a_numeric_failure_stays_with_its_request(longwave: Program, tiny_copy: Path) -> None:
     tensors = load_file(tiny_copy / "model.safetensors")
-    tensors["model.embed_tokens.weight"][tiny_model.BOS] = math.nan
+    tensors["model.embed_tokens.weight"][tiny_model.BOS] = 1e30  # its squares overflow
     save_file({name: np.copy(value) for name, value in tensors.items()}, tiny_copy / "model.safetensors")
     with serve(longwave.command("serve", "-m", tiny_copy, "--weights", "f32", "-t", 1)) as server:
         companion = server.send(TEXT, ENDLESS_REPLY)

@@ -162,6 +162,7 @@ def wander(warm: Server, cold: Server, seed: int, steps: int) -> int:
     [
         SMALL_STATE,
         [*SMALL_STATE, "--recall", "off"],
+        [*SMALL_STATE, "--guide", "on"],
         ["--attention", "exact"],
         ["--attention", "window", "--window", 128],
         [*SMALL_STATE, "--chat-template", TEMPLATES / "reasoning.jinja"],
@@ -169,7 +170,17 @@ def wander(warm: Server, cold: Server, seed: int, steps: int) -> int:
         [*SMALL_STATE, "--chat-template", TEMPLATES / "no_system.jinja"],
         [*SMALL_STATE, "--chat-template", TEMPLATES / "system_first.jinja"],
     ],
-    ids=["wave", "no recall", "exact", "window", "reasoning", "system last", "no system", "system first"],
+    ids=[
+        "wave",
+        "no recall",
+        "guide",
+        "exact",
+        "window",
+        "reasoning",
+        "system last",
+        "no system",
+        "system first",
+    ],
 )
 def test_a_reply_depends_on_its_request_alone(engine: Program, options: list) -> None:
     with (

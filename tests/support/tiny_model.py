@@ -168,8 +168,8 @@ def log_softmax(x: Floats) -> Floats:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
 
 
-def log_probabilities(folder: Path, ids: list[int]) -> Floats:
-    """(tokens, vocabulary): what follows each token, by exact attention."""
+def hidden_states(folder: Path, ids: list[int]) -> Floats:
+    """The output head's input for each token, by exact attention."""
     weights = {
         name: value.astype(np.float64) for name, value in load_file(folder / "model.safetensors").items()
     }
@@ -201,4 +201,11 @@ def log_probabilities(folder: Path, ids: list[int]) -> Floats:
         h = normalise(x, f"{layer}.post_attention_layernorm")
         gate, up = (linear(h, f"{layer}.mlp.{part}_proj") for part in ("gate", "up"))
         x = x + linear(gate / (1 + np.exp(-gate)) * up, f"{layer}.mlp.down_proj")
-    return log_softmax(linear(normalise(x, "model.norm"), "lm_head"))
+    return normalise(x, "model.norm")
+
+
+def log_probabilities(folder: Path, ids: list[int]) -> Floats:
+    """(tokens, vocabulary): what follows each token."""
+    return log_softmax(
+        hidden_states(folder, ids) @ load_file(folder / "model.safetensors")["lm_head.weight"].T
+    )

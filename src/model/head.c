@@ -1,0 +1,108 @@
+/* From the last layer's rows to logits. Rows that need the output head in the same way share a pass over it.
+ */
+#include "model/head.h"
+
+#include "base/error.h"
+
+typedef enum way {
+    WHOLE,
+    SHORTLISTED,
+    STEERED, /* the rows have been through the final norm and a guide */
+    WAYS
+} way;
+
+static way way_of(const lw_model *model, const lw_step_part *part)
+{
+    if (part->guide) {
+        return STEERED;
+    }
+    return part->shortlist > 0 && model->weights.coarse_head.matrix.data ? SHORTLISTED : WHOLE;
+}
+
+static lw_status fail(const lw_model *model, lw_step_part *part)
+{
+    part->failed = true;
+    return LW_FAIL(LW_ERROR_NUMERIC, "layer %zu, or the output head after it: the logits are not finite",
+                   model->config.layers - 1);
+}
+
+/* For the first rows of LW_UPDATE. */
+static lw_status pass(const lw_model *model, way chosen, const lw_head_row *rows, size_t count)
+{
+    lw_backend *device = model->backend;
+    lw_projection projection = {.from = LW_UPDATE,
+                                .norm = chosen == STEERED ? NULL : &model->weights.final_norm,
+                                .rows = count,
+                                .products = {{&model->weights.head, LW_LOGITS, NULL}},
+                                .cap = model->config.logit_cap,
+                                .candidates = lw_model_candidates(model)};
+    size_t wanted[LW_LOGIT_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        wanted[i] = rows[i].part->shortlist;
+    }
+    if (chosen == SHORTLISTED) {
+        device->ops->shortlist(device, &projection, wanted);
+    } else {
+        device->ops->project(device, &projection);
+    }
+    lw_status status = LW_OK;
+    for (size_t i = 0; i < count; i++) {
+        const lw_guide *guide = rows[i].part->guide;
+        if (!rows[i].part->failed &&
+            !device->ops->get_logits(rows[i].logits, device, i, guide ? guide->biases : NULL)) {
+            status = fail(model, rows[i].part);
+        }
+    }
+    return status;
+}
+
+static lw_status write_logits(const lw_model *model, way chosen, const lw_head_row *rows, size_t count)
+{
+    lw_head_row gathered[LW_LOGIT_ROWS];
+    size_t held = 0;
+    lw_status status = LW_OK;
+    for (size_t row = 0; row < count; row++) {
+        if (rows[row].logits && !rows[row].part->failed && way_of(model, rows[row].part) == chosen) {
+            model->backend->ops->copy_row(model->backend, LW_UPDATE, held, LW_RESIDUAL, row);
+            gathered[held++] = rows[row];
+        }
+        if (held == LW_LOGIT_ROWS || (held > 0 && row + 1 == count)) {
+            status = pass(model, chosen, gathered, held) == LW_OK ? status : LW_ERROR_NUMERIC;
+            held = 0;
+        }
+    }
+    return status;
+}
+
+lw_status lw_head_run(const lw_model *model, const lw_head_row *rows, size_t count)
+{
+    lw_backend *device = model->backend;
+    lw_status status = LW_OK;
+    for (size_t row = 0; row < count; row++) {
+        lw_step_part *part = rows[row].part;
+        if (part->failed || (row > 0 && part == rows[row - 1].part)) {
+            continue;
+        }
+        if (part->guide &&
+            !device->ops->steer(device, part->guide, part->tokens, part->untaught, row, part->count)) {
+            status = fail(model, part);
+        } else if (way_of(model, part) == SHORTLISTED) {
+            device->ops->get_row(part->residual, device, LW_RESIDUAL, row);
+        }
+    }
+    for (way chosen = WHOLE; chosen < WAYS; chosen++) {
+        status = write_logits(model, chosen, rows, count) == LW_OK ? status : LW_ERROR_NUMERIC;
+    }
+    return status;
+}
+
+lw_status lw_model_complete_logits(float *logits, const lw_model *model, const float *residual)
+{
+    lw_head_row row = {.part = &(lw_step_part){0}};
+    row.logits = logits;
+    lw_turn_begin(model->turns);
+    model->backend->ops->set_row(model->backend, LW_UPDATE, 0, residual);
+    lw_status status = pass(model, WHOLE, &row, 1);
+    lw_turn_end(model->turns);
+    return status;
+}
