@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from ctypes import POINTER, c_float, c_size_t, c_uint32, c_void_p
 from typing import Any
 
+import numpy as np
+
 from longwave import _arguments, _native, _tensor
 
 POINTS = 1024
@@ -62,9 +64,19 @@ def check_filled(name: str, shape: Sequence[int]) -> None:
         raise ValueError(f"{name} must have an axis and not be empty, but has shape {tuple(shape)}")
 
 
+def _borrow(name: str, value: Any, shape: Sequence[int | str] | None, writable: bool) -> _tensor.Tensor:
+    """A plain NumPy array is spared DLPack, which takes longer than a small operator."""
+    if type(value) is not np.ndarray or value.dtype != np.float32 or not value.flags.carray:
+        return _tensor.borrow(name, value, shape=shape, writable=writable)
+    if shape is not None:
+        _tensor.check_shape(name, value.shape, shape)
+    strides = tuple(stride // value.itemsize for stride in value.strides)
+    return _tensor.Tensor(value.ctypes.data, "float32", value.shape, strides, value)
+
+
 def field(name: str, value: Any, shape: Sequence[int | str] | None = None, writable: bool = False) -> Field:
     """All axes but the last are channels. With two axes, the rows may be padded."""
-    tensor = _tensor.borrow(name, value, shape=shape, writable=writable)
+    tensor = _borrow(name, value, shape, writable)
     check_filled(name, tensor.shape)
     channels, points = math.prod(tensor.shape[:-1]), tensor.shape[-1]
     if len(tensor.shape) > 2:

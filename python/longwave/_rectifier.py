@@ -2,8 +2,9 @@
 
 import ctypes
 import math
+from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_float, c_int, c_size_t, c_ssize_t, c_uint64, c_void_p
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -60,6 +61,9 @@ _scan = _native.checked("lw_rectifier_scan", POINTER(c_size_t), POINTER(Packets)
 _apply = _native.checked(
     "lw_rectifier_apply", POINTER(Packets), POINTER(c_uint64), c_void_p, c_void_p, POINTER(_Rectifier)
 )
+_are_healthy: Callable[..., bool] = _native.function(
+    "lw_python_packets_are_healthy", c_bool, POINTER(_Rectifier), c_void_p, c_int, c_size_t, c_size_t
+)
 _history_rows = _native.checked("lw_rectifier_history_rows", POINTER(c_size_t), POINTER(_Rectifier))
 _calibrate = _native.checked("lw_rectifier_calibrate", c_void_p, POINTER(Packets))
 
@@ -104,7 +108,7 @@ class Settings:
         return self.viscosity > 0 or self.flatten_skew
 
     def native(self) -> _Rectifier:
-        return _Rectifier(ctypes.sizeof(_Rectifier), **asdict(self))
+        return _Rectifier(ctypes.sizeof(_Rectifier), **vars(self))
 
     def history_shape(self, batch: int, width: int) -> tuple[int, int, int]:
         rows = c_size_t()
@@ -167,19 +171,19 @@ class PacketRectifier:
             None if vocabulary is None else packets("vocabulary", vocabulary, ("tokens", "hidden")).width
         )
         self._ranges: NDArray[np.float32] | None = None
-        self._scanner: _Rectifier | None = None
+        self._scanner: tuple[Any, Any] = None, None
         self._only_repairs = not self._settings.smooths and fill == "zeros"
         if ranges is not None:
             self._adopt(np.array(ranges, np.float32, order="C"))
         self.reset()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_scanner": None}
+        return vars(self) | {"_scanner": (None, None)}
 
     def _adopt(self, ranges: NDArray[np.float32]) -> None:
         _tensor.check_shape("ranges", ranges.shape, (2, self._width or "hidden"))
         _field.check_filled("ranges", ranges.shape)
-        self._ranges, self._width, self._scanner = ranges, ranges.shape[1], None
+        self._ranges, self._width, self._scanner = ranges, ranges.shape[1], (None, None)
 
     @property
     def ranges(self) -> NDArray[np.float32] | None:
@@ -199,10 +203,10 @@ class PacketRectifier:
         result: Array = self._run(x, packets("x", x), wants_mask=False)[0]
         return result
 
-    def _native(self, given: Packets, threads: int) -> _Rectifier:
-        if self._width not in (None, given.width):
+    def _native(self, width: int, threads: int) -> _Rectifier:
+        if self._width not in (None, width):
             raise ValueError(
-                f"x must have rows of {self._width}, as the vocabulary or ranges do, not {given.width}"
+                f"x must have rows of {self._width}, as the vocabulary or ranges do, not {width}"
             )
         native = self._settings.native()
         native.owner = ranges = self._ranges
@@ -211,13 +215,17 @@ class PacketRectifier:
         return native
 
     def _is_healthy(self, given: Packets, threads: int) -> bool:
-        """Runs before every block for every token, so it keeps its structure."""
-        scanner = self._scanner
-        if scanner is None or scanner.threads != threads or self._width not in (None, given.width):
-            scanner = self._scanner = self._native(given, threads)
         damaged = c_size_t()
-        _scan(damaged, given, scanner)
+        _scan(damaged, given, self._native(given.width, threads))
         return not damaged.value
+
+    def _leaves_alone(self, address: int, kind: int, rows: int, width: int, threads: int) -> bool:
+        """Whether a call would do nothing to these dense packets. It is made to be quick, and may err to False."""
+        made_for, native = self._scanner
+        if made_for != (width, threads):
+            native = self._native(width, threads)
+            self._scanner = (width, threads), native
+        return self._only_repairs and _are_healthy(native, address, kind, rows, width)
 
     def _history_for(self, given: Packets) -> int | None:
         shape = self._settings.history_shape(given.batch, given.width)
@@ -236,7 +244,7 @@ class PacketRectifier:
         changes = self._settings.smooths or not self._is_healthy(given, threads)
         if not changes and self._only_repairs:
             return x, None
-        native = self._native(given, threads)
+        native = self._native(given.width, threads)
         mask = None
         if changes:
             x = x.detach().clone() if _hosts.torch_of(x) else np.array(x, order="C")

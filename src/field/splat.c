@@ -27,28 +27,42 @@ typedef struct tile {
     size_t channels;
 } tile;
 
-/* Sums the ways round the circle that count. False if none does. */
-static bool make_bell(float *out, const job *j, const tile *t, double position)
+/* x less the nearest whole number. It is much faster than remainder(). */
+static double fraction_of(double x)
+{
+    const double rounder = 0x1.8p52;
+    return fabs(x) < 0x1p51 ? x - ((x + rounder) - rounder) : 0;
+}
+
+/* The distances, in points, from some samples to the tile's middle, the shorter way round. */
+static void find_offsets(double *out, const job *j, const tile *t, size_t first, size_t count)
 {
     double period = (double)j->values->points;
-    double turns = position / (2 * M_PI) + 0.5;
-    double half = (double)(t->points - 1) / 2;
-    double offset =
-        (double)t->first_point + half - (turns - floor(turns)) * period; /* to the tile's middle */
-    offset -= period * floor(offset / period + 0.5);
-
-    double farthest = fabs(offset) + half;
-    double least_log2 = fmax(LW_LEAST_NORMAL_LOG2, j->factor * farthest * farthest - LOST_BITS);
-    double reach = sqrt(least_log2 / j->factor) + half;
-    bool any = false;
-    for (long way = (long)ceil((-reach - offset) / period); offset + (double)way * period <= reach; way++) {
-        double start = offset + (double)way * period - half;
-        double whole = floor(start + 0.5);
-        j->team.kernels.field.bell(out, (lw_bell){(float)whole, (float)(start - whole), (float)j->factor},
-                                   any, lw_round_up(t->points, LW_HALF_PANEL));
-        any = true;
+    double middle = ((double)t->first_point + (double)(t->points - 1) / 2) / period - 0.5;
+    for (size_t i = 0; i < count; i++) {
+        out[i] = period * fraction_of(middle - fraction_of(j->samples->positions[first + i] * (M_1_PI / 2)));
     }
-    return any;
+}
+
+/* Sums the ways round the circle that count, from the shortest on. False if none does. */
+static bool make_bell(float *out, const job *j, const tile *t, double offset)
+{
+    double half = (double)(t->points - 1) / 2;
+    double farthest = fabs(offset) + half;
+    double least = j->factor * farthest * farthest - LOST_BITS;
+    double turn = copysign((double)j->values->points, -offset);
+    for (size_t way = 1;; way++) {
+        double nearest = fabs(offset) - half;
+        double greatest = j->factor * nearest * nearest;
+        if (nearest > 0 && (greatest < least || greatest < LW_LEAST_NORMAL_LOG2)) {
+            return way > 1;
+        }
+        double fraction = fraction_of(offset - half);
+        lw_bell bell = {(float)(offset - half - fraction), (float)fraction, (float)j->factor};
+        j->team.kernels.field.bell(out, bell, way > 1, lw_round_up(t->points, LW_HALF_PANEL));
+        offset += (double)way * turn;
+        turn = -turn;
+    }
 }
 
 /* gemm() takes whole vectors, so the last few columns go through a copy. */
@@ -104,13 +118,17 @@ static void do_tiles(void *context, size_t begin, size_t end, size_t worker)
     const job *j = context;
     size_t stretches = lw_ceil_div(j->values->points, STRETCH);
     _Alignas(LW_CACHE_LINE) float bells[SAMPLES][STRETCH];
+    double offsets[SAMPLES] = {0};
     for (size_t index = begin; index < end; index++) {
         tile t = {.first_point = index % stretches * STRETCH, .first_channel = index / stretches * CHANNELS};
         t.points = lw_min(STRETCH, j->values->points - t.first_point);
         t.channels = lw_min(CHANNELS, j->values->channels - t.first_channel);
         size_t made = 0;
         for (size_t s = 0; s < j->samples->count; s++) {
-            bool reaches = make_bell(bells[made], j, &t, j->samples->positions[s]);
+            if (s % SAMPLES == 0) {
+                find_offsets(offsets, j, &t, s, lw_min(SAMPLES, j->samples->count - s));
+            }
+            bool reaches = make_bell(bells[made], j, &t, offsets[s % SAMPLES]);
             made += reaches;
             if (made > 0 && (!reaches || made == SAMPLES || s + 1 == j->samples->count)) {
                 add_samples(j, &t, bells[0], s + reaches - made, made);

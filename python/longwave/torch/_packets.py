@@ -64,21 +64,17 @@ class PacketRectifier(torch.nn.Module):
         return None if x is args[0] else (x, *args[1:])
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_compiling() or not self._leaves_alone(x):
-            result: Tensor = self._rectify(x)
-            return result
-        return x
-
-    def _leaves_alone(self, x: Tensor) -> bool:
-        """The usual case, without the cost of DLPack."""
-        if type(x) is not Tensor or not self._core._only_repairs or not x.is_cpu or x.dtype not in _TYPES:
-            return False
-        try:
-            batch_stride, row_stride, step = x.stride()
-            given = _rectifier.Packets(x.data_ptr(), _TYPES[x.dtype], *x.shape, batch_stride, row_stride)
-        except (RuntimeError, ValueError):
-            return False
-        return step == 1 and bool(given.data) and self._core._is_healthy(given, torch.get_num_threads())
+        """A dense, healthy tensor is the usual case, and is spared the cost of DLPack."""
+        if not torch.compiler.is_compiling() and type(x) is Tensor and x.is_cpu:
+            try:
+                batch, length, width = x.shape
+                given = x.data_ptr(), _TYPES[x.dtype], batch * length, width, torch.get_num_threads()
+                if x.is_contiguous() and self._core._leaves_alone(*given):
+                    return x
+            except (KeyError, RuntimeError, ValueError):
+                pass  # the long way says what is wrong
+        result: Tensor = self._rectify(x)
+        return result
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _rectify(self, x: Tensor) -> Any:
