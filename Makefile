@@ -29,7 +29,8 @@ report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 EXTRAS := test-reference test-python test-browser test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-browser packages-cross packages-lint
-.PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-build lint lint-style lint-tidy format clean
+.PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
+	test-build lint lint-style lint-tidy format clean
 .NOTPARALLEL:
 
 all:
@@ -56,8 +57,13 @@ test-reference: test-build .venv/has/tests/requirements.txt .venv/has/tests/refe
 		.venv/vocabularies
 	$(call pytest,tests/reference)
 
-test-python: test-build $(PYTHON_PACKAGES)
+test-python: test-python-newest test-python-oldest
+
+test-python-newest: test-build $(PYTHON_PACKAGES)
 	$(call pytest,tests/python)
+
+test-python-oldest: test-build $(PYTHON_PACKAGES) .venv/oldest
+	PYTHONPATH=.venv/oldest $(call pytest,tests/python/test_patch_*.py -k "not real_model")
 
 test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
 	$(call pytest,tests/browser)
@@ -114,3 +120,8 @@ $(PACKAGES): packages-%:
 	rm -rf $@
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
 		--ignore-requires-python --target $@ -r $<
+
+# These hide their namesakes in .venv from whatever has the folder on its PYTHONPATH.
+.venv/oldest: tests/python/oldest.txt | .venv/has/tests/requirements.txt
+	rm -rf $@
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --target $@ -r $<

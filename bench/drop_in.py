@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 SCORED = 1024
 GENERATED = 32
-REPEATS = 5
+REPEATS = 7
 
 
 def cache_bytes(cache: Any, patched: bool) -> int:
@@ -24,27 +24,31 @@ def cache_bytes(cache: Any, patched: bool) -> int:
     return sum(layer.keys.nbytes + layer.values.nbytes for layer in cache.layers)
 
 
-def generation_speed(model: Any, ids: torch.Tensor, cache: DynamicCache) -> float:
-    """The cache holds all but the last token. Each run goes on from the one before."""
-    settings = {"min_new_tokens": GENERATED, "max_new_tokens": GENERATED, "do_sample": False}
-    speeds = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        ids = model.generate(ids, attention_mask=torch.ones_like(ids), cache=cache, **settings)
-        speeds.append(GENERATED / (time.perf_counter() - start))
-    return statistics.median(speeds)
-
-
 def speed(model: Any, ids: torch.Tensor, options: argparse.Namespace) -> None:
-    print("| model | prompt, tokens/s | generation, tokens/s | cache, bytes |\n| --- | --- | --- | --- |")
-    for name in options.only or ["patched", "stock"]:
-        (longwave.patch if name == "patched" else longwave.unpatch)(model)
-        cache = DynamicCache()
+    """The two take turns to generate, each from where it stopped."""
+    ways = {"patched": longwave.patch, "stock": longwave.unpatch}
+    names = options.only or list(ways)
+    caches = {name: DynamicCache() for name in names}
+    prompts, sizes = {}, {}
+    for name in names:
         start = time.perf_counter()
-        model(ids[:, :-1], cache=cache, logits_to_keep=1)
-        prompt = (ids.shape[1] - 1) / (time.perf_counter() - start)
-        size = cache_bytes(cache, name == "patched")
-        print(f"| {name} | {prompt:.0f} | {generation_speed(model, ids, cache):.1f} | {size:,} |", flush=True)
+        ways[name](model)(ids[:, :-1], cache=caches[name], logits_to_keep=1)
+        prompts[name] = (ids.shape[1] - 1) / (time.perf_counter() - start)
+        sizes[name] = cache_bytes(caches[name], name == "patched")
+
+    settings = {"min_new_tokens": GENERATED, "max_new_tokens": GENERATED, "do_sample": False}
+    texts = dict.fromkeys(names, ids)
+    speeds: dict[str, list[float]] = {name: [] for name in names}
+    for name in names * REPEATS:
+        ways[name](model)
+        start = time.perf_counter()
+        mask = torch.ones_like(texts[name])
+        texts[name] = model.generate(texts[name], attention_mask=mask, cache=caches[name], **settings)
+        speeds[name].append(GENERATED / (time.perf_counter() - start))
+
+    print("| model | prompt, tokens/s | generation, tokens/s | cache, bytes |\n| --- | --- | --- | --- |")
+    for name in names:
+        print(f"| {name} | {prompts[name]:.0f} | {statistics.median(speeds[name]):.1f} | {sizes[name]:,} |")
 
 
 def logits(model: Any, ids: torch.Tensor, _: argparse.Namespace) -> None:

@@ -15,7 +15,7 @@ from longwave.torch import PacketRectifier
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 TOKENS = 1024
-PASSAGES = 8
+PASSAGES = 16
 GENERATED = 64
 
 
@@ -29,7 +29,8 @@ def damage(model: Any, ids: torch.Tensor) -> None:
     embedding = model.get_input_embeddings()
     clean = embedding(ids)
     chance = torch.Generator().manual_seed(0)
-    values, rows = torch.rand(clean.shape, generator=chance), torch.rand(*ids.shape, 1, generator=chance)
+    values = torch.rand(clean.shape, generator=chance)
+    rows = torch.randperm(ids.numel(), generator=chance).reshape(*ids.shape, 1) / ids.numel()
     marked = clean.masked_fill(rows < 0.02, FAULT_MARKER)
     vocabulary = {"vocabulary": embedding.weight}
     cases: list[tuple[str, torch.Tensor, dict[str, Any] | None]] = [

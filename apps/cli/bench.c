@@ -115,10 +115,12 @@ static lw_status test_generation(result *out, bench *current, size_t repeat)
     double *seconds = current->token_seconds;
     double total = 0;
     LW_TRY(cli_supply_take(current->tokens, count, &current->supply));
+    lw_stream_teach(current->stream, false); /* they stand for a reply */
     for (size_t i = 0; i < count; i++) {
         LW_TRY(timed_feed(&seconds[i], current->stream, &current->tokens[i], 1));
         total += seconds[i];
     }
+    lw_stream_teach(current->stream, true);
     current->generate_speeds[repeat] = (double)count / total;
 
     /* Other programs only ever add stalls, so the evenest repeat says most about the engine's own. */

@@ -7,7 +7,6 @@
 #include "console.h"
 #include "load.h"
 #include "signals.h"
-#include "stream/stream.h"
 #include "tape/tape.h"
 
 enum {

@@ -23,7 +23,6 @@ static lw_status write_opening(cli_turn *turn, uint64_t start, size_t from, size
     jinja_text settled = jinja_strip(jinja_part(turn->frame.before, 0, end), JINJA_END, NULL);
     LW_TRY(cli_markup_count(&tokens, turn->markup, settled, start > 0));
     turn->intake.markup_end = start + tokens;
-    turn->intake.timeline->own_words_end = turn->frame.reply_start > 0 ? turn->intake.markup_end : 0;
     return write_markup(turn, jinja_part(turn->frame.before, from, end));
 }
 
@@ -53,6 +52,11 @@ lw_status cli_turn_begin(cli_turn *turn, lw_reply last_reply)
     }
 
     uint64_t start = cli_intake_position(&turn->intake);
+    if (last_reply.text && !is_first) {
+        uint32_t tokens = 0;
+        LW_TRY(cli_markup_count(&tokens, turn->markup, jinja_strip(frame->before, JINJA_END, NULL), true));
+        turn->intake.timeline->own_words_end = start + tokens;
+    }
     if (frame->reply_start > 0) {
         LW_TRY(write_opening(turn, start, 0, frame->reply_start));
         LW_TRY(cli_intake_mark(&turn->intake, cli_turn_source(turn->number - 1, "assistant").text, 0));

@@ -138,8 +138,11 @@ static lw_status generate(lw_finish *finish, choice *c)
     LW_TRY(c->status);
 
     /* Before the client hears of the end, and even if it broke the reply off: it may go on from here at once.
-     * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. */
-    if (c->reading->position > c->reading->end && *finish != LW_FINISH_STOP && request->choices == 1) {
+     * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. A
+     * completion that comes back in a prompt teaches a guide, so it leads to another state. */
+    bool may_go_on = *finish != LW_FINISH_STOP && request->choices == 1 &&
+                     (request->is_chat || !c->reading->script->options.guide);
+    if (may_go_on && c->reading->position > c->reading->end) {
         server_reading_keep(c->reading);
     }
     return *finish == LW_FINISH_CANCELLED ? LW_FAIL(LW_CANCELLED, "the reply was cancelled") : LW_OK;

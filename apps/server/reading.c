@@ -2,7 +2,6 @@
 
 #include "attention/wave.h"
 #include "base/error.h"
-#include "stream/stream.h"
 
 enum {
     /* A long text leaves states on the way, for edits far back: this many at most, at least this far apart.

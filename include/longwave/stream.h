@@ -40,9 +40,8 @@ typedef struct lw_stream_options {
     /* The first this many tokens, such as a system prompt, are never folded or dropped. They come on top of
      * the window and cells, and out of `memory`. LW_ERROR_ARGUMENT if they cannot fit. */
     uint32_t pinned;
-    /* Adapts the predictions to the text that is read, with fast weights before the output head. That helps
-     * after some ten thousand tokens, and slows reading. A token that lw_stream_sample() has just chosen
-     * teaches nothing. The guide is part of the state, and comes out of `memory`. */
+    /* Adapts the predictions to the text that is read; see lw_stream_teach(). That helps after some ten
+     * thousand tokens, and slows reading. The guide is part of the state, and comes out of `memory`. */
     bool guide;
     /* NULL, the default, means no tape and no recall. Exact attention needs neither, and ignores this. */
     const lw_recall_options *recall;
@@ -97,6 +96,13 @@ LW_API void lw_stream_reset(lw_stream *stream);
  * nothing. */
 LW_API lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count,
                                 lw_progress_fn on_progress, void *user);
+
+/* Whether the guide, if there is one, learns from the tokens that are fed next, as it does in a new stream.
+ * Turn that off to read the model's own words again. Snapshots and state files do not hold this switch.
+ *
+ * A token that lw_stream_sample() has chosen never teaches, unless it ends a reply or the stream is seeded
+ * before it is fed. */
+LW_API void lw_stream_teach(lw_stream *stream, bool teaches);
 
 /* Callers make arrays of this, so it has no size and will never grow. */
 typedef struct lw_feed {

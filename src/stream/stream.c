@@ -116,6 +116,7 @@ void lw_stream_reset(lw_stream *stream)
     stream->model->backend->ops->reset_state(stream->state);
     stream->tokens = 0;
     stream->spoiled = false;
+    stream->is_untaught = false;
     stream->has_logits = false;
     lw_stream_seed(stream, stream->seed);
     lw_bookmarks_drop_from(&stream->bookmarks, 0);

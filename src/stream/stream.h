@@ -48,10 +48,6 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream);
 
-/* Whether the guide learns from what is fed next, as it does at first. Turn that off to read the model's own
- * words again. It is no part of a snapshot. */
-void lw_stream_teach(lw_stream *stream, bool teaches);
-
 /* Must feed the token to the stream before it returns. */
 typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
 

@@ -1,12 +1,14 @@
 """Bad models, and too little memory: one line, a status, and no crash."""
 
 import json
+import math
 import resource
 import subprocess
 from pathlib import Path
 
 import pytest
 from program import Program, refusal
+from safetensors.numpy import load_file, save_file
 
 
 def run_model(longwave: Program, model: object, status: int = 1, cwd: Path | None = None) -> str:
@@ -39,6 +41,38 @@ def test_a_file_that_is_cut_off(longwave: Program, tiny_copy: Path, name: str, s
     whole = (tiny_copy / name).read_bytes()
     (tiny_copy / name).write_bytes(whole[: int(len(whole) * share)])
     assert name in run_model(longwave, tiny_copy)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "weights", "mention"),
+    [
+        (
+            "model.layers.1.mlp.up_proj.weight",
+            math.nan,
+            "q8_0",
+            "row 37 of {} has a weight that is not finite",
+        ),
+        ("model.embed_tokens.weight", -math.inf, "f32", "row 37 of {} has a weight that is not finite"),
+        ("lm_head.weight", math.nan, "bf16", "row 37 of {} has a weight that is not finite"),
+        (
+            "model.layers.0.self_attn.v_proj.weight",
+            1e9,
+            "q4_0",
+            "of {} has a weight that is too large for q4_0",
+        ),
+        ("model.norm.weight", math.inf, "q8_0", "{} has a weight that is not finite"),
+    ],
+)
+def test_a_bad_weight_is_named(
+    longwave: Program, tiny_copy: Path, name: str, value: float, weights: str, mention: str
+) -> None:
+    tensors = {key: tensor.copy() for key, tensor in load_file(tiny_copy / "model.safetensors").items()}
+    tensor = tensors[name]
+    tensor[(min(37, len(tensor) - 1), 5)[: tensor.ndim]] = value
+    save_file(tensors, tiny_copy / "model.safetensors")
+    message = refusal(longwave("run", "-m", tiny_copy, "--weights", weights, "Hello", check=False), 1)
+    assert "model.safetensors" in message
+    assert mention.format(name) in message
 
 
 @pytest.mark.parametrize(

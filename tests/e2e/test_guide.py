@@ -1,6 +1,7 @@
 """`--guide on` in each command."""
 
 import json
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import tiny_model
 from program import SMALL_STATE, Program, refusal
 from safetensors.numpy import load_file
 from serving import TEXT, assistant, said, serve, user
+from state_bytes import read_chunks
 from tiny_model import prose
 
 GUIDE = ["--guide", "on"]
@@ -71,6 +73,17 @@ def test_undo_and_a_saved_state_keep_what_was_learnt(engine: Program, tmp_path: 
     chat(*turns[:2], options=(*GUIDE, *state))
     assert "--guide" in refusal(engine("run", *state, "--guide", "off", "Hello", check=False), 2)
     assert chat(*turns[2:], options=state) == wanted
+
+
+@pytest.mark.parametrize("template", [[], ["--chat-template", TEMPLATES / "reasoning.jinja"]])
+def test_a_longer_reply_makes_no_more_lessons(engine: Program, state: Path, template: list) -> None:
+    def lessons(reply_tokens: int) -> int:
+        state.unlink(missing_ok=True)
+        engine("chat", "-n", reply_tokens, *GUIDE, *template, "--state", state, stdin="Why?\nHow?\nWho?")
+        first = next(content for tag, content in read_chunks(state) if tag == b"GUID")
+        return sum(struct.unpack_from("<QI", first))
+
+    assert 10 < lessons(20) == pytest.approx(lessons(150), abs=4)
 
 
 def test_a_servers_replies_teach_nothing_so_their_states_are_reused(engine: Program, tiny: Path) -> None:

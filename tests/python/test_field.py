@@ -1,6 +1,8 @@
 """The wave field's operators, against direct sums, closed forms and SciPy."""
 
 import os
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -233,3 +235,11 @@ BAD = np.float32([[1, 2], [3, np.nan]])
 def test_bad_input_is_explained(call, kind, words):
     with pytest.raises(kind, match=words):
         call()
+
+
+def test_the_example_gets_its_tokens_back_and_draws_them(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["wave_field.py", str(tmp_path / "field.svg")])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "wave_field.py"), run_name="__main__")
+    clean, noisy, smoothed = (line.partition(":")[2] for line in capsys.readouterr().out.splitlines())
+    assert clean == smoothed != noisy
+    assert "After a viscous step" in (tmp_path / "field.svg").read_text()

@@ -1,4 +1,4 @@
-/* The coarse output head changes neither a reply nor any logit that a caller can see. */
+/* The coarse output head finds the exact head's tokens, and leaves no rough logit for a caller to see. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -14,7 +14,8 @@ typedef struct reply {
     lw_stream *stream;
     lw_token tokens[REPLY_TOKENS];
     size_t count;
-    size_t cancel_at;
+    size_t shortlisted;
+    size_t fails_at;
 } reply;
 
 static lw_model *load_wide(const char *folder, tiny_model tiny)
@@ -43,29 +44,30 @@ static void the_copy_has_the_nearest_codes_within_its_bounds(void **state)
     lw_model_free(model);
 }
 
-static bool hear(void *user, lw_token token, const char *text, size_t length)
+static lw_status feed_reply(void *user, lw_token token)
 {
-    (void)text;
-    (void)length;
     reply *r = user;
-    if (token >= 0) {
-        r->tokens[r->count++] = token;
+    if (r->count == r->fails_at) {
+        return LW_ERROR_IO;
     }
-    return r->count != r->cancel_at;
+    r->tokens[r->count++] = token;
+    r->shortlisted += r->stream->shortlist > 0;
+    return lw_stream_feed(r->stream, &token, 1, NULL, NULL);
 }
 
-static void compare_replies(const lw_model *model, uint32_t top_k, size_t cancel_at)
+static void compare_replies(const lw_model *model, uint32_t top_k, size_t fails_at)
 {
     lw_sampling sampling = {sizeof sampling, top_k > 1 ? 2 : 0, top_k, .top_p = 1};
     lw_token *prompt = random_tokens(9, top_k);
-    reply coarse = {small_stream(model, LW_ATTENTION_WAVE), .cancel_at = cancel_at};
+    reply coarse = {small_stream(model, LW_ATTENTION_WAVE), .fails_at = fails_at};
     lw_stream *exact = small_stream(model, LW_ATTENTION_WAVE);
     assert_ok(lw_stream_feed(coarse.stream, prompt, 9, NULL, NULL));
     assert_ok(lw_stream_feed(exact, prompt, 9, NULL, NULL));
-    lw_generate_options options = {sizeof options, REPLY_TOKENS, &sampling, .on_reply = hear,
-                                   .user = &coarse};
+    lw_generate_options options = {sizeof options, REPLY_TOKENS, .sampling = &sampling};
     lw_finish finish = LW_FINISH_END;
-    assert_ok(lw_stream_generate(&finish, coarse.stream, &options));
+    lw_status status = lw_stream_generate_with(&finish, coarse.stream, &options, feed_reply, &coarse, false);
+    assert_int_equal(status, fails_at < REPLY_TOKENS ? LW_ERROR_IO : LW_OK);
+    assert_int_equal(coarse.shortlisted > 0, top_k <= LW_MOST_SHORTLIST);
     for (size_t i = 0; i < coarse.count; i++) {
         lw_token token = 0;
         assert_ok(lw_stream_sample(&token, exact, &sampling));
@@ -78,12 +80,13 @@ static void compare_replies(const lw_model *model, uint32_t top_k, size_t cancel
     free(prompt);
 }
 
+/* A reply that fails ends, like one that the model ends, just after rough logits. */
 static void replies_and_the_logits_after_them_are_the_exact_heads(void **state)
 {
     lw_model *model = load_wide(*state, tiny_model_default());
     for (uint32_t top_k = 1; top_k <= LW_MOST_SHORTLIST + 1; top_k++) {
         compare_replies(model, top_k, SIZE_MAX);
-        compare_replies(model, top_k, 5);
+        compare_replies(model, top_k, 2);
     }
     lw_model_free(model);
 }
