@@ -56,7 +56,7 @@ def damage(model: Any, ids: torch.Tensor) -> None:
 
 
 def cost(model: Any, ids: torch.Tensor) -> None:
-    """Hooks on either side of each rectifier time it where it runs, with the caches as the model leaves them."""
+    """Hooks on either side of each rectifier time it with the caches as the model leaves them."""
     prompt = ids[:1]
     wanted = model(prompt).logits
     marks: list[float] = []
@@ -74,12 +74,9 @@ def cost(model: Any, ids: torch.Tensor) -> None:
         return (sum(marks[1::2]) - sum(marks[::2])) / (time.perf_counter() - start)
 
     cache = DynamicCache()
-    print(
-        f"a prompt of {TOKENS:,} tokens: {statistics.median(share(prompt, DynamicCache()) for _ in range(5)):.2%}"
-    )
-    print(
-        f"one token at a time: {statistics.median(share(prompt[:, [i]], cache) for i in range(GENERATED)):.2%}"
-    )
+    reading = statistics.median(share(prompt, DynamicCache()) for _ in range(5))
+    generating = statistics.median(share(prompt[:, [i]], cache) for i in range(GENERATED))
+    print(f"a prompt of {TOKENS:,} tokens: {reading:.2%}\none token at a time: {generating:.2%}")
 
 
 def main() -> None:

@@ -22,9 +22,8 @@ def main() -> None:
     print(reply["generated_text"])
 
     info = longwave.state_info(generator.model)
-    print(
-        f"\n{info.exact_tokens:,} tokens exact and {info.folded_tokens:,} folded, in {info.state_bytes:,} bytes"
-    )
+    held = f"{info.exact_tokens:,} tokens exact and {info.folded_tokens:,} folded"
+    print(f"\n{held}, in {info.state_bytes:,} bytes")
 
 
 if __name__ == "__main__":

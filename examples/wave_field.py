@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("picture", help="an .svg or .png file to write")
     picture = parser.parse_args().picture
 
-    style = {
+    style: Any = {
         "axes.spines.top": False,
         "axes.spines.right": False,
         "svg.hashsalt": "field",

@@ -143,8 +143,9 @@ class PacketRectifier:
 
     Damage is a value that is not finite, a row of FAULT_MARKER, or a value beyond its channel's calibrated
     `ranges` by `margin` times that range. A partly damaged row takes what it lacks from the nearest row of
-    `vocabulary` times `vocabulary_scale`. Other damage gets the `fill`: zeros, or the Gaussian mean of the rows
-    before, with `sigma` in tokens. `viscosity` and `flatten_skew` smooth every row, on `num_grid_points` points.
+    `vocabulary` times `vocabulary_scale`. Other damage gets the `fill`: zeros, or the Gaussian mean of the
+    rows before, with `sigma` in tokens. `viscosity` and `flatten_skew` smooth every row, on a grid of
+    `num_grid_points`.
     """
 
     __module__ = "longwave.field"
@@ -220,7 +221,7 @@ class PacketRectifier:
         return not damaged.value
 
     def _leaves_alone(self, address: int, kind: int, rows: int, width: int, threads: int) -> bool:
-        """Whether a call would do nothing to these dense packets. It is made to be quick, and may err to False."""
+        """Whether a call would do nothing to these dense packets. It is quick, and may err to False."""
         made_for, native = self._scanner
         if made_for != (width, threads):
             native = self._native(width, threads)

@@ -25,7 +25,7 @@ _POINTER = ctypes.POINTER(View)
 
 
 def view(name: str, value: Any, writable: bool = False) -> "ctypes._Pointer[View] | None":
-    """None and a view stay so. The pointer keeps the memory alive, and so does a structure that is given it."""
+    """None and a view stay so. The pointer keeps the memory alive, as does a structure that holds it."""
     if value is None or isinstance(value, _POINTER):
         return value
     tensor = _tensor.borrow(name, value, dtypes=_ITEMS, layout="any", writable=writable)

@@ -1,8 +1,8 @@
-"""The wave field, for NumPy arrays and PyTorch tensors of float32 on the CPU. longwave.jax.field has it for JAX.
+"""The wave field, for NumPy arrays and PyTorch tensors of float32 on the CPU. JAX has longwave.jax.field.
 
-A field is [..., points], on a periodic grid over [-π, π). Results are of the first argument's kind, and have no
-gradient. With `out`, and in the operators that work in place, no array is allocated. `threads` is by default
-PyTorch's number for its tensors, and otherwise one for each core.
+A field is [..., points], on a periodic grid over [-π, π). Results are of the first argument's kind, and have
+no gradient. With `out`, and in the operators that work in place, no field is allocated. `threads` is by
+default PyTorch's number for its tensors, and otherwise one for each core.
 """
 
 import ctypes

@@ -1,7 +1,6 @@
 """Several clients at once, clients that leave, and the server's end."""
 
 import json
-import math
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

@@ -63,7 +63,7 @@ def test_projection_is_scipys_sine_transform(points, modes):
 
 
 def cole_hopf(points, viscosity, time):
-    """-2 viscosity times the log derivative of 1.5 + exp(-viscosity t) cos(x), which solves the heat equation."""
+    """-2 viscosity times the log derivative of 1.5 + exp(-viscosity t) cos(x), a flow of heat."""
     fading = np.exp(-viscosity * time)
     return 2 * viscosity * fading * np.sin(grid(points)) / (1.5 + fading * np.cos(grid(points)))
 

@@ -38,10 +38,10 @@ def patch(
     glu: bool = False,
     torus_rope: bool = False,
 ) -> Model:
-    """Makes a transformers LLaMA, Mistral, Gemma or Qwen model on the CPU run in fixed memory, and returns it.
+    """Makes a transformers LLaMA, Mistral, Gemma or Qwen model run in fixed memory, and returns it.
 
-    `attention` is "wave"; "window", which drops what leaves the window; "taylor", for fine-tuning; or "exact",
-    which leaves the model's own. `window`, `cells` and `horizon` have the engine's meanings and defaults.
+    `attention` is "wave"; "window", which drops what leaves the window; "taylor", for fine-tuning; or
+    "exact", the model's own. `window`, `cells` and `horizon` have the engine's meanings and defaults.
     `rectify`, `glu` and `torus_rope` swap in those operators for the norms, the gates and RoPE's angles.
 
     A patch replaces any earlier one. The weights and the config are not changed.
@@ -76,7 +76,7 @@ def unpatch(model: Model) -> Model:
 
 
 def state_info(source: Any, row: int = 0) -> StateInfo:
-    """Describes one row of a batch: in a cache that a patched model filled, or in that model's latest call."""
+    """Describes one row of a batch: in a cache that a patched model filled, or in its latest call."""
     from longwave._patch import cache, install
 
     holder = cache.state_in(source) or install.reader_of(source)

@@ -75,7 +75,7 @@ def _install_attention(
 
 
 def _keep_little(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Without this, the decoder would return a hidden state for every token of a prompt, to be thrown away."""
+    """Without this, the decoder would return a hidden state for every token of a prompt."""
     keep = kwargs.get("logits_to_keep")
     return (args, kwargs | {KEEP: keep}) if isinstance(keep, int) and keep > 0 else None
 

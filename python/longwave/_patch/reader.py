@@ -172,5 +172,5 @@ def _check_positions(positions: torch.Tensor | None, real: torch.Tensor) -> None
     for shifts, chosen in zip(positions - real.cumsum(dim=1), real, strict=True):
         if len(shifts[chosen].unique()) > 1:
             raise UnsupportedError(
-                "position_ids must rise by one with each real token: a patched model takes no packed sequences"
+                "position_ids must rise by one with each real token, so there can be no packed sequences"
             )

@@ -52,8 +52,8 @@ def _tangents(settings: _rectifier.Settings, primals: Any, tangents: Any) -> tup
 class PacketRectifier:
     """Repairs rows of [batch, length, hidden]: `x = rectifier(x)`. It is a pytree, and never changes.
 
-    The options are those of longwave.field.PacketRectifier. Gradients pass through healthy values, and stop at
-    repaired ones.
+    The options are those of longwave.field.PacketRectifier. Gradients pass through healthy values, and
+    stop at repaired ones.
     """
 
     __module__ = "longwave.jax"

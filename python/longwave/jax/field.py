@@ -1,4 +1,4 @@
-"""longwave.field for JAX. Nothing is changed in place, unless XLA sees that it may be, and nothing has a gradient.
+"""longwave.field for JAX. Every operator returns its result, which has no gradient.
 
 Any axes before those that an operator names are a batch, and may be sharded.
 """
@@ -63,7 +63,7 @@ def _changed(name: str, field: jax.Array, settings: Mapping[str, float], **other
 def splat(
     positions: ArrayLike, values: ArrayLike, *, points: int = POINTS, sigma: float = SIGMA
 ) -> tuple[jax.Array, jax.Array]:
-    """From [..., count] and [..., count, channels], the field [..., channels, points] and weights [..., points]."""
+    """From [..., count] and [..., count, channels], a field [..., channels, points] and its weights."""
     positions = _floats("positions", positions)
     values = _floats("values", values, (*positions.shape, "channels"))
     points = _field.size("points", points)
@@ -123,7 +123,7 @@ def step(
     rate: float = 1.0,
     taper: float = 0.0,
 ) -> StepState:
-    """The state, a pytree, after one step of learning to cancel the swirl of `values` [..., count, 2, rows]."""
+    """The state after one step of learning to cancel the swirl of `values` [..., count, 2, rows]."""
     weights = _floats("state.weights", state.weights, least_axes=2)
     *batch, rows, points = weights.shape
     positions = _floats("positions", positions, (*batch, "count"))

@@ -25,7 +25,7 @@ class _Replaced(torch.autograd.Function):
 
 
 class PacketRectifier(torch.nn.Module):
-    """Repairs rows of [batch, length, hidden]: `x = rectifier(x)`. Healthy input comes back as the same tensor.
+    """Repairs rows of [batch, length, hidden]: `x = rectifier(x)`. Healthy input comes back as it is.
 
     The options are those of longwave.field.PacketRectifier. It has no parameters or buffers, so a model's
     state_dict() stays as it was. Gradients pass through healthy values, and stop at repaired ones.
