@@ -166,11 +166,11 @@ typedef struct cli_settings {
     unsigned device;
 
     unsigned attention; /* an lw_attention */
+    unsigned guide;     /* 0 or 1 */
     uint64_t window;
     uint64_t cells;
     uint64_t memory;
     uint64_t horizon;
-    unsigned guide; /* 0 or 1 */
 
     uint64_t slots;
     uint64_t tape_limit;

@@ -74,6 +74,7 @@ static server_entry *choose_victim(server_pool *pool, bool on_disk, uint64_t vis
     server_entry *entry = NULL;
     SLIST_FOREACH(entry, &pool->entries, link)
     {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it takes an entry to be in the list twice. */
         bool is_there = on_disk ? entry->disk_bytes > 0 : entry->snapshot != NULL;
         if (is_there && entry->users == 0 && (!victim || goes_before(entry, victim, visit))) {
             victim = entry;

@@ -19,9 +19,7 @@ enum {
 #define LW_FIELD_SIGMA 0.35F /* the usual width of a splat */
 
 /* One row for each channel, on a periodic grid: point i is at -pi + 2 pi i / points. Any rows will do, but
- * the fastest are aligned to 32 bytes or more, and so padded to a multiple of 8 floats. Padding is never
- * touched.
- */
+ * the fastest are aligned to 32 bytes, and so padded to a multiple of 8 floats. Padding is never touched. */
 typedef struct lw_field {
     float *data;
     size_t channels;

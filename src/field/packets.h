@@ -35,9 +35,7 @@ static inline bool lw_rectifier_smooths(const lw_rectifier *rectifier)
     return rectifier->viscosity > 0 || rectifier->flatten_skew;
 }
 
-/* The embedding that is nearest to `known`, which has NaN where it is not; NULL if none is at a finite
- * distance.
- */
+/* The embedding that is nearest to the values of `known` that are not NaN; NULL if none is finite there. */
 const void *lw_nearest_embedding(const float *known, const lw_rectifier *rectifier,
                                  const lw_kernels *kernels);
 

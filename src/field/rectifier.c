@@ -88,11 +88,11 @@ static float mean_before(const job *j, size_t sequence, size_t row, size_t chann
 }
 
 /* Gives the row's values, with NaN for those that are damaged, and returns how many are. */
-static size_t find_damage(float *known, const job *j, const void *row)
+static size_t find_damage(float *known, const job *j, const void *row, size_t width)
 {
     bool is_marked = lw_packet_is_marked(j->packets, row);
     size_t damaged = 0;
-    for (size_t i = 0; i < j->packets->width; i++) {
+    for (size_t i = 0; i < width; i++) {
         float value = lw_float_at(row, lw_packets_type(j->packets), i);
         bool is_sound = !is_marked && lw_is_within(value, &j->bounds, i);
         known[i] = is_sound ? value : NAN;
@@ -107,12 +107,12 @@ static void repair(job *j, size_t sequence, size_t index)
     const lw_packets *vocabulary = j->settings.vocabulary;
     void *row = lw_packet(packets, sequence, index, 0);
     float known[LW_RECTIFIER_MAX_SIZE];
-    size_t damaged = find_damage(known, j, row);
-    const void *match = vocabulary && damaged < packets->width
-                            ? lw_nearest_embedding(known, &j->settings, &j->team.kernels)
-                            : NULL;
+    size_t width = packets->width;
+    size_t damaged = find_damage(known, j, row, width);
+    const void *match =
+        vocabulary && damaged < width ? lw_nearest_embedding(known, &j->settings, &j->team.kernels) : NULL;
 
-    for (size_t i = 0; i < packets->width; i++) {
+    for (size_t i = 0; i < width; i++) {
         if (!isnan(known[i])) {
             continue;
         }
@@ -123,7 +123,7 @@ static void repair(job *j, size_t sequence, size_t index)
             lw_packet_set(packets, row, i, 0);
         }
         if (j->repaired) {
-            j->repaired[(sequence * packets->length + index) * packets->width + i] = true;
+            j->repaired[(sequence * packets->length + index) * width + i] = true;
         }
     }
     atomic_fetch_add(&j->values, damaged);

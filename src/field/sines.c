@@ -34,9 +34,7 @@ static void make_angles(float *sines, float *cosines, const job *j, uint64_t fir
     j->team.kernels.sincos(sines, cosines, phases, length);
 }
 
-/* out = in times what makes each mode's norm 1, for the modes from `first` on that there are. Returns how
- * many.
- */
+/* out = in times what makes a mode's norm 1, for the modes from `first` on. Returns how many there are. */
 static size_t normalise(float *out, const float *in, const job *j, size_t first)
 {
     size_t count = lw_min(LW_MODES, j->coefficients->points - first);
@@ -44,7 +42,7 @@ static size_t normalise(float *out, const float *in, const job *j, size_t first)
     for (size_t i = 0; i < count; i++) {
         out[i] = factor * in[i];
     }
-    if (first + count == j->field->points) {
+    if (count > 0 && first + count == j->field->points) {
         out[count - 1] *= (float)M_SQRT1_2;
     }
     return count;
@@ -53,9 +51,9 @@ static size_t normalise(float *out, const float *in, const job *j, size_t first)
 static void add_coefficients(const job *j, size_t channel, size_t first, float sums[LW_MODES], bool add)
 {
     float *to = lw_field_row(j->coefficients, channel) + first;
-    size_t count = normalise(add ? sums : to, sums, j, first);
-    for (size_t i = 0; add && i < count; i++) {
-        to[i] += sums[i];
+    size_t count = normalise(sums, sums, j, first);
+    for (size_t i = 0; i < count; i++) {
+        to[i] = add ? to[i] + sums[i] : sums[i];
     }
 }
 

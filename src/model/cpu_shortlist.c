@@ -1,6 +1,8 @@
 /* The greatest logits, without reading all of the output head. The coarse head scores every token. The panels
  * of its favourites are then scored exactly, and so is every panel in which a token could still beat those.
  */
+#include <assert.h>
+
 #include "model/cpu_parts.h"
 
 /* Of an error's bound, which is itself half as large again as its true deviation, or more. */
@@ -26,10 +28,10 @@ typedef struct ranking {
 
 static void start_ranking(ranking *r, size_t size)
 {
-    r->size = size;
+    assert(size >= 1 && size <= LW_MOST_SHORTLIST);
+    *r = (ranking){.size = size};
     for (size_t i = 0; i < size; i++) {
         r->values[i] = -INFINITY;
-        r->places[i] = 0;
     }
 }
 

@@ -68,12 +68,12 @@ static void project(const lw_kernels *kernels, const void *modes)
 void check_modes(harness *h)
 {
     const size_t points = (size_t)2 * GRID;
-    lw_modes *modes = guarded(h, 1, sizeof *modes);
+    lw_modes *modes = &(lw_modes){0};
     const float *row = random_floats(h, points, 1);
     const float *coefficients = random_floats(h, LW_MODES, 1);
     float *sums = random_floats(h, LW_MODES, 0);
     float *built = random_floats(h, points, 1);
-    double(*basis)[2 * GRID] = guarded(h, LW_MODES, sizeof *basis);
+    static double basis[LW_MODES][2 * GRID];
     for (size_t i = 0; i < LW_MODES * points; i++) {
         size_t mode = LW_MODES + 1 + i / points;
         basis[i / points][i % points] =
