@@ -64,7 +64,7 @@ test-python-newest: test-build $(PYTHON_PACKAGES)
 
 test-python-oldest: test-build $(PYTHON_PACKAGES) .venv/oldest
 	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
-		$(call pytest,-p xdist.plugin tests/python/test_patch_*.py -k "not real_model")
+		$(call pytest,-p xdist.plugin tests/python/test_patch_*.py -m "not newest")
 
 test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
 	$(call pytest,tests/browser)

@@ -134,6 +134,8 @@ void cli_settings_free(cli_settings *settings)
 {
     free(settings->files.items);
     free(settings->stop.items);
+    free(settings->allowed_hosts.items);
+    free(settings->allowed_origins.items);
     free(settings->lengths.items);
     free(settings->depths.items);
     *settings = (cli_settings){0};

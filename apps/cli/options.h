@@ -162,8 +162,8 @@ typedef struct cli_settings {
     const char *model;
     const char *revision;
     unsigned weights; /* an lw_weights */
-    uint64_t threads;
     unsigned device;
+    uint64_t threads;
 
     unsigned attention; /* an lw_attention */
     unsigned guide;     /* 0 or 1 */

@@ -104,7 +104,11 @@ def test_wrong_arguments_are_named_and_leave_the_earlier_patch():
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"prompt_lookup_num_tokens": 3}, "(?i)assisted decoding"),
+        pytest.param(
+            {"prompt_lookup_num_tokens": 3},
+            "(?i)assisted decoding",
+            marks=pytest.mark.newest("it needs an end token"),
+        ),
         ({"assistant_model": "a model"}, "(?i)assisted decoding"),
         ({"output_attentions": True, "return_dict_in_generate": True}, "output_attentions"),
         ({"cache_implementation": "static"}, "StaticCache"),

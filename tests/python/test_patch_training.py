@@ -20,7 +20,10 @@ def operators_in(model):
     return {event.name for event in profile.events() if event.name.startswith("longwave::")}
 
 
-@pytest.mark.parametrize("name", ["llama2-linear-biases", "gemma", "gemma3", "qwen3-yarn"])
+GEMMA_1 = pytest.param("gemma", marks=pytest.mark.newest("it has the exact GELU, which glu=True refuses"))
+
+
+@pytest.mark.parametrize("name", ["llama2-linear-biases", GEMMA_1, "gemma3", "qwen3-yarn"])
 def test_the_swaps_change_neither_logits_nor_gradients(name):
     model = build(families.MODELS[name]).requires_grad_()
     batch = padded([ids(60), ids(9, seed=1)], "right")
