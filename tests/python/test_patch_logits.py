@@ -44,11 +44,11 @@ def test_window_attention_gives_the_engines_logits(tmp_path):
 def test_a_real_model_is_unchanged_until_full_and_then_has_the_engines_perplexity(smollm):
     model = AutoModelForCausalLM.from_pretrained(smollm, dtype=torch.float32).requires_grad_(False)
     tokens = AutoTokenizer.from_pretrained(smollm)(library.own_prose()[:4000]).input_ids[:400]
-    stock = model(torch.tensor([tokens[:160]])).logits[0].log_softmax(-1)
+    stock = model(torch.tensor([tokens[:160]])).logits[0].double().log_softmax(-1)
     got = longwave.patch(model, window=32, cells=96)(torch.tensor([tokens])).logits[0]
 
-    divergence = (stock.exp() * (stock - got[:160].log_softmax(-1))).sum(-1)
-    assert divergence[:128].max() < 1e-5
+    divergence = (stock.exp() * (stock - got[:160].double().log_softmax(-1))).sum(-1)
+    assert divergence[:128].max() < 5e-5  # keys and values are in 16 bits
     assert divergence[128:].max() < 1e-3  # the older tokens are now in 8 bits
     engine = library.logits(smollm, tokens, got.shape[1], attention="wave", threads=1, window=32, cells=96)
     perplexities = [library.perplexity(rows[256:], tokens[256:]) for rows in (got.numpy(), engine)]
