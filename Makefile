@@ -14,7 +14,7 @@ AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.
 # GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
-C_FILES = $(shell find $(wildcard include src apps python tests bench examples) -name '*.[ch]')
+C_FILES = $(shell find $(wildcard include src apps python tests bench examples) -name '*.[ch]' -o -name '*.cl')
 
 # These take a folder, then options; ctest may then take words to put before the command.
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
@@ -46,7 +46,7 @@ test-build: packages-test
 	$(call build,build,-DLW_TESTS=ON)
 
 test-c: test-build
-	$(call ctest,build)
+	$(call ctest,build,-LE 'gpu|oclgrind')
 
 test-e2e: test-build .venv/has/tests/requirements.txt
 	$(call pytest,tests/e2e)

@@ -33,6 +33,8 @@ has() {
     library) pkg-config --exists "$2" ;;
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
     cross) echo "#include <$2>" | aarch64-linux-gnu-gcc -E - ;;
+    loader) PATH=$PATH:/sbin ldconfig -p | grep "$2" ;;
+    opencl) compgen -G "/etc/OpenCL/vendors/*$2*" ;;
     module) python3 -c "import $2" ;;
     trust) [[ -s /etc/ssl/certs/$2 || -s /etc/pki/tls/cert.pem || -s /etc/ssl/cert.pem ]] ;;
     esac >/dev/null 2>&1
@@ -55,10 +57,14 @@ build library libedit               libedit-dev           libedit-devel         
 build library libcurl               libcurl4-openssl-dev  libcurl-devel         curl
 build library libmicrohttpd         libmicrohttpd-dev     libmicrohttpd-devel   libmicrohttpd
 build library libcrypto             libssl-dev            openssl-devel         openssl
+build header  CL/cl.h               opencl-c-headers      opencl-headers        opencl-headers
 build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
 test  library cmocka                libcmocka-dev         libcmocka-devel       cmocka
 test  module  ensurepip             python3-venv          python3               python
 test  program openssl               openssl               openssl               openssl
+test  loader  libOpenCL.so.1        ocl-icd-libopencl1    ocl-icd               ocl-icd
+test  opencl  pocl                  pocl-opencl-icd       pocl                  pocl
+cross program oclgrind              oclgrind              oclgrind              oclgrind
 cross program aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc
 cross cross   stdio.h               libc6-dev-arm64-cross 'sysroot-aarch64-*'   aarch64-linux-gnu-glibc
 cross program qemu-aarch64          qemu-user             qemu-user             qemu-user

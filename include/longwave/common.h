@@ -28,7 +28,8 @@ typedef enum lw_status {
     LW_ERROR_UNSUPPORTED = 4, /* a valid file needs something that Longwave lacks */
     LW_ERROR_MEMORY = 5,
     LW_ERROR_NUMERIC = 6, /* the model produced a value that is not finite, or too large to store */
-    LW_CANCELLED = 7      /* a callback asked to stop */
+    LW_CANCELLED = 7,     /* a callback asked to stop */
+    LW_ERROR_DEVICE = 8   /* a GPU is missing, cannot be used, or has failed */
 } lw_status;
 
 typedef int32_t lw_token;

@@ -9,6 +9,7 @@
 
 #include <longwave/chat.h>
 #include <longwave/common.h>
+#include <longwave/device.h>
 #include <longwave/field.h>
 #include <longwave/model.h>
 #include <longwave/recall.h>

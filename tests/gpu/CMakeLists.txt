@@ -1,0 +1,24 @@
+add_library(gpu_rig STATIC rig.c)
+target_link_libraries(gpu_rig PUBLIC lw_device)
+
+set(LW_CHECK_DEVICE opencl CACHE STRING "The device that the checks of the GPU kernels run on")
+find_library(LW_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+set(oclgrind OCL_ICD_VENDORS=${LW_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_LOCAL_MEM_SIZE=49152 OCLGRIND_MAX_ERRORS=3)
+
+# add_gpu_check(name SOURCES ... USES ... CHECKS ...): the program check_<name>. Each of its checks is a test with
+# the label `gpu`, and a smaller one under Oclgrind, whose findings do not change the exit status.
+function(add_gpu_check name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;CHECKS" ${ARGN})
+  add_executable(check_${name} ${ARG_SOURCES})
+  target_link_libraries(check_${name} PRIVATE gpu_rig ${ARG_USES})
+  foreach(check IN LISTS ARG_CHECKS)
+    add_test(NAME gpu_${name}_${check} COMMAND check_${name} --device ${LW_CHECK_DEVICE} ${check})
+    set_tests_properties(gpu_${name}_${check} PROPERTIES LABELS gpu)
+    add_test(NAME oclgrind_${name}_${check} COMMAND check_${name} --small ${check})
+    set_tests_properties(oclgrind_${name}_${check} PROPERTIES LABELS oclgrind ENVIRONMENT "${oclgrind}"
+                         FAIL_REGULAR_EXPRESSION "Kernel: |OCLGRIND FATAL")
+  endforeach()
+endfunction()
+
+lw_add_gpu_program(primitives_program FILES ../tests/gpu/primitives.h ../tests/gpu/primitives.cl)
+add_gpu_check(runtime SOURCES check_runtime.c USES primitives_program CHECKS primitives replay memory failure)
