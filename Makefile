@@ -2,12 +2,14 @@
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 REPORTS ?=
+DEVICE ?= $(if $(shell command -v nvidia-smi),cuda,opencl)
+GPU_BENCH ?= q8_0:131072 q4_0:8192 q4_k:8192 bf16:8192
 LONGWAVE ?= $(CURDIR)/build/longwave
 export LONGWAVE
 
 BIN := .venv/bin
 # -g1 gives the reports their files and lines, and compiles faster than -g.
-SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
+SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
 ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
 TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread"
 AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
@@ -26,11 +28,11 @@ pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocess
 	$(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
-EXTRAS := test-reference test-python test-browser test-asan test-tsan test-aarch64 test-avx512
+EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-browser packages-cross packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
-	test-build lint lint-style lint-tidy format clean
+	test-build gpu-check lint lint-style lint-tidy format clean
 .NOTPARALLEL:
 
 all:
@@ -49,13 +51,13 @@ test-c: test-build
 	$(call ctest,build,-LE 'gpu|oclgrind')
 
 test-e2e: test-build .venv/has/tests/requirements.txt
-	$(call pytest,tests/e2e)
+	$(call pytest,tests/e2e -m "not gpu")
 
 test-extras: $(EXTRAS)
 
 test-reference: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt \
 		.venv/vocabularies
-	$(call pytest,tests/reference)
+	$(call pytest,tests/reference -m "not gpu")
 
 test-python: test-python-newest test-python-oldest
 
@@ -69,9 +71,21 @@ test-python-oldest: test-build $(PYTHON_PACKAGES) .venv/oldest
 test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
 	$(call pytest,tests/browser)
 
+test-gpu: packages-cross test-build
+	$(call ctest,build,-L 'gpu|oclgrind')
+
+test-gpu-models: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
+	$(call pytest,tests/e2e/test_device.py tests/reference/test_families.py -m gpu)
+
+# It needs only a C compiler, CMake, and nvcc or the OpenCL headers.
+gpu-check:
+	$(call build,build-gpu,-DLW_GPU_CHECK_ONLY=ON -DLW_CHECK_DEVICE=$(DEVICE))
+	$(call ctest,build-gpu,-L gpu)
+	build-gpu/tests/gpu/bench_gpu $(DEVICE) $(GPU_BENCH)
+
 test-asan: packages-test
 	$(call build,build-asan,$(ASAN))
-	$(call ctest,build-asan,,ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
+	$(call ctest,build-asan,-LE 'gpu|oclgrind',ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
 
 test-tsan: packages-test
 	$(call build,build-tsan,$(TSAN))
@@ -106,7 +120,7 @@ format: .venv/has/scripts/requirements.txt
 	$(BIN)/ruff format
 
 clean:
-	rm -rf build build-asan build-tsan build-aarch64 build-avx512 build-lint
+	rm -rf build build-asan build-tsan build-aarch64 build-avx512 build-gpu build-lint
 
 $(PACKAGES): packages-%:
 	@scripts/packages.sh $*

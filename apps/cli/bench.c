@@ -189,10 +189,10 @@ static lw_status add_json_row(bench *current, const result *measured)
                             cli_json_measure(measured->median_token_ms), "slowest_token_ms",
                             cli_json_measure(measured->slowest_token_ms));
     row = cli_json_with_tape(cli_json_with_state(row, &state), current->stream);
-    row = cli_json_merge(row,
-                         json_pack("{sI sI ss ss sI}", "peak_rss_bytes", (json_int_t)lw_peak_resident_bytes(),
-                                   "weight_bytes", (json_int_t)model.weight_bytes, "weights", model.weights,
-                                   "kernels", model.kernels, "threads", (json_int_t)model.threads));
+    row = cli_json_merge(
+        row, json_pack("{sI sI ss ss ss sI}", "peak_rss_bytes", (json_int_t)lw_peak_resident_bytes(),
+                       "weight_bytes", (json_int_t)model.weight_bytes, "weights", model.weights, "device",
+                       model.device, "kernels", model.kernels, "threads", (json_int_t)model.threads));
     if (json_array_append_new(current->rows, row) != 0) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the results");
     }
@@ -250,8 +250,8 @@ static lw_status run_tests(bench *current)
 
     lw_model_info model = cli_model_info(current->model);
     lw_stream_info state = cli_stream_info(current->stream);
-    cli_tell("%s weights, %s kernels, %u thread%s; %s", model.weights, model.kernels, model.threads,
-             model.threads == 1 ? "" : "s", cli_state_shape(&state).text);
+    cli_tell("%s weights, on %s; %s", model.weights, cli_processor(&model).text,
+             cli_state_shape(&state).text);
     if (!settings->json) {
         cli_print(TABLE_ROW, "depth", "prompt tok/s", "generate tok/s", "median ms", "slowest ms", "state",
                   "resident");

@@ -1,4 +1,6 @@
 /* longwave info: a model, and the memory that it needs with these options. */
+#include <longwave/device.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "command.h"
@@ -80,6 +82,20 @@ static json_t *lengths_as_json(const description *about)
     return rows;
 }
 
+static json_t *devices_as_json(void)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < lw_device_count(); i++) {
+        lw_device_info device = LW_DEVICE_INFO_INIT;
+        if (lw_device_get_info(&device, i) == LW_OK) {
+            rows = app_json_append(rows, json_pack("{ss ss sI}", "name", device.name, "description",
+                                                   device.description, "memory_bytes",
+                                                   (json_int_t)device.memory_bytes));
+        }
+    }
+    return rows;
+}
+
 static json_t *as_json(const description *about)
 {
     const lw_model_info *model = &about->model;
@@ -107,11 +123,25 @@ static json_t *as_json(const description *about)
         {"tape_bytes_per_token", has_tape(about) ? LW_TAPE_USUAL_TOKEN_BYTES : 0},
         {"most_tape_bytes_per_token", has_tape(about) ? LW_TAPE_MOST_TOKEN_BYTES : 0},
     };
-    json_t *result = json_pack("{ss ss ss ss ss}", "model", about->name, "family", model->family, "weights",
-                               model->weights, "kernels", model->kernels, "attention",
-                               cli_attention_name(about->state.attention));
+    json_t *result = json_pack("{ss ss ss ss ss ss}", "model", about->name, "family", model->family,
+                               "weights", model->weights, "device", model->device, "kernels", model->kernels,
+                               "attention", cli_attention_name(about->state.attention));
     result = cli_json_with_counts(result, counts, LW_COUNT(counts));
-    return cli_json_merge(result, json_pack("{so}", "by_length", lengths_as_json(about)));
+    return cli_json_merge(
+        result, json_pack("{so so}", "by_length", lengths_as_json(about), "devices", devices_as_json()));
+}
+
+static void print_devices(void)
+{
+    cli_print("devices     cpu\n");
+    for (size_t i = 0; i < lw_device_count(); i++) {
+        lw_device_info device = LW_DEVICE_INFO_INIT;
+        if (lw_device_get_info(&device, i) == LW_OK) {
+            cli_print("            %s  %s, %s\n", device.name, device.description,
+                      cli_bytes(device.memory_bytes).text);
+        }
+    }
+    cli_print("\n");
 }
 
 static void print_text(const description *about)
@@ -125,8 +155,8 @@ static void print_text(const description *about)
               model->kv_heads);
     cli_print("vocabulary  %s\n", cli_tokens(model->vocab_size).text);
     cli_print("trained on  %s at a time\n", cli_tokens(model->trained_length).text);
-    cli_print("runs on     %u thread%s, %s kernels\n\n", model->threads, model->threads == 1 ? "" : "s",
-              model->kernels);
+    cli_print("runs on     %s\n", cli_processor(model).text);
+    print_devices();
 
     cli_print("weights     %9s  %s\n", cli_bytes(model->weight_bytes).text, model->weights);
     cli_print("state       %9s  %s\n", cli_bytes(about->state.state_bytes).text,
@@ -167,7 +197,7 @@ const cli_command cli_info_command = {
     .usage = "[-m MODEL]",
     .summary = "describe a model and the memory that it needs",
     .details = "Describes a model, and the memory that it needs with these options, beside what exact "
-               "attention would need. Downloads no weights.",
+               "attention would need, and lists the devices. Downloads no weights.",
     .example = "--memory 64M",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_RAW) |
                CLI_MARKUP_OPTIONS | CLI_BIT(CLI_JSON),

@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "console.h"
 #include "download.h"
+#include "gpu/runtime/device.h"
 #include "markup.h"
 #include "signals.h"
 #include "wording.h"
@@ -97,6 +98,11 @@ lw_model_info cli_model_info(const lw_model *model)
     return info;
 }
 
+bool cli_runs_on_cpu(const cli_settings *settings)
+{
+    return strcmp(settings->device, "cpu") == 0;
+}
+
 lw_stream_info cli_stream_info(const lw_stream *stream)
 {
     lw_stream_info info = LW_STREAM_INFO_INIT;
@@ -128,6 +134,7 @@ static lw_status open_model(lw_model **out, const cli_settings *settings, bool d
     lw_model_options options = LW_MODEL_OPTIONS_INIT;
     options.weights = (lw_weights)settings->weights;
     options.threads = (uint32_t)settings->threads;
+    options.device = settings->device;
     options.describe_only = describe_only;
     options.on_progress = on_progress;
 
@@ -162,6 +169,9 @@ static void note_idle_options(const cli_settings *settings)
 static lw_status describe(lw_model **out, lw_stream_info *state, const cli_settings *settings)
 {
     LW_TRY(cli_markup_check(settings));
+    if (!cli_runs_on_cpu(settings) && lw_gpu_check_name(settings->device) != LW_OK) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "--device: %s", lw_last_error());
+    }
     LW_TRY(open_model(out, settings, true));
     cli_stream_plan plan;
     plan_recall(&plan, settings);
@@ -187,7 +197,7 @@ lw_status cli_load_model(lw_model **out, const cli_settings *settings)
     lw_model *description = NULL;
     lw_stream_info state = LW_STREAM_INFO_INIT;
     lw_status status = describe(&description, &state, settings);
-    if (status == LW_OK) {
+    if (status == LW_OK && cli_runs_on_cpu(settings)) {
         lw_model_info info = cli_model_info(description);
         if (strcmp(info.kernels, "plain") == 0) {
             cli_note("using the plain kernels, which are very slow: the fast ones need AVX2, or NEON with "

@@ -36,6 +36,8 @@ lw_status cli_describe_model(lw_model **out, const cli_settings *settings);
 lw_status cli_load_model(lw_model **out, const cli_settings *settings);
 
 /* These cannot fail for a handle that is not NULL. */
+bool cli_runs_on_cpu(const cli_settings *settings);
+
 lw_model_info cli_model_info(const lw_model *model);
 lw_stream_info cli_stream_info(const lw_stream *stream);
 

@@ -28,8 +28,6 @@ static const char *const attention_names[] = {
     NULL,
 };
 
-static const char *const device_names[] = {"cpu", NULL};
-
 static const char *const switch_names[] = {"off", "on", NULL};
 static const char *const off_names[] = {"off", NULL};
 
@@ -164,8 +162,9 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                      FIELD(CHOICE, weights), .choices = weight_names},
     [CLI_THREADS] = {"--threads", "-t", "N", "Model", "threads (default: one for each usable core)",
                      FIELD(COUNT, threads), .least = 1, .most = 1024},
-    [CLI_DEVICE] = {"--device", NULL, NULL, "Model", "where the model runs", "cpu", FIELD(CHOICE, device),
-                    .choices = device_names},
+    [CLI_DEVICE] = {"--device", NULL, "NAME", "Model",
+                    "cpu, cuda or opencl, or one that info lists, such as cuda:1", "cpu", FIELD(TEXT, device),
+                    .least = 1},
 
     [CLI_ATTENTION] = {"--attention", NULL, NULL, "State",
                        "wave folds old tokens into cells, exact keeps them all and grows, window drops them",

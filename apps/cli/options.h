@@ -162,7 +162,7 @@ typedef struct cli_settings {
     const char *model;
     const char *revision;
     unsigned weights; /* an lw_weights */
-    unsigned device;
+    const char *device;
     uint64_t threads;
 
     unsigned attention; /* an lw_attention */

@@ -58,6 +58,15 @@ cli_phrase cli_duration(double seconds)
     return cli_format("%" PRIu64 " h %" PRIu64 " min", whole / 3600, whole / 60 % 60);
 }
 
+cli_phrase cli_processor(const lw_model_info *model)
+{
+    if (strcmp(model->device, "cpu") != 0) {
+        return cli_format("%s", model->device);
+    }
+    return cli_format("%u thread%s, %s kernels", model->threads, model->threads == 1 ? "" : "s",
+                      model->kernels);
+}
+
 const char *cli_attention_name(lw_attention attention)
 {
     return cli_options[CLI_ATTENTION].choices[attention];

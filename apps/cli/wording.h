@@ -23,6 +23,9 @@ cli_phrase cli_bytes(uint64_t bytes);
 /* "0.4 s", "12 min 5 s", "3 h 20 min" */
 cli_phrase cli_duration(double seconds);
 
+/* "2 threads, avx2 kernels", "cuda:1" */
+cli_phrase cli_processor(const lw_model_info *model);
+
 const char *cli_attention_name(lw_attention attention);
 
 /* "wave attention, window 512, 512 cells, 256 recall slots, horizon 8,192" */

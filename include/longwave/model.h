@@ -28,11 +28,14 @@ typedef struct lw_model_options {
     /* Counts bytes of weights. */
     lw_progress_fn on_progress;
     void *user;
+    /* "cpu", which NULL means too; "cuda" or "opencl" for the first such device; or a name from device.h. The
+     * weights and the states of streams are then in that device's memory; snapshots stay in the host's. */
+    const char *device;
 } lw_model_options;
 
 #define LW_MODEL_OPTIONS_INIT                                                                                \
     {                                                                                                        \
-        sizeof(lw_model_options), LW_WEIGHTS_Q8_0, 0, false, NULL, NULL                                      \
+        sizeof(lw_model_options), LW_WEIGHTS_Q8_0, 0, false, NULL, NULL, NULL                                \
     }
 
 /* `path` is a folder in the Hugging Face layout, or a GGUF file. */
@@ -62,11 +65,12 @@ typedef struct lw_model_info {
     uint32_t vocab_size; /* the length of a row of logits */
     uint32_t trained_length;
     uint32_t threads;
+    const char *device; /* as it was asked for */
 } lw_model_info;
 
 #define LW_MODEL_INFO_INIT                                                                                   \
     {                                                                                                        \
-        sizeof(lw_model_info), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                          \
+        sizeof(lw_model_info), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL                    \
     }
 
 LW_API lw_status lw_model_get_info(lw_model_info *out, const lw_model *model);

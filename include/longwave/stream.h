@@ -157,7 +157,9 @@ LW_API lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sam
 LW_API void lw_stream_seed(lw_stream *stream, uint64_t seed);
 
 /* Called once for each generated token, and once more with token -1 if text was still held back at the end.
- * The text is valid UTF-8, may be empty, and never holds part of a stop string. Return false to cancel. */
+ * The text is valid UTF-8, may be empty, and never holds part of a stop string. Return false to cancel.
+ * Until the reply is over, only those of the stream's logits that sampling could choose are sure to be right.
+ */
 typedef bool (*lw_reply_fn)(void *user, lw_token token, const char *text, size_t length);
 
 typedef struct lw_generate_options {

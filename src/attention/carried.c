@@ -10,19 +10,11 @@
 
 #define MOST_TOKENS (UINT64_C(1) << 62)
 
-/* Each head's bytes start with one, in a cache line of its own. */
-typedef struct header {
-    uint64_t fingerprint; /* of the shape; 0 while the state is empty */
-    uint64_t seen;        /* by all the layers */
-    uint32_t layers_ahead;
-    uint32_t tokens_ahead; /* that those layers have read beyond `seen` */
-} header;
+typedef lw_carried_header header;
 
 size_t lw_carried_bytes(const lw_wave_shape *shape)
 {
-    lw_wave_shape one_head = *shape;
-    one_head.heads = 1;
-    return LW_CACHE_LINE + shape->layers * lw_wave_bytes(&one_head);
+    return LW_CACHE_LINE + lw_wave_bytes_by_head(shape);
 }
 
 static uint64_t mix(uint64_t hash, const uint64_t *words, size_t count)
@@ -69,51 +61,59 @@ static lw_status check_header(const header *first, const lw_wave_shape *shape, s
     return LW_OK;
 }
 
-lw_status lw_carried_open(size_t *room, const lw_carried *state, size_t layer)
+lw_status lw_carried_check(const lw_carried *state, size_t layer)
 {
     const header first = *header_of(state, 0);
     LW_TRY(check_header(&first, state->shape, layer));
-    lw_wave_init_by_head(state->layers, state->shape, state->memory + LW_CACHE_LINE, state->stride);
-    for (size_t i = 0; i < state->shape->layers; i++) {
-        state->layers[i].seen = first.seen;
-        state->layers[i].settled = first.seen;
-    }
+    lw_wave_place(state->layers, state->shape->layers, first.seen, 0);
     for (size_t head = 0; head < state->shape->heads; head++) {
         if (memcmp(header_of(state, head), &first, sizeof first) != 0 ||
             !lw_share_is_sound(state->layers, head)) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "state is damaged in head %zu", head);
         }
     }
-    *room = lw_wave_room(first.seen);
     return LW_OK;
 }
 
-static void end_block(lw_wave_engine *engine, const lw_carried *state, uint64_t end)
+lw_status lw_carried_open(size_t *room, const lw_carried *state, size_t layer)
 {
-    for (size_t i = 0; i < state->shape->layers; i++) {
-        state->layers[i].seen = end;
-        state->layers[i].settled = end - LW_BLOCK;
+    lw_wave_init_by_head(state->layers, state->shape, state->memory + LW_CACHE_LINE, state->stride);
+    LW_TRY(lw_carried_check(state, layer));
+    *room = lw_wave_room(state->layers->seen);
+    return LW_OK;
+}
+
+lw_status lw_carried_advance(header *h, const lw_wave_shape *shape, size_t tokens)
+{
+    if (h->layers_ahead > 0 && tokens != h->tokens_ahead) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "state gave layer 0 %u tokens, so layer %u cannot take %zu",
+                       h->tokens_ahead, h->layers_ahead, tokens);
     }
-    lw_wave_settle(engine, state->layers);
+    *h = (header){fingerprint_of(shape), h->seen, h->layers_ahead + 1, (uint32_t)tokens};
+    if (h->layers_ahead == shape->layers) {
+        *h = (header){.fingerprint = h->fingerprint, .seen = h->seen + tokens};
+    }
+    return LW_OK;
+}
+
+bool lw_carried_ends_block(lw_wave *layers, const header *before, const header *after)
+{
+    bool ends = after->seen > before->seen && after->seen % LW_BLOCK == 0;
+    for (size_t i = 0; ends && i < layers->shape.layers; i++) {
+        layers[i].seen = after->seen;
+        layers[i].settled = after->seen - LW_BLOCK;
+    }
+    return ends;
 }
 
 lw_status lw_carried_read(lw_wave_engine *engine, const lw_carried *state, size_t layer,
                           const lw_wave_tokens *tokens)
 {
-    uint32_t due = header_of(state, 0)->tokens_ahead;
-    if (layer > 0 && tokens->count != due) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "state gave layer 0 %u tokens, so layer %zu cannot take %zu", due,
-                       layer, tokens->count);
-    }
-    lw_wave *wave = &state->layers[layer];
-    LW_TRY(tokens->count > 0 ? lw_wave_read(engine, wave, tokens) : LW_OK);
-
-    header next = {fingerprint_of(state->shape), wave->settled, (uint32_t)layer + 1, (uint32_t)tokens->count};
-    if (layer + 1 == state->shape->layers) {
-        next = (header){.fingerprint = next.fingerprint, .seen = wave->seen};
-        if (tokens->count == lw_wave_room(wave->settled)) {
-            end_block(engine, state, next.seen);
-        }
+    header next = *header_of(state, 0);
+    LW_TRY(lw_carried_advance(&next, state->shape, tokens->count));
+    LW_TRY(tokens->count > 0 ? lw_wave_read(engine, &state->layers[layer], tokens) : LW_OK);
+    if (lw_carried_ends_block(state->layers, header_of(state, 0), &next)) {
+        lw_wave_settle(engine, state->layers);
     }
     for (size_t head = 0; head < state->shape->heads; head++) {
         *header_of(state, head) = next;

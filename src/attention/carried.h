@@ -10,6 +10,14 @@ enum {
     LW_CARRIED_ALIGNMENT = 8
 };
 
+/* Each head's bytes start with one, in a cache line of its own. */
+typedef struct lw_carried_header {
+    uint64_t fingerprint; /* of the shape; 0 while the state is empty */
+    uint64_t seen;        /* by all the layers */
+    uint32_t layers_ahead;
+    uint32_t tokens_ahead; /* that those layers have read beyond `seen` */
+} lw_carried_header;
+
 typedef struct lw_carried {
     const lw_wave_shape *shape; /* with no recall slots */
     uint8_t *memory;
@@ -27,5 +35,16 @@ lw_status lw_carried_open(size_t *room, const lw_carried *state, size_t layer);
  * state. */
 lw_status lw_carried_read(lw_wave_engine *engine, const lw_carried *state, size_t layer,
                           const lw_wave_tokens *tokens);
+
+/* The parts of those two, for a state that is on a device. */
+
+/* Reads only the headers, and the ledgers of layers that are laid out already. Sets the layers' counters. */
+lw_status lw_carried_check(const lw_carried *state, size_t layer);
+
+/* The layer whose turn it is takes so many tokens. */
+lw_status lw_carried_advance(lw_carried_header *header, const lw_wave_shape *shape, size_t tokens);
+
+/* If so, the layers are made ready to settle the whole block. */
+bool lw_carried_ends_block(lw_wave *layers, const lw_carried_header *before, const lw_carried_header *after);
 
 #endif

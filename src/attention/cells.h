@@ -5,8 +5,6 @@
 
 #include "attention/state.h"
 
-#define LW_HEAT_DECAY 0.8F /* for each block */
-
 typedef struct lw_cell {
     float mass; /* 0 once it has joined another */
     float age;  /* at the end of the block */
@@ -29,7 +27,7 @@ typedef struct lw_cells {
 static inline float lw_heat_now(const lw_heat *heat, size_t slot)
 {
     float now = LW_HEAT_DECAY * heat->past[slot] + (float)heat->fresh[slot];
-    return now > 0x1p-20F ? now : 0; /* it would decay into slow denormals */
+    return now > LW_LEAST_HEAT ? now : 0;
 }
 
 /* The most cells that a list can hold. */

@@ -3,8 +3,6 @@
 
 #include "attention/cells.h"
 
-#define ENERGY_DECAY 0.9F /* for each block */
-
 static void close_statistics(const lw_cells *cells)
 {
     const lw_heat *heat = &cells->head.window_heat;
@@ -17,12 +15,12 @@ static void close_statistics(const lw_cells *cells)
         heat->past[slot] = lw_heat_now(heat, slot);
         heat->fresh[slot] = 0;
     }
-    cells->kernels->scale(cells->head.query_energy, ENERGY_DECAY, cells->shape->rope->width);
+    cells->kernels->scale(cells->head.query_energy, LW_ENERGY_DECAY, cells->shape->rope->width);
 }
 
 /* Adds a cell to the running mean of its home. Adding one at a time gives the same mean and scatter as adding
  * all at once. */
-static void merge_pair(const lw_cells *cells, lw_merge merge, float *mean)
+static void merge_pair(const lw_cells *cells, lw_cell_merge merge, float *mean)
 {
     lw_cell *home = &cells->list[merge.home];
     lw_cell *joining = &cells->list[merge.joining];
@@ -50,8 +48,8 @@ static void merge_pair(const lw_cells *cells, lw_merge merge, float *mean)
 
 static void merge_as_planned(const lw_cells *cells)
 {
-    const lw_merge *merge = cells->head.plan;
-    const lw_merge *end = merge + lw_merges_due(cells);
+    const lw_cell_merge *merge = cells->head.plan;
+    const lw_cell_merge *end = merge + lw_merges_due(cells);
     while (merge < end) {
         uint32_t home = merge->home;
         float mean[2 * LW_MAX_HEAD_WIDTH];

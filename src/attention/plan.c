@@ -9,20 +9,6 @@
 #include "attention/cells.h"
 #include "base/select.h"
 
-/* docs/attention.md says what each of these does, and how they were chosen. */
-#define VALUE_WEIGHT 0.1F
-#define RIDGE 0.03F
-#define HEAT_POWER 0.65F
-#define HEAT_FLOOR 0.02F
-#define AGE_POWER 0.55F
-#define PRICE_DECAY 0.7F
-
-#define TINY 0x1p-40F /* keeps divisors and logarithms finite */
-
-enum {
-    REACH = 256 /* a cell looks for a partner in its own panel, and among this many cells before that */
-};
-
 typedef struct planner {
     const lw_cells *cells;
     size_t length;   /* of a sketch */
@@ -30,7 +16,7 @@ typedef struct planner {
     float *panels;   /* the sketches, transposed */
     float *norms;
     float *inverse_weights;
-    float *dots;     /* [LW_PANEL][REACH + LW_PANEL] */
+    float *dots;     /* [LW_PANEL][LW_REACH + LW_PANEL] */
     uint64_t *ranks; /* [count] */
     uint32_t *homes; /* [count] */
 } planner;
@@ -43,7 +29,7 @@ static void carve_planner(planner *p, lw_carver *scratch, const lw_wave_shape *s
     p->panels = lw_carve(scratch, most * p->length, sizeof(float));
     p->norms = lw_carve(scratch, most, sizeof(float));
     p->inverse_weights = lw_carve(scratch, most, sizeof(float));
-    p->dots = lw_carve(scratch, (size_t)LW_PANEL * (REACH + LW_PANEL), sizeof(float));
+    p->dots = lw_carve(scratch, (size_t)LW_PANEL * (LW_REACH + LW_PANEL), sizeof(float));
     p->ranks = lw_carve(scratch, most, sizeof(uint64_t));
     p->homes = lw_carve(scratch, most, sizeof(uint32_t));
 }
@@ -98,12 +84,12 @@ static void key_metric(float *metric, const lw_cells *cells)
     }
     for (size_t k = 0; k < rope->width; k++) {
         float of_pair = (energy[k] + energy[(k + rope->width / 2) % rope->width]) / 2;
-        metric[k] = rope->steadiness[k] * (of_pair + RIDGE * mean);
+        metric[k] = rope->steadiness[k] * (of_pair + LW_RIDGE * mean);
     }
 }
 
-/* Scales the sketches so that the keys have a variance of 1 in their metric, and the values of VALUE_WEIGHT.
- * Returns the variance that the keys had. */
+/* Scales the sketches so that the keys have a variance of 1 in their metric, and the values of
+ * LW_VALUE_WEIGHT. Returns the variance that the keys had. */
 static float scale_sketches(const planner *p, const float *variances)
 {
     size_t half = p->length / 2;
@@ -111,15 +97,15 @@ static float scale_sketches(const planner *p, const float *variances)
     float factors[LW_MAX_HEAD_WIDTH] = {0};
     key_metric(metric, p->cells);
     sketch_key(factors, p->cells->shape->rope, metric);
-    float of_keys = TINY;
-    float of_values = TINY;
+    float of_keys = LW_TINY;
+    float of_values = LW_TINY;
     for (size_t k = 0; k < half; k++) {
         of_keys += factors[k] * variances[k];
         of_values += variances[half + k];
     }
     for (size_t k = 0; k < half; k++) {
         factors[k] = sqrtf(factors[k] / of_keys);
-        factors[half + k] = sqrtf(VALUE_WEIGHT / of_values);
+        factors[half + k] = sqrtf(LW_VALUE_WEIGHT / of_values);
     }
     for (size_t i = 0; i < p->cells->count; i++) {
         float *restrict sketch = p->sketches + i * p->length;
@@ -135,14 +121,14 @@ static float scale_sketches(const planner *p, const float *variances)
 static float weigh_cells(const planner *p)
 {
     const lw_cells *cells = p->cells;
-    float mean = TINY;
+    float mean = LW_TINY;
     for (size_t i = 0; i < cells->count; i++) {
         mean += cells->list[i].heat / (float)cells->count;
     }
     for (size_t i = 0; i < cells->count; i++) {
         const lw_cell *cell = &cells->list[i];
-        float warmth = cell->heat / mean + HEAT_FLOOR * cell->mass;
-        p->inverse_weights[i] = exp2f(AGE_POWER * log2f(cell->age) - HEAT_POWER * log2f(warmth));
+        float warmth = cell->heat / mean + LW_HEAT_FLOOR * cell->mass;
+        p->inverse_weights[i] = exp2f(LW_AGE_POWER * log2f(cell->age) - LW_HEAT_POWER * log2f(warmth));
     }
     return mean;
 }
@@ -166,7 +152,7 @@ static void find_partners(const planner *p)
     const lw_kernels *kernels = p->cells->kernels;
     for (size_t first = 0; first < p->cells->count; first += LW_PANEL) {
         size_t rows = lw_min(LW_PANEL, p->cells->count - first);
-        size_t oldest = first - lw_min(first, REACH);
+        size_t oldest = first - lw_min(first, LW_REACH);
         size_t columns = first + LW_PANEL - oldest;
         kernels->gemm(&(lw_gemm){.c = p->dots,
                                  .c_stride = columns,
@@ -192,8 +178,8 @@ static void find_partners(const planner *p)
 
 static int by_home(const void *a, const void *b)
 {
-    const lw_merge *x = a;
-    const lw_merge *y = b;
+    const lw_cell_merge *x = a;
+    const lw_cell_merge *y = b;
     if (x->home != y->home) {
         return x->home < y->home ? -1 : 1;
     }
@@ -217,14 +203,14 @@ static float write_plan(const planner *p)
     p->homes[0] = 0;
 
     /* A cell may join one that itself joins another. Partners are older, so their homes are known by then. */
-    lw_merge *plan = p->cells->head.plan;
+    lw_cell_merge *plan = p->cells->head.plan;
     for (uint32_t i = 1; i < count; i++) {
         if (p->homes[i] != i) {
             p->homes[i] = p->homes[p->homes[i]];
-            *plan++ = (lw_merge){p->homes[i], i};
+            *plan++ = (lw_cell_merge){p->homes[i], i};
         }
     }
-    qsort(p->cells->head.plan, merges, sizeof(lw_merge), by_home);
+    qsort(p->cells->head.plan, merges, sizeof(lw_cell_merge), by_home);
     return lw_rank_value(dearest);
 }
 
@@ -239,7 +225,7 @@ void lw_cells_plan(const lw_cells *cells, lw_carver *scratch)
     transpose_sketches(&p);
     find_partners(&p);
 
-    float price = log2f(write_plan(&p) + TINY) + (log2f(mean_heat) + log2f(key_variance)) / 2;
+    float price = log2f(write_plan(&p) + LW_TINY) + (log2f(mean_heat) + log2f(key_variance)) / 2;
     lw_ledger *ledger = cells->head.ledger;
-    ledger->price = PRICE_DECAY * ledger->price + (1 - PRICE_DECAY) * price;
+    ledger->price = LW_PRICE_DECAY * ledger->price + (1 - LW_PRICE_DECAY) * price;
 }

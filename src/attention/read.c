@@ -1,12 +1,8 @@
 /* Takes tokens into the state, and shares their scans among the threads. */
-#include <assert.h>
 #include <stdatomic.h>
 
 #include "attention/scan.h"
 #include "base/error.h"
-
-/* No rotation or mean of vectors this long overflows a half. */
-#define LONGEST_VECTOR 60000.0F
 
 typedef struct job {
     lw_reading reading;
@@ -55,7 +51,7 @@ static lw_scan *shared_scan(const job *j, size_t head)
 
 static bool is_storable(const lw_kernels *kernels, const float *x, size_t width)
 {
-    return kernels->dot(x, x, width) <= LONGEST_VECTOR * LONGEST_VECTOR;
+    return kernels->dot(x, x, width) <= LW_LONGEST_VECTOR * LW_LONGEST_VECTOR;
 }
 
 /* `halves` has the key, then the value. */
@@ -72,9 +68,6 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
     const lw_rope *rope = wave->shape.rope;
     const lw_kernels *kernels = reading->engine->kernels;
     lw_head head = lw_wave_head(wave, index);
-    size_t first_slot = reading->into == LW_PART_WINDOW
-                            ? lw_slot_of_position(&wave->shape, wave->seen)
-                            : lw_first_slot(&wave->shape, LW_PART_RECALL) + wave->recalled;
     size_t first_sink = lw_first_slot(&wave->shape, LW_PART_SINKS);
 
     float key[LW_MAX_HEAD_WIDTH];
@@ -91,8 +84,8 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
         lw_rope_turn(key, kernels, rope, key, &reading->engine->angles[token]);
         kernels->narrow(halves, key, rope->width);
         kernels->narrow(halves + rope->width, value, rope->width);
-        store_token(&wave->shape, &head, first_slot + token, halves);
-        if (reading->into == LW_PART_WINDOW && wave->seen + token < wave->shape.sinks) {
+        store_token(&wave->shape, &head, reading->sight.first_slot + token, halves);
+        if (reading->sight.into == LW_PART_WINDOW && wave->seen + token < wave->shape.sinks) {
             store_token(&wave->shape, &head, first_sink + wave->seen + token, halves);
         }
     }
@@ -112,7 +105,7 @@ static bool note_queries(const job *j, size_t index)
         if (!is_storable(j->reading.engine->kernels, query, rope->width)) {
             return false;
         }
-        for (size_t i = 0; row < j->reading.sampled_rows && i < rope->width; i++) {
+        for (size_t i = 0; row < j->reading.sight.sampled_rows && i < rope->width; i++) {
             energy[i] += query[i] * query[i];
         }
     }
@@ -176,17 +169,25 @@ static void end_shared_scans(void *context, size_t begin, size_t end, size_t wor
     }
 }
 
-static lw_status run_reading(job *j, uint64_t position)
+static void find_angles(lw_reading *reading)
+{
+    lw_wave_engine *engine = reading->engine;
+    const lw_rope *rope = reading->wave->shape.rope;
+    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
+        if (reading->sight.parts[part].shift != 0) {
+            lw_rope_angles(&reading->back[part], engine->kernels, rope, 0 - reading->sight.parts[part].shift);
+        }
+    }
+    for (size_t token = 0; token < reading->tokens->count; token++) {
+        lw_rope_angles(&engine->angles[token], engine->kernels, rope, reading->sight.position + token);
+    }
+}
+
+static lw_status run_reading(job *j)
 {
     lw_reading *reading = &j->reading;
     lw_wave_engine *engine = reading->engine;
     const lw_wave_shape *shape = &reading->wave->shape;
-    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
-        lw_stretch *stretch = &reading->parts[part];
-        uint64_t end = stretch->end + (part == reading->into ? reading->tokens->count : 0);
-        stretch->tiles = lw_ceil_div(end, LW_BLOCK) - stretch->first / LW_BLOCK;
-        reading->block_tiles += stretch->tiles;
-    }
     size_t tiles = 0;
     for (size_t head = 0; head < shape->heads; head++) {
         tiles += lw_reading_tiles(reading, head);
@@ -196,14 +197,11 @@ static lw_status run_reading(job *j, uint64_t position)
     j->shared = j->scans == 1 && tiles > shape->heads &&
                 should_share_tiles(shape->heads, lw_pool_threads(engine->pool));
     j->shared_scan_bytes = j->shared ? scan_bytes(shape, true) : 0;
-    for (size_t token = 0; token < reading->tokens->count; token++) {
-        lw_rope_angles(&engine->angles[token], engine->kernels, shape->rope, position + token);
-    }
+    find_angles(reading);
 
     lw_pool_run(engine->pool, 2 * shape->heads, 1, take_in, j);
     if (atomic_load(&j->refused)) {
-        return LW_FAIL(LW_ERROR_NUMERIC,
-                       "a query, key or value is not finite, or too large for half precision");
+        return lw_wave_refuse();
     }
     if (j->shared) {
         lw_pool_run(engine->pool, tiles, 1, run_shared_tiles, j);
@@ -214,67 +212,20 @@ static lw_status run_reading(job *j, uint64_t position)
     return LW_OK;
 }
 
-/* Shows a part's first `count` slots `shift` positions later than they are stored. */
-static void show(lw_reading *reading, lw_part part, uint64_t count, uint64_t shift)
+static lw_status read_into(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens, lw_part into)
 {
-    lw_stretch *stretch = &reading->parts[part];
-    stretch->end = count;
-    stretch->shown = shift + (part == LW_PART_RECALL ? reading->wave->shape.sinks : 0);
-    stretch->moved = count > 0 && shift != 0;
-    if (stretch->moved) {
-        lw_rope_angles(&stretch->back, reading->engine->kernels, reading->wave->shape.rope, 0 - shift);
-    }
-}
-
-static void show_full(lw_reading *reading)
-{
-    const lw_wave *wave = reading->wave;
-    const lw_wave_shape *shape = &wave->shape;
-    lw_epoch epoch = lw_epoch_at(shape, wave->seen);
-    size_t sampled = shape->cells > 0 ? lw_planning_offset(shape) : 0;
-    reading->epoch = epoch;
-    reading->sampled_rows = (sampled - lw_min(sampled, wave->seen % LW_BLOCK)) * shape->group;
-    reading->parts[LW_PART_WINDOW].first = epoch.edge;
-    show(reading, LW_PART_SINKS, epoch.sinks, epoch.start - lw_min(epoch.start, shape->horizon));
-    show(reading, LW_PART_RECALL, wave->recalled, epoch.edge - wave->recalled - shape->sinks);
-}
-
-/* Where room is made, the sinks start as far back as the block's last token can see. */
-static void show_sliding(lw_reading *reading)
-{
-    const lw_wave *wave = reading->wave;
-    const lw_wave_shape *shape = &wave->shape;
-    uint64_t end = wave->seen + lw_wave_room(wave->seen);
-    if (shape->makes_room && (wave->recalled > 0 || shape->sinks > LW_SINKS) && end > shape->window) {
-        reading->parts[LW_PART_WINDOW].first = end - shape->window + shape->sinks + wave->recalled;
-        show(reading, LW_PART_SINKS, shape->sinks, end - shape->window);
-        show(reading, LW_PART_RECALL, wave->recalled, end - shape->window);
-    } else {
-        reading->parts[LW_PART_WINDOW].first = wave->seen - lw_min(wave->seen, shape->window - 1);
-    }
+    job j = {.reading = {engine, wave, tokens, .sight = lw_wave_sight(wave, into, tokens->count)}};
+    LW_TRY(run_reading(&j));
+    lw_wave_advance(wave, into, tokens->count);
+    return LW_OK;
 }
 
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
-    assert(wave->settled == wave->seen && tokens->count > 0 && tokens->count <= lw_wave_room(wave->seen));
-    job j = {.reading = {engine, wave, tokens, .into = LW_PART_WINDOW}};
-    show(&j.reading, LW_PART_WINDOW, wave->seen, 0);
-    (wave->shape.slides ? show_sliding : show_full)(&j.reading);
-
-    LW_TRY(run_reading(&j, wave->seen));
-    wave->seen += tokens->count;
-    return LW_OK;
+    return read_into(engine, wave, tokens, LW_PART_WINDOW);
 }
 
 lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
-    assert(tokens->count > 0 && tokens->count <= lw_wave_room(wave->recalled) &&
-           wave->recalled + tokens->count <= wave->shape.recall_slots);
-    job j = {.reading = {engine, wave, tokens, .into = LW_PART_RECALL}};
-    show(&j.reading, LW_PART_SINKS, lw_min(wave->seen, wave->shape.sinks), 0);
-    show(&j.reading, LW_PART_RECALL, wave->recalled, 0);
-
-    LW_TRY(run_reading(&j, wave->shape.sinks + wave->recalled));
-    wave->recalled += tokens->count;
-    return LW_OK;
+    return read_into(engine, wave, tokens, LW_PART_RECALL);
 }

@@ -5,12 +5,8 @@
 #ifndef LW_ATTENTION_ROPE_H
 #define LW_ATTENTION_ROPE_H
 
+#include "attention/terms.h"
 #include "kernels/kernels.h"
-
-enum {
-    LW_MAX_HEAD_WIDTH = 256,
-    LW_MAX_PAIRS = LW_MAX_HEAD_WIDTH / 2
-};
 
 typedef struct lw_rope {
     size_t head_size;

@@ -2,14 +2,10 @@
 
 #include "kernels/scalar.h"
 
-#define TAYLOR_WEIGHT 0.35F /* the vessel is pooled over all cells, so it is only partly trusted */
-#define MAX_LIFT 3.0F       /* of the second-order term, in natural units */
-
 lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shared)
 {
     size_t row_floats = LW_SCAN_ROWS * shape->rope->width;
-    size_t tiles = lw_ceil_div(lw_greatest_quota(shape), LW_BLOCK) + lw_window_tiles(shape) +
-                   lw_ceil_div(shape->sinks, LW_BLOCK) + lw_ceil_div(shape->recall_slots, LW_BLOCK);
+    size_t tiles = lw_most_tiles(shape);
     size_t weighed = shared || shape->cells > 0 ? tiles : 1; /* heat needs the weights again at the end */
 
     lw_scan measured;
@@ -39,7 +35,8 @@ static const lw_kernels *kernels_of(const lw_scan *scan)
 /* In the part that is being read into. */
 static uint64_t position_of(const lw_scan *scan, size_t row)
 {
-    return scan->reading->parts[scan->reading->into].end + (scan->first_row + row) / shape_of(scan)->group;
+    return scan->reading->sight.parts[scan->reading->sight.into].end +
+           (scan->first_row + row) / shape_of(scan)->group;
 }
 
 /* The second-order term of the exponential around a cell's mean key, for a query in base-2 units. */
@@ -51,7 +48,7 @@ static float lift_of(const lw_scan *scan, const float *query)
         squares[i] = query[i] * query[i];
     }
     float variance = kernels_of(scan)->dot(squares, scan->head.vessel, width) / scan->head.ledger->freedom;
-    return TAYLOR_WEIGHT * 0.5F * variance / LW_LOG2_E;
+    return LW_TAYLOR_WEIGHT * 0.5F * variance / LW_LOG2_E;
 }
 
 void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t first_row, size_t rows)
@@ -72,12 +69,12 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
         lw_rope_turn(query, kernels_of(scan), rope, query,
                      &reading->engine->angles[(first_row + row) / shape->group]);
         for (lw_part part = LW_PART_SINKS; part < LW_PART_CELLS; part++) {
-            if (reading->parts[part].moved) {
+            if (reading->sight.parts[part].shift != 0) {
                 lw_rope_turn(scan->queries[part] + row * rope->width, kernels_of(scan), rope, query,
-                             &reading->parts[part].back);
+                             &reading->back[part]);
             }
         }
-        scan->lifts[row] = reading->epoch.merged ? lift_of(scan, query) : 0;
+        scan->lifts[row] = reading->sight.epoch.merged ? lift_of(scan, query) : 0;
     }
 }
 
@@ -97,7 +94,7 @@ typedef struct view {
 
 static void view_block_tile(view *v, const lw_scan *scan, size_t index)
 {
-    const lw_stretch *stretch = scan->reading->parts;
+    const lw_stretch *stretch = scan->reading->sight.parts;
     for (; index >= stretch->tiles; stretch++, v->part++) {
         index -= stretch->tiles;
     }
@@ -106,7 +103,7 @@ static void view_block_tile(view *v, const lw_scan *scan, size_t index)
                                               : lw_first_slot(shape_of(scan), v->part) + start;
     v->shown = stretch->shown + start;
     v->first = start < stretch->first ? stretch->first - start : 0;
-    v->causal = v->part == scan->reading->into && index + 1 == stretch->tiles;
+    v->causal = v->part == scan->reading->sight.into && index + 1 == stretch->tiles;
     v->end =
         v->causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
 }
@@ -114,11 +111,11 @@ static void view_block_tile(view *v, const lw_scan *scan, size_t index)
 static view view_tile(const lw_scan *scan, size_t index)
 {
     view v = {0};
-    if (index < scan->reading->block_tiles) {
+    if (index < scan->reading->sight.block_tiles) {
         view_block_tile(&v, scan, index);
     } else {
         v.part = LW_PART_CELLS;
-        v.first_slot = (index - scan->reading->block_tiles) * LW_BLOCK;
+        v.first_slot = (index - scan->reading->sight.block_tiles) * LW_BLOCK;
         v.end = lw_min(LW_BLOCK, lw_reading_cells(scan->reading, scan->head_index) - v.first_slot);
     }
     v.columns = lw_round_up(v.end, LW_PANEL);
@@ -137,7 +134,7 @@ static size_t first_in_sight(const lw_scan *scan, const view *v, size_t row)
     if (!shape->slides) {
         return v->first;
     }
-    uint64_t after = scan->reading->parts[scan->reading->into].shown + position_of(scan, row) + 1;
+    uint64_t after = scan->reading->sight.parts[scan->reading->sight.into].shown + position_of(scan, row) + 1;
     return lw_max(v->first, after - lw_min(after, v->shown + shape->window));
 }
 
@@ -145,7 +142,7 @@ static size_t first_in_sight(const lw_scan *scan, const view *v, size_t row)
 static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
 {
     const lw_run *run = &scan->head.cells;
-    lw_cell_terms cells = {.max_lift = MAX_LIFT * LW_LOG2_E};
+    lw_cell_terms cells = {.max_lift = LW_MAX_LIFT * LW_LOG2_E};
     if (stepped) {
         cells.key_steps = run->key_steps + v->first_slot;
         cells.value_steps = run->value_steps + v->first_slot;
@@ -226,7 +223,7 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
     } else {
         lw_tile stored = lw_tile_at(shape_of(scan), &scan->head, v.first_slot);
         keys.b_type = values.b_type = LW_F16;
-        keys.a = scan->queries[scan->reading->parts[v.part].moved ? v.part : LW_PART_WINDOW];
+        keys.a = scan->queries[scan->reading->sight.parts[v.part].shift != 0 ? v.part : LW_PART_WINDOW];
         keys.b = stored.keys;
         values.b = stored.values;
         values.b_panel = stored.slots * LW_PANEL;
@@ -280,7 +277,7 @@ void lw_scan_end(lw_scan *scan)
             out[i] = values[i] * normaliser;
         }
     }
-    if (scan->first_row < reading->sampled_rows) {
-        add_heat(scan, lw_min(scan->rows, reading->sampled_rows - scan->first_row));
+    if (scan->first_row < reading->sight.sampled_rows) {
+        add_heat(scan, lw_min(scan->rows, reading->sight.sampled_rows - scan->first_row));
     }
 }

@@ -7,45 +7,31 @@
 #define LW_ATTENTION_SCAN_H
 
 #include "attention/engine.h"
-#include "attention/state.h"
+#include "attention/sight.h"
 
 enum {
     LW_SCAN_ROWS = 24
 };
 
-/* The live slots of one part. */
-typedef struct lw_stretch {
-    size_t tiles;
-    uint64_t first; /* in the window a position, and elsewhere 0 */
-    uint64_t end;   /* leaves out the tokens being read */
-    uint64_t shown; /* the position at which slot 0 is shown */
-    bool moved;     /* the part is shown later than it is stored, by turning the queries back by `back` */
-    lw_angles back;
-} lw_stretch;
-
-/* A call of lw_wave_read() or lw_wave_recall(). A row is one query of one KV head:
- * row = token * group + query head. */
+/* A call of lw_wave_read() or lw_wave_recall(). */
 typedef struct lw_reading {
     lw_wave_engine *engine;
     const lw_wave *wave;
     const lw_wave_tokens *tokens;
-    lw_part into;
-    lw_epoch epoch;      /* zeros if the cells are not to be seen */
-    size_t sampled_rows; /* the rows before this count in the statistics */
-    lw_stretch parts[LW_PART_CELLS];
-    size_t block_tiles; /* that are live in those parts */
+    lw_sight sight;
+    lw_angles back[LW_PART_CELLS]; /* undo each part's shift, if it has one */
 } lw_reading;
 
 static inline size_t lw_reading_cells(const lw_reading *reading, size_t head)
 {
-    return reading->epoch.cells > 0
-               ? lw_live_cells(&reading->epoch, lw_wave_ledger(reading->wave, head)->gained)
+    return reading->sight.epoch.cells > 0
+               ? lw_live_cells(&reading->sight.epoch, lw_wave_ledger(reading->wave, head)->gained)
                : 0;
 }
 
 static inline size_t lw_reading_tiles(const lw_reading *reading, size_t head)
 {
-    return reading->block_tiles + lw_ceil_div(lw_reading_cells(reading, head), LW_BLOCK);
+    return reading->sight.block_tiles + lw_ceil_div(lw_reading_cells(reading, head), LW_BLOCK);
 }
 
 typedef struct lw_scan {

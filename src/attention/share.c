@@ -2,12 +2,6 @@
 
 #include "attention/state.h"
 
-#define LEAST_PRICE_GAP 0.2F /* in log2; below it, panels would only go back and forth */
-
-enum {
-    LEAST_QUOTA_SHARE = 8 /* a layer keeps an eighth of an even share */
-};
-
 static bool can_gain(const lw_wave_shape *shape, const lw_ledger *ledger)
 {
     return lw_quota(shape, ledger->gained + 1) <= lw_greatest_quota(shape);
@@ -15,7 +9,7 @@ static bool can_gain(const lw_wave_shape *shape, const lw_ledger *ledger)
 
 static bool can_give(const lw_wave_shape *shape, const lw_ledger *ledger)
 {
-    return lw_quota(shape, ledger->gained) >= LW_PANEL + lw_ceil_div(shape->cells, LEAST_QUOTA_SHARE);
+    return lw_quota(shape, ledger->gained) >= LW_PANEL + lw_ceil_div(shape->cells, LW_LEAST_QUOTA_SHARE);
 }
 
 /* Moves a panel from the cheapest layer to the dearest, among those whose quotas are still unchanged. */
@@ -37,7 +31,7 @@ static bool trade(const lw_wave *layers, size_t head)
         }
     }
     /* A damaged state's prices may be NaN, and a layer must not trade with itself for ever. */
-    if (!cheapest || !dearest || !(dearest->price - cheapest->price > LEAST_PRICE_GAP)) {
+    if (!cheapest || !dearest || !(dearest->price - cheapest->price > LW_LEAST_PRICE_GAP)) {
         return false;
     }
     cheapest->next_gained--;

@@ -19,7 +19,7 @@ static lw_head carve_head(lw_carver *block, const lw_wave_shape *shape)
     head.ledger = lw_carve(block, folds, sizeof(lw_ledger));
     head.query_energy = lw_carve(block, folds * width, sizeof(float));
     head.vessel = lw_carve(block, folds * width, sizeof(float));
-    head.plan = lw_carve(block, folds * LW_MOST_MERGES, sizeof(lw_merge));
+    head.plan = lw_carve(block, folds * LW_MOST_MERGES, sizeof(lw_cell_merge));
     head.window_heat = carve_heat(block, folds * lw_window_tiles(shape) * LW_BLOCK);
     head.tiles = lw_carve(block, lw_first_slot(shape, LW_PART_CELLS) * 2 * width, sizeof(lw_half));
     return head;
@@ -80,17 +80,24 @@ static size_t share_bytes(const lw_wave_shape *shape)
     return measure.used;
 }
 
-lw_head lw_wave_head(const lw_wave *wave, size_t head)
+lw_head lw_wave_head_and_pool(const lw_wave *wave, size_t head)
 {
     const lw_wave_shape *shape = &wave->shape;
     lw_carver block = {.base = wave->blocks + head * wave->block_bytes};
+    lw_carver pool = {.base = wave->pools + head * wave->pool_bytes};
     lw_head parts = carve_head(&block, shape);
+    parts.cells = carve_pool(&pool, shape, shape->layers);
+    return parts;
+}
+
+lw_head lw_wave_head(const lw_wave *wave, size_t head)
+{
+    const lw_wave_shape *shape = &wave->shape;
+    lw_head parts = lw_wave_head_and_pool(wave, head);
     if (shape->cells > 0) {
-        lw_carver pool = {.base = wave->pools + head * wave->pool_bytes};
-        lw_run all = carve_pool(&pool, shape, shape->layers);
         ptrdiff_t panel =
             (ptrdiff_t)(wave->layer * lw_ceil_div(shape->cells, LW_PANEL)) + parts.ledger->gained_before;
-        parts.cells = later_run(&all, shape->rope->width, panel * LW_PANEL);
+        parts.cells = later_run(&parts.cells, shape->rope->width, panel * LW_PANEL);
     }
     return parts;
 }
@@ -98,6 +105,11 @@ lw_head lw_wave_head(const lw_wave *wave, size_t head)
 size_t lw_wave_bytes(const lw_wave_shape *shape)
 {
     return shape->heads * (block_bytes(shape) + share_bytes(shape));
+}
+
+size_t lw_wave_bytes_by_head(const lw_wave_shape *shape)
+{
+    return shape->layers * (block_bytes(shape) + share_bytes(shape));
 }
 
 void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
@@ -156,6 +168,15 @@ void lw_wave_copy(lw_wave *to, const lw_wave *from)
     to->seen = from->seen;
     to->settled = from->settled;
     to->recalled = from->recalled;
+}
+
+void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen, size_t recalled)
+{
+    for (lw_wave *wave = layers; wave < layers + count; wave++) {
+        wave->seen = seen;
+        wave->settled = seen;
+        wave->recalled = recalled;
+    }
 }
 
 void lw_wave_forget(lw_wave *wave)

@@ -12,33 +12,6 @@
 
 #include "attention/wave.h"
 
-typedef enum lw_part {
-    LW_PART_WINDOW, /* a ring of tiles, one for each block of positions */
-    LW_PART_SINKS,  /* a second copy, at their own positions, for when they have left the window */
-    LW_PART_RECALL, /* at the positions that follow the sinks' */
-    LW_PART_CELLS,  /* in the pool; the block's slots are numbered through the parts above */
-    LW_PARTS
-} lw_part;
-
-/* Cell `joining` merges into the older cell `home`, which stays. */
-typedef struct lw_merge {
-    uint32_t home;
-    uint32_t joining;
-} lw_merge;
-
-enum {
-    LW_MOST_MERGES = LW_BLOCK + LW_PANEL /* in a fold: a block arrives, and a panel may be given up */
-};
-
-/* A layer's place in its pool, in panels beyond an even share. */
-typedef struct lw_ledger {
-    int32_t gained_before; /* by all earlier layers */
-    int32_t gained;
-    int32_t next_gained; /* from the next fold on */
-    float price;         /* log2 of what merges have cost lately */
-    float freedom;       /* how many tokens' scatter the vessel holds */
-} lw_ledger;
-
 /* For each slot, the sum of the squares of the attention that it has had. */
 typedef struct lw_heat {
     float *past;     /* up to the start of this block */
@@ -60,15 +33,18 @@ typedef struct lw_run {
 typedef struct lw_head {
     lw_ledger *ledger;
     float *query_energy; /* [width]: of recent queries, to an arbitrary scale */
-    float *vessel;  /* [width]: the scatter of keys that merging lost, as a mean over each pair, times its
-                       steadiness */
-    lw_merge *plan; /* [LW_MOST_MERGES]: the merges chosen for the next fold, by rising `home` */
+    float *vessel; /* [width]: the scatter of keys that merging lost, as a mean over each pair, times its
+                      steadiness */
+    lw_cell_merge *plan; /* [LW_MOST_MERGES]: the merges chosen for the next fold, by rising `home` */
     lw_heat window_heat;
     lw_half *tiles;
     lw_run cells;
 } lw_head;
 
 lw_head lw_wave_head(const lw_wave *wave, size_t head);
+
+/* The same, but `cells` is the whole pool. It reads no memory, which may therefore be a device's. */
+lw_head lw_wave_head_and_pool(const lw_wave *wave, size_t head);
 
 /* It comes first in a block. */
 static inline lw_ledger *lw_wave_ledger(const lw_wave *wave, size_t head)

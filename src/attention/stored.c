@@ -125,7 +125,7 @@ static void pass_cell(const visit *v, size_t cell)
 
 /* Each merge must take away one cell of the `count`, or the fold would leave more than the run has room for.
  */
-static bool is_sound(const lw_merge *plan, size_t merges, size_t count)
+static bool is_sound(const lw_cell_merge *plan, size_t merges, size_t count)
 {
     for (size_t i = 0; i < merges; i++) {
         if (plan[i].home >= plan[i].joining || plan[i].joining >= count ||

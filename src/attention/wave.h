@@ -7,13 +7,9 @@
 #define LW_ATTENTION_WAVE_H
 
 #include "attention/rope.h"
+#include "attention/terms.h"
 #include "base/memory.h"
 #include "base/pool.h"
-
-enum {
-    LW_BLOCK = 128, /* tokens between folds, and keys in a tile */
-    LW_SINKS = 4
-};
 
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */
@@ -53,6 +49,9 @@ typedef struct lw_wave {
 /* For each layer. */
 size_t lw_wave_bytes(const lw_wave_shape *shape);
 
+/* For each head, through all the layers. */
+size_t lw_wave_bytes_by_head(const lw_wave_shape *shape);
+
 /* Sets up all the shape's layers. `memory` is lw_wave_bytes() of zeros for each, and stays the caller's. */
 void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory);
 
@@ -64,6 +63,9 @@ void lw_wave_init_by_head(lw_wave *layers, const lw_wave_shape *shape, uint8_t *
  * to another of its shape. */
 void lw_wave_reset(lw_wave *wave);
 void lw_wave_copy(lw_wave *to, const lw_wave *from);
+
+/* Sets the counters of settled layers. */
+void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen, size_t recalled);
 
 /* Moves a layer of exact attention to zeroed memory for another window. A narrower one loses tokens. */
 void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory);

@@ -1,5 +1,7 @@
 #include "base/select.h"
 
+#include <stdlib.h>
+
 void lw_select_least(uint64_t *ranks, size_t count, size_t wanted)
 {
     size_t low = 0;
@@ -24,4 +26,16 @@ void lw_select_least(uint64_t *ranks, size_t count, size_t wanted)
             high = split;
         }
     }
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+void lw_sort_ranks(uint64_t *ranks, size_t count)
+{
+    qsort(ranks, count, sizeof *ranks, compare_ranks);
 }

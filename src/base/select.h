@@ -23,4 +23,6 @@ static inline float lw_rank_value(uint64_t rank)
 /* Moves the `wanted` least of distinct ranks to the front, in no particular order, in linear time. */
 void lw_select_least(uint64_t *ranks, size_t count, size_t wanted);
 
+void lw_sort_ranks(uint64_t *ranks, size_t count);
+
 #endif

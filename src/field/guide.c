@@ -133,6 +133,19 @@ void lw_guide_steer(float *out, size_t stride, const lw_guide *guide, const floa
                                 .columns = width, .depth = guide->hidden});
 }
 
+bool lw_guide_see(float *out, size_t stride, lw_guide *guide, const lw_guide_rows *rows, lw_guide_crew crew)
+{
+    if (!isfinite(crew.kernels->field.largest(rows->states, rows->count * guide->width))) {
+        return false;
+    }
+    for (size_t row = 0; row < rows->count; row++) {
+        memcpy(lw_guide_follow(guide, rows->tokens[row], row >= rows->untaught),
+               rows->states + row * guide->width, guide->width * sizeof(float));
+    }
+    lw_guide_steer(out, stride, guide, rows->states, rows->count, crew);
+    return true;
+}
+
 /* A symmetric matrix, with right-hand sides in further columns. */
 typedef struct equations {
     float *data;

@@ -47,6 +47,17 @@ typedef struct lw_guide_crew {
 void lw_guide_steer(float *out, size_t stride, const lw_guide *guide, const float *states, size_t rows,
                     lw_guide_crew crew);
 
+/* Tokens, and the hidden states that they led to. The first `untaught` make no lessons. */
+typedef struct lw_guide_rows {
+    const float *states;
+    const lw_token *tokens;
+    size_t untaught;
+    size_t count;
+} lw_guide_rows;
+
+/* Follows and steers them. False, with nothing changed, if a state is not finite. */
+bool lw_guide_see(float *out, size_t stride, lw_guide *guide, const lw_guide_rows *rows, lw_guide_crew crew);
+
 size_t lw_guide_scratch_floats(size_t hidden);
 
 /* Learns the lessons that wait, of which there is one at least. `errors` is [lessons][width]: the answer's

@@ -20,7 +20,7 @@ function(lw_add_gpu_program name)
   set(binary "")
   if(LW_NVCC)
     set(binary ${name}.fatbin)
-    set(flags -x cu -std=c++17 -fatbin --threads 0 -Xfatbin=-compress-all -diag-suppress=177
+    set(flags -x cu -std=c++17 -include stdint.h -fatbin --threads 0 -Xfatbin=-compress-all -diag-suppress=177
               -Xptxas=--warn-on-spills)
     if(LW_WERROR)
       list(APPEND flags -Werror=all-warnings)
@@ -44,3 +44,6 @@ function(lw_add_gpu_program name)
   add_library(${name} STATIC ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
   target_link_libraries(${name} PRIVATE lw_device)
 endfunction()
+
+add_subdirectory(attention)
+add_subdirectory(model)

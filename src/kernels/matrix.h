@@ -14,11 +14,6 @@
 
 #include "kernels/types.h"
 
-enum {
-    LW_PANEL = 32, /* rows of a panel; every vector that a kernel sees is padded to a multiple of it */
-    LW_GROUP = 32  /* columns that share one activation scale */
-};
-
 typedef struct lw_matrix {
     lw_type type;
     size_t rows;

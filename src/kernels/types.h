@@ -4,21 +4,7 @@
 
 #include <longwave/common.h>
 
-typedef enum lw_type {
-    LW_F32,
-    LW_F16,
-    LW_BF16,
-    LW_BYTES, /* signed, with their scales elsewhere: for attention's cells, never for weights */
-    LW_Q8_0,
-    LW_Q4_0,
-    LW_Q4_1,
-    LW_Q5_0,
-    LW_Q5_1,
-    LW_Q4_K,
-    LW_Q5_K,
-    LW_Q6_K,
-    LW_TYPE_COUNT
-} lw_type;
+#include "kernels/layout.h"
 
 /* A row is a run of blocks. A quantised block is `halves` half-precision scales, and 32-bit words of codes.
  */

@@ -2,16 +2,14 @@
 #ifndef LW_MODEL_BACKEND_H
 #define LW_MODEL_BACKEND_H
 
-#include "archive/archive.h"
 #include "attention/wave.h"
 #include "field/guide.h"
-#include "model/config.h"
-#include "model/shard.h"
+#include "model/weights.h"
 
 enum {
     LW_STEP_ROWS = LW_BLOCK, /* tokens in a step, over all its streams */
     LW_LOGIT_ROWS = 32,      /* rows of LW_LOGITS */
-    LW_MOST_SHORTLIST = 8    /* for more, so much must be scored again that a coarse head saves nothing */
+    LW_MOST_SHORTLIST = 64
 };
 
 /* Each has one row for each token of a step. */
@@ -44,6 +42,15 @@ typedef struct lw_projection {
     size_t candidates; /* for shortlist(): only the first this many outputs can be chosen */
 } lw_projection;
 
+/* The tokens with the greatest logits, the likeliest first. With a count of 0, they were not picked out. */
+typedef struct lw_shortlist {
+    size_t count;
+    lw_token tokens[LW_MOST_SHORTLIST];
+} lw_shortlist;
+
+/* Gets all the layers of one kind. Of their heads, only this one is sure to be in the host's memory. */
+typedef void (*lw_head_visitor)(void *user, const lw_wave *layers, size_t head);
+
 /* One sequence's attention state, for all layers. */
 typedef struct lw_state lw_state;
 
@@ -51,28 +58,38 @@ typedef struct lw_backend lw_backend;
 
 typedef struct lw_backend_ops {
     void (*free)(lw_backend *backend);
+    /* NULL if the weights stay in the host's memory. */
+    lw_matrix_mover move_matrix;
+
+    /* A failure of the device that is known already; NULL if it cannot fail. It needs no turn. */
+    lw_status (*check)(lw_backend *backend);
 
     /* These need no turn: they may run beside a step, on other states. `shapes` has each kind of layer. */
     lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);
+    /* Moves a state to where it can run, once; NULL if any can. After a failure it can only be freed. */
+    lw_status (*admit_state)(lw_state *state);
     void (*free_state)(lw_state *state);
     void (*reset_state)(lw_state *state);
     /* Empties the recall slots. */
     void (*forget)(lw_state *state);
     /* Between states that were made with the same shapes. It can fail, and then spoils `to`, only if one of
-     * them has been widened. */
+     * them has been widened, or with its device. */
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
     /* Sets a new state's counters, so that its heads can be loaded. */
     void (*place_state)(lw_state *state, uint64_t tokens, size_t recalled);
-    /* Saves or loads one KV head of all the layers, in the form that docs/state.md gives. Saving only reads.
-     */
-    void (*archive_head)(lw_archive *archive, lw_state *state, size_t head);
+    /* Shows the visitor one KV head, for each kind of layer. It may write only to a new state. */
+    lw_status (*visit_head)(lw_state *state, size_t head, lw_head_visitor visitor, void *user);
 
     /* The rest are called in the caller's turn. This one makes working space to run states of these shapes.
      */
     lw_status (*reserve)(lw_backend *backend, const lw_wave_shape *shapes);
     /* For exact attention, in full layers. After a failure the state is still good for its old window. */
     lw_status (*widen_state)(lw_backend *backend, lw_state *state, size_t window);
-    /* After a step's last layer. */
+    /* After a step's last layer; NULL if nothing is ever left running. It reports a failure of the device,
+     * and what attend() could not know yet: for a part that starts at some row, refusals[row] is 0, or 1 +
+     * the first layer that refused its tokens. */
+    lw_status (*wait)(lw_backend *backend, size_t *refusals);
+    /* After that. */
     void (*settle_state)(lw_backend *backend, lw_state *state);
 
     /* Into rows of LW_RESIDUAL, times the config's scale. */
@@ -97,11 +114,13 @@ typedef struct lw_backend_ops {
     /* To and from the host, with the row's padding. */
     void (*get_row)(float *out, lw_backend *backend, lw_buffer buffer, size_t row);
     void (*set_row)(lw_backend *backend, lw_buffer buffer, size_t row, const float *values);
-    /* project() for the output head of a model that has a coarse one. Only a row's `wanted` greatest logits
-     * need be right, if the others are less than those. */
+    /* project() for the output head, with at most the back end's `longest_shortlist` for each row. Only a
+     * row's `wanted` greatest logits need be right, if the others are less than those. */
     void (*shortlist)(lw_backend *backend, const lw_projection *projection, const size_t *wanted);
     /* Copies a row of LW_LOGITS to the host, plus `biases` unless NULL. Returns whether all are finite. */
     bool (*get_logits)(float *out, lw_backend *backend, size_t row, const float *biases);
+    /* The same after shortlist(). */
+    bool (*get_shortlist)(float *out, lw_shortlist *list, lw_backend *backend, size_t row);
 
     /* Makes the working space for the next two, which return false if a value is not finite. */
     lw_status (*reserve_guide)(lw_backend *backend);
@@ -116,6 +135,52 @@ typedef struct lw_backend_ops {
 /* A back end's own struct starts with this. */
 struct lw_backend {
     const lw_backend_ops *ops;
+    size_t longest_shortlist;
 };
+
+/* All must outlive the back end. The weights are described, and are read after it is made. */
+typedef struct lw_backend_setup {
+    const lw_config *config;
+    const lw_shard *shard;
+    const lw_kernels *kernels;
+    lw_pool *pool;
+    const lw_model_weights *weights;
+} lw_backend_setup;
+
+/* What is known of a back end before there is one. */
+typedef struct lw_backend_kind {
+    lw_status (*create)(lw_backend **out, const lw_backend_setup *setup, const char *device);
+    bool uses_coarse_head;
+
+    /* The working space of a step; what reserve() adds; and what reserve_guide() does. */
+    size_t (*scratch_bytes)(const lw_config *config, const lw_shard *shard);
+    size_t (*attention_bytes)(const lw_wave_shape *shapes, size_t count, size_t threads);
+    size_t (*guide_bytes)(const lw_config *config);
+} lw_backend_kind;
+
+/* Of a row of a buffer, without its padding. */
+static inline size_t lw_buffer_length(const lw_config *config, const lw_shard *shard, lw_buffer buffer)
+{
+    size_t kv = shard->kv_heads * config->head_size;
+    size_t queries = kv * (config->heads / config->kv_heads);
+    const size_t lengths[LW_BUFFERS] = {
+        [LW_RESIDUAL] = config->hidden,
+        [LW_QUERIES] = queries,
+        [LW_KEYS] = kv,
+        [LW_VALUES] = kv,
+        [LW_ATTENDED] = queries,
+        [LW_GATES] = shard->columns,
+        [LW_UPS] = shard->columns,
+        [LW_UPDATE] = config->hidden,
+        [LW_LOGITS] = config->vocab,
+    };
+    return lengths[buffer];
+}
+
+/* The longest of those that a product takes. */
+static inline size_t lw_widest_input(const lw_config *config, const lw_shard *shard)
+{
+    return lw_max(config->hidden, lw_max(lw_buffer_length(config, shard, LW_ATTENDED), shard->columns));
+}
 
 #endif

@@ -16,29 +16,17 @@ static lw_rows carve_rows(lw_carver *scratch, size_t rows, size_t length)
 
 static void carve_buffers(lw_cpu *cpu, lw_carver *scratch, const lw_config *config, const lw_shard *shard)
 {
-    size_t kv = shard->kv_heads * config->head_size;
-    size_t queries = kv * (config->heads / config->kv_heads);
-    const size_t lengths[LW_BUFFERS] = {
-        [LW_RESIDUAL] = config->hidden,
-        [LW_QUERIES] = queries,
-        [LW_KEYS] = kv,
-        [LW_VALUES] = kv,
-        [LW_ATTENDED] = queries,
-        [LW_GATES] = shard->columns,
-        [LW_UPS] = shard->columns,
-        [LW_UPDATE] = config->hidden,
-        [LW_LOGITS] = config->vocab,
-    };
-    for (size_t i = 0; i < LW_BUFFERS; i++) {
-        cpu->buffers[i] = carve_rows(scratch, i == LW_LOGITS ? LW_LOGIT_ROWS : LW_STEP_ROWS, lengths[i]);
+    for (lw_buffer i = 0; i < LW_BUFFERS; i++) {
+        cpu->buffers[i] = carve_rows(scratch, i == LW_LOGITS ? LW_LOGIT_ROWS : LW_STEP_ROWS,
+                                     lw_buffer_length(config, shard, i));
     }
-    size_t widest_input = lw_max(config->hidden, lw_max(queries, shard->columns));
+    size_t widest_input = lw_widest_input(config, shard);
     cpu->rectified = carve_rows(scratch, LW_STEP_ROWS, config->hidden);
     cpu->scales = lw_carve(scratch, LW_STEP_ROWS, sizeof(float));
     cpu->codes = lw_carve(scratch, LW_STEP_ROWS * lw_ceil_div(widest_input, LW_GROUP), sizeof(lw_codes));
 }
 
-size_t lw_cpu_scratch_bytes(const lw_config *config, const lw_shard *shard)
+static size_t scratch_bytes(const lw_config *config, const lw_shard *shard)
 {
     lw_cpu cpu;
     lw_carver measure = {0};
@@ -185,6 +173,12 @@ static bool get_logits(float *out, lw_backend *backend, size_t row, const float 
     return isfinite(cpu->setup.kernels->dot(logits, logits, cpu->buffers[LW_LOGITS].length));
 }
 
+static bool get_shortlist(float *out, lw_shortlist *list, lw_backend *backend, size_t row)
+{
+    list->count = 0;
+    return get_logits(out, backend, row, NULL);
+}
+
 static void free_cpu(lw_backend *backend)
 {
     lw_cpu *cpu = (lw_cpu *)backend;
@@ -202,7 +196,7 @@ static const lw_backend_ops cpu_ops = {
     .forget = lw_cpu_forget,
     .copy_state = lw_cpu_copy_state,
     .place_state = lw_cpu_place_state,
-    .archive_head = lw_cpu_archive_head,
+    .visit_head = lw_cpu_visit_head,
     .reserve = lw_cpu_reserve,
     .widen_state = lw_cpu_widen_state,
     .settle_state = lw_cpu_settle_state,
@@ -218,20 +212,23 @@ static const lw_backend_ops cpu_ops = {
     .set_row = set_row,
     .shortlist = lw_cpu_shortlist,
     .get_logits = get_logits,
+    .get_shortlist = get_shortlist,
     .reserve_guide = lw_cpu_reserve_guide,
     .steer = lw_cpu_steer,
     .learn = lw_cpu_learn,
 };
 
-lw_status lw_cpu_create(lw_backend **out, const lw_cpu_setup *setup)
+static lw_status create(lw_backend **out, const lw_backend_setup *setup, const char *device)
 {
+    (void)device;
     *out = NULL;
     lw_cpu *cpu = lw_alloc(1, sizeof *cpu);
     if (!cpu) {
         return LW_ERROR_MEMORY;
     }
-    *cpu = (lw_cpu){.backend = {&cpu_ops}, .setup = *setup};
-    lw_status status = lw_pages_claim(&cpu->scratch, lw_cpu_scratch_bytes(setup->config, setup->shard),
+    size_t shortlist = setup->weights->coarse_head.matrix.rows > 0 ? LW_CPU_SHORTLIST : 0;
+    *cpu = (lw_cpu){.backend = {&cpu_ops, shortlist}, .setup = *setup};
+    lw_status status = lw_pages_claim(&cpu->scratch, scratch_bytes(setup->config, setup->shard),
                                       "the model's working space");
     if (status == LW_OK) {
         status = lw_wave_engine_create(&cpu->attention, setup->kernels, setup->pool);
@@ -245,3 +242,11 @@ lw_status lw_cpu_create(lw_backend **out, const lw_cpu_setup *setup)
     *out = &cpu->backend;
     return LW_OK;
 }
+
+const lw_backend_kind lw_cpu_backend = {
+    .create = create,
+    .uses_coarse_head = true,
+    .scratch_bytes = scratch_bytes,
+    .attention_bytes = lw_wave_scratch_bytes,
+    .guide_bytes = lw_cpu_guide_scratch_bytes,
+};

@@ -97,16 +97,9 @@ bool lw_cpu_steer(lw_backend *backend, lw_guide *guide, const lw_token *tokens, 
         kernels->scale(state, lw_cpu_rectify(state, cpu, residual, &cpu->setup.weights->final_norm),
                        guide->width);
     }
-    if (!isfinite(kernels->field.largest(states, rows * guide->width))) {
-        return false;
-    }
-    for (size_t row = 0; row < rows; row++) {
-        memcpy(lw_guide_follow(guide, tokens[row], row >= untaught), states + row * guide->width,
-               guide->width * sizeof(float));
-    }
     const lw_rows *residual = &cpu->buffers[LW_RESIDUAL];
-    lw_guide_steer(lw_row_of(residual, first_row), residual->stride, guide, states, rows, crew_of(cpu));
-    return true;
+    return lw_guide_see(lw_row_of(residual, first_row), residual->stride, guide,
+                        &(lw_guide_rows){states, tokens, untaught, rows}, crew_of(cpu));
 }
 
 typedef struct lessons {

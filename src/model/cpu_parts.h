@@ -5,7 +5,8 @@
 #include "model/cpu.h"
 
 enum {
-    LW_ROW_GRAIN = 8 /* rows of light work that are worth handing to another thread */
+    LW_CPU_SHORTLIST = 8, /* for more, so much must be scored again that a coarse head saves nothing */
+    LW_ROW_GRAIN = 8      /* rows of light work that are worth handing to another thread */
 };
 
 typedef struct lw_rows {
@@ -26,7 +27,7 @@ typedef struct lw_cpu_guiding {
 
 typedef struct lw_cpu {
     lw_backend backend;
-    lw_cpu_setup setup;
+    lw_backend_setup setup;
     lw_wave_engine *attention;
 
     lw_pages scratch;
@@ -58,6 +59,7 @@ void lw_cpu_project(lw_backend *backend, const lw_projection *projection);
 void lw_cpu_project_panel(const lw_cpu *cpu, const lw_projection *projection, size_t row, size_t panel);
 void lw_cpu_shortlist(lw_backend *backend, const lw_projection *projection, const size_t *wanted);
 
+size_t lw_cpu_guide_scratch_bytes(const lw_config *config);
 lw_status lw_cpu_reserve_guide(lw_backend *backend);
 bool lw_cpu_steer(lw_backend *backend, lw_guide *guide, const lw_token *tokens, size_t untaught,
                   size_t first_row, size_t rows);
@@ -69,7 +71,7 @@ void lw_cpu_reset_state(lw_state *state);
 void lw_cpu_forget(lw_state *state);
 lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from);
 void lw_cpu_place_state(lw_state *state, uint64_t tokens, size_t recalled);
-void lw_cpu_archive_head(lw_archive *archive, lw_state *state, size_t head);
+lw_status lw_cpu_visit_head(lw_state *state, size_t head, lw_head_visitor visitor, void *user);
 lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes);
 lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state);

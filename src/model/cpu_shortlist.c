@@ -16,19 +16,19 @@ typedef struct search {
     float *logits;
     float reach; /* a logit may be above its coarse one by this times its row's step */
     float bar;   /* that a token must be able to reach */
-    size_t favourites[LW_MOST_SHORTLIST];
+    size_t favourites[LW_CPU_SHORTLIST];
 } search;
 
 /* The greatest of some values, in falling order. */
 typedef struct ranking {
-    float values[LW_MOST_SHORTLIST];
-    size_t places[LW_MOST_SHORTLIST];
+    float values[LW_CPU_SHORTLIST];
+    size_t places[LW_CPU_SHORTLIST];
     size_t size;
 } ranking;
 
 static void start_ranking(ranking *r, size_t size)
 {
-    assert(size >= 1 && size <= LW_MOST_SHORTLIST);
+    assert(size >= 1 && size <= LW_CPU_SHORTLIST);
     *r = (ranking){.size = size};
     for (size_t i = 0; i < size; i++) {
         r->values[i] = -INFINITY;

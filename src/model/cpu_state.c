@@ -1,7 +1,6 @@
 /* The CPU back end's attention states. */
 #include <stdlib.h>
 
-#include "attention/stored.h"
 #include "base/error.h"
 #include "model/cpu_parts.h"
 
@@ -122,20 +121,17 @@ lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
 
 void lw_cpu_place_state(lw_state *state, uint64_t tokens, size_t recalled)
 {
-    for (lw_wave *wave = state->waves; wave < state->waves + state->layers; wave++) {
-        wave->seen = tokens;
-        wave->settled = tokens;
-        wave->recalled = recalled;
-    }
+    lw_wave_place(state->waves, state->layers, tokens, recalled);
 }
 
-void lw_cpu_archive_head(lw_archive *archive, lw_state *state, size_t head)
+lw_status lw_cpu_visit_head(lw_state *state, size_t head, lw_head_visitor visitor, void *user)
 {
     for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
         if (state->kinds[kind]) {
-            lw_wave_archive(archive, state->kinds[kind], head);
+            visitor(user, state->kinds[kind], head);
         }
     }
+    return LW_OK;
 }
 
 lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes)

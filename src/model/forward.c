@@ -1,6 +1,7 @@
 /* The forward pass. The tokens of all the parts are rows of the same buffers, so each matrix is read once. */
 #include <assert.h>
 
+#include "attention/sight.h"
 #include "base/error.h"
 #include "model/head.h"
 
@@ -18,6 +19,12 @@ typedef struct step {
 static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
 {
     return layer[role].data ? &layer[role] : NULL;
+}
+
+static void refuse(step *s, lw_step_part *part, size_t layer, lw_status status)
+{
+    s->status = LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
+    part->failed = true;
 }
 
 static void attend(step *s, size_t layer)
@@ -41,8 +48,7 @@ static void attend(step *s, size_t layer)
         lw_status status = (part->recalled ? s->ops->recall : s->ops->attend)(s->device, part->state, layer,
                                                                               row, part->count);
         if (status != LW_OK) {
-            s->status = LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
-            part->failed = true;
+            refuse(s, part, layer, status);
         }
     }
 }
@@ -107,6 +113,19 @@ static lw_status run_layers(step *s)
     return LW_OK;
 }
 
+static lw_status wait_for_device(step *s)
+{
+    size_t refusals[LW_STEP_ROWS];
+    LW_TRY(s->ops->wait(s->device, refusals));
+    size_t row = 0;
+    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
+        if (refusals[row] > 0) {
+            refuse(s, part, refusals[row] - 1, lw_wave_refuse());
+        }
+    }
+    return LW_OK;
+}
+
 lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count)
 {
     step s = {model, model->backend, model->backend->ops, parts, parts + count, 0, LW_OK};
@@ -116,6 +135,8 @@ lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count
     }
 
     lw_status of_all = run_layers(&s);
+    lw_status of_device = s.ops->wait ? wait_for_device(&s) : LW_OK;
+    of_all = of_device == LW_OK ? of_all : of_device;
     for (lw_step_part *part = parts; part < s.end; part++) {
         part->failed = part->failed || of_all != LW_OK;
         if (!part->failed && !part->recalled) {

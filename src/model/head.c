@@ -16,7 +16,7 @@ static way way_of(const lw_model *model, const lw_step_part *part)
     if (part->guide) {
         return STEERED;
     }
-    return part->shortlist > 0 && model->weights.coarse_head.matrix.data ? SHORTLISTED : WHOLE;
+    return part->shortlist > 0 && model->backend->longest_shortlist > 0 ? SHORTLISTED : WHOLE;
 }
 
 static lw_status fail(const lw_model *model, lw_step_part *part)
@@ -24,6 +24,17 @@ static lw_status fail(const lw_model *model, lw_step_part *part)
     part->failed = true;
     return LW_FAIL(LW_ERROR_NUMERIC, "layer %zu, or the output head after it: the logits are not finite",
                    model->config.layers - 1);
+}
+
+/* Whether the logits are finite. */
+static bool fetch(lw_backend *device, way chosen, const lw_head_row *to, size_t row)
+{
+    const lw_step_part *part = to->part;
+    if (chosen != SHORTLISTED) {
+        return device->ops->get_logits(to->logits, device, row, part->guide ? part->guide->biases : NULL);
+    }
+    device->ops->get_row(part->residual, device, LW_UPDATE, row);
+    return device->ops->get_shortlist(to->logits, part->listed, device, row);
 }
 
 /* For the first rows of LW_UPDATE. */
@@ -35,7 +46,7 @@ static lw_status pass(const lw_model *model, way chosen, const lw_head_row *rows
                                 .rows = count,
                                 .products = {{&model->weights.head, LW_LOGITS, NULL}},
                                 .cap = model->config.logit_cap,
-                                .candidates = lw_model_candidates(model)};
+                                .candidates = model->candidates};
     size_t wanted[LW_LOGIT_ROWS];
     for (size_t i = 0; i < count; i++) {
         wanted[i] = rows[i].part->shortlist;
@@ -47,9 +58,7 @@ static lw_status pass(const lw_model *model, way chosen, const lw_head_row *rows
     }
     lw_status status = LW_OK;
     for (size_t i = 0; i < count; i++) {
-        const lw_guide *guide = rows[i].part->guide;
-        if (!rows[i].part->failed &&
-            !device->ops->get_logits(rows[i].logits, device, i, guide ? guide->biases : NULL)) {
+        if (!rows[i].part->failed && !fetch(device, chosen, &rows[i], i)) {
             status = fail(model, rows[i].part);
         }
     }
@@ -86,8 +95,6 @@ lw_status lw_head_run(const lw_model *model, const lw_head_row *rows, size_t cou
         if (part->guide &&
             !device->ops->steer(device, part->guide, part->tokens, part->untaught, row, part->count)) {
             status = fail(model, part);
-        } else if (way_of(model, part) == SHORTLISTED) {
-            device->ops->get_row(part->residual, device, LW_RESIDUAL, row);
         }
     }
     for (way chosen = WHOLE; chosen < WAYS; chosen++) {
@@ -103,6 +110,9 @@ lw_status lw_model_complete_logits(float *logits, const lw_model *model, const f
     lw_turn_begin(model->turns);
     model->backend->ops->set_row(model->backend, LW_UPDATE, 0, residual);
     lw_status status = pass(model, WHOLE, &row, 1);
+    size_t refusals[LW_STEP_ROWS];
+    lw_status of_device =
+        model->backend->ops->wait ? model->backend->ops->wait(model->backend, refusals) : LW_OK;
     lw_turn_end(model->turns);
-    return status;
+    return of_device == LW_OK ? status : of_device;
 }

@@ -16,21 +16,28 @@ struct lw_model {
     lw_model_weights weights;
     lw_kernels kernels;
     size_t threads;
+    const lw_backend_kind *kind;
+    char device[16];
 
     /* All zeros in a model that is only described. */
     lw_fingerprint fingerprint;
     lw_tokenizer *tokenizer;
+    size_t candidates; /* the tokens that may be chosen; the output head's other rows are padding */
     lw_pool *pool;
     lw_backend *backend;
     lw_turns *turns; /* one is taken for every use of the back end's threads and scratch */
 };
 
-/* lw_model_load() for a part of the model. A NULL shard means all of it. */
+/* lw_model_load() for a part of the model, on a back end that suits options->device. A NULL shard means all
+ * of it. */
 lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
-                              const lw_shard *shard);
+                              const lw_shard *shard, const lw_backend_kind *kind);
 
 /* Refuses NULL, and a model that is only described. */
 lw_status lw_model_check_runnable(const lw_model *model);
+
+/* Fails once the model's device has. */
+lw_status lw_model_check_device(const lw_model *model);
 
 /* What a state file is bound to: the config, the vocabulary, the weights, and what those became at load. */
 uint64_t lw_model_fingerprint(const lw_model *model);
@@ -51,8 +58,8 @@ size_t lw_model_guide_scratch_bytes(const lw_model *model);
 /* Makes that working space, and the guides' if `guided`. It takes a turn. */
 lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided);
 
-/* The tokens that may be chosen. Rows of the output head beyond the tokenizer's are padding. */
-size_t lw_model_candidates(const lw_model *model);
+/* The same, and makes a state of that shape ready to run. */
+lw_status lw_model_admit(const lw_model *model, lw_state *state, const lw_wave_shape *leading, bool guided);
 
 /* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
 typedef struct lw_step_part {
@@ -64,10 +71,11 @@ typedef struct lw_step_part {
     bool failed;
     bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
 
-    /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to
-     * LW_MOST_SHORTLIST. There is then one row of them, and `residual` receives what it takes to complete it.
-     */
+    /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
+     * end's longest. There is then one row of them, `listed` may receive their tokens, and `residual`
+     * receives what it takes to complete the row. */
     size_t shortlist;
+    lw_shortlist *listed;
     float *residual; /* [hidden], padded to whole panels */
 
     lw_guide *guide; /* or NULL */
@@ -79,7 +87,7 @@ typedef struct lw_step_part {
  * marked, and its state is spoiled; the others are not disturbed. Returns the status of the last failure. */
 lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count);
 
-/* All the logits of a part that had a shortlist, in a model with a coarse head. It takes a turn. */
+/* All the logits of a part that had a shortlist. It takes a turn. */
 lw_status lw_model_complete_logits(float *logits, const lw_model *model, const float *residual);
 
 #endif

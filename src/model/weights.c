@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "model/backend.h"
 #include "model/repack.h"
 
 /* The matrices are numbered: those of each layer in turn, then the embedding, final norm and untied head. */
@@ -86,7 +87,7 @@ static lw_type converted_type(lw_weights wanted, lw_role role)
 }
 
 lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkpoint, const lw_shard *shard,
-                              lw_weights wanted)
+                              lw_weights wanted, bool with_coarse_head)
 {
     const lw_config *config = lw_checkpoint_config(checkpoint);
     *out = (lw_model_weights){.layers = lw_alloc(config->layers, sizeof(lw_layer_weights))};
@@ -105,6 +106,7 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
         *matrix = (lw_matrix){is_vector(role) ? LW_F32 : type, slice.rows, slice.columns, NULL};
 
         out->bytes += matrix_bytes(matrix, role);
+        out->largest_bytes = lw_max(out->largest_bytes, matrix_bytes(matrix, role));
         out->parameters += slice.rows * slice.columns;
         of_type[matrix->type] += slice.rows * slice.columns;
         if (of_type[matrix->type] > of_type[out->commonest_type]) {
@@ -115,7 +117,7 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
         out->head = out->embedding;
     }
     size_t unread = config->tied ? 0 : matrix_bytes(&out->embedding, LW_ROLE_EMBEDDING);
-    if (lw_coarse_head_pays(&out->head, out->bytes - unread)) {
+    if (with_coarse_head && lw_coarse_head_pays(&out->head, out->bytes - unread)) {
         lw_carver measure = {0};
         lw_coarse_head_carve(&out->coarse_head, &measure, &out->head);
         out->bytes += measure.used;
@@ -124,10 +126,12 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
 }
 
 lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
-                          lw_pool *pool, const lw_model_options *options)
+                          lw_pool *pool, lw_backend *backend, const lw_model_options *options)
 {
     const lw_config *config = lw_checkpoint_config(checkpoint);
-    LW_TRY(lw_pages_alloc(&weights->memory, weights->bytes, "the model's weights"));
+    lw_matrix_mover move = backend->ops->move_matrix;
+    LW_TRY(lw_pages_alloc(&weights->memory, move ? weights->largest_bytes : weights->bytes,
+                          "the model's weights"));
 
     lw_carver memory = {.base = weights->memory.data};
     if (weights->coarse_head.matrix.rows > 0) {
@@ -141,18 +145,26 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkp
             continue;
         }
         lw_matrix *matrix = matrix_at(weights, config, i);
-        matrix->data = weights->memory.data + done;
+        matrix->data = weights->memory.data + (move ? 0 : done);
         float offset =
             lw_role_traits_of(role)->kind == LW_KIND_GAIN ? lw_checkpoint_gain_offset(checkpoint) : 0;
         LW_TRY(is_vector(role) ? lw_read_vector((float *)matrix->data, &slice, offset)
                                : lw_repack(matrix, &slice, pool));
-        done += matrix_bytes(matrix, role);
+        size_t bytes = matrix_bytes(matrix, role);
+        if (move) {
+            LW_TRY(move(backend, matrix, bytes));
+            memset(weights->memory.data, 0, bytes); /* for the next one's padding */
+        }
+        done += bytes;
         if (options->on_progress && !options->on_progress(options->user, done, weights->bytes)) {
             return LW_FAIL(LW_CANCELLED, "loading was cancelled");
         }
     }
     if (config->tied) {
         weights->head = weights->embedding;
+    }
+    if (move) {
+        lw_pages_free(&weights->memory);
     }
     if (weights->coarse_head.matrix.data) {
         lw_coarse_head_fill(&weights->coarse_head, &weights->head, pool);

@@ -27,17 +27,22 @@ typedef struct lw_model_weights {
     uint64_t parameters;
     lw_type commonest_type;
     size_t bytes;
+    size_t largest_bytes; /* of one matrix */
     lw_pages memory;
 } lw_model_weights;
 
 /* Sets shapes, types and sizes, and reads nothing. */
 lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkpoint, const lw_shard *shard,
-                              lw_weights wanted);
+                              lw_weights wanted, bool with_coarse_head);
+
+/* Copies a matrix of so many bytes to a device, and points it at the copy. */
+struct lw_backend;
+typedef lw_status (*lw_matrix_mover)(struct lw_backend *backend, lw_matrix *matrix, size_t bytes);
 
 /* Reads and converts on all the pool's threads, a panel at a time, so that no second copy is ever resident.
- */
+ * If the back end moves its matrices, the host holds one at a time. */
 lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
-                          lw_pool *pool, const lw_model_options *options);
+                          lw_pool *pool, struct lw_backend *backend, const lw_model_options *options);
 
 void lw_weights_free(lw_model_weights *weights);
 

@@ -99,11 +99,12 @@ static lw_status check_tokens(const lw_wave_attention *call)
     return call->mask ? lw_view_check_like(call->mask, "mask", 1 << LW_ITEM_BOOL, &like) : LW_OK;
 }
 
-static lw_status check_state(const lw_view *state, const char *name, const job *j)
+static lw_status check_state(const lw_view *state, const char *name, const lw_view *k,
+                             const lw_wave_shape *shape)
 {
-    lw_view like = *j->call->k;
+    lw_view like = *k;
     like.rank--;
-    like.shape[like.rank - 1] = lw_carried_bytes(&j->shape);
+    like.shape[like.rank - 1] = lw_carried_bytes(shape);
     LW_TRY(lw_view_check_like(state, name, 1 << LW_ITEM_U8, &like));
     if (state->strides[state->rank - 1] != 1 && lw_view_count(state, 0) > 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%s must be contiguous in its last axis", name);
@@ -111,13 +112,12 @@ static lw_status check_state(const lw_view *state, const char *name, const job *
     return LW_OK;
 }
 
-static lw_status describe(job *j)
+lw_status lw_wave_attention_describe(lw_wave_shape *shape, lw_rope *rope, const lw_wave_attention *call)
 {
-    const lw_wave_attention *call = j->call;
-    LW_TRY(lw_wave_sizes_shape(&j->shape, &call->sizes));
+    LW_TRY(lw_wave_sizes_shape(shape, &call->sizes));
     LW_TRY(check_range("layer", call->layer, 0, call->sizes.layers - 1));
     LW_TRY(check_tokens(call));
-    LW_TRY(lw_frequencies_read(&j->rope, call->frequencies, call->sizes.head_size));
+    LW_TRY(lw_frequencies_read(rope, call->frequencies, call->sizes.head_size));
     if (!isfinite(call->scale)) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "scale must be finite, not %g", call->scale);
     }
@@ -125,25 +125,40 @@ static lw_status describe(job *j)
         return LW_FAIL(LW_ERROR_ARGUMENT, "cap must be from %g to %g, not %g", LW_WAVE_LEAST_CAP,
                        1 / LW_WAVE_LEAST_CAP, call->cap);
     }
-    j->shape.rope = &j->rope;
-    j->shape.query_scale = call->scale;
-    j->shape.score_cap = call->cap;
-    j->shape.heads = lw_view_size(call->k, 3);
-    j->shape.group = lw_view_size(call->q, 3) / j->shape.heads;
-    LW_TRY(call->state ? check_state(call->state, "state", j) : LW_OK);
-    return check_state(call->next_state, "next_state", j);
+    shape->rope = rope;
+    shape->query_scale = call->scale;
+    shape->score_cap = call->cap;
+    shape->heads = lw_view_size(call->k, 3);
+    shape->group = lw_view_size(call->q, 3) / shape->heads;
+    LW_TRY(call->state ? check_state(call->state, "state", call->k, shape) : LW_OK);
+    return check_state(call->next_state, "next_state", call->k, shape);
+}
+
+lw_status lw_wave_state_stride(size_t *out, const lw_view *state, size_t alignment)
+{
+    ptrdiff_t stride = state->shape[0] > 1 ? state->strides[0] : (ptrdiff_t)state->shape[1];
+    if (stride < (ptrdiff_t)state->shape[1] || ((uintptr_t)state->data | (uintptr_t)stride) % alignment) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "next_state must have its heads in order, each aligned to %zu bytes", alignment);
+    }
+    *out = (size_t)stride;
+    return LW_OK;
+}
+
+lw_status lw_wave_check_rest(const lw_wave_shape *shape, size_t rest, size_t room)
+{
+    if (rest > 0 && shape->layers > 1) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "q has more than the %zu tokens that end the layers' block", room);
+    }
+    return LW_OK;
 }
 
 /* Makes one sequence's next state equal to its state, to be advanced in place. */
 static lw_status begin_state(lw_carried *out, const job *j, size_t index)
 {
     lw_view next = lw_view_part(j->call->next_state, 2, index);
-    ptrdiff_t stride = next.shape[0] > 1 ? next.strides[0] : (ptrdiff_t)next.shape[1];
-    if (stride < (ptrdiff_t)next.shape[1] ||
-        ((uintptr_t)next.data | (uintptr_t)stride) % LW_CARRIED_ALIGNMENT) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "next_state must have its heads in order, each aligned to %d bytes",
-                       LW_CARRIED_ALIGNMENT);
-    }
+    size_t stride = 0;
+    LW_TRY(lw_wave_state_stride(&stride, &next, LW_CARRIED_ALIGNMENT));
     for (size_t head = 0; head < next.shape[0]; head++) {
         void *to = lw_view_row(&next, head).data;
         const void *from =
@@ -154,7 +169,7 @@ static lw_status begin_state(lw_carried *out, const job *j, size_t index)
             memmove(to, from, next.shape[1]);
         }
     }
-    *out = (lw_carried){&j->shape, next.data, (size_t)stride, j->layers};
+    *out = (lw_carried){&j->shape, next.data, stride, j->layers};
     return LW_OK;
 }
 
@@ -176,17 +191,13 @@ static void store_token(const lw_view *view, size_t token, const float *row)
     }
 }
 
-static bool counts(const sequence *s, size_t token)
-{
-    return !s->mask.data || *(const uint8_t *)lw_row_from(s->mask, token).data;
-}
-
 /* Stages up to `room` tokens, and passes over those that do not count. */
 static void stage(staging *staged, sequence *s, size_t room)
 {
     staged->count = 0;
-    for (; s->next < s->q.shape[1] && (staged->count < room || !counts(s, s->next)); s->next++) {
-        if (counts(s, s->next)) {
+    for (; s->next < s->q.shape[1] && (staged->count < room || !lw_wave_counts(s->mask, s->next));
+         s->next++) {
+        if (lw_wave_counts(s->mask, s->next)) {
             load_token(staged->q, &s->q, staged->count, s->next);
             load_token(staged->k, &s->k, staged->count, s->next);
             load_token(staged->v, &s->v, staged->count, s->next);
@@ -203,9 +214,7 @@ static lw_status read_block(job *j, sequence *s, const lw_carried *state)
     LW_TRY(lw_carried_open(&room, state, j->call->layer));
     staging *staged = &j->staged;
     stage(staged, s, room);
-    if (s->next < s->q.shape[1] && j->shape.layers > 1) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "q has more than the %zu tokens that end the layers' block", room);
-    }
+    LW_TRY(lw_wave_check_rest(&j->shape, s->q.shape[1] - s->next, room));
     size_t kv_stride = j->shape.heads * j->rope.head_size;
     size_t q_stride = kv_stride * j->shape.group;
     lw_wave_tokens tokens = {staged->out, staged->q, q_stride,     staged->k,
@@ -265,7 +274,7 @@ static void carve(job *j, lw_carver *memory)
 lw_status lw_wave_attention_apply(const lw_wave_attention *call)
 {
     job j = {.call = call};
-    LW_TRY(describe(&j));
+    LW_TRY(lw_wave_attention_describe(&j.shape, &j.rope, call));
     lw_team team;
     LW_TRY(lw_team_choose(&team, call->threads, INFINITY));
 

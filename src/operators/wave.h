@@ -60,4 +60,21 @@ typedef struct lw_wave_attention {
 
 lw_status lw_wave_attention_apply(const lw_wave_attention *call);
 
+/* The rest is what that shares with a device's version. */
+
+/* Checks a call, and gives its shape, which points to the table. */
+lw_status lw_wave_attention_describe(lw_wave_shape *shape, lw_rope *rope, const lw_wave_attention *call);
+
+/* From one head to the next, in one sequence's next state. */
+lw_status lw_wave_state_stride(size_t *out, const lw_view *state, size_t alignment);
+
+/* Fails if layers share the state, and tokens are left once a block's `room` is filled. */
+lw_status lw_wave_check_rest(const lw_wave_shape *shape, size_t rest, size_t room);
+
+/* A mask with no data counts every token. */
+static inline bool lw_wave_counts(lw_row mask, size_t token)
+{
+    return !mask.data || *(const uint8_t *)lw_row_from(mask, token).data;
+}
+
 #endif

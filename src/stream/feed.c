@@ -73,6 +73,7 @@ static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
                              .logit_rows = taken == left,
                              .logits = stream->logits,
                              .shortlist = stream->shortlist,
+                             .listed = &stream->listed,
                              .residual = stream->residual,
                              .guide = stream->guide,
                              .untaught = count_untaught(stream, feed->tokens + stream->fed, taken),
@@ -115,6 +116,7 @@ static lw_status run_batch(const lw_model *model, batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
         LW_TRY(make_room(b->feeds[i]->stream, b->parts[i].count));
+        b->feeds[i]->stream->listed.count = 0;
     }
     lw_status status = lw_model_step(model, b->parts, b->count);
     for (size_t i = 0; i < b->count; i++) {

@@ -61,7 +61,7 @@ static lw_status choose_shortlist(reply *r)
     lw_sampling settings;
     LW_TRY(lw_sampling_read(&settings, r->options.sampling, model->config.vocab));
     size_t wanted = lw_sampling_shortlist(&settings);
-    bool serves = model->weights.coarse_head.matrix.data && !r->stream->guide && wanted <= LW_MOST_SHORTLIST;
+    bool serves = !r->stream->guide && wanted <= model->backend->longest_shortlist;
     r->shortlist = serves ? wanted : 0;
     return LW_OK;
 }
@@ -70,6 +70,7 @@ static lw_status choose_shortlist(reply *r)
 static lw_status complete_logits(const reply *r)
 {
     lw_stream *stream = r->stream;
+    stream->listed.count = 0;
     if (!r->is_rough || !stream->has_logits) {
         return LW_OK;
     }

@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "attention/stored.h"
 #include "base/error.h"
 
 #define MOST_TOKENS (UINT64_C(1) << 62)
@@ -67,6 +68,11 @@ static void pass_guide(lw_archive *archive, lw_stream *stream)
     }
 }
 
+static void pass_head(void *archive, const lw_wave *layers, size_t head)
+{
+    lw_wave_archive(archive, layers, head);
+}
+
 static void pass_content(lw_archive *archive, lw_stream *stream)
 {
     const lw_backend_ops *ops = stream->model->backend->ops;
@@ -82,7 +88,10 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
     }
     for (size_t head = 0; head < stream->model->config.kv_heads && lw_archive_ok(archive); head++) {
         lw_archive_section(archive, "HEAD");
-        ops->archive_head(archive, stream->state, head);
+        lw_status status = ops->visit_head(stream->state, head, pass_head, archive);
+        if (lw_archive_ok(archive)) {
+            lw_archive_check(archive, status);
+        }
     }
 }
 

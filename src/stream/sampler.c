@@ -1,7 +1,6 @@
 #include "stream/sampler.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/api.h"
 #include "base/error.h"
@@ -133,20 +132,13 @@ static void keep_from(field *f, double least_weight)
     f->count = kept;
 }
 
-static int compare_ranks(const void *a, const void *b)
-{
-    uint64_t first = *(const uint64_t *)a;
-    uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
 static void keep_nucleus(field *f, float top_p)
 {
     /* Tokens this light cannot add up to the share that is cut, so they need no sorting. The likeliest stays.
      */
     double total = total_weight(f);
     keep_from(f, fmin(1, (1 - (double)top_p) * total / (double)f->count));
-    qsort(f->ranks, f->count, sizeof *f->ranks, compare_ranks);
+    lw_sort_ranks(f->ranks, f->count);
 
     size_t kept = 1;
     double reached = weight_at(f, 0);
@@ -189,7 +181,7 @@ lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, con
         lw_select_least(f.ranks, count, settings->top_k);
         f.count = settings->top_k;
         /* The order that selection leaves depends on the logits that lost, which a shortlist leaves rough. */
-        qsort(f.ranks, lw_sampling_shortlist(settings), sizeof *f.ranks, compare_ranks);
+        lw_sort_ranks(f.ranks, lw_sampling_shortlist(settings));
     }
     if (settings->top_p < 1) {
         keep_nucleus(&f, settings->top_p);

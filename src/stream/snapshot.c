@@ -21,6 +21,7 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     to->sampler.random = from->sampler.random;
     lw_history_copy(&to->history, &from->history);
     to->has_logits = from->has_logits;
+    to->listed = from->listed;
     memcpy(to->logits, from->logits, from->model->config.vocab * sizeof(float));
     if (from->guide) {
         lw_guide_copy(to->guide, from->guide);

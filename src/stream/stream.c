@@ -73,7 +73,7 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall)
     const lw_model *model = stream->model;
     stream->sampler.kernels = &model->kernels;
     LW_TRY(lw_pages_claim(&stream->sampler.scratch, lw_sampler_bytes(model->config.vocab), "sampling"));
-    LW_TRY(lw_model_reserve(model, &stream->budget.shape, stream->budget.guided));
+    LW_TRY(lw_model_admit(model, stream->state, &stream->budget.shape, stream->budget.guided));
     return stream->passages ? lw_recorder_init(&stream->recorder, model->tokenizer, recall) : LW_OK;
 }
 
@@ -136,6 +136,7 @@ void lw_stream_teach(lw_stream *stream, bool teaches)
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream)
 {
+    LW_TRY(stream->spoiled ? lw_model_check_device(stream->model) : LW_OK);
     return stream->spoiled ? LW_FAIL(LW_ERROR_NUMERIC,
                                      "an earlier step of this stream failed, so it must be reset or restored")
                            : LW_OK;
@@ -165,6 +166,18 @@ void lw_stream_seed(lw_stream *stream, uint64_t seed)
     lw_history_clear(&stream->history);
 }
 
+/* The same choice as among all the tokens, without a pass over them. */
+static lw_token choose_listed(lw_stream *stream, const lw_sampling *settings)
+{
+    const lw_shortlist *listed = &stream->listed;
+    float logits[LW_MOST_SHORTLIST];
+    for (size_t i = 0; i < listed->count; i++) {
+        logits[i] = stream->logits[listed->tokens[i]];
+    }
+    return listed
+        ->tokens[lw_sampler_choose(&stream->sampler, settings, &stream->history, logits, listed->count)];
+}
+
 lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *sampling)
 {
     lw_sampling settings;
@@ -173,8 +186,13 @@ lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the stream has no logits to choose from: it must read a token first");
     }
-    size_t count = lw_model_candidates(stream->model);
-    *out = lw_sampler_choose(&stream->sampler, &settings, &stream->history, stream->logits, count);
+    size_t wanted = lw_sampling_shortlist(&settings);
+    if (wanted > 0 && wanted <= stream->listed.count) {
+        *out = choose_listed(stream, &settings);
+    } else {
+        *out = lw_sampler_choose(&stream->sampler, &settings, &stream->history, stream->logits,
+                                 stream->model->candidates);
+    }
     stream->history.sampled = *out;
     return LW_OK;
 }

@@ -21,6 +21,7 @@ struct lw_stream {
     bool has_logits;
     size_t shortlist; /* for the next step; see lw_step_part. Only a reply under way sets it */
     float *residual;
+    lw_shortlist listed; /* of these logits */
     lw_history history;
     uint64_t seed;
     lw_sampler sampler;

@@ -273,7 +273,7 @@ static void merges_follow_wards_rule_with_weights_of_heat_and_age(void **state)
     size_t homes[POINTS];
     vector metric = key_metric(r, start + SAMPLED);
     ward_homes(homes, &metric, points, start + LW_BLOCK);
-    const lw_merge *plan = lw_wave_head(r->wave, 0).plan;
+    const lw_cell_merge *plan = lw_wave_head(r->wave, 0).plan;
     size_t agreed = 0;
     for (size_t i = 0; i < LW_BLOCK; i++) {
         agreed += homes[plan[i].joining] == plan[i].home;

@@ -101,7 +101,7 @@ BAD_VALUES = {
     "run x --memory": ["", "0", "M", "-1G", "1e3M", "64X", "1..5G", "64 M", "99999999T"],
     "run x --weights": ["q5"],
     "run x --attention": ["linear"],
-    "run x --device": ["cuda", "opencl"],
+    "run x --device": ["", "gpu", "cuda:", "cuda:x", "opencl:1000", "cpu:0"],
     "run x --recall": ["", "yes"],
     "run x --recall-slots": ["0"],
     "run x --tape-limit": ["0", "63K", "lots"],

@@ -22,3 +22,19 @@ endfunction()
 
 lw_add_gpu_program(primitives_program FILES ../tests/gpu/primitives.h ../tests/gpu/primitives.cl)
 add_gpu_check(runtime SOURCES check_runtime.c USES primitives_program CHECKS primitives replay memory failure)
+
+add_gpu_check(attention SOURCES check_attention.c USES lw_gpu_attention CHECKS folding odd_heads wide_heads sliding recall
+              refusal operator)
+
+add_library(random_model STATIC random_model.c)
+target_include_directories(random_model INTERFACE .)
+target_link_libraries(random_model PUBLIC lw_gpu_model)
+add_gpu_check(model SOURCES check_model.c USES random_model CHECKS products endings rows shortlist guide steps)
+
+if(LW_OPENCL_HEADERS AND NOT LW_GPU_CHECK_ONLY)
+  add_library(losing_layer MODULE losing_layer.c)
+  set_target_properties(losing_layer PROPERTIES C_VISIBILITY_PRESET default)
+endif()
+
+add_executable(bench_gpu ${PROJECT_SOURCE_DIR}/bench/gpu.c)
+target_link_libraries(bench_gpu PRIVATE random_model)

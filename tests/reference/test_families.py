@@ -10,6 +10,7 @@ import pytest
 import tiny_model
 import torch
 from families import MODELS, TOLERANCE, linear_rope, llama3_rope, logits, yarn_rope
+from program import DEVICE
 from safetensors.torch import load_file, save_file
 
 each_model = pytest.mark.parametrize("name", MODELS)
@@ -37,6 +38,15 @@ def test_wave_attention_agrees_while_the_text_fits(saved, name):
     """Tokens that have left the window are held in 8 bits."""
     folder, wanted = saved(name)
     errors = logits(folder, attention="wave") - wanted
+    assert np.abs(errors[:WAVE_WINDOW]).max() < TOLERANCE
+    assert rms(errors[WAVE_WINDOW:]) < 0.04
+
+
+@pytest.mark.gpu
+@each_model
+def test_a_device_agrees(saved, name):
+    folder, wanted = saved(name)
+    errors = logits(folder, attention="wave", device=DEVICE) - wanted
     assert np.abs(errors[:WAVE_WINDOW]).max() < TOLERANCE
     assert rms(errors[WAVE_WINDOW:]) < 0.04
 

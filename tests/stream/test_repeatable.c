@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "model/cpu.h"
 #include "model/model.h"
 #include "running.h"
 
@@ -197,7 +198,7 @@ static void assert_shards_agree(const char *path)
     options.threads = 1;
     lw_model *halves[2];
     for (size_t i = 0; i < 2; i++) {
-        assert_ok(lw_model_load_shard(&halves[i], path, &options, &shards[i]));
+        assert_ok(lw_model_load_shard(&halves[i], path, &options, &shards[i], &lw_cpu_backend));
     }
     runner runners[2] = {{halves[0], LW_ATTENTION_EXACT, NULL}, {halves[1], LW_ATTENTION_EXACT, NULL}};
     run_together(runners);

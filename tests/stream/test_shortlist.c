@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "model/cpu_parts.h"
 #include "running.h"
 #include "stream/stream.h"
 
@@ -67,7 +68,7 @@ static void compare_replies(const lw_model *model, uint32_t top_k, size_t fails_
     lw_finish finish = LW_FINISH_END;
     lw_status status = lw_stream_generate_with(&finish, coarse.stream, &options, feed_reply, &coarse, false);
     assert_int_equal(status, fails_at < REPLY_TOKENS ? LW_ERROR_IO : LW_OK);
-    assert_int_equal(coarse.shortlisted > 0, top_k <= LW_MOST_SHORTLIST);
+    assert_int_equal(coarse.shortlisted > 0, top_k <= LW_CPU_SHORTLIST);
     for (size_t i = 0; i < coarse.count; i++) {
         lw_token token = 0;
         assert_ok(lw_stream_sample(&token, exact, &sampling));
@@ -84,7 +85,7 @@ static void compare_replies(const lw_model *model, uint32_t top_k, size_t fails_
 static void replies_and_the_logits_after_them_are_the_exact_heads(void **state)
 {
     lw_model *model = load_wide(*state, tiny_model_default());
-    for (uint32_t top_k = 1; top_k <= LW_MOST_SHORTLIST + 1; top_k++) {
+    for (uint32_t top_k = 1; top_k <= LW_CPU_SHORTLIST + 1; top_k++) {
         compare_replies(model, top_k, SIZE_MAX);
         compare_replies(model, top_k, 2);
     }
@@ -103,7 +104,7 @@ static size_t count_greater(const float *logits, float bar)
 static void a_batch_may_mix_shortlists_and_whole_rows(void **state)
 {
     lw_model *model = load_wide(*state, tiny_model_gemma3());
-    static const size_t shortlists[] = {1, 0, LW_MOST_SHORTLIST};
+    static const size_t shortlists[] = {1, 0, LW_CPU_SHORTLIST};
     lw_feed feeds[LW_COUNT(shortlists)];
     lw_token *tokens = random_tokens(REPLY_TOKENS, 1);
     for (size_t i = 0; i < LW_COUNT(feeds); i++) {

@@ -3,7 +3,7 @@
 import ctypes
 import os
 from contextlib import ExitStack
-from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p, sizeof
+from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p, sizeof
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,15 @@ ATTENTION = ["wave", "exact", "window"]
 
 # Both stop after the fields that are needed, as in a program built against older headers.
 class ModelOptions(ctypes.Structure):
-    _fields_ = (("size", c_size_t), ("weights", c_int), ("threads", c_uint32))
+    _fields_ = (
+        ("size", c_size_t),
+        ("weights", c_int),
+        ("threads", c_uint32),
+        ("describe_only", c_bool),
+        ("on_progress", c_void_p),
+        ("user", c_void_p),
+        ("device", c_char_p),
+    )
 
 
 class StreamOptions(ctypes.Structure):
@@ -33,7 +41,18 @@ class Feed(ctypes.Structure):
     _fields_ = (("stream", c_void_p), ("tokens", c_void_p), ("count", c_size_t), ("logits", c_void_p))
 
 
-def logits(path, ids, vocabulary, weights="f32", attention="exact", threads=0, block=None, window=0, cells=0):
+def logits(
+    path,
+    ids,
+    vocabulary,
+    weights="f32",
+    attention="exact",
+    threads=0,
+    block=None,
+    window=0,
+    cells=0,
+    device=None,
+):
     """One row for each token, which are fed `block` at a time."""
     library = ctypes.CDLL(str(PROGRAM.with_name("liblongwave.so")))
     library.lw_last_error.restype = c_char_p
@@ -45,7 +64,8 @@ def logits(path, ids, vocabulary, weights="f32", attention="exact", threads=0, b
     out = np.empty((len(tokens), vocabulary), dtype=np.float32)
     model, stream = c_void_p(), c_void_p()
     with ExitStack() as cleanup:
-        options = ModelOptions(sizeof(ModelOptions), WEIGHTS.index(weights), threads)
+        size = sizeof(ModelOptions) if device else ModelOptions.describe_only.offset
+        options = ModelOptions(size, WEIGHTS.index(weights), threads, device=device and device.encode())
         check(library.lw_model_load(byref(model), os.fsencode(path), byref(options)))
         cleanup.callback(library.lw_model_free, model)
         options = StreamOptions(sizeof(StreamOptions), ATTENTION.index(attention), window, cells)

@@ -16,6 +16,9 @@ from typing import Any
 # Only so that a hang fails: no test depends on how fast the machine is.
 PATIENCE = 600
 
+# For the tests of a GPU. PoCL runs OpenCL on any machine.
+DEVICE = os.environ.get("LONGWAVE_TEST_DEVICE", "opencl")
+
 # Full after a few hundred tokens.
 SMALL_STATE = ["--window", "128", "--cells", "128"]
 

@@ -67,6 +67,10 @@ typedef struct argument_words {
     }                                                                                                        \
     const type a = joined.arguments
 
+FUNCTION void let_next_begin(void)
+{
+}
+
 FUNCTION void await(void)
 {
 }
@@ -126,9 +130,21 @@ FUNCTION float float_of_byte(uint32_t word, uint32_t index)
     return (float)(char)(word >> (8 * index));
 }
 
+FUNCTION uint32_t bf16_of_float(float x)
+{
+    uint32_t bits = as_uint(x);
+    return isnan(x) ? 0x7FC0U : (bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16;
+}
+
+FUNCTION uint32_t two_bf16(float low, float high)
+{
+    return bf16_of_float(low) | bf16_of_float(high) << 16;
+}
+
 #define float_of_bits as_float
 #define bits_of_float as_uint
 #define count_up atomic_inc
+#define add_to atomic_add
 #define raise_to atomic_max
 
 FUNCTION float lane_xor(LOCAL float *crew, float x, uint32_t mask)
@@ -183,11 +199,10 @@ struct argument_words {
         name(const __grid_constant__ argument_words given)
 
 /* Until its await(), a kernel may run beside those ahead of it. It may then only read its note, and ask for
- * memory that it will need. */
+ * memory that it will need. The next may begin once all its groups have let it, or have ended. */
 #define BEGIN_EARLY(type)                                                                                    \
     [[maybe_unused]] __shared__ float crew[LW_WARP];                                                         \
-    const type &a = *(const type *)&given;                                                                   \
-    let_next_begin()
+    const type &a = *(const type *)&given
 
 FUNCTION void let_next_begin(void)
 {
@@ -203,12 +218,18 @@ FUNCTION void await(void)
 #endif
 }
 
-/* The group asks for a range to be brought into the second-level cache. */
+/* The group asks for a range to be brought into the second-level cache. It starts and ends at multiples of 16
+ * bytes. */
 FUNCTION void fetch_soon(const void *start, uint32_t bytes)
 {
-    for (uint32_t i = THREAD * 128; i < bytes; i += THREADS * 128) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"((const char *)start + i));
+#if __CUDA_ARCH__ >= 900
+    const uint32_t piece = 8192;
+    for (uint32_t i = THREAD / LW_WARP * piece; THREAD % LW_WARP == 0 && i < bytes;
+         i += THREADS / LW_WARP * piece) {
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((const char *)start + i),
+                     "r"(min(piece, bytes - i)));
     }
+#endif
 }
 
 FUNCTION four_words load_16(const void *at)
@@ -265,6 +286,18 @@ FUNCTION uint32_t half_of_float(float x)
     return bits;
 }
 
+FUNCTION uint32_t two_bf16(float low, float high)
+{
+    uint32_t bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+}
+
+FUNCTION uint32_t bf16_of_float(float x)
+{
+    return two_bf16(x, 0);
+}
+
 /* sum + the dot product of two words' signed bytes. */
 FUNCTION int32_t dot_bytes(uint32_t x, uint32_t y, int32_t sum)
 {
@@ -280,8 +313,9 @@ FUNCTION float float_of_byte(uint32_t word, uint32_t index)
 #define float_of_bits __uint_as_float
 #define bits_of_float __float_as_uint
 
-/* Atomic, on a uint32_t. Both return what it was. */
+/* Atomic, on a uint32_t. Each returns what it was. */
 #define count_up(counter) atomicAdd(counter, 1U)
+#define add_to atomicAdd
 #define raise_to atomicMax
 
 /* The x of the thread whose number differs by `mask`, which is below 32. */
@@ -316,8 +350,10 @@ FUNCTION float combine_group(float *crew, float x, bool greatest)
 #define KERNEL(name, most_threads) KERNEL_FOR(name, most_threads, 1)
 #define BEGIN(type)                                                                                          \
     BEGIN_EARLY(type);                                                                                       \
+    let_next_begin();                                                                                        \
     await()
 #define UNROLL _Pragma("unroll")
+#define UNROLL_8 _Pragma("unroll 8")
 
 /* Every thread gets the result. A greatest passes over NaNs. */
 #define warp_sum(crew, x) combine(crew, x, LW_WARP, false)
@@ -347,12 +383,6 @@ FUNCTION void put_4(LOCAL float *at, const float *floats)
 FUNCTION float float_of_bf16(uint32_t bits)
 {
     return float_of_bits(bits << 16);
-}
-
-FUNCTION uint32_t bf16_of_float(float x)
-{
-    uint32_t bits = bits_of_float(x);
-    return isnan(x) ? 0x7FC0U : (bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16;
 }
 
 #endif

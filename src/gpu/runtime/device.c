@@ -72,6 +72,15 @@ static lw_status leave(lw_gpu *gpu, lw_status of_work)
     return status;
 }
 
+lw_status lw_gpu_reserve_notes(lw_gpu *gpu)
+{
+    if (gpu->device_notes) {
+        return LW_OK;
+    }
+    gpu->notes = gpu->notes ? gpu->notes : lw_alloc(NOTE_ROOM, 1);
+    return gpu->notes ? lw_gpu_allocate(&gpu->device_notes, gpu, NOTE_ROOM, "its queue") : LW_ERROR_MEMORY;
+}
+
 static lw_status start(lw_gpu *gpu, size_t index, void *const *borrowed)
 {
     LW_TRY(lw_gpu_describe(&gpu->traits, gpu->runtime, index));
@@ -85,8 +94,7 @@ static lw_status start(lw_gpu *gpu, size_t index, void *const *borrowed)
     if (!gpu->queue || borrowed) {
         return gpu->queue ? LW_OK : LW_ERROR_MEMORY;
     }
-    gpu->notes = lw_alloc(NOTE_ROOM, 1);
-    return gpu->notes ? lw_gpu_allocate(&gpu->device_notes, gpu, NOTE_ROOM, "its queue") : LW_ERROR_MEMORY;
+    return lw_gpu_reserve_notes(gpu);
 }
 
 static lw_status open_device(lw_gpu **out, const char *name, void *const *borrowed)
@@ -241,7 +249,7 @@ void lw_gpu_run(lw_gpu *gpu, const lw_gpu_launch *launch)
 {
     const lw_gpu_kernel *kernel = launch->kernel;
     assert(kernel->bytes <= LW_GPU_ARGUMENT_BYTES && kernel->arrays <= LW_GPU_ARRAYS);
-    assert(launch->groups <= INT32_MAX && launch->note_bytes <= (gpu->notes ? NOTE_ROOM : 0));
+    assert(launch->groups <= INT32_MAX && launch->note_bytes <= (gpu->device_notes ? NOTE_ROOM : 0));
     if (launch->groups == 0) {
         return;
     }

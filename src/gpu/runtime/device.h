@@ -13,8 +13,8 @@
 
 typedef struct lw_gpu lw_gpu;
 
-/* Whether a name is "cuda" or "opencl", with or without a number: "cuda:1". */
-bool lw_gpu_is_name(const char *name);
+/* Fails unless a name is "cuda" or "opencl", with or without a number: "cuda:1". It loads no driver. */
+lw_status lw_gpu_check_name(const char *name);
 
 lw_status lw_gpu_open(lw_gpu **out, const char *name);
 
@@ -83,7 +83,7 @@ typedef struct lw_gpu_launch {
     size_t threads; /* of each: a multiple of 32, and at most LW_GPU_THREADS unless the kernel allows more */
     const void *arguments;
 
-    /* Optional, and not on a borrowed device: what changes from token to token. It is copied to the device,
+    /* Optional: what changes from token to token. It is copied to the device,
      * and becomes the kernel's first array. A run of launches that differs from an earlier one only in its
      * notes is replayed as a CUDA graph. */
     const void *note;
@@ -91,6 +91,9 @@ typedef struct lw_gpu_launch {
 } lw_gpu_launch;
 
 void lw_gpu_run(lw_gpu *gpu, const lw_gpu_launch *launch);
+
+/* A borrowed device takes notes only after this. */
+lw_status lw_gpu_reserve_notes(lw_gpu *gpu);
 
 /* The most threads that the device allows a work group. */
 size_t lw_gpu_most_threads(const lw_gpu *gpu);

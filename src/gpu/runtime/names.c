@@ -30,18 +30,22 @@ static const lw_runtime *parse(size_t *index, const char *name)
     return NULL;
 }
 
-bool lw_gpu_is_name(const char *name)
+lw_status lw_gpu_check_name(const char *name)
 {
     size_t index = 0;
-    return parse(&index, name) != NULL;
+    return parse(&index, name)
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_ARGUMENT,
+                         "the device must be cpu, cuda or opencl, or have a number as in cuda:1, not \"%s\"",
+                         name);
 }
 
 lw_status lw_gpu_find(const lw_runtime **runtime, size_t *index, const char *name)
 {
     *runtime = parse(index, name);
     if (!*runtime) {
-        return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "\"%s\" is not a device: those are cpu, cuda, opencl, cuda:1 and so on", name);
+        (void)lw_gpu_check_name(name);
+        return LW_ERROR_ARGUMENT;
     }
     size_t count = (*runtime)->count();
     if (count == 0) {

@@ -1,0 +1,73 @@
+/* The constants and records of wave attention that the CPU's code and the GPU's kernels both compile. */
+#ifndef LW_ATTENTION_TERMS_H
+#define LW_ATTENTION_TERMS_H
+
+#include <stdint.h>
+
+#include "kernels/layout.h"
+
+enum {
+    LW_BLOCK = 128, /* tokens between folds, and keys in a tile */
+    LW_SINKS = 4
+};
+
+enum {
+    LW_MAX_HEAD_WIDTH = 256,
+    LW_MAX_PAIRS = LW_MAX_HEAD_WIDTH / 2
+};
+
+/* No rotation or mean of vectors this long overflows a half. */
+#define LW_LONGEST_VECTOR 60000.0F
+
+#define LW_TAYLOR_WEIGHT 0.35F /* the vessel is pooled over all cells, so it is only partly trusted */
+#define LW_MAX_LIFT 3.0F       /* of the second-order term, in natural units */
+
+/* For each block. */
+#define LW_HEAT_DECAY 0.8F
+#define LW_ENERGY_DECAY 0.9F
+#define LW_PRICE_DECAY 0.7F
+
+/* docs/attention.md says what each of these does in the choice of merges, and how they were chosen. */
+#define LW_VALUE_WEIGHT 0.1F
+#define LW_RIDGE 0.03F
+#define LW_HEAT_POWER 0.65F
+#define LW_HEAT_FLOOR 0.02F
+#define LW_AGE_POWER 0.55F
+
+#define LW_TINY 0x1p-40F        /* keeps divisors and logarithms finite */
+#define LW_LEAST_HEAT 0x1p-20F  /* less would decay into slow denormals */
+#define LW_LEAST_PRICE_GAP 0.2F /* in log2; below it, panels would only go back and forth */
+
+enum {
+    LW_REACH = 256, /* a cell looks for a partner in its own panel, and among this many cells before that */
+    LW_LEAST_QUOTA_SHARE = 8 /* a layer keeps an eighth of an even share */
+};
+
+typedef enum lw_part {
+    LW_PART_WINDOW, /* a ring of tiles, one for each block of positions */
+    LW_PART_SINKS,  /* a second copy, at their own positions, for when they have left the window */
+    LW_PART_RECALL, /* at the positions that follow the sinks' */
+    LW_PART_CELLS,  /* in the pool; the block's slots are numbered through the parts above */
+    LW_PARTS
+} lw_part;
+
+/* Cell `joining` merges into the older cell `home`, which stays. */
+typedef struct lw_cell_merge {
+    uint32_t home;
+    uint32_t joining;
+} lw_cell_merge;
+
+enum {
+    LW_MOST_MERGES = LW_BLOCK + LW_PANEL /* in a fold: a block arrives, and a panel may be given up */
+};
+
+/* A layer's place in its pool, in panels beyond an even share. */
+typedef struct lw_ledger {
+    int32_t gained_before; /* by all earlier layers */
+    int32_t gained;
+    int32_t next_gained; /* from the next fold on */
+    float price;         /* log2 of what merges have cost lately */
+    float freedom;       /* how many tokens' scatter the vessel holds */
+} lw_ledger;
+
+#endif

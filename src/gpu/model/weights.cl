@@ -1,0 +1,219 @@
+/* Reading the panels of kernels/matrix.h. Four rows' words are 16 neighbouring bytes, so a thread takes a
+ * quad of rows, and eight threads read 128 bytes together. kernels/matrix.c says what the bits mean. */
+
+/* 32 columns of four rows: w[r][i] = scales[i / 16][r] * (byte i % 4 of words[i / 4].at[r]) - minimums[r]. */
+typedef struct weight_group {
+    four_words words[8];
+    float scales[2][4];
+    float minimums[4];
+} weight_group;
+
+#define EACH_BYTE(x) ((x)*0x01010101U)
+
+FUNCTION bool is_quantised(uint32_t type)
+{
+    return type >= LW_Q8_0;
+}
+
+FUNCTION four_floats widen_4(two_words halves, bool is_bf16)
+{
+    four_floats out;
+    UNROLL for (uint32_t r = 0; r < 4; r++)
+    {
+        uint32_t bits = halves.at[r / 2] >> (r % 2 * 16);
+        out.at[r] = is_bf16 ? float_of_bf16(bits) : float_of_half(bits);
+    }
+    return out;
+}
+
+/* A quad's part of a block. */
+typedef struct block {
+    const GLOBAL uint8_t *words;
+    four_floats halves[2];
+} block;
+
+FUNCTION block open_block(const GLOBAL uint8_t *panel, uint32_t index, uint32_t quad, uint32_t halves,
+                          uint32_t words)
+{
+    const GLOBAL uint8_t *start = panel + index * (2 * halves + 4 * words) * LW_PANEL;
+    block b;
+    b.words = start + halves * 2 * LW_PANEL + quad * 16;
+    b.halves[0] = widen_4(stream_8(start + quad * 8), false);
+    b.halves[1] = halves > 1 ? widen_4(stream_8(start + 2 * LW_PANEL + quad * 8), false) : b.halves[0];
+    return b;
+}
+
+FUNCTION four_words word_of(block b, uint32_t index)
+{
+    return stream_16(b.words + index * 4 * LW_PANEL);
+}
+
+FUNCTION weight_group read_q8_0(const GLOBAL uint8_t *panel, uint32_t group, uint32_t quad)
+{
+    block b = open_block(panel, group, quad, 1, 8);
+    weight_group w;
+    UNROLL for (uint32_t j = 0; j < 8; j++)
+    {
+        w.words[j] = word_of(b, j);
+    }
+    UNROLL for (uint32_t r = 0; r < 4; r++)
+    {
+        w.scales[0][r] = w.scales[1][r] = b.halves[0].at[r];
+        w.minimums[r] = 0;
+    }
+    return w;
+}
+
+/* Q4_0, Q4_1, Q5_0 and Q5_1. */
+FUNCTION weight_group read_small(const GLOBAL uint8_t *panel, uint32_t group, uint32_t quad, bool five,
+                                 bool has_minimum)
+{
+    block b = open_block(panel, group, quad, 1 + has_minimum, 4 + five);
+    four_words fifths = {{0, 0, 0, 0}};
+    if (five) {
+        fifths = word_of(b, 0);
+    }
+    weight_group w;
+    UNROLL for (uint32_t j = 0; j < 4; j++)
+    {
+        four_words nibbles = word_of(b, five + j);
+        UNROLL for (uint32_t r = 0; r < 4; r++)
+        {
+            w.words[j].at[r] = (nibbles.at[r] & EACH_BYTE(15)) | (fifths.at[r] << (4 - j) & EACH_BYTE(16));
+            w.words[j + 4].at[r] = (nibbles.at[r] >> 4 & EACH_BYTE(15)) | (fifths.at[r] >> j & EACH_BYTE(16));
+        }
+    }
+    UNROLL for (uint32_t r = 0; r < 4; r++)
+    {
+        w.scales[0][r] = w.scales[1][r] = b.halves[0].at[r];
+        w.minimums[r] = has_minimum ? -b.halves[1].at[r] : (five ? 16 : 8) * b.halves[0].at[r];
+    }
+    return w;
+}
+
+FUNCTION weight_group read_q4_q5_k(const GLOBAL uint8_t *panel, uint32_t group, uint32_t quad, bool five)
+{
+    uint32_t g = group % 8;
+    block b = open_block(panel, group / 8, quad, 2, five ? 43 : 35);
+    weight_group w;
+    UNROLL for (uint32_t j = 0; j < 8; j++)
+    {
+        four_words nibbles = word_of(b, (five ? 11 : 3) + g / 2 * 8 + j);
+        four_words fifths = {{0, 0, 0, 0}};
+        if (five) {
+            fifths = word_of(b, 3 + j);
+        }
+        UNROLL for (uint32_t r = 0; r < 4; r++)
+        {
+            w.words[j].at[r] =
+                (nibbles.at[r] >> (g % 2 * 4) & EACH_BYTE(15)) | (fifths.at[r] >> g & EACH_BYTE(1)) << 4;
+        }
+    }
+    four_words scales = word_of(b, 0);
+    four_words minimums = word_of(b, 1);
+    four_words lows = word_of(b, 2);
+    UNROLL for (uint32_t r = 0; r < 4; r++)
+    {
+        uint32_t scale = scales.at[r] >> (g % 4 * 8);
+        uint32_t minimum = minimums.at[r] >> (g % 4 * 8);
+        uint32_t low = lows.at[r] >> (g % 4 * 8);
+        scale = g < 4 ? scale & 63 : (low & 15) | (scale >> 2 & 48);
+        minimum = g < 4 ? minimum & 63 : (low >> 4 & 15) | (minimum >> 2 & 48);
+        w.scales[0][r] = w.scales[1][r] = b.halves[0].at[r] * float_of_byte(scale, 0);
+        w.minimums[r] = b.halves[1].at[r] * float_of_byte(minimum, 0);
+    }
+    return w;
+}
+
+/* The six bits go to the top of their byte, where taking 32 off is a flip of the first. */
+FUNCTION weight_group read_q6_k(const GLOBAL uint8_t *panel, uint32_t group, uint32_t quad)
+{
+    uint32_t g = group % 8;
+    block b = open_block(panel, group / 8, quad, 1, 52);
+    weight_group w;
+    UNROLL for (uint32_t j = 0; j < 8; j++)
+    {
+        four_words low = word_of(b, g / 4 * 16 + g % 2 * 8 + j);
+        four_words high = word_of(b, 32 + g / 4 * 8 + j);
+        UNROLL for (uint32_t r = 0; r < 4; r++)
+        {
+            uint32_t top = high.at[r] << (6 - g % 4 * 2) & EACH_BYTE(0xC0);
+            w.words[j].at[r] =
+                ((low.at[r] >> (g % 4 / 2 * 4) << 2 & EACH_BYTE(0x3C)) | top) ^ EACH_BYTE(0x80);
+        }
+    }
+    four_words scales = word_of(b, 48 + g / 2);
+    UNROLL for (uint32_t r = 0; r < 4; r++)
+    {
+        w.scales[0][r] = b.halves[0].at[r] / 4 * float_of_byte(scales.at[r] >> (g % 2 * 16), 0);
+        w.scales[1][r] = b.halves[0].at[r] / 4 * float_of_byte(scales.at[r] >> (g % 2 * 16), 1);
+        w.minimums[r] = 0;
+    }
+    return w;
+}
+
+FUNCTION weight_group read_group(uint32_t type, const GLOBAL uint8_t *panel, uint32_t group, uint32_t quad)
+{
+    switch (type) {
+    case LW_Q4_0:
+        return read_small(panel, group, quad, false, false);
+    case LW_Q4_1:
+        return read_small(panel, group, quad, false, true);
+    case LW_Q5_0:
+        return read_small(panel, group, quad, true, false);
+    case LW_Q5_1:
+        return read_small(panel, group, quad, true, true);
+    case LW_Q4_K:
+        return read_q4_q5_k(panel, group, quad, false);
+    case LW_Q5_K:
+        return read_q4_q5_k(panel, group, quad, true);
+    case LW_Q6_K:
+        return read_q6_k(panel, group, quad);
+    default:
+        return read_q8_0(panel, group, quad);
+    }
+}
+
+/* Of a matrix of floats, which has no columns of padding. */
+FUNCTION four_floats read_column(uint32_t type, const GLOBAL uint8_t *panel, uint32_t column, uint32_t quad)
+{
+    if (type != LW_F32) {
+        return widen_4(stream_8(panel + column * 2 * LW_PANEL + quad * 8), type == LW_BF16);
+    }
+    four_words words = stream_16(panel + column * 4 * LW_PANEL + quad * 16);
+    four_floats out;
+    UNROLL for (uint32_t r = 0; r < 4; r++)
+    {
+        out.at[r] = float_of_bits(words.at[r]);
+    }
+    return out;
+}
+
+/* A group of any type, as floats; zeros from `columns` on. */
+typedef struct float_group {
+    four_floats columns[LW_GROUP];
+} float_group;
+
+FUNCTION float_group read_floats(uint32_t type, const GLOBAL uint8_t *panel, uint32_t group, uint32_t quad,
+                                 uint32_t columns)
+{
+    const four_floats zeros = {{0, 0, 0, 0}};
+    uint32_t count = columns - group * LW_GROUP;
+    float_group out;
+    if (!is_quantised(type)) {
+        UNROLL for (uint32_t i = 0; i < LW_GROUP; i++)
+        {
+            out.columns[i] = i < count ? read_column(type, panel, group * LW_GROUP + i, quad) : zeros;
+        }
+        return out;
+    }
+    weight_group w = read_group(type, panel, group, quad);
+    UNROLL for (uint32_t i = 0; i < LW_GROUP * 4; i++)
+    {
+        uint32_t column = i / 4;
+        uint32_t r = i % 4;
+        float code = float_of_byte(w.words[column / 4].at[r], column % 4);
+        out.columns[column].at[r] = column < count ? w.scales[column / 16][r] * code - w.minimums[r] : 0;
+    }
+    return out;
+}

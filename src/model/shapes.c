@@ -1,0 +1,83 @@
+/* The shapes of a model's attention states, and the memory that they take. */
+#include "base/error.h"
+#include "model/model.h"
+
+static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
+{
+    const lw_config *config = &model->config;
+    lw_wave_shape shape = {
+        .rope = &model->ropes[kind],
+        .query_scale = config->attention[kind].query_scale,
+        .score_cap = config->score_cap,
+        .heads = model->shard.kv_heads,
+        .group = config->heads / config->kv_heads,
+        .window = kind == LW_LAYER_SLIDING ? config->sliding_window : 0,
+        .slides = kind == LW_LAYER_SLIDING,
+    };
+    for (size_t layer = 0; layer < config->layers; layer++) {
+        shape.layers += config->layer_kinds[layer] == kind;
+    }
+    return shape;
+}
+
+lw_wave_shape lw_model_wave_shape(const lw_model *model)
+{
+    lw_wave_shape full = shape_of_kind(model, LW_LAYER_FULL);
+    return full.layers > 0 ? full : shape_of_kind(model, LW_LAYER_SLIDING);
+}
+
+void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *model,
+                           const lw_wave_shape *leading)
+{
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        out[kind] = shape_of_kind(model, kind);
+        if (out[kind].slides == leading->slides) {
+            out[kind] = *leading;
+        } else if (leading->recall_slots > 0) {
+            out[kind].sinks = leading->sinks;
+            out[kind].recall_slots = leading->recall_slots;
+        }
+    }
+}
+
+size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    size_t bytes = 0;
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        bytes += shapes[kind].layers * (sizeof(lw_wave) + lw_wave_bytes(&shapes[kind]));
+    }
+    return bytes;
+}
+
+size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    return model->kind->attention_bytes(shapes, LW_LAYER_KINDS, model->threads);
+}
+
+size_t lw_model_guide_scratch_bytes(const lw_model *model)
+{
+    return model->kind->guide_bytes(&model->config);
+}
+
+lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    lw_turn_begin(model->turns);
+    lw_status status = model->backend->ops->reserve(model->backend, shapes);
+    if (status == LW_OK && guided) {
+        status = model->backend->ops->reserve_guide(model->backend);
+    }
+    lw_turn_end(model->turns);
+    return status;
+}
+
+lw_status lw_model_admit(const lw_model *model, lw_state *state, const lw_wave_shape *leading, bool guided)
+{
+    LW_TRY(lw_model_reserve(model, leading, guided));
+    return model->backend->ops->admit_state ? model->backend->ops->admit_state(state) : LW_OK;
+}
