@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "field/grid.h"
+#include "field/checks.h"
 
 #define BUMP_SIGMA 0.75 /* in places */
 
@@ -22,7 +22,7 @@ typedef struct job {
     double place; /* points */
 } job;
 
-static lw_status plan(job *j, const lw_field *field, const lw_token *ids, const lw_field_codec *codec)
+lw_status lw_codec_check(lw_digits *out, const lw_field *field, const void *ids, const lw_field_codec *codec)
 {
     LW_TRY(lw_field_check(field, "field"));
     if (!ids || !codec || codec->tokens == 0) {
@@ -35,17 +35,30 @@ static lw_status plan(job *j, const lw_field *field, const lw_token *ids, const 
     if (codec->base < 2 || codec->base > MOST_BASE) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "base must be from 2 to %d, not %" PRIu32, MOST_BASE, codec->base);
     }
-    *j = (job){field, *codec, .digits = 1};
+    *out = (lw_digits){.count = 1, .places = codec->base + EMPTY_PLACES};
     for (uint64_t reach = codec->base; reach < codec->vocabulary; reach *= codec->base) {
-        j->digits++;
+        out->count++;
     }
-    size_t places = codec->base + EMPTY_PLACES;
-    j->part = field->points / codec->tokens / j->digits;
-    j->place = (double)j->part / (double)places;
-    if (j->part < places) {
+    out->part = field->points / codec->tokens / out->count;
+    if (out->part < out->places) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "a grid of %zu points is too small for %zu tokens: each needs %zu",
-                       field->points, codec->tokens, j->digits * places);
+                       field->points, codec->tokens, out->count * out->places);
     }
+    return LW_OK;
+}
+
+lw_status lw_codec_refuse_id(int64_t id, size_t index, const lw_field_codec *codec)
+{
+    return LW_FAIL(LW_ERROR_ARGUMENT, "ids has %" PRId64 " at index %zu, but they run from 0 to %" PRIu32, id,
+                   index, codec->vocabulary - 1);
+}
+
+static lw_status plan(job *j, const lw_field *field, const lw_token *ids, const lw_field_codec *codec)
+{
+    lw_digits digits;
+    LW_TRY(lw_codec_check(&digits, field, ids, codec));
+    *j = (job){field, *codec, .digits = digits.count, .part = digits.part,
+               .place = (double)digits.part / (double)digits.places};
     return LW_OK;
 }
 
@@ -74,9 +87,7 @@ lw_status lw_field_encode(const lw_field *field, const lw_token *ids, const lw_f
     LW_TRY(plan(&j, field, ids, codec));
     for (size_t i = 0; i < field->channels * codec->tokens; i++) {
         if (ids[i] < 0 || (uint32_t)ids[i] >= codec->vocabulary) {
-            return LW_FAIL(LW_ERROR_ARGUMENT,
-                           "ids has %" PRId32 " at index %zu, but they run from 0 to %" PRIu32, ids[i], i,
-                           codec->vocabulary - 1);
+            return lw_codec_refuse_id(ids[i], i, codec);
         }
     }
     j.given = ids;
@@ -107,5 +118,5 @@ lw_status lw_field_decode(lw_token *ids, const lw_field *field, const lw_field_c
     LW_TRY(plan(&j, field, ids, codec));
     j.found = ids;
     return lw_field_each(field->channels, 4 * lw_field_values(field), threads, decode_channel, &j,
-                         "is not finite");
+                         LW_DECODE_FAILURE);
 }

@@ -15,9 +15,23 @@ static inline float *lw_field_row(const lw_field *field, size_t channel)
     return field->data + channel * field->stride;
 }
 
+/* Of a plane: u is 0, and v is 1. */
+static inline lw_field lw_field_component(const lw_field *plane, size_t which)
+{
+    size_t rows = plane->channels / 2;
+    return (lw_field){lw_field_row(plane, which * rows), rows, plane->points, plane->stride};
+}
+
 static inline double lw_field_spacing(size_t points)
 {
     return 2 * M_PI / (double)points;
+}
+
+/* With it, a correction's vorticity is the weights times a symmetric operator with eigenvalues from 0 to 1.
+ */
+static inline double lw_field_correction_scale(const lw_field *weights)
+{
+    return 1 / (pow(lw_field_spacing(weights->points), -2) + pow(lw_field_spacing(weights->channels), -2));
 }
 
 static inline double lw_field_values(const lw_field *field)

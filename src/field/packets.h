@@ -7,6 +7,8 @@
 #include "field/grid.h"
 #include "kernels/convert.h"
 
+#define LW_SMOOTH_FAILURE "would need over a million steps; lower viscosity or dt"
+
 static inline lw_type lw_packets_type(const lw_packets *packets)
 {
     static const lw_type types[] = {[LW_FLOAT32] = LW_F32, [LW_FLOAT16] = LW_F16, [LW_BFLOAT16] = LW_BF16};

@@ -1,7 +1,7 @@
 /* The sine transform. Each thread makes a small block of the basis, and uses it for all its channels. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "field/grid.h"
+#include "field/checks.h"
 
 enum {
     STRANDED_POINTS = LW_STRANDS * LW_STRAND_STEP, /* grids of a multiple of this have the fast transform */
@@ -141,7 +141,7 @@ static void do_blocks(void *context, size_t begin, size_t end, size_t worker)
     }
 }
 
-static lw_status run(const lw_field *field, const lw_field *coefficients, bool projects, size_t threads)
+lw_status lw_sines_check(const lw_field *field, const lw_field *coefficients)
 {
     LW_TRY(lw_field_check(field, "field"));
     LW_TRY(lw_field_check(coefficients, "coefficients"));
@@ -150,6 +150,12 @@ static lw_status run(const lw_field *field, const lw_field *coefficients, bool p
         return LW_FAIL(LW_ERROR_ARGUMENT, "a grid of %zu points is too small for %zu modes", field->points,
                        coefficients->points);
     }
+    return LW_OK;
+}
+
+static lw_status run(const lw_field *field, const lw_field *coefficients, bool projects, size_t threads)
+{
+    LW_TRY(lw_sines_check(field, coefficients));
     job j = {field, coefficients, .projects = projects};
     bool has_strands = field->points % STRANDED_POINTS == 0;
     double passes = (double)lw_ceil_div(coefficients->points, LW_MODES);

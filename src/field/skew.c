@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "field/grid.h"
+#include "field/checks.h"
 
 #define MOST_VALUE 1e30F
 #define LEAST_VALUE 1e-20F /* a row of smaller ones counts as level */
@@ -71,5 +71,5 @@ lw_status lw_field_flatten_skew(const lw_field *field, size_t threads)
 {
     LW_TRY(lw_field_check(field, "field"));
     return lw_field_each(field->channels, 2 * lw_field_values(field), threads, flatten_channel, field,
-                         "has a value that is not finite, or is beyond 1e30");
+                         LW_SKEW_FAILURE);
 }

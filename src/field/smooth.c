@@ -52,6 +52,5 @@ lw_status lw_packets_smooth(const lw_packets *packets, const lw_rectifier *recti
 {
     size_t rows = packets->batch * packets->length;
     return lw_field_each(rows, 50 * (double)rows * (double)rectifier->grid_points, rectifier->threads,
-                         smooth_row, &(job){packets, rectifier},
-                         "would need over a million steps; lower viscosity or dt");
+                         smooth_row, &(job){packets, rectifier}, LW_SMOOTH_FAILURE);
 }

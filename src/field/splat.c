@@ -2,7 +2,7 @@
  * the values there. Each point adds its samples in their order. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "field/grid.h"
+#include "field/checks.h"
 #include "kernels/scalar.h"
 
 enum {
@@ -147,21 +147,25 @@ static lw_status check_finite(const lw_samples *samples, size_t channels, const 
     for (size_t s = 0; s < samples->count; s++) {
         if (!isfinite(samples->positions[s]) ||
             !isfinite(kernels->largest(samples->values + s * samples->stride, channels))) {
-            return LW_FAIL(LW_ERROR_NUMERIC, "sample %zu has a position or value that is not finite", s);
+            return LW_FAIL(LW_ERROR_NUMERIC, "sample %zu " LW_SPLAT_FAILURE, s);
         }
     }
     return LW_OK;
 }
 
-lw_status lw_field_splat(const lw_field *values, float *weights, const lw_samples *samples, float sigma,
-                         size_t threads)
+lw_status lw_splat_check(const lw_field *values, const lw_samples *samples, float sigma)
 {
     LW_TRY(lw_field_check(values, "field"));
     if (!samples || !samples->positions || !samples->values || samples->count == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "samples are empty");
     }
-    LW_TRY(lw_field_check_number(sigma, "sigma", 1e-6F, (float)(2 * M_PI)));
+    return lw_field_check_number(sigma, "sigma", 1e-6F, (float)(2 * M_PI));
+}
 
+lw_status lw_field_splat(const lw_field *values, float *weights, const lw_samples *samples, float sigma,
+                         size_t threads)
+{
+    LW_TRY(lw_splat_check(values, samples, sigma));
     double width = sigma / lw_field_spacing(values->points);
     job j = {values, .samples = samples, .factor = -M_LOG2E / (2 * width * width)};
     j.weights = weights;

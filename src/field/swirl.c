@@ -3,7 +3,7 @@
 
 #include "base/api.h"
 #include "base/error.h"
-#include "field/grid.h"
+#include "field/checks.h"
 
 /* out (+)= x_factor * d(across)/dx + y_factor * d(along)/dy */
 typedef struct derivatives {
@@ -42,19 +42,18 @@ static lw_status differentiate(derivatives d, size_t threads)
     return lw_field_each(d.out.channels, lw_field_values(&d.out), threads, differentiate_row, &d, "");
 }
 
-/* u is 0, and v is 1. */
-static lw_field component(const lw_field *plane, size_t which)
+lw_status lw_vorticity_check(const lw_field *out, const lw_field *plane)
 {
-    size_t rows = plane->channels / 2;
-    return (lw_field){lw_field_row(plane, which * rows), rows, plane->points, plane->stride};
+    LW_TRY(lw_field_check(out, "out"));
+    return lw_field_check_shape(plane, "plane", 2 * out->channels, out->points);
 }
 
 lw_status lw_field_vorticity(const lw_field *out, const lw_field *plane, size_t threads)
 {
-    LW_TRY(lw_field_check(out, "out"));
-    LW_TRY(lw_field_check_shape(plane, "plane", 2 * out->channels, out->points));
-    return differentiate((derivatives){*out, component(plane, 1), component(plane, 0), 1, -1, false},
-                         threads);
+    LW_TRY(lw_vorticity_check(out, plane));
+    return differentiate(
+        (derivatives){*out, lw_field_component(plane, 1), lw_field_component(plane, 0), 1, -1, false},
+        threads);
 }
 
 typedef struct update {
@@ -99,12 +98,17 @@ static lw_status check_rule(const lw_field_rule *rule)
     return lw_field_check_number(rule->taper, "taper", 0, 1);
 }
 
-lw_status lw_field_update(const lw_field *weights, const lw_field *delta, const lw_field_rule *rule,
-                          size_t threads)
+lw_status lw_update_check(const lw_field *weights, const lw_field *delta, const lw_field_rule *rule)
 {
     LW_TRY(lw_field_check(weights, "weights"));
     LW_TRY(lw_field_check_shape(delta, "delta", weights->channels, weights->points));
-    LW_TRY(check_rule(rule));
+    return check_rule(rule);
+}
+
+lw_status lw_field_update(const lw_field *weights, const lw_field *delta, const lw_field_rule *rule,
+                          size_t threads)
+{
+    LW_TRY(lw_update_check(weights, delta, rule));
     update u = {weights, delta, .rule = *rule};
     LW_TRY(lw_team_choose(&u.team, threads, lw_field_values(weights) / 2));
     return lw_team_run(&u.team, weights->channels, lw_ceil_div(weights->channels, u.team.threads),
@@ -132,25 +136,31 @@ static lw_status spread(const lw_field *plane, float *totals, const lw_samples *
     return LW_OK;
 }
 
-/* Its vorticity is the weights times a symmetric operator whose eigenvalues lie from 0 to 1. */
 static lw_status add_correction(const lw_field *plane, const lw_field *weights, size_t threads)
 {
-    double scale =
-        1 / (pow(lw_field_spacing(weights->points), -2) + pow(lw_field_spacing(weights->channels), -2));
-    LW_TRY(differentiate((derivatives){component(plane, 0), *weights, *weights, 0, scale, true}, threads));
-    return differentiate((derivatives){component(plane, 1), *weights, *weights, -scale, 0, true}, threads);
+    double scale = lw_field_correction_scale(weights);
+    LW_TRY(differentiate((derivatives){lw_field_component(plane, 0), *weights, *weights, 0, scale, true},
+                         threads));
+    return differentiate((derivatives){lw_field_component(plane, 1), *weights, *weights, -scale, 0, true},
+                         threads);
+}
+
+lw_status lw_step_check(lw_field_step_options *chosen, const lw_field *weights, const lw_field *plane,
+                        const lw_field *swirl, const lw_field_step_options *options)
+{
+    *chosen = (lw_field_step_options)LW_FIELD_STEP_OPTIONS_INIT;
+    LW_TRY(lw_read_options(chosen, options, "lw_field_step_options"));
+    LW_TRY(lw_field_check(weights, "weights"));
+    LW_TRY(lw_field_check_shape(plane, "plane", 2 * weights->channels, weights->points));
+    LW_TRY(lw_field_check_shape(swirl, "swirl", weights->channels, weights->points));
+    return check_rule(&chosen->rule);
 }
 
 lw_status lw_field_step(const lw_field *weights, const lw_field *plane, const lw_field *swirl,
                         const lw_samples *samples, const lw_field_step_options *options)
 {
-    lw_field_step_options chosen = LW_FIELD_STEP_OPTIONS_INIT;
-    LW_TRY(lw_read_options(&chosen, options, "lw_field_step_options"));
-    LW_TRY(lw_field_check(weights, "weights"));
-    LW_TRY(lw_field_check_shape(plane, "plane", 2 * weights->channels, weights->points));
-    LW_TRY(lw_field_check_shape(swirl, "swirl", weights->channels, weights->points));
-    LW_TRY(check_rule(&chosen.rule));
-
+    lw_field_step_options chosen;
+    LW_TRY(lw_step_check(&chosen, weights, plane, swirl, options));
     LW_TRY(spread(plane, swirl->data, samples, &chosen));
     LW_TRY(lw_field_viscous_step(plane, chosen.viscosity, chosen.dt, chosen.threads));
     LW_TRY(add_correction(plane, weights, chosen.threads));

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "field/grid.h"
+#include "field/checks.h"
 
 #define MOST_STEPS 1e6
 #define MOST_SPEED 1e18 /* whose square is a float */
@@ -64,12 +64,17 @@ static bool step_channel(const lw_kernels *kernels, const void *context, size_t 
                                kernels);
 }
 
-lw_status lw_field_viscous_step(const lw_field *field, float viscosity, float dt, size_t threads)
+lw_status lw_viscous_check(const lw_field *field, float viscosity, float dt)
 {
     LW_TRY(lw_field_check(field, "field"));
     LW_TRY(lw_field_check_number(viscosity, "viscosity", 0, FLT_MAX));
-    LW_TRY(lw_field_check_number(dt, "dt", 0, FLT_MAX));
+    return lw_field_check_number(dt, "dt", 0, FLT_MAX);
+}
+
+lw_status lw_field_viscous_step(const lw_field *field, float viscosity, float dt, size_t threads)
+{
+    LW_TRY(lw_viscous_check(field, viscosity, dt));
     double cycles = lw_field_values(field) * count_steps(field->points, viscosity, dt, 1) / 2;
     return lw_field_each(field->channels, cycles, threads, step_channel, &(job){field, viscosity, dt},
-                         "is not finite, or would need over a million steps");
+                         LW_VISCOUS_FAILURE);
 }

@@ -4,10 +4,15 @@
 
 #include "base/error.h"
 
-lw_status lw_frequencies_read(lw_rope *rope, const lw_view *view, size_t size)
+lw_status lw_frequencies_check(const lw_view *view, size_t size)
 {
     lw_view like = {.rank = 1, .shape = {size / 2}};
-    LW_TRY(lw_view_check_like(view, "frequencies", LW_FLOATS | 1 << LW_ITEM_F64, &like));
+    return lw_view_check_like(view, "frequencies", LW_FLOATS | 1 << LW_ITEM_F64, &like);
+}
+
+lw_status lw_frequencies_read(lw_rope *rope, const lw_view *view, size_t size)
+{
+    LW_TRY(lw_frequencies_check(view, size));
     long double frequencies[LW_MAX_PAIRS] = {0};
     for (size_t i = 0; i < size / 2; i++) {
         lw_row at = lw_row_from(lw_view_row(view, 0), i);

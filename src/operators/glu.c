@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "operators/operators.h"
+#include "operators/checks.h"
 #include "operators/team.h"
 
 enum {
@@ -58,27 +58,29 @@ static lw_status run(const lw_glu *call, const lw_glu_gradients *gradients)
     return lw_team_run(&j.team, lw_view_count(call->gate, 1) * j.pieces, 1, do_pieces, &j);
 }
 
-static lw_status check_inputs(const lw_glu *call)
+lw_status lw_glu_check(const lw_glu *call, const lw_glu_gradients *gradients)
 {
     if (call->activation != LW_GATE_SILU && call->activation != LW_GATE_GELU) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "activation must be SiLU or GELU");
     }
     LW_TRY(lw_view_check(call->gate, "gate", LW_FLOATS, 0));
-    return lw_view_check_like(call->up, "up", LW_FLOATS, call->gate);
+    LW_TRY(lw_view_check_like(call->up, "up", LW_FLOATS, call->gate));
+    if (!gradients) {
+        return lw_view_check_like(call->out, "out", LW_FLOATS, call->gate);
+    }
+    LW_TRY(lw_view_check_like(gradients->gate, "gate's gradient", LW_FLOATS, call->gate));
+    LW_TRY(lw_view_check_like(gradients->up, "up's gradient", LW_FLOATS, call->gate));
+    return lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->gate);
 }
 
 lw_status lw_glu_forward(const lw_glu *call)
 {
-    LW_TRY(check_inputs(call));
-    LW_TRY(lw_view_check_like(call->out, "out", LW_FLOATS, call->gate));
+    LW_TRY(lw_glu_check(call, NULL));
     return run(call, NULL);
 }
 
 lw_status lw_glu_backward(const lw_glu_gradients *gradients, const lw_glu *call)
 {
-    LW_TRY(check_inputs(call));
-    LW_TRY(lw_view_check_like(gradients->gate, "gate's gradient", LW_FLOATS, call->gate));
-    LW_TRY(lw_view_check_like(gradients->up, "up's gradient", LW_FLOATS, call->gate));
-    LW_TRY(lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->gate));
+    LW_TRY(lw_glu_check(call, gradients));
     return run(call, gradients);
 }

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "kernels/scalar.h"
-#include "operators/operators.h"
+#include "operators/checks.h"
 #include "operators/team.h"
 
 /* The gain's gradient is summed within bands of rows, and then over the bands. They depend on the shape
@@ -98,7 +98,7 @@ static lw_status run(const lw_rectify *call, const lw_rectify_gradients *gradien
     return status;
 }
 
-static lw_status check_inputs(const lw_rectify *call)
+lw_status lw_rectify_check(const lw_rectify *call, const lw_rectify_gradients *gradients)
 {
     if (!isfinite(call->epsilon) || call->epsilon < 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "epsilon must be finite and not negative, not %g", call->epsilon);
@@ -111,21 +111,23 @@ static lw_status check_inputs(const lw_rectify *call)
     }
     LW_TRY(lw_view_check(call->x, "x", LW_FLOATS, 1));
     lw_view row = {.rank = 1, .shape = {lw_view_size(call->x, 1)}};
-    return lw_view_check_like(call->gain, "gain", LW_FLOATS, &row);
+    LW_TRY(lw_view_check_like(call->gain, "gain", LW_FLOATS, &row));
+    if (!gradients) {
+        return lw_view_check_like(call->out, "out", LW_FLOATS, call->x);
+    }
+    LW_TRY(lw_view_check_like(gradients->x, "x's gradient", LW_FLOATS, call->x));
+    LW_TRY(lw_view_check_like(gradients->gain, "gain's gradient", LW_FLOATS, call->gain));
+    return lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->x);
 }
 
 lw_status lw_rectify_forward(const lw_rectify *call)
 {
-    LW_TRY(check_inputs(call));
-    LW_TRY(lw_view_check_like(call->out, "out", LW_FLOATS, call->x));
+    LW_TRY(lw_rectify_check(call, NULL));
     return run(call, NULL);
 }
 
 lw_status lw_rectify_backward(const lw_rectify_gradients *gradients, const lw_rectify *call)
 {
-    LW_TRY(check_inputs(call));
-    LW_TRY(lw_view_check_like(gradients->x, "x's gradient", LW_FLOATS, call->x));
-    LW_TRY(lw_view_check_like(gradients->gain, "gain's gradient", LW_FLOATS, call->gain));
-    LW_TRY(lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->x));
+    LW_TRY(lw_rectify_check(call, gradients));
     return run(call, gradients);
 }

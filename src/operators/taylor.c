@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "operators/checks.h"
 #include "operators/sweep.h"
 
 enum {
@@ -69,10 +70,24 @@ static lw_status check_call(const lw_taylor *call)
     return check_optional(call->totals, "totals", F32, batch_and(call->q, 2, heads, tokens, 0));
 }
 
-lw_status lw_taylor_forward(const lw_taylor *call)
+lw_status lw_taylor_check(const lw_taylor *call, const lw_taylor_gradients *gradients)
 {
     LW_TRY(check_call(call));
-    LW_TRY(check_optional(call->next_state, "next_state", F32, state_shape(call)));
+    if (!gradients) {
+        return check_optional(call->next_state, "next_state", F32, state_shape(call));
+    }
+    LW_TRY(lw_view_check(call->totals, "totals", F32, 0));
+    LW_TRY(lw_view_check_like(gradients->q, "q's gradient", LW_FLOATS, call->q));
+    LW_TRY(lw_view_check_like(gradients->k, "k's gradient", LW_FLOATS, call->k));
+    LW_TRY(lw_view_check_like(gradients->v, "v's gradient", LW_FLOATS, call->v));
+    LW_TRY(lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->out));
+    LW_TRY(check_optional(gradients->state, "state's gradient", F32, state_shape(call)));
+    return check_optional(gradients->next_state, "next_state's gradient", F32, state_shape(call));
+}
+
+lw_status lw_taylor_forward(const lw_taylor *call)
+{
+    LW_TRY(lw_taylor_check(call, NULL));
     lw_view_expect_writes(call->out);
     lw_pass pass = lw_pass_describe(LW_PASS_FORWARD, call, NULL);
     return lw_sweep(&pass);
@@ -80,14 +95,7 @@ lw_status lw_taylor_forward(const lw_taylor *call)
 
 lw_status lw_taylor_backward(const lw_taylor_gradients *gradients, const lw_taylor *call)
 {
-    LW_TRY(check_call(call));
-    LW_TRY(lw_view_check(call->totals, "totals", F32, 0));
-    LW_TRY(lw_view_check_like(gradients->q, "q's gradient", LW_FLOATS, call->q));
-    LW_TRY(lw_view_check_like(gradients->k, "k's gradient", LW_FLOATS, call->k));
-    LW_TRY(lw_view_check_like(gradients->v, "v's gradient", LW_FLOATS, call->v));
-    LW_TRY(lw_view_check_like(gradients->out, "out's gradient", LW_FLOATS, call->out));
-    LW_TRY(check_optional(gradients->state, "state's gradient", F32, state_shape(call)));
-    LW_TRY(check_optional(gradients->next_state, "next_state's gradient", F32, state_shape(call)));
+    LW_TRY(lw_taylor_check(call, gradients));
     lw_view_expect_writes(gradients->q);
     lw_view_expect_writes(gradients->k);
     lw_view_expect_writes(gradients->v);

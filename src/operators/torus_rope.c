@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "operators/checks.h"
 #include "operators/frequencies.h"
-#include "operators/operators.h"
 #include "operators/team.h"
 
 enum {
@@ -90,7 +90,7 @@ static lw_status spread_positions(lw_view *out, const lw_view *positions, const 
     return LW_OK;
 }
 
-lw_status lw_torus_rope_apply(const lw_torus_rope *call)
+lw_status lw_torus_rope_check(lw_view *positions, const lw_torus_rope *call)
 {
     LW_TRY(lw_view_check(call->x, "x", LW_FLOATS, 3));
     size_t size = lw_view_size(call->x, 1);
@@ -101,10 +101,17 @@ lw_status lw_torus_rope_apply(const lw_torus_rope *call)
     if (!isfinite(call->scale)) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "scale must be finite, not %g", call->scale);
     }
-    job j = {.call = call, .tokens = lw_view_size(call->x, 2)};
-    LW_TRY(spread_positions(&j.positions, call->positions, call->x));
-    LW_TRY(lw_frequencies_read(&j.rope, call->frequencies, size));
-    LW_TRY(lw_view_check_like(call->out, "out", LW_FLOATS, call->x));
+    LW_TRY(spread_positions(positions, call->positions, call->x));
+    LW_TRY(lw_frequencies_check(call->frequencies, size));
+    return lw_view_check_like(call->out, "out", LW_FLOATS, call->x);
+}
+
+lw_status lw_torus_rope_apply(const lw_torus_rope *call)
+{
+    job j = {.call = call};
+    LW_TRY(lw_torus_rope_check(&j.positions, call));
+    LW_TRY(lw_frequencies_read(&j.rope, call->frequencies, lw_view_size(call->x, 1)));
+    j.tokens = lw_view_size(call->x, 2);
 
     size_t items = lw_view_count(call->x, 0);
     j.runs = items > 0 ? lw_ceil_div(j.tokens, RUN) : 0;
