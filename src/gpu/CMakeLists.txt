@@ -47,3 +47,5 @@ endfunction()
 
 add_subdirectory(attention)
 add_subdirectory(model)
+add_subdirectory(operators)
+add_subdirectory(field)

@@ -38,3 +38,4 @@ endif()
 
 add_executable(bench_gpu ${PROJECT_SOURCE_DIR}/bench/gpu.c)
 target_link_libraries(bench_gpu PRIVATE random_model)
+add_subdirectory(operators)
