@@ -1,7 +1,7 @@
 """Longwave runs pretrained language models on input of any length, in fixed memory."""
 
 from longwave import _native
-from longwave._errors import Error, FormatError, NumericError, UnsupportedError
+from longwave._errors import DeviceError, Error, FormatError, NumericError, UnsupportedError
 from longwave._info import ModelInfo, Passage, StreamInfo
 from longwave._model import Model
 from longwave._options import ReplyOptions, StreamOptions
@@ -13,6 +13,7 @@ __version__: str = _native.version()
 
 __all__ = [
     "Chat",
+    "DeviceError",
     "Error",
     "FormatError",
     "Model",

@@ -7,6 +7,7 @@ from typing import Any
 VERSION = (1, 0)
 CPU = 1
 HOST_DEVICES = (CPU, 3, 11)  # the others are memory that CUDA or ROCm has pinned
+CUDA_DEVICES = (2, 13)  # the second is managed memory
 READ_ONLY = 1 << 0
 COPIED = 1 << 1
 
@@ -62,12 +63,12 @@ def device_name(device_type: int) -> str:
     return _DEVICE_NAMES.get(device_type, f"DLPack device type {device_type}")
 
 
-def export(producer: Any) -> object:
+def export(producer: Any, **options: Any) -> object:
     """A capsule. As long as nobody renames it, it keeps the memory alive, and releases it when collected."""
     try:
-        return producer.__dlpack__(max_version=VERSION)
+        return producer.__dlpack__(max_version=VERSION, **options)
     except TypeError:
-        return producer.__dlpack__()  # a producer from before DLPack 1
+        return producer.__dlpack__(**options)  # a producer from before DLPack 1
 
 
 def read(capsule: object) -> tuple[Description, int | None]:

@@ -23,3 +23,9 @@ class NumericError(Error, ArithmeticError):
     """A value is not finite, or too large to store."""
 
     __module__ = "longwave"
+
+
+class DeviceError(Error):
+    """A GPU is missing, cannot be used, or has failed."""
+
+    __module__ = "longwave"

@@ -3,12 +3,12 @@
 import ctypes
 import math
 from collections.abc import Sequence
-from ctypes import POINTER, c_float, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_bool, c_float, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 import numpy as np
 
-from longwave import _arguments, _native, _tensor
+from longwave import _arguments, _cuda, _tensor
 
 POINTS = 1024
 MOST_POINTS = 2**22
@@ -20,11 +20,13 @@ BASE = 8
 class Field(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("channels", c_size_t), ("points", c_size_t), ("stride", c_size_t))
     owner: _tensor.Tensor
+    queues: dict[str, _cuda.Queue | None]
 
 
 class Samples(ctypes.Structure):
     _fields_ = (("positions", c_void_p), ("values", c_void_p), ("count", c_size_t), ("stride", c_size_t))
     owner: object
+    queues: dict[str, _cuda.Queue | None]
 
 
 class Rule(ctypes.Structure):
@@ -47,16 +49,16 @@ class Codec(ctypes.Structure):
 
 
 _FIELD = POINTER(Field)
-splat = _native.checked("lw_field_splat", _FIELD, c_void_p, POINTER(Samples), c_float, c_size_t)
-project = _native.checked("lw_field_project", _FIELD, _FIELD, c_size_t)
-reconstruct = _native.checked("lw_field_reconstruct", _FIELD, _FIELD, c_size_t)
-viscous_step = _native.checked("lw_field_viscous_step", _FIELD, c_float, c_float, c_size_t)
-vorticity = _native.checked("lw_field_vorticity", _FIELD, _FIELD, c_size_t)
-update = _native.checked("lw_field_update", _FIELD, _FIELD, POINTER(Rule), c_size_t)
-step = _native.checked("lw_field_step", _FIELD, _FIELD, _FIELD, POINTER(Samples), POINTER(StepOptions))
-flatten_skew = _native.checked("lw_field_flatten_skew", _FIELD, c_size_t)
-encode = _native.checked("lw_field_encode", _FIELD, c_void_p, POINTER(Codec), c_size_t)
-decode = _native.checked("lw_field_decode", c_void_p, _FIELD, POINTER(Codec), c_size_t)
+splat = _cuda.operator("field_splat", _FIELD, c_void_p, POINTER(Samples), c_float, c_size_t)
+project = _cuda.operator("field_project", _FIELD, _FIELD, c_size_t)
+reconstruct = _cuda.operator("field_reconstruct", _FIELD, _FIELD, c_size_t)
+viscous_step = _cuda.operator("field_viscous_step", _FIELD, c_float, c_float, c_size_t)
+vorticity = _cuda.operator("field_vorticity", _FIELD, _FIELD, c_size_t)
+update = _cuda.operator("field_update", _FIELD, _FIELD, POINTER(Rule), c_size_t)
+step = _cuda.operator("field_step", _FIELD, _FIELD, _FIELD, POINTER(Samples), POINTER(StepOptions))
+flatten_skew = _cuda.operator("field_flatten_skew", _FIELD, c_size_t)
+encode = _cuda.operator("field_encode", _FIELD, c_void_p, c_bool, POINTER(Codec), c_size_t)
+decode = _cuda.operator("field_decode", c_void_p, _FIELD, POINTER(Codec), c_size_t)
 
 
 def check_filled(name: str, shape: Sequence[int]) -> None:
@@ -67,7 +69,7 @@ def check_filled(name: str, shape: Sequence[int]) -> None:
 def _borrow(name: str, value: Any, shape: Sequence[int | str] | None, writable: bool) -> _tensor.Tensor:
     """A plain NumPy array is spared DLPack, which takes longer than a small operator."""
     if type(value) is not np.ndarray or value.dtype != np.float32 or not value.flags.carray:
-        return _tensor.borrow(name, value, shape=shape, writable=writable)
+        return _tensor.borrow(name, value, shape=shape, writable=writable, cuda=True)
     if shape is not None:
         _tensor.check_shape(name, value.shape, shape)
     strides = tuple(stride // value.itemsize for stride in value.strides)
@@ -86,17 +88,19 @@ def field(name: str, value: Any, shape: Sequence[int | str] | None = None, writa
         raise ValueError(f"{name} must have its rows in order and apart, but has strides {tensor.strides}")
     made = Field(tensor.address, channels, points, stride)
     made.owner = tensor
+    made.queues = {name: tensor.queue}
     return made
 
 
 def samples(positions: Any, values: Any, channels: Sequence[int | str]) -> tuple[Samples, tuple[int, ...]]:
     """Also gives the shape of one sample's values."""
-    places = _tensor.borrow("positions", positions, shape=["count"])
+    places = _tensor.borrow("positions", positions, shape=["count"], cuda=True)
     check_filled("positions", places.shape)
-    given = _tensor.borrow("values", values, shape=[*places.shape, *channels], layout="dense")
+    given = _tensor.borrow("values", values, shape=[*places.shape, *channels], layout="dense", cuda=True)
     check_filled("values", given.shape)
     made = Samples(places.address, given.address, places.shape[0], math.prod(given.shape[1:]))
     made.owner = places, given
+    made.queues = {"positions": places.queue, "values": given.queue}
     return made, given.shape[1:]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from longwave import _arguments
+from longwave import _arguments, _dlpack
 
 
 def torch_of(value: object) -> Any:
@@ -15,9 +15,20 @@ def torch_of(value: object) -> Any:
     return torch if torch and isinstance(value, torch.Tensor) else None
 
 
-def empty(like: object, shape: Sequence[int], dtype: str = "float32") -> Any:
+def empty(like: Any, shape: Sequence[int], dtype: str = "float32") -> Any:
+    """On the same device."""
     torch = torch_of(like)
-    return torch.empty(shape, dtype=getattr(torch, dtype), device="cpu") if torch else np.empty(shape, dtype)
+    if torch:
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=like.device if like.is_cuda else "cpu")
+    if not isinstance(like, np.ndarray) and _is_on_cuda(like):
+        raise ValueError(f"out must be given: Longwave cannot make a {type(like).__name__} on a CUDA device")
+    return np.empty(shape, dtype)
+
+
+def _is_on_cuda(value: Any) -> bool:
+    if hasattr(value, "__dlpack_device__"):
+        return int(value.__dlpack_device__()[0]) in _dlpack.CUDA_DEVICES
+    return hasattr(value, "__cuda_array_interface__")
 
 
 def zeros(like: object, shape: Sequence[int]) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from longwave._errors import Error, FormatError, NumericError, UnsupportedError
+from longwave._errors import DeviceError, Error, FormatError, NumericError, UnsupportedError
 
 _FILE = "liblongwave_python.so"
 
@@ -27,6 +27,7 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
     4: UnsupportedError,
     5: MemoryError,
     6: NumericError,
+    8: DeviceError,
 }
 
 

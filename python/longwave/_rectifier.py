@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from longwave import _arguments, _field, _hosts, _native, _tensor
+from longwave import _arguments, _cuda, _field, _hosts, _native, _tensor
 
 FAULT_MARKER = -99.0
 TYPES = ("float32", "float16", "bfloat16")  # by lw_float_type
@@ -36,7 +36,7 @@ class Packets(ctypes.Structure):
         ("batch_stride", c_ssize_t),
         ("row_stride", c_ssize_t),
     )
-    owner: object
+    owner: _tensor.Tensor
 
 
 class _Rectifier(ctypes.Structure):
@@ -57,9 +57,9 @@ class _Rectifier(ctypes.Structure):
     owner: object
 
 
-_scan = _native.checked("lw_rectifier_scan", POINTER(c_size_t), POINTER(Packets), POINTER(_Rectifier))
-_apply = _native.checked(
-    "lw_rectifier_apply", POINTER(Packets), POINTER(c_uint64), c_void_p, c_void_p, POINTER(_Rectifier)
+_scan = _cuda.operator("rectifier_scan", POINTER(c_size_t), POINTER(Packets), POINTER(_Rectifier))
+_apply = _cuda.operator(
+    "rectifier_apply", POINTER(Packets), POINTER(c_uint64), c_void_p, c_void_p, POINTER(_Rectifier)
 )
 _are_healthy: Callable[..., bool] = _native.function(
     "lw_python_packets_are_healthy", c_bool, POINTER(_Rectifier), c_void_p, c_int, c_size_t, c_size_t
@@ -117,8 +117,8 @@ class Settings:
 
 
 def packets(name: str, value: Any, shape: tuple[int | str, ...] = ("batch", "length", "hidden")) -> Packets:
-    """With two axes, they are one sequence."""
-    tensor = _tensor.borrow(name, value, dtypes=TYPES, shape=shape)
+    """With two axes, they are one sequence. Only PyTorch's may be on a GPU, since a repair makes a copy."""
+    tensor = _tensor.borrow(name, value, dtypes=TYPES, shape=shape, cuda=bool(_hosts.torch_of(value)))
     _field.check_filled(name, tensor.shape)
     made = Packets(
         tensor.address, TYPES.index(tensor.dtype), *(1, *tensor.shape)[-3:], *(0, *tensor.strides)[-3:-1]
@@ -129,7 +129,7 @@ def packets(name: str, value: Any, shape: tuple[int | str, ...] = ("batch", "len
 
 def widened(ranges: Any, x: Any) -> NDArray[np.float32]:
     """A copy of the ranges, which may be None, that takes in these packets."""
-    given = packets("x", x)
+    given = packets("x", x.cpu() if _hosts.torch_of(x) and x.is_cuda else x)
     if ranges is None:
         ranges = np.repeat([[math.inf], [-math.inf]], given.width, axis=1)
     result = np.array(ranges, np.float32, order="C")
@@ -173,18 +173,20 @@ class PacketRectifier:
         )
         self._ranges: NDArray[np.float32] | None = None
         self._scanner: tuple[Any, Any] = None, None
+        self._device_ranges: dict[int, Any] = {}
         self._only_repairs = not self._settings.smooths and fill == "zeros"
         if ranges is not None:
             self._adopt(np.array(ranges, np.float32, order="C"))
         self.reset()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_scanner": (None, None)}
+        return vars(self) | {"_scanner": (None, None), "_device_ranges": {}}
 
     def _adopt(self, ranges: NDArray[np.float32]) -> None:
         _tensor.check_shape("ranges", ranges.shape, (2, self._width or "hidden"))
         _field.check_filled("ranges", ranges.shape)
         self._ranges, self._width, self._scanner = ranges, ranges.shape[1], (None, None)
+        self._device_ranges = {}
 
     @property
     def ranges(self) -> NDArray[np.float32] | None:
@@ -197,7 +199,7 @@ class PacketRectifier:
 
     def reset(self) -> None:
         """Forgets the splat's last rows, as before new sequences, and starts the count of repairs again."""
-        self._history: NDArray[np.float32] | None = None
+        self._history: Any = None
         self.repairs = Repairs()
 
     def __call__(self, x: Array) -> Array:
@@ -215,10 +217,15 @@ class PacketRectifier:
         native.threads = threads
         return native
 
-    def _is_healthy(self, given: Packets, threads: int) -> bool:
-        damaged = c_size_t()
-        _scan(damaged, given, self._native(given.width, threads))
-        return not damaged.value
+    def _native_for(self, x: Any, given: Packets) -> _Rectifier:
+        native = self._native(given.width, _hosts.threads(x, None))
+        queue = given.owner.queue
+        if queue and self._ranges is not None:
+            if queue.device not in self._device_ranges:
+                self._device_ranges[queue.device] = _hosts.torch_of(x).tensor(self._ranges, device=x.device)
+            native.owner = ranges = self._device_ranges[queue.device]
+            native.ranges = ranges.data_ptr()
+        return native
 
     def _leaves_alone(self, address: int, kind: int, rows: int, width: int, threads: int) -> bool:
         """Whether a call would do nothing to these dense packets. It is quick, and may err to False."""
@@ -228,34 +235,44 @@ class PacketRectifier:
             self._scanner = (width, threads), native
         return self._only_repairs and _are_healthy(native, address, kind, rows, width)
 
-    def _history_for(self, given: Packets) -> int | None:
+    def _history_for(self, x: Any, given: Packets) -> _tensor.Tensor | None:
         shape = self._settings.history_shape(given.batch, given.width)
         if shape[1] == 0:
             return None
-        history = self._history = np.zeros(shape, np.float32) if self._history is None else self._history
+        if self._history is None:
+            self._history = _hosts.zeros(x if given.owner.queue else None, shape)
+        history = _tensor.borrow("the splat's history", self._history, cuda=True)
         if history.shape != shape:
             raise ValueError(
                 "x must keep its batch and hidden size while a splat goes on; reset() to start anew"
             )
-        return history.ctypes.data
+        return history
 
-    def _run(self, x: Any, given: Packets, wants_mask: bool) -> tuple[Any, NDArray[np.bool_] | None]:
+    def _run(self, x: Any, given: Packets, wants_mask: bool) -> tuple[Any, Any]:
         """The result, which is `x` itself if nothing changes. If not, where values were replaced."""
-        threads = _hosts.threads(x, None)
-        changes = self._settings.smooths or not self._is_healthy(given, threads)
+        native = self._native_for(x, given)
+        queues = {"x": given.owner.queue}
+        if self._vocabulary is not None:
+            vocabulary = packets("vocabulary", self._vocabulary, ("tokens", "hidden"))
+            native.vocabulary = ctypes.pointer(vocabulary)
+            queues["vocabulary"] = vocabulary.owner.queue
+        damaged = c_size_t()
+        if not self._settings.smooths:
+            _scan(queues, damaged, given, native)
+        changes = self._settings.smooths or damaged.value > 0
         if not changes and self._only_repairs:
             return x, None
-        native = self._native(given.width, threads)
-        mask = None
+
+        mask = repaired = None
         if changes:
             x = x.detach().clone() if _hosts.torch_of(x) else np.array(x, order="C")
             given = packets("x", x)
-            mask = np.empty(tuple(x.shape), np.bool_) if wants_mask else None
-            if self._vocabulary is not None:
-                native.vocabulary = ctypes.pointer(
-                    packets("vocabulary", self._vocabulary, ("tokens", "hidden"))
-                )
+        if changes and wants_mask:
+            mask = _hosts.empty(x, x.shape, "bool")
+            repaired = _tensor.borrow("the mask", mask, dtypes=["bool"], cuda=True).address
+        if history := self._history_for(x, given):
+            queues["the splat's history"] = history.queue
         counts = (c_uint64 * 3)(*self.repairs)
-        _apply(given, counts, None if mask is None else mask.ctypes.data, self._history_for(given), native)
+        _apply(queues, given, counts, repaired, history and history.address, native)
         self.repairs = Repairs(*counts)
         return x, mask

@@ -5,8 +5,8 @@ import functools
 from ctypes import POINTER, byref, c_bool, c_float, c_size_t, c_uint64
 from typing import Any, NamedTuple
 
-from longwave import _arguments, _native
-from longwave._view import View, view
+from longwave import _arguments, _cuda, _native
+from longwave._view import ARRAY, Arguments, view
 
 BLOCK = 128  # tokens between folds
 
@@ -37,9 +37,9 @@ class _Sizes(ctypes.Structure):
     _fields_ = (*((name, c_size_t) for name in Sizes._fields[:-1]), ("slides", c_bool))
 
 
-class _Call(ctypes.Structure):
+class _Call(Arguments):
     _fields_ = (
-        *((name, POINTER(View)) for name in Arrays._fields),
+        *((name, ARRAY) for name in Arrays._fields),
         ("sizes", _Sizes),
         ("layer", c_size_t),
         ("scale", c_float),
@@ -51,7 +51,7 @@ class _Call(ctypes.Structure):
 _plan = _native.checked("lw_python_wave_plan", POINTER(_Sizes), c_bool, c_size_t)
 _head_bytes = _native.checked("lw_python_wave_head_bytes", POINTER(c_size_t), POINTER(_Sizes))
 _count = _native.checked("lw_python_wave_count", POINTER(c_uint64), POINTER(_Sizes), c_uint64)
-_attend = _native.checked("lw_python_wave_attention", POINTER(_Call))
+_attend = _cuda.operator("wave_attention", POINTER(_Call))
 
 
 def check_sizes(window: Any, cells: Any, horizon: Any) -> tuple[int | None, int | None, int | None]:
@@ -105,8 +105,11 @@ def count(sizes: Sizes, tokens: int) -> tuple[int, int, int]:
 def attend(
     arrays: Arrays, sizes: Sizes, scale: float, cap: float | None, threads: int, layer: int = 0
 ) -> None:
-    """Fills `out` and `next_state`, which are the caller's own. `next_state` may be `state`."""
-    views = {name: view(name, array) for name, array in reversed(arrays._asdict().items())}  # inputs first
-    _attend(
-        byref(_Call(**views, sizes=_Sizes(*sizes), layer=layer, scale=scale, cap=cap or 0, threads=threads))
-    )
+    """Fills `out` and `next_state`, which are the caller's own. `next_state` may be `state`.
+
+    The frequencies are on the CPU, wherever the rest is.
+    """
+    given = {name: getattr(arrays, name) for name in ("q", "k", "v", "mask", "state", "out", "next_state")}
+    call = _Call(**given, sizes=_Sizes(*sizes), layer=layer, scale=scale, cap=cap or 0, threads=threads)
+    call.frequencies = ctypes.pointer(view("frequencies", arrays.frequencies, cuda=False))
+    _attend(call.queues, call)

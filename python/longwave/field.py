@@ -1,8 +1,10 @@
-"""The wave field, for NumPy arrays and PyTorch tensors of float32 on the CPU. JAX has longwave.jax.field.
+"""The wave field, for NumPy arrays and PyTorch tensors of float32. JAX has longwave.jax.field.
 
 A field is [..., points], on a periodic grid over [-π, π). Results are of the first argument's kind, and have
 no gradient. With `out`, and in the operators that work in place, no field is allocated. `threads` is by
 default PyTorch's number for its tensors, and otherwise one for each core.
+
+The arrays of a call may all be on one CUDA device. Those of other libraries than PyTorch then need `out`.
 """
 
 import ctypes
@@ -79,7 +81,10 @@ def splat(
         out = _hosts.zeros(positions, (channels, points)), _hosts.zeros(positions, (points,))
     field = _written("out[0]", out[0], (channels, "points"))
     weights = _written("out[1]", out[1], (field.points,))
-    _field.splat(field, weights.data, samples, _field.sigma(sigma), _hosts.threads(positions, threads))
+    queues = samples.queues | field.queues | weights.queues
+    _field.splat(
+        queues, field, weights.data, samples, _field.sigma(sigma), _hosts.threads(positions, threads)
+    )
     return out[0], out[1]
 
 
@@ -90,7 +95,7 @@ def project(
     given = _field.field("field", field)
     result: Array
     result, coefficients = _output(out, field, (*given.owner.shape[:-1], _field.size("modes", modes)))
-    _field.project(coefficients, given, _hosts.threads(field, threads))
+    _field.project(given.queues | coefficients.queues, coefficients, given, _hosts.threads(field, threads))
     return result
 
 
@@ -101,14 +106,15 @@ def reconstruct(
     given = _field.field("coefficients", coefficients)
     result: Array
     result, field = _output(out, coefficients, (*given.owner.shape[:-1], _field.size("points", points)))
-    _field.reconstruct(field, given, _hosts.threads(coefficients, threads))
+    _field.reconstruct(given.queues | field.queues, field, given, _hosts.threads(coefficients, threads))
     return result
 
 
 def viscous_step(field: Array, viscosity: float, dt: float, *, threads: int | None = None) -> Array:
     """Advances Burgers' equation by `dt`, in place, and returns the field."""
     flow = _field.flow(viscosity, dt)
-    _field.viscous_step(_written("field", field), *flow.values(), _hosts.threads(field, threads))
+    changed = _written("field", field)
+    _field.viscous_step(changed.queues, changed, *flow.values(), _hosts.threads(field, threads))
     return field
 
 
@@ -117,7 +123,7 @@ def vorticity(plane: Array, *, out: Array | None = None, threads: int | None = N
     given = _field.field("plane", plane, (2, "rows", "points"))
     result: Array
     result, swirl = _output(out, plane, given.owner.shape[1:])
-    _field.vorticity(swirl, given, _hosts.threads(plane, threads))
+    _field.vorticity(given.queues | swirl.queues, swirl, given, _hosts.threads(plane, threads))
     return result
 
 
@@ -134,7 +140,7 @@ def update(
     rule = _field.Rule(**_field.rule(decay, rate, taper))
     changed = _written("weights", weights)
     given = _field.field("delta", delta, changed.owner.shape)
-    _field.update(changed, given, rule, _hosts.threads(weights, threads))
+    _field.update(changed.queues | given.queues, changed, given, rule, _hosts.threads(weights, threads))
     return weights
 
 
@@ -162,13 +168,16 @@ def step(
         rule=_field.Rule(**_field.rule(decay, rate, taper)),
         threads=_hosts.threads(state.weights, threads),
     )
-    _field.step(weights, plane, swirl, _field.samples(positions, values, (2, weights.channels))[0], options)
+    samples, _ = _field.samples(positions, values, (2, weights.channels))
+    queues = weights.queues | plane.queues | swirl.queues | samples.queues
+    _field.step(queues, weights, plane, swirl, samples, options)
     return state
 
 
 def flatten_skew(field: Array, *, threads: int | None = None) -> Array:
     """Takes most of each channel's skewness out, in place, and returns the field."""
-    _field.flatten_skew(_written("field", field), _hosts.threads(field, threads))
+    changed = _written("field", field)
+    _field.flatten_skew(changed.queues, changed, _hosts.threads(field, threads))
     return field
 
 
@@ -183,13 +192,22 @@ def encode(
 ) -> Array:
     """Turns `ids` [..., tokens], each below `vocabulary`, into bumps: [..., points]."""
     codec = _field.codec(vocabulary, base)
-    given = _tensor.borrow("ids", ids, dtypes=("int32", "int64"), layout="any")
+    given = _tensor.borrow("ids", ids, dtypes=("int32", "int64"), layout="any", cuda=True)
     _field.check_filled("ids", given.shape)
-    tokens = _arguments.tokens("ids", np.asarray(ids).ravel(), codec["vocabulary"])
+    if given.queue:
+        dense = ids.contiguous() if _hosts.torch_of(ids) else ids  # type: ignore[attr-defined]
+    else:
+        dense = _arguments.tokens("ids", np.asarray(ids).ravel(), codec["vocabulary"])
+    tokens = _tensor.borrow("ids", dense, dtypes=("int32", "int64"), layout="dense", cuda=True)
     result: Array
     result, field = _output(out, ids, (*given.shape[:-1], _field.size("points", points)))
     _field.encode(
-        field, tokens.ctypes.data, _field.Codec(given.shape[-1], **codec), _hosts.threads(ids, threads)
+        {"ids": tokens.queue} | field.queues,
+        field,
+        tokens.address,
+        tokens.dtype == "int64",
+        _field.Codec(given.shape[-1], **codec),
+        _hosts.threads(ids, threads),
     )
     return result
 
@@ -208,7 +226,11 @@ def decode(
     given = _field.field("field", field)
     shape = (*given.owner.shape[:-1], codec.tokens)
     result: Array = _hosts.empty(field, shape, "int32") if out is None else out
-    ids = _tensor.borrow("out", result, dtypes=("int32",), shape=shape, layout="dense", writable=True)
+    ids = _tensor.borrow(
+        "out", result, dtypes=("int32",), shape=shape, layout="dense", writable=True, cuda=True
+    )
     _hosts.will_write(result)
-    _field.decode(ids.address, given, codec, _hosts.threads(field, threads))
+    _field.decode(
+        given.queues | {"out": ids.queue}, ids.address, given, codec, _hosts.threads(field, threads)
+    )
     return result

@@ -1,17 +1,17 @@
 /* What longwave/_operators.py calls. */
-#include "operators/operators.h"
+#include "gpu/operators/operators.h"
+#include "place.h"
 
-#define EXPORT(name, parameters, arguments)                                                                  \
-    LW_API lw_status lw_python_##name parameters;                                                            \
-    lw_status lw_python_##name parameters                                                                    \
-    {                                                                                                        \
-        return lw_##name arguments;                                                                          \
-    }
+#define FORWARD(name, type)                                                                                  \
+    LW_PYTHON_OPERATOR(name, lw_##name(call), lw_gpu_##name(gpu, call), const type *call)
+#define BACKWARD(name, type)                                                                                 \
+    LW_PYTHON_OPERATOR(name, lw_##name(gradients, call), lw_gpu_##name(gpu, gradients, call),                \
+                       const type##_gradients *gradients, const type *call)
 
-EXPORT(taylor_forward, (const lw_taylor *call), (call))
-EXPORT(taylor_backward, (const lw_taylor_gradients *gradients, const lw_taylor *call), (gradients, call))
-EXPORT(rectify_forward, (const lw_rectify *call), (call))
-EXPORT(rectify_backward, (const lw_rectify_gradients *gradients, const lw_rectify *call), (gradients, call))
-EXPORT(glu_forward, (const lw_glu *call), (call))
-EXPORT(glu_backward, (const lw_glu_gradients *gradients, const lw_glu *call), (gradients, call))
-EXPORT(torus_rope_apply, (const lw_torus_rope *call), (call))
+FORWARD(taylor_forward, lw_taylor)
+BACKWARD(taylor_backward, lw_taylor)
+FORWARD(rectify_forward, lw_rectify)
+BACKWARD(rectify_backward, lw_rectify)
+FORWARD(glu_forward, lw_glu)
+BACKWARD(glu_backward, lw_glu)
+FORWARD(torus_rope_apply, lw_torus_rope)

@@ -1,8 +1,18 @@
-/* What longwave/_rectifier.py calls before every block for every token. ctypes passes numbers much faster
- * than it builds a structure. */
-#include <longwave/rectifier.h>
+/* What longwave/_rectifier.py calls. */
+#include "gpu/field/rectifier.h"
+#include "place.h"
 
-/* For dense packets. False after any failure too. */
+LW_PYTHON_OPERATOR(rectifier_scan, lw_rectifier_scan(damaged_rows, packets, rectifier),
+                   lw_gpu_rectifier_scan(gpu, damaged_rows, packets, rectifier), size_t *damaged_rows,
+                   const lw_packets *packets, const lw_rectifier *rectifier)
+
+LW_PYTHON_OPERATOR(rectifier_apply, lw_rectifier_apply(packets, counts, repaired, history, rectifier),
+                   lw_gpu_rectifier_apply(gpu, packets, counts, repaired, history, rectifier),
+                   const lw_packets *packets, lw_repairs *counts, bool *repaired, float *history,
+                   const lw_rectifier *rectifier)
+
+/* For dense packets on the CPU. False after any failure too. It is called before every block for every token,
+ * and ctypes passes numbers much faster than it builds a structure. */
 LW_API bool lw_python_packets_are_healthy(const lw_rectifier *rectifier, void *data, lw_float_type type,
                                           size_t rows, size_t width);
 

@@ -1,12 +1,12 @@
 /* What longwave/_wave.py calls. */
 #include "operators/wave.h"
-#include "base/error.h"
+#include "gpu/attention/operator.h"
+#include "place.h"
 #include "stream/budget.h"
 
 LW_API lw_status lw_python_wave_plan(lw_wave_sizes *sizes, bool with_cells, size_t trained_length);
 LW_API lw_status lw_python_wave_head_bytes(size_t *out, const lw_wave_sizes *sizes);
 LW_API lw_status lw_python_wave_count(lw_wave_census *out, const lw_wave_sizes *sizes, uint64_t tokens);
-LW_API lw_status lw_python_wave_attention(const lw_wave_attention *call);
 
 /* Replaces a window, cells or horizon of 0 with the engine's default, and holds all three to its limits. The
  * budget needs to know no more of a model than this. */
@@ -40,7 +40,5 @@ lw_status lw_python_wave_count(lw_wave_census *out, const lw_wave_sizes *sizes, 
     return LW_OK;
 }
 
-lw_status lw_python_wave_attention(const lw_wave_attention *call)
-{
-    return lw_wave_attention_apply(call);
-}
+LW_PYTHON_OPERATOR(wave_attention, lw_wave_attention_apply(call), lw_gpu_wave_attention_apply(gpu, call),
+                   const lw_wave_attention *call)

@@ -1,4 +1,4 @@
-/* The little of XLA's foreign function interface that a handler for the CPU needs.
+/* The little of XLA's foreign function interface that a handler needs.
  *
  * XLA's own header comes only with jaxlib, and a handler built with it is refused by every older jaxlib. This
  * binary layout is the same in all the versions below, so one build serves them all, and needs no JAX.
@@ -16,7 +16,8 @@ enum {
     XLA_METADATA = 1,         /* a kind of extension */
     XLA_SCALAR = 3,           /* a kind of attribute */
     XLA_INVALID_ARGUMENT = 3, /* kinds of error */
-    XLA_RESOURCE_EXHAUSTED = 8
+    XLA_RESOURCE_EXHAUSTED = 8,
+    XLA_INTERNAL = 13
 };
 
 typedef enum xla_type {
@@ -62,11 +63,29 @@ typedef struct xla_failure {
     int code;
 } xla_failure;
 
+/* Questions about a call on a GPU. */
+typedef struct xla_stream_query {
+    xla_head head;
+    void *context;
+    void *stream;
+} xla_stream_query;
+
+typedef struct xla_device_query {
+    xla_head head;
+    void *context;
+    int32_t ordinal;
+} xla_device_query;
+
+/* Its functions return NULL, or an error. */
 typedef struct xla_runtime {
     xla_head head;
     xla_version version;
     const void *internal;
     void *(*make_error)(xla_failure *failure);
+    void (*unused[3])(void);
+    void *(*get_stream)(xla_stream_query *query);
+    void (*also_unused[12])(void);
+    void *(*get_device)(xla_device_query *query);
 } xla_runtime;
 
 /* Dense, with the last axis contiguous. */

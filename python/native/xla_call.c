@@ -12,6 +12,7 @@ enum {
 
 struct lw_xla_call {
     const xla_frame *frame;
+    lw_gpu *gpu;
     size_t count;
     lw_view views[MAX_ARRAYS]; /* the inputs, then the outputs */
     size_t steps[MAX_ARRAYS];  /* bytes from one turn of the loop to the next */
@@ -39,6 +40,11 @@ double lw_xla_setting(const lw_xla_call *call, const char *name)
         }
     }
     return NAN;
+}
+
+lw_gpu *lw_xla_gpu(const lw_xla_call *call)
+{
+    return call->gpu;
 }
 
 /* The setting under an array's name is its place. */
@@ -78,9 +84,9 @@ static lw_status add_view(size_t *turns, lw_xla_call *call, const xla_buffer *bu
     return LW_OK;
 }
 
-static lw_status run_loop(const xla_frame *frame, lw_status (*run)(const lw_xla_call *call))
+static lw_status run_loop(const xla_frame *frame, lw_gpu *gpu, lw_status (*run)(const lw_xla_call *call))
 {
-    lw_xla_call call = {.frame = frame};
+    lw_xla_call call = {.frame = frame, .gpu = gpu};
     size_t loops = (size_t)lw_xla_setting(&call, "loops");
     size_t turns = 0;
     for (int64_t i = 0; i < frame->inputs.count; i++) {
@@ -111,19 +117,32 @@ static void describe(xla_metadata *metadata, const xla_runtime *runtime)
     metadata->traits = 0;
 }
 
-void *lw_xla_serve(const xla_frame *frame, lw_status (*run)(const lw_xla_call *call))
+void *lw_xla_serve(const xla_frame *frame, bool on_cuda, lw_status (*run)(const lw_xla_call *call))
 {
     const xla_query *query = frame->head.extension;
     if (query && query->kind == XLA_METADATA) {
         describe(query->metadata, frame->runtime);
         return NULL;
     }
-    lw_status status = run_loop(frame, run);
+    lw_gpu *gpu = NULL;
+    lw_status status = LW_OK;
+    if (on_cuda) {
+        xla_stream_query stream = {{sizeof stream, NULL}, frame->context, NULL};
+        xla_device_query device = {{sizeof device, NULL}, frame->context, 0};
+        void *error = frame->runtime->get_stream(&stream);
+        error = error ? error : frame->runtime->get_device(&device);
+        if (error) {
+            return error;
+        }
+        status = lw_gpu_borrow(&gpu, device.ordinal, stream.stream);
+    }
+    status = status == LW_OK ? run_loop(frame, gpu, run) : status;
+    lw_gpu_close(gpu);
     if (status == LW_OK) {
         return NULL;
     }
-    xla_failure failure = {{sizeof failure, NULL},
-                           lw_last_error(),
-                           status == LW_ERROR_MEMORY ? XLA_RESOURCE_EXHAUSTED : XLA_INVALID_ARGUMENT};
+    int code = status == LW_ERROR_DEVICE ? XLA_INTERNAL : XLA_INVALID_ARGUMENT;
+    xla_failure failure = {
+        {sizeof failure, NULL}, lw_last_error(), status == LW_ERROR_MEMORY ? XLA_RESOURCE_EXHAUSTED : code};
     return frame->runtime->make_error(&failure);
 }

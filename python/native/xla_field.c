@@ -1,10 +1,23 @@
 /* The wave field as handlers for XLA, whose arrays are dense. An output that replaces an input starts as
  * that. */
-#include <longwave/rectifier.h>
-
 #include "base/error.h"
 #include "base/numbers.h"
+#include "gpu/field/field.h"
+#include "gpu/field/rectifier.h"
 #include "xla_call.h"
+
+/* As LW_XLA_RUN(), for the operators whose last argument on the CPU is `threads`. */
+#define RUN(call, name, ...)                                                                                 \
+    (lw_xla_gpu(call) ? lw_gpu_field_##name(lw_xla_gpu(call), __VA_ARGS__) : lw_field_##name(__VA_ARGS__, 0))
+
+static void clear(const lw_xla_call *call, float *values, size_t count)
+{
+    if (lw_xla_gpu(call)) {
+        lw_gpu_clear(lw_xla_gpu(call), values, count * sizeof *values);
+    } else {
+        memset(values, 0, count * sizeof *values);
+    }
+}
 
 static float number(const lw_xla_call *call, const char *name)
 {
@@ -53,9 +66,9 @@ static lw_status field_splat(const lw_xla_call *call)
         lw_field out = part(call, "out", 2, i);
         float *weights = part(call, "weights", 1, i).data;
         lw_samples samples = samples_of(call, 2, i);
-        memset(out.data, 0, out.channels * out.points * sizeof(float));
-        memset(weights, 0, out.points * sizeof(float));
-        LW_TRY(lw_field_splat(&out, weights, &samples, number(call, "sigma"), 0));
+        clear(call, out.data, out.channels * out.points);
+        clear(call, weights, out.points);
+        LW_TRY(RUN(call, splat, &out, weights, &samples, number(call, "sigma")));
     }
     return LW_OK;
 }
@@ -64,20 +77,20 @@ static lw_status field_project(const lw_xla_call *call)
 {
     lw_field out = whole(call, "out");
     lw_field given = whole(call, "given");
-    return lw_field_project(&out, &given, 0);
+    return RUN(call, project, &out, &given);
 }
 
 static lw_status field_reconstruct(const lw_xla_call *call)
 {
     lw_field out = whole(call, "out");
     lw_field given = whole(call, "given");
-    return lw_field_reconstruct(&out, &given, 0);
+    return RUN(call, reconstruct, &out, &given);
 }
 
 static lw_status field_viscous_step(const lw_xla_call *call)
 {
     lw_field out = whole(call, "out");
-    return lw_field_viscous_step(&out, number(call, "viscosity"), number(call, "dt"), 0);
+    return RUN(call, viscous_step, &out, number(call, "viscosity"), number(call, "dt"));
 }
 
 static lw_status field_vorticity(const lw_xla_call *call)
@@ -85,7 +98,7 @@ static lw_status field_vorticity(const lw_xla_call *call)
     for (size_t i = 0; i < lw_view_count(lw_xla_array(call, "plane"), 3); i++) {
         lw_field out = part(call, "out", 2, i);
         lw_field plane = part(call, "plane", 3, i);
-        LW_TRY(lw_field_vorticity(&out, &plane, 0));
+        LW_TRY(RUN(call, vorticity, &out, &plane));
     }
     return LW_OK;
 }
@@ -95,7 +108,7 @@ static lw_status field_update(const lw_xla_call *call)
     lw_field out = whole(call, "out");
     lw_field delta = whole(call, "delta");
     lw_field_rule rule = rule_of(call);
-    return lw_field_update(&out, &delta, &rule, 0);
+    return RUN(call, update, &out, &delta, &rule);
 }
 
 static lw_status field_step(const lw_xla_call *call)
@@ -107,7 +120,7 @@ static lw_status field_step(const lw_xla_call *call)
         lw_field plane = part(call, "plane", 3, i);
         lw_field swirl = part(call, "swirl", 2, i);
         lw_samples samples = samples_of(call, 3, i);
-        LW_TRY(lw_field_step(&weights, &plane, &swirl, &samples, &options));
+        LW_TRY(LW_XLA_RUN(call, field_step, &weights, &plane, &swirl, &samples, &options));
     }
     return LW_OK;
 }
@@ -115,7 +128,7 @@ static lw_status field_step(const lw_xla_call *call)
 static lw_status field_flatten_skew(const lw_xla_call *call)
 {
     lw_field out = whole(call, "out");
-    return lw_field_flatten_skew(&out, 0);
+    return RUN(call, flatten_skew, &out);
 }
 
 static lw_status field_encode(const lw_xla_call *call)
@@ -123,7 +136,9 @@ static lw_status field_encode(const lw_xla_call *call)
     const lw_view *ids = lw_xla_array(call, "given");
     lw_field out = whole(call, "out");
     lw_field_codec codec = codec_of(call, ids);
-    return lw_field_encode(&out, ids->data, &codec, 0);
+    lw_gpu *gpu = lw_xla_gpu(call);
+    return gpu ? lw_gpu_field_encode(gpu, &out, ids->data, false, &codec)
+               : lw_field_encode(&out, ids->data, &codec, 0);
 }
 
 static lw_status field_decode(const lw_xla_call *call)
@@ -131,7 +146,7 @@ static lw_status field_decode(const lw_xla_call *call)
     const lw_view *ids = lw_xla_array(call, "out");
     lw_field given = whole(call, "given");
     lw_field_codec codec = codec_of(call, ids);
-    return lw_field_decode(ids->data, &given, &codec, 0);
+    return RUN(call, decode, ids->data, &given, &codec);
 }
 
 /* One sequence. */
@@ -169,12 +184,17 @@ static lw_status packet_rectifier(const lw_xla_call *call)
     for (size_t i = 0; i < lw_view_count(out, 2); i++) {
         lw_packets packets = packets_of(out, i);
         lw_repairs repairs = {0};
-        LW_TRY(lw_rectifier_apply(&packets, &repairs, data_of(call, "mask", 2, i),
-                                  data_of(call, "next_history", 2, i), &rectifier));
+        LW_TRY(LW_XLA_RUN(call, rectifier_apply, &packets, &repairs, data_of(call, "mask", 2, i),
+                          data_of(call, "next_history", 2, i), &rectifier));
         const int32_t counts[] = {(int32_t)repairs.rows, (int32_t)repairs.values, (int32_t)repairs.matched};
-        memcpy(lw_view_row(lw_xla_array(call, "counts"), i).data, counts, sizeof counts);
+        void *to = lw_view_row(lw_xla_array(call, "counts"), i).data;
+        if (lw_xla_gpu(call)) {
+            lw_gpu_write(lw_xla_gpu(call), to, counts, sizeof counts);
+        } else {
+            memcpy(to, counts, sizeof counts);
+        }
     }
-    return LW_OK;
+    return lw_xla_gpu(call) ? lw_gpu_flush(lw_xla_gpu(call)) : LW_OK;
 }
 
 LW_XLA_HANDLER(field_splat)

@@ -1,6 +1,8 @@
 /* The operators as handlers for XLA. The gradient of an array has its name with "d_" in front. */
-#include "operators/operators.h"
-#include "operators/wave.h"
+#include "base/error.h"
+#include "base/numbers.h"
+#include "gpu/attention/operator.h"
+#include "gpu/operators/operators.h"
 #include "xla_call.h"
 
 static lw_taylor taylor_of(const lw_xla_call *call)
@@ -19,7 +21,7 @@ static lw_taylor taylor_of(const lw_xla_call *call)
 static lw_status taylor_forward(const lw_xla_call *call)
 {
     lw_taylor taylor = taylor_of(call);
-    return lw_taylor_forward(&taylor);
+    return LW_XLA_RUN(call, taylor_forward, &taylor);
 }
 
 static lw_status taylor_backward(const lw_xla_call *call)
@@ -31,7 +33,7 @@ static lw_status taylor_backward(const lw_xla_call *call)
                                      .state = lw_xla_array(call, "d_state"),
                                      .out = lw_xla_array(call, "d_out"),
                                      .next_state = lw_xla_array(call, "d_next_state")};
-    return lw_taylor_backward(&gradients, &taylor);
+    return LW_XLA_RUN(call, taylor_backward, &gradients, &taylor);
 }
 
 static lw_rectify rectify_of(const lw_xla_call *call)
@@ -47,7 +49,7 @@ static lw_rectify rectify_of(const lw_xla_call *call)
 static lw_status rectify_forward(const lw_xla_call *call)
 {
     lw_rectify rectify = rectify_of(call);
-    return lw_rectify_forward(&rectify);
+    return LW_XLA_RUN(call, rectify_forward, &rectify);
 }
 
 static lw_status rectify_backward(const lw_xla_call *call)
@@ -56,7 +58,7 @@ static lw_status rectify_backward(const lw_xla_call *call)
     lw_rectify_gradients gradients = {.x = lw_xla_array(call, "d_x"),
                                       .gain = lw_xla_array(call, "d_gain"),
                                       .out = lw_xla_array(call, "d_out")};
-    return lw_rectify_backward(&gradients, &rectify);
+    return LW_XLA_RUN(call, rectify_backward, &gradients, &rectify);
 }
 
 static lw_glu glu_of(const lw_xla_call *call)
@@ -70,7 +72,7 @@ static lw_glu glu_of(const lw_xla_call *call)
 static lw_status glu_forward(const lw_xla_call *call)
 {
     lw_glu glu = glu_of(call);
-    return lw_glu_forward(&glu);
+    return LW_XLA_RUN(call, glu_forward, &glu);
 }
 
 static lw_status glu_backward(const lw_xla_call *call)
@@ -79,7 +81,7 @@ static lw_status glu_backward(const lw_xla_call *call)
     lw_glu_gradients gradients = {.gate = lw_xla_array(call, "d_gate"),
                                   .up = lw_xla_array(call, "d_up"),
                                   .out = lw_xla_array(call, "d_out")};
-    return lw_glu_backward(&gradients, &glu);
+    return LW_XLA_RUN(call, glu_backward, &gradients, &glu);
 }
 
 /* JAX has no doubles by default, so they come as rows of bytes. */
@@ -96,12 +98,13 @@ static lw_view frequencies_of(const lw_xla_call *call)
 static lw_status turn(const lw_xla_call *call, const char *out, const char *x, bool inverse)
 {
     lw_view frequencies = frequencies_of(call);
-    return lw_torus_rope_apply(&(lw_torus_rope){.out = lw_xla_array(call, out),
-                                                .x = lw_xla_array(call, x),
-                                                .positions = lw_xla_array(call, "positions"),
-                                                .frequencies = &frequencies,
-                                                .scale = (float)lw_xla_setting(call, "scale"),
-                                                .inverse = inverse});
+    lw_torus_rope rope = {.out = lw_xla_array(call, out),
+                          .x = lw_xla_array(call, x),
+                          .positions = lw_xla_array(call, "positions"),
+                          .frequencies = &frequencies,
+                          .scale = (float)lw_xla_setting(call, "scale"),
+                          .inverse = inverse};
+    return LW_XLA_RUN(call, torus_rope_apply, &rope);
 }
 
 static lw_status rope_forward(const lw_xla_call *call)
@@ -118,23 +121,30 @@ static lw_status wave(const lw_xla_call *call)
 {
     const lw_view *q = lw_xla_array(call, "q");
     lw_view frequencies = frequencies_of(call);
+    double on_host[LW_MAX_PAIRS]; /* where wave attention wants them, even on a GPU */
+    if (lw_xla_gpu(call)) {
+        size_t bytes = lw_min(frequencies.shape[0], LW_MAX_PAIRS) * (size_t)lw_item_bytes(frequencies.item);
+        LW_TRY(lw_gpu_read(lw_xla_gpu(call), on_host, frequencies.data, bytes));
+        frequencies.data = on_host;
+    }
     lw_wave_sizes sizes = {.head_size = lw_view_size(q, 1),
                            .layers = 1,
                            .window = (size_t)lw_xla_setting(call, "window"),
                            .cells = (size_t)lw_xla_setting(call, "cells"),
                            .horizon = (size_t)lw_xla_setting(call, "horizon"),
                            .slides = lw_xla_setting(call, "slides") != 0};
-    return lw_wave_attention_apply(&(lw_wave_attention){.out = lw_xla_array(call, "out"),
-                                                        .next_state = lw_xla_array(call, "next_state"),
-                                                        .q = q,
-                                                        .k = lw_xla_array(call, "k"),
-                                                        .v = lw_xla_array(call, "v"),
-                                                        .mask = lw_xla_array(call, "mask"),
-                                                        .state = lw_xla_array(call, "state"),
-                                                        .frequencies = &frequencies,
-                                                        .sizes = sizes,
-                                                        .scale = (float)lw_xla_setting(call, "scale"),
-                                                        .cap = (float)lw_xla_setting(call, "cap")});
+    lw_wave_attention attention = {.out = lw_xla_array(call, "out"),
+                                   .next_state = lw_xla_array(call, "next_state"),
+                                   .q = q,
+                                   .k = lw_xla_array(call, "k"),
+                                   .v = lw_xla_array(call, "v"),
+                                   .mask = lw_xla_array(call, "mask"),
+                                   .state = lw_xla_array(call, "state"),
+                                   .frequencies = &frequencies,
+                                   .sizes = sizes,
+                                   .scale = (float)lw_xla_setting(call, "scale"),
+                                   .cap = (float)lw_xla_setting(call, "cap")};
+    return LW_XLA_RUN(call, wave_attention_apply, &attention);
 }
 
 LW_XLA_HANDLER(taylor_forward)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import longwave
@@ -11,8 +12,10 @@ import pytest
 import tiny_model
 from huggingface_hub import snapshot_download
 
-# Read when JAX starts. Sharding needs several devices.
-os.environ["JAX_PLATFORMS"] = "cpu"
+# Read when JAX starts. The first platform is the default, and sharding needs several devices.
+_HAS_CUDA = Path("/dev/nvidiactl").exists() and find_spec("jax_plugins")
+os.environ["JAX_PLATFORMS"] = "cpu,cuda" if _HAS_CUDA else "cpu"
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
 
 

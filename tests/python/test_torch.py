@@ -193,10 +193,10 @@ def test_threads_change_no_bit():
 
 def test_a_view_is_the_tensors_own_memory_and_keeps_it():
     x = torch.arange(2.0**20).reshape(1024, 1024).T[1:]
-    address, pointer = x.data_ptr(), view("x", x)
+    address, made = x.data_ptr(), view("x", x)
     del x
     gc.collect()
-    assert (pointer[0].data, pointer[0].strides[:2]) == (address, [1, 1024])
+    assert (made.data, made.strides[:2]) == (address, [1, 1024])
     assert ctypes.c_float.from_address(address + 4 * 1024).value == 1025
 
 

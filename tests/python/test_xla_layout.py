@@ -12,7 +12,10 @@ STRUCTS = {
     ("xla_metadata", "Metadata"): "version=api_version traits=traits",
     ("xla_query", "Metadata_Extension"): "kind=extension_base.type metadata=metadata",
     ("xla_failure", "Error_Create_Args"): "head.size=struct_size message=message code=errc",
-    ("xla_runtime", "Api"): "version=api_version make_error=XLA_FFI_Error_Create",
+    ("xla_runtime", "Api"): "version=api_version make_error=XLA_FFI_Error_Create "
+    "get_stream=XLA_FFI_Stream_Get get_device=XLA_FFI_DeviceOrdinal_Get",
+    ("xla_stream_query", "Stream_Get_Args"): "context=ctx stream=stream",
+    ("xla_device_query", "DeviceOrdinal_Get_Args"): "context=ctx ordinal=device_ordinal",
     ("xla_buffer", "Buffer"): "type=dtype data=data rank=rank shape=dims",
     ("xla_buffers", "Args"): "count=size items=args",
     ("xla_buffers", "Rets"): "count=size items=rets",
@@ -22,13 +25,13 @@ STRUCTS = {
     (
         "xla_frame",
         "CallFrame",
-    ): "head.extension=extension_start runtime=api inputs=args outputs=rets attributes=attrs",
+    ): "head.extension=extension_start runtime=api context=ctx inputs=args outputs=rets attributes=attrs",
 }
 CONSTANTS = {
     "MAJOR": "API_MAJOR",
     "METADATA": "Extension_Metadata",
     "SCALAR": "AttrType_SCALAR",
-    **{name: f"Error_Code_{name}" for name in ["INVALID_ARGUMENT", "RESOURCE_EXHAUSTED"]},
+    **{name: f"Error_Code_{name}" for name in ["INVALID_ARGUMENT", "RESOURCE_EXHAUSTED", "INTERNAL"]},
     **{name: f"DataType_{name}" for name in ["PRED", "S32", "S64", "U8", "F16", "F32", "F64", "BF16"]},
 }
 

@@ -25,7 +25,7 @@ class State(CacheLayerMixin):  # type: ignore[no-untyped-call]
 
     def reset(self) -> None:
         self.tensors: dict[int, torch.Tensor] = {}  # the method's, each with the batch first
-        self.taken = torch.zeros(0, dtype=torch.long)  # tokens in each row, without padding
+        self.taken = torch.zeros(0, dtype=torch.long)  # tokens in each row, without padding; on the CPU
         self.length = 0  # with padding
         self.spoiled = False
         self.is_initialized = False
@@ -53,7 +53,7 @@ class State(CacheLayerMixin):  # type: ignore[no-untyped-call]
 
     def batch_select_indices(self, indices: torch.Tensor) -> None:
         if self.is_initialized:
-            self.taken = self.taken[indices]
+            self.taken = self.taken[torch.as_tensor(indices, device="cpu")]
             self.tensors = {key: tensor[indices] for key, tensor in self.tensors.items()}
 
     def reorder_cache(self, beam_idx: torch.Tensor) -> None:

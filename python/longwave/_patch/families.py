@@ -45,9 +45,10 @@ def find_decoder(model: torch.nn.Module) -> Any:
 
     decoder = decoders[0]
     config = decoder.config
-    for parameter in decoder.parameters():
-        if parameter.device.type != "cpu":
-            raise ValueError(f"model must be on the CPU, not on {parameter.device}")
+    devices = {parameter.device for parameter in decoder.parameters()}
+    if len(devices) > 1 or any(device.type not in ("cpu", "cuda") for device in devices):
+        found = " and ".join(sorted(map(str, devices)))
+        raise ValueError(f"model must be on the CPU or on one CUDA device, not on {found}")
     if getattr(config, "use_bidirectional_attention", False) or not getattr(config, "is_causal", True):
         raise UnsupportedError(f"{name} has bidirectional attention, which is not supported")
     for index in range(config.num_hidden_layers):

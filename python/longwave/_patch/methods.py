@@ -37,7 +37,7 @@ class _Kind:
 
     layers: tuple[int, ...]
     sizes: _wave.Sizes
-    frequencies: torch.Tensor = field(compare=False)
+    frequencies: torch.Tensor = field(compare=False)  # on the CPU, wherever the model is
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Wave:
                 sizes = _wave.plan(head_size, sliding, sliding=True, layers=len(layers))
             else:
                 sizes = _wave.plan(head_size, window, cells, horizon, layers=len(layers), trained=trained)
-            kinds.append(_Kind(tuple(layers), sizes, families.rope_of(decoder.rotary_emb, rope)[0]))
+            kinds.append(_Kind(tuple(layers), sizes, families.rope_of(decoder.rotary_emb, rope)[0].cpu()))
         kinds.sort(key=lambda kind: kind.sizes.slides)
         return cls(tuple(kinds), decoder.config.num_key_value_heads)
 

@@ -1,7 +1,7 @@
 """Takes the place of a decoder's forward, and sends the input through that a block at a time.
 
 Each row of a batch advances through its own real tokens, so padding takes no room in the state and does not
-move the row's folds.
+move the row's folds. That bookkeeping is on the CPU, wherever the model is.
 """
 
 import dataclasses
@@ -101,7 +101,8 @@ class Reader:
                 mask = offsets < counts[:, None]
                 columns = order.gather(1, (done[:, None] + offsets).clamp(max=length - 1))
                 done = done + counts
-                block = Block(self.method, state.tensors, mask, lasting or bool((done < total).any()))
+                carries = lasting or bool((done < total).any())
+                block = Block(self.method, state.tensors, mask.to(tokens.device), carries)
                 pieces = self._run(
                     block, state.taken[:, None] + offsets, {name: tokens[rows, columns], **options}
                 )
@@ -117,6 +118,7 @@ class Reader:
         return results
 
     def _run(self, block: Block, positions: torch.Tensor, options: dict[str, Any]) -> list[Any]:
+        positions = positions.to(block.mask.device)
         outputs = self.forward(
             **options,
             # At position 0 the model's RoPE turns nothing, and still applies YaRN's factor.
@@ -160,16 +162,17 @@ def _real_tokens(mask: Any, tokens: torch.Tensor, state: State) -> torch.Tensor:
         raise ValueError(
             f"attention_mask must have shape {(batch, state.length + length)}, not {tuple(mask.shape)}"
         )
-    if mask.shape[1] > length and not torch.equal(mask[:, :-length].count_nonzero(dim=1), state.taken):
+    real: torch.Tensor = mask.cpu() != 0
+    if mask.shape[1] > length and not torch.equal(real[:, :-length].sum(dim=1), state.taken):
         raise ValueError("attention_mask cannot hide or show tokens after they have been read")
-    return mask[:, -length:] != 0
+    return real[:, -length:]
 
 
 def _check_positions(positions: torch.Tensor | None, real: torch.Tensor) -> None:
     """Positions come from the state. Given ones may differ by a constant, which RoPE does not see."""
     if positions is None:
         return
-    for shifts, chosen in zip(positions - real.cumsum(dim=1), real, strict=True):
+    for shifts, chosen in zip(positions.cpu() - real.cumsum(dim=1), real, strict=True):
         if len(shifts[chosen].unique()) > 1:
             raise UnsupportedError(
                 "position_ids must rise by one with each real token, so there can be no packed sequences"

@@ -50,7 +50,7 @@ def exact_angles(
 ) -> tuple[Tensor, Tensor]:
     """The cosines and sines are what (1, 0) turns into."""
     frequencies, factor = families.rope_of(rotary, layer_type)
-    unit = torch.tensor([1.0, 0.0], dtype=torch.float32).repeat_interleave(len(frequencies))
+    unit = torch.tensor([1.0, 0.0], dtype=torch.float32, device=x.device).repeat_interleave(len(frequencies))
     units = unit.expand(position_ids.shape[0], 1, position_ids.shape[1], -1)
     cos, sin = torus_rope(units, position_ids, frequencies, scale=factor)[:, 0].to(x.dtype).chunk(2, dim=-1)
     return cos.tile(2), sin.tile(2)

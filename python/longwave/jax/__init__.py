@@ -1,4 +1,7 @@
-"""Longwave's operators for JAX, on the CPU. They work under jit, vmap and grad, and on sharded arrays."""
+"""Longwave's operators for JAX, on the CPU and on CUDA.
+
+They work under jit, vmap and grad, and on sharded arrays.
+"""
 
 from longwave import _extras
 

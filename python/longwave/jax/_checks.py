@@ -33,8 +33,8 @@ def array(
         _tensor.check_shape(name, value.shape, like)
     if isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer):
         for device in value.devices():
-            if device.platform != "cpu":
-                raise ValueError(f"{name} must be on the CPU, not on {device}")
+            if device.platform != "cpu" and "cuda" not in device.client.platform_version.lower():
+                raise ValueError(f"{name} must be on the CPU or a CUDA device, not on {device}")
     return jnp.asarray(value)
 
 

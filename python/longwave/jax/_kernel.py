@@ -28,7 +28,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Kernel:
-    """The handler lw_xla_<name> of python/native/.
+    """The handlers lw_xla_<name>_<platform> of python/native/.
 
     `inner` counts each input's last axes, which the operator needs whole. Its other, leading axes are
     independent: they are those of the first input, or the first few of them. A result with fewer is a sum.
@@ -117,6 +117,7 @@ class Kernel:
 @functools.cache
 def _register(name: str) -> str:
     target = f"longwave_{name}"
-    handler = _native.function(f"lw_xla_{name}", ctypes.c_void_p, ctypes.c_void_p)
-    jax.ffi.register_ffi_target(target, jax.ffi.pycapsule(handler), platform="cpu")
+    for platform in ("cpu", "CUDA"):
+        handler = _native.function(f"lw_xla_{name}_{platform.lower()}", ctypes.c_void_p, ctypes.c_void_p)
+        jax.ffi.register_ffi_target(target, jax.ffi.pycapsule(handler), platform=platform)
     return target

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from longwave import _field, _rectifier
@@ -97,6 +98,8 @@ class PacketRectifier:
 
     def calibrated(self, x: ArrayLike) -> "PacketRectifier":
         """A rectifier that takes these packets to be healthy too. Call it outside jit."""
+        if isinstance(x, jax.Array) and any(device.platform != "cpu" for device in x.devices()):
+            x = np.asarray(self._checked(x), np.float32)
         made = copy.copy(self)
         made._arrays = self._arrays | {"ranges": jnp.asarray(_rectifier.widened(self.ranges, x))}
         return made

@@ -1,4 +1,4 @@
-"""Longwave's operators for PyTorch, on the CPU. They work under autograd and torch.compile.
+"""Longwave's operators for PyTorch, on the CPU and on CUDA. They work under autograd and torch.compile.
 
 Tensors may have any strides, and are float32, float16 or bfloat16, in any mix. The arithmetic is in float32,
 and a result has the type of the first argument, under autocast too.

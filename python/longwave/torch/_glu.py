@@ -13,11 +13,12 @@ def glu(gate: Tensor, up: Tensor, *, activation: Literal["silu", "gelu"] = "silu
     """activation(gate) * up, for tensors of one shape. "gelu" is the tanh form."""
     _checks.tensor("gate", gate)
     _checks.tensor("up", up)
+    _checks.together(gate=gate, up=up)
     out: Tensor = _forward(gate, up, _arguments.choice("activation", activation, _operators.ACTIVATIONS))
     return out
 
 
-@torch.library.custom_op("longwave::glu", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::glu", mutates_args=(), device_types=_checks.DEVICES)
 def _forward(gate: Tensor, up: Tensor, activation: int) -> Tensor:
     out = gate.new_empty(gate.shape)
     threads = torch.get_num_threads()
@@ -25,7 +26,7 @@ def _forward(gate: Tensor, up: Tensor, activation: int) -> Tensor:
     return out
 
 
-@torch.library.custom_op("longwave::glu_backward", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::glu_backward", mutates_args=(), device_types=_checks.DEVICES)
 def _backward(gate: Tensor, up: Tensor, d_out: Tensor, activation: int) -> tuple[Tensor, Tensor]:
     d_gate, d_up = gate.new_empty(gate.shape), up.new_empty(up.shape)
     _operators.glu_backward(

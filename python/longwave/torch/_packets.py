@@ -84,4 +84,4 @@ class PacketRectifier(torch.nn.Module):
         result, mask = self._core._run(rows, _rectifier.packets("x", rows), wants_mask=learns)
         if result is rows:
             return x
-        return result if mask is None else _Replaced.apply(x, result, torch.from_numpy(mask))
+        return result if mask is None else _Replaced.apply(x, result, mask)

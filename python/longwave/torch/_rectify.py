@@ -19,6 +19,7 @@ def rectify(
     """
     _checks.tensor("x", x)
     _checks.tensor("gain", gain)
+    _checks.together(x=x, gain=gain)
     clip = None if clip is None else _checks.number("clip", clip)
     out: Tensor = _forward(x, gain, _checks.number("eps", eps), _checks.number("offset", offset), clip)
     return out
@@ -31,14 +32,14 @@ def _call(eps: float, offset: float, clip: float | None, **tensors: Tensor) -> _
     )
 
 
-@torch.library.custom_op("longwave::rectify", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::rectify", mutates_args=(), device_types=_checks.DEVICES)
 def _forward(x: Tensor, gain: Tensor, eps: float, offset: float, clip: float | None) -> Tensor:
     out = x.new_empty(x.shape)
     _operators.rectify_forward(_call(eps, offset, clip, x=x, gain=gain, out=out))
     return out
 
 
-@torch.library.custom_op("longwave::rectify_backward", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::rectify_backward", mutates_args=(), device_types=_checks.DEVICES)
 def _backward(
     x: Tensor, gain: Tensor, d_out: Tensor, eps: float, offset: float, clip: float | None
 ) -> tuple[Tensor, Tensor]:

@@ -57,6 +57,7 @@ def taylor_attention(
         _checks.tensor("mask", mask, [torch.bool])
     if state is not None:
         _checks.tensor("state", state, [torch.float32])
+    _checks.together(q=q, k=k, v=v, mask=mask, state=state)
     scale = None if scale is None else _checks.number("scale", scale)
     out: Tensor
     out, _, next_state = _forward(q, k, v, mask, state, scale, bool(return_state))
@@ -79,7 +80,7 @@ def _new_outputs(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, T
     return out, q.new_empty(q.shape[:-1], dtype=torch.float32), _new_state(k, v, return_state)
 
 
-@torch.library.custom_op("longwave::taylor_attention", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::taylor_attention", mutates_args=(), device_types=_checks.DEVICES)
 def _forward(
     q: Tensor,
     k: Tensor,
@@ -104,7 +105,7 @@ def _new_gradients(
     return d_q, d_k, d_v, _new_state(k, v, state is not None)
 
 
-@torch.library.custom_op("longwave::taylor_attention_backward", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::taylor_attention_backward", mutates_args=(), device_types=_checks.DEVICES)
 def _backward(
     q: Tensor,
     k: Tensor,

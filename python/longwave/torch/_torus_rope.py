@@ -18,13 +18,14 @@ def torus_rope(x: Tensor, positions: Tensor, frequencies: Tensor, *, scale: floa
     _checks.tensor("x", x)
     _checks.tensor("positions", positions, [torch.int32, torch.int64])
     _checks.tensor("frequencies", frequencies, [*_checks.FLOATS, torch.float64])
+    _checks.together(x=x, positions=positions, frequencies=frequencies)
     if frequencies.requires_grad and torch.is_grad_enabled():
         raise ValueError("frequencies get no gradient, so they must not require one")
     out: Tensor = _turn(x, positions, frequencies, _checks.number("scale", scale), False)
     return out
 
 
-@torch.library.custom_op("longwave::torus_rope", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::torus_rope", mutates_args=(), device_types=_checks.DEVICES)
 def _turn(x: Tensor, positions: Tensor, frequencies: Tensor, scale: float, inverse: bool) -> Tensor:
     out = x.new_empty(x.shape)
     tensors = {"x": x, "positions": positions, "frequencies": frequencies, "out": out}

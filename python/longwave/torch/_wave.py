@@ -28,9 +28,9 @@ def wave_attention(
     """Causal attention in a state of fixed size, with RoPE. Returns the output and the next state.
 
     q is [..., heads, tokens, size], and k and v are [..., kv_heads, tokens, size], none of them rotated.
-    `frequencies` is as for torus_rope(). `mask` is [..., tokens], and true for the tokens that count; the
-    others take no position, and get an output of 0. A state is [..., kv_heads, bytes] of uint8, and a call
-    that is given one, with the same settings, goes on from there.
+    `frequencies` is as for torus_rope(), but may stay on the CPU. `mask` is [..., tokens], and true for the
+    tokens that count; the others take no position, and get an output of 0. A state is [..., kv_heads, bytes]
+    of uint8, and a call that is given one, with the same settings, goes on from there.
 
     `window`, `cells` and `horizon` default to 1,024, 3,072 and 8,192. With `sliding`, a query sees just the
     last `window` tokens. A score is scale * q·k, and then cap * tanh(score / cap). `scale` is 1 / sqrt(size)
@@ -43,6 +43,9 @@ def wave_attention(
         _checks.tensor("state", state, [torch.uint8])
     if mask is not None:
         _checks.tensor("mask", mask, [torch.bool])
+    _checks.together(
+        q=q, k=k, v=v, mask=mask, state=state, frequencies=None if frequencies.is_cpu else frequencies
+    )
     window, cells, horizon = _wave.check_sizes(window, cells, horizon)
     scale = None if scale is None else _checks.number("scale", scale)
     cap = None if cap is None else _checks.number("cap", cap)
@@ -56,7 +59,7 @@ def _new_outputs(q: Tensor, k: Tensor, sizes: _wave.Sizes) -> tuple[Tensor, Tens
     return q.new_empty(q.shape), k.new_empty((*k.shape[:-2], _wave.head_bytes(sizes)), dtype=torch.uint8)
 
 
-@torch.library.custom_op("longwave::wave_attention", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::wave_attention", mutates_args=(), device_types=_checks.DEVICES)
 def _attend(
     q: Tensor,
     k: Tensor,
@@ -73,7 +76,7 @@ def _attend(
 ) -> tuple[Tensor, Tensor]:
     sizes = _wave.plan(q.shape[-1], window, cells, horizon, sliding=sliding)
     out, next_state = _new_outputs(q, k, sizes)
-    arrays = _wave.Arrays(out, next_state, q, k, v, mask, state, frequencies)
+    arrays = _wave.Arrays(out, next_state, q, k, v, mask, state, frequencies.cpu())
     _wave.attend(arrays, sizes, q.shape[-1] ** -0.5 if scale is None else scale, cap, torch.get_num_threads())
     return out, next_state
 
@@ -85,7 +88,7 @@ def _(q: Tensor, k: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 
 
 # torch.compile traces the backward pass whether or not it will run, so the refusal has to be an op.
-@torch.library.custom_op("longwave::wave_attention_backward", mutates_args=(), device_types="cpu")
+@torch.library.custom_op("longwave::wave_attention_backward", mutates_args=(), device_types=_checks.DEVICES)
 def _backward(d_out: Tensor, shape: list[int]) -> Tensor:
     _refuse()
 
