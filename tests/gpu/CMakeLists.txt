@@ -3,7 +3,9 @@ target_link_libraries(gpu_rig PUBLIC lw_device)
 
 set(LW_CHECK_DEVICE opencl CACHE STRING "The device that the checks of the GPU kernels run on")
 find_library(LW_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
-set(oclgrind OCL_ICD_VENDORS=${LW_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_LOCAL_MEM_SIZE=49152 OCLGRIND_MAX_ERRORS=3)
+set(oclgrind OCL_ICD_VENDORS=${LW_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_LOCAL_MEM_SIZE=49152 OCLGRIND_MAX_ERRORS=3
+    # Inlining leaves an LLVM intrinsic that Oclgrind 21.10 does not know.
+    OCLGRIND_BUILD_OPTIONS=-Dalways_inline=noinline)
 
 # add_gpu_check(name SOURCES ... USES ... CHECKS ...): the program check_<name>. Each of its checks is a test with
 # the label `gpu`, and a smaller one under Oclgrind, whose findings do not change the exit status.

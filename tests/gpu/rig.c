@@ -7,7 +7,8 @@
 
 enum {
     GUARD_BYTES = 256,
-    GUARD = 0xFF
+    GUARD = 0xFF,
+    MOST_MESSAGES = 20
 };
 
 typedef struct held {
@@ -27,13 +28,15 @@ static size_t failures;
 
 void rig_fail(const char *file, int line, const char *format, ...)
 {
+    if (++failures > MOST_MESSAGES) {
+        return;
+    }
     va_list arguments;
     va_start(arguments, format);
     printf("%s:%d: ", file, line);
     vprintf(format, arguments);
     printf("\n");
     va_end(arguments);
-    failures++;
 }
 
 void rig_must(lw_status status, const char *file, int line)
