@@ -63,7 +63,7 @@ def test_training_with_taylor_attention():
     models = pair(LLAMA, attention="taylor", **SWAPS)
     for model in models:
         batch = batch_on(model, [400, 400])
-        model(**batch, labels=batch["input_ids"]).loss.backward()
+        model.requires_grad_()(**batch, labels=batch["input_ids"]).loss.backward()
     for got, wanted in zip(*(model.parameters() for model in models), strict=True):
         assert (got.grad.cpu() - wanted.grad).norm() <= 1e-3 * wanted.grad.norm()
 
