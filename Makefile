@@ -9,7 +9,7 @@ export LONGWAVE
 
 BIN := .venv/bin
 # -g1 gives the reports their files and lines, and compiles faster than -g.
-SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
+SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DLW_MPI=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
 ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
 TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread"
 AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
@@ -28,9 +28,9 @@ pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocess
 	$(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
-EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-asan test-tsan test-aarch64 test-avx512
+EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-mpi test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
-PACKAGES := packages-build packages-test packages-browser packages-cross packages-lint
+PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
 	test-build gpu-check lint lint-style lint-tidy format clean
 .NOTPARALLEL:
@@ -51,13 +51,13 @@ test-c: test-build
 	$(call ctest,build,-LE 'gpu|oclgrind')
 
 test-e2e: test-build .venv/has/tests/requirements.txt
-	$(call pytest,tests/e2e -m "not gpu")
+	$(call pytest,tests/e2e -m "not gpu and not mpi")
 
 test-extras: $(EXTRAS)
 
 test-reference: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt \
 		.venv/vocabularies
-	$(call pytest,tests/reference -m "not gpu")
+	$(call pytest,tests/reference -m "not gpu and not mpi")
 
 test-python: test-python-newest test-python-oldest
 
@@ -76,6 +76,9 @@ test-gpu: packages-cross test-build
 
 test-gpu-models: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
 	$(call pytest,tests/e2e/test_device.py tests/reference/test_families.py -m gpu)
+
+test-mpi: packages-mpi test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
+	$(call pytest,tests/e2e/test_ranks.py tests/reference/test_families.py -m mpi)
 
 # It needs only a C compiler, CMake, and nvcc or the OpenCL headers.
 gpu-check:

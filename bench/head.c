@@ -69,7 +69,8 @@ static lw_status generate(trial *t, bool exact)
     r->count = 0;
     lw_finish finish = LW_FINISH_END;
     double start = lw_seconds();
-    LW_TRY(lw_stream_generate_with(&finish, t->stream, &options, feed_reply, r, exact));
+    LW_TRY(lw_stream_generate_with(&finish, t->stream, &options,
+                                   &(lw_reply_ways){feed_reply, r, .shows_logits = exact}));
     r->seconds += lw_seconds() - start;
     r->in_all += r->count;
     return LW_OK;

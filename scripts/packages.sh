@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|browser|cross|lint
+#   scripts/packages.sh [--check] build|test|browser|cross|mpi|lint
 #
-# Each job includes those before it, except that cross and lint need no browser. --check never installs.
+# Each job includes build and test, and lint includes cross and mpi too. --check never installs.
 set -euo pipefail
 
 install=true
@@ -16,9 +16,10 @@ build) jobs="build" ;;
 test) jobs="build test" ;;
 browser) jobs="build test browser" ;;
 cross) jobs="build test cross" ;;
-lint) jobs="build test cross lint" ;;
+mpi) jobs="build test mpi" ;;
+lint) jobs="build test cross mpi lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|browser|cross|lint" >&2
+    echo "usage: $0 [--check] build|test|browser|cross|mpi|lint" >&2
     exit 2
     ;;
 esac
@@ -69,6 +70,8 @@ cross program aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu gcc-aarch64-linux-gnu 
 cross cross   stdio.h               libc6-dev-arm64-cross 'sysroot-aarch64-*'   aarch64-linux-gnu-glibc
 cross program qemu-aarch64          qemu-user             qemu-user             qemu-user
 cross header  simde/simde-arch.h    libsimde-dev          simde-devel           simde
+mpi   library ompi                  libopenmpi-dev        openmpi-devel         openmpi
+mpi   program mpirun                openmpi-bin           openmpi               openmpi
 lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
 browser browser -                   chromium              chromium              chromium
 browser program chromedriver        chromium-driver       chromedriver          chromium

@@ -5,7 +5,7 @@ add_library(lw_conversation STATIC
   arguments.c options.c tasks.c values.c
   conversation.c intake.c markup.c recalled.c standing.c trimmer.c turn.c
   journal.c snapshots.c timeline.c
-  bound.c claim.c note.c session.c
+  bound.c claim.c note.c partial.c session.c
   download.c input.c load.c output.c wording.c)
 target_include_directories(lw_conversation INTERFACE .)
 target_link_libraries(lw_conversation PUBLIC lw_app_common lw_stream lw_text lw_hub)
@@ -13,9 +13,9 @@ target_link_libraries(lw_conversation PUBLIC lw_app_common lw_stream lw_text lw_
 add_executable(longwave
   main.c help.c
   bench.c chat.c info.c perplexity.c pull.c recall.c run.c serve.c tokenize.c
-  actions.c paths.c reply.c steps.c
+  actions.c each.c paths.c ranks.c reply.c steps.c workers.c
   examiner.c filler.c keys.c quiz.c scores.c
   lines.c scorer.c supply.c
   console.c signals.c)
-target_link_libraries(longwave PRIVATE lw_conversation lw_server PkgConfig::LIBEDIT)
+target_link_libraries(longwave PRIVATE lw_conversation lw_cluster lw_server PkgConfig::LIBEDIT)
 set_target_properties(longwave PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -9,10 +9,8 @@
 #include "values.h"
 
 static const cli_option_id conflicts[][2] = {
-    {CLI_MEMORY, CLI_WINDOW},
-    {CLI_MEMORY, CLI_CELLS},
-    {CLI_RAW, CLI_SYSTEM},
-    {CLI_RAW, CLI_TEMPLATE},
+    {CLI_MEMORY, CLI_WINDOW}, {CLI_MEMORY, CLI_CELLS}, {CLI_RAW, CLI_SYSTEM},
+    {CLI_RAW, CLI_TEMPLATE},  {CLI_EACH, CLI_STATE},   {CLI_EACH, CLI_READ_ONLY},
 };
 
 /* An option as typed: "--window", "--window=512", "-n" or "-n5". */
@@ -110,7 +108,7 @@ static lw_status check_conflicts(const cli_settings *settings)
 
 lw_status cli_parse(cli_settings *out, const cli_command *command, char *const *words)
 {
-    *out = (cli_settings){0};
+    *out = (cli_settings){.words = words};
     LW_TRY(set_defaults(out, command));
 
     bool options_ended = false;

@@ -71,6 +71,7 @@ lw_status cli_conversation_begin_turn(cli_conversation *conversation)
     LW_TRY(cli_intake_open(&turn->intake, &conversation->timeline, lw_model_tokenizer(conversation->model),
                            &conversation->read, &conversation->tape_told));
     turn->intake.is_patient = conversation->is_patient;
+    turn->intake.partial = conversation->partial.path ? &conversation->partial : NULL;
     return cli_turn_begin(turn, last_reply);
 }
 
@@ -261,6 +262,7 @@ lw_status cli_conversation_allow_turns(cli_conversation *conversation)
 
 void cli_conversation_close(cli_conversation *conversation)
 {
+    cli_partial_close(&conversation->partial);
     cli_turn_close(&conversation->turn);
     cli_markup_close(&conversation->markup);
     cli_timeline_close(&conversation->timeline);

@@ -25,6 +25,7 @@ typedef struct cli_conversation {
     cli_tally read;
     cli_tally generated;
     bool is_patient;           /* for the intake of each turn */
+    cli_partial partial;       /* likewise */
     cli_turn turn;             /* the latest */
     lw_recall_state tape_told; /* what the user knows of the tape */
 } cli_conversation;

@@ -50,9 +50,14 @@ static lw_status feed(cli_intake *intake, size_t count)
     if (count == 0) {
         return LW_OK;
     }
+    size_t skipped = 0;
+    LW_TRY(intake->partial
+               ? cli_partial_pass(&skipped, intake->partial, intake->timeline->stream, intake->pending, count)
+               : LW_OK);
     uint64_t before = cli_stream_info(intake->timeline->stream).tokens;
     intake->feed_start = lw_seconds();
-    lw_status status = cli_timeline_feed(intake->timeline, intake->pending, count, on_feed_progress, intake);
+    lw_status status = cli_timeline_feed(intake->timeline, intake->pending + skipped, count - skipped,
+                                         on_feed_progress, intake);
     intake->tally->seconds += lw_seconds() - intake->feed_start;
     intake->tally->tokens += cli_stream_info(intake->timeline->stream).tokens - before;
     cli_warn_of_tape(intake->tape_told, intake->timeline->stream);
@@ -69,8 +74,12 @@ static size_t before_last_block(const cli_intake *intake)
 
 lw_status cli_intake_catch_up(cli_intake *intake)
 {
-    uint64_t position = cli_stream_info(intake->timeline->stream).tokens;
-    return feed(intake, cli_whole_blocks(position, before_last_block(intake)));
+    uint64_t position = cli_intake_position(intake) - intake->pending_count;
+    LW_TRY(feed(intake, cli_whole_blocks(position, before_last_block(intake))));
+    if (intake->partial) {
+        cli_partial_tend(intake->partial, intake->timeline->stream);
+    }
+    return LW_OK;
 }
 
 uint64_t cli_count_newlines(const char *text, size_t length)
@@ -204,5 +213,8 @@ lw_status cli_intake_finish_asking(cli_intake *intake, const char *question, siz
 
 uint64_t cli_intake_position(const cli_intake *intake)
 {
-    return cli_stream_info(intake->timeline->stream).tokens + intake->pending_count;
+    const cli_partial *partial = intake->partial;
+    uint64_t fed =
+        partial && partial->ahead ? partial->position : cli_stream_info(intake->timeline->stream).tokens;
+    return fed + intake->pending_count;
 }

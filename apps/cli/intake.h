@@ -7,6 +7,7 @@
 
 #include "input.h"
 #include "load.h"
+#include "partial.h"
 #include "timeline.h"
 
 /* Tokens, and the time that the model spent on them. Waiting for input is not counted. */
@@ -31,6 +32,7 @@ typedef struct cli_intake {
     lw_decoder *decoder; /* to find the newlines in tokens */
     cli_tally *tally;
     lw_recall_state *tape_told; /* for cli_warn_of_tape() */
+    cli_partial *partial;       /* or NULL */
     double feed_start;
     bool is_patient; /* Ctrl-C stops no feeding, so that all that was written can be kept */
 

@@ -27,6 +27,8 @@ static const struct {
 
 static const cli_option_id tape_options[] = {CLI_SLOTS, CLI_TAPE_LIMIT, CLI_TAPE_FOLDER};
 
+static cli_loader_fn share_loader;
+
 lw_stream_options cli_stream_options(const cli_settings *settings)
 {
     lw_stream_options options = LW_STREAM_OPTIONS_INIT;
@@ -98,11 +100,6 @@ lw_model_info cli_model_info(const lw_model *model)
     return info;
 }
 
-bool cli_runs_on_cpu(const cli_settings *settings)
-{
-    return strcmp(settings->device, "cpu") == 0;
-}
-
 lw_stream_info cli_stream_info(const lw_stream *stream)
 {
     lw_stream_info info = LW_STREAM_INFO_INIT;
@@ -125,19 +122,29 @@ static bool on_progress(void *user, uint64_t done, uint64_t total)
     return !cli_interrupted();
 }
 
+lw_model_options cli_model_options(const cli_settings *settings)
+{
+    lw_model_options options = LW_MODEL_OPTIONS_INIT;
+    options.weights = (lw_weights)settings->weights;
+    options.threads = (uint32_t)settings->threads;
+    options.device = settings->device;
+    options.on_progress = on_progress;
+    return options;
+}
+
+static bool runs_on_cpu(const cli_settings *settings)
+{
+    return strcmp(settings->device, "cpu") == 0;
+}
+
 static lw_status open_model(lw_model **out, const cli_settings *settings, bool describe_only)
 {
     *out = NULL;
     char *path = NULL;
     LW_TRY(cli_locate(&path, settings, describe_only ? LW_HUB_TOKENIZER : LW_HUB_ALL));
 
-    lw_model_options options = LW_MODEL_OPTIONS_INIT;
-    options.weights = (lw_weights)settings->weights;
-    options.threads = (uint32_t)settings->threads;
-    options.device = settings->device;
+    lw_model_options options = cli_model_options(settings);
     options.describe_only = describe_only;
-    options.on_progress = on_progress;
-
     lw_status status = lw_model_load(out, path, &options);
     cli_progress_end();
     if (status == LW_OK && describe_only && cli_given(settings, CLI_WEIGHTS) && lw_is_file(path)) {
@@ -169,7 +176,7 @@ static void note_idle_options(const cli_settings *settings)
 static lw_status describe(lw_model **out, lw_stream_info *state, const cli_settings *settings)
 {
     LW_TRY(cli_markup_check(settings));
-    if (!cli_runs_on_cpu(settings) && lw_gpu_check_name(settings->device) != LW_OK) {
+    if (!runs_on_cpu(settings) && lw_gpu_check_name(settings->device) != LW_OK) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "--device: %s", lw_last_error());
     }
     LW_TRY(open_model(out, settings, true));
@@ -191,24 +198,28 @@ lw_status cli_describe_model(lw_model **out, const cli_settings *settings)
     return status;
 }
 
+void cli_set_loader(cli_loader_fn loader)
+{
+    share_loader = loader;
+}
+
 lw_status cli_load_model(lw_model **out, const cli_settings *settings)
 {
     *out = NULL;
     lw_model *description = NULL;
     lw_stream_info state = LW_STREAM_INFO_INIT;
     lw_status status = describe(&description, &state, settings);
-    if (status == LW_OK && cli_runs_on_cpu(settings)) {
+    if (status == LW_OK && runs_on_cpu(settings)) {
         lw_model_info info = cli_model_info(description);
         if (strcmp(info.kernels, "plain") == 0) {
             cli_note("using the plain kernels, which are very slow: the fast ones need AVX2, or NEON with "
                      "dot products");
         }
-        status = lw_require_memory(info.weight_bytes + info.scratch_bytes + state.state_bytes +
-                                       state.scratch_bytes,
-                                   "the model and its state");
+        uint64_t bytes = info.weight_bytes + info.scratch_bytes + state.state_bytes + state.scratch_bytes;
+        status = share_loader ? LW_OK : lw_require_memory(bytes, "the model and its state");
     }
     lw_model_free(description);
     LW_TRY(status);
     LW_TRY(cli_check_interrupt());
-    return open_model(out, settings, false);
+    return share_loader ? share_loader(out, settings) : open_model(out, settings, false);
 }

@@ -35,9 +35,13 @@ lw_status cli_describe_model(lw_model **out, const cli_settings *settings);
 /* Whatever can be refused from the description is refused before the weights are downloaded or read. */
 lw_status cli_load_model(lw_model **out, const cli_settings *settings);
 
-/* These cannot fail for a handle that is not NULL. */
-bool cli_runs_on_cpu(const cli_settings *settings);
+/* From now on, cli_load_model() leaves the weights to this, which loads only a share of them. */
+typedef lw_status (*cli_loader_fn)(lw_model **out, const cli_settings *settings);
+void cli_set_loader(cli_loader_fn loader);
 
+lw_model_options cli_model_options(const cli_settings *settings);
+
+/* These cannot fail for a handle that is not NULL. */
 lw_model_info cli_model_info(const lw_model *model);
 lw_stream_info cli_stream_info(const lw_stream *stream);
 

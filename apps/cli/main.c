@@ -7,6 +7,7 @@
 #include "console.h"
 #include "help.h"
 #include "output.h"
+#include "ranks.h"
 #include "signals.h"
 
 enum {
@@ -69,7 +70,7 @@ static lw_status run_command(const cli_command *command, char *const *words)
         cli_print_help(command);
     } else if (status == LW_OK) {
         cli_set_quiet(settings.quiet);
-        status = command->run(&settings);
+        status = cli_run_as_rank(command, &settings);
     }
     cli_settings_free(&settings);
     return status;

@@ -2,6 +2,7 @@
 
 #include <longwave/stream.h>
 
+#include "cluster/governor.h"
 #include "tape/tape.h"
 #include "tasks.h"
 
@@ -36,6 +37,8 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                    FIELD(TEXTS, files), .least = 1},
     [CLI_FILE] = {"--file", "-f", "FILE", "Input", "the text file to read; - is standard input",
                   FIELD(TEXTS, files), .least = 1, .most = 1},
+    [CLI_EACH] = {"--each", NULL, NULL, "Input", "answer the prompt for each file on its own",
+                  FIELD(FLAG, each)},
     [CLI_RAW] = {"--raw", NULL, NULL, "Input", "continue the text as it is, without the chat template",
                  FIELD(FLAG, raw)},
     [CLI_SYSTEM] = {"--system", NULL, "TEXT", "Input", "the system message, in place of the template's own",
@@ -120,6 +123,16 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_POOL_DISK] = {"--pool-disk", NULL, "SIZE", "Reuse", "the most that the folder's states take", "10G",
                        FIELD(SIZE, pool_disk), .least = 1, .most = MOST_EXACT},
 
+    [CLI_WORKERS] = {"--workers", NULL, "N", "Governor",
+                     "run the model in so many processes, and replace any that fails", FIELD(COUNT, workers),
+                     .least = 1, .most = LW_MOST_WORKERS},
+    [CLI_STANDBY] = {"--standby", NULL, "N", "Governor",
+                     "processes that wait, with no model, to take a worker's place", "4",
+                     FIELD(COUNT, standby), .most = LW_MOST_WORKERS},
+    [CLI_LAUNCHER] = {"--launcher", NULL, "COMMAND", "Governor",
+                      "start each worker through this, such as 'mpirun -n 2'", FIELD(TEXT, launcher),
+                      .least = 1},
+
     [CLI_MAX_TOKENS] = {"--max-tokens", "-n", "N", "Reply", "the most tokens in a reply", "512",
                         FIELD(COUNT, max_tokens), .most = MOST_EXACT},
     [CLI_TEMPERATURE] = {"--temp", NULL, "T", "Reply", "temperature; 0 always takes the likeliest token", "0",
@@ -148,6 +161,10 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
          FIELD(TEXT, state), .least = 1},
     [CLI_READ_ONLY] = {"--read-only", NULL, NULL, "Conversation", "leave the file of --state as it is",
                        FIELD(FLAG, read_only)},
+    [CLI_CHECKPOINT] =
+        {"--checkpoint", NULL, "SECONDS", "Conversation",
+         "with --state, how often a long read is saved so that the same call can pick it up; 0 is never",
+         "60", FIELD(REAL, checkpoint), .most = 86400},
     [CLI_SNAPSHOTS] = {"--snapshots", NULL, "N", "Conversation",
                        "copies of the state in memory, which make /undo and /retry quick", "3",
                        FIELD(COUNT, snapshots), .most = CLI_MOST_SNAPSHOTS},
@@ -201,6 +218,13 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_TAPE_FOLDER] = {"--tape-folder", NULL, "DIR", "Recall",
                          "where the tape is kept (default: TMPDIR, or else /var/tmp)",
                          FIELD(TEXT, tape_folder), .least = 1},
+
+    [CLI_REPLICAS] = {"--replicas", NULL, "N", "Cluster",
+                      "under mpirun, copies of the model, each on its share of the ranks", "1",
+                      FIELD(COUNT, replicas), .least = 1, .most = 1 << 20},
+    [CLI_PEER_TIMEOUT] = {"--peer-timeout", NULL, "SECONDS", "Cluster",
+                          "how long a rank or a worker may be silent before it counts as lost", "10",
+                          FIELD(REAL, peer_timeout), .least = 1, .most = 86400},
 
     [CLI_JSON] = {"--json", NULL, NULL, "Output", "print the result as JSON", FIELD(FLAG, json)},
     [CLI_QUIET] = {"--quiet", "-q", NULL, "Output", "print no progress, notes or reports",

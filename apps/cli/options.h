@@ -8,6 +8,7 @@
 typedef enum cli_option_id {
     CLI_FILES,
     CLI_FILE,
+    CLI_EACH,
     CLI_RAW,
     CLI_SYSTEM,
     CLI_TEMPLATE,
@@ -39,6 +40,9 @@ typedef enum cli_option_id {
     CLI_POOL_MEMORY,
     CLI_POOL_FOLDER,
     CLI_POOL_DISK,
+    CLI_WORKERS,
+    CLI_STANDBY,
+    CLI_LAUNCHER,
     CLI_MAX_TOKENS,
     CLI_TEMPERATURE,
     CLI_TOP_K,
@@ -50,6 +54,7 @@ typedef enum cli_option_id {
     CLI_STOP,
     CLI_STATE,
     CLI_READ_ONLY,
+    CLI_CHECKPOINT,
     CLI_SNAPSHOTS,
     CLI_MODEL,
     CLI_REVISION,
@@ -67,6 +72,8 @@ typedef enum cli_option_id {
     CLI_SLOTS,
     CLI_TAPE_LIMIT,
     CLI_TAPE_FOLDER,
+    CLI_REPLICAS,
+    CLI_PEER_TIMEOUT,
     CLI_JSON,
     CLI_QUIET,
     CLI_HELP,
@@ -81,7 +88,7 @@ __extension__ typedef unsigned __int128 cli_option_set;
 #define CLI_ENGINE_OPTIONS                                                                                   \
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
      CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON) |                 \
-     CLI_BIT(CLI_GUIDE))
+     CLI_BIT(CLI_GUIDE) | CLI_BIT(CLI_PEER_TIMEOUT))
 #define CLI_MARKUP_OPTIONS (CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_TEMPLATE))
 #define CLI_SAVING_OPTIONS (CLI_BIT(CLI_STATE) | CLI_BIT(CLI_READ_ONLY))
 #define CLI_TAPE_OPTIONS                                                                                     \
@@ -110,8 +117,10 @@ typedef struct cli_counts {
 typedef struct cli_settings {
     cli_option_set given; /* on the command line */
     const char *argument;
+    char *const *words; /* that follow the command's name */
 
     cli_texts files;
+    bool each;
     bool raw;
     const char *system;
     const char *chat_template;
@@ -145,6 +154,9 @@ typedef struct cli_settings {
     uint64_t pool_memory;
     const char *pool_folder;
     uint64_t pool_disk;
+    uint64_t workers;
+    uint64_t standby;
+    const char *launcher;
 
     uint64_t max_tokens;
     double temperature;
@@ -157,6 +169,7 @@ typedef struct cli_settings {
     cli_texts stop;
 
     const char *state;
+    double checkpoint;
     uint64_t snapshots;
 
     const char *model;
@@ -176,6 +189,9 @@ typedef struct cli_settings {
     uint64_t tape_limit;
     const char *tape_folder;
     unsigned recall; /* 0 or 1 */
+
+    uint64_t replicas;
+    double peer_timeout;
 
     bool read_only;
     bool json;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "command.h"
 #include "console.h"
+#include "each.h"
 #include "output.h"
 #include "recalled.h"
 #include "reply.h"
@@ -77,6 +78,19 @@ static lw_status end_message(cli_conversation *conversation, const char *prompt,
                : cli_conversation_ask(conversation, prompt, length);
 }
 
+static lw_status read_files(cli_session *session, cli_inputs *files)
+{
+    cli_conversation *conversation = &session->conversation;
+    if (session->saves) {
+        LW_TRY(cli_partial_open(&conversation->partial, &session->settings, &session->claim.seen, files,
+                                session->model, conversation->stream));
+    }
+    LW_TRY(cli_conversation_read(conversation, files));
+    conversation->turn.intake.partial = NULL; /* what follows depends on the prompt */
+    conversation->reused_tokens += conversation->partial.skipped;
+    return cli_partial_check_passed(&conversation->partial);
+}
+
 /* An interrupted call leaves the file as it was, so that it can be made again. But what came from a pipe
  * cannot be had again, and Ctrl-C may be the only way to end one, so that is kept. */
 static lw_status read_message(cli_session *session, cli_inputs *files)
@@ -84,7 +98,7 @@ static lw_status read_message(cli_session *session, cli_inputs *files)
     cli_conversation *conversation = &session->conversation;
     const cli_settings *settings = &session->settings;
     conversation->is_patient = session->saves && has_pipe(files);
-    lw_status status = cli_conversation_read(conversation, files);
+    lw_status status = read_files(session, files);
     if (status == LW_OK) {
         status = end_message(conversation, settings->argument, settings->max_tokens > 0);
     }
@@ -94,12 +108,13 @@ static lw_status read_message(cli_session *session, cli_inputs *files)
         cli_note("what was read, %s, is kept in %s", cli_tokens(conversation->read.tokens).text,
                  settings->state);
     } else if (status == LW_CANCELLED && session->saves) {
-        cli_note("nothing is saved to %s", settings->state);
+        cli_note("nothing is saved to %s%s", settings->state,
+                 conversation->partial.is_there ? "; the same call will go on from its checkpoint" : "");
     }
     return status;
 }
 
-static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
+static lw_status make_result(json_t **out, lw_finish *finish, cli_conversation *conversation)
 {
     json_t *result = NULL;
     LW_TRY(cli_collect_reply(&result, finish, conversation));
@@ -113,8 +128,8 @@ static lw_status print_result(lw_finish *finish, cli_conversation *conversation)
     lw_stream_info state = cli_stream_info(conversation->stream);
     result = cli_json_with_state(cli_json_merge(result, work), &state);
     result = cli_json_with_tape(result, conversation->stream);
-    return cli_print_json(
-        cli_json_merge(result, json_pack("{so}", "recalled", app_json_recalled(conversation->stream))));
+    *out = cli_json_merge(result, json_pack("{so}", "recalled", app_json_recalled(conversation->stream)));
+    return LW_OK;
 }
 
 static lw_status open_session(cli_session *session)
@@ -136,7 +151,9 @@ static lw_status reply_and_save(cli_session *session)
     lw_finish finish = LW_FINISH_END;
     lw_status status = LW_OK;
     if (settings->json) {
-        status = print_result(&finish, conversation);
+        json_t *result = NULL;
+        status = make_result(&result, &finish, conversation);
+        status = status == LW_OK ? cli_print_json(result) : status;
     } else if (!settings->state || settings->max_tokens > 0) {
         status = cli_print_reply(&finish, conversation);
     }
@@ -148,6 +165,7 @@ static lw_status reply_and_save(cli_session *session)
     }
     if (session->saves && cli_reply_is_kept(status)) {
         LW_TRY(cli_session_insist(cli_session_save(session)));
+        cli_partial_remove(&conversation->partial);
         cli_tell("saved      %s, %s", settings->state, cli_bytes((uint64_t)session->claim.seen.st_size).text);
         LW_TRY(cli_flush());
     }
@@ -174,6 +192,9 @@ static lw_status answer(cli_session *session, cli_inputs *files, const cli_setti
 
 static lw_status run(const cli_settings *settings)
 {
+    if (settings->each) {
+        return cli_run_each(settings, make_result);
+    }
     cli_inputs files = {0};
     cli_session session = {0};
     lw_status status = answer(&session, &files, settings);
@@ -195,6 +216,6 @@ const cli_command cli_run_command = {
     .example = "-f book.txt \"How does the story end?\"",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
                CLI_SAVING_OPTIONS | CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
-               CLI_BIT(CLI_JSON),
+               CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) | CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON),
     .run = run,
 };

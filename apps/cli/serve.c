@@ -5,11 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/memory.h"
 #include "base/numbers.h"
+#include "cluster/cluster.h"
 #include "command.h"
 #include "console.h"
 #include "load.h"
@@ -17,6 +20,7 @@
 #include "recalled.h"
 #include "server/server.h"
 #include "wording.h"
+#include "workers.h"
 
 enum {
     USUAL_POOL_BYTES = 1000 * 1000 * 1000,
@@ -30,6 +34,10 @@ typedef struct service {
     cli_markup markup;
     cli_stream_plan plan;
     server *server;
+
+    cli_workers workers; /* of a governor */
+    lw_worker_post post; /* of a worker */
+    char *folder;        /* of a replica */
 } service;
 
 static atomic_uint stop_signals;
@@ -94,8 +102,10 @@ static server_settings translate(const service *s, const cli_settings *settings,
         .body_limit = settings->body_limit,
         .idle_seconds = (unsigned)settings->idle_timeout,
         .pool_memory = settings->pool_memory ? settings->pool_memory : usual_pool,
-        .pool_folder = settings->pool_folder,
+        .pool_folder = s->folder ? s->folder : settings->pool_folder,
         .pool_disk = settings->pool_disk,
+        .governor = s->workers.governor,
+        .is_worker = s->post.folder != NULL,
         .log = settings->quiet ? say_nothing : say,
         .warn = say,
     };
@@ -126,30 +136,80 @@ static void tell_of_memory(const server_settings *chosen, const lw_stream_info *
     }
 }
 
-static lw_status start(service *s, const cli_settings *settings)
+/* Replicas share a port, which the first chooses, and each has its own part of the pool's folder. */
+static lw_status take_places(service *s, const cli_settings *settings)
 {
-    LW_TRY(server_listener_open(&s->listener, settings->host, (uint16_t)settings->port));
+    const lw_mesh *mesh = lw_cluster_mesh();
+    uint16_t port = (uint16_t)settings->port;
+    if (mesh->replica == 0) {
+        LW_TRY(server_listener_open(&s->listener, settings->host, port, mesh->replicas > 1));
+        port = s->listener.port;
+    }
+    lw_cluster_spread(&port, sizeof port);
+    LW_TRY(mesh->replica > 0 ? server_listener_open(&s->listener, settings->host, port, true) : LW_OK);
+    if (mesh->replicas > 1 && settings->pool_folder) {
+        (void)mkdir(settings->pool_folder, 0700); /* the pool tells what is wrong */
+        s->folder = lw_format("%s/replica-%zu", settings->pool_folder, mesh->replica);
+        LW_TRY(s->folder ? LW_OK : LW_ERROR_MEMORY);
+    }
+    return LW_OK;
+}
+
+static lw_status prepare_model(server_settings *out, service *s, const cli_settings *settings)
+{
     LW_TRY(cli_load_model(&s->model, settings));
     LW_TRY(cli_markup_open(&s->markup, lw_model_tokenizer(s->model), settings));
     LW_TRY(cli_plan_conversation(&s->plan, s->model, 0, settings));
     lw_stream_info state;
     LW_TRY(try_stream(&state, s));
+    *out = translate(s, settings, state.state_bytes);
+    tell_of_memory(out, &state);
+    return LW_OK;
+}
 
-    server_settings chosen = translate(s, settings, state.state_bytes);
-    tell_of_memory(&chosen, &state);
+static lw_status prepare_workers(server_settings *out, service *s, const cli_settings *settings)
+{
+    if (lw_cluster_mesh()->ranks > 1) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "a governor is one process; give mpirun to its workers, with --launcher");
+    }
+    LW_TRY(cli_workers_start(&s->workers, settings, say));
+    *out = translate(s, settings, 0);
+    out->parallel *= settings->workers;
+    out->pool_folder = NULL;
+    return LW_OK;
+}
+
+static lw_status start(service *s, const cli_settings *settings)
+{
+    LW_TRY(take_places(s, settings));
+    server_settings chosen;
+    LW_TRY(
+        (settings->workers > 0 && !lw_is_worker() ? prepare_workers : prepare_model)(&chosen, s, settings));
     if (!s->listener.is_loopback && !chosen.api_key) {
         cli_insist("warning: anyone who can reach this machine can use the server; --api-key limits that");
     }
+    if (chosen.is_worker) {
+        cli_worker_await_folder(&s->post);
+    }
     catch_stop_signals();
     LW_TRY(server_start(&s->server, s->model, &s->listener, &chosen));
-    say("serving %s at %s", settings->model, s->listener.url);
+    if (chosen.is_worker) {
+        lw_worker_announce(s->listener.port);
+    } else {
+        say("serving %s at %s", settings->model, s->listener.url);
+    }
     return LW_OK;
 }
 
 static void wait_for_the_end(server *running, const cli_settings *settings)
 {
-    while (stop_signals == 0) {
+    while (stop_signals == 0 && !lw_worker_must_stop()) {
         server_tend(running);
+        if (lw_is_worker()) {
+            lw_worker_figures figures = server_figures(running);
+            lw_worker_show(&figures);
+        }
         usleep(NAP_MICROSECONDS);
     }
     server_close(running);
@@ -158,22 +218,40 @@ static void wait_for_the_end(server *running, const cli_settings *settings)
             cli_duration((double)settings->grace).text);
     }
     double deadline = lw_seconds() + (double)settings->grace;
-    while (server_is_busy(running) && stop_signals == 1 && lw_seconds() < deadline) {
+    while (server_is_busy(running) && stop_signals <= 1 && lw_seconds() < deadline) {
         usleep(NAP_MICROSECONDS);
     }
 }
 
-static lw_status run(const cli_settings *settings)
+static lw_status choose_settings(cli_settings *out, service *s, const cli_settings *given)
 {
-    service s = {0};
-    lw_status status = start(&s, settings);
+    *out = *given;
+    if (given->workers == 0 && (cli_given(given, CLI_STANDBY) || given->launcher)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs --workers", given->launcher ? "--launcher" : "--standby");
+    }
+    if (!lw_is_worker()) {
+        return LW_OK;
+    }
+    cli_set_quiet(true);
+    return cli_worker_wake(out, &s->post, given);
+}
+
+static lw_status run(const cli_settings *given)
+{
+    service s = {.listener.descriptor = -1};
+    cli_settings settings;
+    lw_status status = choose_settings(&settings, &s, given);
+    status = status == LW_OK ? start(&s, &settings) : status;
     if (status == LW_OK) {
-        wait_for_the_end(s.server, settings);
+        wait_for_the_end(s.server, &settings);
     }
     server_free(s.server);
+    cli_workers_stop(&s.workers);
     cli_markup_close(&s.markup);
     lw_model_free(s.model);
     server_listener_close(&s.listener);
+    free(s.post.folder);
+    free(s.folder);
     return status;
 }
 
@@ -186,6 +264,7 @@ const cli_command cli_serve_command = {
         "reads only what is new in each request. The chat page is at the address that it prints.",
     .example = "--port 8080 --pool-folder ./states",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_TEMPLATE) |
-               (CLI_BIT(CLI_POOL_DISK + 1) - CLI_BIT(CLI_HOST)) /* and all between these */,
+               CLI_BIT(CLI_REPLICAS) |
+               (CLI_BIT(CLI_LAUNCHER + 1) - CLI_BIT(CLI_HOST)) /* and all between these */,
     .run = run,
 };

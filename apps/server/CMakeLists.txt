@@ -6,5 +6,6 @@ add_library(lw_server STATIC
   server.c listener.c routes.c relay.c respond.c guard.c
   request.c messages.c compose.c locator.c script.c
   job.c reading.c choice.c logprobs.c wire.c
+  dispatch.c errand.c faults.c forward.c health.c
   batcher.c gate.c monitor.c outbox.c pool.c visit.c shelf.c metrics.c)
-target_link_libraries(lw_server PUBLIC lw_app_common PRIVATE lw_page PkgConfig::MICROHTTPD PkgConfig::CRYPTO)
+target_link_libraries(lw_server PUBLIC lw_app_common lw_governor PRIVATE lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)

@@ -58,6 +58,10 @@ static lw_status add_token(choice *c, lw_token token, const char *text, size_t l
     if (token >= 0 && c->job->request.logprobs) {
         LW_TRY(server_logprobs_add(&c->logprobs, token, c->logits));
     }
+    if (token >= 0 && c->job->service->settings.is_worker && c->job->request.stream) {
+        LW_TRY(server_outbox_comment(c->job->outbox, SERVER_SAID_COMMENT,
+                                     json_pack("[I i]", (json_int_t)c->index, token)));
+    }
     c->job->usage.completion += token >= 0;
     c->bytes += length;
     return add_text(c, text, length);
@@ -116,6 +120,19 @@ static lw_status begin(choice *c)
     return LW_OK;
 }
 
+/* Reads what earlier workers generated for this choice. Log probabilities need each token's logits, so with
+ * those the reply is generated again. */
+static lw_status catch_up(size_t *count, choice *c)
+{
+    const server_job *job = c->job;
+    server_script *script = c->reading->script;
+    for (size_t i = 0; i < job->errand.token_count && !job->request.logprobs; i++) {
+        LW_TRY(job->said[i].choice == c->index ? server_script_add(script, &job->said[i].token, 1) : LW_OK);
+    }
+    *count = script->count - c->reading->position;
+    return server_reading_repeat(c->reading);
+}
+
 static lw_status generate(lw_finish *finish, choice *c)
 {
     const server_request *request = &c->job->request;
@@ -128,11 +145,14 @@ static lw_status generate(lw_finish *finish, choice *c)
     options.user = c;
     options.starts_text = request->is_chat;
 
+    lw_reply_ways ways = {feed, c->reading, .shows_logits = request->logprobs};
+    LW_TRY(catch_up(&ways.known_count, c));
+    ways.known = c->reading->script->tokens + c->reading->end; /* the script grows only after the last */
+
     server_batcher *batcher = &c->job->service->batcher;
     lw_stream_seed(c->reading->stream, request->seed + c->index % request->choices);
     server_batcher_begin_reply(batcher);
-    lw_status status =
-        lw_stream_generate_with(finish, c->reading->stream, &options, feed, c->reading, request->logprobs);
+    lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, &ways);
     server_batcher_end_reply(batcher);
     LW_TRY(status);
     LW_TRY(c->status);

@@ -1,20 +1,14 @@
 #include "server/job.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "attention/wave.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "common/json_parts.h"
-
-static const server_fault shutting_down = {503, "shutting_down", NULL, "the server is shutting down"};
-static const server_fault too_slow = {408, "client_too_slow", NULL,
-                                      "the client fell too far behind the reply"};
+#include "server/faults.h"
 
 static bool is_wanted(void *user)
 {
@@ -63,11 +57,6 @@ static lw_status run_choices(server_job *job)
     return server_outbox_post(job->outbox, app_json_set(response, "longwave", json_incref(job->state)));
 }
 
-static bool is_open(void *user)
-{
-    return !server_gate_count(user).closed;
-}
-
 static bool has_spare_slot(void *user)
 {
     server_gate *gate = user;
@@ -104,30 +93,27 @@ static bool plan_sequel(server_reading *reading, server_job *job)
     return has_start && start >= job->scripts->question_end && reading->end - start > LW_BLOCK;
 }
 
-static server_fault fault_of(lw_status status)
+static json_t *word_fault(const server_job *job, server_fault fault, lw_status status)
 {
-    if (status == LW_CANCELLED) {
-        return shutting_down;
+    if (!job->service->settings.is_worker || (status != LW_ERROR_NUMERIC && status != LW_ERROR_DEVICE)) {
+        return server_wire_fault(fault);
     }
-    if (status == LW_ERROR_MEMORY) {
-        return (server_fault){503, "out_of_memory", NULL, lw_last_error()};
-    }
-    return (server_fault){status == LW_ERROR_ARGUMENT ? 400 : 500, NULL, NULL, lw_last_error()};
+    json_t *marked = json_pack("{sf}", SERVER_FAULT_KEY, SERVER_FAULT_MARKER);
+    return json_object_update_new(marked, server_wire_fault(fault)) == 0 ? marked : NULL;
 }
 
 static unsigned report(server_job *job, lw_status status)
 {
     const server_settings *settings = &job->service->settings;
     unsigned outcome = 200;
-    server_reader reader = server_outbox_reader(job->outbox);
-    if (status == LW_CANCELLED && reader == SERVER_READER_GONE) {
-        outcome = SERVER_STATUS_GONE;
-    } else if (status != LW_OK) {
+    if (status != LW_OK) {
         server_fault fault =
-            status == LW_CANCELLED && reader == SERVER_READER_BEHIND ? too_slow : fault_of(status);
+            status == LW_CANCELLED ? server_fault_of_leaving(job->outbox) : server_fault_of(status);
         outcome = fault.status;
-        settings->warn("%s: %s", job->heading.id, fault.message);
-        (void)server_outbox_post(job->outbox, server_wire_fault(fault));
+        if (outcome != SERVER_STATUS_GONE) {
+            settings->warn("%s: %s", job->heading.id, fault.message);
+            (void)server_outbox_post(job->outbox, word_fault(job, fault, status));
+        }
     }
     job->service->metrics.outcomes[outcome]++;
     settings->log("%s %u: prompt %zu (%zu reused), reply %zu, %.1f s", job->heading.id, outcome,
@@ -142,6 +128,7 @@ static void free_job(server_job *job)
     }
     free(job->scripts);
     free(job->reply);
+    free(job->said);
     json_decref(job->choices);
     json_decref(job->state);
     server_request_free(&job->request);
@@ -195,12 +182,10 @@ static lw_status compose(server_job *job)
 static lw_status launch(server_outbox **out, server_job *job)
 {
     server_request *request = &job->request;
-    uint64_t random[3];
-    if (getentropy(random, sizeof random) != 0) {
-        return LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));
-    }
+    const uint64_t *random = job->errand.random;
     request->seed = request->has_seed ? request->seed : random[0];
-    job->heading = (server_heading){request, job->service->settings.model_name, .created = time(NULL)};
+    job->heading =
+        (server_heading){request, job->service->settings.model_name, .created = job->errand.created};
     (void)snprintf(job->heading.id, sizeof job->heading.id, "%s-%016" PRIx64 "%08" PRIx32,
                    request->is_chat ? "chatcmpl" : "cmpl", random[1], (uint32_t)random[2]);
 
@@ -210,14 +195,7 @@ static lw_status launch(server_outbox **out, server_job *job)
         return LW_ERROR_MEMORY;
     }
     server_outbox_show(outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = job->scripts->count});
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, job);
-    if (error != 0) {
-        server_outbox_leave(outbox);
-        server_outbox_leave(outbox);
-        return LW_FAIL(LW_ERROR_MEMORY, "cannot start a thread: %s", strerror(error));
-    }
-    pthread_detach(thread);
+    LW_TRY(server_outbox_fill(outbox, run, job));
     *out = outbox;
     return LW_OK;
 }
@@ -226,7 +204,7 @@ static server_fault refuse(const server_request *request, lw_status status)
 {
     static _Thread_local char param[sizeof request->param];
     if (status == LW_ERROR_MEMORY || status == LW_ERROR_IO) {
-        return fault_of(status);
+        return server_fault_of(status);
     }
     memcpy(param, request->param, sizeof param);
     return (server_fault){400, status == LW_ERROR_UNSUPPORTED ? "unsupported_parameter" : NULL, param,
@@ -237,12 +215,11 @@ server_outbox *server_job_start(server_fault *fault, server *service, bool is_ch
 {
     server_job *job = lw_alloc(1, sizeof *job);
     if (!job) {
-        *fault = fault_of(LW_ERROR_MEMORY);
+        *fault = server_fault_of(LW_ERROR_MEMORY);
         return NULL;
     }
     if (!server_gate_enter(&service->gate, &job->ticket)) {
-        static const server_fault full = {429, "queue_full", NULL, "the server's queue is full; try again"};
-        *fault = is_open(&service->gate) ? full : shutting_down;
+        *fault = server_fault_of_refusal(&service->gate);
         free(job);
         return NULL;
     }
@@ -251,7 +228,10 @@ server_outbox *server_job_start(server_fault *fault, server *service, bool is_ch
     job->request = (server_request){is_chat, service->vocabulary, .max_tokens = service->settings.max_tokens};
 
     server_outbox *outbox = NULL;
-    lw_status status = server_request_parse(&job->request, body, length);
+    lw_status status = service->settings.is_worker
+                           ? server_errand_take(&job->errand, &job->said, body, &length)
+                           : server_errand_draw(&job->errand);
+    status = status == LW_OK ? server_request_parse(&job->request, body, length) : status;
     status = status == LW_OK ? compose(job) : status;
     status = status == LW_OK ? launch(&outbox, job) : status;
     if (status != LW_OK) {

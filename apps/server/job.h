@@ -2,6 +2,7 @@
 #ifndef LW_SERVER_JOB_H
 #define LW_SERVER_JOB_H
 
+#include "server/errand.h"
 #include "server/reading.h"
 #include "server/wire.h"
 
@@ -11,6 +12,8 @@ typedef struct server_job {
     double arrived;
     server_request request;
     server_script *scripts; /* one for each prompt */
+    server_errand errand;
+    server_said *said; /* by earlier workers */
     server_heading heading;
     server_outbox *outbox;
 

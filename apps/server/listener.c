@@ -1,18 +1,20 @@
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "server/server.h"
 
-static bool try_address(server_listener *listener, const struct addrinfo *address)
+static bool try_address(server_listener *listener, const struct addrinfo *address, bool shares)
 {
     listener->descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     const int on = 1;
     return listener->descriptor >= 0 &&
            setsockopt(listener->descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+           (!shares || setsockopt(listener->descriptor, SOL_SOCKET, SO_REUSEPORT, &on, sizeof on) == 0) &&
            bind(listener->descriptor, address->ai_addr, address->ai_addrlen) == 0;
 }
 
@@ -27,6 +29,7 @@ static bool describe(server_listener *listener)
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
         return false;
     }
+    listener->port = (uint16_t)strtoul(port, NULL, 10);
     bool is_six = address.ss_family == AF_INET6;
     listener->is_loopback = strcmp(host, "::1") == 0 || strncmp(host, "127.", strlen("127.")) == 0;
     (void)snprintf(listener->url, sizeof listener->url, "http://%s%s%s:%s", is_six ? "[" : "", host,
@@ -34,7 +37,7 @@ static bool describe(server_listener *listener)
     return true;
 }
 
-lw_status server_listener_open(server_listener *out, const char *host, uint16_t port)
+lw_status server_listener_open(server_listener *out, const char *host, uint16_t port, bool shares)
 {
     *out = (server_listener){.descriptor = -1, .host = host};
     char service[8];
@@ -49,7 +52,8 @@ lw_status server_listener_open(server_listener *out, const char *host, uint16_t 
     while (chosen->ai_family != AF_INET && chosen->ai_next) {
         chosen = chosen->ai_next;
     }
-    bool is_bound = try_address(out, chosen->ai_family == AF_INET ? chosen : addresses) && describe(out);
+    bool is_bound =
+        try_address(out, chosen->ai_family == AF_INET ? chosen : addresses, shares) && describe(out);
     int error = errno;
     freeaddrinfo(addresses);
     return is_bound

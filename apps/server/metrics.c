@@ -1,5 +1,6 @@
 #include "server/metrics.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,35 +27,100 @@ static void write_heading(FILE *out, const char *name, const char *type, const c
     (void)fprintf(out, "# HELP longwave_%s %s\n# TYPE longwave_%s %s\n", name, help, name, type);
 }
 
-static void write_values(FILE *out, server *service)
+/* Places in lw_worker_figures, after those of server_count. */
+enum {
+    STEPS = SERVER_COUNTS,
+    DELAY_MICROSECONDS,
+    DELAYS
+};
+
+enum {
+    MEMORY_STATES,
+    MEMORY_BYTES,
+    MEMORY_LIMIT,
+    DISK_STATES,
+    DISK_BYTES
+};
+
+static_assert(DELAYS + SERVER_DELAY_BUCKETS <= LW_WORKER_FIGURES / 2, "a beat must have room for the counts");
+
+lw_worker_figures server_figures(server *running)
 {
-    atomic_uint_least64_t *counts = service->metrics.counts;
+    const server_metrics *metrics = &running->metrics;
+    server_pool_census pool = server_pool_count(running->pool);
+    lw_worker_figures figures = {
+        .counts = {[STEPS] = running->batcher.steps, [DELAY_MICROSECONDS] = metrics->delay_microseconds},
+        .levels = {pool.memory_states, pool.memory_bytes, running->settings.pool_memory, pool.disk_states,
+                   pool.disk_bytes}};
+    for (size_t i = 0; i < SERVER_COUNTS; i++) {
+        figures.counts[i] = metrics->counts[i];
+    }
+    for (size_t i = 0; i < SERVER_DELAY_BUCKETS; i++) {
+        figures.counts[DELAYS + i] = metrics->delays[i];
+    }
+    return figures;
+}
+
+typedef struct row {
+    const char *name;
+    uint64_t value;
+    const char *help;
+} row;
+
+static void write_rows(FILE *out, const row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        write_heading(out, rows[i].name, strstr(rows[i].name, "_total") ? "counter" : "gauge", rows[i].help);
+        (void)fprintf(out, "longwave_%s %" PRIu64 "\n", rows[i].name, rows[i].value);
+    }
+}
+
+static void write_values(FILE *out, server *service, const lw_worker_figures *figures)
+{
+    const uint64_t *counts = figures->counts;
+    const uint64_t *levels = figures->levels;
     server_gate_census gate = server_gate_count(&service->gate);
-    server_pool_census pool = server_pool_count(service->pool);
-    const struct {
-        const char *name;
-        uint64_t value;
-        const char *help;
-    } rows[] = {
+    const row rows[] = {
         {"prompt_tokens_total", counts[SERVER_PROMPT_TOKENS], "Tokens in the prompts that began to run."},
         {"reused_tokens_total", counts[SERVER_REUSED_TOKENS], "Those of them that came from the pool."},
         {"read_tokens_total", counts[SERVER_READ_TOKENS], "Tokens of prompts that the model has read."},
         {"recalled_tokens_total", counts[SERVER_RECALLED_TOKENS], "Tokens read again into recall slots."},
         {"generated_tokens_total", counts[SERVER_GENERATED_TOKENS], "Tokens of replies."},
-        {"steps_total", service->batcher.steps, "Passes over the weights to read or generate."},
+        {"steps_total", counts[STEPS], "Passes over the weights to read or generate."},
         {"requests_running", gate.tickets[SERVER_RUNNING] + gate.tickets[SERVER_LINGERING],
          "Requests that have a slot."},
         {"requests_waiting", gate.tickets[SERVER_WAITING], "Requests in the queue."},
-        {"pool_memory_states", pool.memory_states, "States in the pool's memory."},
-        {"pool_memory_bytes", pool.memory_bytes, "The size of those states."},
-        {"pool_memory_limit_bytes", service->settings.pool_memory, "The limit of that size."},
-        {"pool_disk_states", pool.disk_states, "States in the pool's folder."},
-        {"pool_disk_bytes", pool.disk_bytes, "The size of their files."},
+        {"pool_memory_states", levels[MEMORY_STATES], "States in the pool's memory."},
+        {"pool_memory_bytes", levels[MEMORY_BYTES], "The size of those states."},
+        {"pool_memory_limit_bytes", levels[MEMORY_LIMIT], "The limit of that size."},
+        {"pool_disk_states", levels[DISK_STATES], "States in the pool's folder."},
+        {"pool_disk_bytes", levels[DISK_BYTES], "The size of their files."},
         {"resident_bytes", lw_resident_bytes(), "The resident size of the process."},
     };
-    for (size_t i = 0; i < LW_COUNT(rows); i++) {
-        write_heading(out, rows[i].name, strstr(rows[i].name, "_total") ? "counter" : "gauge", rows[i].help);
-        (void)fprintf(out, "longwave_%s %" PRIu64 "\n", rows[i].name, rows[i].value);
+    write_rows(out, rows, LW_COUNT(rows));
+}
+
+static void write_workers(FILE *out, const server_metrics *metrics, const lw_governor_census *census)
+{
+    const row rows[] = {
+        {"workers_ready", census->ready, "Workers that take requests."},
+        {"workers_standby", census->standby, "Cold standbys."},
+        {"worker_failed_starts_total", census->failed_starts, "Workers that failed before they were ready."},
+        {"failovers_total", metrics->failovers, "Times that a request went to another worker."},
+        {"replayed_tokens_total", census->figures.counts[SERVER_REPLAYED_TOKENS],
+         "Tokens of replies that such workers read."},
+        {"abandoned_requests_total", metrics->abandoned,
+         "Requests that were failed, since every worker failed on them."},
+    };
+    write_rows(out, rows, LW_COUNT(rows));
+    write_heading(out, "workers_retired_total", "counter", "Workers that were retired, by cause.");
+    for (lw_fate fate = 0; fate < LW_FATES; fate++) {
+        (void)fprintf(out, "longwave_workers_retired_total{cause=\"%s\"} %" PRIu64 "\n", lw_fate_name(fate),
+                      census->retired[fate]);
+    }
+    write_heading(out, "worker_process", "gauge", "The id of each worker's process or launcher, or 0.");
+    for (size_t i = 0; i < census->workers; i++) {
+        (void)fprintf(out, "longwave_worker_process{worker=\"%zu\"} %d\n", i, census->places[i].process);
     }
 }
 
@@ -70,18 +136,18 @@ static void write_outcomes(FILE *out, server_metrics *metrics)
     }
 }
 
-static void write_delays(FILE *out, server_metrics *metrics)
+static void write_delays(FILE *out, const uint64_t *counts)
 {
     static const char name[] = "first_token_seconds";
     write_heading(out, name, "histogram", "Time from a request's arrival until its prompt was read.");
     uint64_t count = 0;
     for (size_t i = 0; i < LW_COUNT(delay_bounds); i++) {
-        count += metrics->delays[i];
+        count += counts[DELAYS + i];
         (void)fprintf(out, "longwave_%s_bucket{le=\"%g\"} %" PRIu64 "\n", name, delay_bounds[i], count);
     }
-    count += metrics->delays[LW_COUNT(delay_bounds)];
+    count += counts[DELAYS + LW_COUNT(delay_bounds)];
     (void)fprintf(out, "longwave_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, count);
-    (void)fprintf(out, "longwave_%s_sum %.6f\n", name, (double)metrics->delay_microseconds / 1e6);
+    (void)fprintf(out, "longwave_%s_sum %.6f\n", name, (double)counts[DELAY_MICROSECONDS] / 1e6);
     (void)fprintf(out, "longwave_%s_count %" PRIu64 "\n", name, count);
 }
 
@@ -93,9 +159,16 @@ char *server_metrics_write(server *service)
     if (!out) {
         return NULL;
     }
-    write_values(out, service);
+    lw_governor_census census;
+    if (service->settings.governor) {
+        lw_governor_count(&census, service->settings.governor);
+        write_workers(out, &service->metrics, &census);
+    } else {
+        census.figures = server_figures(service);
+    }
+    write_values(out, service, &census.figures);
     write_outcomes(out, &service->metrics);
-    write_delays(out, &service->metrics);
+    write_delays(out, census.figures.counts);
     bool failed = ferror(out) != 0;
     if (fclose(out) != 0 || failed) {
         free(text);

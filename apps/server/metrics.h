@@ -12,6 +12,7 @@ typedef enum server_count {
     SERVER_READ_TOKENS,
     SERVER_RECALLED_TOKENS,
     SERVER_GENERATED_TOKENS,
+    SERVER_REPLAYED_TOKENS,
     SERVER_COUNTS
 } server_count;
 
@@ -27,6 +28,8 @@ typedef struct server_metrics {
     atomic_uint_least64_t outcomes[SERVER_STATUSES]; /* of requests for completions, by HTTP status */
     atomic_uint_least64_t delays[SERVER_DELAY_BUCKETS];
     atomic_uint_least64_t delay_microseconds;
+    atomic_uint_least64_t failovers; /* these two in a governor's server */
+    atomic_uint_least64_t abandoned;
 } server_metrics;
 
 /* Notes the time from a request's arrival until its prompt was read. */

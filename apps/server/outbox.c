@@ -35,9 +35,32 @@ server_outbox *server_outbox_create(bool streams)
     return outbox;
 }
 
-bool server_outbox_streams(const server_outbox *outbox)
+bool server_outbox_streams(server_outbox *outbox)
 {
-    return outbox->streams;
+    server_lock(&outbox->monitor);
+    bool streams = outbox->streams;
+    server_unlock(&outbox->monitor);
+    return streams;
+}
+
+void server_outbox_begin_stream(server_outbox *outbox)
+{
+    server_lock(&outbox->monitor);
+    outbox->streams = true;
+    server_notify(&outbox->monitor);
+    server_unlock(&outbox->monitor);
+}
+
+lw_status server_outbox_fill(server_outbox *outbox, void *(*job)(void *user), void *user)
+{
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, job, user);
+    if (error != 0) {
+        free(outbox);
+        return LW_FAIL(LW_ERROR_MEMORY, "cannot start a thread: %s", strerror(error));
+    }
+    pthread_detach(thread);
+    return LW_OK;
 }
 
 void server_outbox_leave(server_outbox *outbox)
@@ -84,9 +107,8 @@ static bool make_room(server_outbox *outbox, size_t more)
 }
 
 /* Needs the lock. */
-static bool append(server_outbox *outbox, const char *text)
+static bool append(server_outbox *outbox, const char *text, size_t length)
 {
-    size_t length = strlen(text);
     if (!make_room(outbox, length)) {
         return false;
     }
@@ -95,31 +117,41 @@ static bool append(server_outbox *outbox, const char *text)
     return true;
 }
 
-static bool add_json(server_outbox *outbox, const char *before, json_t *value)
+static lw_status add_text(server_outbox *outbox, const char *text, size_t length, bool wakes)
+{
+    server_lock(&outbox->monitor);
+    bool added = text && outbox->status == 0 && append(outbox, text, length);
+    if (wakes) {
+        server_notify(&outbox->monitor);
+    }
+    server_unlock(&outbox->monitor);
+    return added ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
+}
+
+static lw_status add_json(server_outbox *outbox, const char *before, json_t *value, bool wakes)
 {
     char *json = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(LOGPROB_DIGITS));
     char *text = json ? lw_format("%s%s\n%s", before, json, outbox->streams ? "\n" : "") : NULL;
     json_decref(value);
     free(json);
-
-    server_lock(&outbox->monitor);
-    bool added = text && outbox->status == 0 && append(outbox, text);
-    server_notify(&outbox->monitor);
-    server_unlock(&outbox->monitor);
+    lw_status status = add_text(outbox, text, text ? strlen(text) : 0, wakes);
     free(text);
-    return added;
+    return status;
+}
+
+lw_status server_outbox_pass(server_outbox *outbox, const char *text, size_t length)
+{
+    return add_text(outbox, text, length, true);
 }
 
 lw_status server_outbox_post(server_outbox *outbox, json_t *value)
 {
-    return add_json(outbox, outbox->streams ? "data: " : "", value)
-               ? LW_OK
-               : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
+    return add_json(outbox, outbox->streams ? "data: " : "", value, true);
 }
 
-void server_outbox_comment(server_outbox *outbox, const char *opening, json_t *value)
+lw_status server_outbox_comment(server_outbox *outbox, const char *opening, json_t *value)
 {
-    (void)add_json(outbox, opening, value);
+    return add_json(outbox, opening, value, false);
 }
 
 void server_outbox_show(server_outbox *outbox, const server_progress *progress)
@@ -133,7 +165,8 @@ void server_outbox_close(server_outbox *outbox, unsigned status)
 {
     server_lock(&outbox->monitor);
     if (outbox->streams && status == 200) {
-        (void)append(outbox, "data: [DONE]\n\n");
+        static const char done[] = "data: [DONE]\n\n";
+        (void)append(outbox, done, strlen(done));
     }
     outbox->status = status;
     server_notify(&outbox->monitor);
@@ -146,7 +179,7 @@ server_news server_outbox_look(server_outbox *outbox)
     if (outbox->status == 0 && (!outbox->streams || outbox->taken == outbox->length)) {
         server_wait(&outbox->monitor, SERVER_GLANCE_SECONDS);
     }
-    server_news news = {outbox->length - outbox->taken, outbox->status, outbox->progress};
+    server_news news = {outbox->length - outbox->taken, outbox->status, outbox->progress, outbox->streams};
     server_unlock(&outbox->monitor);
     return news;
 }

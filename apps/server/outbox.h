@@ -24,7 +24,10 @@ typedef struct server_progress {
 /* With `streams`, what is posted becomes server-sent events. NULL for lack of memory. */
 server_outbox *server_outbox_create(bool streams);
 
-bool server_outbox_streams(const server_outbox *outbox);
+bool server_outbox_streams(server_outbox *outbox);
+
+/* Starts the job's side, on a thread of its own. After a failure, the outbox is freed. */
+lw_status server_outbox_fill(server_outbox *outbox, void *(*job)(void *user), void *user);
 
 /* Each side calls this once. The last frees the outbox. */
 void server_outbox_leave(server_outbox *outbox);
@@ -41,6 +44,11 @@ server_reader server_outbox_reader(server_outbox *outbox);
 
 /* Takes over the value; NULL stands for one that could not be built. */
 lw_status server_outbox_post(server_outbox *outbox, json_t *value);
+
+/* For a governor, which learns from its worker whether a response streams, and gets it as text. */
+void server_outbox_begin_stream(server_outbox *outbox);
+lw_status server_outbox_pass(server_outbox *outbox, const char *text, size_t length);
+
 void server_outbox_show(server_outbox *outbox, const server_progress *progress);
 
 /* Ends the response, with the HTTP status that it has or would have had. */
@@ -52,6 +60,7 @@ typedef struct server_news {
     size_t bytes;    /* that are ready */
     unsigned status; /* 0 until the response is whole */
     server_progress progress;
+    bool streams;
 } server_news;
 
 /* Waits a moment if there is nothing to send. */
@@ -60,7 +69,8 @@ server_news server_outbox_look(server_outbox *outbox);
 /* Takes bytes that are ready. */
 void server_outbox_take(char *out, server_outbox *outbox, size_t bytes);
 
-/* Adds a comment, whose opening starts with a colon, to a stream of events. Takes over the value. */
-void server_outbox_comment(server_outbox *outbox, const char *opening, json_t *value);
+/* Adds a comment, whose opening starts with a colon, to a stream of events. Takes over the value. It wakes
+ * nobody, and leaves with what follows it. */
+lw_status server_outbox_comment(server_outbox *outbox, const char *opening, json_t *value);
 
 #endif

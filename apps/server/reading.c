@@ -2,6 +2,7 @@
 
 #include "attention/wave.h"
 #include "base/error.h"
+#include "stream/stream.h"
 
 enum {
     /* A long text leaves states on the way, for edits far back: this many at most, at least this far apart.
@@ -206,6 +207,25 @@ lw_status server_reading_run(server_reading *reading)
     show(reading, SERVER_GENERATING);
     size_t unused = 0;
     return follow_cues(&unused, reading, true);
+}
+
+lw_status server_reading_repeat(server_reading *reading)
+{
+    const server_script *script = reading->script;
+    bool teaches = !reading->stream->is_untaught;
+    lw_stream_teach(reading->stream, false); /* as it would not learn from tokens that it sampled */
+    while (reading->position < script->count) {
+        if (!reading->interest.lasts(reading->interest.user)) {
+            return LW_FAIL(LW_CANCELLED, "reading was cancelled");
+        }
+        size_t count = lw_min(script->count - reading->position, lw_wave_room(reading->position));
+        LW_TRY(server_batcher_read(&reading->service->batcher, reading->stream,
+                                   script->tokens + reading->position, count));
+        reading->service->metrics.counts[SERVER_REPLAYED_TOKENS] += count;
+        reading->position += count;
+    }
+    lw_stream_teach(reading->stream, teaches);
+    return LW_OK;
 }
 
 lw_status server_reading_say(server_reading *reading, lw_token token)

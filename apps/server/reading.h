@@ -33,6 +33,9 @@ lw_status server_reading_run(server_reading *reading);
 /* For the tokens of a reply, which go into the script too. */
 lw_status server_reading_say(server_reading *reading, lw_token token);
 
+/* Reads the rest of the script as the start of a reply, at the speed of a prompt. */
+lw_status server_reading_repeat(server_reading *reading);
+
 /* Leaves the stream's present state in the pool, as one that saves the way from the last. */
 void server_reading_keep(server_reading *reading);
 

@@ -5,6 +5,7 @@
 #include "base/machine.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "server/dispatch.h"
 #include "server/exchange.h"
 #include "server/job.h"
 
@@ -42,20 +43,21 @@ static void comment_if_due(server_exchange *exchange, const server_progress *pro
     double now = lw_seconds();
     if (now - exchange->last_comment >= COMMENT_SECONDS &&
         (progress->phase != SERVER_GENERATING || beyond != exchange->beyond_shown)) {
-        server_outbox_comment(exchange->outbox, ": progress ", server_wire_progress(progress));
+        (void)server_outbox_comment(exchange->outbox, ": progress ", server_wire_progress(progress));
         exchange->last_comment = now;
         exchange->beyond_shown = beyond;
     }
 }
 
-/* Waits for something to send. False if the client leaves first. */
+/* Waits for something to send, or for the response to turn out to be a stream. False if the client leaves
+ * first. */
 static bool await(server_news *news, server_exchange *exchange, bool streams)
 {
     stop_clock(exchange);
     bool is_ready = false;
     while (!is_ready && !has_left(exchange)) {
         *news = server_outbox_look(exchange->outbox);
-        is_ready = news->status != 0 || (streams && news->bytes > 0);
+        is_ready = news->status != 0 || (streams ? news->bytes > 0 : news->streams);
         if (streams && news->status == 0) {
             comment_if_due(exchange, &news->progress);
         }
@@ -80,36 +82,46 @@ static ssize_t read_events(void *user, uint64_t position, char *out, size_t room
     return (ssize_t)bytes;
 }
 
-static enum MHD_Result send_whole(server_exchange *exchange)
+static enum MHD_Result send_whole(server_exchange *exchange, const server_news *news)
 {
-    server_news news;
-    if (!await(&news, exchange, false) || news.bytes == 0) {
-        return MHD_NO;
-    }
-    char *text = lw_alloc(news.bytes + 1, 1);
+    char *text = news->bytes > 0 ? lw_alloc(news->bytes + 1, 1) : NULL;
     if (text) {
-        server_outbox_take(text, exchange->outbox, news.bytes);
+        server_outbox_take(text, exchange->outbox, news->bytes);
     }
-    return server_send_text(exchange, news.status, "application/json", text);
+    return server_send_text(exchange, news->status, "application/json", text);
+}
+
+static server_outbox *start(server_fault *fault, server_exchange *exchange, bool is_chat)
+{
+    char nothing[] = "";
+    char *body = exchange->body;
+    exchange->body = NULL;
+    if (exchange->service->settings.governor) {
+        return server_dispatch_start(fault, exchange->service, is_chat, body, exchange->length);
+    }
+    server_outbox *outbox =
+        server_job_start(fault, exchange->service, is_chat, body ? body : nothing, exchange->length);
+    free(body);
+    return outbox;
 }
 
 enum MHD_Result server_relay(server_exchange *exchange, bool is_chat)
 {
-    char nothing[] = "";
     server_fault fault;
     stop_clock(exchange);
-    exchange->outbox = server_job_start(&fault, exchange->service, is_chat,
-                                        exchange->body ? exchange->body : nothing, exchange->length);
+    exchange->outbox = start(&fault, exchange, is_chat);
     start_clock(exchange);
-    free(exchange->body);
-    exchange->body = NULL;
     if (!exchange->outbox) {
         exchange->service->metrics.outcomes[fault.status]++;
         exchange->service->settings.log("refused %u: %s", fault.status, fault.message);
         return server_send_json(exchange, fault.status, server_wire_fault(fault));
     }
-    if (!server_outbox_streams(exchange->outbox)) {
-        return send_whole(exchange);
+    server_news news = {.streams = server_outbox_streams(exchange->outbox)};
+    if (!news.streams && !await(&news, exchange, false)) {
+        return MHD_NO;
+    }
+    if (!news.streams) {
+        return send_whole(exchange, &news);
     }
     exchange->last_comment = lw_seconds();
     return server_send(

@@ -6,10 +6,10 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "common/json_parts.h"
-#include "model/model.h"
 #include "server/assets.h"
 #include "server/exchange.h"
 #include "server/guard.h"
+#include "server/health.h"
 
 enum {
     SMALL_BODY = 1 << 20, /* is never refused for others' sake */
@@ -94,13 +94,9 @@ static enum MHD_Result show_model(server_exchange *exchange, const char *path)
 static enum MHD_Result show_health(server_exchange *exchange, const char *path)
 {
     (void)path;
-    if (lw_model_check_device(exchange->service->model) != LW_OK) {
-        return server_send_json(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                                json_pack("{ss}", "status", "device_lost"));
-    }
-    bool closed = server_gate_count(&exchange->service->gate).closed;
-    return server_send_json(exchange, closed ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
-                            json_pack("{ss}", "status", closed ? "shutting_down" : "ok"));
+    bool is_well = false;
+    json_t *health = server_health(&is_well, exchange->service);
+    return server_send_json(exchange, is_well ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, health);
 }
 
 static enum MHD_Result show_metrics(server_exchange *exchange, const char *path)

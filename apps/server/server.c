@@ -1,3 +1,4 @@
+#include <curl/curl.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -17,6 +18,9 @@ enum {
     FAREWELL_SECONDS = 2,    /* for clients to read their last words */
     NAP_MICROSECONDS = 10000
 };
+
+/* A busy worker spends at most this share of its time on saving states. */
+#define SAVING_SHARE 0.002
 
 /* Left alone, glibc gives each thread an arena, and keeps ever larger blocks once they are freed. */
 static void keep_heap_small(void)
@@ -56,7 +60,7 @@ static lw_status start_daemon(server *service)
                : LW_FAIL(LW_ERROR_IO, "cannot listen at %s: %s", service->listener->url, strerror(errno));
 }
 
-static lw_status prepare(server *service)
+static lw_status prepare_model(server *service)
 {
     const server_settings *settings = &service->settings;
     const lw_tokenizer *tokenizer = lw_model_tokenizer(service->model);
@@ -65,8 +69,16 @@ static lw_status prepare(server *service)
     service->vocabulary = lw_min(model.vocab_size, lw_tokenizer_size(tokenizer));
 
     service->composer = server_composer_of(service->model, settings->chat_template, settings->stream);
-    LW_TRY(server_pool_create(&service->pool, service->model, settings));
+    return server_pool_create(&service->pool, service->model, settings);
+}
 
+static lw_status prepare(server *service)
+{
+    if (service->model) {
+        LW_TRY(prepare_model(service));
+    } else if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+        return LW_FAIL(LW_ERROR_IO, "libcurl cannot start");
+    }
     keep_heap_small();
     allow_descriptors();
     json_object_seed(0); /* before threads race to */
@@ -99,10 +111,34 @@ static bool is_quiet(void *user)
     return server_gate_is_empty(user);
 }
 
+static bool is_first(void *user)
+{
+    return (*(size_t *)user)++ == 0;
+}
+
+static double seconds_of_work(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static void save_for_successor(server *running)
+{
+    if (lw_seconds() >= running->next_saving || is_quiet(&running->gate)) {
+        double start = seconds_of_work();
+        server_pool_flush(running->pool, (server_interest){is_first, &(size_t){0}});
+        running->next_saving =
+            lw_seconds() + (is_quiet(&running->gate) ? 0 : (seconds_of_work() - start) / SAVING_SHARE);
+    }
+}
+
 void server_tend(server *running)
 {
-    if (running->settings.pool_folder &&
-        lw_seconds() - server_gate_count(&running->gate).last_left > QUIET_SECONDS) {
+    if (running->settings.is_worker) {
+        save_for_successor(running);
+    } else if (running->settings.pool_folder &&
+               lw_seconds() - server_gate_count(&running->gate).last_left > QUIET_SECONDS) {
         server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
     }
 }
@@ -128,7 +164,9 @@ void server_free(server *running)
         usleep(NAP_MICROSECONDS);
     }
     double deadline = lw_seconds() + FAREWELL_SECONDS;
-    server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
+    if (running->pool) {
+        server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
+    }
     while (running->exchanges > 0 && lw_seconds() < deadline) {
         usleep(NAP_MICROSECONDS);
     }

@@ -8,6 +8,8 @@
 
 #include <longwave/longwave.h>
 
+#include "cluster/governor.h"
+
 typedef struct server_names {
     const char *const *items;
     size_t count;
@@ -36,6 +38,10 @@ typedef struct server_settings {
     const char *pool_folder; /* or NULL */
     uint64_t pool_disk;
 
+    /* A governor's server has no model, and hands its requests to these workers (dispatch.c). */
+    lw_governor *governor;
+    bool is_worker;
+
     server_say_fn log;
     server_say_fn warn;
 } server_settings;
@@ -46,10 +52,12 @@ typedef struct server_listener {
     bool is_loopback;
     const char *host; /* as it was given */
     char url[96];
+    uint16_t port;
 } server_listener;
 
-/* Close the listener whether or not this succeeds, once its server is freed. */
-lw_status server_listener_open(server_listener *out, const char *host, uint16_t port);
+/* Close the listener whether or not this succeeds, once its server is freed. Listeners that `share` may have
+ * one port, and the system then deals the connections out among them. */
+lw_status server_listener_open(server_listener *out, const char *host, uint16_t port, bool shares);
 void server_listener_close(server_listener *listener);
 
 typedef struct server server;
@@ -57,8 +65,12 @@ typedef struct server server;
 lw_status server_start(server **out, const lw_model *model, const server_listener *listener,
                        const server_settings *settings);
 
-/* Call this every so often. After a quiet while, it copies the pool's states to the folder. */
+/* Call this every so often. After a quiet while, it copies the pool's states to the folder. A worker also
+ * does that while it is busy, for its successor. */
 void server_tend(server *running);
+
+/* What a worker tells its governor. */
+lw_worker_figures server_figures(server *running);
 
 /* From now on, requests that have not begun to run are refused. */
 void server_close(server *running);

@@ -9,8 +9,12 @@
 #include "server/pool.h"
 #include "server/server.h"
 
+enum {
+    SERVER_ROUTES = 1 << 14
+};
+
 struct server {
-    const lw_model *model;
+    const lw_model *model; /* NULL in a governor's server, which has no pool either */
     server_settings settings;
     const server_listener *listener;
     server_composer composer;
@@ -21,6 +25,12 @@ struct server {
     server_batcher batcher;
     server_pool *pool;
     server_metrics metrics;
+
+    double next_saving; /* in a worker */
+
+    /* In a governor's server; see dispatch.c. */
+    atomic_uint_least64_t routes[SERVER_ROUTES];
+    atomic_bool has_suspect;
 
     struct MHD_Daemon *daemon;
     atomic_size_t body_bytes; /* of the requests that are arriving or being answered */

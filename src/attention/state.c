@@ -65,7 +65,7 @@ void lw_run_move(const lw_run *run, size_t width, size_t count, ptrdiff_t panels
     memmove(to.heat.fresh, run->heat.fresh, count * sizeof(uint32_t));
 }
 
-static size_t block_bytes(const lw_wave_shape *shape)
+size_t lw_wave_block_bytes(const lw_wave_shape *shape)
 {
     lw_carver measure = {0};
     (void)carve_head(&measure, shape);
@@ -104,12 +104,12 @@ lw_head lw_wave_head(const lw_wave *wave, size_t head)
 
 size_t lw_wave_bytes(const lw_wave_shape *shape)
 {
-    return shape->heads * (block_bytes(shape) + share_bytes(shape));
+    return shape->heads * (lw_wave_block_bytes(shape) + share_bytes(shape));
 }
 
 size_t lw_wave_bytes_by_head(const lw_wave_shape *shape)
 {
-    return shape->layers * (block_bytes(shape) + share_bytes(shape));
+    return shape->layers * (lw_wave_block_bytes(shape) + share_bytes(shape));
 }
 
 void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
@@ -117,7 +117,7 @@ void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
     size_t far = shape->sinks + shape->cells;
     assert(shape->window > 0 &&
            (shape->slides ? shape->cells == 0 : far == 0 || shape->horizon >= far + shape->window));
-    size_t block = block_bytes(shape);
+    size_t block = lw_wave_block_bytes(shape);
     size_t pool = shape->layers * share_bytes(shape);
     for (size_t layer = 0; layer < shape->layers; layer++) {
         layers[layer] = (lw_wave){.shape = *shape, .layer = layer, .block_bytes = block};
@@ -196,7 +196,7 @@ void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory)
     assert(wave->shape.sinks + wave->shape.cells + wave->shape.recall_slots == 0 &&
            wave->seen <= wave->shape.window);
     wave->shape.window = window;
-    size_t bytes = block_bytes(&wave->shape);
+    size_t bytes = lw_wave_block_bytes(&wave->shape);
     for (size_t head = 0; head < wave->shape.heads; head++) {
         memcpy(memory + head * bytes, wave->blocks + head * wave->block_bytes,
                lw_min(bytes, wave->block_bytes));

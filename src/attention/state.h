@@ -46,6 +46,8 @@ lw_head lw_wave_head(const lw_wave *wave, size_t head);
 /* The same, but `cells` is the whole pool. It reads no memory, which may therefore be a device's. */
 lw_head lw_wave_head_and_pool(const lw_wave *wave, size_t head);
 
+size_t lw_wave_block_bytes(const lw_wave_shape *shape);
+
 /* It comes first in a block. */
 static inline lw_ledger *lw_wave_ledger(const lw_wave *wave, size_t head)
 {
@@ -135,11 +137,15 @@ static inline size_t lw_planning_offset(const lw_wave_shape *shape)
 }
 
 /* How many heads have their plan by a position, which counts from the start of its block. Heads are numbered
- * through all the layers. */
+ * through all the layers. A shard keeps to the whole model's order, so a state is the same in any shares. */
 static inline size_t lw_heads_planned(const lw_wave_shape *shape, size_t offset)
 {
     size_t first = lw_planning_offset(shape);
-    return offset < first ? 0 : shape->layers * shape->heads * (offset - first + 1) / (LW_BLOCK - first + 1);
+    size_t heads = lw_max(shape->all_heads, shape->heads);
+    size_t planned =
+        offset < first ? 0 : shape->layers * heads * (offset - first + 1) / (LW_BLOCK - first + 1);
+    size_t in_last = planned % heads - lw_min(planned % heads, shape->first_head);
+    return planned / heads * shape->heads + lw_min(in_last, shape->heads);
 }
 
 /* What a whole query's attention counts in fresh heat. A block's total then fits in 32 bits. */

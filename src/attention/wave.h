@@ -24,6 +24,10 @@ typedef struct lw_wave_shape {
     size_t recall_slots; /* for tokens that are read again, and shown just behind the window */
     size_t horizon;      /* at least sinks + window + cells, unless there are neither sinks nor cells */
 
+    /* Of a shard: where its heads are among the model's. 0 and 0 otherwise. */
+    size_t first_head;
+    size_t all_heads;
+
     /* The layers were trained to see just `window` tokens, the query's own included. They have no cells and
      * no horizon, and keep sinks and recall slots only to read recalled tokens with. */
     bool slides;

@@ -97,6 +97,17 @@ static inline uint64_t lw_random_next(uint64_t *state)
     return z ^ (z >> 31);
 }
 
+/* Adds bytes to a digest, which is the same however they are cut. It is for short things, and for accidents
+ * only. */
+static inline uint64_t lw_mix_bytes(uint64_t digest, const void *data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) {
+        digest ^= ((const uint8_t *)data)[i];
+        digest = lw_random_next(&digest);
+    }
+    return digest;
+}
+
 /* Uniform in [0, 1). */
 static inline double lw_random_unit(uint64_t *state)
 {

@@ -9,7 +9,8 @@
 enum {
     LW_STEP_ROWS = LW_BLOCK, /* tokens in a step, over all its streams */
     LW_LOGIT_ROWS = 32,      /* rows of LW_LOGITS */
-    LW_MOST_SHORTLIST = 64
+    LW_MOST_SHORTLIST = 64,
+    LW_ROW_GAP = LW_CACHE_LINE / sizeof(float)
 };
 
 /* Each has one row for each token of a step. */
@@ -77,8 +78,8 @@ typedef struct lw_backend_ops {
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
     /* Sets a new state's counters, so that its heads can be loaded. */
     void (*place_state)(lw_state *state, uint64_t tokens, size_t recalled);
-    /* Shows the visitor one KV head, for each kind of layer. It may write only to a new state. */
-    lw_status (*visit_head)(lw_state *state, size_t head, lw_head_visitor visitor, void *user);
+    /* Shows the visitor one KV head, for each kind of layer. It only reads, unless it `fills` a new state. */
+    lw_status (*visit_head)(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
 
     /* The rest are called in the caller's turn. This one makes working space to run states of these shapes.
      */
@@ -109,6 +110,7 @@ typedef struct lw_backend_ops {
      * Both need the sum of all shards, so neither can be part of the projection. */
     lw_status (*reduce_and_add)(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
                                 size_t rows);
+    void (*clear)(lw_backend *backend, lw_buffer buffer, size_t rows);
     /* Between buffers whose rows have one length. */
     void (*copy_row)(lw_backend *backend, lw_buffer to, size_t to_row, lw_buffer from, size_t from_row);
     /* To and from the host, with the row's padding. */
@@ -175,6 +177,12 @@ static inline size_t lw_buffer_length(const lw_config *config, const lw_shard *s
         [LW_LOGITS] = config->vocab,
     };
     return lengths[buffer];
+}
+
+/* From one row to the next in what a reduce hook gets, whatever the back end. */
+static inline size_t lw_shard_row_floats(const lw_config *config)
+{
+    return lw_round_up(config->hidden, LW_PANEL) + LW_ROW_GAP;
 }
 
 /* The longest of those that a product takes. */

@@ -9,7 +9,7 @@
 static lw_rows carve_rows(lw_carver *scratch, size_t rows, size_t length)
 {
     lw_rows out = {.length = lw_round_up(length, LW_PANEL)};
-    out.stride = out.length + LW_CACHE_LINE / sizeof(float);
+    out.stride = out.length + LW_ROW_GAP;
     out.data = lw_carve(scratch, rows * out.stride, sizeof(float));
     return out;
 }
@@ -145,6 +145,12 @@ static lw_status reduce_and_add(lw_backend *backend, const lw_matrix *bias, cons
     return LW_OK;
 }
 
+static void clear(lw_backend *backend, lw_buffer buffer, size_t rows)
+{
+    const lw_rows *cleared = &((lw_cpu *)backend)->buffers[buffer];
+    memset(cleared->data, 0, rows * cleared->stride * sizeof(float));
+}
+
 static void get_row(float *out, lw_backend *backend, lw_buffer buffer, size_t row)
 {
     const lw_rows *rows = &((lw_cpu *)backend)->buffers[buffer];
@@ -207,6 +213,7 @@ static const lw_backend_ops cpu_ops = {
     .recall = lw_cpu_recall,
     .gate = gate,
     .reduce_and_add = reduce_and_add,
+    .clear = clear,
     .copy_row = copy_row,
     .get_row = get_row,
     .set_row = set_row,

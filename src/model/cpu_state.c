@@ -124,8 +124,9 @@ void lw_cpu_place_state(lw_state *state, uint64_t tokens, size_t recalled)
     lw_wave_place(state->waves, state->layers, tokens, recalled);
 }
 
-lw_status lw_cpu_visit_head(lw_state *state, size_t head, lw_head_visitor visitor, void *user)
+lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user)
 {
+    (void)fills;
     for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
         if (state->kinds[kind]) {
             visitor(user, state->kinds[kind], head);

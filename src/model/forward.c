@@ -15,21 +15,25 @@ typedef struct step {
     lw_status status; /* of the last part that failed */
 } step;
 
-/* NULL for a role that the model lacks. */
+/* NULL for a role that the model lacks, or of which the shard has no part. */
 static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
 {
     return layer[role].data ? &layer[role] : NULL;
 }
 
-static void refuse(step *s, lw_step_part *part, size_t layer, lw_status status)
+lw_status lw_step_refuse(lw_step_part *part, size_t layer, lw_status status)
 {
-    s->status = LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
     part->failed = true;
+    part->refusal = layer + 1;
+    return LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
 }
 
 static void attend(step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
+    if (!optional(w, LW_ROLE_QUERY)) {
+        return;
+    }
     lw_projection inputs = {.from = LW_RESIDUAL,
                             .norm = &w[LW_ROLE_ATTENTION_NORM],
                             .rows = s->rows,
@@ -48,13 +52,17 @@ static void attend(step *s, size_t layer)
         lw_status status = (part->recalled ? s->ops->recall : s->ops->attend)(s->device, part->state, layer,
                                                                               row, part->count);
         if (status != LW_OK) {
-            refuse(s, part, layer, status);
+            s->status = lw_step_refuse(part, layer, status);
         }
     }
 }
 
 static void project_update(const step *s, lw_buffer from, const lw_matrix *matrix)
 {
+    if (!matrix->data) {
+        s->ops->clear(s->device, LW_UPDATE, s->rows);
+        return;
+    }
     s->ops->project(s->device,
                     &(lw_projection){.from = from, .rows = s->rows, .products = {{matrix, LW_UPDATE, NULL}}});
 }
@@ -71,8 +79,10 @@ static lw_status finish_layer(const step *s, size_t layer)
                             .rows = s->rows,
                             .products = {{&w[LW_ROLE_GATE], LW_GATES, optional(w, LW_ROLE_GATE_BIAS)},
                                          {&w[LW_ROLE_UP], LW_UPS, optional(w, LW_ROLE_UP_BIAS)}}};
-    s->ops->project(s->device, &inputs);
-    s->ops->gate(s->device, s->rows);
+    if (optional(w, LW_ROLE_GATE)) {
+        s->ops->project(s->device, &inputs);
+        s->ops->gate(s->device, s->rows);
+    }
     project_update(s, LW_GATES, &w[LW_ROLE_DOWN]);
     return s->ops->reduce_and_add(s->device, optional(w, LW_ROLE_DOWN_BIAS), optional(w, LW_ROLE_DOWN_NORM),
                                   s->rows);
@@ -89,8 +99,9 @@ static void keep_wanted_rows(step *s, lw_head_row *kept)
         for (size_t i = part->guide ? 0 : first_scored; i < part->count; i++, s->rows++) {
             s->ops->copy_row(s->device, LW_RESIDUAL, s->rows, LW_RESIDUAL, row + i);
             s->ops->copy_row(s->device, LW_ATTENDED, s->rows, LW_ATTENDED, row + i);
-            float *logits =
-                i < first_scored ? NULL : part->logits + (i - first_scored) * s->model->config.vocab;
+            float *logits = i < first_scored || !part->logits
+                                ? NULL
+                                : part->logits + (i - first_scored) * s->model->config.vocab;
             kept[s->rows] = (lw_head_row){part, logits};
         }
     }
@@ -108,7 +119,9 @@ static lw_status run_layers(step *s)
     keep_wanted_rows(s, kept);
     if (s->rows > 0) {
         LW_TRY(finish_layer(s, last));
-        s->status = lw_head_run(s->model, kept, s->rows) == LW_OK ? s->status : LW_ERROR_NUMERIC;
+    }
+    if (s->rows > 0 && !s->model->shard.lacks_ends && lw_head_run(s->model, kept, s->rows) != LW_OK) {
+        s->status = LW_ERROR_NUMERIC;
     }
     return LW_OK;
 }
@@ -120,7 +133,7 @@ static lw_status wait_for_device(step *s)
     size_t row = 0;
     for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
         if (refusals[row] > 0) {
-            refuse(s, part, refusals[row] - 1, lw_wave_refuse());
+            s->status = lw_step_refuse(part, refusals[row] - 1, lw_wave_refuse());
         }
     }
     return LW_OK;
@@ -139,7 +152,7 @@ lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count
     of_all = of_device == LW_OK ? of_all : of_device;
     for (lw_step_part *part = parts; part < s.end; part++) {
         part->failed = part->failed || of_all != LW_OK;
-        if (!part->failed && !part->recalled) {
+        if (!part->failed && !part->recalled && part->state) {
             s.ops->settle_state(s.device, part->state);
         }
         bool learns = !part->failed && part->ends_block && part->guide && part->guide->lessons > 0;

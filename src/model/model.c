@@ -53,6 +53,7 @@ static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, cons
 {
     const lw_config *config = lw_checkpoint_config(checkpoint);
     model->kind = runs_on;
+    model->step = lw_model_step;
     (void)snprintf(model->device, sizeof model->device, "%s", options->device ? options->device : "cpu");
     model->config = *config;
     model->shard = shard ? *shard : (lw_shard){.kv_heads = config->kv_heads, .columns = config->feed_forward};

@@ -9,6 +9,8 @@
 #include "model/fingerprint.h"
 #include "model/weights.h"
 
+typedef struct lw_step_part lw_step_part;
+
 struct lw_model {
     lw_config config;
     lw_shard shard;
@@ -25,6 +27,8 @@ struct lw_model {
     size_t candidates; /* the tokens that may be chosen; the output head's other rows are padding */
     lw_pool *pool;
     lw_backend *backend;
+    /* lw_model_step(), or what takes other shards along through it. */
+    lw_status (*step)(const lw_model *model, lw_step_part *parts, size_t count);
     lw_turns *turns; /* one is taken for every use of the back end's threads and scratch */
 };
 
@@ -50,7 +54,8 @@ lw_wave_shape lw_model_wave_shape(const lw_model *model);
 void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *model,
                            const lw_wave_shape *leading);
 
-/* Of one state; and of the working space that such states add to the model's, and all share. */
+/* Of one state, in all the shards; and of the working space that such states add to the model's, and all
+ * share. */
 size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading);
 size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading);
 size_t lw_model_guide_scratch_bytes(const lw_model *model);
@@ -62,14 +67,15 @@ lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, 
 lw_status lw_model_admit(const lw_model *model, lw_state *state, const lw_wave_shape *leading, bool guided);
 
 /* Some tokens of one sequence: at least 1, and at most lw_wave_room(). */
-typedef struct lw_step_part {
+struct lw_step_part {
     lw_state *state;
     const lw_token *tokens;
     size_t count;
     size_t logit_rows; /* the logits after this many of the last tokens are wanted */
     float *logits;
     bool failed;
-    bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
+    size_t refusal; /* 1 + the layer that refused its tokens, or 0 */
+    bool recalled;  /* the tokens go to the recall slots; a failure then spoils only those */
 
     /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
      * end's longest. There is then one row of them, `listed` may receive their tokens, and `residual`
@@ -81,11 +87,14 @@ typedef struct lw_step_part {
     lw_guide *guide; /* or NULL */
     size_t untaught; /* the guide does not learn to expect the first this many tokens */
     bool ends_block;
-} lw_step_part;
+};
 
 /* One forward pass over at most LW_STEP_ROWS tokens in all, in the caller's turn. A part that fails is
  * marked, and its state is spoiled; the others are not disturbed. Returns the status of the last failure. */
 lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count);
+
+/* Marks the part, and puts the layer before the message. */
+lw_status lw_step_refuse(lw_step_part *part, size_t layer, lw_status status);
 
 /* All the logits of a part that had a shortlist. It takes a turn. */
 lw_status lw_model_complete_logits(float *logits, const lw_model *model, const float *residual);

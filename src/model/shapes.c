@@ -10,6 +10,8 @@ static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
         .query_scale = config->attention[kind].query_scale,
         .score_cap = config->score_cap,
         .heads = model->shard.kv_heads,
+        .first_head = model->shard.first_kv_head,
+        .all_heads = config->kv_heads,
         .group = config->heads / config->kv_heads,
         .window = kind == LW_LAYER_SLIDING ? config->sliding_window : 0,
         .slides = kind == LW_LAYER_SLIDING,
@@ -46,6 +48,7 @@ size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
     lw_model_state_shapes(shapes, model, leading);
     size_t bytes = 0;
     for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        shapes[kind].heads = model->config.kv_heads;
         bytes += shapes[kind].layers * (sizeof(lw_wave) + lw_wave_bytes(&shapes[kind]));
     }
     return bytes;

@@ -15,6 +15,11 @@ typedef struct lw_shard {
     size_t columns;
     lw_reduce_fn reduce; /* after both output projections; NULL if this is the only shard */
     void *user;
+    bool lacks_ends; /* another shard has the embedding, the final norm and the output head */
 } lw_shard;
+
+/* As evenly as the stored weights can be cut. A shard but the first may get no heads, or no columns. */
+struct lw_checkpoint;
+void lw_shards_divide(lw_shard *out, size_t count, const struct lw_checkpoint *checkpoint);
 
 #endif

@@ -52,7 +52,7 @@ static span span_of(const lw_config *config, const lw_shard *shard, lw_axis axis
     return axis == LW_AXIS_FEED_FORWARD ? (span){shard->first_column, shard->columns} : (span){0, length};
 }
 
-/* Its tensor is NULL for a role that the model lacks. */
+/* Its tensor is NULL for a role that the model lacks, or of which the shard has no part. */
 static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard, size_t index)
 {
     const lw_config *config = lw_checkpoint_config(checkpoint);
@@ -61,7 +61,9 @@ static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard,
     span rows = span_of(config, shard, traits->rows);
     span columns = span_of(config, shard, traits->columns);
     bool interleaved = traits->rotated && lw_checkpoint_interleaves_pairs(checkpoint);
-    return (lw_slice){.tensor = lw_checkpoint_tensor(checkpoint, role, index / LW_LAYER_ROLES),
+    bool is_held = rows.count > 0 && columns.count > 0 && (role < LW_LAYER_ROLES || !shard->lacks_ends);
+    return (lw_slice){.tensor =
+                          is_held ? lw_checkpoint_tensor(checkpoint, role, index / LW_LAYER_ROLES) : NULL,
                       .first_row = rows.first,
                       .rows = rows.count,
                       .first_column = columns.first,
@@ -117,7 +119,7 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
         out->head = out->embedding;
     }
     size_t unread = config->tied ? 0 : matrix_bytes(&out->embedding, LW_ROLE_EMBEDDING);
-    if (with_coarse_head && lw_coarse_head_pays(&out->head, out->bytes - unread)) {
+    if (with_coarse_head && !shard->lacks_ends && lw_coarse_head_pays(&out->head, out->bytes - unread)) {
         lw_carver measure = {0};
         lw_coarse_head_carve(&out->coarse_head, &measure, &out->head);
         out->bytes += measure.used;

@@ -118,7 +118,7 @@ static lw_status run_batch(const lw_model *model, batch *b)
         LW_TRY(make_room(b->feeds[i]->stream, b->parts[i].count));
         b->feeds[i]->stream->listed.count = 0;
     }
-    lw_status status = lw_model_step(model, b->parts, b->count);
+    lw_status status = model->step(model, b->parts, b->count);
     for (size_t i = 0; i < b->count; i++) {
         if (!b->parts[i].failed) {
             record_success(b->feeds[i], &b->parts[i]);

@@ -9,8 +9,8 @@ typedef struct reply {
     lw_generate_options options;
     lw_decoder *decoder;
     lw_stops stops;
-    lw_feed_fn feed;
-    void *feed_user;
+    lw_reply_ways ways;
+    lw_sampling sampling;
     size_t shortlist;
     bool is_rough; /* the logits are right only for that */
 } reply;
@@ -24,10 +24,19 @@ static bool deliver(const reply *r, lw_token token)
 static lw_status feed_token(reply *r, lw_token token, size_t shortlist)
 {
     r->stream->shortlist = shortlist;
-    lw_status status = r->feed(r->feed_user, token);
+    lw_status status = r->ways.feed(r->ways.user, token);
     r->stream->shortlist = 0;
     r->is_rough = status == LW_OK ? shortlist > 0 : r->is_rough;
     return status;
+}
+
+/* What sampling and feeding it would have done to the random numbers and the penalties. */
+static lw_status pass_known(const reply *r, lw_token token)
+{
+    lw_sampler_skip(&r->stream->sampler, &r->sampling);
+    r->stream->history.sampled = token;
+    lw_history_follow(&r->stream->history, &token, 1);
+    return LW_OK;
 }
 
 static lw_status generate_tokens(lw_finish *finish, reply *r)
@@ -35,7 +44,12 @@ static lw_status generate_tokens(lw_finish *finish, reply *r)
     *finish = LW_FINISH_LENGTH;
     for (uint64_t made = 0; made < r->options.max_tokens && *finish == LW_FINISH_LENGTH; made++) {
         lw_token token = 0;
-        LW_TRY(lw_stream_sample(&token, r->stream, r->options.sampling));
+        bool is_known = made < r->ways.known_count;
+        if (is_known) {
+            token = r->ways.known[made];
+        } else {
+            LW_TRY(lw_stream_sample(&token, r->stream, &r->sampling));
+        }
         if (lw_tokenizer_is_end(r->stream->model->tokenizer, token)) {
             *finish = LW_FINISH_END;
             break;
@@ -50,20 +64,17 @@ static lw_status generate_tokens(lw_finish *finish, reply *r)
             *finish = LW_FINISH_STOP;
         }
         bool goes_on = *finish == LW_FINISH_LENGTH && made + 1 < r->options.max_tokens;
-        LW_TRY(feed_token(r, token, goes_on ? r->shortlist : 0));
+        LW_TRY(is_known ? pass_known(r, token) : feed_token(r, token, goes_on ? r->shortlist : 0));
     }
     return LW_OK;
 }
 
-static lw_status choose_shortlist(reply *r)
+static size_t choose_shortlist(const reply *r)
 {
-    const lw_model *model = r->stream->model;
-    lw_sampling settings;
-    LW_TRY(lw_sampling_read(&settings, r->options.sampling, model->config.vocab));
-    size_t wanted = lw_sampling_shortlist(&settings);
-    bool serves = !r->stream->guide && wanted <= model->backend->longest_shortlist;
-    r->shortlist = serves ? wanted : 0;
-    return LW_OK;
+    size_t wanted = lw_sampling_shortlist(&r->sampling);
+    bool serves =
+        !r->ways.shows_logits && !r->stream->guide && wanted <= r->stream->model->backend->longest_shortlist;
+    return serves ? wanted : 0;
 }
 
 /* Nobody may see rough logits after a reply, even one that failed. */
@@ -96,13 +107,14 @@ static lw_status deliver_rest(lw_finish *finish, reply *r)
 }
 
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
-                                  lw_feed_fn feed, void *user, bool shows_logits)
+                                  const lw_reply_ways *ways)
 {
-    reply r = {.stream = stream, .options = LW_GENERATE_OPTIONS_INIT, .feed = feed, .feed_user = user};
+    reply r = {.stream = stream, .options = LW_GENERATE_OPTIONS_INIT, .ways = *ways};
     LW_TRY(lw_read_options(&r.options, options, "lw_generate_options"));
     r.stops = (lw_stops){.strings = r.options.stop, .count = r.options.stop_count};
     LW_TRY(lw_stops_check(&r.stops));
-    LW_TRY(shows_logits ? LW_OK : choose_shortlist(&r));
+    LW_TRY(lw_sampling_read(&r.sampling, r.options.sampling, stream->model->config.vocab));
+    r.shortlist = choose_shortlist(&r);
     LW_TRY(lw_decoder_create(&r.decoder, stream->model->tokenizer));
     if (!r.options.starts_text) {
         lw_decoder_continue(r.decoder);
@@ -126,5 +138,5 @@ static lw_status feed_alone(void *stream, lw_token token)
 
 lw_status lw_stream_generate(lw_finish *finish, lw_stream *stream, const lw_generate_options *options)
 {
-    return lw_stream_generate_with(finish, stream, options, feed_alone, stream, false);
+    return lw_stream_generate_with(finish, stream, options, &(lw_reply_ways){feed_alone, .user = stream});
 }

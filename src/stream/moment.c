@@ -88,7 +88,8 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
     }
     for (size_t head = 0; head < stream->model->config.kv_heads && lw_archive_ok(archive); head++) {
         lw_archive_section(archive, "HEAD");
-        lw_status status = ops->visit_head(stream->state, head, pass_head, archive);
+        lw_status status =
+            ops->visit_head(stream->state, head, lw_archive_is_loading(archive), pass_head, archive);
         if (lw_archive_ok(archive)) {
             lw_archive_check(archive, status);
         }

@@ -37,7 +37,7 @@ static lw_status read_passages(lw_stream *stream, lw_progress_fn on_progress, vo
                              .count = lw_min(total - done, lw_wave_room(done)),
                              .recalled = true};
         lw_turn_begin(model->turns);
-        lw_status status = lw_model_step(model, &part, 1);
+        lw_status status = model->step(model, &part, 1);
         lw_turn_end(model->turns);
         LW_TRY(status);
 

@@ -158,6 +158,13 @@ static lw_token draw(const field *f, uint64_t *random)
     return (lw_token)lw_rank_index(f->ranks[i]);
 }
 
+void lw_sampler_skip(lw_sampler *sampler, const lw_sampling *settings)
+{
+    if (settings->temperature != 0) {
+        (void)lw_random_unit(&sampler->random);
+    }
+}
+
 lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
                            const float *logits, size_t count)
 {

@@ -23,6 +23,9 @@ lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vo
 lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
                            const float *logits, size_t count);
 
+/* Draws what a choice would. */
+void lw_sampler_skip(lw_sampler *sampler, const lw_sampling *settings);
+
 /* How many of the greatest logits decide the choice, or 0 if any may. */
 size_t lw_sampling_shortlist(const lw_sampling *settings);
 

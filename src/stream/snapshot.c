@@ -136,8 +136,9 @@ lw_status lw_snapshot_adopt(lw_stream *stream, const lw_snapshot *snapshot)
     const lw_stream *copy = snapshot->copy;
     LW_TRY(lw_stream_check_unspoiled(copy));
     LW_TRY(check_alike(stream, snapshot));
-    if (stream->tokens > 0) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "only a new stream can adopt a snapshot");
+    if (stream->tokens > 0 && stream->tokens >= copy->tokens) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "only a new stream, or one that is behind it, can adopt a snapshot");
     }
     const lw_tape *tape = stream->recorder.tape;
     if (tape && lw_tape_end(tape) != copy->tokens) {

@@ -8,9 +8,10 @@
  * it adopts the snapshot. */
 void lw_stream_record(lw_stream *stream, const lw_token *tokens, size_t count);
 
-/* Makes a new stream go on from any snapshot, even a stale one, of its model and settings; the seed, and
- * exact attention's capacity, may differ. The tape and its waiting mark are left alone, so a tape must
- * already hold as many tokens as the snapshot. Several threads may adopt one snapshot at once. */
+/* Makes a stream that has not come so far go on from any snapshot, even a stale one, of its model and
+ * settings; the seed, and exact attention's capacity, may differ. The tape and its waiting mark are left
+ * alone, so a tape must already hold as many tokens as the snapshot. Several threads may adopt one snapshot
+ * at once. */
 lw_status lw_snapshot_adopt(lw_stream *stream, const lw_snapshot *snapshot);
 
 /* As lw_stream_save(), with no tape. Other threads may adopt the snapshot meanwhile. */

@@ -16,10 +16,11 @@ enum {
 static lw_status check_model(const lw_model *model)
 {
     LW_TRY(lw_model_check_runnable(model));
-    return model->shard.kv_heads == model->config.kv_heads
+    bool has_all = model->shard.kv_heads == model->config.kv_heads || model->step != lw_model_step;
+    return has_all
                ? LW_OK
                : LW_FAIL(LW_ERROR_UNSUPPORTED,
-                         "a state file holds all of a model's heads, and a shard has only some");
+                         "a state file holds all of a model's heads, and a shard on its own has only some");
 }
 
 static lw_status save(lw_stream *stream, const char *path, const lw_save_options *options)

@@ -52,10 +52,19 @@ lw_status lw_stream_check_unspoiled(const lw_stream *stream);
 /* Must feed the token to the stream before it returns. */
 typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
 
-/* lw_stream_generate(), but the caller feeds each token, after on_reply, and so can batch it with others.
- * Unless it `shows_logits`, most of those are rough until the reply is over. */
+typedef struct lw_reply_ways {
+    lw_feed_fn feed; /* gets each new token, after on_reply, and so can batch it with others */
+    void *user;
+    bool shows_logits; /* or else most of those are rough until the reply is over */
+
+    /* A reply with the same options and seed began with these, and the stream has read them. They go to
+     * on_reply as if they had been sampled, and the reply goes on as that one would have. */
+    const lw_token *known;
+    size_t known_count;
+} lw_reply_ways;
+
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
-                                  lw_feed_fn feed, void *user, bool shows_logits);
+                                  const lw_reply_ways *ways);
 
 /* A snapshot that belongs to no stream. It takes over the copy, even if it fails. */
 lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy);

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
+from safetensors.numpy import load_file
 
-pytest.register_assert_rewrite("program", "serving")
+pytest.register_assert_rewrite("mishaps", "program", "serving")
 
 import tiny_model  # noqa: E402
 from program import Program  # noqa: E402
@@ -75,3 +76,10 @@ def state(tmp_path: Path) -> Path:
     """A path for --state, in a folder of its own."""
     (tmp_path / "states").mkdir()
     return tmp_path / "states" / "state"
+
+
+@pytest.fixture
+def gain(tiny: Path) -> bytes:
+    """Some of the tiny model's weights, as they lie in memory."""
+    weights = load_file(tiny / "model.safetensors")["model.layers.0.post_attention_layernorm.weight"]
+    return weights.astype("float32").tobytes()

@@ -1,7 +1,6 @@
 """--device: the same commands, server and state files as on the CPU."""
 
 import json
-import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -191,7 +190,7 @@ def test_a_lost_device_is_named_and_the_state_file_stays(
         True,
     )
     assert state.read_bytes() == before.read_bytes()
-    assert os.listdir(state.parent) == [state.name]
+    assert list(state.parent.iterdir()) == [state]
 
 
 @on_opencl

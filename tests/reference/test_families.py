@@ -10,7 +10,8 @@ import pytest
 import tiny_model
 import torch
 from families import MODELS, TOLERANCE, linear_rope, llama3_rope, logits, yarn_rope
-from program import DEVICE
+from program import DEVICE, Program, outcome
+from ranks import Ranks
 from safetensors.torch import load_file, save_file
 
 each_model = pytest.mark.parametrize("name", MODELS)
@@ -49,6 +50,18 @@ def test_a_device_agrees(saved, name):
     errors = logits(folder, attention="wave", device=DEVICE) - wanted
     assert np.abs(errors[:WAVE_WINDOW]).max() < TOLERANCE
     assert rms(errors[WAVE_WINDOW:]) < 0.04
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("name", ["gemma3", "qwen2-sliding", "mistral-0.1"])
+def test_ranks_go_on_from_a_state_of_layers_that_slide(saved, tmp_path, name):
+    folder, _ = saved(name)
+    one = Program(library.PROGRAM, "-m", folder, "--weights", "f32", "-t", 1, "--state", tmp_path / "state")
+    Ranks(2, one)("run", "--raw", tiny_model.prose(40), "-n", 0)
+    resumed = [outcome(program, "Then", "--read-only")[1] for program in (one, Ranks(3, one))]
+    (tmp_path / "state").unlink()
+    one("run", "--raw", tiny_model.prose(40), "-n", 0)
+    assert resumed == [outcome(one, "Then")[1]] * 2
 
 
 @each_model

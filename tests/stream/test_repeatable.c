@@ -191,8 +191,8 @@ static void assert_shards_agree(const char *path)
     lw_model *whole = load_tiny(path, LW_WEIGHTS_F32, 2);
     meeting m = {.first = NULL};
     pthread_barrier_init(&m.barrier, NULL, 2);
-    const lw_shard shards[2] = {{0, 1, 0, 50, sum_with_the_other, &m},
-                                {1, 1, 50, 110, sum_with_the_other, &m}};
+    const lw_shard shards[2] = {{0, 1, 0, 50, sum_with_the_other, &m, false},
+                                {1, 1, 50, 110, sum_with_the_other, &m, false}};
     lw_model_options options = LW_MODEL_OPTIONS_INIT;
     options.weights = LW_WEIGHTS_F32;
     options.threads = 1;

@@ -22,6 +22,7 @@ EPSILON = 1e-5
 
 SPECIAL_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 BOS, START, END = range(3)
+NO_END = {str(token): -100 for token in (BOS, END)}  # a logit_bias with which a sampled reply never ends
 
 CHAT_TEMPLATE = (
     "{% for message in messages %}"

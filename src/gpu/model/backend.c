@@ -125,6 +125,7 @@ static const lw_backend_ops gpu_ops = {
     .recall = lw_gpu_recall,
     .gate = lw_gpu_gate,
     .reduce_and_add = lw_gpu_reduce_and_add,
+    .clear = lw_gpu_clear_rows,
     .copy_row = lw_gpu_copy_row,
     .get_row = lw_gpu_get_row,
     .set_row = lw_gpu_set_row,
@@ -148,7 +149,7 @@ static lw_status start(lw_gpu_model *m, const char *device)
     lw_gpu_clear(m->gpu, m->scratch.data, bytes);
     carve(m, &(lw_carver){.base = m->scratch.data}, setup->config, setup->shard);
     if (setup->shard->reduce) {
-        m->host_update = lw_alloc(LW_STEP_ROWS * m->lengths[LW_UPDATE], sizeof(float));
+        m->host_update = lw_alloc(LW_STEP_ROWS * lw_shard_row_floats(setup->config), sizeof(float));
         LW_TRY(m->host_update ? LW_OK : LW_ERROR_MEMORY);
     }
     return lw_gpu_prepare_prompts(m);

@@ -7,4 +7,7 @@
 
 extern const lw_backend_kind lw_gpu_backend;
 
+/* For lw_model_options.device. It checks only the name. */
+lw_status lw_backend_kind_of(const lw_backend_kind **out, const char *device);
+
 #endif

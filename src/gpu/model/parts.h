@@ -93,6 +93,7 @@ void lw_gpu_rectify_heads(lw_backend *backend, const lw_matrix *query_gain, cons
 void lw_gpu_gate(lw_backend *backend, size_t rows);
 lw_status lw_gpu_reduce_and_add(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
                                 size_t rows);
+void lw_gpu_clear_rows(lw_backend *backend, lw_buffer buffer, size_t rows);
 void lw_gpu_copy_row(lw_backend *backend, lw_buffer to, size_t to_row, lw_buffer from, size_t from_row);
 void lw_gpu_get_row(float *out, lw_backend *backend, lw_buffer buffer, size_t row);
 void lw_gpu_set_row(lw_backend *backend, lw_buffer buffer, size_t row, const float *values);
@@ -126,7 +127,7 @@ void lw_gpu_reset_state(lw_state *state);
 void lw_gpu_forget(lw_state *state);
 lw_status lw_gpu_copy_state(lw_state *to, const lw_state *from);
 void lw_gpu_place_state(lw_state *state, uint64_t tokens, size_t recalled);
-lw_status lw_gpu_visit_head(lw_state *state, size_t head, lw_head_visitor visitor, void *user);
+lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
 lw_status lw_gpu_reserve(lw_backend *backend, const lw_wave_shape *shapes);
 lw_status lw_gpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 lw_status lw_gpu_wait(lw_backend *backend, size_t *refusals);

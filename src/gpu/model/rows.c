@@ -102,13 +102,23 @@ void lw_gpu_gate(lw_backend *backend, size_t rows)
     }
 }
 
+/* The hook's rows have gaps. */
 static lw_status reduce(lw_gpu_model *m, size_t rows)
 {
-    size_t count = rows * m->lengths[LW_UPDATE];
+    size_t length = m->lengths[LW_UPDATE];
+    size_t stride = lw_shard_row_floats(m->setup.config);
+    float *values = m->host_update;
     lw_gpu_release_product(m);
-    LW_TRY(lw_gpu_read(m->gpu, m->host_update, m->buffers[LW_UPDATE], count * sizeof(float)));
-    LW_TRY(m->setup.shard->reduce(m->setup.shard->user, m->host_update, count));
-    lw_gpu_write(m->gpu, m->buffers[LW_UPDATE], m->host_update, count * sizeof(float));
+    LW_TRY(lw_gpu_read(m->gpu, values, m->buffers[LW_UPDATE], rows * length * sizeof(float)));
+    for (size_t row = rows; row-- > 0;) {
+        memmove(values + row * stride, values + row * length, length * sizeof(float));
+        memset(values + row * stride + length, 0, LW_ROW_GAP * sizeof(float));
+    }
+    LW_TRY(m->setup.shard->reduce(m->setup.shard->user, values, rows * stride));
+    for (size_t row = 1; row < rows; row++) {
+        memmove(values + row * length, values + row * stride, length * sizeof(float));
+    }
+    lw_gpu_write(m->gpu, m->buffers[LW_UPDATE], values, rows * length * sizeof(float));
     return LW_OK;
 }
 
@@ -124,6 +134,13 @@ lw_status lw_gpu_reduce_and_add(lw_backend *backend, const lw_matrix *bias, cons
         run_on_rows(m, &add_rows, arguments);
     }
     return LW_OK;
+}
+
+void lw_gpu_clear_rows(lw_backend *backend, lw_buffer buffer, size_t rows)
+{
+    lw_gpu_model *m = (lw_gpu_model *)backend;
+    lw_gpu_release_product(m);
+    lw_gpu_clear(m->gpu, m->buffers[buffer], rows * m->lengths[buffer] * sizeof(float));
 }
 
 /* A kernel, unlike the runtime's copy, leaves a step in one graph. */

@@ -209,8 +209,9 @@ static lw_status visit_copy(const lw_gpu_wave *wave, size_t head, lw_head_visito
     return status;
 }
 
-lw_status lw_gpu_visit_head(lw_state *state, size_t head, lw_head_visitor visitor, void *user)
+lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user)
 {
+    (void)fills; /* a new state is on the host */
     const lw_gpu_state *s = (lw_gpu_state *)state;
     for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_LAYER_KINDS; wave++) {
         if (wave->layers && s->is_on_device) {

@@ -1,0 +1,187 @@
+#include "server/dispatch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "server/faults.h"
+
+enum {
+    /* The requests that shared a failed worker are all struck. From so many strikes on they run one at a
+     * time, so the last strike falls only on one that is to blame. */
+    SUSPECT_STRIKES = 2,
+    MOST_STRIKES = 3,
+    MOST_FAILED_STARTS = 6, /* while a request waits with no worker ready */
+    SHORTEST_PREFIX = 128,
+    NAP_MICROSECONDS = 10000
+};
+
+#define COMMENT_SECONDS 1.0
+
+bool server_dispatch_is_wanted(void *dispatch)
+{
+    const server_dispatch *d = dispatch;
+    return !d->service->breaking_off && server_outbox_reader(d->outbox) == SERVER_READER_THERE;
+}
+
+void server_dispatch_acquit(server_dispatch *d)
+{
+    d->strikes = 0;
+    if (d->is_suspect) {
+        d->is_suspect = false;
+        d->service->has_suspect = false;
+    }
+}
+
+/* A follow-up starts as its conversation's last request did, and that worker has the state. So the server
+ * notes where each start of 128, 256, ... bytes went. Returns the place of the longest known one. `place` is
+ * noted unless it is SIZE_MAX. */
+static size_t trace_starts(const server_dispatch *d, size_t place)
+{
+    size_t known = SIZE_MAX;
+    uint64_t digest = 0;
+    for (size_t at = 0, end = SHORTEST_PREFIX; end <= d->length; end *= 2) {
+        for (; at < end; at += sizeof(uint64_t)) {
+            uint64_t word = 0;
+            memcpy(&word, d->body + at, sizeof word);
+            digest = lw_random_next(&(uint64_t){digest ^ word});
+        }
+        atomic_uint_least64_t *route = &d->service->routes[digest / LW_MOST_WORKERS % SERVER_ROUTES];
+        uint64_t tag = digest - digest % LW_MOST_WORKERS;
+        uint64_t found = place == SIZE_MAX ? *route : atomic_exchange(route, tag + place);
+        /* A start that is under a quarter of the body saves little. */
+        known = found - tag < LW_MOST_WORKERS && 4 * end >= d->length ? found - tag : known;
+    }
+    return known;
+}
+
+static bool may_run(server_dispatch *d)
+{
+    if (d->strikes >= SUSPECT_STRIKES && !d->is_suspect) {
+        d->is_suspect = !atomic_exchange(&d->service->has_suspect, true);
+        usleep(d->is_suspect ? 0 : NAP_MICROSECONDS);
+        return d->is_suspect;
+    }
+    return true;
+}
+
+static lw_status await_worker(lw_lease *lease, server_dispatch *d)
+{
+    lw_governor *governor = d->service->settings.governor;
+    lw_governor_census census;
+    lw_governor_count(&census, governor);
+    uint64_t failed_starts = census.failed_starts;
+    double last_comment = lw_seconds();
+    size_t wanted = trace_starts(d, SIZE_MAX);
+    while (!may_run(d) || !lw_governor_lease(lease, governor, wanted)) {
+        if (!server_dispatch_is_wanted(d)) {
+            return LW_CANCELLED;
+        }
+        lw_governor_count(&census, governor);
+        failed_starts = census.ready > 0 ? census.failed_starts : failed_starts;
+        if (census.failed_starts - failed_starts >= MOST_FAILED_STARTS) {
+            return LW_FAIL(LW_ERROR_IO, "no worker can start; the server's log says why");
+        }
+        if (lw_seconds() - last_comment >= COMMENT_SECONDS && server_outbox_streams(d->outbox)) {
+            static const char comment[] = ": waiting for a worker\n\n";
+            (void)server_outbox_pass(d->outbox, comment, strlen(comment));
+            last_comment = lw_seconds();
+        }
+    }
+    (void)trace_starts(d, lease->place);
+    return LW_OK;
+}
+
+/* Gives a fault with a status of 0 once a worker has served. */
+static server_fault try_workers(unsigned *status, server_dispatch *d)
+{
+    server *service = d->service;
+    if (!server_gate_pass(&service->gate, &d->ticket, (server_interest){server_dispatch_is_wanted, d})) {
+        return server_fault_of_leaving(d->outbox);
+    }
+    for (bool is_first = true; d->strikes < MOST_STRIKES; is_first = false) {
+        lw_lease lease;
+        lw_status found = await_worker(&lease, d);
+        if (found != LW_OK) {
+            return found == LW_CANCELLED ? server_fault_of_leaving(d->outbox)
+                                         : (server_fault){503, "no_worker", NULL, lw_last_error()};
+        }
+        service->metrics.failovers += !is_first;
+        lw_fate fate = server_dispatch_forward(status, d, &lease);
+        lw_governor_return(service->settings.governor, &lease, fate);
+        if (fate == LW_FATE_SERVED) {
+            return (server_fault){0};
+        }
+        if (fate == LW_FATE_UNKNOWN) {
+            return server_dispatch_is_wanted(d) ? (server_fault){500, NULL, NULL, lw_last_error()}
+                                                : server_fault_of_leaving(d->outbox);
+        }
+        d->strikes++;
+    }
+    service->metrics.abandoned++;
+    lw_set_error("%d workers in a row failed on this request%s%s", MOST_STRIKES, d->last_fault[0] ? ": " : "",
+                 d->last_fault);
+    return (server_fault){500, "workers_failed", NULL, lw_last_error()};
+}
+
+static void free_dispatch(server_dispatch *d)
+{
+    free(d->body);
+    free(d->tokens);
+    server_gate_leave(&d->service->gate, &d->ticket);
+    free(d);
+}
+
+static void *run(void *user)
+{
+    server_dispatch *d = user;
+    unsigned status = 0;
+    server_fault fault = try_workers(&status, d);
+    server_dispatch_acquit(d);
+    if (fault.status != 0) {
+        status = fault.status;
+    }
+    if (fault.status != 0 && status != SERVER_STATUS_GONE) {
+        d->service->settings.warn("a request failed: %s", fault.message);
+        (void)server_outbox_post(d->outbox, server_wire_fault(fault));
+    }
+    d->service->metrics.outcomes[status % SERVER_STATUSES]++;
+    server_gate_move(&d->service->gate, &d->ticket, SERVER_DONE);
+    server_outbox_close(d->outbox, status);
+    server_outbox_leave(d->outbox);
+    free_dispatch(d);
+    return NULL;
+}
+
+server_outbox *server_dispatch_start(server_fault *fault, server *service, bool is_chat, char *body,
+                                     size_t length)
+{
+    server_dispatch *d = lw_alloc(1, sizeof *d);
+    if (!d || !server_gate_enter(&service->gate, &d->ticket)) {
+        *fault = d ? server_fault_of_refusal(&service->gate) : server_fault_of(LW_ERROR_MEMORY);
+        free(body);
+        free(d);
+        return NULL;
+    }
+    d->service = service;
+    d->is_chat = is_chat;
+    d->body = body;
+    d->length = length;
+    lw_status status = server_errand_draw(&d->errand);
+    server_outbox *outbox = d->outbox = status == LW_OK ? server_outbox_create(false) : NULL;
+    if (outbox) {
+        /* The workers' comments tell of progress, so the relay must add none. */
+        server_outbox_show(outbox, &(server_progress){.phase = SERVER_GENERATING});
+        status = server_outbox_fill(outbox, run, d);
+    }
+    if (!outbox || status != LW_OK) {
+        *fault = server_fault_of(status == LW_OK ? LW_ERROR_MEMORY : status);
+        free_dispatch(d);
+        return NULL;
+    }
+    return outbox;
+}

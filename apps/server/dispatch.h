@@ -1,0 +1,40 @@
+/* A governor's server hands each request to a worker, and to another if that one fails. */
+#ifndef LW_SERVER_DISPATCH_H
+#define LW_SERVER_DISPATCH_H
+
+#include "server/errand.h"
+#include "server/service.h"
+#include "server/wire.h"
+
+typedef struct server_dispatch {
+    server *service;
+    server_ticket ticket;
+    server_outbox *outbox;
+    bool is_chat;
+    char *body;
+    size_t length;
+
+    /* What the workers have given so far. */
+    server_errand errand;
+    server_said *tokens;
+    size_t token_room;
+    size_t events; /* that the client has been sent */
+
+    size_t strikes;  /* workers that failed it since it last got further */
+    bool is_suspect; /* it holds the server's one place for such */
+    char last_fault[512];
+} server_dispatch;
+
+/* As server_job_start(), but it takes the body over. The outbox begins to stream once a worker does. */
+server_outbox *server_dispatch_start(server_fault *fault, server *service, bool is_chat, char *body,
+                                     size_t length);
+
+bool server_dispatch_is_wanted(void *dispatch);
+
+/* A worker has got further with it than any before. */
+void server_dispatch_acquit(server_dispatch *dispatch);
+
+/* One worker's turn. If it served, `status` is the response's, which is all in the outbox. */
+lw_fate server_dispatch_forward(unsigned *status, server_dispatch *dispatch, const lw_lease *lease);
+
+#endif

@@ -1,0 +1,39 @@
+#include "server/health.h"
+
+#include "common/json_parts.h"
+#include "model/model.h"
+#include "server/service.h"
+
+static json_t *describe_workers(const char *status, const lw_governor_census *census)
+{
+    json_t *workers = json_array();
+    for (const lw_place_census *place = census->places; place < census->places + census->workers; place++) {
+        workers = app_json_append(workers, json_pack("{ss sI sI}", "state", place->state, "requests",
+                                                     (json_int_t)place->requests, "failures",
+                                                     (json_int_t)place->failures));
+    }
+    json_t *retired = json_object();
+    for (lw_fate fate = 0; fate < LW_FATES; fate++) {
+        retired = app_json_set(retired, lw_fate_name(fate), json_integer((json_int_t)census->retired[fate]));
+    }
+    return json_pack("{ss so sI so}", "status", status, "workers", workers, "standby",
+                     (json_int_t)census->standby, "retired", retired);
+}
+
+json_t *server_health(bool *is_well, server *service)
+{
+    const char *status = server_gate_count(&service->gate).closed ? "shutting_down" : NULL;
+    if (!service->settings.governor) {
+        status = lw_model_check_device(service->model) == LW_OK ? status : "device_lost";
+        *is_well = !status;
+        return json_pack("{ss}", "status", status ? status : "ok");
+    }
+    lw_governor_census census;
+    lw_governor_count(&census, service->settings.governor);
+    *is_well = !status && census.ready > 0;
+    if (!status) {
+        status = census.ready == census.workers ? "ok" : "degraded";
+        status = census.ready > 0 ? status : "recovering";
+    }
+    return describe_workers(status, &census);
+}

@@ -1,0 +1,72 @@
+/* Loading a model in shares. */
+#include "base/error.h"
+#include "cluster/orders.h"
+#include "cluster/sum.h"
+#include "gpu/model/backend.h"
+
+static lw_replica replica;
+
+static lw_status inspect(lw_fingerprint *print, const char *path, lw_weights weights)
+{
+    lw_checkpoint *checkpoint = NULL;
+    lw_tokenizer *tokenizer = NULL;
+    size_t shares = lw_cluster_mesh()->shares;
+    replica.shards = lw_alloc(shares, sizeof(lw_shard));
+    lw_status status = replica.shards ? lw_checkpoint_open(&checkpoint, path, false) : LW_ERROR_MEMORY;
+    status = status == LW_OK ? lw_tokenizer_load(&tokenizer, path) : status;
+    status = status == LW_OK ? lw_fingerprint_take(print, checkpoint, tokenizer, weights) : status;
+    if (status == LW_OK) {
+        lw_shards_divide(replica.shards, shares, checkpoint);
+    }
+    lw_tokenizer_free(tokenizer);
+    lw_checkpoint_close(checkpoint);
+    return status;
+}
+
+static lw_status compare(const lw_fingerprint *print)
+{
+    static const char *const parts[] = {"its config", "its vocabulary", "its weights",
+                                        "the type of its weights"};
+    const uint64_t values[] = {print->config, print->vocabulary, print->tensors, print->whole};
+    size_t index = 0;
+    size_t rank = 0;
+    lw_cluster_compare_among(&index, &rank, values, LW_COUNT(values), lw_cluster_world.replica);
+    if (index == LW_COUNT(values)) {
+        return LW_OK;
+    }
+    return LW_FAIL(LW_ERROR_ARGUMENT, "rank %zu has another model than rank %zu: it differs in %s", rank,
+                   lw_cluster_mesh()->replica * lw_cluster_mesh()->shares, parts[index]);
+}
+
+static lw_status load_share(const char *path, const lw_model_options *options)
+{
+    lw_shard shard = replica.shards[lw_cluster_mesh()->share];
+    shard.reduce = lw_cluster_sum;
+    shard.user = &replica.sums;
+    const lw_backend_kind *kind = NULL;
+    LW_TRY(lw_backend_kind_of(&kind, options->device));
+    LW_TRY(lw_model_load_shard(&replica.model, path, options, &shard, kind));
+    size_t values = LW_STEP_ROWS * lw_shard_row_floats(&replica.model->config);
+    LW_TRY(lw_pages_claim(&replica.sums, lw_cluster_sum_bytes(values), "the sums between ranks"));
+    return lw_pages_claim(&replica.rows, values * sizeof(float), "the sums between ranks");
+}
+
+lw_status lw_cluster_load(lw_model **out, lw_status located, const char *path,
+                          const lw_model_options *options)
+{
+    *out = NULL;
+    lw_fingerprint print = {0};
+    lw_status status = lw_cluster_agree(located == LW_OK ? inspect(&print, path, options->weights) : located);
+    status = status == LW_OK ? compare(&print) : status;
+    status = status == LW_OK ? lw_cluster_agree(load_share(path, options)) : status;
+    if (status != LW_OK) {
+        lw_model_free(replica.model);
+        lw_replica_free(&replica);
+        return status;
+    }
+    replica.ops = replica.local = *replica.model->backend->ops;
+    replica.model->backend->ops = &replica.ops;
+    (lw_cluster_mesh()->share == 0 ? lw_lead : lw_prepare_to_follow)(&replica);
+    *out = replica.model;
+    return LW_OK;
+}
