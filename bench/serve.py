@@ -13,7 +13,7 @@ from pathlib import Path
 from benchlib import models
 from benchlib.engine import Longwave, Record
 from benchlib.peer import Peer
-from benchlib.server import Server, serving
+from benchlib.server import NO_END, Server, serving
 from benchlib.system import BENCH, USER_CACHE, BenchError, Command, note
 
 PROMPT_TOKENS = 8
@@ -24,8 +24,7 @@ FRESH_IDS = itertools.count(1000)  # so that no prompt is in the pool
 def total_rate(server: Server, clients: int, generate: int) -> float:
     """Tokens generated a second, from the first request to the last response."""
     prompts = [list(itertools.islice(FRESH_IDS, PROMPT_TOKENS)) for _ in range(clients)]
-    # SmolLM2's end tokens are banned, so that every reply has the same length.
-    settings = {"max_tokens": generate, "logit_bias": {"0": -100, "2": -100}, "seed": 1}
+    settings = {"max_tokens": generate, "logit_bias": NO_END, "seed": 1}
     began = time.perf_counter()
     with ThreadPoolExecutor(clients) as threads:
         responses = list(

@@ -34,6 +34,7 @@ class ModelInfo:
     vocab_size: int  #: the length of a row of logits
     trained_length: int
     threads: int
+    device: str  #: as it was asked for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +94,7 @@ _get_model_info = _getter(
         c_uint32,
         "layers hidden_size feed_forward_size heads kv_heads head_size vocab_size trained_length threads",
     ),
+    (c_char_p, "device"),
 )
 _get_stream_info = _getter(
     "lw_stream_get_info",

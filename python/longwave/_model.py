@@ -43,6 +43,7 @@ class Model(_handle.Closing):
     Args:
         name: a folder, a .gguf file, or a hub name (org/name, or org/name:Q4_K_M), which is downloaded.
         weights: what safetensors weights become, by default "q8_0". A GGUF file runs as stored.
+        device: "cpu", the default; or "cuda" or "opencl", with or without a number: "cuda:1".
         threads: by default, one for each usable core.
         revision: a branch, tag or commit of a model on the hub.
         on_progress: called as (task, done, total) during long calls of the model and its streams. The total
@@ -54,6 +55,7 @@ class Model(_handle.Closing):
         name: Path,
         *,
         weights: Weights | None = None,
+        device: str | None = None,
         threads: int | None = None,
         revision: str | None = None,
         on_progress: _host.Progress | None = None,
@@ -67,6 +69,7 @@ class Model(_handle.Closing):
         options = {
             "model": _arguments.path("name", name),
             "weights": self._weights,
+            "device": None if device is None else _arguments.c_string("device", device),
             "threads": None if threads is None else _arguments.integer("threads", threads),
             "revision": None if revision is None else _arguments.c_string("revision", revision),
         }

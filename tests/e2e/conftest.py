@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
-pytest.register_assert_rewrite("mishaps", "program", "serving")
+pytest.register_assert_rewrite("failover", "program", "serving")
 
 import tiny_model  # noqa: E402
 from program import Program  # noqa: E402

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import mishaps
 import pytest
 import tiny_model
-from mishaps import CAUSES, KINDS, afflict, descendants, is_alive, reply, workers
+from benchlib.processes import CAUSES, KINDS, afflict, descendants, is_alive
+from failover import events, reply, workers
 from program import PATIENCE, SMALL_STATE, Program, refusal
 from safetensors.numpy import load_file, save_file
 from serving import CHAT, TEXT, Server, said, serve, user, wait_until
@@ -76,13 +76,13 @@ def test_it_answers_as_one_process_does(alone: Server, server: Server) -> None:
     ("kind", "name"), [*((kind, "chat") for kind in KINDS), ("kill", "choices"), ("kill", "logprobs")]
 )
 def test_a_reply_goes_on(alone: Server, server: Server, gain: bytes, kind: str, name: str) -> None:
-    wanted, _ = reply(alone, *REQUESTS[name])
+    wanted = reply(alone, *REQUESTS[name])
     before, failovers, victim = (
         health(server)["retired"],
         server.metric("failovers_total"),
         workers(server)[0],
     )
-    got, _ = reply(server, *REQUESTS[name], at=50, mishap=lambda: afflict(kind, victim, gain))
+    got = reply(server, *REQUESTS[name], at=50, mishap=lambda: afflict(kind, victim, gain))
     assert got == wanted
     assert health(server)["retired"] == before | {CAUSES[kind]: before[CAUSES[kind]] + 1}
     assert server.metric("failovers_total") == failovers + 1
@@ -93,10 +93,10 @@ def test_a_reply_with_no_seed_and_a_guide_goes_on(engine: Program) -> None:
     body = {"messages": STORY, **LONG, "max_tokens": 5000}
     with governed(engine, "--guide", "on") as server:
         victim = workers(server)[0]
-        wanted, _ = reply(server, CHAT, body)
-        assert reply(server, CHAT, body, at=300, mishap=lambda: os.kill(victim, signal.SIGKILL))[0] == wanted
+        wanted = reply(server, CHAT, body)
+        assert reply(server, CHAT, body, at=300, mishap=lambda: os.kill(victim, signal.SIGKILL)) == wanted
         victim = workers(server)[0]
-        unseeded, _ = reply(
+        unseeded = reply(
             server, CHAT, body | {"seed": None}, at=300, mishap=lambda: os.kill(victim, signal.SIGKILL)
         )
         assert (unseeded[-1][0]["finish_reason"], unseeded != wanted) == ("length", True)
@@ -128,7 +128,7 @@ def test_whole_responses_and_several_clients_survive(alone: Server, engine: Prog
 
 def test_a_follow_up_goes_to_the_worker_with_its_state(engine: Program) -> None:
     with governed(engine, "--workers", 2) as server:
-        busy = mishaps.events(server, TEXT, {"prompt": "Busy", **LONG, "max_tokens": -1})
+        busy = events(server, TEXT, {"prompt": "Busy", **LONG, "max_tokens": -1})
         next(busy)
         first = server.chat(STORY)
         busy.close()
@@ -146,10 +146,10 @@ def test_a_request_that_fails_every_worker_is_failed(longwave: Program, tiny_cop
     save_file(tensors, tiny_copy / "model.safetensors")
     innocent = {"prompt": "Calm", **LONG, "logit_bias": LONG["logit_bias"] | {str(poison): -100}}
     with governed(Program(longwave.path, "-m", tiny_copy, "-t", 1, "--weights", "f32")) as server:
-        wanted, _ = reply(server, TEXT, innocent)
+        wanted = reply(server, TEXT, innocent)
         answers = []
         failing = threading.Thread(target=lambda: answers.append(server.ask(TEXT, {"prompt": [poison]})))
-        assert reply(server, TEXT, innocent, at=5, mishap=failing.start)[0] == wanted
+        assert reply(server, TEXT, innocent, at=5, mishap=failing.start) == wanted
         failing.join()
         error = answers[0].json()["error"]
         assert (answers[0].status, error["code"], "layer 0" in error["message"]) == (

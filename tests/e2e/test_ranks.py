@@ -11,7 +11,8 @@ from pathlib import Path
 import library
 import pytest
 import tiny_model
-from mishaps import KINDS, afflict, descendants, is_alive, rank_of, reply, workers
+from benchlib.processes import KINDS, afflict, descendants, is_alive, rank_of
+from failover import reply, workers
 from program import DEVICE, PATIENCE, SMALL_STATE, Program, outcome
 from ranks import MPIRUN, Ranks
 from safetensors.numpy import load_file, save_file
@@ -212,10 +213,10 @@ def test_a_worker_may_be_a_job(engine: Program, gain: bytes) -> None:
         *SMALL_STATE,
     ]
     with serve(engine.command(*words)) as server:
-        wanted, _ = reply(server, TEXT, body)
+        wanted = reply(server, TEXT, body)
         for kind, rank in [*((kind, 1) for kind in KINDS), ("freeze", 0)]:
             family = started_ranks(workers(server)[0], 2)
-            got, _ = reply(server, TEXT, body, 20, lambda: afflict(kind, family[rank], gain))  # noqa: B023
+            got = reply(server, TEXT, body, 20, lambda: afflict(kind, family[rank], gain))  # noqa: B023
             assert got == wanted
             wait_until(lambda: not any(map(is_alive, family)), "the old job to end")  # noqa: B023
         assert server.metric("failovers_total") == 4

@@ -9,6 +9,7 @@ import longwave
 import numpy as np
 import pytest
 import tiny_model
+from program import DEVICE
 
 SMALL = {"window": 128, "cells": 128}
 PROMPT = "The café waited"
@@ -29,6 +30,17 @@ def test_logits_are_those_of_the_formula(tiny):
     expected = tiny_model.log_probabilities(tiny, ids)[-1]
     np.testing.assert_allclose(tiny_model.log_softmax(stream.logits), expected, atol=2e-2)
     assert stream.info.tokens == stream.info.exact_tokens == len(ids)
+
+
+def test_a_device_says_what_the_cpu_says(tiny):
+    models = [longwave.Model(tiny, weights="f32", threads=1, device=name) for name in (None, DEVICE)]
+    assert [model.info.device for model in models] == ["cpu", DEVICE]
+    wanted, got = (started(model, **SMALL).logits for model in models)
+    np.testing.assert_allclose(got, wanted, atol=2e-2)
+    with pytest.raises(longwave.DeviceError, match=f"there is no device {DEVICE}:99"):
+        longwave.Model(tiny, device=f"{DEVICE}:99")
+    with pytest.raises(ValueError, match="device"):
+        longwave.Model(tiny, device="abacus")
 
 
 def test_text_tokens_and_files_give_the_same_bits(engine, story, tmp_path):

@@ -157,7 +157,9 @@ static void a_stale_or_foreign_snapshot_is_refused(void **state)
     lw_stream *unlike = small_stream(model, LW_ATTENTION_WAVE);
     assert_fails(lw_snapshot_retake(twin, unlike), LW_ERROR_ARGUMENT, "settings");
     assert_fails(lw_snapshot_adopt(unlike, twin), LW_ERROR_ARGUMENT, "settings");
-    assert_fails(lw_snapshot_adopt(stream, twin), LW_ERROR_ARGUMENT, "new stream");
+    assert_fails(lw_snapshot_adopt(stream, twin), LW_ERROR_ARGUMENT, "the tape has 80 tokens");
+    feed_filler(stream, 2, 9);
+    assert_fails(lw_snapshot_adopt(stream, twin), LW_ERROR_ARGUMENT, "behind it");
     assert_fails(lw_snapshot_adopt(other, twin), LW_ERROR_ARGUMENT, "the tape has 0 tokens");
     lw_stream_free(unlike);
 
