@@ -28,7 +28,8 @@ pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocess
 	$(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
-EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-mpi test-asan test-tsan test-aarch64 test-avx512
+EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-cuda test-mpi \
+	test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
@@ -77,6 +78,11 @@ test-gpu: packages-cross test-build
 test-gpu-models: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
 	$(call pytest,tests/e2e/test_device.py tests/reference/test_families.py -m gpu)
 
+# It runs nothing, so it needs no GPU.
+test-cuda: .venv/has/tests/gpu/requirements.txt
+	$(call build,build-cuda,-DLW_GPU_CHECK_ONLY=ON -DLW_CHECK_DEVICE=cuda -DLW_WERROR=ON \
+		-DLW_NVCC_PROGRAM="$$(echo "$(CURDIR)"/.venv/lib/python3*/site-packages/nvidia/cu13/bin/nvcc)")
+
 test-mpi: packages-mpi test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
 	$(call pytest,tests/e2e/test_ranks.py tests/reference/test_families.py -m mpi)
 
@@ -123,7 +129,7 @@ format: .venv/has/scripts/requirements.txt
 	$(BIN)/ruff format
 
 clean:
-	rm -rf build build-asan build-tsan build-aarch64 build-avx512 build-gpu build-lint
+	rm -rf build build-asan build-tsan build-aarch64 build-avx512 build-cuda build-gpu build-lint
 
 $(PACKAGES): packages-%:
 	@scripts/packages.sh $*

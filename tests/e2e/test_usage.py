@@ -26,7 +26,7 @@ def test_help_fits_the_screen_and_its_options_are_documented(longwave: Program, 
     assert max(len(line) for line in text.splitlines()) <= 80
     assert longwave("help", *command.split()).stdout.decode() == text
 
-    pages = ["usage.md", "server.md"] if command == "serve" else ["usage.md"]
+    pages = ["usage.md", "server.md", "cluster.md"] if command == "serve" else ["usage.md"]
     manual = "".join(
         (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8") for page in pages
     )

@@ -2,6 +2,9 @@ add_library(gpu_rig STATIC rig.c)
 target_link_libraries(gpu_rig PUBLIC lw_device)
 
 set(LW_CHECK_DEVICE opencl CACHE STRING "The device that the checks of the GPU kernels run on")
+if(LW_CHECK_DEVICE MATCHES "^cuda" AND NOT LW_NVCC)
+  message(FATAL_ERROR "The checks of ${LW_CHECK_DEVICE} need nvcc, from CUDA 12 or newer, and cuBLAS's headers")
+endif()
 find_library(LW_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
 set(oclgrind OCL_ICD_VENDORS=${LW_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_LOCAL_MEM_SIZE=49152 OCLGRIND_MAX_ERRORS=3
     # Inlining leaves an LLVM intrinsic that Oclgrind 21.10 does not know.
