@@ -161,6 +161,7 @@ static lw_status measure_all(const char *device, size_t layers, char *const *req
     printf("%s: %s", lw_gpu_info(gpu)->name, lw_gpu_info(gpu)->description);
     printf(bandwidth > 0 ? ", with a bandwidth of %.0f GB/s\n" : ", whose driver states no bandwidth\n",
            bandwidth / 1e9);
+    printf("prompts use %s\n", lw_gpu_start_blas(gpu) ? "cuBLAS" : "the kernels of generation");
     lw_gpu_close(gpu);
     printf("%-7s %8s %10s %10s %8s %8s\n", "weights", "depth", "prompt/s", "generate/s", "GB/s", "share");
     for (; *requests; requests++) {

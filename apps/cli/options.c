@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include <longwave/stream.h>
+#include <stdlib.h>
 
 #include "cluster/governor.h"
 #include "tape/tape.h"
@@ -231,3 +232,9 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                    FIELD(FLAG, quiet)},
     [CLI_HELP] = {"--help", "-h", NULL, "Output", "print this help", FIELD(FLAG, help)},
 };
+
+const char *cli_api_key(const cli_settings *settings)
+{
+    const char *key = settings->api_key ? settings->api_key : getenv("LONGWAVE_API_KEY");
+    return key && *key ? key : NULL;
+}

@@ -229,6 +229,9 @@ typedef struct cli_option {
 
 extern const cli_option cli_options[CLI_OPTION_COUNT];
 
+/* That of --api-key or else of the environment, or NULL. */
+const char *cli_api_key(const cli_settings *settings);
+
 static inline bool cli_given(const cli_settings *settings, cli_option_id id)
 {
     return (settings->given & CLI_BIT(id)) != 0;

@@ -61,6 +61,9 @@ static lw_status compare_calls(const cli_command *command, const cli_settings *s
         bool is_compared = (command->options & ~OWN_OPTIONS & CLI_BIT(id)) != 0;
         digests[OF_OPTIONS + id] = is_compared ? digest_option(settings, &cli_options[id]) : 0;
     }
+    if (settings->replicas > 1 && command == &cli_serve_command) { /* or one might be open to all */
+        digests[OF_OPTIONS + CLI_API_KEY] = digest_text(0, cli_api_key(settings));
+    }
     size_t index = 0;
     size_t rank = 0;
     lw_cluster_compare(&index, &rank, digests, LW_COUNT(digests));
@@ -88,6 +91,17 @@ static lw_status check_mesh(const cli_command *command, const cli_settings *sett
         return LW_FAIL(LW_ERROR_ARGUMENT, "--replicas cannot be used with --workers, which are the replicas");
     }
     return LW_OK;
+}
+
+/* Each replica would compare only its own ranks' models. */
+static lw_status compare_replicas(const cli_settings *settings)
+{
+    char *path = NULL;
+    cli_set_quiet(settings->quiet || lw_cluster_mesh()->rank > 0);
+    lw_status status = cli_locate(&path, settings, LW_HUB_ALL);
+    status = lw_cluster_compare_models(status, path, (lw_weights)settings->weights);
+    free(path);
+    return status;
 }
 
 static lw_status load_share(lw_model **out, const cli_settings *settings)
@@ -144,6 +158,7 @@ static lw_status take_part(const cli_command *command, const cli_settings *given
     const lw_mesh *mesh = lw_cluster_mesh();
     lw_status status = compare_calls(command, given);
     status = status == LW_OK ? check_mesh(command, given) : status;
+    status = status == LW_OK && given->replicas > 1 ? compare_replicas(given) : status;
     if (status != LW_OK) {
         return mesh->rank == 0 ? status : LW_OK;
     }

@@ -80,12 +80,6 @@ static void say_nothing(const char *format, ...)
     (void)format;
 }
 
-static const char *api_key(const cli_settings *settings)
-{
-    const char *key = settings->api_key ? settings->api_key : getenv("LONGWAVE_API_KEY");
-    return key && *key ? key : NULL;
-}
-
 static server_settings translate(const service *s, const cli_settings *settings, uint64_t state_bytes)
 {
     uint64_t usual_pool = lw_max(USUAL_POOL_BYTES, LEAST_POOL_STATES * state_bytes);
@@ -93,7 +87,7 @@ static server_settings translate(const service *s, const cli_settings *settings,
         .model_name = settings->model,
         .chat_template = s->markup.custom,
         .stream = s->plan.options,
-        .api_key = api_key(settings),
+        .api_key = cli_api_key(settings),
         .allowed_hosts = {settings->allowed_hosts.items, settings->allowed_hosts.count},
         .allowed_origins = {settings->allowed_origins.items, settings->allowed_origins.count},
         .parallel = settings->parallel,

@@ -63,7 +63,7 @@ static lw_status make_command(cli_workers *w, const cli_settings *settings)
         return LW_FAIL(LW_ERROR_IO, "cannot find this program, to start workers: %s", strerror(errno));
     }
     w->script = lw_format("exec %s \"$@\"", settings->launcher ? settings->launcher : "");
-    char **next = w->command = lw_alloc(count + 10, sizeof(char *));
+    char **next = w->command = lw_alloc(count + 12, sizeof(char *));
     LW_TRY(w->script && next ? LW_OK : LW_ERROR_MEMORY);
     if (settings->launcher) {
         char *const shell[] = {"/bin/sh", "-c", w->script, "longwave"};
@@ -76,26 +76,31 @@ static lw_status make_command(cli_workers *w, const cli_settings *settings)
                        lw_max(1, lw_usable_cores() / settings->workers));
         *next++ = w->threads;
     }
-    memcpy(next, settings->words, count * sizeof *next);
+    next = mempcpy(next, settings->words, count * sizeof *next);
+    if (w->revision) {
+        *next++ = "--revision";
+        *next++ = w->revision;
+    }
     return LW_OK;
 }
 
-/* What is wrong with the options or the model is better heard once, and a download is better made once. */
-static lw_status check_model(const cli_settings *settings)
+/* What is wrong with the options or the model is better heard once, and a download is better made once. All
+ * workers get that revision, whatever is pulled later. */
+static lw_status check_model(cli_workers *w, const cli_settings *settings)
 {
     lw_model *description = NULL;
-    char *path = NULL;
+    char *name = NULL;
     LW_TRY(cli_describe_model(&description, settings));
     lw_model_free(description);
-    LW_TRY(cli_locate(&path, settings, LW_HUB_ALL));
-    free(path);
-    return LW_OK;
+    lw_status status = cli_pin_model(&name, &w->revision, settings);
+    free(name);
+    return status;
 }
 
 lw_status cli_workers_start(cli_workers *out, const cli_settings *settings,
                             void (*say)(const char *format, ...))
 {
-    LW_TRY(check_model(settings));
+    LW_TRY(check_model(out, settings));
     cli_catch_endings();
     LW_TRY(make_folder(out, settings));
     LW_TRY(make_command(out, settings));
@@ -123,6 +128,7 @@ void cli_workers_stop(cli_workers *workers)
     free(workers->command);
     free(workers->program);
     free(workers->script);
+    free(workers->revision);
     free(workers->folder);
 }
 

@@ -11,16 +11,20 @@
 #include "server/faults.h"
 
 enum {
-    /* The requests that shared a failed worker are all struck. From so many strikes on they run one at a
-     * time, so the last strike falls only on one that is to blame. */
+    /* The requests that shared a failed worker are all struck. From so many strikes on they are tried one at
+     * a time, on a worker where nothing else starts, so the last strike falls on one that is to blame. */
     SUSPECT_STRIKES = 2,
     MOST_STRIKES = 3,
-    MOST_FAILED_STARTS = 6, /* while a request waits with no worker ready */
+    MOST_FAILED_STARTS = 6, /* in a row, in every place */
+    LONG_BODY = 16 << 10,   /* it takes longer to read again than a model takes to load */
     SHORTEST_PREFIX = 128,
     NAP_MICROSECONDS = 10000
 };
 
 #define COMMENT_SECONDS 1.0
+/* A stream that has begun can no longer get an error's status, so it is begun without a worker only this
+ * late. */
+#define SILENT_SECONDS 5.0
 
 bool server_dispatch_is_wanted(void *dispatch)
 {
@@ -33,7 +37,11 @@ void server_dispatch_acquit(server_dispatch *d)
     d->strikes = 0;
     if (d->is_suspect) {
         d->is_suspect = false;
-        d->service->has_suspect = false;
+        d->service->suspects[d->place]--;
+    }
+    if (d->is_on_trial) {
+        d->is_on_trial = false;
+        d->service->has_trial = false;
     }
 }
 
@@ -59,14 +67,43 @@ static size_t trace_starts(const server_dispatch *d, size_t place)
     return known;
 }
 
-static bool may_run(server_dispatch *d)
+/* Returns whether the client is still there. Comments keep it, and its proxies, from giving up. */
+static bool keep_waiting(void *dispatch)
 {
-    if (d->strikes >= SUSPECT_STRIKES && !d->is_suspect) {
-        d->is_suspect = !atomic_exchange(&d->service->has_suspect, true);
-        usleep(d->is_suspect ? 0 : NAP_MICROSECONDS);
-        return d->is_suspect;
+    server_dispatch *d = dispatch;
+    double silence = lw_seconds() - d->last_word;
+    if (silence >= SILENT_SECONDS && !d->is_parsed) {
+        d->is_parsed = true;
+        if (server_request_asks_for_stream(d->body, d->length)) {
+            server_outbox_begin_stream(d->outbox);
+        }
     }
-    return true;
+    if (silence >= COMMENT_SECONDS && server_outbox_streams(d->outbox)) {
+        static const char comment[] = ": waiting for a worker\n\n";
+        (void)server_outbox_pass(d->outbox, comment, strlen(comment));
+        d->last_word = lw_seconds();
+    }
+    return server_dispatch_is_wanted(d);
+}
+
+/* `known` is the place that has its state. Waits for a moment at most. */
+static bool try_lease(lw_lease *lease, server_dispatch *d, size_t known)
+{
+    server *service = d->service;
+    lw_governor *governor = service->settings.governor;
+    if (!d->is_suspect) {
+        lw_wish wish = {.place = known, .waits = d->length >= LONG_BODY};
+        for (size_t place = 0; place < LW_MOST_WORKERS; place++) {
+            wish.shunned |= (uint64_t)(service->suspects[place] > 0) << place;
+        }
+        return lw_governor_lease(lease, governor, wish);
+    }
+    if (!d->is_on_trial && atomic_exchange(&service->has_trial, true)) {
+        usleep(NAP_MICROSECONDS);
+        return false;
+    }
+    d->is_on_trial = true;
+    return lw_governor_lease(lease, governor, (lw_wish){d->place, .waits = true});
 }
 
 static lw_status await_worker(lw_lease *lease, server_dispatch *d)
@@ -74,25 +111,23 @@ static lw_status await_worker(lw_lease *lease, server_dispatch *d)
     lw_governor *governor = d->service->settings.governor;
     lw_governor_census census;
     lw_governor_count(&census, governor);
-    uint64_t failed_starts = census.failed_starts;
-    double last_comment = lw_seconds();
-    size_t wanted = trace_starts(d, SIZE_MAX);
-    while (!may_run(d) || !lw_governor_lease(lease, governor, wanted)) {
-        if (!server_dispatch_is_wanted(d)) {
+    uint64_t failed_before = census.failed_starts;
+    size_t known = d->place == SIZE_MAX ? trace_starts(d, SIZE_MAX) : d->place;
+    while (!try_lease(lease, d, known)) {
+        if (!keep_waiting(d)) {
             return LW_CANCELLED;
         }
         lw_governor_count(&census, governor);
-        failed_starts = census.ready > 0 ? census.failed_starts : failed_starts;
-        if (census.failed_starts - failed_starts >= MOST_FAILED_STARTS) {
+        if (census.barren_starts >= MOST_FAILED_STARTS && census.failed_starts > failed_before) {
             return LW_FAIL(LW_ERROR_IO, "no worker can start; the server's log says why");
         }
-        if (lw_seconds() - last_comment >= COMMENT_SECONDS && server_outbox_streams(d->outbox)) {
-            static const char comment[] = ": waiting for a worker\n\n";
-            (void)server_outbox_pass(d->outbox, comment, strlen(comment));
-            last_comment = lw_seconds();
-        }
     }
-    (void)trace_starts(d, lease->place);
+    if (d->is_suspect) {
+        d->service->suspects[lease->place]++;
+        d->service->suspects[d->place]--;
+    }
+    d->place = lease->place;
+    (void)trace_starts(d, d->place);
     return LW_OK;
 }
 
@@ -100,7 +135,7 @@ static lw_status await_worker(lw_lease *lease, server_dispatch *d)
 static server_fault try_workers(unsigned *status, server_dispatch *d)
 {
     server *service = d->service;
-    if (!server_gate_pass(&service->gate, &d->ticket, (server_interest){server_dispatch_is_wanted, d})) {
+    if (!server_gate_pass(&service->gate, &d->ticket, (server_interest){keep_waiting, d})) {
         return server_fault_of_leaving(d->outbox);
     }
     for (bool is_first = true; d->strikes < MOST_STRIKES; is_first = false) {
@@ -120,7 +155,11 @@ static server_fault try_workers(unsigned *status, server_dispatch *d)
             return server_dispatch_is_wanted(d) ? (server_fault){500, NULL, NULL, lw_last_error()}
                                                 : server_fault_of_leaving(d->outbox);
         }
-        d->strikes++;
+        if (++d->strikes == SUSPECT_STRIKES) {
+            d->is_suspect = true;
+            service->suspects[d->place]++;
+        }
+        d->last_word = lw_seconds();
     }
     service->metrics.abandoned++;
     lw_set_error("%d workers in a row failed on this request%s%s", MOST_STRIKES, d->last_fault[0] ? ": " : "",
@@ -171,6 +210,8 @@ server_outbox *server_dispatch_start(server_fault *fault, server *service, bool 
     d->is_chat = is_chat;
     d->body = body;
     d->length = length;
+    d->place = SIZE_MAX;
+    d->last_word = lw_seconds();
     lw_status status = server_errand_draw(&d->errand);
     server_outbox *outbox = d->outbox = status == LW_OK ? server_outbox_create(false) : NULL;
     if (outbox) {

@@ -20,8 +20,13 @@ typedef struct server_dispatch {
     size_t token_room;
     size_t events; /* that the client has been sent */
 
+    double last_word; /* when it came, left a worker, or was last told to wait */
+    bool is_parsed;
+
     size_t strikes;  /* workers that failed it since it last got further */
-    bool is_suspect; /* it holds the server's one place for such */
+    size_t place;    /* of its last worker */
+    bool is_suspect; /* it counts among those of that place */
+    bool is_on_trial;
     char last_fault[512];
 } server_dispatch;
 

@@ -127,8 +127,10 @@ static void take_event(attempt *a, const char *event, size_t length)
     if (STARTS(event, SERVER_SAID_COMMENT)) {
         check(a, note_token(a, event + strlen(SERVER_SAID_COMMENT)));
     } else if (!STARTS(event, DATA)) {
-        check(a, d->events == 0 || a->events >= d->events ? server_outbox_pass(d->outbox, event, length)
-                                                          : LW_OK);
+        /* The progress of a successor would seem to the client to go backwards. */
+        static const char behind[] = ": catching up\n\n";
+        check(a, a->events >= d->events ? server_outbox_pass(d->outbox, event, length)
+                                        : server_outbox_pass(d->outbox, behind, strlen(behind)));
     } else if (STARTS(event, DATA "[DONE]")) {
         conclude(a, LW_FATE_SERVED, 200);
     } else if (is_workers_own(a, event + strlen(DATA))) {

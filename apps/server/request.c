@@ -390,6 +390,19 @@ lw_status server_request_parse(server_request *request, char *body, size_t lengt
     return check_whole(request, length);
 }
 
+bool server_request_asks_for_stream(const char *body, size_t length)
+{
+    char *copy = body ? lw_alloc(length + 1, 1) : NULL; /* parsing may rewrite it */
+    lw_json json = {0};
+    bool streams =
+        copy &&
+        lw_json_parse_within(&json, memcpy(copy, body, length), length, "", MOST_CONTAINERS) == LW_OK &&
+        json_is_true(lw_json_find(&json, "stream"));
+    lw_json_free(&json);
+    free(copy);
+    return streams;
+}
+
 void server_request_free(server_request *request)
 {
     for (size_t i = 0; i < request->message_count; i++) {

@@ -56,6 +56,10 @@ typedef struct server_request {
  * may be changed. Free the request whether or not this succeeds. A parameter that could change the answer and
  * is not supported gives LW_ERROR_UNSUPPORTED. */
 lw_status server_request_parse(server_request *request, char *body, size_t length);
+
+/* For a governor, which reads nothing else of a request. False if the body cannot be read. */
+bool server_request_asks_for_stream(const char *body, size_t length);
+
 void server_request_free(server_request *request);
 
 /* For the parser's parts. A failure is about the parameter that was named last. */

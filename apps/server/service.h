@@ -30,7 +30,8 @@ struct server {
 
     /* In a governor's server; see dispatch.c. */
     atomic_uint_least64_t routes[SERVER_ROUTES];
-    atomic_bool has_suspect;
+    atomic_uint suspects[LW_MOST_WORKERS];
+    atomic_bool has_trial;
 
     struct MHD_Daemon *daemon;
     atomic_size_t body_bytes; /* of the requests that are arriving or being answered */

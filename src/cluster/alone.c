@@ -46,6 +46,14 @@ void lw_cluster_spread(void *data, size_t bytes)
 
 /* The rest need a second rank. */
 
+lw_status lw_cluster_compare_models(lw_status located, const char *path, lw_weights weights)
+{
+    (void)located;
+    (void)path;
+    (void)weights;
+    abort();
+}
+
 void lw_cluster_send(size_t replica, const char *text)
 {
     (void)replica;

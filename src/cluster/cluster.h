@@ -31,7 +31,10 @@ void lw_cluster_leave(void);
 /* Gives the first index at which some rank's values differ from rank 0's, or `count`; and that rank. */
 void lw_cluster_compare(size_t *index, size_t *rank, const uint64_t *values, size_t count);
 
-/* `replicas` divides the ranks. */
+/* Before they are arranged. `located` is as for lw_cluster_load(). It fails on all ranks or none. */
+lw_status lw_cluster_compare_models(lw_status located, const char *path, lw_weights weights);
+
+/* `replicas` divides the ranks. Until then, they count as one replica. */
 void lw_cluster_arrange(size_t replicas);
 
 /* These are made by the leaders of all the replicas. */

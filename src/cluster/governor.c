@@ -95,29 +95,37 @@ const char *lw_governor_key(const lw_governor *g)
     return g->key;
 }
 
-static lw_worker *choose(const lw_governor *g, size_t wanted)
+static bool is_ready(const lw_place *place)
+{
+    return place->worker && place->worker->stage == LW_READY;
+}
+
+static lw_worker *choose(const lw_governor *g, lw_wish wish)
 {
     lw_worker *chosen = NULL;
-    for (size_t place = 0; place < g->settings.workers; place++) {
-        lw_worker *worker = g->places[place].worker;
-        if (!worker || worker->stage != LW_READY || worker->requests >= g->settings.capacity) {
+    for (size_t i = 0; i < g->settings.workers; i++) {
+        const lw_place *place = &g->places[i];
+        if (i == wish.place && wish.waits && !is_ready(place) && place->failed_starts == 0) {
+            return NULL;
+        }
+        if ((wish.shunned >> i & 1) || !is_ready(place) || place->worker->requests >= g->settings.capacity) {
             continue;
         }
-        if (place == wanted) {
-            return worker;
+        if (i == wish.place) {
+            return place->worker;
         }
-        chosen = !chosen || worker->requests < chosen->requests ? worker : chosen;
+        chosen = !chosen || place->worker->requests < chosen->requests ? place->worker : chosen;
     }
     return chosen;
 }
 
-bool lw_governor_lease(lw_lease *out, lw_governor *g, size_t wanted)
+bool lw_governor_lease(lw_lease *out, lw_governor *g, lw_wish wish)
 {
     pthread_mutex_lock(&g->lock);
-    if (!choose(g, wanted)) {
+    if (!choose(g, wish)) {
         wait_a_moment(g);
     }
-    lw_worker *worker = choose(g, wanted);
+    lw_worker *worker = choose(g, wish);
     if (worker) {
         worker->requests++;
         *out = (lw_lease){worker->place, worker->number, worker->port};
@@ -170,11 +178,14 @@ static lw_place_census count_place(const lw_place *place)
 void lw_governor_count(lw_governor_census *out, lw_governor *g)
 {
     pthread_mutex_lock(&g->lock);
-    *out = (lw_governor_census){
-        .workers = g->settings.workers, .failed_starts = g->failed_starts, .figures = g->of_the_gone};
+    *out = (lw_governor_census){.workers = g->settings.workers,
+                                .failed_starts = g->failed_starts,
+                                .barren_starts = SIZE_MAX,
+                                .figures = g->of_the_gone};
     memcpy(out->retired, g->retired, sizeof out->retired);
     for (size_t place = 0; place < g->settings.workers; place++) {
         out->places[place] = count_place(&g->places[place]);
+        out->barren_starts = lw_min(out->barren_starts, g->places[place].failed_starts);
     }
     for (const lw_worker *worker = g->roster; worker; worker = worker->next) {
         out->ready += worker->stage == LW_READY;

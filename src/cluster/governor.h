@@ -57,9 +57,15 @@ typedef struct lw_lease {
     uint16_t port;
 } lw_lease;
 
-/* Of the worker in the `wanted` place if that has room, and otherwise of the least busy. Waits for a moment
- * at most, and returns whether there was one. */
-bool lw_governor_lease(lw_lease *out, lw_governor *governor, size_t wanted);
+typedef struct lw_wish {
+    size_t place;     /* or SIZE_MAX */
+    bool waits;       /* for a worker that is on its way to that place, unless the last could not start */
+    uint64_t shunned; /* a bit for each place that will not do */
+} lw_wish;
+
+/* Of the worker in the wished place if that has room, and otherwise of the least busy. Waits for a moment at
+ * most, and returns whether there was one. */
+bool lw_governor_lease(lw_lease *out, lw_governor *governor, lw_wish wish);
 
 /* Whether the worker is still in its place. */
 bool lw_governor_holds(lw_governor *governor, const lw_lease *lease);
@@ -90,6 +96,7 @@ typedef struct lw_governor_census {
     size_t standby;
     uint64_t retired[LW_FATES];
     uint64_t failed_starts;
+    size_t barren_starts; /* in a row, in the place that has had fewest */
     lw_worker_figures figures;
 } lw_governor_census;
 

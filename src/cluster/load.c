@@ -6,28 +6,30 @@
 
 static lw_replica replica;
 
-static lw_status inspect(lw_fingerprint *print, const char *path, lw_weights weights)
+/* `shards` may be NULL. */
+static lw_status inspect(lw_fingerprint *print, lw_shard *shards, const char *path, lw_weights weights)
 {
     lw_checkpoint *checkpoint = NULL;
     lw_tokenizer *tokenizer = NULL;
-    size_t shares = lw_cluster_mesh()->shares;
-    replica.shards = lw_alloc(shares, sizeof(lw_shard));
-    lw_status status = replica.shards ? lw_checkpoint_open(&checkpoint, path, false) : LW_ERROR_MEMORY;
+    lw_status status = lw_checkpoint_open(&checkpoint, path, false);
     status = status == LW_OK ? lw_tokenizer_load(&tokenizer, path) : status;
     status = status == LW_OK ? lw_fingerprint_take(print, checkpoint, tokenizer, weights) : status;
-    if (status == LW_OK) {
-        lw_shards_divide(replica.shards, shares, checkpoint);
+    if (status == LW_OK && shards) {
+        lw_shards_divide(shards, lw_cluster_mesh()->shares, checkpoint);
     }
     lw_tokenizer_free(tokenizer);
     lw_checkpoint_close(checkpoint);
     return status;
 }
 
-static lw_status compare(const lw_fingerprint *print)
+/* Among the ranks of the replica. */
+static lw_status compare(lw_shard *shards, lw_status located, const char *path, lw_weights weights)
 {
     static const char *const parts[] = {"its config", "its vocabulary", "its weights",
                                         "the type of its weights"};
-    const uint64_t values[] = {print->config, print->vocabulary, print->tensors, print->whole};
+    lw_fingerprint print = {0};
+    LW_TRY(lw_cluster_agree(located == LW_OK ? inspect(&print, shards, path, weights) : located));
+    const uint64_t values[] = {print.config, print.vocabulary, print.tensors, print.whole};
     size_t index = 0;
     size_t rank = 0;
     lw_cluster_compare_among(&index, &rank, values, LW_COUNT(values), lw_cluster_world.replica);
@@ -36,6 +38,11 @@ static lw_status compare(const lw_fingerprint *print)
     }
     return LW_FAIL(LW_ERROR_ARGUMENT, "rank %zu has another model than rank %zu: it differs in %s", rank,
                    lw_cluster_mesh()->replica * lw_cluster_mesh()->shares, parts[index]);
+}
+
+lw_status lw_cluster_compare_models(lw_status located, const char *path, lw_weights weights)
+{
+    return compare(NULL, located, path, weights);
 }
 
 static lw_status load_share(const char *path, const lw_model_options *options)
@@ -55,9 +62,9 @@ lw_status lw_cluster_load(lw_model **out, lw_status located, const char *path,
                           const lw_model_options *options)
 {
     *out = NULL;
-    lw_fingerprint print = {0};
-    lw_status status = lw_cluster_agree(located == LW_OK ? inspect(&print, path, options->weights) : located);
-    status = status == LW_OK ? compare(&print) : status;
+    replica.shards = lw_alloc(lw_cluster_mesh()->shares, sizeof(lw_shard));
+    lw_status status =
+        compare(replica.shards, replica.shards ? located : LW_ERROR_MEMORY, path, options->weights);
     status = status == LW_OK ? lw_cluster_agree(load_share(path, options)) : status;
     if (status != LW_OK) {
         lw_model_free(replica.model);

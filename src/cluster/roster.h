@@ -35,6 +35,7 @@ typedef struct lw_backoff {
 typedef struct lw_place {
     lw_worker *worker; /* or NULL */
     lw_backoff backoff;
+    size_t failed_starts; /* since a worker was last ready here */
 } lw_place;
 
 struct lw_governor {

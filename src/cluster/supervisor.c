@@ -60,6 +60,7 @@ void lw_retire(lw_governor *g, lw_worker *worker, lw_fate fate)
     } else {
         g->retired[fate]++;
         g->failed_starts += worker->stage == LW_WARMING;
+        g->places[worker->place].failed_starts += worker->stage == LW_WARMING;
         double seconds = back_off(&g->places[worker->place].backoff);
         g->settings.say("worker %zu (process %d) %s%s; another follows in %g s", worker->place, process,
                         causes[fate], worker->stage == LW_WARMING ? " before it was ready" : "", seconds);
@@ -88,6 +89,7 @@ static void hear(lw_governor *g, lw_worker *worker, const char *line)
     } else if (strncmp(line, "ready ", strlen("ready ")) == 0 && worker->stage == LW_WARMING) {
         worker->port = (uint16_t)strtoul(line + strlen("ready "), NULL, 10);
         worker->stage = LW_READY;
+        g->places[worker->place].failed_starts = 0;
         g->settings.say("worker %zu (process %d) is ready", worker->place, worker->child.process);
         pthread_cond_broadcast(&g->changed);
     }
@@ -136,6 +138,7 @@ static void fill_place(lw_governor *g, size_t place)
     chosen = chosen ? chosen : start_standby(g);
     if (!chosen) {
         g->failed_starts++;
+        g->places[place].failed_starts++;
         (void)back_off(&g->places[place].backoff);
         return;
     }

@@ -102,7 +102,10 @@ lw_status lw_cluster_join(double patience)
     world->mesh.rank = rank_in(MPI_COMM_WORLD);
     world->mesh.ranks = size_of(MPI_COMM_WORLD);
     world->mesh.cores = own_cores();
-    world->replica = world->leaders = MPI_COMM_NULL;
+    world->mesh.share = world->mesh.rank;
+    world->mesh.shares = world->mesh.ranks;
+    world->replica = MPI_COMM_WORLD;
+    world->leaders = MPI_COMM_NULL;
     lw_pulse_start(patience);
     return LW_OK;
 }
@@ -133,7 +136,7 @@ void lw_cluster_leave(void)
     if (!world->is_joined) {
         return;
     }
-    if (world->mesh.shares > 1 && world->mesh.share == 0) {
+    if (world->leaders != MPI_COMM_NULL && world->mesh.shares > 1) {
         lw_cluster_summon(NULL);
     }
     MPI_Request request = MPI_REQUEST_NULL;

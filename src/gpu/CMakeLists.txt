@@ -1,5 +1,5 @@
 option(LW_CUDA "Build the CUDA kernels, if nvcc is found" ON)
-set(LW_CUDA_ARCHITECTURES "80;90" CACHE STRING "Compute capabilities to compile for; the last also as PTX")
+set(LW_CUDA_ARCHITECTURES "80;90" CACHE STRING "Compute capabilities to compile for, rising; the last also as PTX")
 
 add_subdirectory(runtime)
 

@@ -1,6 +1,7 @@
 """serve --workers: whatever happens to a worker, its replies go on as if nothing had."""
 
 import contextlib
+import json
 import os
 import shlex
 import signal
@@ -13,6 +14,8 @@ import pytest
 import tiny_model
 from benchlib.processes import CAUSES, KINDS, afflict, descendants, is_alive
 from failover import events, reply, workers
+from hub_user import NAME, User
+from mock_hub import Hub
 from program import PATIENCE, SMALL_STATE, Program, refusal
 from safetensors.numpy import load_file, save_file
 from serving import CHAT, TEXT, Server, said, serve, user, wait_until
@@ -139,6 +142,46 @@ def test_a_follow_up_goes_to_the_worker_with_its_state(engine: Program) -> None:
         )
 
 
+def test_a_long_request_waits_for_the_place_that_has_its_snapshot(engine: Program) -> None:
+    body = {"messages": [user(tiny_model.prose(500))], **LONG, "max_tokens": 6000}
+    assert len(json.dumps(body)) > 16 << 10
+    with governed(engine, "--workers", 2) as server:
+        prompt = server.post(CHAT, **body | {"max_tokens": 1})["usage"]["prompt_tokens"]
+        wait_until(lambda: server.metric("pool_disk_states") > 0, "a snapshot")
+        victim = workers(server)[0]
+        reply(server, CHAT, body, at=50, mishap=lambda: os.kill(victim, signal.SIGKILL))
+        wait_until(lambda: server.metric("replayed_tokens_total") > 0, "the successor's figures")
+        assert server.metric("prompt_tokens_total") - server.metric("reused_tokens_total") < 1.2 * prompt
+
+
+def test_a_stream_that_waits_is_told_so(engine: Program) -> None:
+    body = {"prompt": "hello", "max_tokens": 2, "stream": True}
+    with governed(engine, "--parallel", 1, "--peer-timeout", 600) as server:
+        worker = workers(server)[0]
+        os.kill(worker, signal.SIGSTOP)
+        first = server.send(TEXT, body)
+        server.wait_for("requests_running", 1)
+        with contextlib.closing(first), contextlib.closing(server.send(TEXT, body)) as second:
+            response = second.getresponse()
+            assert (response.status, response.readline()) == (200, b": waiting for a worker\n")
+            os.kill(worker, signal.SIGCONT)
+            assert response.read().endswith(b"data: [DONE]\n\n")
+
+
+def test_a_successor_has_the_same_revision(longwave: Program, tiny_copy: Path, tmp_path: Path) -> None:
+    files = {path.name: path.read_bytes() for path in tiny_copy.iterdir()}
+    with contextlib.closing(Hub()) as hub:
+        hub.publish(NAME, files)
+        owner = User(longwave, hub, tmp_path)
+        command = longwave.command("serve", "-m", NAME, "--workers", 1, "--standby", 0)
+        with serve(command, env=dict.fromkeys(owner.unset, "") | owner.env) as server:
+            wanted = server.post(TEXT, prompt="hello")["choices"]
+            hub.publish(NAME, files | {"model.safetensors": b"another"})
+            owner.pull()
+            os.kill(workers(server)[0], signal.SIGKILL)
+            assert server.post(TEXT, prompt="hello")["choices"] == wanted
+
+
 def test_a_request_that_fails_every_worker_is_failed(longwave: Program, tiny_copy: Path) -> None:
     tensors = load_file(tiny_copy / "model.safetensors")
     poison = tiny_model.encode(tiny_copy, "\x01")[0]
@@ -159,6 +202,16 @@ def test_a_request_that_fails_every_worker_is_failed(longwave: Program, tiny_cop
         )
         assert (health(server)["retired"]["fault"], server.metric("abandoned_requests_total")) == (3, 1)
         server.post(TEXT, prompt="Calm")
+
+        # It takes each new worker so long to read that others get to fail it first, unless they are kept away.
+        slow = {"prompt": "Calm " * 20_000, "logit_bias": innocent["logit_bias"]}
+        with ThreadPoolExecutor(2) as pool:
+            survivor = pool.submit(server.post, TEXT, **slow)
+            server.wait_for("requests_running", 1)
+            failures = []
+            while not survivor.done():
+                failures.append(pool.submit(server.ask, TEXT, {"prompt": [poison]}).result().status)
+            assert (set(failures), survivor.result()["choices"][0]["finish_reason"]) == ({500}, "length")
 
 
 def test_workers_that_cannot_start_back_off(longwave: Program, tiny_copy: Path) -> None:

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -165,8 +166,18 @@ def test_ranks_that_differ_stop_with_a_message(one: Program, tiny_copy: Path, tm
     assert "rank 1 has another model than rank 0: it differs in its weights" in complaint(
         Ranks(1, one, ["-m", tiny_copy])
     )
+    apart = ["--replicas", 2, "--each", "-f", tiny_copy / "config.json"]
+    assert "rank 1 has another model than rank 0" in complaint(Ranks(1, one, ["-m", tiny_copy]), *apart)
+    assert "rank 1: " in complaint(Ranks(1, one, ["-m", tmp_path / "no model"]), *apart)
     assert "missing.txt" in complaint(Ranks(2, one), "-f", tmp_path / "missing.txt")
     assert "must divide" in complaint(Ranks(3, one), "--replicas", 2)
+
+
+def test_no_replica_serves_without_the_key(one: Program) -> None:
+    own = one.command("serve", "--replicas", 2, "--port", 0)
+    words = [*MPIRUN, "-n", 1, "env", "LONGWAVE_API_KEY=secret", *own, ":", "-n", 1, *own]
+    failed = subprocess.run(list(map(str, words)), capture_output=True, timeout=PATIENCE, check=False)
+    assert (failed.returncode != 0, b"rank 1 has another --api-key" in failed.stderr) == (True, True)
 
 
 def test_a_followers_refusal_names_the_layer(longwave: Program, tiny_copy: Path) -> None:

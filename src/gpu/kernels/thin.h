@@ -244,20 +244,23 @@ FUNCTION two_words load_8(const void *at)
     return {{v.x, v.y}};
 }
 
-/* For weights, which no kernel writes, and which are used once. */
+/* For weights, which no kernel writes, and which are used once. Unless it is volatile, a load may be moved
+ * out of the branch that keeps it in bounds. */
 FUNCTION four_words stream_16(const void *at)
 {
     four_words v;
-    asm("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-        : "=r"(v.at[0]), "=r"(v.at[1]), "=r"(v.at[2]), "=r"(v.at[3])
-        : "l"(at));
+    asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(v.at[0]), "=r"(v.at[1]), "=r"(v.at[2]), "=r"(v.at[3])
+                 : "l"(at));
     return v;
 }
 
 FUNCTION two_words stream_8(const void *at)
 {
     two_words v;
-    asm("ld.global.nc.L1::no_allocate.v2.u32 {%0, %1}, [%2];" : "=r"(v.at[0]), "=r"(v.at[1]) : "l"(at));
+    asm volatile("ld.global.nc.L1::no_allocate.v2.u32 {%0, %1}, [%2];"
+                 : "=r"(v.at[0]), "=r"(v.at[1])
+                 : "l"(at));
     return v;
 }
 

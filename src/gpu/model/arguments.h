@@ -39,7 +39,7 @@ typedef struct lw_product_arguments {
     uint32_t is_gelu;
     float epsilon;
     float cap;
-    uint32_t tune;
+    uint32_t padding;
 } lw_product_arguments;
 
 /* For the kernels that read a matrix of any type in some other way. */

@@ -86,8 +86,6 @@ FUNCTION void multiply(const lw_product_arguments *a, LOCAL float *crew, LOCAL f
     const GLOBAL uint8_t *second = is_gated ? a->weights[1] + (uint64_t)panel * a->panel_bytes : first;
     fetch_soon(first, a->early_bytes);
     fetch_soon(second, is_gated ? a->early_bytes : 0);
-    if (a->tune & 1)
-        let_next_begin();
     await();
 
     /* Warp t will finish token t. What it needs for that is on its way while the panel is read. */
@@ -114,16 +112,7 @@ FUNCTION void multiply(const lw_product_arguments *a, LOCAL float *crew, LOCAL f
         inputs[t] = a->input + min(first_token + t, a->tokens - 1) * groups;
     }
     const GLOBAL uint8_t *own = THREAD / LW_QUADS < octets ? first : second;
-    uint32_t ahead = a->early_bytes;
-    uint32_t round_bytes = a->panel_bytes / groups * octets / 16 * 16;
     for (uint32_t group = THREAD / LW_QUADS % octets; group < groups; group += octets) {
-        if ((a->tune & 2) && ahead < a->panel_bytes) {
-            fetch_soon(first + ahead, min(round_bytes, a->panel_bytes - ahead));
-            fetch_soon(second + ahead, is_gated ? min(round_bytes, a->panel_bytes - ahead) : 0);
-            ahead += round_bytes;
-        }
-        if ((a->tune & 4) && group + octets >= groups)
-            let_next_begin();
         add_group(sums, own, group, a->columns, inputs, type, tokens);
     }
     let_next_begin();

@@ -1,7 +1,5 @@
 /* Weight products. Each is held back for a moment, so that the gate or the addition that follows, and the
  * quantising for the next product, become its ending. A layer is then four products and its attention. */
-#include <stdlib.h>
-
 #include "gpu/model/parts.h"
 
 enum {
@@ -9,12 +7,6 @@ enum {
     THREADS_FOR_PROCESSOR = 1024,
     EARLY_BYTES = 8 << 20 /* what memory delivers in the pause between two kernels */
 };
-
-static long tuned(const char *name, long usual)
-{
-    const char *v = getenv(name);
-    return v ? atol(v) : usual;
-}
 
 #define KERNELS(name)                                                                                        \
     {                                                                                                        \
@@ -36,9 +28,7 @@ static const lw_gpu_kernel prepare = LW_GPU_KERNEL(lw_model_program, prepare, lw
 static size_t choose_threads(const lw_gpu *gpu, const lw_product_arguments *a, size_t groups)
 {
     size_t work = lw_ceil_div(a->columns, LW_GROUP) * LW_QUADS * (a->ending == LW_ENDING_GATED ? 2 : 1);
-    size_t room = lw_gpu_likes_threads(gpu)
-                      ? lw_gpu_processors(gpu) * (size_t)tuned("T_ROOM", THREADS_FOR_PROCESSOR)
-                      : 0;
+    size_t room = lw_gpu_likes_threads(gpu) ? lw_gpu_processors(gpu) * THREADS_FOR_PROCESSOR : 0;
     size_t most = lw_min(a->tokens > 1 ? LW_GPU_THREADS : LW_PRODUCT_THREADS, lw_gpu_most_threads(gpu));
     size_t threads = (size_t)LW_WARP * (a->tokens > 1 || room > 0 ? LW_PRODUCT_TOKENS : 1);
     while (threads < most && threads < work && 2 * threads * groups <= room) {
@@ -56,11 +46,9 @@ void lw_gpu_release_product(lw_gpu_model *m)
     size_t panels = (size_t)a->panels[0] + a->panels[1] + a->panels[2];
     size_t groups =
         (a->ending == LW_ENDING_GATED ? a->panels[0] : panels) * lw_ceil_div(a->tokens, LW_PRODUCT_TOKENS);
-    a->early_bytes =
-        a->tokens > LW_PRODUCT_TOKENS
-            ? 0
-            : (uint32_t)lw_min(a->panel_bytes, (size_t)tuned("T_EARLY", EARLY_BYTES) / panels / 128 * 128);
-    a->tune = (uint32_t)tuned("T_TUNE", 0);
+    a->early_bytes = a->tokens > LW_PRODUCT_TOKENS
+                         ? 0
+                         : (uint32_t)lw_min(a->panel_bytes, EARLY_BYTES / panels / 128 * 128);
     lw_gpu_run(m->gpu,
                &(lw_gpu_launch){m->held.kernel, groups, choose_threads(m->gpu, a, groups), .arguments = a});
     m->held.kernel = NULL;

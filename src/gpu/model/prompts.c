@@ -1,7 +1,5 @@
 /* Weight products for many tokens, through cuBLAS. It takes no quantised weights, so they are unpacked for
  * it, a few panels at a time. */
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "gpu/model/parts.h"
 
@@ -26,8 +24,7 @@ lw_status lw_gpu_prepare_prompts(lw_gpu_model *m)
         return LW_OK;
     }
     size_t widest = lw_round_up(lw_widest_input(m->setup.config, m->setup.shard), LW_GROUP);
-    size_t bytes = lw_min(widest * m->lengths[LW_RESIDUAL] * sizeof(float),
-                          getenv("T_UNPACK") ? (size_t)atol(getenv("T_UNPACK")) : UNPACKED_BYTES);
+    size_t bytes = lw_min(widest * m->lengths[LW_RESIDUAL] * sizeof(float), UNPACKED_BYTES);
     return lw_gpu_grow(&m->unpacked, m->gpu, lw_max(bytes, widest * LW_PANEL * sizeof(float)),
                        "the model's working space");
 }

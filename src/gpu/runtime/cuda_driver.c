@@ -129,9 +129,11 @@ lw_status lw_cuda_context(CUcontext *out, size_t index)
     return lw_cuda_check(result, "making a context");
 }
 
+/* A kernel that was compiled for an earlier generation does not wait for the one before it. */
 bool lw_cuda_overlaps(size_t index)
 {
-    return found.cards[index].generation >= OVERLAPPING_GENERATION;
+    return found.cards[index].generation >= OVERLAPPING_GENERATION &&
+           LW_CUDA_LAST_ARCHITECTURE / 10 >= OVERLAPPING_GENERATION;
 }
 
 static lw_status find_module(CUmodule *out, card *c, const lw_gpu_program *program)
