@@ -25,7 +25,8 @@
 enum {
     USUAL_POOL_BYTES = 1000 * 1000 * 1000,
     LEAST_POOL_STATES = 4, /* a conversation keeps two or three */
-    NAP_MICROSECONDS = 20000
+    NAP_MICROSECONDS = 20000,
+    LONG_NAP_MICROSECONDS = 250000 /* a signal ends it */
 };
 
 typedef struct service {
@@ -204,7 +205,7 @@ static void wait_for_the_end(server *running, const cli_settings *settings)
             lw_worker_figures figures = server_figures(running);
             lw_worker_show(&figures);
         }
-        usleep(NAP_MICROSECONDS);
+        usleep(lw_is_worker() ? NAP_MICROSECONDS : LONG_NAP_MICROSECONDS);
     }
     server_close(running);
     if (server_is_busy(running) && !settings->quiet) {

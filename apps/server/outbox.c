@@ -121,10 +121,10 @@ static lw_status add_text(server_outbox *outbox, const char *text, size_t length
 {
     server_lock(&outbox->monitor);
     bool added = text && outbox->status == 0 && append(outbox, text, length);
-    if (wakes) {
+    server_unlock(&outbox->monitor);
+    if (wakes) { /* only now, or the reader would wake just to wait for the lock */
         server_notify(&outbox->monitor);
     }
-    server_unlock(&outbox->monitor);
     return added ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
 }
 
