@@ -203,7 +203,7 @@ def test_a_request_that_fails_every_worker_is_failed(longwave: Program, tiny_cop
         assert (health(server)["retired"]["fault"], server.metric("abandoned_requests_total")) == (3, 1)
         server.post(TEXT, prompt="Calm")
 
-        # It takes each new worker so long to read that others get to fail it first, unless they are kept away.
+        # While it is read, others would fail each of its workers, if they were not kept away.
         slow = {"prompt": "Calm " * 20_000, "logit_bias": innocent["logit_bias"]}
         with ThreadPoolExecutor(2) as pool:
             survivor = pool.submit(server.post, TEXT, **slow)
