@@ -21,7 +21,7 @@ def is_alive(process: int) -> bool:
 
 
 def descendants(process: int) -> list[int]:
-    children = []
+    children: list[int] = []
     for listing in Path(f"/proc/{process}/task").glob("*/children"):
         with contextlib.suppress(OSError):
             children += map(int, listing.read_text().split())
