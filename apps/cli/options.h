@@ -120,16 +120,16 @@ typedef struct cli_settings {
     char *const *words; /* that follow the command's name */
 
     cli_texts files;
-    bool each;
-    bool raw;
     const char *system;
     const char *chat_template;
+    bool each;
+    bool raw;
     bool plain;
     bool verbatim;
 
+    bool kl;
     uint64_t tokens;
     uint64_t last;
-    bool kl;
 
     cli_counts lengths;
     uint64_t tasks; /* a set of cli_task_id */

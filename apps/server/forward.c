@@ -151,6 +151,7 @@ static bool is_streaming(const attempt *a)
            STARTS(type, "text/event-stream");
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl gives the type */
 static size_t take_header(char *line, size_t size, size_t count, void *user)
 {
     const attempt *a = user;

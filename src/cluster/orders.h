@@ -74,8 +74,8 @@ void lw_order_pass_head(const lw_wave *layers, size_t head, size_t peer, bool se
 size_t lw_owner_of_head(const lw_replica *replica, size_t head);
 
 /* Each makes the loaded model one that leads, or that can follow. */
-void lw_lead(lw_replica *replica);
-void lw_prepare_to_follow(lw_replica *replica);
+void lw_lead(lw_replica *led);
+void lw_prepare_to_follow(lw_replica *own);
 
 void lw_replica_free(lw_replica *replica);
 

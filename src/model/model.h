@@ -73,9 +73,9 @@ struct lw_step_part {
     size_t count;
     size_t logit_rows; /* the logits after this many of the last tokens are wanted */
     float *logits;
-    bool failed;
     size_t refusal; /* 1 + the layer that refused its tokens, or 0 */
-    bool recalled;  /* the tokens go to the recall slots; a failure then spoils only those */
+    bool failed;
+    bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
 
     /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
      * end's longest. There is then one row of them, `listed` may receive their tokens, and `residual`

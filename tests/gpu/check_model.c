@@ -291,7 +291,7 @@ static double step_both(lw_state *states[SIDES][2], size_t first_count, bool rec
     for (size_t i = 0; i < LW_STEP_ROWS; i++) {
         tokens[i] = (lw_token)rig_below(vocab);
     }
-    float *logits = rig_alloc(SIDES * 2 * vocab, sizeof(float));
+    float *logits = rig_alloc(vocab * SIDES * 2, sizeof(float));
     for (size_t side = 0; side < SIDES; side++) {
         float *own = logits + side * 2 * vocab;
         lw_step_part parts[] = {{states[side][0], tokens, first_count, 1, own, .recalled = recalled},
