@@ -75,6 +75,7 @@ struct lw_step_part {
     float *logits;
     size_t refusal; /* 1 + the layer that refused its tokens, or 0 */
     bool failed;
+    bool ends_block;
     bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
 
     /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
@@ -86,7 +87,6 @@ struct lw_step_part {
 
     lw_guide *guide; /* or NULL */
     size_t untaught; /* the guide does not learn to expect the first this many tokens */
-    bool ends_block;
 };
 
 /* One forward pass over at most LW_STEP_ROWS tokens in all, in the caller's turn. A part that fails is
