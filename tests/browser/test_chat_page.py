@@ -139,6 +139,28 @@ def test_a_long_chat_is_shown_in_part_and_sent_whole(page, proxy):
     assert page.questions == [f"q{number}" for number in range(60)] + [pasted]
 
 
+def test_the_view_keeps_to_the_end_as_turns_go_and_come(page):
+    page.reload()
+    script = """return import('./transcript.js').then(async ({show}) => {
+        const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+        const settle = () => frame().then(frame).then(frame);
+        const turn = () => ({question: {text: 'q', files: []}, reply: {text: 'a'}});
+        const turns = Array.from({length: 60}, turn);
+        show(turns);
+        await settle();
+        message.value = 'a\\nb'; // the view shrinks and follows, so a scroll event is due
+        await frame();
+        show([]);
+        scroller.scrollTop; // a layout, which moves the view up
+        show(turns);
+        await settle();
+        return [scroller.scrollTop, scroller.scrollHeight - scroller.clientHeight];
+    })"""
+    top, end = page.script(script)
+    assert end > 1000
+    assert top == pytest.approx(end, abs=2)
+
+
 def test_the_keyboard_is_enough(page):
     def tab_to(name):
         for _ in range(12):

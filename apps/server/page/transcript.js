@@ -18,6 +18,18 @@ const views = new WeakMap();
 let turns = [];
 let limit = TURNS_AT_A_TIME;
 let following = true; // the view keeps to the end, unless the user has scrolled away
+let last = { top: 0, height: 0 }; // of the view, when it was last moved
+
+function noteView() {
+  last = { top: scroller.scrollTop, height: scroller.clientHeight };
+}
+
+// Called at once when turns change, or the move that their removal causes would be taken for the user's.
+function follow() {
+  if (!following) return;
+  scroller.scrollTop = scroller.scrollHeight;
+  noteView();
+}
 
 const textView = (text, tag = "p") => element(tag, { className: "text", dir: "auto" }, text);
 const heading = (words) => element("h2", { className: "unseen" }, words);
@@ -95,6 +107,7 @@ export function show(finished) {
   byId("welcome").hidden = turns.length > 0;
   byId("earlier").hidden = turns.length <= limit;
   byId("turns").replaceChildren(...turns.slice(-limit).map(keptView));
+  follow();
 }
 
 /** Adds a turn whose reply is to come, until the next `show`. Gives a function that adds to that reply. */
@@ -104,6 +117,7 @@ export function showLive(turn) {
   byId("welcome").hidden = true;
   byId("turns").append(view);
   following = true;
+  follow();
   return (piece) => text.appendData(piece);
 }
 
@@ -117,16 +131,14 @@ byId("earlier").addEventListener("click", () => {
   scroller.focus();
 });
 
-// Growth also leaves the view short of the end, but only the user moves it up.
-let lastTop = 0;
+// Growth also leaves the view short of the end, but only the user moves it up while it keeps its height.
 scroller.addEventListener("scroll", () => {
   const nearEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PIXELS;
-  if (nearEnd || scroller.scrollTop < lastTop) following = nearEnd;
-  lastTop = scroller.scrollTop;
+  const movedUp = scroller.scrollTop < last.top && scroller.clientHeight === last.height;
+  if (nearEnd || movedUp) following = nearEnd;
+  noteView();
 });
 
-const resizes = new ResizeObserver(() => {
-  if (following) scroller.scrollTop = scroller.scrollHeight;
-});
+const resizes = new ResizeObserver(follow);
 resizes.observe(scroller);
 resizes.observe(scroller.firstElementChild);
