@@ -32,13 +32,18 @@ bool server_dispatch_is_wanted(void *dispatch)
     return !d->service->breaking_off && server_outbox_reader(d->outbox) == SERVER_READER_THERE;
 }
 
+/* If so, it counts among the suspects of its place. */
+static bool is_suspect(const server_dispatch *d)
+{
+    return d->strikes >= SUSPECT_STRIKES;
+}
+
 void server_dispatch_acquit(server_dispatch *d)
 {
-    d->strikes = 0;
-    if (d->is_suspect) {
-        d->is_suspect = false;
+    if (is_suspect(d)) {
         d->service->suspects[d->place]--;
     }
+    d->strikes = 0;
     if (d->is_on_trial) {
         d->is_on_trial = false;
         d->service->has_trial = false;
@@ -91,7 +96,7 @@ static bool try_lease(lw_lease *lease, server_dispatch *d, size_t known)
 {
     server *service = d->service;
     lw_governor *governor = service->settings.governor;
-    if (!d->is_suspect) {
+    if (!is_suspect(d)) {
         lw_wish wish = {.place = known, .waits = d->length >= LONG_BODY};
         for (size_t place = 0; place < LW_MOST_WORKERS; place++) {
             wish.shunned |= (uint64_t)(service->suspects[place] > 0) << place;
@@ -122,7 +127,7 @@ static lw_status await_worker(lw_lease *lease, server_dispatch *d)
             return LW_FAIL(LW_ERROR_IO, "no worker can start; the server's log says why");
         }
     }
-    if (d->is_suspect) {
+    if (is_suspect(d)) {
         d->service->suspects[lease->place]++;
         d->service->suspects[d->place]--;
     }
@@ -156,7 +161,6 @@ static server_fault try_workers(unsigned *status, server_dispatch *d)
                                                 : server_fault_of_leaving(d->outbox);
         }
         if (++d->strikes == SUSPECT_STRIKES) {
-            d->is_suspect = true;
             service->suspects[d->place]++;
         }
         d->last_word = lw_seconds();

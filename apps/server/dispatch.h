@@ -23,9 +23,8 @@ typedef struct server_dispatch {
     double last_word; /* when it came, left a worker, or was last told to wait */
     bool is_parsed;
 
-    size_t strikes;  /* workers that failed it since it last got further */
-    size_t place;    /* of its last worker */
-    bool is_suspect; /* it counts among those of that place */
+    size_t strikes; /* workers that failed it since it last got further */
+    size_t place;   /* of its last worker */
     bool is_on_trial;
     char last_fault[512];
 } server_dispatch;
