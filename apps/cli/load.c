@@ -47,7 +47,7 @@ static void plan_recall(cli_stream_plan *out, const cli_settings *settings)
     *out = (cli_stream_plan){cli_stream_options(settings), LW_RECALL_OPTIONS_INIT};
     out->recall.slots = (uint32_t)settings->slots;
     out->recall.tape_limit = settings->tape_limit;
-    out->recall.folder = settings->tape_folder;
+    out->recall.tape_folder = settings->tape_folder;
     out->options.recall = settings->recall ? &out->recall : NULL;
 }
 

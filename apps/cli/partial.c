@@ -151,7 +151,7 @@ void cli_partial_tend(cli_partial *partial, lw_stream *stream)
         return;
     }
     cli_phrase note = cli_format(KIND " %" PRIx64 " %" PRIx64, partial->call, partial->tokens);
-    lw_save_options options = LW_SAVE_OPTIONS_INIT;
+    lw_stream_save_options options = LW_STREAM_SAVE_OPTIONS_INIT;
     options.note = note.text;
     options.note_length = strlen(note.text);
     if (lw_stream_save(stream, partial->path, &options) == LW_OK) {

@@ -97,7 +97,7 @@ static bool on_load_progress(void *user, uint64_t done, uint64_t total)
 static lw_status resume(cli_session *session)
 {
     loading load = {.session = session};
-    lw_load_options options = LW_LOAD_OPTIONS_INIT;
+    lw_stream_load_options options = LW_STREAM_LOAD_OPTIONS_INIT;
     options.tape_folder = session->given->tape_folder;
     options.on_note = on_note;
     options.on_progress = on_load_progress;
@@ -193,7 +193,7 @@ static lw_status save(cli_session *session, cli_claim *claim)
     }
     char *note = NULL;
     LW_TRY(print_note(&note, session));
-    lw_save_options options = LW_SAVE_OPTIONS_INIT;
+    lw_stream_save_options options = LW_STREAM_SAVE_OPTIONS_INIT;
     options.note = note;
     options.note_length = strlen(note);
     options.on_progress = on_save_progress;

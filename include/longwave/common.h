@@ -6,6 +6,7 @@
  * - Structs that may grow start with their size. Begin with the matching LW_*_INIT, then set what you need.
  *   A NULL options pointer means the defaults. A struct with no size keeps its layout for good; what it lacks
  *   will come through an options struct or a new call.
+ * - Later releases may add values to an enum. Take a status that you do not know as a failure.
  * - Text is UTF-8. */
 #ifndef LONGWAVE_COMMON_H
 #define LONGWAVE_COMMON_H

@@ -19,7 +19,7 @@ struct lw_recall_options {
     /* At this many bytes, 65,536 or more, new tokens overwrite the oldest. Default (0): no limit. */
     uint64_t tape_limit;
     /* Where the tape is kept. Default (NULL): TMPDIR, else /var/tmp, else /tmp. */
-    const char *folder;
+    const char *tape_folder;
 };
 
 #define LW_RECALL_OPTIONS_INIT                                                                               \

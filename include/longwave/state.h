@@ -30,7 +30,7 @@ LW_API lw_status lw_snapshot_restore(lw_stream *stream, const lw_snapshot *snaps
 /* The same, but the random numbers go on, so that what is sampled next does not repeat earlier draws. */
 LW_API lw_status lw_snapshot_rewind(lw_stream *stream, const lw_snapshot *snapshot);
 
-typedef struct lw_save_options {
+typedef struct lw_stream_save_options {
     size_t size;
     /* The caller's own bytes, at most 64 MiB, which lw_stream_load() gives back. */
     const void *note;
@@ -40,11 +40,11 @@ typedef struct lw_save_options {
     /* Counts bytes, with no total. */
     lw_progress_fn on_progress;
     void *user;
-} lw_save_options;
+} lw_stream_save_options;
 
-#define LW_SAVE_OPTIONS_INIT                                                                                 \
+#define LW_STREAM_SAVE_OPTIONS_INIT                                                                          \
     {                                                                                                        \
-        sizeof(lw_save_options), NULL, 0, NULL, NULL, NULL                                                   \
+        sizeof(lw_stream_save_options), NULL, 0, NULL, NULL, NULL                                            \
     }
 
 /* Writes the stream, its settings and its tape. Whenever the call fails, or the process or the machine stops,
@@ -53,12 +53,12 @@ typedef struct lw_save_options {
  *
  * A tape that cannot be read fails the call and turns recall off. A stream whose recall has failed is saved
  * as such, with the reason. */
-LW_API lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_save_options *options);
+LW_API lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_stream_save_options *options);
 
 /* The bytes are valid during the call, and are followed by a NUL. Return false to cancel. */
 typedef bool (*lw_note_fn)(void *user, const void *note, size_t length);
 
-typedef struct lw_load_options {
+typedef struct lw_stream_load_options {
     size_t size;
     /* Where the tape is kept, as in lw_recall_options. */
     const char *tape_folder;
@@ -69,11 +69,11 @@ typedef struct lw_load_options {
     /* Counts bytes of the file. */
     lw_progress_fn on_progress;
     void *user; /* for both callbacks */
-} lw_load_options;
+} lw_stream_load_options;
 
-#define LW_LOAD_OPTIONS_INIT                                                                                 \
+#define LW_STREAM_LOAD_OPTIONS_INIT                                                                          \
     {                                                                                                        \
-        sizeof(lw_load_options), NULL, NULL, NULL, NULL, NULL                                                \
+        sizeof(lw_stream_load_options), NULL, NULL, NULL, NULL, NULL                                         \
     }
 
 /* A new stream that goes on just as the saved one would have. Its settings come from the file, which is only
@@ -84,6 +84,6 @@ typedef struct lw_load_options {
  *   LW_ERROR_UNSUPPORTED  it needs a newer release
  *   LW_ERROR_IO           it cannot be read, or its tape cannot be set up */
 LW_API lw_status lw_stream_load(lw_stream **out, const lw_model *model, const char *path,
-                                const lw_load_options *options);
+                                const lw_stream_load_options *options);
 
 #endif

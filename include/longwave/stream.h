@@ -168,20 +168,16 @@ typedef struct lw_generate_options {
     const lw_sampling *sampling;
     const char *const *stop; /* the reply ends before the first of these strings; none may be empty */
     size_t stop_count;
-    lw_reply_fn on_reply;
-    void *user;
     /* The reply is a text of its own, as in a chat, and so loses SentencePiece's dummy space. Default: false,
      * for a reply that goes on from the text before it. */
     bool starts_text;
-    uint8_t reserved[7]; /* zeros */
+    lw_reply_fn on_reply;
+    void *user;
 } lw_generate_options;
 
 #define LW_GENERATE_OPTIONS_INIT                                                                             \
     {                                                                                                        \
-        sizeof(lw_generate_options), 512, NULL, NULL, 0, NULL, NULL, false,                                  \
-        {                                                                                                    \
-            0                                                                                                \
-        }                                                                                                    \
+        sizeof(lw_generate_options), 512, NULL, NULL, 0, false, NULL, NULL                                   \
     }
 
 typedef enum lw_finish {

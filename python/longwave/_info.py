@@ -45,7 +45,7 @@ class StreamInfo:
     window: int
     cells: int
     horizon: int
-    pinned: int  #: the first tokens, which are never folded
+    pinned_tokens: int  #: the first tokens, which are never folded
     tokens: int  #: read or generated so far
     exact_tokens: int
     folded_tokens: int
@@ -101,7 +101,7 @@ _get_stream_info = _getter(
     (c_int, "attention"),
     (c_uint32, "window cells horizon"),
     (c_uint64, "tokens exact_tokens folded_tokens dropped_tokens state_bytes scratch_bytes"),
-    (c_uint32, "pinned recall_slots"),
+    (c_uint32, "pinned_tokens recall_slots"),
     (c_uint64, "guide_bytes"),
 )
 _get_recall_info = _getter(

@@ -9,8 +9,8 @@ lw_status lw_recorder_init(lw_recorder *recorder, const lw_tokenizer *tokenizer,
                            const lw_recall_options *options)
 {
     *recorder = (lw_recorder){.tokenizer = tokenizer, .limit = options->tape_limit};
-    if (options->folder) {
-        recorder->folder = lw_format("%s", options->folder);
+    if (options->tape_folder) {
+        recorder->folder = lw_format("%s", options->tape_folder);
         if (!recorder->folder) {
             return LW_ERROR_MEMORY;
         }

@@ -23,7 +23,7 @@ static lw_status check_model(const lw_model *model)
                          "a state file holds all of a model's heads, and a shard on its own has only some");
 }
 
-static lw_status save(lw_stream *stream, const char *path, const lw_save_options *options)
+static lw_status save(lw_stream *stream, const char *path, const lw_stream_save_options *options)
 {
     LW_TRY(lw_stream_check_unspoiled(stream));
     LW_TRY(check_model(stream->model));
@@ -48,10 +48,10 @@ static lw_status save(lw_stream *stream, const char *path, const lw_save_options
     return lw_archive_close(archive);
 }
 
-lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_save_options *options)
+lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_stream_save_options *options)
 {
-    lw_save_options chosen = LW_SAVE_OPTIONS_INIT;
-    LW_TRY(lw_read_options(&chosen, options, "lw_save_options"));
+    lw_stream_save_options chosen = LW_STREAM_SAVE_OPTIONS_INIT;
+    LW_TRY(lw_read_options(&chosen, options, "lw_stream_save_options"));
     if (!chosen.note && chosen.note_length > 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the note is NULL");
     }
@@ -67,7 +67,7 @@ lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_save_opti
 
 lw_status lw_snapshot_save(const lw_snapshot *snapshot, const char *path)
 {
-    return save(snapshot->copy, path, &(lw_save_options)LW_SAVE_OPTIONS_INIT);
+    return save(snapshot->copy, path, &(lw_stream_save_options)LW_STREAM_SAVE_OPTIONS_INIT);
 }
 
 /* To be freed, even if the archive has failed. */
@@ -83,7 +83,7 @@ static char *read_note(size_t *length, lw_archive *archive)
     return note;
 }
 
-static void load_note(lw_archive *archive, const lw_load_options *options)
+static void load_note(lw_archive *archive, const lw_stream_load_options *options)
 {
     size_t length = 0;
     char *note = read_note(&length, archive);
@@ -112,7 +112,7 @@ lw_status lw_state_file_read_note(char **out, size_t *length, const char *path)
 
 /* The file up to its tape. NULL if the archive has failed. */
 static lw_stream *load_start(lw_archive *archive, lw_binding *binding, const lw_model *model,
-                             const lw_load_options *options)
+                             const lw_stream_load_options *options)
 {
     lw_binding_archive(archive, binding, model);
     load_note(archive, options);
@@ -126,7 +126,7 @@ static lw_stream *load_start(lw_archive *archive, lw_binding *binding, const lw_
 static void load_tape(lw_archive *archive, lw_stream *stream, uint64_t limit, const char *folder)
 {
     lw_mark mark = stream->recorder.mark;
-    lw_recall_options recall = {sizeof recall, .tape_limit = limit, .folder = folder};
+    lw_recall_options recall = {sizeof recall, .tape_limit = limit, .tape_folder = folder};
     if (lw_archive_check(archive, lw_stream_equip(stream, &recall)) && stream->passages) {
         stream->recorder.mark = mark;
         lw_recorder_load(archive, &stream->recorder, stream->tokens, stream->model->config.vocab);
@@ -147,11 +147,11 @@ static void load_snapshot(lw_snapshot **out, lw_archive *archive, lw_stream *str
 }
 
 lw_status lw_stream_load(lw_stream **out, const lw_model *model, const char *path,
-                         const lw_load_options *options)
+                         const lw_stream_load_options *options)
 {
     *out = NULL;
-    lw_load_options chosen = LW_LOAD_OPTIONS_INIT;
-    LW_TRY(lw_read_options(&chosen, options, "lw_load_options"));
+    lw_stream_load_options chosen = LW_STREAM_LOAD_OPTIONS_INIT;
+    LW_TRY(lw_read_options(&chosen, options, "lw_stream_load_options"));
     if (chosen.snapshot) {
         *chosen.snapshot = NULL;
     }
@@ -187,7 +187,8 @@ lw_status lw_snapshot_load(lw_snapshot **out, const lw_model *model, const char 
     LW_TRY(check_model(model));
     lw_archive *archive = NULL;
     LW_TRY(lw_archive_open(&archive, path, NULL, NULL));
-    lw_stream *copy = load_start(archive, &(lw_binding){0}, model, &(lw_load_options)LW_LOAD_OPTIONS_INIT);
+    lw_stream *copy =
+        load_start(archive, &(lw_binding){0}, model, &(lw_stream_load_options)LW_STREAM_LOAD_OPTIONS_INIT);
     lw_status status = lw_archive_close(archive);
     if (status != LW_OK) {
         lw_stream_free(copy);

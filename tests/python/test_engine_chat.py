@@ -39,7 +39,7 @@ def test_the_tokens_are_those_of_the_template(engine, tiny):
         tiny_model.encode(tiny, opening + tiny_model.chat_markup("user", MESSAGES[0]) + tiny_model.OPEN_REPLY)
     )
     np.testing.assert_array_equal(chat.logits, stream.logits)
-    assert chat.info.pinned == len(tiny_model.encode(tiny, opening + "<|im_start|>user\n"))
+    assert chat.info.pinned_tokens == len(tiny_model.encode(tiny, opening + "<|im_start|>user\n"))
 
 
 @each_template

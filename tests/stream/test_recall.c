@@ -267,7 +267,7 @@ static void default_slots_give_way_and_chosen_sizes_do_not(void **state)
     tiny.config.trained_length = 256;
     tiny_model_write(&tiny, *state);
     lw_model *model = load_tiny(*state, LW_WEIGHTS_F32, 1);
-    lw_recall_options recall = {sizeof recall, .folder = *state};
+    lw_recall_options recall = {sizeof recall, .tape_folder = *state};
     lw_stream_options options = {sizeof options, .recall = &recall};
     lw_stream *stream = create_stream(model, options);
     feed_story(stream);

@@ -57,8 +57,9 @@ static bench open_bench(const char *folder, lw_attention attention)
     assert_ok(lw_snapshot_take(&snapshot, stream));
     tell_story(stream, TOKENS);
     test_path path = test_join(folder, "sound.state");
-    assert_ok(lw_stream_save(stream, path.text,
-                             &(lw_save_options){sizeof(lw_save_options), "note", 4, .snapshot = snapshot}));
+    assert_ok(lw_stream_save(
+        stream, path.text,
+        &(lw_stream_save_options){sizeof(lw_stream_save_options), "note", 4, .snapshot = snapshot}));
     lw_snapshot_free(snapshot);
     lw_stream_free(stream);
     b.sound = bytes_of(path.text);
@@ -93,9 +94,9 @@ static lw_status try_file(bench *b)
     test_path path = test_write_file(b->folder, "tried.state", b->file.data, b->file.size);
     lw_snapshot *snapshot = NULL;
     lw_stream *stream = NULL;
-    lw_status status =
-        lw_stream_load(&stream, b->model, path.text,
-                       &(lw_load_options){sizeof(lw_load_options), b->folder, .snapshot = &snapshot});
+    lw_status status = lw_stream_load(
+        &stream, b->model, path.text,
+        &(lw_stream_load_options){sizeof(lw_stream_load_options), b->folder, .snapshot = &snapshot});
     if (status == LW_OK) {
         lw_token tokens[140] = {0};
         (void)lw_stream_sample(tokens, stream,

@@ -139,15 +139,15 @@ static void the_note_the_snapshot_and_what_is_waiting_come_back(void **state)
     static uint8_t note[(2 << 16) - 4]; /* with its length, it just fills two chunks */
     memset(note + 1, 'n', sizeof note - 1);
     test_path path = test_join(*state, "chat.state");
-    assert_ok(
-        lw_stream_save(stream, path.text,
-                       &(lw_save_options){sizeof(lw_save_options), note, sizeof note, .snapshot = snapshot}));
+    assert_ok(lw_stream_save(
+        stream, path.text,
+        &(lw_stream_save_options){sizeof(lw_stream_save_options), note, sizeof note, .snapshot = snapshot}));
     file_bytes kept = {0};
     lw_snapshot *restorable = NULL;
     lw_stream *loaded = NULL;
-    assert_ok(lw_stream_load(
-        &loaded, model, path.text,
-        &(lw_load_options){sizeof(lw_load_options), *state, keep_note, &restorable, .user = &kept}));
+    assert_ok(lw_stream_load(&loaded, model, path.text,
+                             &(lw_stream_load_options){sizeof(lw_stream_load_options), *state, keep_note,
+                                                       &restorable, .user = &kept}));
     assert_true(kept.size == sizeof note && memcmp(kept.data, note, sizeof note) == 0 &&
                 !kept.data[kept.size]);
     free(kept.data);
@@ -175,7 +175,8 @@ static void the_note_the_snapshot_and_what_is_waiting_come_back(void **state)
     tell_story(loaded, 80);
     assert_go_on_alike(stream, loaded);
     assert_fails(
-        lw_stream_save(stream, path.text, &(lw_save_options){sizeof(lw_save_options), .snapshot = snapshot}),
+        lw_stream_save(stream, path.text,
+                       &(lw_stream_save_options){sizeof(lw_stream_save_options), .snapshot = snapshot}),
         LW_ERROR_ARGUMENT, "stale");
     lw_snapshot_free(restorable);
     lw_snapshot_free(snapshot);
@@ -280,9 +281,9 @@ static void the_sample_of_version_1_opens(void **state)
     file_bytes note = {0};
     lw_snapshot *snapshot = NULL;
     lw_stream *stream = NULL;
-    assert_ok(lw_stream_load(
-        &stream, model, SAMPLES "/version1.state",
-        &(lw_load_options){sizeof(lw_load_options), *state, keep_note, &snapshot, .user = &note}));
+    assert_ok(lw_stream_load(&stream, model, SAMPLES "/version1.state",
+                             &(lw_stream_load_options){sizeof(lw_stream_load_options), *state, keep_note,
+                                                       &snapshot, .user = &note}));
     lw_stream_info info = info_of(stream);
     assert_true(info.tokens == 632 && info.window == 32 && info.cells == 64 && info.horizon == 300 &&
                 info.recall_slots == 96);

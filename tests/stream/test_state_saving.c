@@ -75,7 +75,7 @@ static void assert_untouched(const bench *b)
 }
 
 /* The model has one thread, so the child lacks nothing. It saves until it is killed. */
-static pid_t start_saver(const bench *b, const lw_save_options *options)
+static pid_t start_saver(const bench *b, const lw_stream_save_options *options)
 {
     pid_t child = fork();
     assert_true(child >= 0);
@@ -127,8 +127,8 @@ static void a_kill_while_writing_leaves_no_litter(void **state)
     }
     close(nameless);
     for (uint64_t after = 0; after < 150000; after += 30000) {
-        assert_killed(
-            start_saver(b, &(lw_save_options){sizeof(lw_save_options), .on_progress = die, .user = &after}));
+        assert_killed(start_saver(b, &(lw_stream_save_options){sizeof(lw_stream_save_options),
+                                                               .on_progress = die, .user = &after}));
         assert_untouched(b);
     }
 }
@@ -165,22 +165,23 @@ static void both_directions_can_be_cancelled(void **state)
 {
     bench *b = *state;
     uint64_t total = 1;
-    assert_fails(
-        lw_stream_save(b->stream, b->path.text,
-                       &(lw_save_options){sizeof(lw_save_options), .on_progress = stop_late, .user = &total}),
-        LW_CANCELLED, "saving");
+    assert_fails(lw_stream_save(b->stream, b->path.text,
+                                &(lw_stream_save_options){sizeof(lw_stream_save_options),
+                                                          .on_progress = stop_late, .user = &total}),
+                 LW_CANCELLED, "saving");
     assert_untouched(b);
     assert_ok(lw_stream_save(b->stream, b->path.text, NULL));
     lw_stream *loaded = NULL;
-    assert_fails(
-        lw_stream_load(&loaded, b->model, b->path.text,
-                       &(lw_load_options){sizeof(lw_load_options), .on_progress = stop_late, .user = &total}),
-        LW_CANCELLED, "loading");
+    assert_fails(lw_stream_load(&loaded, b->model, b->path.text,
+                                &(lw_stream_load_options){sizeof(lw_stream_load_options),
+                                                          .on_progress = stop_late, .user = &total}),
+                 LW_CANCELLED, "loading");
     struct stat about;
     assert_true(stat(b->path.text, &about) == 0 && total == (uint64_t)about.st_size);
-    assert_fails(lw_stream_load(&loaded, b->model, b->path.text,
-                                &(lw_load_options){sizeof(lw_load_options), .on_note = refuse_note}),
-                 LW_CANCELLED, "loading");
+    assert_fails(
+        lw_stream_load(&loaded, b->model, b->path.text,
+                       &(lw_stream_load_options){sizeof(lw_stream_load_options), .on_note = refuse_note}),
+        LW_CANCELLED, "loading");
 }
 
 static void a_tape_is_never_lost_in_silence(void **state)
@@ -188,8 +189,9 @@ static void a_tape_is_never_lost_in_silence(void **state)
     bench *b = *state;
     lw_stream *loaded = NULL;
     test_path missing = test_join(b->folder, "missing");
-    assert_fails(lw_stream_load(&loaded, b->model, b->path.text,
-                                &(lw_load_options){sizeof(lw_load_options), .tape_folder = missing.text}),
+    assert_fails(lw_stream_load(
+                     &loaded, b->model, b->path.text,
+                     &(lw_stream_load_options){sizeof(lw_stream_load_options), .tape_folder = missing.text}),
                  LW_ERROR_IO, "cannot create the tape");
 
     /* The tape goes past its first segment, which its file then loses. */
@@ -260,7 +262,8 @@ static void only_a_state_file_is_replaced(void **state)
     assert_fails(lw_stream_save(b->stream, "", NULL), LW_ERROR_IO, "No such");
     assert_fails(lw_stream_save(b->stream, NULL, NULL), LW_ERROR_ARGUMENT, "NULL");
     assert_fails(lw_stream_save(b->stream, b->path.text,
-                                &(lw_save_options){sizeof(lw_save_options), diary, .note_length = SIZE_MAX}),
+                                &(lw_stream_save_options){sizeof(lw_stream_save_options), diary,
+                                                          .note_length = SIZE_MAX}),
                  LW_ERROR_ARGUMENT, "limit");
     assert_int_equal(files_in(b->folder), 5);
 }
