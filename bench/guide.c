@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "stream/stream.h"
+#include "text/tokens.h"
 
 enum {
     QUARTERS = 4
@@ -36,10 +37,7 @@ static lw_status read_text(trial *t, const char *path)
     LW_TRY(lw_file_read_all(&text, &length, path, SIZE_MAX - 1));
     t->tokens[0] = lw_tokenizer_bos(t->model->tokenizer);
     t->count = t->tokens[0] >= 0;
-    lw_encoder *encoder = NULL;
-    lw_status status = lw_encoder_create(&encoder, t->model->tokenizer, take, t);
-    status = status == LW_OK ? lw_encoder_write(encoder, text, length, LW_SPAN_TEXT) : status;
-    lw_encoder_free(encoder);
+    lw_status status = lw_encode_whole(t->model->tokenizer, text, length, LW_SPAN_TEXT, take, t);
     free(text);
     LW_TRY(status);
     return t->count > t->wanted ? LW_OK : LW_FAIL(LW_ERROR_ARGUMENT, "%s has too few tokens", path);

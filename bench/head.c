@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "stream/stream.h"
+#include "text/tokens.h"
 
 enum {
     PROMPT_BYTES = 400,
@@ -43,12 +44,9 @@ static lw_status feed_prompt(void *stream, const lw_token *tokens, size_t count)
 static lw_status read_prompt(trial *t, const char *text)
 {
     lw_stream_reset(t->stream);
-    lw_encoder *encoder = NULL;
-    lw_status status = lw_encoder_create(&encoder, lw_model_tokenizer(t->model), feed_prompt, t->stream);
-    status = status == LW_OK ? lw_encoder_write(encoder, text, PROMPT_BYTES, LW_SPAN_TEXT) : status;
-    status = status == LW_OK ? lw_encoder_finish(encoder) : status;
-    lw_encoder_free(encoder);
-    return status == LW_OK ? lw_snapshot_retake(t->start, t->stream) : status;
+    LW_TRY(lw_encode_whole(lw_model_tokenizer(t->model), text, PROMPT_BYTES, LW_SPAN_TEXT, feed_prompt,
+                           t->stream));
+    return lw_snapshot_retake(t->start, t->stream);
 }
 
 static lw_status feed_reply(void *user, lw_token token)

@@ -10,11 +10,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/machine.h"
-#include "base/memory.h"
 #include "base/numbers.h"
+#include "base/select.h"
 #include "tape/frame.h"
 #include "tape/tape.h"
 #include "text/tokenizer.h"
+#include "text/tokens.h"
 
 enum {
     KINDS = 8,
@@ -30,46 +31,17 @@ static const char *const colours[KINDS] = {"red",   "blue", "green", "white",
 static const char *const birds[KINDS] = {"falcon", "heron", "swan", "raven",
                                          "owl",    "lark",  "dove", "swallow"};
 
-typedef struct token_list {
-    lw_token *ids;
-    size_t count;
-} token_list;
-
 typedef struct bench {
     uint64_t wanted;
     const char *question;
     lw_tokenizer *tokenizer;
     lw_tape *tape;
-    token_list text;
-    token_list fact;
+    lw_token_list text;
+    lw_token_list fact;
     char page[PAGE_BYTES + 1]; /* the start of the first file */
     uint64_t starts[FACTS];
     uint64_t ends[FACTS];
 } bench;
-
-static lw_status collect(void *user, const lw_token *tokens, size_t count)
-{
-    token_list *list = user;
-    lw_token *ids = lw_resize(list->ids, list->count + count, sizeof *ids);
-    if (!ids) {
-        return LW_ERROR_MEMORY;
-    }
-    memcpy(ids + list->count, tokens, count * sizeof *ids);
-    *list = (token_list){ids, list->count + count};
-    return LW_OK;
-}
-
-static lw_status encode(token_list *list, const lw_tokenizer *tokenizer, const char *text, size_t length)
-{
-    lw_encoder *encoder = NULL;
-    LW_TRY(lw_encoder_create(&encoder, tokenizer, collect, list));
-    lw_status status = lw_encoder_write(encoder, text, length, LW_SPAN_TEXT);
-    if (status == LW_OK) {
-        status = lw_encoder_finish(encoder);
-    }
-    lw_encoder_free(encoder);
-    return status;
-}
 
 static lw_status add_file(bench *b, const char *path)
 {
@@ -79,7 +51,7 @@ static lw_status add_file(bench *b, const char *path)
     if (!b->page[0]) {
         memcpy(b->page, text, lw_min(length, PAGE_BYTES));
     }
-    lw_status status = encode(&b->text, b->tokenizer, text, length);
+    lw_status status = lw_encode_whole(b->tokenizer, text, length, LW_SPAN_TEXT, lw_token_list_add, &b->text);
     free(text);
     return status;
 }
@@ -95,15 +67,16 @@ static lw_status fill(bench *b)
         int length = snprintf(line, sizeof line, "\nThe code of the %s %s is %zu.\n", colours[f % KINDS],
                               birds[f / KINDS], 10007 + 1301 * f);
         b->fact.count = 0;
-        LW_TRY(encode(&b->fact, b->tokenizer, line, (size_t)length));
+        LW_TRY(
+            lw_encode_whole(b->tokenizer, line, (size_t)length, LW_SPAN_TEXT, lw_token_list_add, &b->fact));
 
         double start = lw_seconds();
         b->starts[f] = lw_tape_end(b->tape);
-        LW_TRY(lw_tape_append(b->tape, b->fact.ids, b->fact.count));
+        LW_TRY(lw_tape_append(b->tape, b->fact.items, b->fact.count));
         b->ends[f] = lw_tape_end(b->tape);
         for (uint64_t goal = b->wanted * (f + 1) / FACTS; lw_tape_end(b->tape) < goal;) {
             size_t count = lw_min(goal - lw_tape_end(b->tape), b->text.count - at);
-            LW_TRY(lw_tape_append(b->tape, b->text.ids + at, count));
+            LW_TRY(lw_tape_append(b->tape, b->text.items + at, count));
             at = (at + count) % b->text.count;
         }
         seconds += lw_seconds() - start;
@@ -137,12 +110,6 @@ static bool has_fact(const bench *b, const lw_tape_found *found, size_t f)
     return false;
 }
 
-static int ascending(const void *left, const void *right)
-{
-    double difference = *(const double *)left - *(const double *)right;
-    return (difference > 0) - (difference < 0);
-}
-
 /* Asks for every fact, with other words before and after the question. */
 static lw_status measure(const bench *b, const char *name, const char *before, const char *after)
 {
@@ -158,7 +125,7 @@ static lw_status measure(const bench *b, const char *name, const char *before, c
         right += has_fact(b, &found, f);
         passages += found.count;
     }
-    qsort(seconds, FACTS, sizeof seconds[0], ascending);
+    lw_sort_doubles(seconds, FACTS);
     printf("%s: found %zu of %d, in %.1f passages each; median %.1f ms, worst %.1f ms\n", name, right, FACTS,
            (double)passages / FACTS, 1e3 * seconds[FACTS / 2], 1e3 * seconds[FACTS - 1]);
     return LW_OK;
@@ -227,7 +194,7 @@ int main(int argc, char **argv)
     }
     lw_tape_free(b.tape);
     lw_tokenizer_free(b.tokenizer);
-    free(b.text.ids);
-    free(b.fact.ids);
+    free(b.text.items);
+    free(b.fact.items);
     return status != LW_OK;
 }

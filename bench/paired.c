@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/numbers.h"
+#include "base/select.h"
 
 enum {
     NEAR,
@@ -37,11 +38,6 @@ static lw_status feed(lw_stream *stream, const lw_model *model, size_t count, si
     return LW_OK;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static lw_status compare(lw_stream *const streams[STREAMS], size_t other, const lw_model *model,
                          size_t at_once)
 {
@@ -55,7 +51,7 @@ static lw_status compare(lw_stream *const streams[STREAMS], size_t other, const 
         }
         ratios[round] = seconds[0] / seconds[1];
     }
-    qsort(ratios, ROUNDS, sizeof ratios[0], by_value);
+    lw_sort_doubles(ratios, ROUNDS);
     printf("%s, %s: %.3f (from %.2f to %.2f in %d rounds)\n", other == FAR ? "far" : "tape",
            at_once > 1 ? "prompt" : "generation", ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1], ROUNDS);
     return LW_OK;

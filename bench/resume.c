@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "base/numbers.h"
+#include "text/tokens.h"
 
 enum {
     ROUNDS = 6,
@@ -40,10 +41,7 @@ static lw_status read_text(trial *t, const char *path)
     char *text = NULL;
     size_t length = 0;
     LW_TRY(lw_file_read_all(&text, &length, path, SIZE_MAX - 1));
-    lw_encoder *encoder = NULL;
-    lw_status status = lw_encoder_create(&encoder, lw_model_tokenizer(t->model), feed, t);
-    status = status == LW_OK ? lw_encoder_write(encoder, text, length, LW_SPAN_TEXT) : status;
-    lw_encoder_free(encoder);
+    lw_status status = lw_encode_whole(lw_model_tokenizer(t->model), text, length, LW_SPAN_TEXT, feed, t);
     free(text);
     LW_TRY(status);
     return t->unread == 0 ? LW_OK : LW_FAIL(LW_ERROR_ARGUMENT, "%s has too few tokens", path);

@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/select.h"
 #include "command.h"
 #include "console.h"
 #include "load.h"
@@ -48,17 +49,10 @@ typedef struct result {
     double slowest_token_ms;
 } result;
 
-static int compare_doubles(const void *a, const void *b)
-{
-    double x = *(const double *)a;
-    double y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 /* Leaves the values sorted. */
 static double median(double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, compare_doubles);
+    lw_sort_doubles(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

@@ -4,22 +4,14 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "load.h"
 
 static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
 {
     cli_supply *supply = user;
-    lw_token *grown = lw_resize(supply->tokens, supply->count + count, sizeof *grown);
-    if (!grown) {
-        return LW_ERROR_MEMORY;
-    }
-    memcpy(grown + supply->count, tokens, count * sizeof *grown);
-    supply->tokens = grown;
-    supply->count += count;
     supply->yielded = supply->yielded || count > 0;
-    return LW_OK;
+    return lw_token_list_add(&supply->slice, tokens, count);
 }
 
 lw_status cli_supply_open(cli_supply *out, const lw_model *model, cli_input *input)
@@ -33,7 +25,7 @@ lw_status cli_supply_open(cli_supply *out, const lw_model *model, cli_input *inp
 void cli_supply_close(cli_supply *supply)
 {
     lw_encoder_free(supply->encoder);
-    free(supply->tokens);
+    free(supply->slice.items);
     *supply = (cli_supply){0};
 }
 
@@ -54,7 +46,7 @@ static lw_status start_again(cli_supply *supply)
 /* May bring no tokens, if the encoder holds the whole slice back. */
 static lw_status refill(cli_supply *supply)
 {
-    supply->count = 0;
+    supply->slice.count = 0;
     supply->taken = 0;
     if (supply->input->ended) {
         LW_TRY(start_again(supply));
@@ -75,10 +67,10 @@ lw_status cli_supply_take(lw_token *out, size_t count, cli_supply *supply)
             out[i] = (lw_token)(lw_random_next(&supply->random) % supply->vocabulary);
             continue;
         }
-        while (supply->taken == supply->count) {
+        while (supply->taken == supply->slice.count) {
             LW_TRY(refill(supply));
         }
-        out[i] = supply->tokens[supply->taken++];
+        out[i] = supply->slice.items[supply->taken++];
     }
     return LW_OK;
 }

@@ -5,6 +5,7 @@
 #include <longwave/model.h>
 
 #include "input.h"
+#include "text/tokens.h"
 
 typedef struct cli_supply {
     size_t vocabulary;
@@ -14,9 +15,7 @@ typedef struct cli_supply {
     lw_encoder *encoder;
     bool yielded; /* whether this pass over the file has given a token */
 
-    /* The tokens of the file's latest slice. */
-    lw_token *tokens;
-    size_t count;
+    lw_token_list slice; /* the file's latest */
     size_t taken;
 } cli_supply;
 

@@ -8,6 +8,7 @@
 #include "server/locator.h"
 #include "text/frame.h"
 #include "text/question.h"
+#include "text/tokens.h"
 #include "text/vocabulary.h"
 
 /* Where a message is in the rendering, as indices of places. */
@@ -355,16 +356,12 @@ static lw_status encode_prompt(server_script *script, const lw_tokenizer *tokeni
 {
     lw_token bos = lw_tokenizer_bos(tokenizer);
     LW_TRY(server_script_add(script, &bos, bos >= 0));
-    lw_encoder *encoder = NULL;
-    LW_TRY(lw_encoder_create(&encoder, tokenizer, server_script_take, script));
-    lw_status status = lw_encoder_write(encoder, text.text, text.length, LW_SPAN_TEMPLATE);
-    status = status == LW_OK ? lw_encoder_finish(encoder) : status;
-    lw_encoder_free(encoder);
+    LW_TRY(lw_encode_whole(tokenizer, text.text, text.length, LW_SPAN_TEMPLATE, server_script_take, script));
     if (bos >= 0 && script->count > 1 && script->tokens[1] == bos) {
         script->count--;
         memmove(script->tokens, script->tokens + 1, script->count * sizeof(lw_token));
     }
-    return status;
+    return LW_OK;
 }
 
 lw_status server_compose_prompt(server_script *script, const server_composer *composer, const json_t *prompt)

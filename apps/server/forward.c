@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "server/dispatch.h"
 #include "server/faults.h"
@@ -89,12 +89,7 @@ static lw_status note_token(attempt *a, const char *text)
     if (index >= SERVER_MOST_SAID) {
         return LW_OK;
     }
-    if (index == d->token_room) {
-        server_said *more = lw_resize(d->tokens, 2 * index + 256, sizeof *more);
-        LW_TRY(more ? LW_OK : LW_ERROR_MEMORY);
-        d->tokens = more;
-        d->token_room = 2 * index + 256;
-    }
+    LW_TRY(LW_RESERVE(d->tokens, d->token_room, index + 1));
     d->tokens[d->errand.token_count++] = said;
     server_dispatch_acquit(d);
     return LW_OK;
@@ -165,14 +160,9 @@ static size_t take_bytes(char *data, size_t size, size_t count, void *user)
 {
     attempt *a = user;
     size_t bytes = size * count;
-    if (a->length + bytes >= a->room) {
-        char *larger = lw_resize(a->pending, 2 * (a->length + bytes) + 1, 1);
-        if (!larger) {
-            check(a, LW_ERROR_MEMORY);
-            return 0;
-        }
-        a->pending = larger;
-        a->room = 2 * (a->length + bytes) + 1;
+    if (LW_RESERVE(a->pending, a->room, a->length + bytes + 1) != LW_OK) {
+        check(a, LW_ERROR_MEMORY);
+        return 0;
     }
     memcpy(a->pending + a->length, data, bytes);
     a->length += bytes;

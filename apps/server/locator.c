@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "text/tokenizer.h"
 
 static lw_string spelling(const server_locator *locator, lw_token token)
@@ -44,15 +44,7 @@ lw_status server_locator_write(server_locator *locator, const char *text, size_t
 
 lw_status server_locator_add(size_t *index, server_locator *locator)
 {
-    if (locator->count == locator->capacity) {
-        size_t capacity = 2 * locator->count + 8;
-        server_place *larger = lw_resize(locator->places, capacity, sizeof *larger);
-        if (!larger) {
-            return LW_ERROR_MEMORY;
-        }
-        locator->places = larger;
-        locator->capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(locator->places, locator->capacity, locator->count + 1));
     if (locator->has_text) { /* a flush before any would cost the text its dummy space */
         LW_TRY(lw_encoder_flush(locator->cut));
     }

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
+#include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "common/json_parts.h"
@@ -195,15 +197,9 @@ static void keep_data(server_exchange *exchange, const char *data, size_t length
         refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", "too many large requests are under way");
         return;
     }
-    if (exchange->length + length >= exchange->capacity) {
-        size_t capacity = (exchange->length + length) * 3 / 2 + 1;
-        char *larger = lw_resize(exchange->body, capacity, 1);
-        if (!larger) {
-            refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "out_of_memory", "%s", lw_last_error());
-            return;
-        }
-        exchange->body = larger;
-        exchange->capacity = capacity;
+    if (LW_RESERVE(exchange->body, exchange->capacity, exchange->length + length + 1) != LW_OK) {
+        refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "out_of_memory", "%s", lw_last_error());
+        return;
     }
     memcpy(exchange->body + exchange->length, data, length);
     exchange->body[exchange->length + length] = '\0';

@@ -6,6 +6,7 @@
 #include <longwave/recall.h>
 #include <openssl/evp.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "model/model.h"
 
@@ -21,15 +22,7 @@ void server_script_free(server_script *script)
 
 lw_status server_script_add(server_script *script, const lw_token *tokens, size_t count)
 {
-    if (!script->tokens || script->count + count > script->capacity) {
-        size_t capacity = (script->count + count) * 3 / 2 + LW_BLOCK;
-        lw_token *larger = lw_resize(script->tokens, capacity, sizeof *larger);
-        if (!larger) {
-            return LW_ERROR_MEMORY;
-        }
-        script->tokens = larger;
-        script->capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(script->tokens, script->capacity, script->count + count));
     memcpy(script->tokens + script->count, tokens, count * sizeof *tokens);
     script->count += count;
     return LW_OK;
@@ -42,15 +35,7 @@ lw_status server_script_take(void *script, const lw_token *tokens, size_t count)
 
 lw_status server_script_cue(server_script *script, server_cue cue, const char *text)
 {
-    if (script->cue_count == script->cue_capacity) {
-        size_t capacity = 2 * script->cue_count + 8;
-        server_cue *larger = lw_resize(script->cues, capacity, sizeof *larger);
-        if (!larger) {
-            return LW_ERROR_MEMORY;
-        }
-        script->cues = larger;
-        script->cue_capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(script->cues, script->cue_capacity, script->cue_count + 1));
     cue.text = lw_alloc(cue.length + 1, 1);
     if (!cue.text) {
         return LW_ERROR_MEMORY;

@@ -9,6 +9,7 @@
 #include "engine.h"
 #include "host.h"
 #include "signals.h"
+#include "text/tokens.h"
 
 enum {
     SLICE_BYTES = 1 << 20 /* that are encoded between two looks for Ctrl-C */
@@ -61,28 +62,6 @@ const lw_model *lw_python_model_get(const lw_python_model *model)
     return model->model;
 }
 
-typedef struct token_list {
-    lw_token *items;
-    size_t count;
-    size_t capacity;
-} token_list;
-
-static lw_status append(void *user, const lw_token *tokens, size_t count)
-{
-    token_list *list = user;
-    if (list->count + count >= list->capacity) {
-        size_t capacity = 2 * (list->count + count) + 1;
-        lw_token *items = lw_resize(list->items, capacity, sizeof *items);
-        if (!items) {
-            return LW_ERROR_MEMORY;
-        }
-        *list = (token_list){items, list->count, capacity};
-    }
-    memcpy(list->items + list->count, tokens, count * sizeof *tokens);
-    list->count += count;
-    return LW_OK;
-}
-
 static lw_status encode(lw_encoder *encoder, const char *text, size_t length, lw_span_kind kind)
 {
     for (size_t at = 0; at < length; at += SLICE_BYTES) {
@@ -95,9 +74,9 @@ static lw_status encode(lw_encoder *encoder, const char *text, size_t length, lw
 lw_status lw_python_encode(void *listener, lw_token **out, size_t *count, const lw_tokenizer *tokenizer,
                            const char *text, size_t length, lw_span_kind kind)
 {
-    token_list list = {0};
+    lw_token_list list = {0};
     lw_encoder *encoder = NULL;
-    lw_status status = lw_encoder_create(&encoder, tokenizer, append, &list);
+    lw_status status = lw_encoder_create(&encoder, tokenizer, lw_token_list_add, &list);
     if (status == LW_OK) {
         status = LW_HOSTED(listener, encode(encoder, text, length, kind));
     }

@@ -39,3 +39,15 @@ void lw_sort_ranks(uint64_t *ranks, size_t count)
 {
     qsort(ranks, count, sizeof *ranks, compare_ranks);
 }
+
+static int compare_doubles(const void *a, const void *b)
+{
+    double first = *(const double *)a;
+    double second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+void lw_sort_doubles(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+}

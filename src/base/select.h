@@ -1,4 +1,4 @@
-/* Picking the least of many values, with ties broken by index so that the choice is repeatable. */
+/* Sorting, and picking the least of many values, with ties broken by index so as to be repeatable. */
 #ifndef LW_BASE_SELECT_H
 #define LW_BASE_SELECT_H
 
@@ -24,5 +24,6 @@ static inline float lw_rank_value(uint64_t rank)
 void lw_select_least(uint64_t *ranks, size_t count, size_t wanted);
 
 void lw_sort_ranks(uint64_t *ranks, size_t count);
+void lw_sort_doubles(double *values, size_t count);
 
 #endif

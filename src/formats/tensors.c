@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -58,15 +59,7 @@ lw_status lw_tensors_add(lw_tensors *set, const lw_tensor *tensor)
     if (set->count == LW_MAX_TENSORS) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d tensors", tensor->file->path, LW_MAX_TENSORS);
     }
-    if (set->count == set->capacity) {
-        size_t capacity = lw_max(2 * set->capacity, 64);
-        lw_tensor *grown = lw_resize(set->items, capacity, sizeof *grown);
-        if (!grown) {
-            return LW_ERROR_MEMORY;
-        }
-        set->items = grown;
-        set->capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(set->items, set->capacity, set->count + 1));
     char *name = lw_format("%s", tensor->name);
     if (!name) {
         return LW_ERROR_MEMORY;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/numbers.h"
 
 lw_status lw_stops_check(const lw_stops *stops)
@@ -22,15 +22,7 @@ lw_status lw_stops_check(const lw_stops *stops)
 static lw_status append(lw_stops *stops, const char *piece, size_t length)
 {
     size_t held = stops->length - stops->released;
-    if (!stops->text || held + length > stops->capacity) {
-        size_t capacity = 2 * (held + length) + 64;
-        char *larger = lw_resize(stops->text, capacity, 1);
-        if (!larger) {
-            return LW_ERROR_MEMORY;
-        }
-        stops->text = larger;
-        stops->capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(stops->text, stops->capacity, held + length));
     memmove(stops->text, stops->text + stops->released, held);
     memcpy(stops->text + held, piece, length);
     stops->length = held + length;

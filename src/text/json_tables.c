@@ -5,6 +5,7 @@
 
 #include <yajl/yajl_parse.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "formats/stand_in.h"
@@ -73,14 +74,7 @@ static lw_status add_row(scanner *self, const unsigned char *text, size_t length
     if (table->count == LW_MAX_MERGES) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d tokens or merges", self->path, LW_MAX_MERGES);
     }
-    if (table->count == table->capacity) {
-        lw_table_row *rows = lw_resize(table->rows, 2 * table->capacity + 1, sizeof *rows);
-        if (!rows) {
-            return LW_ERROR_MEMORY;
-        }
-        table->rows = rows;
-        table->capacity = 2 * table->capacity + 1;
-    }
+    LW_TRY(LW_RESERVE(table->rows, table->capacity, table->count + 1));
     table->rows[table->count++] = (lw_table_row){(uint32_t)self->pool_used++, 0, LW_MERGE_LINE};
     extend_row(self, text, length);
     return LW_OK;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -15,15 +16,7 @@ lw_status lw_pieces_at(lw_piece **out, lw_pieces *pieces, int64_t id)
                        LW_MAX_TOKENS - 1);
     }
     size_t index = (size_t)id;
-    if (index >= pieces->capacity) {
-        size_t capacity = lw_max(index + 1, 2 * pieces->capacity);
-        lw_piece *items = lw_resize(pieces->items, capacity, sizeof *items);
-        if (!items) {
-            return LW_ERROR_MEMORY;
-        }
-        pieces->items = items;
-        pieces->capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(pieces->items, pieces->capacity, index + 1));
     while (pieces->count <= index) {
         pieces->items[pieces->count++] = (lw_piece){.text = {"", 0}, .type = LW_PIECE_UNUSED};
     }

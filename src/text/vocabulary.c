@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -217,15 +218,7 @@ lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_added added, size_t pa
 {
     LW_TRY(lw_added_check(added.token, (lw_string){added.text, added.length}));
     lw_added_list *list = &vocabulary->added[pass];
-    if (list->count == list->capacity) {
-        size_t capacity = 2 * list->capacity + 1;
-        lw_added *items = lw_resize(list->items, capacity, sizeof *items);
-        if (!items) {
-            return LW_ERROR_MEMORY;
-        }
-        list->items = items;
-        list->capacity = capacity;
-    }
+    LW_TRY(LW_RESERVE(list->items, list->capacity, list->count + 1));
     char *copy = lw_alloc(added.length, 1);
     if (!copy) {
         return LW_ERROR_MEMORY;

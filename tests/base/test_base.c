@@ -1,6 +1,8 @@
 #include <sched.h>
+#include <stdlib.h>
 
 #include "base/api.h"
+#include "base/array.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/memory.h"
@@ -94,12 +96,38 @@ static void selection_splits_at_the_wanted_rank(void **state)
     }
 }
 
+static void an_array_moves_seldom_and_outlives_a_failure(void **state)
+{
+    (void)state;
+    size_t *items = NULL;
+    size_t capacity = 0;
+    assert_ok(LW_RESERVE(items, capacity, 0));
+    assert_non_null(items);
+
+    size_t growths = 0;
+    for (size_t count = 0; count < 100000; count++) {
+        size_t before = capacity;
+        assert_ok(LW_RESERVE(items, capacity, count + 1));
+        items[count] = count;
+        growths += capacity != before;
+    }
+    assert_in_range(growths, 1, 30);
+
+    assert_int_equal(LW_RESERVE(items, capacity, SIZE_MAX), LW_ERROR_MEMORY);
+    assert_in_range(capacity, 100000, 200000);
+    for (size_t i = 0; i < 100000; i++) {
+        assert_int_equal(items[i], i);
+    }
+    free(items);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_is_one_line_and_can_be_extended),
         cmocka_unit_test(an_older_struct_keeps_the_newer_defaults),
         cmocka_unit_test(memory_that_the_machine_lacks_is_refused),
+        cmocka_unit_test(an_array_moves_seldom_and_outlives_a_failure),
         cmocka_unit_test(claimed_pages_are_resident),
         cmocka_unit_test(default_threads_follow_the_affinity_mask),
         cmocka_unit_test(selection_splits_at_the_wanted_rank),
