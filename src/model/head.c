@@ -83,6 +83,25 @@ static lw_status write_logits(const lw_model *model, way chosen, const lw_head_r
     return status;
 }
 
+size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part *parts,
+                         const lw_step_part *end)
+{
+    lw_backend *device = model->backend;
+    size_t row = 0;
+    size_t count = 0;
+    for (lw_step_part *part = parts; part < end; row += part->count, part++) {
+        size_t first_scored = part->count - part->logit_rows;
+        for (size_t i = part->guide ? 0 : first_scored; i < part->count; i++, count++) {
+            device->ops->copy_row(device, LW_RESIDUAL, count, LW_RESIDUAL, row + i);
+            device->ops->copy_row(device, LW_ATTENDED, count, LW_ATTENDED, row + i);
+            bool scored = i >= first_scored && part->logits;
+            kept[count] =
+                (lw_head_row){part, scored ? part->logits + (i - first_scored) * model->config.vocab : NULL};
+        }
+    }
+    return count;
+}
+
 lw_status lw_head_run(const lw_model *model, const lw_head_row *rows, size_t count)
 {
     lw_backend *device = model->backend;

@@ -10,6 +10,11 @@ typedef struct lw_head_row {
     float *logits; /* NULL if they are not wanted */
 } lw_head_row;
 
+/* Moves to the front of LW_RESIDUAL and LW_ATTENDED the rows whose logits are wanted, or that a guide must
+ * see. Returns how many there are. */
+size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part *parts,
+                         const lw_step_part *end);
+
 /* As lw_model_step(), it marks the parts that fail. */
 lw_status lw_head_run(const lw_model *model, const lw_head_row *rows, size_t count);
 
