@@ -10,7 +10,9 @@ export LONGWAVE
 BIN := .venv/bin
 # -g1 gives the reports their files and lines, and compiles faster than -g.
 SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DLW_MPI=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
-ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
+# It is Clang's, since only that has libFuzzer, and so the tests and the fuzzers share one build.
+ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all" \
+	-DCMAKE_C_COMPILER=clang-14 -DLW_FUZZ=ON
 TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread"
 AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
 # GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
@@ -31,7 +33,7 @@ report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-cuda test-mpi \
 	test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
-PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-lint
+PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-clang packages-lint
 .PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
 	test-build gpu-check lint lint-style lint-tidy format clean
 .NOTPARALLEL:
@@ -92,9 +94,9 @@ gpu-check:
 	$(call ctest,build-gpu,-L gpu)
 	build-gpu/tests/gpu/bench_gpu $(DEVICE) $(GPU_BENCH)
 
-test-asan: packages-test
+test-asan: packages-clang
 	$(call build,build-asan,$(ASAN))
-	$(call ctest,build-asan,-LE 'gpu|oclgrind',ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
+	$(call ctest,build-asan,-LE 'gpu|oclgrind|fuzz',ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
 
 test-tsan: packages-test
 	$(call build,build-tsan,$(TSAN))

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|browser|cross|mpi|lint
+#   scripts/packages.sh [--check] build|test|browser|cross|mpi|clang|lint
 #
-# Each job includes build and test, and lint includes cross and mpi too. --check never installs.
+# Each job includes build and test, and lint includes cross, mpi and clang too. --check never installs.
 set -euo pipefail
 
 install=true
@@ -17,9 +17,10 @@ test) jobs="build test" ;;
 browser) jobs="build test browser" ;;
 cross) jobs="build test cross" ;;
 mpi) jobs="build test mpi" ;;
-lint) jobs="build test cross mpi lint" ;;
+clang) jobs="build test clang" ;;
+lint) jobs="build test cross mpi clang lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|browser|cross|mpi|lint" >&2
+    echo "usage: $0 [--check] build|test|browser|cross|mpi|clang|lint" >&2
     exit 2
     ;;
 esac
@@ -34,6 +35,7 @@ has() {
     library) pkg-config --exists "$2" ;;
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
     cross) echo "#include <$2>" | aarch64-linux-gnu-gcc -E - ;;
+    runtime) compgen -G "$(clang-14 -print-resource-dir)/lib/*/libclang_rt.$2*" ;;
     loader) PATH=$PATH:/sbin ldconfig -p | grep "$2" ;;
     opencl) compgen -G "/etc/OpenCL/vendors/*$2*" ;;
     module) python3 -c "import $2" ;;
@@ -72,6 +74,9 @@ cross program qemu-aarch64          qemu-user             qemu-user             
 cross header  simde/simde-arch.h    libsimde-dev          simde-devel           simde
 mpi   library ompi                  libopenmpi-dev        openmpi-devel         openmpi
 mpi   program mpirun                openmpi-bin           openmpi               openmpi
+clang program clang-14              clang-14              clang14               clang14
+clang runtime fuzzer                libclang-rt-14-dev    compiler-rt14         compiler-rt14
+clang program llvm-symbolizer-14    llvm-14               llvm14                llvm14
 lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
 browser browser -                   chromium              chromium              chromium
 browser program chromedriver        chromium-driver       chromedriver          chromium
