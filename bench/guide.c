@@ -5,9 +5,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "book.h"
 #include "stream/stream.h"
-#include "text/tokens.h"
 
 enum {
     QUARTERS = 4
@@ -16,44 +15,16 @@ enum {
 typedef struct trial {
     lw_model *model;
     size_t wanted;
-    lw_token *tokens; /* one more than is wanted, as the last one's answer */
-    size_t count;
+    lw_token_list text;
     float *logits;
 } trial;
 
-static lw_status take(void *user, const lw_token *tokens, size_t count)
-{
-    trial *t = user;
-    count = lw_min(count, t->wanted + 1 - t->count);
-    memcpy(t->tokens + t->count, tokens, count * sizeof *tokens);
-    t->count += count;
-    return LW_OK;
-}
-
 static lw_status read_text(trial *t, const char *path)
 {
-    char *text = NULL;
-    size_t length = 0;
-    LW_TRY(lw_file_read_all(&text, &length, path, SIZE_MAX - 1));
-    t->tokens[0] = lw_tokenizer_bos(t->model->tokenizer);
-    t->count = t->tokens[0] >= 0;
-    lw_status status = lw_encode_whole(t->model->tokenizer, text, length, LW_SPAN_TEXT, take, t);
-    free(text);
-    LW_TRY(status);
-    return t->count > t->wanted ? LW_OK : LW_FAIL(LW_ERROR_ARGUMENT, "%s has too few tokens", path);
-}
-
-static double surprise(const float *logits, size_t vocab, lw_token answer)
-{
-    float top = logits[0];
-    for (size_t i = 1; i < vocab; i++) {
-        top = logits[i] > top ? logits[i] : top;
-    }
-    double sum = 0;
-    for (size_t i = 0; i < vocab; i++) {
-        sum += expf(logits[i] - top);
-    }
-    return top + log(sum) - logits[answer];
+    lw_token bos = lw_tokenizer_bos(t->model->tokenizer);
+    t->text.count = 0;
+    LW_TRY(bos >= 0 ? lw_token_list_add(&t->text, &bos, 1) : LW_OK);
+    return book_read(&t->text, t->model->tokenizer, path, t->wanted + 1); /* the last one needs an answer */
 }
 
 static lw_status score(double perplexities[QUARTERS], const trial *t, bool guide)
@@ -65,11 +36,9 @@ static lw_status score(double perplexities[QUARTERS], const trial *t, bool guide
     size_t vocab = t->model->config.vocab;
     double losses[QUARTERS] = {0};
     for (size_t at = 0; at < t->wanted && status == LW_OK; at += LW_BLOCK) {
-        status = lw_stream_feed_batch(&(lw_feed){stream, t->tokens + at, LW_BLOCK, t->logits}, 1, NULL, NULL);
-        for (size_t i = 0; i < LW_BLOCK && status == LW_OK; i++) {
-            losses[at * QUARTERS / t->wanted] +=
-                surprise(t->logits + i * vocab, vocab, t->tokens[at + i + 1]);
-        }
+        const lw_token *tokens = t->text.items + at;
+        status = lw_stream_feed_batch(&(lw_feed){stream, tokens, LW_BLOCK, t->logits}, 1, NULL, NULL);
+        losses[at * QUARTERS / t->wanted] += book_surprise(t->logits, vocab, tokens + 1, LW_BLOCK);
     }
     for (size_t i = 0; i < QUARTERS; i++) {
         perplexities[i] = exp(losses[i] * QUARTERS / (double)t->wanted);
@@ -85,9 +54,8 @@ static lw_status run(trial *t, int count, char **arguments)
         return LW_FAIL(LW_ERROR_ARGUMENT, "TOKENS must be a multiple of %d", QUARTERS * LW_BLOCK);
     }
     LW_TRY(lw_model_load(&t->model, arguments[0], NULL));
-    t->tokens = lw_alloc(t->wanted + 1, sizeof(lw_token));
     t->logits = lw_alloc(LW_BLOCK * t->model->config.vocab, sizeof(float));
-    if (!t->tokens || !t->logits) {
+    if (!t->logits) {
         return LW_ERROR_MEMORY;
     }
     for (int i = 2; i < count; i++) {
@@ -118,7 +86,7 @@ int main(int argc, char **argv)
         (void)fprintf(stderr, "longwave-guide: %s\n", lw_last_error());
     }
     free(t.logits);
-    free(t.tokens);
+    free(t.text.items);
     lw_model_free(t.model);
     return status != LW_OK;
 }

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "base/numbers.h"
-#include "text/tokens.h"
+#include "book.h"
 
 enum {
     ROUNDS = 6,
@@ -24,27 +24,16 @@ typedef struct trial {
     lw_model *model;
     lw_stream *unbroken;
     lw_stream *resumed;
-    uint64_t unread; /* tokens */
     lw_token reply[REPLY_TOKENS];
 } trial;
 
-static lw_status feed(void *user, const lw_token *tokens, size_t count)
+static lw_status read_text(const trial *t, const char *path, size_t count)
 {
-    trial *t = user;
-    count = lw_min(count, t->unread);
-    t->unread -= count;
-    return lw_stream_feed(t->unbroken, tokens, count, NULL, NULL);
-}
-
-static lw_status read_text(trial *t, const char *path)
-{
-    char *text = NULL;
-    size_t length = 0;
-    LW_TRY(lw_file_read_all(&text, &length, path, SIZE_MAX - 1));
-    lw_status status = lw_encode_whole(lw_model_tokenizer(t->model), text, length, LW_SPAN_TEXT, feed, t);
-    free(text);
-    LW_TRY(status);
-    return t->unread == 0 ? LW_OK : LW_FAIL(LW_ERROR_ARGUMENT, "%s has too few tokens", path);
+    lw_token_list text = {0};
+    lw_status status = book_read(&text, lw_model_tokenizer(t->model), path, count);
+    status = status == LW_OK ? lw_stream_feed(t->unbroken, text.items, count, NULL, NULL) : status;
+    free(text.items);
+    return status;
 }
 
 static lw_status say(lw_token *tokens, size_t count, lw_stream *stream)
@@ -79,11 +68,10 @@ static lw_status run(trial *t, char *const arguments[4])
     lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
     lw_stream_options options = LW_STREAM_OPTIONS_INIT;
     options.recall = &recall;
-    t->unread = strtoull(arguments[2], NULL, 10);
     LW_TRY(lw_model_load(&t->model, arguments[0], NULL));
     LW_TRY(lw_stream_create(&t->unbroken, t->model, &options));
     double start = lw_seconds();
-    LW_TRY(read_text(t, arguments[1]));
+    LW_TRY(read_text(t, arguments[1], strtoull(arguments[2], NULL, 10)));
     printf("reading: %.1f s\n", lw_seconds() - start);
 
     start = lw_seconds();
