@@ -45,7 +45,7 @@ def disturbed(
     server: Server, body: Record, kind: str, gain: bytes, draw: random.Random
 ) -> tuple[list[Record], float]:
     """The choices of a reply whose worker fails, and the longest wait for one."""
-    victim = int(server.metric("worker_process"))
+    victim = int(server.metric("worker_pid"))
     mishap = threading.Timer(draw.uniform(0, 0.02), afflict, (kind, victim, gain))
     moment = draw.randrange(LATEST_MISHAP)
     choices, times = [], []
@@ -106,7 +106,7 @@ def cost(engine: Longwave, model: Command, arguments: argparse.Namespace) -> Non
             sides = [plain, governed]
             for server in sides:
                 seconds_for(server, request("Once", 0, arguments.generate))
-            processes = governed.process, int(governed.metric("worker_process"))
+            processes = governed.process, int(governed.metric("worker_pid"))
             before = [processor_seconds(process) for process in processes]
             ratios = []
             for turn in range(ROUNDS_FOR_START):

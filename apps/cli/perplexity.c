@@ -94,7 +94,7 @@ static lw_status print_result(const evaluation *current)
         json_t *result =
             json_pack("{so so so sI sI}", "perplexity", cli_json_measure(perplexity), "kl",
                       cli_json_measure(kl), "exact_perplexity", cli_json_measure(exact_perplexity), "tokens",
-                      (json_int_t)state.tokens, "scored", (json_int_t)scorer->scored);
+                      (json_int_t)state.tokens, "scored_tokens", (json_int_t)scorer->scored);
         return cli_print_json(cli_json_with_state(result, &state));
     }
 

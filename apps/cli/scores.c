@@ -87,17 +87,17 @@ static json_t *trial_as_json(cli_round round, const cli_trial *trial)
 {
     json_t *facts = json_array();
     for (const cli_fact *fact = trial->facts; fact < trial->facts + trial->fact_count; fact++) {
-        facts =
-            app_json_append(facts, json_pack("{ss sI sI}", "text", fact->sentence.text, "value",
-                                             (json_int_t)fact->value, "token", (json_int_t)fact->planted));
+        facts = app_json_append(facts,
+                                json_pack("{ss sI sI}", "text", fact->sentence.text, "value",
+                                          (json_int_t)fact->value, "first_token", (json_int_t)fact->planted));
     }
     json_t *asked =
         json_pack("{ss sf so ss ss}", "task", cli_task_names[trial->task], "depth", depth(round, trial->band),
                   "facts", facts, "question", trial->question.text, "opening", trial->opening.text);
-    json_t *far = json_pack("{ss sf sI sf}", "reply", trial->far.reply, "score", trial->far.score, "context",
-                            (json_int_t)trial->far.context, "retrieved", trial->retrieved);
+    json_t *far = json_pack("{ss sf sI sf}", "reply", trial->far.reply, "score", trial->far.score,
+                            "context_tokens", (json_int_t)trial->far.context, "retrieved", trial->retrieved);
     json_t *near = json_pack("{ss sf sI}", "short_reply", trial->near.reply, "short_score", trial->near.score,
-                             "short_context", (json_int_t)trial->near.context);
+                             "short_context_tokens", (json_int_t)trial->near.context);
     return cli_json_merge(cli_json_merge(asked, far), near);
 }
 

@@ -118,9 +118,9 @@ static void write_workers(FILE *out, const server_metrics *metrics, const lw_gov
         (void)fprintf(out, "longwave_workers_retired_total{cause=\"%s\"} %" PRIu64 "\n", lw_fate_name(fate),
                       census->retired[fate]);
     }
-    write_heading(out, "worker_process", "gauge", "The id of each worker's process or launcher, or 0.");
+    write_heading(out, "worker_pid", "gauge", "The id of each worker's process or launcher, or 0.");
     for (size_t i = 0; i < census->workers; i++) {
-        (void)fprintf(out, "longwave_worker_process{worker=\"%zu\"} %d\n", i, census->places[i].process);
+        (void)fprintf(out, "longwave_worker_pid{worker=\"%zu\"} %d\n", i, census->places[i].process);
     }
 }
 

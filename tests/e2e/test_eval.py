@@ -25,7 +25,7 @@ def test_the_right_tokens_are_scored(
     result = engine.json("eval", "ppl", "-f", story, "--weights=f32", "--attention=exact", *options)
     assert result["perplexity"] == pytest.approx(expected_perplexity(tiny, story, tokens, last), rel=0.01)
     assert result["tokens"] == (tokens or len(tiny_model.encode(tiny, story.read_text(encoding="utf-8"))))
-    assert result["scored"] == (last or result["tokens"] - 1)
+    assert result["scored_tokens"] == (last or result["tokens"] - 1)
     assert result["kl"] is None
 
 

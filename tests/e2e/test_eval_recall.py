@@ -51,9 +51,9 @@ def test_every_task_is_asked_at_every_depth(result: Result) -> None:
     assert "by_length" not in result
 
     for asked in result["questions"]:
-        assert asked["facts"][0]["token"] / 30_000 == pytest.approx(asked["depth"], abs=0.11)
-        assert 0 < asked["context"] - result["prompt_tokens"] < 150
-        assert 200 < asked["short_context"] < 700
+        assert asked["facts"][0]["first_token"] / 30_000 == pytest.approx(asked["depth"], abs=0.11)
+        assert 0 < asked["context_tokens"] - result["prompt_tokens"] < 150
+        assert 200 < asked["short_context_tokens"] < 700
 
 
 def test_the_tasks_are_what_they_claim(result: Result) -> None:
@@ -76,7 +76,7 @@ def test_the_tasks_are_what_they_claim(result: Result) -> None:
             assert all(len(key & set(key_of(other["text"]))) == 1 for other in others)
         elif asked["task"] != "single":
             assert others
-            assert all(set(key_of(o["text"])) == key and o["token"] < first["token"] for o in others)
+            assert all(set(key_of(o["text"])) == key and o["first_token"] < first["token"] for o in others)
 
 
 def test_look_up_is_measured_apart_from_reading(engine: Program, text: Path, result: Result) -> None:
@@ -125,7 +125,7 @@ def test_no_question_leaves_a_trace(engine: Program, tiny: Path, tmp_path: Path)
 
     lines: list[str] = []
     for fact in (asked["facts"][0] for asked in result["questions"]):
-        while length(lines) < fact["token"]:
+        while length(lines) < fact["first_token"]:
             lines.append(line)
         lines.append(fact["text"])
     while length(lines) < result["prompt_tokens"]:
@@ -135,7 +135,7 @@ def test_no_question_leaves_a_trace(engine: Program, tiny: Path, tmp_path: Path)
         turn = tiny_model.chat_markup("user", "\n".join([*lines, "", asked["question"]]))
         prompt = turn + tiny_model.OPEN_REPLY + asked["opening"]
         run = engine.json("run", "--raw", "--attention=exact", "-n", 16, prompt)
-        assert run["prompt_tokens"] == asked["context"]
+        assert run["prompt_tokens"] == asked["context_tokens"]
         assert asked["reply"]
         assert run["text"].startswith(asked["reply"].rstrip("\ufffd"))
 
@@ -148,7 +148,7 @@ def test_several_lengths_share_one_reading(engine: Program, text: Path) -> None:
     assert long == result
     for length, row in ((3000, short), (9000, long)):
         assert row["tokens"] == length <= row["prompt_tokens"] == row["tape_tokens"] < length + 200
-        places = [asked["facts"][0]["token"] / length for asked in row["questions"]]
+        places = [asked["facts"][0]["first_token"] / length for asked in row["questions"]]
         assert places == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.9], abs=0.13)
         assert row["retrieved"] >= 0.8
         assert f"after {row['prompt_tokens']:,} tokens".encode() in finished.stderr

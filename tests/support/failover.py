@@ -12,7 +12,7 @@ from serving import Server
 def workers(server: Server) -> list[int]:
     """The process in each place, or 0."""
     text = server.ask("/metrics").body.decode()
-    return [int(number) for number in re.findall(r"^longwave_worker_process\S+ (\d+)$", text, re.MULTILINE)]
+    return [int(number) for number in re.findall(r"^longwave_worker_pid\S+ (\d+)$", text, re.MULTILINE)]
 
 
 def events(server: Server, path: str, body: dict[str, Any]) -> Iterator[Any]:

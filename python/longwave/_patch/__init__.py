@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="torch.nn.Module")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class StateInfo:
     """What a patched model holds of one sequence. Padding does not count."""
 

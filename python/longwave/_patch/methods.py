@@ -93,7 +93,17 @@ class Wave:
     def describe(self, tokens: int) -> StateInfo:
         sizes = self.kinds[0].sizes
         size = self.kv_heads * sum(_wave.head_bytes(kind.sizes) for kind in self.kinds)
-        return StateInfo(tokens, *_wave.count(sizes, tokens), size, sizes.window, sizes.cells, sizes.horizon)
+        exact, folded, dropped = _wave.count(sizes, tokens)
+        return StateInfo(
+            tokens=tokens,
+            exact_tokens=exact,
+            folded_tokens=folded,
+            dropped_tokens=dropped,
+            state_bytes=size,
+            window=sizes.window,
+            cells=sizes.cells,
+            horizon=sizes.horizon,
+        )
 
 
 @dataclass(frozen=True)
@@ -131,7 +141,16 @@ class Taylor:
 
     def describe(self, tokens: int) -> StateInfo:
         size = self.layers * math.prod(self.shape) * torch.float32.itemsize
-        return StateInfo(tokens, 0, tokens, 0, size, window=0, cells=0, horizon=0)
+        return StateInfo(
+            tokens=tokens,
+            exact_tokens=0,
+            folded_tokens=tokens,
+            dropped_tokens=0,
+            state_bytes=size,
+            window=0,
+            cells=0,
+            horizon=0,
+        )
 
 
 Method = Wave | Taylor
