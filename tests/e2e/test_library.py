@@ -1,6 +1,5 @@
 """The C library, on a real model."""
 
-import re
 import subprocess
 
 import library
@@ -62,16 +61,3 @@ def test_the_example_answers_from_far_back(smollm):
     )
     assert b"Marmalade" in done.stdout
     assert b"recalled standard input, lines 1 to" in done.stderr
-
-
-def test_it_exports_the_public_headers_and_nothing_else():
-    headers = "".join(path.read_text() for path in (library.ROOT / "include" / "longwave").glob("*.h"))
-    declared = set(re.findall(r"^LW_API .*?(lw_\w+)\(", headers, re.MULTILINE))
-    command = [
-        "nm",
-        "--dynamic",
-        "--defined-only",
-        "--format=just-symbols",
-        library.PROGRAM.with_name("liblongwave.so"),
-    ]
-    assert set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()) == declared

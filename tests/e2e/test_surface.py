@@ -1,0 +1,109 @@
+"""Commands, options, JSON keys, routes and metrics only grow."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import library
+import pytest
+import surface
+from program import SMALL_STATE, Program
+from serving import CHAT, TEXT, Server, serve, user
+
+KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "object"}
+
+# Objects whose keys are data.
+MAPS = (".by_task", ".logprobs.top_logprobs[]")
+
+
+def keys(where: str, value: object) -> Iterator[str]:
+    """Every path into the value, with its kind. A null has none, so each key must be seen with a value."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from keys(f"{where}.{'*' if where.endswith(MAPS) else key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from keys(f"{where}[]", item)
+    if value is not None:
+        yield f"{where}: {KINDS[type(value)]}"
+
+
+def test_commands_and_options(longwave: Program) -> None:
+    found = []
+    for command in re.findall(r"^  (\w+(?: \w+)?)  +\w", longwave("--help").stdout.decode(), re.MULTILINE):
+        text = longwave(*command.split(), "--help").stdout.decode()
+        for short, name, value in re.findall(r"^  (?:(-\w),|   ) (--[a-z-]+)(?: (\S+))?", text, re.MULTILINE):
+            values = ["VALUE"] if value.isupper() else value.split("|")
+            found += [f"{command} {word} {one}".strip() for word in (short, name) if word for one in values]
+    surface.hold("options", found)
+
+
+@pytest.mark.usefixtures("smollm")
+def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, story: Path) -> None:
+    read = ["-f", story, *SMALL_STATE]
+    ask = [story.read_text()[:60], "-n", 4, "--temp", 1, "--seed", 1]
+    results = [
+        ("run", engine.json("run", *read, *ask)),
+        ("tokenize", longwave.json("tokenize", "hello", "-m", tiny)),
+        ("eval ppl", engine.json("eval", "ppl", *read, "--kl")),
+        (
+            "eval recall",
+            engine.json("eval", "recall", *read, "--tokens", "1024,2048", "--bands", 1, "--trials", 1),
+        ),
+        ("bench", engine.json("bench", "-p", 8, "-n", 8, "-r", 1)),
+        ("info", engine.json("info")),
+        ("pull", longwave.json("pull", "HuggingFaceTB/SmolLM2-135M-Instruct")),
+    ]
+    each = engine("run", "--each", *read, "-f", story.with_name("missing"), *ask, "--json", check=False)
+    results += [("run", json.loads(line)) for line in each.stdout.splitlines()]
+    for name, result in results:
+        if name == "eval recall":
+            assert result["by_length"][-1].keys() == result.keys() - {"by_length"}
+            result["by_length"] = [{}]
+    surface.hold("keys", [line for name, result in results for line in keys(f"{name} ", result)])
+
+
+def answers(server: Server, story: str) -> Iterator[str]:
+    shared = {"model": "any", "temperature": 1, "top_p": 1, "top_k": 5, "min_p": 0, "seed": 1, "n": 1}
+    shared |= {"presence_penalty": 0, "frequency_penalty": 0, "logit_bias": {}, "stop": ["never"]}
+    parts = [{"type": "text", "text": story, "source": "story"}, {"type": "text", "text": story[:60]}]
+    chat = {"messages": [user(parts)], "logprobs": True, "top_logprobs": 1, "max_completion_tokens": 4}
+    streamed = {"stream": True, "stream_options": {"include_usage": True}}
+    for path, own in [(CHAT, chat), (TEXT, {"prompt": "hello", "logprobs": 0, "echo": False})]:
+        body = shared | own | {"max_tokens": 4}
+        yield from keys(f"POST {path} takes ", body | streamed)
+        yield from keys(f"POST {path} gives ", server.ask(path, body).json())
+        answer = server.ask(path, body | streamed)
+        for event in answer.events()[:-1]:
+            yield from keys(f"POST {path} streams ", event)
+
+    models = server.ask("/v1/models").json()
+    yield from keys("GET /v1/models gives ", models)
+    yield from keys("GET /v1/models/NAME gives ", server.ask("/v1/models/" + models["data"][0]["id"]).json())
+    yield from keys("an error has ", server.ask(CHAT, {"messages": [user("hi")], "walk": 1}).json())
+    yield f"GET / gives {server.ask('/').headers.get_content_type()}"
+
+
+def reports(server: Server) -> Iterator[str]:
+    yield from keys("GET /health gives ", server.ask("/health").json())
+    metrics = server.ask("/metrics").body.decode()
+    yield from (f"GET /metrics has {kind}" for kind in re.findall(r"^# TYPE (.*)", metrics, re.MULTILINE))
+    for name, label in re.findall(r"^(\w+)\{(\w+)=", metrics, re.MULTILINE):
+        yield f"GET /metrics labels {name} by {label}"
+
+
+def test_routes_and_their_keys(engine: Program, story: Path) -> None:
+    # A route cannot be found by asking, so these come from the source.
+    sources = "".join(path.read_text() for path in (library.ROOT / "apps" / "server").rglob("*.c"))
+    sources = sources.replace("{MODEL_PATH,", '{"/v1/models/NAME",')
+    routes = re.findall(r'\{"([\w/]+)", "([A-Z]+)", (true|false), \w+\},', sources)
+    found = [
+        f"{method} {path} {'needs a' if keyed == 'true' else 'needs no'} key"
+        for path, method, keyed in routes
+    ]
+    with serve(engine.command("serve", *SMALL_STATE)) as server:
+        found += [*answers(server, story.read_text()), *reports(server)]
+    with serve(engine.command("serve", "--workers", 1, "--standby", 0)) as server:
+        found += [f"{line}, under a governor" for line in set(reports(server)) - set(found)]
+    surface.hold("server", found)
