@@ -63,11 +63,14 @@ static lw_status take_turns(double *ratio, const soak *s, const lw_token *tokens
 {
     double ratios[GENERATED];
     for (size_t round = 0; round < rounds; round++, tokens += count) {
-        double start = lw_seconds();
-        LW_TRY(lw_stream_feed(s->young.stream, tokens, count, NULL, NULL));
-        double middle = lw_seconds();
-        LW_TRY(lw_stream_feed(s->old.stream, tokens, count, NULL, NULL));
-        ratios[round] = (middle - start) / (lw_seconds() - middle);
+        lw_stream *streams[2] = {s->young.stream, s->old.stream};
+        double seconds[2];
+        for (size_t turn = round; turn < round + 2; turn++) { /* each goes first as often */
+            double start = lw_seconds();
+            LW_TRY(lw_stream_feed(streams[turn % 2], tokens, count, NULL, NULL));
+            seconds[turn % 2] = lw_seconds() - start;
+        }
+        ratios[round] = seconds[0] / seconds[1];
     }
     lw_sort_doubles(ratios, rounds);
     *ratio = ratios[rounds / 2];
