@@ -23,8 +23,8 @@ typedef struct lw_rendering {
     jinja_block *blocks;
 } lw_rendering;
 
-/* In `variables`, names and values alternate. The limits grow with their size, which is `input_bytes`. Free
- * the rendering whether or not this succeeds. */
+/* In `variables`, names and values alternate. The limits grow with their size, which is `input_bytes`. The
+ * spare capacity of their lists may be written. Free the rendering whether or not this succeeds. */
 lw_status lw_jinja_render(lw_rendering *out, const lw_jinja *jinja, jinja_list variables, size_t input_bytes);
 void lw_rendering_free(lw_rendering *rendering);
 

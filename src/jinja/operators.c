@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "jinja/builtin.h"
 #include "jinja/print.h"
 
 jinja_value jinja_finite(jinja_machine *m, double real)
@@ -115,8 +116,11 @@ static jinja_value add(jinja_machine *m, jinja_value a, jinja_value b)
     if (b.kind != a.kind) {
         jinja_reject(m, b, jinja_kind_name(a));
     }
-    jinja_list both = {0};
-    extend(m, &both, a.list);
+    /* Room that no sum has taken is still zeros. Using it makes adding again and again take linear time. */
+    jinja_list both = a.list;
+    if (both.count < both.capacity && jinja_is_given(both.items[both.count])) {
+        both.capacity = both.count;
+    }
     extend(m, &both, b.list);
     return jinja_collection(a.kind, both);
 }

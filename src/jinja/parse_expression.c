@@ -78,8 +78,12 @@ static bool is_string(const jinja_token *token)
 static jinja_node *parse_literal(jinja_parser *p)
 {
     jinja_value value = (p->token++)->value;
-    while (value.kind == JINJA_STRING && is_string(p->token)) {
-        value.text = jinja_concatenate(p->m, value.text, (p->token++)->value.text);
+    if (value.kind == JINJA_STRING && is_string(p->token)) {
+        jinja_builder all = {0}; /* not a concatenation, which renderings would add to */
+        for (jinja_put(p->m, &all, value.text); is_string(p->token); p->token++) {
+            jinja_put(p->m, &all, p->token->value.text);
+        }
+        value.text = jinja_built(&all);
     }
     return make_constant(p, value);
 }

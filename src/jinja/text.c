@@ -159,16 +159,22 @@ void jinja_put(jinja_machine *m, jinja_builder *to, jinja_text text)
 jinja_text jinja_built(const jinja_builder *builder)
 {
     const char *bytes = builder->bytes ? builder->bytes : "";
-    return (jinja_text){bytes, builder->length, builder->runs, builder->run_count, 0};
+    return (jinja_text){bytes, builder->length, builder->runs, builder->run_count, 0, NULL};
 }
 
 jinja_text jinja_concatenate(jinja_machine *m, jinja_text left, jinja_text right)
 {
-    jinja_builder both = {0};
-    reserve(m, &both, left.length + right.length);
-    jinja_put(m, &both, left);
-    jinja_put(m, &both, right);
-    return jinja_built(&both);
+    /* If nothing has been added to `left` yet, the room after it is free. Its own bytes stay as they are. */
+    jinja_builder *sum = left.sum;
+    if (!sum || sum->length != left.length) {
+        sum = jinja_alloc(m, 1, sizeof *sum);
+        reserve(m, sum, left.length + right.length);
+        jinja_put(m, sum, left);
+    }
+    jinja_put(m, sum, right);
+    jinja_text both = jinja_built(sum);
+    both.sum = sum;
+    return both;
 }
 
 char *jinja_terminate(jinja_machine *m, jinja_text text)

@@ -24,7 +24,8 @@ typedef struct jinja_text {
     size_t length;
     const jinja_run *runs; /* of the string that this is a part of; none if all is the template's */
     size_t run_count;
-    size_t offset; /* in that string */
+    size_t offset;             /* in that string */
+    struct jinja_builder *sum; /* what made it, if it is a whole concatenation */
 } jinja_text;
 
 typedef struct jinja_piece {
@@ -40,7 +41,7 @@ static inline jinja_text jinja_own(const char *bytes)
 
 static inline jinja_text jinja_part(jinja_text text, size_t from, size_t to)
 {
-    return (jinja_text){text.bytes + from, to - from, text.runs, text.run_count, text.offset + from};
+    return (jinja_text){text.bytes + from, to - from, text.runs, text.run_count, text.offset + from, NULL};
 }
 
 static inline bool jinja_text_is(jinja_text text, const char *bytes)
@@ -93,6 +94,7 @@ void jinja_put_own(jinja_machine *m, jinja_builder *to, const char *bytes);
 void jinja_put(jinja_machine *m, jinja_builder *to, jinja_text text);
 jinja_text jinja_built(const jinja_builder *builder);
 
+/* Adding to a string again and again takes linear time. The result belongs to this machine's job alone. */
 jinja_text jinja_concatenate(jinja_machine *m, jinja_text left, jinja_text right);
 
 /* A copy that ends in a NUL. */

@@ -175,21 +175,36 @@ int jinja_compare(jinja_machine *m, jinja_value a, jinja_value b)
     return order;
 }
 
-/* By insertion: lists are short, and a comparison that fails could not jump out of qsort(). */
+/* Joins the two sorted runs of `length` indices that start at `start`. The first wins a tie. */
+static void merge_runs(jinja_machine *m, size_t *to, const size_t *from, size_t start, size_t length,
+                       jinja_list keys, bool reverse)
+{
+    size_t middle = lw_min(start + length, keys.count);
+    size_t end = lw_min(middle + length, keys.count);
+    jinja_spend(m, end - start);
+    for (size_t at = start, left = start, right = middle; at < end; at++) {
+        bool takes_left = left < middle;
+        if (takes_left && right < end) {
+            int rank = jinja_compare(m, keys.items[from[left]], keys.items[from[right]]);
+            takes_left = reverse ? rank >= 0 : rank <= 0;
+        }
+        to[at] = from[takes_left ? left++ : right++];
+    }
+}
+
+/* By merging, since a comparison that fails could not jump out of qsort(). */
 jinja_list jinja_sort(jinja_machine *m, jinja_list items, jinja_list keys, bool reverse)
 {
     size_t *order = jinja_alloc(m, items.count, sizeof *order);
+    size_t *merged = jinja_alloc(m, items.count, sizeof *merged);
     for (size_t i = 0; i < items.count; i++) {
-        size_t at = i;
-        for (; at > 0; at--) {
-            jinja_spend(m, 1);
-            int rank = jinja_compare(m, keys.items[order[at - 1]], keys.items[i]);
-            if (reverse ? rank >= 0 : rank <= 0) {
-                break;
-            }
-            order[at] = order[at - 1];
+        order[i] = i;
+    }
+    for (size_t length = 1; length < items.count; length *= 2) {
+        for (size_t start = 0; start < items.count; start += 2 * length) {
+            merge_runs(m, merged, order, start, length, keys, reverse);
         }
-        order[at] = i;
+        memcpy(order, merged, items.count * sizeof *order);
     }
     jinja_list sorted = {0};
     for (size_t i = 0; i < items.count; i++) {

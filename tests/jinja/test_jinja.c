@@ -33,7 +33,8 @@ static lw_status render(char shown[SHOWN_BYTES], const char *source, const char 
         return status;
     }
     jinja_run run = {strlen(text), 1};
-    jinja_value variables[] = {jinja_word("text"), jinja_string((jinja_text){text, run.end, &run, 1, 0})};
+    jinja_value variables[] = {jinja_word("text"),
+                               jinja_string((jinja_text){text, run.end, &run, 1, 0, NULL})};
     lw_rendering rendering;
     status = lw_jinja_render(&rendering, jinja, (jinja_list){variables, 2, 2}, run.end);
     show(shown, rendering.text);
@@ -50,6 +51,8 @@ static void text_keeps_its_origin(void **state)
         {"{{ ('<' + text + '>').split(',') | reverse | join('|') }}", "a,b", "[b]>|<[a]"},
         {"{{ text.replace('b', '<') }}{{ 'xyz' | replace('y', text) }}", "abc", "[a]<[c]x[abc]z"},
         {"{{ ('<' + text)[::-1] }}{{ ('<' + text)[1] }}", "a\u00E9", "[\u00E9a]<[a]"},
+        {"{% set a = '<' ~ text %}{% set b = a ~ text %}{{ a ~ '>' }}{{ b ~ b }}{{ a }}", "a",
+         "<[a]><[aa]<[aa]<[a]"},
         {"{{ ('x' + text) | upper }}", "<a>", "X[<A>]"},
         {"{{ {text: [text]} | tojson(true) }}", "\u00E9\"", "{\"[\\u00e9\\\"]\": [\"[\\u00e9\\\"]\"]}"},
         {"{{ (text,) }}{{ text | e }}", "<\n", "('[<\\n]',)[&lt;\n]"},
