@@ -7,4 +7,4 @@ lw_add_layer(text
           sentencepiece.c sniff.c spacer.c spelling.c splitter.c stage.c tiktoken.c tokenizer.c tokens.c
           unicode.c utf8.c vocabulary.c
           chat.c frame.c layout.c question.c template.c
-  USES lw_base lw_formats lw_jinja PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::YAJL)
+  USES lw_base lw_formats lw_jinja PkgConfig::PCRE2 PkgConfig::UTF8PROC PkgConfig::XXHASH PkgConfig::YAJL)

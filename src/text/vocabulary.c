@@ -3,6 +3,9 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include <xxhash.h>
 
 #include "base/array.h"
 #include "base/error.h"
@@ -27,6 +30,9 @@ static lw_status make_slots(lw_slots *table, size_t items)
         count *= 2;
     }
     table->mask = count - 1;
+    if (getentropy(&table->seed, sizeof table->seed) != 0) {
+        table->seed = (uintptr_t)table;
+    }
     table->slots = lw_alloc(count, sizeof *table->slots);
     return table->slots ? LW_OK : LW_ERROR_MEMORY;
 }
@@ -34,12 +40,8 @@ static lw_status make_slots(lw_slots *table, size_t items)
 /* The slot that holds these bytes' token, or the empty one where it belongs. */
 static uint32_t *slot_of_bytes(const lw_vocabulary *vocabulary, const char *bytes, size_t length)
 {
-    uint64_t hash = length;
-    for (size_t i = 0; i < length; i++) {
-        hash = (hash + (uint8_t)bytes[i]) * 0x9E3779B97F4A7C15U;
-    }
     const lw_slots *table = &vocabulary->by_bytes;
-    for (size_t at = lw_random_next(&hash);; at++) {
+    for (size_t at = XXH3_64bits_withSeed(bytes, length, table->seed);; at++) {
         uint32_t *slot = &table->slots[at & table->mask];
         if (*slot == 0) {
             return slot;
@@ -53,8 +55,8 @@ static uint32_t *slot_of_bytes(const lw_vocabulary *vocabulary, const char *byte
 
 static uint32_t *slot_of_pair(const lw_vocabulary *vocabulary, lw_token left, lw_token right)
 {
-    uint64_t pair = ((uint64_t)(uint32_t)left << 32) | (uint32_t)right;
     const lw_slots *table = &vocabulary->by_pair;
+    uint64_t pair = (((uint64_t)(uint32_t)left << 32) | (uint32_t)right) ^ table->seed;
     for (size_t at = lw_random_next(&pair);; at++) {
         uint32_t *slot = &table->slots[at & table->mask];
         if (*slot == 0) {
