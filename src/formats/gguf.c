@@ -152,14 +152,28 @@ static lw_status take_entry(lw_gguf *gguf)
     lw_gguf_entry *entry = &gguf->entries[gguf->entry_count];
     LW_TRY(lw_gguf_take_name(&entry->key, gguf));
     gguf->entry_count++;
-    if (lw_gguf_entry_of(gguf, entry->key) != entry) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s\" appears twice", gguf->file->path, entry->key);
-    }
     LW_TRY(take_kind(&entry->kind, gguf, entry->key));
     entry->offset = gguf->cursor;
     LW_TRY(skip_value(gguf, entry));
     if (entry->kind == LW_GGUF_STRING) {
         return copy_text(&entry->text, gguf, gguf->cursor - entry->offset - sizeof(uint64_t));
+    }
+    return LW_OK;
+}
+
+static int by_key(const void *left, const void *right)
+{
+    return strcmp(((const lw_gguf_entry *)left)->key, ((const lw_gguf_entry *)right)->key);
+}
+
+static lw_status sort_entries(lw_gguf *gguf)
+{
+    lw_gguf_entry *entries = gguf->entries;
+    qsort(entries, gguf->entry_count, sizeof *entries, by_key);
+    for (size_t i = 1; i < gguf->entry_count; i++) {
+        if (by_key(&entries[i - 1], &entries[i]) == 0) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s\" appears twice", gguf->file->path, entries[i].key);
+        }
     }
     return LW_OK;
 }
@@ -203,7 +217,7 @@ static lw_status read_metadata(lw_gguf *gguf, const char *path)
         LW_TRY(take_entry(gguf));
     }
     gguf->tensor_list = gguf->cursor;
-    return LW_OK;
+    return sort_entries(gguf);
 }
 
 lw_status lw_gguf_open_file(lw_gguf **out, const char *path)
@@ -212,15 +226,21 @@ lw_status lw_gguf_open_file(lw_gguf **out, const char *path)
     return *out ? read_metadata(*out, path) : LW_ERROR_MEMORY;
 }
 
+void lw_gguf_drop_header(lw_gguf *gguf)
+{
+    for (size_t i = 0; i < gguf->entry_count; i++) {
+        free(gguf->entries[i].key);
+        free(gguf->entries[i].text);
+    }
+    free(gguf->entries);
+    free(gguf->bytes);
+    *gguf = (lw_gguf){.file = gguf->file, .next = gguf->next};
+}
+
 void lw_gguf_close(lw_gguf *gguf)
 {
     while (gguf) {
-        for (size_t i = 0; i < gguf->entry_count; i++) {
-            free(gguf->entries[i].key);
-            free(gguf->entries[i].text);
-        }
-        free(gguf->entries);
-        free(gguf->bytes);
+        lw_gguf_drop_header(gguf);
         lw_file_close(gguf->file);
         lw_gguf *next = gguf->next;
         free(gguf);

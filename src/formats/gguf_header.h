@@ -46,6 +46,9 @@ struct lw_gguf {
 /* Reads the metadata of this very file. Close it whether or not this succeeds. */
 lw_status lw_gguf_open_file(lw_gguf **out, const char *path);
 
+/* Keeps only the file, for its tensors. */
+void lw_gguf_drop_header(lw_gguf *gguf);
+
 /* Adds the tensors of this very file to a set, which is still to be finished. */
 lw_status lw_gguf_read_list(lw_tensors *set, lw_gguf *gguf);
 

@@ -119,6 +119,7 @@ static lw_status read_all_lists(lw_tensors *set, lw_gguf *first)
         LW_TRY(open_part(&last->next, first, at));
         last = last->next;
         LW_TRY(lw_gguf_read_list(set, last));
+        lw_gguf_drop_header(last); /* or the limit on a header would count once for each part */
     }
     LW_TRY(lw_tensors_finish(set));
     if (at.parts > 1 && (int64_t)set->count != at.tensors) {

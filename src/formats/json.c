@@ -75,7 +75,7 @@ static lw_status prepare(char *text, size_t length, const char *path, size_t mos
 
 lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path)
 {
-    return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_VALUES);
+    return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_CONTAINERS);
 }
 
 lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,

@@ -9,7 +9,8 @@
 
 enum {
     LW_JSON_MAX_DEPTH = 64,
-    LW_JSON_MAX_VALUES = 1 << 23 /* a parsed value takes many times the room of its text */
+    LW_JSON_MAX_VALUES = 1 << 23,    /* a parsed value takes many times the room of its text */
+    LW_JSON_MAX_CONTAINERS = 1 << 20 /* objects and lists, which take some 200 bytes each */
 };
 
 /* An object, and where it came from. Use jansson's own calls on `node` for what the getters lack. */

@@ -18,6 +18,7 @@ typedef struct opening {
     lw_shards *shards;
     lw_tensors *tensors;
     const char *folder;
+    json_t *opened; /* the names, as keys */
 } opening;
 
 static bool is_named(const lw_file *file, const char *name)
@@ -30,10 +31,11 @@ static lw_status open_shard(void *user, const char *name)
 {
     const opening *job = user;
     lw_shards *shards = job->shards;
-    for (size_t i = 0; i < shards->count; i++) {
-        if (is_named(shards->files[i], name)) {
-            return LW_OK;
-        }
+    if (json_object_get(job->opened, name)) {
+        return LW_OK;
+    }
+    if (json_object_set_new_nocheck(job->opened, name, json_null()) != 0) {
+        return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its list of shards", job->folder);
     }
     if (shards->count == LW_MAX_PARTS) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_PARTS);
@@ -131,7 +133,9 @@ static lw_status open_all(opening *job)
 lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder)
 {
     out->count = 0;
-    lw_status status = open_all(&(opening){out, tensors, folder});
+    opening job = {out, tensors, folder, json_object()};
+    lw_status status = open_all(&job);
+    json_decref(job.opened);
     if (status != LW_OK) {
         lw_tensors_free(tensors);
         lw_shards_close(out);
