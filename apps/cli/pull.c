@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "command.h"
 #include "download.h"
+#include "hub/name.h"
 #include "output.h"
 
 static lw_status run(const cli_settings *settings)
@@ -14,7 +15,9 @@ static lw_status run(const cli_settings *settings)
     const char *name = settings->argument ? settings->argument : settings->model;
     if (!cli_is_hub_name(name)) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "pull needs a hub name of the form org/name or org/name:TAG, not '%s'", name);
+                       "pull needs a hub name of the form org/name or org/name:TAG, with up to %d bytes in "
+                       "each half and %d in the tag, not '%s'",
+                       LW_NAME_PART_BYTES, LW_FILE_NAME_BYTES, name);
     }
 
     char *path = NULL;

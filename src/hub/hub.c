@@ -89,8 +89,9 @@ lw_status lw_hub_fetch(char **path, const char *name, const lw_hub_options *opti
     }
     const char *revision = options->revision ? options->revision : "main";
     if (!lw_name_is_path(revision)) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "the revision \"%.300s\" is not a branch, a tag or a commit",
-                       revision);
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "the revision \"%.300s\" is not a branch, a tag or a commit of up to %d bytes",
+                       revision, LW_FILE_NAME_BYTES);
     }
     lw_cache cache;
     lw_cache_path found;

@@ -32,16 +32,27 @@ static lw_status read_answer(json_t *listing, lw_digest *commit, const json_t *a
     return LW_OK;
 }
 
+static lw_status parse_answer(json_t *listing, lw_digest *commit, lw_remote_text text, const char *name)
+{
+    lw_json answer = {0};
+    lw_status status = text.length > 0 ? lw_json_parse(&answer, text.bytes, text.length,
+                                                       "the server's answer is no list of files")
+                                       : LW_OK;
+    status = status == LW_OK
+                 ? read_answer(listing, commit, answer.node, name)
+                 : LW_FAIL(status, "%s: %s; check HF_ENDPOINT and any proxy", name, lw_last_error());
+    lw_json_free(&answer);
+    return status;
+}
+
 lw_status lw_listing_fetch(json_t **out, lw_digest *commit, lw_remote *remote)
 {
     *out = NULL;
     lw_remote_text text = {.limit = LW_MAX_LIST_BYTES};
     lw_status status = lw_remote_read_summary(&text, remote);
     if (status == LW_OK) {
-        json_t *answer = json_loadb(text.bytes, text.length, 0, NULL);
         *out = json_object();
-        status = read_answer(*out, commit, answer, remote->name);
-        json_decref(answer);
+        status = parse_answer(*out, commit, text, remote->name);
     }
     free(text.bytes);
     return status;

@@ -256,13 +256,14 @@ static lw_status on_text(void *user, const lw_http_reply *reply, const void *dat
         return LW_FAIL(LW_ERROR_FORMAT, "the server's list of files is past the limit of %zu bytes",
                        text->limit);
     }
-    char *grown = lw_resize(text->bytes, text->length + bytes, 1);
+    char *grown = lw_resize(text->bytes, text->length + bytes + 1, 1);
     if (!grown) {
         return LW_ERROR_MEMORY;
     }
     memcpy(grown + text->length, data, bytes);
     text->bytes = grown;
     text->length += bytes;
+    grown[text->length] = '\0';
     return LW_OK;
 }
 

@@ -38,7 +38,7 @@ lw_status lw_remote_read(const lw_remote_sink *sink, lw_remote *remote, const lw
 /* An answer that is held in memory. Set only `limit`. Release `bytes` with free(), also after a failure. */
 typedef struct lw_remote_text {
     size_t limit;
-    char *bytes;
+    char *bytes; /* a NUL follows them */
     size_t length;
 } lw_remote_text;
 

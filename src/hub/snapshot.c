@@ -4,6 +4,7 @@
 #include "formats/gguf.h"
 #include "formats/json.h"
 #include "formats/parts.h"
+#include "formats/shards.h"
 #include "hub/choice.h"
 #include "hub/listing.h"
 
@@ -36,6 +37,9 @@ static lw_status collect_shards(json_t *shards, const lw_json *index)
         if (json_object_set_new(shards, file, json_null()) != 0) {
             return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its list of files", index->file);
         }
+        if (json_object_size(shards) > LW_MAX_PARTS) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", index->file, LW_MAX_PARTS);
+        }
     }
     if (json_object_size(shards) == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: \"weight_map\" is empty", index->file);
@@ -48,7 +52,7 @@ lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit,
     lw_cache_path path = lw_cache_file(cache, commit, LW_INDEX_FILE);
     json_t *shards = json_object();
     lw_json index;
-    lw_status status = lw_json_load(&index, path.text, LW_MAX_LIST_BYTES);
+    lw_status status = lw_json_load(&index, path.text, LW_MAX_INDEX_BYTES);
     if (status == LW_OK) {
         status = collect_shards(shards, &index);
     }
