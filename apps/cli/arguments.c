@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "stream/stops.h"
 #include "values.h"
 
 static const cli_option_id conflicts[][2] = {
@@ -125,6 +126,7 @@ lw_status cli_parse(cli_settings *out, const cli_command *command, char *const *
             return LW_OK;
         }
     }
+    LW_TRY(lw_stops_check(&(lw_stops){.strings = out->stop.items, .count = out->stop.count}));
     return check_conflicts(out);
 }
 

@@ -61,8 +61,9 @@ static lw_status set_counts(cli_counts *out, assignment given)
         uint64_t value = 0;
         if (!read_count(&value, item, length, given.option)) {
             return LW_FAIL(LW_ERROR_ARGUMENT,
-                           "%s needs whole numbers from %" PRIu64 " up, with commas between them, not '%s'",
-                           given.spelling, given.option->least, given.text);
+                           "%s needs whole numbers from %" PRIu64 " to %" PRIu64
+                           ", with commas between them, not '%s'",
+                           given.spelling, given.option->least, given.option->most, given.text);
         }
         out->items[out->count++] = value;
         item += length;
@@ -95,9 +96,12 @@ static lw_status set_size(uint64_t *out, assignment given)
 
     for (size_t i = 0; decimal && i < LW_COUNT(size_units); i++) {
         double bytes = number * size_units[i].bytes;
-        if (strcasecmp(suffix, size_units[i].suffix) != 0 || bytes < 1 ||
-            bytes > (double)given.option->most) {
+        if (strcasecmp(suffix, size_units[i].suffix) != 0 || bytes < 1) {
             continue;
+        }
+        if (bytes > (double)given.option->most) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs at most %" PRIu64 " bytes, not '%s'", given.spelling,
+                           given.option->most, given.text);
         }
         *out = (uint64_t)bytes;
         if (*out < given.option->least) {

@@ -15,8 +15,7 @@ enum {
     MOST_CHOICES = 128,        /* over all the prompts */
     MOST_LOGPROBS = 1 << 17,   /* in a response that is not streamed, and so is held whole */
     MOST_ECHO = 8 << 20,       /* the body's bytes, times the choices */
-    MOST_STOP_BYTES = 1024,
-    COMPLETION_TOKENS = 16 /* OpenAI's default for /v1/completions */
+    COMPLETION_TOKENS = 16     /* OpenAI's default for /v1/completions */
 };
 
 void server_request_name(server_request *request, const char *format, ...)
@@ -168,12 +167,12 @@ static lw_status read_stop(server_request *request, json_t *value)
     for (size_t i = 0; i < count; i++) {
         json_t *stop = json_is_array(value) ? json_array_get(value, i) : value;
         size_t length = json_string_length(stop);
-        if (count > SERVER_MOST_STOPS || !json_is_string(stop) || length > MOST_STOP_BYTES ||
+        if (count > LW_MAX_STOPS || !json_is_string(stop) || length > LW_MAX_STOP_BYTES ||
             strlen(json_string_value(stop)) != length) {
             return LW_FAIL(
                 LW_ERROR_ARGUMENT,
                 "'stop' must be a string or a list of up to %d, each of up to %d bytes with no NUL",
-                SERVER_MOST_STOPS, MOST_STOP_BYTES);
+                LW_MAX_STOPS, LW_MAX_STOP_BYTES);
         }
         if (length > 0) {
             request->stops[request->stop_count++] = json_string_value(stop);

@@ -5,9 +5,9 @@
 #include <longwave/longwave.h>
 
 #include "formats/json.h"
+#include "stream/stops.h"
 
 enum {
-    SERVER_MOST_STOPS = 16,
     SERVER_MOST_ALTERNATIVES = 20
 };
 
@@ -41,7 +41,7 @@ typedef struct server_request {
     bool has_seed;
     uint64_t seed;
     uint64_t max_tokens;
-    const char *stops[SERVER_MOST_STOPS];
+    const char *stops[LW_MAX_STOPS];
     size_t stop_count;
     size_t choices; /* for each prompt */
 

@@ -166,7 +166,7 @@ typedef struct lw_generate_options {
     size_t size;
     uint64_t max_tokens; /* default: 512 */
     const lw_sampling *sampling;
-    const char *const *stop; /* the reply ends before the first of these strings; none may be empty */
+    const char *const *stop; /* the reply ends before the first of these: up to 64, of 1 to 1,024 bytes */
     size_t stop_count;
     /* The reply is a text of its own, as in a chat, and so loses SentencePiece's dummy space. Default: false,
      * for a reply that goes on from the text before it. */

@@ -8,12 +8,19 @@
 
 lw_status lw_stops_check(const lw_stops *stops)
 {
+    if (stops->count > LW_MAX_STOPS) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%zu stop strings, where the limit is %d", stops->count,
+                       LW_MAX_STOPS);
+    }
     for (size_t i = 0; i < stops->count; i++) {
         if (!stops->strings || !stops->strings[i] || !*stops->strings[i]) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "a stop string is empty");
         }
         if ((*stops->strings[i] & 0xC0) == 0x80) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "a stop string is not UTF-8");
+        }
+        if (strlen(stops->strings[i]) > LW_MAX_STOP_BYTES) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "a stop string is longer than %d bytes", LW_MAX_STOP_BYTES);
         }
     }
     return LW_OK;

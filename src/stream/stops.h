@@ -4,6 +4,12 @@
 
 #include <longwave/common.h>
 
+/* Each token is checked against every string, from every byte that is held back. */
+enum {
+    LW_MAX_STOPS = 64,
+    LW_MAX_STOP_BYTES = 1024
+};
+
 /* Set `strings` and `count`, and zero the rest. */
 typedef struct lw_stops {
     const char *const *strings;
@@ -16,7 +22,7 @@ typedef struct lw_stops {
     size_t released; /* the start of `text` that the last call let through */
 } lw_stops;
 
-/* The strings must not be empty. */
+/* The strings must be within the limits, and not empty. */
 lw_status lw_stops_check(const lw_stops *stops);
 
 /* Adds a piece. Afterwards the first `released` bytes of `text` are clear of any stop string. With `last`,

@@ -256,7 +256,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         (CHAT, {"max_tokens": -2}, "max_tokens"),
         (CHAT, {"max_tokens": 1.5}, "max_tokens"),
         (CHAT, {"seed": 1e30}, "seed"),
-        (CHAT, {"stop": ["a"] * 17}, "stop"),
+        (CHAT, {"stop": ["a"] * 65}, "stop"),
         (CHAT, {"stop": [1]}, "stop"),
         (CHAT, {"n": 0}, "n"),
         (CHAT, {"stream": "yes"}, "stream"),
