@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cluster/cluster.h"
+#include "formats/json_text.h"
 #include "output.h"
 #include "signals.h"
 
@@ -61,14 +62,14 @@ static lw_status show(size_t *failures, json_t *result, const cli_settings *sett
 static json_t *receive(size_t replica)
 {
     char *text = lw_cluster_receive(replica);
-    json_t *result = json_loads(text, JSON_ALLOW_NUL, NULL);
+    json_t *result = text ? lw_json_from_text(text, strlen(text), JSON_ALLOW_NUL, NULL) : NULL;
     free(text);
     return result;
 }
 
 static void send(json_t *result)
 {
-    char *text = json_dumps(result, JSON_COMPACT);
+    char *text = lw_json_to_text(result, JSON_COMPACT);
     lw_cluster_send(0, text ? text : "");
     free(text);
     json_decref(result);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bound.h"
+#include "formats/json_text.h"
 #include "output.h"
 
 #define KIND "longwave conversation"
@@ -40,7 +41,7 @@ lw_status cli_state_note_print(char **out, cli_state_note *note)
                                  standing->is_open, "reply", text_or_null(note->reply), "reply_ends_in_space",
                                  standing->reply.ends_in_space, "recent", list_recent(standing));
     json_t *json = cli_json_merge(setup, progress);
-    *out = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    *out = json ? lw_json_to_text(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return *out ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the note of a state file");
 }

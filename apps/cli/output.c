@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/numbers.h"
+#include "formats/json_text.h"
 #include "wording.h"
 
 /* The errno of the first write that failed. */
@@ -69,7 +70,7 @@ void cli_forget_output(void)
 
 lw_status cli_print_json(json_t *value)
 {
-    char *text = value ? json_dumps(value, JSON_REAL_PRECISION(10)) : NULL;
+    char *text = value ? lw_json_to_text(value, JSON_REAL_PRECISION(10)) : NULL;
     json_decref(value);
     if (!text) {
         return LW_FAIL(LW_ERROR_FORMAT,

@@ -9,6 +9,7 @@
 #include "cluster/cluster.h"
 #include "console.h"
 #include "download.h"
+#include "formats/json_text.h"
 #include "load.h"
 #include "output.h"
 
@@ -120,7 +121,7 @@ static lw_status lead(lw_model **out, const cli_settings *settings)
 {
     json_t *choice = json_pack("{ss ss si}", "model", settings->model, "revision", settings->revision,
                                "weights", (int)settings->weights);
-    char *text = json_dumps(choice, 0);
+    char *text = lw_json_to_text(choice, 0);
     json_decref(choice);
     lw_cluster_summon(text ? text : "{}");
     free(text);
@@ -138,7 +139,7 @@ static void follow(const cli_settings *given)
 {
     cli_set_quiet(true);
     for (char *text = lw_cluster_await(); text; text = lw_cluster_await()) {
-        json_t *choice = json_loads(text, 0, NULL);
+        json_t *choice = lw_json_from_text(text, strlen(text), 0, NULL);
         const json_t *weights = json_object_get(choice, "weights");
         cli_settings settings = *given;
         settings.model = chosen_text(choice, "model", cli_given(given, CLI_MODEL), given->model);

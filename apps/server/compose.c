@@ -313,23 +313,23 @@ lw_status server_compose_chat(server_script *script, const server_composer *comp
     return status == LW_OK ? require_tokens(script) : status;
 }
 
-server_composer server_composer_of(const lw_model *model, const lw_chat_template *chat_template,
-                                   lw_stream_options options)
+lw_status server_composer_init(server_composer *out, const lw_model *model,
+                               const lw_chat_template *chat_template, lw_stream_options options)
 {
-    server_composer composer = {model, lw_chat_format_of(lw_model_tokenizer(model), chat_template), options,
-                                0};
+    *out = (server_composer){model, lw_chat_format_of(lw_model_tokenizer(model), chat_template), options, 0};
     /* Otherwise each turn would change the start of the conversation, and nothing could be reused. */
-    composer.format.folds_system = lw_moves_system(composer.format);
+    LW_TRY(lw_moves_system(&out->format.folds_system, out->format));
 
     bool rewrites = true;
     server_script script = {0};
-    if (lw_frame_rewrites(&rewrites, composer.format, NULL) == LW_OK && !rewrites &&
-        server_compose_chat(&script, &composer, &(lw_message){"user", "Hello", strlen("Hello")},
-                            &(server_content){0}, 1) == LW_OK) {
-        composer.opening = lw_min(script.count - script.question_end, LW_BLOCK);
+    lw_status status = lw_frame_rewrites(&rewrites, out->format, NULL);
+    if (status == LW_OK && !rewrites) {
+        status = server_compose_chat(&script, out, &(lw_message){"user", "Hello", strlen("Hello")},
+                                     &(server_content){0}, 1);
+        out->opening = status == LW_OK ? lw_min(script.count - script.question_end, LW_BLOCK) : 0;
     }
     server_script_free(&script);
-    return composer;
+    return status == LW_ERROR_MEMORY ? status : LW_OK; /* a chat request will meet any other, and tell */
 }
 
 lw_status server_compose_sequel(server_script *script, const server_composer *composer,

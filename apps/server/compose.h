@@ -14,8 +14,8 @@ typedef struct server_composer {
 } server_composer;
 
 /* A template that is broken is no failure here: each chat will say so. */
-server_composer server_composer_of(const lw_model *model, const lw_chat_template *chat_template,
-                                   lw_stream_options options);
+lw_status server_composer_init(server_composer *out, const lw_model *model,
+                               const lw_chat_template *chat_template, lw_stream_options options);
 
 /* Each fills an empty script, which is to be freed whether or not it succeeds. */
 lw_status server_compose_chat(server_script *script, const server_composer *composer,

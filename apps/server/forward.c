@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "formats/json_text.h"
 #include "server/dispatch.h"
 #include "server/faults.h"
 
@@ -101,7 +103,7 @@ static bool is_workers_own(attempt *a, const char *json)
     if (!STARTS(json, "{\"error\"") && !STARTS(json, "{\"" SERVER_FAULT_KEY "\"")) {
         return false;
     }
-    json_t *body = json_loads(json, JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *body = lw_json_from_text(json, strlen(json), JSON_DISABLE_EOF_CHECK, NULL);
     const json_t *error = json_object_get(body, "error");
     const char *code = json_string_value(json_object_get(error, "code"));
     if (json_number_value(json_object_get(body, SERVER_FAULT_KEY)) == SERVER_FAULT_MARKER) {
@@ -187,8 +189,9 @@ static void take_whole(attempt *a)
     long status = 0;
     (void)curl_easy_getinfo(a->curl, CURLINFO_RESPONSE_CODE, &status);
     if (a->pending && !is_streaming(a) && !is_workers_own(a, a->pending)) {
-        check(a, server_outbox_streams(outbox) ? server_outbox_post(outbox, json_loads(a->pending, 0, NULL))
-                                               : server_outbox_pass(outbox, a->pending, a->length));
+        check(a, server_outbox_streams(outbox)
+                     ? server_outbox_post(outbox, lw_json_from_text(a->pending, a->length, 0, NULL))
+                     : server_outbox_pass(outbox, a->pending, a->length));
         conclude(a, LW_FATE_SERVED, (unsigned)status);
     }
 }

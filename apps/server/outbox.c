@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "formats/json_text.h"
 #include "server/monitor.h"
 
 enum {
@@ -130,7 +131,7 @@ static lw_status add_text(server_outbox *outbox, const char *text, size_t length
 
 static lw_status add_json(server_outbox *outbox, const char *before, json_t *value, bool wakes)
 {
-    char *json = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(LOGPROB_DIGITS));
+    char *json = lw_json_to_text(value, JSON_COMPACT | JSON_REAL_PRECISION(LOGPROB_DIGITS));
     char *text = json ? lw_format("%s%s\n%s", before, json, outbox->streams ? "\n" : "") : NULL;
     json_decref(value);
     free(json);

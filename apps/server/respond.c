@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "formats/json_text.h"
 #include "server/exchange.h"
 
 const char *server_header(const server_exchange *exchange, const char *name)
@@ -58,7 +59,7 @@ enum MHD_Result server_send_text(server_exchange *exchange, unsigned status, con
 
 enum MHD_Result server_send_json(server_exchange *exchange, unsigned status, json_t *value)
 {
-    char *text = json_dumps(value, JSON_COMPACT);
+    char *text = lw_json_to_text(value, JSON_COMPACT);
     json_decref(value);
     return server_send_text(exchange, status, "application/json", text);
 }

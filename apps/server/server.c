@@ -68,7 +68,8 @@ static lw_status prepare_model(server *service)
     LW_TRY(lw_model_get_info(&model, service->model));
     service->vocabulary = lw_min(model.vocab_size, lw_tokenizer_size(tokenizer));
 
-    service->composer = server_composer_of(service->model, settings->chat_template, settings->stream);
+    LW_TRY(
+        server_composer_init(&service->composer, service->model, settings->chat_template, settings->stream));
     return server_pool_create(&service->pool, service->model, settings);
 }
 

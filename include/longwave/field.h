@@ -2,7 +2,8 @@
  * model.
  *
  * - The caller owns every array, and whatever is carried from call to call is such an array. A call allocates
- *   nothing, except that the first to use several threads starts them. It needs up to 64 KB of stack.
+ *   nothing, except that the first to use several threads starts them, or does without if it cannot. It needs
+ *   up to 64 KB of stack.
  * - An output overlaps no other array of its call. No array is empty, and every parameter is finite.
  * - `threads` is the most to use, or 0 for one on each core. The results do not depend on it. Any number of
  *   threads may call at once. */

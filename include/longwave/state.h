@@ -21,7 +21,8 @@ LW_API lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream);
 LW_API uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot);
 
 /* Takes the stream back to the snapshot, and cuts back its tape. It mends a stream that met LW_ERROR_NUMERIC,
- * but not a tape that failed. May be called any number of times.
+ * but not a tape that failed. May be called any number of times. With exact attention it may run out of
+ * memory, and the stream must then be restored or reset before it goes on.
  *
  * A snapshot goes stale when its stream is reset, or is taken back to fewer tokens than the snapshot has. One
  * that is stale, or another stream's, gives LW_ERROR_ARGUMENT and changes nothing. */

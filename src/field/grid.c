@@ -66,7 +66,7 @@ lw_status lw_field_each(size_t channels, double cycles, size_t threads, lw_chann
 {
     job j = {.each = each, .context = context, .first_failed = SIZE_MAX};
     LW_TRY(lw_team_choose(&j.team, threads, cycles));
-    LW_TRY(lw_team_run(&j.team, channels, 1, do_channels, &j));
+    lw_team_run(&j.team, channels, 1, do_channels, &j);
     size_t failed = atomic_load(&j.first_failed);
     return failed == SIZE_MAX ? LW_OK : LW_FAIL(LW_ERROR_NUMERIC, "channel %zu %s", failed, failure);
 }

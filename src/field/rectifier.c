@@ -56,7 +56,8 @@ static lw_status scan(job *j, const lw_packets *packets, const lw_rectifier *rec
     j->bounds = (lw_bounds){ranges, ranges ? ranges + packets->width : NULL, j->settings.margin};
     size_t rows = packets->batch * packets->length;
     LW_TRY(lw_team_choose(&j->team, j->settings.threads, (double)rows * (double)packets->width / 2));
-    return lw_team_run(&j->team, rows, 1, scan_rows, j);
+    lw_team_run(&j->team, rows, 1, scan_rows, j);
+    return LW_OK;
 }
 
 /* The last value of a row of history is 1 if the row is there. */
@@ -154,8 +155,9 @@ static lw_status repair_all(job *j)
     size_t each =
         packets->width * (j->depth + 1) + (j->settings.vocabulary ? j->settings.vocabulary->length : 0);
     LW_TRY(lw_team_choose(&j->team, j->settings.threads, 10 * (double)atomic_load(&j->rows) * (double)each));
-    return lw_team_run(&j->team, packets->batch * packets->length, j->depth > 0 ? packets->length : 1,
-                       repair_rows, j);
+    lw_team_run(&j->team, packets->batch * packets->length, j->depth > 0 ? packets->length : 1, repair_rows,
+                j);
+    return LW_OK;
 }
 
 static void remember(const job *j, size_t sequence)

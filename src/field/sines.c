@@ -161,7 +161,8 @@ static lw_status run(const lw_field *field, const lw_field *coefficients, bool p
     double passes = (double)lw_ceil_div(coefficients->points, LW_MODES);
     LW_TRY(lw_team_choose(&j.team, threads, lw_field_values(field) * passes * (has_strands ? 0.5 : 3)));
     size_t share = lw_ceil_div(field->channels, j.team.threads);
-    return lw_team_run(&j.team, field->channels, share, has_strands ? do_strands : do_blocks, &j);
+    lw_team_run(&j.team, field->channels, share, has_strands ? do_strands : do_blocks, &j);
+    return LW_OK;
 }
 
 lw_status lw_field_project(const lw_field *coefficients, const lw_field *field, size_t threads)

@@ -173,5 +173,6 @@ lw_status lw_field_splat(const lw_field *values, float *weights, const lw_sample
     LW_TRY(lw_team_choose(&j.team, threads, terms * (0.5 + (double)values->channels / 16)));
     LW_TRY(check_finite(samples, values->channels, &j.team.kernels.field));
     size_t tiles = lw_ceil_div(values->points, STRETCH) * lw_ceil_div(values->channels, CHANNELS);
-    return lw_team_run(&j.team, tiles, 1, do_tiles, &j);
+    lw_team_run(&j.team, tiles, 1, do_tiles, &j);
+    return LW_OK;
 }

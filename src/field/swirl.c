@@ -111,8 +111,8 @@ lw_status lw_field_update(const lw_field *weights, const lw_field *delta, const 
     LW_TRY(lw_update_check(weights, delta, rule));
     update u = {weights, delta, .rule = *rule};
     LW_TRY(lw_team_choose(&u.team, threads, lw_field_values(weights) / 2));
-    return lw_team_run(&u.team, weights->channels, lw_ceil_div(weights->channels, u.team.threads),
-                       update_rows, &u);
+    lw_team_run(&u.team, weights->channels, lw_ceil_div(weights->channels, u.team.threads), update_rows, &u);
+    return LW_OK;
 }
 
 /* The mean of the samples that are near each point. `totals` has room for a row. */

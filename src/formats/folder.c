@@ -15,6 +15,9 @@
 lw_status lw_folder_each(const char *folder, const char *pattern, lw_name_fn on_name, void *user)
 {
     DIR *listing = opendir(folder);
+    if (!listing && errno == ENOMEM) {
+        return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to list it", folder);
+    }
     if (!listing) {
         return LW_FAIL(LW_ERROR_IO, "%s: %s", folder, strerror(errno));
     }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "formats/json_text.h"
 #include "formats/stand_in.h"
 
 enum {
@@ -90,7 +91,7 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
     LW_TRY(prepare(text, length, path, most_containers));
 
     json_error_t error = {0};
-    json_t *node = json_loadb(text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    json_t *node = lw_json_from_text(text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
     if (json_is_object(node)) {
         out->node = node;
         return LW_OK;
@@ -99,8 +100,7 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
         json_decref(node);
         return LW_FAIL(LW_ERROR_FORMAT, "%s: expected a JSON object", path);
     }
-    /* jansson leaves the message empty on most failures to allocate. */
-    if (!error.text[0] || json_error_code(&error) == json_error_out_of_memory) {
+    if (!error.text[0]) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to parse it", path);
     }
     if (json_error_code(&error) == json_error_premature_end_of_input) {

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "formats/folder.h"
 #include "formats/json.h"
+#include "formats/json_text.h"
 
 static lw_status add(json_t *listing, const char *path)
 {
@@ -85,7 +86,7 @@ lw_status lw_listing_save(json_t *listing, const lw_cache *cache, const lw_diges
         return LW_OK;
     }
     json_t *document = json_pack("{sO}", "files", listing);
-    char *text = json_dumps(document, 0);
+    char *text = lw_json_to_text(document, 0);
     json_decref(document);
     if (!text) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory to write %s", path.text);

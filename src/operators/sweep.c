@@ -190,9 +190,10 @@ static lw_status run(sweep *s)
     LW_TRY(lw_blocks_alloc(&s->states, s->segments > 1 ? s->units * s->segments : s->team.threads,
                            needs_state(s) ? s->features * desk.chunk.y_items * sizeof(float) : 0));
     if (s->segments > 1) {
-        LW_TRY(lw_team_run(&s->team, s->units * s->slices, 1, make_starts, s));
+        lw_team_run(&s->team, s->units * s->slices, 1, make_starts, s);
     }
-    return lw_team_run(&s->team, s->units * s->segments, 1, do_segments, s);
+    lw_team_run(&s->team, s->units * s->segments, 1, do_segments, s);
+    return LW_OK;
 }
 
 lw_status lw_sweep(const lw_pass *pass)

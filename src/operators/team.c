@@ -91,17 +91,15 @@ lw_status lw_team_choose(lw_team *out, size_t threads, double cycles)
     return lw_kernels_choose(&out->kernels);
 }
 
-lw_status lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_fn task, void *context)
+void lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_fn task, void *context)
 {
-    if (team->threads == 1 || count <= grain) {
-        task(context, 0, count, 0);
-        return LW_OK;
-    }
     lw_pool *pool = NULL;
-    LW_TRY(lw_team_take_pool(&pool, team));
+    if (team->threads == 1 || count <= grain || lw_team_take_pool(&pool, team) != LW_OK) {
+        task(context, 0, count, 0);
+        return;
+    }
     lw_pool_run(pool, count, lw_max(grain, lw_ceil_div(count, UINT32_MAX)), task, context);
     lw_team_put_back(team, pool);
-    return LW_OK;
 }
 
 lw_status lw_blocks_alloc(lw_blocks *out, size_t count, size_t bytes)

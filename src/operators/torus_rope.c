@@ -116,5 +116,6 @@ lw_status lw_torus_rope_apply(const lw_torus_rope *call)
     size_t items = lw_view_count(call->x, 0);
     j.runs = items > 0 ? lw_ceil_div(j.tokens, RUN) : 0;
     LW_TRY(lw_team_choose(&j.team, call->threads, CYCLES_PER_ITEM * (double)items));
-    return lw_team_run(&j.team, lw_view_count(call->x, 3) * j.runs, 1, turn_runs, &j);
+    lw_team_run(&j.team, lw_view_count(call->x, 3) * j.runs, 1, turn_runs, &j);
+    return LW_OK;
 }

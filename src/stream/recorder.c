@@ -5,6 +5,14 @@
 
 #include "base/memory.h"
 
+static lw_status create_tape(lw_recorder *recorder)
+{
+    uint64_t limit = recorder->limit ? recorder->limit : UINT64_MAX;
+    lw_status status = lw_tape_create(&recorder->tape, recorder->tokenizer, recorder->folder, limit);
+    (void)lw_recorder_check(recorder, status);
+    return status;
+}
+
 lw_status lw_recorder_init(lw_recorder *recorder, const lw_tokenizer *tokenizer,
                            const lw_recall_options *options)
 {
@@ -15,8 +23,7 @@ lw_status lw_recorder_init(lw_recorder *recorder, const lw_tokenizer *tokenizer,
             return LW_ERROR_MEMORY;
         }
     }
-    lw_recorder_reset(recorder);
-    return LW_OK;
+    return create_tape(recorder) == LW_ERROR_MEMORY ? LW_ERROR_MEMORY : LW_OK;
 }
 
 void lw_recorder_free(lw_recorder *recorder)
@@ -32,9 +39,7 @@ void lw_recorder_reset(lw_recorder *recorder)
     if (recorder->tape) {
         lw_tape_clear(recorder->tape);
     } else if (recorder->tokenizer) {
-        uint64_t limit = recorder->limit ? recorder->limit : UINT64_MAX;
-        (void)lw_recorder_check(
-            recorder, lw_tape_create(&recorder->tape, recorder->tokenizer, recorder->folder, limit));
+        (void)create_tape(recorder);
     }
 }
 

@@ -25,7 +25,7 @@ typedef struct lw_recorder {
     char failure[LW_ERROR_BYTES];
 } lw_recorder;
 
-/* Succeeds even if the tape cannot be made. */
+/* Fails only for lack of memory, and not if the tape's file cannot be made. */
 lw_status lw_recorder_init(lw_recorder *recorder, const lw_tokenizer *tokenizer,
                            const lw_recall_options *options);
 void lw_recorder_free(lw_recorder *recorder);

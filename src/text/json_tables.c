@@ -3,12 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <yajl/yajl_parse.h>
-
 #include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "formats/stand_in.h"
+#include "text/json_scan.h"
 
 enum {
     MAX_FILE_BYTES = 128 << 20,
@@ -217,12 +216,12 @@ static lw_status scan(scanner *self, size_t length)
         .yajl_end_array = on_close,
     };
     self->out->pool = lw_alloc(length + 1, 1);
-    self->parser = yajl_alloc(&callbacks, NULL, self);
-    if (!self->out->pool || !self->parser) {
+    lw_json_scan_end end = self->out->pool ? lw_json_scan(&self->parser, &callbacks, self, self->text, length)
+                                           : LW_SCAN_NO_MEMORY;
+    if (end == LW_SCAN_NO_MEMORY) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to parse it", self->path);
     }
-    if (yajl_parse(self->parser, (const unsigned char *)self->text, length) != yajl_status_ok ||
-        yajl_complete_parse(self->parser) != yajl_status_ok) {
+    if (end == LW_SCAN_STOPPED) {
         return explain(self);
     }
     keep_up_to(self, length);
@@ -241,9 +240,6 @@ lw_status lw_json_tables_load(lw_json_tables *out, const char *path)
         memset(self.text, ' ', strlen(mark));
     }
     lw_status status = scan(&self, length);
-    if (self.parser) {
-        yajl_free(self.parser);
-    }
     free(self.text);
     return status;
 }

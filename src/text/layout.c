@@ -89,28 +89,28 @@ static lw_status render(lw_rendering *out, conversation chat)
     return status == LW_OK ? LW_OK : LW_FAIL(status, "%s: chat template, %s", chosen->file, lw_last_error());
 }
 
-/* Asked with stand-ins, so that the answer does not depend on what anyone wrote. */
-static bool takes_system(lw_chat_format format)
-{
-    const lw_message messages[] = {lw_stand_in_message("system"), lw_stand_in_message("user")};
-    conversation chat = {.format = format, .messages = messages, .count = 2, .open_reply = true};
-    lw_rendering probe = {0};
-    bool is_kept = render(&probe, chat) == LW_OK && lw_find_message(probe.text, 0).end > 0;
-    lw_rendering_free(&probe);
-    return is_kept;
-}
-
-bool lw_moves_system(lw_chat_format format)
+/* Where the system text and the first question end, in a conversation of stand-ins: the answer must not
+ * depend on what anyone wrote. An end is 0 if the template drops that message or refuses them all. */
+static lw_status probe(size_t ends[2], lw_chat_format format, size_t count)
 {
     const lw_message messages[] = {lw_stand_in_message("system"), lw_stand_in_message("user"),
                                    lw_stand_in_message("assistant"), lw_stand_in_message("user")};
-    conversation chat = {
-        .format = format, .messages = messages, .count = LW_COUNT(messages), .open_reply = true};
-    lw_rendering probe = {0};
-    bool moves = format.chat_template->jinja && render(&probe, chat) == LW_OK &&
-                 lw_find_message(probe.text, 0).end > lw_find_message(probe.text, 1).end;
-    lw_rendering_free(&probe);
-    return moves;
+    conversation chat = {.format = format, .messages = messages, .count = count, .open_reply = true};
+    lw_rendering rendering = {0};
+    lw_status status = format.chat_template->jinja ? render(&rendering, chat) : LW_ERROR_UNSUPPORTED;
+    for (size_t i = 0; i < 2; i++) {
+        ends[i] = status == LW_OK ? lw_find_message(rendering.text, i).end : 0;
+    }
+    lw_rendering_free(&rendering);
+    return status == LW_ERROR_MEMORY ? status : LW_OK;
+}
+
+lw_status lw_moves_system(bool *out, lw_chat_format format)
+{
+    size_t ends[2];
+    LW_TRY(probe(ends, format, 4));
+    *out = ends[0] > ends[1];
+    return LW_OK;
 }
 
 typedef struct prefixing {
@@ -151,8 +151,12 @@ lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message 
         return LW_FAIL(format.chat_template->status, "%s", format.chat_template->failure);
     }
     conversation chat = {.format = format, .messages = messages, .count = count, .open_reply = open_reply};
-    chat.folds_system = count > 0 && strcmp(messages[0].role, "system") == 0 &&
-                        (format.folds_system || !takes_system(format));
+    chat.folds_system = count > 0 && strcmp(messages[0].role, "system") == 0;
+    if (chat.folds_system && !format.folds_system) {
+        size_t ends[2];
+        LW_TRY(probe(ends, format, 2));
+        chat.folds_system = ends[0] == 0;
+    }
     LW_TRY(render(out, chat));
     return ensure_bos(out, format.tokenizer);
 }

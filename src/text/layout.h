@@ -17,7 +17,7 @@ lw_chat_format lw_chat_format_of(const lw_tokenizer *tokenizer, const lw_chat_te
 lw_message lw_stand_in_message(const char *role);
 
 /* Whether the template moves the system text along, so that it follows the first message of the user. */
-bool lw_moves_system(lw_chat_format format);
+lw_status lw_moves_system(bool *out, lw_chat_format format);
 
 /* As lw_chat_render() describes it, for roles that have been checked. Free the rendering whether or not this
  * succeeds. */

@@ -205,6 +205,9 @@ static lw_status compile(pcre2_code **out, const char *pattern, uint32_t options
     PCRE2_SIZE offset = 0;
     *out =
         pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_UTF | options, &error, &offset, NULL);
+    if (!*out && error == PCRE2_ERROR_HEAP_FAILED) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the split pattern");
+    }
     if (!*out) {
         PCRE2_UCHAR message[128];
         pcre2_get_error_message(error, message, sizeof message);

@@ -30,6 +30,13 @@ static lw_status pass_on(const splitter *self, size_t from, size_t to)
     return lw_stage_write(self->stage.next, self->text + from, to - from, LW_SPAN_TEXT);
 }
 
+/* Without its JIT, PCRE2 allocates as it searches. */
+static lw_status check_memory(int result)
+{
+    return result == PCRE2_ERROR_NOMEMORY ? LW_FAIL(LW_ERROR_MEMORY, "not enough memory to split the text")
+                                          : LW_OK;
+}
+
 /* Moves `*at` past the next match, or else past all that cannot be part of one. */
 static lw_status advance(splitter *self, size_t *at, size_t end, bool ended)
 {
@@ -41,6 +48,7 @@ static lw_status advance(splitter *self, size_t *at, size_t end, bool ended)
         *at = result == PCRE2_ERROR_PARTIAL ? bounds[0] : end;
         return pass_on(self, from, *at);
     }
+    LW_TRY(check_memory(result));
     if (result < 0) {
         PCRE2_UCHAR message[128];
         pcre2_get_error_message(result, message, sizeof message);
@@ -64,6 +72,7 @@ static lw_status overflow(splitter *self, size_t *at, size_t end)
     int result =
         pcre2_match(self->pattern, (PCRE2_SPTR)self->text, end, from, PCRE2_NO_UTF_CHECK, self->match, NULL);
     const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(self->match);
+    LW_TRY(check_memory(result));
     if (result >= 0 && bounds[0] == from && bounds[1] == end) {
         /* One long run. Its second half will match as a run too, so the piece goes on from there, uncut. */
         *at += lw_utf8_fit(self->text + from, end - from, LW_MAX_PIECE_BYTES / 2);

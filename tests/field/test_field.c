@@ -10,6 +10,7 @@
 #include "support/unit.h"
 
 static atomic_size_t allocations;
+static atomic_bool has_no_memory;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names. */
 #define COUNTED(name, parameters, arguments)                                                                 \
@@ -18,7 +19,7 @@ static atomic_size_t allocations;
     void *__wrap_##name parameters                                                                           \
     {                                                                                                        \
         allocations++;                                                                                       \
-        return __real_##name arguments;                                                                      \
+        return has_no_memory ? NULL : __real_##name arguments;                                               \
     }
 COUNTED(aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
 COUNTED(malloc, (size_t bytes), (bytes))
@@ -112,6 +113,16 @@ static void run_all(const scene *s, size_t threads)
     assert_true(repairs.rows == before && after == 0);
 }
 
+static void compare_and_free(const scene *one, const scene *other)
+{
+    for (size_t i = 0; i < ARRAYS; i++) {
+        assert_memory_equal(one->of[i].data, other->of[i].data,
+                            one->of[i].channels * one->of[i].points * sizeof(float));
+        free(one->of[i].data);
+        free(other->of[i].data);
+    }
+}
+
 static void any_shape_gives_the_same_bits_on_any_threads_with_no_allocation(void **state)
 {
     (void)state;
@@ -123,13 +134,22 @@ static void any_shape_gives_the_same_bits_on_any_threads_with_no_allocation(void
         run_all(&one, 1);
         run_all(&three, 3);
         assert_int_equal(allocations > before, i == 0); /* the first call starts the threads */
-        for (size_t j = 0; j < ARRAYS; j++) {
-            assert_memory_equal(one.of[j].data, three.of[j].data,
-                                one.of[j].channels * one.of[j].points * sizeof(float));
-            free(one.of[j].data);
-            free(three.of[j].data);
-        }
+        compare_and_free(&one, &three);
     }
+}
+
+static void a_call_that_cannot_start_threads_does_without(void **state)
+{
+    (void)state;
+    scene one = make_scene(SAMPLES, 1024);
+    scene starved = make_scene(SAMPLES, 1024);
+    run_all(&one, 1);
+    size_t before = allocations;
+    has_no_memory = true;
+    run_all(&starved, 2);
+    has_no_memory = false;
+    assert_true(allocations > before);
+    compare_and_free(&one, &starved);
 }
 
 static void bad_calls_are_explained(void **state)
@@ -162,6 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_shape_gives_the_same_bits_on_any_threads_with_no_allocation),
+        cmocka_unit_test(a_call_that_cannot_start_threads_does_without),
         cmocka_unit_test(bad_calls_are_explained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

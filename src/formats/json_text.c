@@ -1,0 +1,60 @@
+/* Where one of its buffers cannot grow, jansson 2.14 drops bytes and goes on: it misreads a string, reads
+ * past the end of one, or prints no key. It does give up when its next allocation fails too, so we see to
+ * that.
+ *
+ * Its allocator is the whole process's. Ours passes all other calls on, to the one that it found there. */
+#include "formats/json_text.h"
+
+#include <stdbool.h>
+
+static json_malloc_t next_malloc;
+static json_free_t next_free;
+
+static _Thread_local bool is_watched;
+static _Thread_local bool ran_out;
+
+static void *allocate(size_t bytes)
+{
+    void *block = ran_out ? NULL : next_malloc(bytes);
+    ran_out = is_watched && !block;
+    return block;
+}
+
+__attribute__((constructor)) static void install(void)
+{
+    json_get_alloc_funcs(&next_malloc, &next_free);
+    json_set_alloc_funcs(allocate, next_free);
+}
+
+/* jansson may outlive this library. */
+__attribute__((destructor)) static void uninstall(void)
+{
+    json_malloc_t present = NULL;
+    json_get_alloc_funcs(&present, NULL);
+    if (present == allocate) {
+        json_set_alloc_funcs(next_malloc, next_free);
+    }
+}
+
+json_t *lw_json_from_text(const char *text, size_t length, size_t flags, json_error_t *error)
+{
+    is_watched = true;
+    json_t *value = json_loadb(text, length, flags, error);
+    if (ran_out) {
+        json_decref(value);
+        value = NULL;
+    }
+    if (ran_out && error) {
+        error->text[0] = '\0';
+    }
+    is_watched = ran_out = false;
+    return value;
+}
+
+char *lw_json_to_text(const json_t *value, size_t flags)
+{
+    is_watched = true;
+    char *text = json_dumps(value, flags); /* which ends by allocating its result */
+    is_watched = ran_out = false;
+    return text;
+}
