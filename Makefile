@@ -114,6 +114,8 @@ lint: lint-style lint-tidy
 
 lint-style: .venv/has/scripts/requirements.txt $(PYTHON_PACKAGES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/python scripts/layers.py
+	$(BIN)/python scripts/unused.py
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict $(shell find $(wildcard bench examples python scripts) -name '*.py')
