@@ -1,42 +1,16 @@
 #include "attention/share.h"
 
 #include "attention/state.h"
+#include "attention/trade.h"
 
-static bool can_gain(const lw_wave_shape *shape, const lw_ledger *ledger)
-{
-    return lw_quota(shape, ledger->gained + 1) <= lw_greatest_quota(shape);
-}
-
-static bool can_give(const lw_wave_shape *shape, const lw_ledger *ledger)
-{
-    return lw_quota(shape, ledger->gained) >= LW_PANEL + lw_ceil_div(shape->cells, LW_LEAST_QUOTA_SHARE);
-}
-
-/* Moves a panel from the cheapest layer to the dearest, among those whose quotas are still unchanged. */
 static bool trade(const lw_wave *layers, size_t head)
 {
     const lw_wave_shape *shape = &layers->shape;
-    lw_ledger *cheapest = NULL;
-    lw_ledger *dearest = NULL;
+    lw_trade offers = {(uint32_t)shape->cells, (uint32_t)lw_greatest_quota(shape), NULL, NULL};
     for (size_t layer = 0; layer < shape->layers; layer++) {
-        lw_ledger *ledger = lw_wave_ledger(&layers[layer], head);
-        if (ledger->next_gained != ledger->gained) {
-            continue;
-        }
-        if (can_give(shape, ledger) && (!cheapest || ledger->price < cheapest->price)) {
-            cheapest = ledger;
-        }
-        if (can_gain(shape, ledger) && (!dearest || ledger->price > dearest->price)) {
-            dearest = ledger;
-        }
+        lw_trade_offer(&offers, lw_wave_ledger(&layers[layer], head));
     }
-    /* A damaged state's prices may be NaN, and a layer must not trade with itself for ever. */
-    if (!cheapest || !dearest || !(dearest->price - cheapest->price > LW_LEAST_PRICE_GAP)) {
-        return false;
-    }
-    cheapest->next_gained--;
-    dearest->next_gained++;
-    return true;
+    return lw_trade_close(&offers);
 }
 
 void lw_share_decide(const lw_wave *layers, size_t head)

@@ -130,31 +130,13 @@ KERNEL(merge_cells, LW_GPU_THREADS)
     }
 }
 
-/* Moves a panel from the cheapest layer to the dearest, among those whose quotas are still unchanged. */
 FUNCTION bool trade(const lw_fold_arguments *a, uint32_t head_index)
 {
-    const lw_gpu_shape *shape = &a->shape;
-    GLOBAL lw_ledger *cheapest = 0;
-    GLOBAL lw_ledger *dearest = 0;
-    for (uint32_t layer = 0; layer < shape->layers; layer++) {
-        GLOBAL lw_ledger *ledger = head_at(a->state, shape, layer, head_index).ledger;
-        bool is_free = ledger->next_gained == ledger->gained;
-        bool can_give =
-            quota(shape, ledger->gained) >= LW_PANEL + ceil_div(shape->cells, LW_LEAST_QUOTA_SHARE);
-        bool can_gain = quota(shape, ledger->gained + 1) <= shape->greatest_quota;
-        if (is_free && can_give && (!cheapest || ledger->price < cheapest->price)) {
-            cheapest = ledger;
-        }
-        if (is_free && can_gain && (!dearest || ledger->price > dearest->price)) {
-            dearest = ledger;
-        }
+    lw_trade offers = {a->shape.cells, a->shape.greatest_quota, 0, 0};
+    for (uint32_t layer = 0; layer < a->shape.layers; layer++) {
+        lw_trade_offer(&offers, head_at(a->state, &a->shape, layer, head_index).ledger);
     }
-    if (!cheapest || !dearest || !(dearest->price - cheapest->price > LW_LEAST_PRICE_GAP)) {
-        return false;
-    }
-    cheapest->next_gained--;
-    dearest->next_gained++;
-    return true;
+    return lw_trade_close(&offers);
 }
 
 /* Gives the layers the runs that were decided on, and decides the next. A thread for each head. */
