@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "paths.h"
 #include "recalled.h"

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "text/utf8.h"
 
 enum {

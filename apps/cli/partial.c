@@ -9,7 +9,6 @@
 #include "base/machine.h"
 #include "base/numbers.h"
 #include "console.h"
-#include "load.h"
 #include "stream/snapshot.h"
 #include "stream/state_file.h"
 #include "stream/stream.h"

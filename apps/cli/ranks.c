@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <jansson.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "cluster/cluster.h"
@@ -11,7 +13,6 @@
 #include "download.h"
 #include "formats/json_text.h"
 #include "load.h"
-#include "output.h"
 
 /* What may differ from machine to machine. The models are compared by their contents instead. */
 #define OWN_OPTIONS                                                                                          \
@@ -57,7 +58,8 @@ static uint64_t digest_option(const cli_settings *settings, const cli_option *op
 static lw_status compare_calls(const cli_command *command, const cli_settings *settings)
 {
     uint64_t digests[OF_OPTIONS + CLI_OPTION_COUNT] = {
-        digest_text(digest_text(0, lw_version()), command->name), digest_text(0, settings->argument)};
+        [OF_COMMAND] = digest_text(digest_text(0, lw_version()), command->name),
+        [OF_ARGUMENT] = digest_text(0, settings->argument)};
     for (cli_option_id id = 0; id < CLI_OPTION_COUNT; id++) {
         bool is_compared = (command->options & ~OWN_OPTIONS & CLI_BIT(id)) != 0;
         digests[OF_OPTIONS + id] = is_compared ? digest_option(settings, &cli_options[id]) : 0;

@@ -9,7 +9,6 @@
 #include "output.h"
 #include "recalled.h"
 #include "scores.h"
-#include "stream/snapshot.h"
 
 enum {
     /* An excerpt starts this many tokens before its fact, and early enough to be whole when it is needed. */

@@ -1,7 +1,6 @@
 #include "steps.h"
 
 #include "base/numbers.h"
-#include "wording.h"
 
 /* Snapshots beyond `least` only save time, so the default gives way to a small memory. */
 static lw_status grow_snapshots(cli_conversation *conversation, size_t least)

@@ -98,7 +98,8 @@ static lw_status end_paragraph(cli_turn *turn)
     return LW_OK;
 }
 
-lw_status cli_turn_start_part(cli_turn *turn, const char *source)
+/* Starts a part of the message, after a blank line, that comes from this source. */
+static lw_status start_part(cli_turn *turn, const char *source)
 {
     LW_TRY(end_paragraph(turn));
     const cli_trimmer *trimmer = &turn->message.trimmer;
@@ -107,7 +108,7 @@ lw_status cli_turn_start_part(cli_turn *turn, const char *source)
 
 static lw_status start_own_part(cli_turn *turn)
 {
-    return cli_turn_start_part(turn, cli_turn_source(turn->number, "user").text);
+    return start_part(turn, cli_turn_source(turn->number, "user").text);
 }
 
 static lw_status start_file(cli_turn *turn, const cli_input *file, bool with_heading)
@@ -119,7 +120,7 @@ static lw_status start_file(cli_turn *turn, const cli_input *file, bool with_hea
         LW_TRY(write_string(turn, "\n\n"));
     }
     char *source = cli_file_source(cli_input_name(file));
-    lw_status status = source ? cli_turn_start_part(turn, source) : LW_ERROR_MEMORY;
+    lw_status status = source ? start_part(turn, source) : LW_ERROR_MEMORY;
     free(source);
     return status;
 }

@@ -32,8 +32,6 @@ lw_status cli_turn_begin(cli_turn *turn, lw_reply last_reply);
 /* Drops whatever has not been fed. Accepts a zeroed turn. */
 void cli_turn_close(cli_turn *turn);
 
-/* Starts a part of the message, after a blank line, that comes from this source. */
-lw_status cli_turn_start_part(cli_turn *turn, const char *source);
 lw_status cli_turn_write(cli_turn *turn, const char *text, size_t length);
 
 /* Reads each file to its end, as a part of its own. */

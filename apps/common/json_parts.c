@@ -6,8 +6,9 @@
 #include "base/memory.h"
 #include "text/utf8.h"
 
-json_t *app_json_bytes(const char *bytes, size_t length)
+json_t *app_json_string(const char *bytes)
 {
+    size_t length = strlen(bytes);
     char *mended = lw_alloc(LW_MENDED_BYTES(length), 1);
     if (!mended) {
         return NULL;
@@ -18,11 +19,6 @@ json_t *app_json_bytes(const char *bytes, size_t length)
     json_t *string = json_stringn(mended, used);
     free(mended);
     return string;
-}
-
-json_t *app_json_string(const char *bytes)
-{
-    return app_json_bytes(bytes, strlen(bytes));
 }
 
 json_t *app_json_append(json_t *list, json_t *item)

@@ -5,8 +5,7 @@
 #include <jansson.h>
 #include <longwave/recall.h>
 
-/* Strings, with U+FFFD for bytes that are not UTF-8. */
-json_t *app_json_bytes(const char *bytes, size_t length);
+/* With U+FFFD for bytes that are not UTF-8. */
 json_t *app_json_string(const char *bytes);
 
 /* Takes over both values, and passes NULL on, so that a result need be checked only once. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "common/json_parts.h"

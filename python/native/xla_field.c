@@ -1,7 +1,8 @@
 /* The wave field as handlers for XLA, whose arrays are dense. An output that replaces an input starts as
  * that. */
+#include <string.h>
+
 #include "base/error.h"
-#include "base/numbers.h"
 #include "gpu/field/field.h"
 #include "gpu/field/rectifier.h"
 #include "xla_call.h"

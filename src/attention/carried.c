@@ -5,7 +5,6 @@
 #include "attention/carried.h"
 
 #include "attention/share.h"
-#include "attention/state.h"
 #include "base/error.h"
 
 #define MOST_TOKENS (UINT64_C(1) << 62)

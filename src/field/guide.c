@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include "base/error.h"
-
 #define RATE 0.52F
 #define STATE_DAMPING 3.0F
 #define ERROR_DAMPING 0.3F
@@ -83,7 +81,8 @@ void lw_guide_copy(lw_guide *to, const lw_guide *from)
     to->learnt = from->learnt;
 }
 
-float *lw_guide_follow(lw_guide *guide, lw_token token, bool teaches)
+/* Makes a lesson of the token if it `teaches`. Returns where its own hidden state must then be written. */
+static float *follow(lw_guide *guide, lw_token token, bool teaches)
 {
     if (teaches && guide->has_latest) {
         guide->answers[guide->lessons++] = token;
@@ -139,8 +138,8 @@ bool lw_guide_see(float *out, size_t stride, lw_guide *guide, const lw_guide_row
         return false;
     }
     for (size_t row = 0; row < rows->count; row++) {
-        memcpy(lw_guide_follow(guide, rows->tokens[row], row >= rows->untaught),
-               rows->states + row * guide->width, guide->width * sizeof(float));
+        memcpy(follow(guide, rows->tokens[row], row >= rows->untaught), rows->states + row * guide->width,
+               guide->width * sizeof(float));
     }
     lw_guide_steer(out, stride, guide, rows->states, rows->count, crew);
     return true;

@@ -34,9 +34,6 @@ void lw_guide_free(lw_guide *guide);
 void lw_guide_reset(lw_guide *guide);
 void lw_guide_copy(lw_guide *to, const lw_guide *from);
 
-/* Makes a lesson of the token if it `teaches`. Returns where its own hidden state must then be written. */
-float *lw_guide_follow(lw_guide *guide, lw_token token, bool teaches);
-
 /* Threads and kernels to work with. */
 typedef struct lw_guide_crew {
     const lw_kernels *kernels;

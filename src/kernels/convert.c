@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "kernels/matrix.h"
 #include "kernels/scalar.h"
 
 void lw_row_to_floats(float *out, const void *row, lw_type type, size_t length)

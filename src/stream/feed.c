@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "stream/stream.h"
-#include "text/tokenizer.h"
 
 static lw_status check_feed(const lw_feed *feed, const lw_model *model)
 {

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "tape/search.h"
 
 enum {

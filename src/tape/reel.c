@@ -55,7 +55,8 @@ lw_status lw_reel_open(lw_reel *reel, uint64_t number)
     return LW_OK;
 }
 
-lw_status lw_reel_seek(lw_reel *reel, uint64_t position)
+/* Opens the segment that has this position. */
+static lw_status seek(lw_reel *reel, uint64_t position)
 {
     assert(position >= reel->start && position < lw_reel_end(reel));
     const lw_header *header = &reel->header;
@@ -85,7 +86,7 @@ lw_status lw_reel_index(lw_index *out, lw_reel *reel)
 
 lw_status lw_reel_locate(lw_mark *out, lw_reel *reel, uint64_t position)
 {
-    LW_TRY(lw_reel_seek(reel, position));
+    LW_TRY(seek(reel, position));
     LW_TRY(fetch_records(reel));
     size_t frame = position - reel->header.start;
     lw_mark_find(out, &reel->header, reel->image, frame);
@@ -97,7 +98,7 @@ lw_status lw_reel_locate(lw_mark *out, lw_reel *reel, uint64_t position)
 lw_status lw_reel_read(lw_frame *out, lw_reel *reel, uint64_t start, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        LW_TRY(lw_reel_seek(reel, start + done));
+        LW_TRY(seek(reel, start + done));
         size_t first = start + done - reel->header.start;
         size_t end = lw_min(first + count - done, reel->header.frames);
         LW_TRY(fetch_frames(reel, first, end));
@@ -152,7 +153,7 @@ lw_status lw_reel_cut(lw_reel *reel, uint64_t position)
         lw_reel_restart(reel, position);
         return LW_OK;
     }
-    LW_TRY(lw_reel_seek(reel, position - 1));
+    LW_TRY(seek(reel, position - 1));
     size_t frames = position - reel->header.start;
     LW_TRY(fetch_frames(reel, 0, frames));
     LW_TRY(fetch_records(reel));

@@ -28,9 +28,8 @@ void lw_reel_restart(lw_reel *reel, uint64_t position);
 lw_status lw_reel_append(lw_reel *reel, lw_frame frame, const lw_mark *mark);
 lw_status lw_reel_cut(lw_reel *reel, uint64_t position);
 
-/* Open a segment, by its number or by a position in it. */
+/* Opens a segment. */
 lw_status lw_reel_open(lw_reel *reel, uint64_t number);
-lw_status lw_reel_seek(lw_reel *reel, uint64_t position);
 
 /* The open segment's index, valid until another is opened. */
 lw_status lw_reel_index(lw_index *out, lw_reel *reel);

@@ -1,6 +1,5 @@
 /* Weight products for many tokens, through cuBLAS. It takes no quantised weights, so they are unpacked for
  * it, a few panels at a time. */
-#include "base/error.h"
 #include "gpu/model/parts.h"
 
 enum {

@@ -1,10 +1,10 @@
 /* OpenCL 1.2 has buffers, not addresses. A pointer is therefore a buffer's number and an offset, and a launch
  * passes the two apart, for the kernel to add up again; see BEGIN in kernels/thin.h. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "gpu/runtime/handles.h"
 #include "gpu/runtime/opencl_driver.h"
 
