@@ -2,6 +2,7 @@
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 REPORTS ?=
+PREFIX ?=
 DEVICE ?= $(if $(shell command -v nvidia-smi),cuda,opencl)
 GPU_BENCH ?= q8_0:131072 q4_0:8192 q4_k:8192 bf16:8192
 LONGWAVE ?= $(CURDIR)/build/longwave
@@ -9,7 +10,8 @@ export LONGWAVE
 
 BIN := .venv/bin
 # -g1 gives the reports their files and lines, and compiles faster than -g.
-SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DLW_MPI=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
+SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DLW_MPI=OFF -DLW_INSTALL=OFF \
+	-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
 # It is Clang's, since only that has libFuzzer, and so the tests and the fuzzers share one build.
 ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all" \
 	-DCMAKE_C_COMPILER=clang-14 -DLW_FUZZ=ON
@@ -30,11 +32,12 @@ pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocess
 	$(call report,--junit-xml)
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
-EXTRAS := test-reference test-python test-browser test-gpu test-gpu-models test-cuda test-mpi \
+EXTRAS := test-reference test-python test-install test-browser test-gpu test-gpu-models test-cuda test-mpi \
 	test-asan test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
-PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-clang packages-lint
-.PHONY: all run test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
+PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-clang \
+	packages-deb packages-install packages-lint
+.PHONY: all run install deb test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
 	test-build gpu-check lint lint-style lint-tidy format clean
 .NOTPARALLEL:
 
@@ -44,6 +47,12 @@ all:
 
 run: packages-build all
 	scripts/demo.sh
+
+install: all
+	cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")
+
+deb: packages-deb all
+	cd build && cpack
 
 test: test-c test-e2e
 
@@ -70,6 +79,9 @@ test-python-newest: test-build $(PYTHON_PACKAGES)
 test-python-oldest: test-build $(PYTHON_PACKAGES) .venv/oldest
 	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 		$(call pytest,-p xdist.plugin tests/python/test_patch_*.py -m "not newest")
+
+test-install: packages-install test-build .venv/has/tests/requirements.txt
+	$(call pytest,tests/install)
 
 test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
 	$(call pytest,tests/browser)

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|browser|cross|mpi|clang|lint
+#   scripts/packages.sh [--check] build|test|browser|cross|mpi|clang|deb|install|lint
 #
-# Each job includes build and test, and lint includes cross, mpi and clang too. --check never installs.
+# A job includes those that it needs, as listed below. --check never installs.
 set -euo pipefail
 
 install=true
@@ -18,9 +18,11 @@ browser) jobs="build test browser" ;;
 cross) jobs="build test cross" ;;
 mpi) jobs="build test mpi" ;;
 clang) jobs="build test clang" ;;
+deb) jobs="build deb" ;;
+install) jobs="build test deb install" ;;
 lint) jobs="build test cross mpi clang lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|browser|cross|mpi|clang|lint" >&2
+    echo "usage: $0 [--check] build|test|browser|cross|mpi|clang|deb|install|lint" >&2
     exit 2
     ;;
 esac
@@ -77,6 +79,12 @@ mpi   program mpirun                openmpi-bin           openmpi               
 clang program clang-14              clang-14              clang14               clang14
 clang runtime fuzzer                libclang-rt-14-dev    compiler-rt14         compiler-rt14
 clang program llvm-symbolizer-14    llvm-14               llvm14                llvm14
+deb   program dpkg-shlibdeps        dpkg-dev              dpkg-dev              dpkg
+deb   program file                  file                  file                  file
+install program c++                 g++                   gcc-c++               gcc
+install program groff               groff-base            groff-base            groff
+install program zsh                 zsh                   zsh                   zsh
+install program fish                fish                  fish                  fish
 lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
 browser browser -                   chromium              chromium              chromium
 browser program chromedriver        chromium-driver       chromedriver          chromium

@@ -1,4 +1,4 @@
-/* A subcommand is one file that defines a cli_command, and one row in the table in main.c. */
+/* A subcommand is one file that defines a cli_command, and one row in the table in command.c. */
 #ifndef LW_CLI_COMMAND_H
 #define LW_CLI_COMMAND_H
 
@@ -24,5 +24,8 @@ extern const cli_command cli_recall_command;
 extern const cli_command cli_bench_command;
 extern const cli_command cli_info_command;
 extern const cli_command cli_pull_command;
+
+/* Ends with NULL. */
+extern const cli_command *const cli_commands[];
 
 #endif

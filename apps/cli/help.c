@@ -72,12 +72,12 @@ void cli_print_help(const cli_command *command)
     cli_print("\nExample:\n  longwave %s %s\n", command->name, command->example);
 }
 
-void cli_print_overview(const cli_command *const *commands)
+void cli_print_overview(void)
 {
     cli_print("Usage: longwave COMMAND [OPTION]...\n\n"
               "Runs pretrained language models on input of any length, in fixed memory.\n\n"
               "Commands:\n");
-    for (const cli_command *const *command = commands; *command; command++) {
+    for (const cli_command *const *command = cli_commands; *command; command++) {
         cli_print("  %-12s %s\n", (*command)->name, (*command)->summary);
     }
     cli_print("\nExample:\n  longwave %s %s\n\n", cli_run_command.name, cli_run_command.example);

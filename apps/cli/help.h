@@ -4,9 +4,7 @@
 
 #include "command.h"
 
-/* `commands` ends with NULL. */
-void cli_print_overview(const cli_command *const *commands);
-
+void cli_print_overview(void);
 void cli_print_help(const cli_command *command);
 
 #endif

@@ -15,14 +15,6 @@ enum {
     EXIT_BY_SIGNAL = 128 /* plus its number, as shells report it */
 };
 
-static const cli_command *const commands[] = {
-    &cli_run_command,        &cli_chat_command,
-    &cli_serve_command,      &cli_tokenize_command,
-    &cli_perplexity_command, &cli_recall_command,
-    &cli_bench_command,      &cli_info_command,
-    &cli_pull_command,       NULL,
-};
-
 static bool asks_for_help(const char *word)
 {
     return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0);
@@ -35,7 +27,7 @@ static lw_status find_command(const cli_command **out, char *const **words, bool
     const char *second = (*words)[1];
     const cli_command *partial = NULL;
 
-    for (const cli_command *const *command = commands; *command; command++) {
+    for (const cli_command *const *command = cli_commands; *command; command++) {
         const char *name = (*command)->name;
         size_t length = strcspn(name, " ");
         if (strlen(first) != length || strncmp(first, name, length) != 0) {
@@ -88,7 +80,7 @@ static lw_status dispatch(char *const *words)
 
     bool for_help = asks_for_help(words[0]);
     if (for_help && !words[1]) {
-        cli_print_overview(commands);
+        cli_print_overview();
         return LW_OK;
     }
     words += for_help;

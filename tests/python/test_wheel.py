@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -22,12 +23,18 @@ def run(*command, cwd=None, check=True, **variables):
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """Only the compiler's optimisation, which takes most of the time, is left out."""
-    folder = tmp_path_factory.mktemp("wheel")
+def archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
     make_archive = f"from scikit_build_core.build import build_sdist; build_sdist({str(folder)!r})"
     run(sys.executable, "-c", make_archive, cwd=ROOT)
-    (archive,) = folder.glob("*.tar.gz")
+    (made,) = folder.glob("*.tar.gz")
+    return made
+
+
+@pytest.fixture(scope="module")
+def wheel(archive, tmp_path_factory):
+    """Only the compiler's optimisation, which takes most of the time, is left out."""
+    folder = tmp_path_factory.mktemp("wheel")
     options = [
         "--no-build-isolation",
         "--no-deps",
@@ -53,6 +60,21 @@ def installed(wheel, tmp_path_factory):
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     run(*PIP, "--python", folder / "bin" / "python", "install", "--no-compile", wheel)
     return folder / "bin"
+
+
+def test_the_source_archive_has_all_the_source_and_nothing_that_was_built(archive):
+    def is_source(path):
+        return not path.parts[0].startswith((".", "build")) and "__pycache__" not in path.parts
+
+    tops = [path for path in ROOT.iterdir() if is_source(Path(path.name))]
+    files = {path.relative_to(ROOT) for top in tops for path in [top, *top.rglob("*")] if path.is_file()}
+    with tarfile.open(archive) as opened:
+        held = {Path(*Path(each.name).parts[1:]): each.mode for each in opened}
+    assert {path for path in held if is_source(path)} == {Path("PKG-INFO"), *filter(is_source, files)}
+    assert not [
+        path for path in held if path.parts[0].startswith(("build", ".venv")) or path.suffix == ".pyc"
+    ]
+    assert held[Path("scripts/packages.sh")] & 0o100
 
 
 def test_one_wheel_serves_every_python_and_needs_only_numpy(wheel, installed):
