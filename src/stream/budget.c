@@ -72,9 +72,15 @@ static void grow_to_fit(lw_wave_shape *shape, size_t window_step, ptrdiff_t cell
     }
 }
 
-/* The default slots give way to a small memory, and to a lack of room: there are `places` for them, the sinks
- * and `others`. */
-static void choose_default_slots(lw_wave_shape *shape, size_t places, size_t others, const lw_model *model,
+/* Where every layer slides, the model has chosen the window. Pinned and recalled tokens take the place of up
+ * to half of it. */
+static size_t sliding_room(const lw_wave_shape *shape)
+{
+    return shape->window > LW_BLOCK ? (shape->window - LW_BLOCK) / 2 : 0;
+}
+
+/* The default slots give way to a small memory, and to a lack of room. */
+static void choose_default_slots(lw_wave_shape *shape, const lw_model *model,
                                  const lw_stream_options *options)
 {
     if (!options->recall || options->recall->slots) {
@@ -82,7 +88,9 @@ static void choose_default_slots(lw_wave_shape *shape, size_t places, size_t oth
     }
     uint64_t memory = options->memory ? options->memory : UINT64_MAX;
     uint64_t without = state_bytes(model, shape, options->guide);
-    shape->recall_slots = lw_min(DEFAULT_SLOTS, places - lw_min(places, shape->sinks + others));
+    size_t places = shape->slides ? sliding_room(shape) : greatest_capacity(model, options);
+    size_t taken = shape->sinks + (shape->slides ? 0 : shape->window);
+    shape->recall_slots = lw_min(DEFAULT_SLOTS, places - lw_min(places, taken));
     for (; shape->recall_slots >= LEAST_DEFAULT_SLOTS; shape->recall_slots /= 2) {
         uint64_t with = state_bytes(model, shape, options->guide);
         if (with <= memory && with - without <= memory / RECALL_SHARE) {
@@ -108,25 +116,28 @@ static lw_status check_memory(const lw_wave_shape *least, const lw_model *model,
     return LW_OK;
 }
 
-/* A cell takes little more than half the bytes of a token in the window, and a recent token keeps a cell to
- * itself. So the window gets one block, unless the cells would pass the trained length. */
-static lw_status split_memory(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+static lw_status choose_least_sizes(lw_wave_shape *shape, const lw_model *model,
+                                    const lw_stream_options *options)
 {
     if (options->window || options->cells) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "give either the memory, or the window and cells, not both");
     }
-    size_t with_cells = options->attention == LW_ATTENTION_WAVE;
     shape->window = lw_min(LW_BLOCK, lw_max(1, model->config.trained_length / 2));
-    shape->cells = with_cells;
-    LW_TRY(check_memory(shape, model, options));
-    choose_default_slots(shape, greatest_capacity(model, options), shape->window, model, options);
+    shape->cells = options->attention == LW_ATTENTION_WAVE;
+    return check_memory(shape, model, options);
+}
+
+/* A cell takes little more than half the bytes of a token in the window, and a recent token keeps a cell to
+ * itself. So the window stays at one block, unless the cells would pass the trained length. */
+static void spend_memory(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+{
+    bool with_cells = options->attention == LW_ATTENTION_WAVE;
     if (with_cells) {
         grow_to_fit(shape, 0, 1, model, options);
     }
     if (!with_cells || capacity(shape) == greatest_capacity(model, options)) {
         grow_to_fit(shape, LW_BLOCK, with_cells ? -LW_BLOCK : 0, model, options);
     }
-    return LW_OK;
 }
 
 /* A default gives way where the trained length has no room for it. */
@@ -148,7 +159,6 @@ static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_s
     if (with_cells && !shape->cells) {
         shape->cells = lw_max(1, cells * granted / wanted);
     }
-    choose_default_slots(shape, greatest_capacity(model, options), shape->window, model, options);
 }
 
 static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t asked)
@@ -176,21 +186,39 @@ static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t ask
     return LW_OK;
 }
 
-/* Where every layer slides, the model has chosen the window. Pinned and recalled tokens take the place of up
- * to half of it, and the default slots give way. */
-static lw_status share_sliding_window(lw_wave_shape *shape, const lw_model *model,
-                                      const lw_stream_options *options)
+static lw_status check_sliding_room(const lw_wave_shape *shape)
 {
-    size_t room = shape->window > LW_BLOCK ? (shape->window - LW_BLOCK) / 2 : 0;
+    size_t room = sliding_room(shape);
     if (shape->sinks + shape->recall_slots > lw_max(room, LW_SINKS)) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "%zu pinned tokens and %zu recall slots do not fit: every layer of this model sees "
                        "only %zu tokens, which leaves room for %zu",
                        shape->sinks, shape->recall_slots, shape->window, room);
     }
-    choose_default_slots(shape, room, 0, model, options);
-    shape->makes_room = true;
-    return options->memory ? check_memory(shape, model, options) : LW_OK;
+    return LW_OK;
+}
+
+static lw_status choose_fixed_shape(lw_wave_shape *shape, const lw_model *model,
+                                    const lw_stream_options *options)
+{
+    shape->sinks = lw_max(LW_SINKS, options->pinned);
+    shape->recall_slots = options->recall ? options->recall->slots : 0;
+    if (shape->slides) {
+        LW_TRY(check_sliding_room(shape));
+    } else if (options->memory) {
+        LW_TRY(choose_least_sizes(shape, model, options));
+    } else {
+        choose_sizes(shape, model, options);
+    }
+    choose_default_slots(shape, model, options);
+    if (shape->slides) {
+        shape->makes_room = true;
+        return options->memory ? check_memory(shape, model, options) : LW_OK;
+    }
+    if (options->memory) {
+        spend_memory(shape, model, options);
+    }
+    return choose_horizon(shape, model->config.trained_length, options->horizon);
 }
 
 lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stream_options *options)
@@ -205,17 +233,7 @@ lw_status lw_budget_resolve(lw_budget *out, const lw_model *model, const lw_stre
     if (options->attention != LW_ATTENTION_WAVE && options->attention != LW_ATTENTION_WINDOW) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%d is not a kind of attention", (int)options->attention);
     }
-    out->shape.sinks = lw_max(LW_SINKS, options->pinned);
-    out->shape.recall_slots = options->recall ? options->recall->slots : 0;
-    if (out->shape.slides) {
-        return share_sliding_window(&out->shape, model, options);
-    }
-    if (options->memory) {
-        LW_TRY(split_memory(&out->shape, model, options));
-    } else {
-        choose_sizes(&out->shape, model, options);
-    }
-    return choose_horizon(&out->shape, model->config.trained_length, options->horizon);
+    return choose_fixed_shape(&out->shape, model, options);
 }
 
 bool lw_budget_equal(const lw_budget *one, const lw_budget *other)
