@@ -1,5 +1,6 @@
 #include "kernels/kernels.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -35,6 +36,8 @@ static const kernel_set sets[] = {
     KERNEL_SET(neon, LW_CPU_NEON_DOT),
 #endif
 };
+
+static_assert(LW_COUNT(sets) <= LW_MAX_KERNEL_SETS, "callers have room for every set");
 
 size_t lw_kernels_available(lw_kernels out[LW_MAX_KERNEL_SETS])
 {

@@ -5,13 +5,13 @@
  *   GEMM_VECTORS         vectors across a float tile of 6 rows
  *   PRODUCT_TOKENS       tokens in a quantised tile, which is 2 vectors across
  *   vf_splat, vi_splat, vf_fma (a * b + c), vf_max, vf_min, vi_max
- *   vf_load_f16, vf_load_bf16, vf_load_bytes, vf_store_f16
- *   vi_store_32_bytes    narrows 32 lanes to a byte each
+ *   vf_load_f16, vf_load_bf16, vf_load_bytes, vf_store_f16, vi_store_32_bytes (a byte from each of 32 lanes)
  *   dot_start, dot_add, dot_finish
  *                        in each lane, sums (w - offset) * x over the four bytes of successive words. The w
- * are unsigned and below 2 * offset, or below 16 with no offset dot8_start, dot8_add the same for signed
- * 8-bit weights, which go through dot8_prepare first vi_settle            the identity, where the compiler
- * must not regroup a sum */
+ *                        are unsigned and below 2 * offset, or below 16 with no offset
+ *   dot8_start, dot8_add the same for signed 8-bit weights, which go through dot8_prepare first
+ *   vi_settle            the identity, where the compiler must not regroup a sum
+ */
 #ifndef LW_KERNELS_SIMD_SIMD_H
 #define LW_KERNELS_SIMD_SIMD_H
 
