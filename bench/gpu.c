@@ -6,9 +6,9 @@
  * really been read. Generation is timed over two whole blocks, so it includes their plans and folds. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "gpu/runtime/device.h"
 #include "random_model.h"
 
@@ -27,13 +27,6 @@ typedef struct run {
     float *logits; /* and then the residual */
     double bandwidth;
 } run;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static lw_status read_block(run *r)
 {
@@ -87,16 +80,16 @@ static lw_status measure(run *r)
     size_t depth = r->depth;
     LW_TRY(wait_for_device(r));
     double bytes = token_bytes(r);
-    double start = now();
+    double start = lw_seconds();
     LW_TRY(generate(r, TIMED_REPLY));
-    double generated = now();
+    double generated = lw_seconds();
     for (size_t i = 0; i < TIMED_PROMPT; i += LW_BLOCK) {
         LW_TRY(read_block(r));
     }
     LW_TRY(wait_for_device(r));
     double speed = TIMED_REPLY / (generated - start);
     printf("%-7s %8zu %10.0f %10.1f %8.0f", lw_traits(r->model->weights.embedding.type).name, depth,
-           TIMED_PROMPT / (now() - generated), speed, speed * bytes / 1e9);
+           TIMED_PROMPT / (lw_seconds() - generated), speed, speed * bytes / 1e9);
     printf(r->bandwidth > 0 ? " %7.1f%%\n" : "\n", 100 * speed * bytes / r->bandwidth);
     (void)fflush(stdout);
     return LW_OK;

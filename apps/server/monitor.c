@@ -1,6 +1,6 @@
 #include "server/monitor.h"
 
-#include <time.h>
+#include "base/wait.h"
 
 void server_lock(server_monitor *monitor)
 {
@@ -19,11 +19,5 @@ void server_notify(server_monitor *monitor)
 
 void server_wait(server_monitor *monitor, double seconds)
 {
-    const long second = 1000000000;
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    long nanoseconds = until.tv_nsec + (long)(seconds * (double)second);
-    until.tv_sec += nanoseconds / second;
-    until.tv_nsec = nanoseconds % second;
-    (void)pthread_cond_clockwait(&monitor->changed, &monitor->mutex, CLOCK_MONOTONIC, &until);
+    lw_wait_at_most(&monitor->changed, &monitor->mutex, seconds);
 }

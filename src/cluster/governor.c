@@ -3,33 +3,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/wait.h"
 #include "cluster/roster.h"
 
-enum {
-    MOMENT_NANOSECONDS = 50 * 1000 * 1000,
-    SECOND_NANOSECONDS = 1000 * 1000 * 1000
-};
+#define MOMENT_SECONDS 0.05
 
 const char *lw_fate_name(lw_fate fate)
 {
     static const char *const names[LW_FATES] = {"crash", "heartbeat", "fault"};
     return names[fate];
-}
-
-static void wait_a_moment(lw_governor *g)
-{
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += MOMENT_NANOSECONDS;
-    until.tv_sec += until.tv_nsec / SECOND_NANOSECONDS;
-    until.tv_nsec %= SECOND_NANOSECONDS;
-    (void)pthread_cond_clockwait(&g->changed, &g->lock, CLOCK_MONOTONIC, &until);
 }
 
 static lw_status wait_until_ready(lw_governor *g, lw_progress_fn on_progress, void *user)
@@ -43,7 +30,7 @@ static lw_status wait_until_ready(lw_governor *g, lw_progress_fn on_progress, vo
             return LW_FAIL(LW_CANCELLED, "starting was cancelled");
         }
         pthread_mutex_lock(&g->lock);
-        wait_a_moment(g);
+        lw_wait_at_most(&g->changed, &g->lock, MOMENT_SECONDS);
         pthread_mutex_unlock(&g->lock);
     }
     return LW_OK;
@@ -123,7 +110,7 @@ bool lw_governor_lease(lw_lease *out, lw_governor *g, lw_wish wish)
 {
     pthread_mutex_lock(&g->lock);
     if (!choose(g, wish)) {
-        wait_a_moment(g);
+        lw_wait_at_most(&g->changed, &g->lock, MOMENT_SECONDS);
     }
     lw_worker *worker = choose(g, wish);
     if (worker) {
