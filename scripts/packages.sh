@@ -40,6 +40,7 @@ has() {
     runtime) compgen -G "$(clang-14 -print-resource-dir)/lib/*/libclang_rt.$2*" ;;
     loader) PATH=$PATH:/sbin ldconfig -p | grep "$2" ;;
     opencl) compgen -G "/etc/OpenCL/vendors/*$2*" ;;
+    locale) [[ -f /usr/share/i18n/locales/$2 ]] ;;
     module) python3 -c "import $2" ;;
     trust) [[ -s /etc/ssl/certs/$2 || -s /etc/pki/tls/cert.pem || -s /etc/ssl/cert.pem ]] ;;
     esac >/dev/null 2>&1
@@ -67,6 +68,7 @@ build trust   ca-certificates.crt   ca-certificates       ca-certificates       
 test  library cmocka                libcmocka-dev         libcmocka-devel       cmocka
 test  module  ensurepip             python3-venv          python3               python
 test  program openssl               openssl               openssl               openssl
+test  locale  tr_TR                 locales               glibc-locale-source   glibc
 test  loader  libOpenCL.so.1        ocl-icd-libopencl1    ocl-icd               ocl-icd
 test  opencl  pocl                  pocl-opencl-icd       pocl                  pocl
 cross program oclgrind              oclgrind              oclgrind              oclgrind

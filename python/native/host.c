@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/c_locale.h"
 #include "base/error.h"
 #include "console.h"
 #include "signals.h"
@@ -19,25 +20,37 @@ FROM_PYTHON void Py_DecRef(void *object);
 
 static _Thread_local lw_host *current;
 
+static void leave_python(void)
+{
+    current->thread = PyEval_SaveThread();
+    current->locale = lw_use_c_locale();
+}
+
+static void enter_python(void)
+{
+    uselocale(current->locale);
+    PyEval_RestoreThread(current->thread);
+}
+
 void lw_host_enter(lw_host *host)
 {
     host->outer = current;
     current = host;
-    host->thread = PyEval_SaveThread();
+    leave_python();
 }
 
 lw_status lw_host_leave(lw_status status)
 {
-    PyEval_RestoreThread(current->thread);
+    enter_python();
     current = current->outer;
     return status;
 }
 
 bool cli_interrupted(void)
 {
-    PyEval_RestoreThread(current->thread);
+    enter_python();
     bool has_raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
-    (void)PyEval_SaveThread();
+    leave_python();
     return has_raised;
 }
 
@@ -65,12 +78,12 @@ void cli_clear_interrupt(void)
 
 static void tell_listener(const char *method, const char *text, uint64_t done, uint64_t total)
 {
-    PyEval_RestoreThread(current->thread);
+    enter_python();
     if (!PyErr_Occurred()) {
         Py_DecRef(PyObject_CallMethod(current->listener, method, "yKK", text, (unsigned long long)done,
                                       (unsigned long long)total));
     }
-    (void)PyEval_SaveThread();
+    leave_python();
 }
 
 __attribute__((format(printf, 2, 0))) static void say(const char *method, const char *format,

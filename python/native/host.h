@@ -1,16 +1,20 @@
 /* Python as the host of the program's conversations. They speak through console.h and watch for Ctrl-C
  * through signals.h, and this library has its own version of both.
  *
- * A hosted function is called with the GIL held, and releases it. If a signal handler or the listener raises
- * an exception, the work unwinds as it does after Ctrl-C, and ctypes raises that exception. */
+ * A hosted function is called with the GIL held, and releases it. It runs in the "C" locale, as the program
+ * does. If a signal handler or the listener raises an exception, the work unwinds as it does after Ctrl-C,
+ * and ctypes raises that exception. */
 #ifndef LW_PYTHON_HOST_H
 #define LW_PYTHON_HOST_H
+
+#include <locale.h>
 
 #include <longwave/common.h>
 
 typedef struct lw_host {
     void *listener; /* a Python object: Listener in _host.py */
     void *thread;
+    locale_t locale;       /* Python's */
     struct lw_host *outer; /* a signal handler or the listener may make a call of its own */
 } lw_host;
 

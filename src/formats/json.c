@@ -88,6 +88,9 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
         text += strlen(mark);
         length -= strlen(mark);
     }
+    if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: it is UTF-16, but JSON must be saved as UTF-8", path);
+    }
     LW_TRY(prepare(text, length, path, most_containers));
 
     json_error_t error = {0};

@@ -7,6 +7,8 @@
 
 #include <stdbool.h>
 
+#include "base/c_locale.h"
+
 static json_malloc_t next_malloc;
 static json_free_t next_free;
 
@@ -39,7 +41,9 @@ __attribute__((destructor)) static void uninstall(void)
 json_t *lw_json_from_text(const char *text, size_t length, size_t flags, json_error_t *error)
 {
     is_watched = true;
+    locale_t hosts = lw_use_c_locale(); /* jansson aborts if the decimal point has several bytes */
     json_t *value = json_loadb(text, length, flags, error);
+    uselocale(hosts);
     if (ran_out) {
         json_decref(value);
         value = NULL;

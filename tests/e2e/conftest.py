@@ -2,15 +2,18 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
-pytest.register_assert_rewrite("failover", "program", "serving")
+pytest.register_assert_rewrite("failover", "hub_user", "program", "serving")
 
 import tiny_model  # noqa: E402
+from hub_user import NAME, User  # noqa: E402
+from mock_hub import Hub  # noqa: E402
 from program import Program  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -83,3 +86,21 @@ def gain(tiny: Path) -> bytes:
     """Some of the tiny model's weights, as they lie in memory."""
     weights = load_file(tiny / "model.safetensors")["model.layers.0.post_attention_layernorm.weight"]
     return weights.astype("float32").tobytes()
+
+
+@pytest.fixture
+def published(tiny: Path) -> dict[str, bytes]:
+    """The files of the model that `hub` starts with. A module may have others."""
+    return {path.name: path.read_bytes() for path in tiny.iterdir()}
+
+
+@pytest.fixture
+def hub(published: dict[str, bytes]) -> Iterator[Hub]:
+    with Hub() as hub:
+        hub.publish(NAME, published)
+        yield hub
+
+
+@pytest.fixture
+def user(longwave: Program, hub: Hub, tmp_path: Path) -> User:
+    return User(longwave, hub, tmp_path)

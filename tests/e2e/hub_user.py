@@ -30,8 +30,14 @@ class User:
         self.unset = {name for name in os.environ if name.startswith(prefixes)}
         self.env = {"HOME": str(home), "HF_ENDPOINT": hub.url, "no_proxy": "*", "NO_PROXY": "*"}
 
-    def run(self, *args: str, check: bool = True, **env: str) -> subprocess.CompletedProcess:
-        return self.longwave(*args, env=dict.fromkeys(self.unset, "") | self.env | env, check=check)
+    def variables(self) -> dict[str, str]:
+        """To be added to the environment."""
+        return dict.fromkeys(self.unset, "") | self.env
+
+    def run(
+        self, *args: object, check: bool = True, stdin: str = "", **env: str
+    ) -> subprocess.CompletedProcess:
+        return self.longwave(*args, stdin=stdin, env=self.variables() | env, check=check)
 
     def pull(self, name: str = NAME, *args: str, **env: str) -> Path:
         return Path(self.run("pull", "-m", name, *args, **env).stdout.decode().strip())

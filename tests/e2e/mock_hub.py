@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 LISTING = "the list of files"  # what a request or a fault for it gives as its file
+AT_ONCE = {"Retry-After": "0"}
 
 RESOLVE = re.compile(r"/(?P<name>[^/]+/[^/]+)/resolve/(?P<revision>[^/]+)/(?P<file>.+)")
 STORED = re.compile(r"/(api/resolve-cache/models|cdn)/(?P<name>[^/]+/[^/]+)/(?P<revision>[^/]+)/(?P<file>.+)")
@@ -44,6 +45,7 @@ class Fault:
     cut_after: int | None = None
     hold_after: int | None = None  # stay silent from there until Hub.release is set
     ignore_range: bool = False
+    start: int | None = None  # of the bytes that are sent, in place of the start that was asked for
 
 
 @dataclass
@@ -71,6 +73,12 @@ class Hub:
         self.release = threading.Event()
         self.servers = [Server(self, False, certificate), Server(self, True, certificate)]
         self.url, self.cdn_url = (server.url for server in self.servers)
+
+    def __enter__(self) -> "Hub":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self.release.set()
@@ -221,13 +229,15 @@ class Handler(BaseHTTPRequestHandler):
         if not self.record.range or fault.ignore_range:
             return self.answer(200, headers, data, fault)
         start = int(self.record.range.removeprefix("bytes=").removesuffix("-"))
+        start = start if fault.start is None else fault.start
         if start >= len(data):
             return self.answer(416, {})
         headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
         return self.answer(206, headers, data[start:], fault)
 
     def send_json(self, value: object, fault: Fault | None = None) -> None:
-        self.answer(200, {"Content-Type": "application/json"}, json.dumps(value).encode(), fault)
+        body = fault.body if fault and fault.body else json.dumps(value).encode()
+        self.answer(200, {"Content-Type": "application/json"}, body, fault)
 
     def send_about(self, name: str, revision: str) -> None:
         if name in self.hub.renamed:

@@ -154,23 +154,17 @@ def test_the_model_is_found_from_another_folder(longwave: Program, tiny_copy: Pa
 
 
 def test_a_state_keeps_its_revision_when_the_model_is_updated(
-    longwave: Program, tiny: Path, state: Path, tmp_path: Path
+    user: User, hub: Hub, published: dict[str, bytes], state: Path
 ) -> None:
-    hub = Hub()
-    try:
-        user = User(longwave, hub, tmp_path)
-        call = ["run", "hello", "-t", "1", "-n", "1", "--state", str(state)]
-        files = {path.name: path.read_bytes() for path in tiny.iterdir()}
-        commit = hub.publish(NAME, files)
-        user.run(*call, "-m", NAME)
-        hub.publish(NAME, files | {"model.safetensors": files["model.safetensors"][:-4] + bytes(4)})
-        user.pull()
-        user.run(*call)
-        user.run(*call, "-m", NAME)
-        assert read_note(state)["revision"] == commit
-        assert "another model" in refusal(user.run(*call, "--revision", "main", check=False), 2)
-    finally:
-        hub.close()
+    call = ["run", "hello", "-t", "1", "-n", "1", "--state", str(state)]
+    commit = hub.branches[NAME]["main"]
+    user.run(*call, "-m", NAME)
+    hub.publish(NAME, published | {"model.safetensors": published["model.safetensors"][:-4] + bytes(4)})
+    user.pull()
+    user.run(*call)
+    user.run(*call, "-m", NAME)
+    assert read_note(state)["revision"] == commit
+    assert "another model" in refusal(user.run(*call, "--revision", "main", check=False), 2)
 
 
 def test_a_note_of_version_1_opens_for_good(engine: Program, tiny: Path, state: Path) -> None:
