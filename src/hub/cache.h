@@ -1,17 +1,5 @@
-/* One model's part of the cache, laid out as the Python client lays it out:
- *
- *   models--ORG--NAME/blobs/ETAG               a whole, verified file
- *   models--ORG--NAME/blobs/ETAG.incomplete    the start of one
- *   models--ORG--NAME/snapshots/COMMIT/FILE    a link to ../../blobs/ETAG
- *   models--ORG--NAME/.no_exist/COMMIT/FILE    says that the commit has no such file
- *   models--ORG--NAME/refs/REVISION            the commit to use
- *   .locks/models--ORG--NAME/ETAG.lock         held, with flock(), by whoever downloads that blob
- *
- * What that client has no place for is in models--ORG--NAME/.longwave:
- *
- *   lists/COMMIT.json    the commit's files
- *   heads/COMMIT/FILE    the start of a GGUF file, through its header
- *   earlier/REVISION     the commits that the ref held before, newest first, one to a line */
+/* One model's part of the cache, laid out as the Python client lays it out. docs/formats.md gives the layout.
+ */
 #ifndef LW_HUB_CACHE_H
 #define LW_HUB_CACHE_H
 
@@ -20,7 +8,8 @@
 #include "hub/checksum.h"
 #include "hub/name.h"
 
-#define LW_OWN_FOLDER ".longwave"
+/* A release that changes what is in it takes another number, so that both can share a cache. */
+#define LW_OWN_FOLDER ".longwave/v1"
 
 enum {
     LW_MAX_EARLIER_COMMITS = 32

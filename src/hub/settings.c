@@ -1,6 +1,7 @@
 #include "hub/settings.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "text/reader.h"
 
 enum {
     DEFAULT_STALL_SECONDS = 30,
@@ -93,16 +95,37 @@ static lw_status trim_token(char **token, const char *text, const char *source)
     return *token ? LW_OK : LW_ERROR_MEMORY;
 }
 
+/* So short a file comes in one piece. */
+static lw_status read_short_text(char **out, lw_reader *reader, const char *path)
+{
+    uint64_t done = 0;
+    uint64_t size = 0;
+    lw_reader_progress(&done, &size, reader);
+    if (size > MAX_TOKEN_BYTES) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: %" PRIu64 " bytes, where the limit is %d", path, size,
+                       MAX_TOKEN_BYTES);
+    }
+    const char *text = NULL;
+    size_t length = 0;
+    LW_TRY(lw_reader_next(&text, &length, reader));
+    *out = lw_format("%.*s", (int)length, text);
+    return *out ? LW_OK : LW_ERROR_MEMORY;
+}
+
 static lw_status read_token(char **token, const char *path)
 {
     /* Someone else's token, in a shared HF_HOME, must not keep this user from public models. */
     if (!lw_is_file(path) || access(path, R_OK) != 0) {
         return LW_OK;
     }
+    lw_reader *reader = NULL;
     char *text = NULL;
-    size_t length = 0;
-    LW_TRY(lw_file_read_all(&text, &length, path, MAX_TOKEN_BYTES));
-    lw_status status = trim_token(token, text, path);
+    LW_TRY(lw_reader_open(&reader, path, false));
+    lw_status status = read_short_text(&text, reader, path);
+    lw_reader_close(reader);
+    if (status == LW_OK) {
+        status = trim_token(token, text, path);
+    }
     free(text);
     return status;
 }
@@ -116,6 +139,9 @@ lw_status lw_settings_token(char **token)
     }
     char *path = NULL;
     lw_status status = locate(&path, variable("HF_TOKEN_PATH"), "token");
+    if (status == LW_ERROR_IO) {
+        return LW_OK; /* who has no home folder has no token in it */
+    }
     if (status == LW_OK) {
         status = read_token(token, path);
     }

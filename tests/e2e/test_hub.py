@@ -13,14 +13,13 @@ from pathlib import Path
 
 import pytest
 import tiny_model
-from hub_user import NAME, User, wait_until
-from mock_hub import LISTING, Fault, Hub, etag
+from hub_user import NAME, wait_until
+from mock_hub import AT_ONCE, LISTING, Fault, Hub, etag
 from program import refusal
 
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
-AT_ONCE = {"Retry-After": "0"}
 # What makers publish beside the files that are needed, much of it the same weights again.
 UNWANTED = dict.fromkeys(
     [
@@ -61,16 +60,8 @@ def contents(folder: Path) -> dict[str, bytes]:
 
 
 @pytest.fixture
-def hub():
-    hub = Hub()
-    hub.publish(NAME, FILES)
-    yield hub
-    hub.close()
-
-
-@pytest.fixture
-def user(longwave, hub, tmp_path):
-    return User(longwave, hub, tmp_path)
+def published():
+    return FILES
 
 
 # ---- What arrives, and where
@@ -208,7 +199,8 @@ def test_a_revision_that_is_not_there(user, hub):
 
 
 def test_a_revision_that_makes_no_sense(user, hub, tiny):
-    assert "not a branch" in refusal(user.run("pull", NAME, "--revision", "../../x", check=False), 2)
+    for revision in ["../../x", "a/../../../x", f"{user.home}/x", "a/", "a\nb", "a" * 241]:
+        assert "not a branch" in refusal(user.run("pull", NAME, "--revision", revision, check=False), 2)
     assert "on this machine" in refusal(user.run("info", "-m", tiny, "--revision", "v1", check=False), 2)
     assert hub.requests == []
 
@@ -271,6 +263,19 @@ def test_an_ignored_range(user, hub):
     assert hub.downloads(WEIGHTS) == [None, "bytes=1000-"]
 
 
+def test_a_range_that_starts_too_early(user, hub):
+    hub.faults = [Fault(WEIGHTS, cut_after=1000, headers=AT_ONCE), Fault(WEIGHTS, start=400)]
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == [None, "bytes=1000-"]
+
+
+def test_a_range_that_is_not_what_it_says(user, hub):
+    false = {"Content-Range": "bytes 0-1199999/1200000"} | AT_ONCE
+    hub.faults = [Fault(WEIGHTS, cut_after=1000, headers=AT_ONCE), Fault(WEIGHTS, headers=false)]
+    assert contents(user.pull()) == FILES
+    assert hub.downloads(WEIGHTS) == [None, "bytes=1000-", "bytes=1199000-", None]
+
+
 def test_a_server_that_never_gets_further_is_given_up(user, hub):
     hub.faults = [Fault(WEIGHTS, times=99, cut_after=1000, ignore_range=True, headers=AT_ONCE)]
     assert "try again later" in user.fail_to_pull()
@@ -284,11 +289,19 @@ def test_a_stall(user, hub):
 
 
 @pytest.mark.parametrize("method", ["HEAD", "GET"])
-@pytest.mark.parametrize("code", [429, 500, 503])
+@pytest.mark.parametrize("code", [408, 429, 500, 503])
 def test_a_busy_server_is_asked_again(user, hub, method, code):
     hub.faults = [Fault(WEIGHTS, method, times=3, code=code, headers=AT_ONCE)]
     assert contents(user.pull()) == FILES
     assert hub.faults[0].times == 0
+
+
+@pytest.mark.parametrize(("file", "method"), [(LISTING, "GET"), (WEIGHTS, "HEAD"), (WEIGHTS, "GET")])
+@pytest.mark.parametrize(("code", "words"), [(429, "too many requests"), (502, "not working (HTTP 502)")])
+def test_a_server_that_stays_busy_is_given_up(user, hub, file, method, code, words):
+    hub.faults = [Fault(file, method, times=10, code=code, headers=AT_ONCE)]
+    assert words in user.fail_to_pull()
+    assert hub.faults[0].times == 3
 
 
 @pytest.mark.parametrize(
@@ -334,6 +347,11 @@ def test_the_wrong_range(user, hub):
     wrong = {"Content-Range": "bytes 2000-1199999/1200000"}
     hub.faults = [Fault(WEIGHTS, cut_after=1000), Fault(WEIGHTS, headers=wrong)]
     assert "wrong part" in user.fail_to_pull()
+
+
+def test_a_server_cannot_write_to_the_terminal(user, hub):
+    hub.faults = [Fault("config.json", "HEAD", code=400, headers={"X-Error-Message": "a\x1b[2Jb"})]
+    assert "HTTP 400, a [2Jb" in user.fail_to_pull()
 
 
 def test_endless_redirects(user, hub):
@@ -390,9 +408,13 @@ def test_a_shard_name_cannot_leave_the_cache(user, hub, shard):
     assert hub.downloads(SHARDS[0]) == []
 
 
-@pytest.mark.parametrize(("header", "word"), [("X-Linked-Etag", "checksum"), ("X-Repo-Commit", "commit")])
-def test_a_header_cannot_leave_the_cache(user, hub, header, word):
-    hub.faults = [Fault("config.json", "HEAD", headers={header: "../../../out".ljust(40, "0")})]
+@pytest.mark.parametrize("value", ["../../../out".ljust(40, "0"), "0" * 40 + "/../../../out"])
+@pytest.mark.parametrize(
+    ("header", "word"), [("X-Linked-Etag", "checksum"), ("ETag", "checksum"), ("X-Repo-Commit", "commit")]
+)
+def test_a_header_cannot_leave_the_cache(user, hub, header, word, value):
+    hub.mirror = header == "ETag"
+    hub.faults = [Fault("config.json", "HEAD", headers={header: value})]
     assert f"no valid {word}" in user.fail_to_pull()
     assert list(user.home.iterdir()) == []
 
@@ -418,6 +440,48 @@ def test_the_token_goes_to_the_hub_alone(user, hub, source):
     assert seen == {(False, f"Bearer {hub.token}"), (True, None)}
 
 
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+@pytest.mark.parametrize("scheme", ["http:", ""])
+@pytest.mark.parametrize("secret", ["token", "password"])
+def test_a_secret_does_not_follow_a_redirect(user, hub, method, scheme, secret):
+    """The other hub differs only in its port, and redirects within itself too."""
+    hub.mirror = True
+    with Hub() as other:
+        other.publish(NAME, FILES)
+        place = f"{scheme}{other.url.removeprefix('http:')}/{NAME}/resolve/main/config.json"
+        hub.faults = [Fault("config.json", method, code=302, headers={"Location": place})]
+        endpoint = hub.url.replace("//", "//me:secret@")
+        env = {"HF_TOKEN": hub.token} if secret == "token" else {"HF_ENDPOINT": endpoint}
+        assert contents(user.pull(**env)) == FILES
+    assert all(request.authorization for request in hub.requests)
+    assert [request.authorization for request in other.requests] == [None, None]
+
+
+def test_the_token_does_not_go_to_another_name_of_the_host(user, hub):
+    hub.cdn_url = hub.url.replace("127.0.0.1", "localhost")
+    assert contents(user.pull(HF_TOKEN=hub.token)) == FILES
+    assert [request.authorization for request in hub.requests if request.offered_bytes][-2:] == [
+        f"Bearer {hub.token}",
+        None,
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_token_file_from_windows(user, hub, encoding):
+    hub.private.add(NAME)
+    (user.home / "my token").write_bytes(f"{hub.token} \r\n".encode(encoding))
+    assert contents(user.pull(HF_TOKEN_PATH="~/my token")) == FILES
+
+
+@pytest.mark.parametrize("text", ["HF_TOKEN = hf_secret", "hf_secret\nhf_other", "hf_secret" * 2000], ids=len)
+def test_a_token_file_that_holds_something_else(user, hub, text):
+    (user.home / "token").write_text(text)
+    line = user.fail_to_pull(HF_TOKEN_PATH="~/token")
+    assert f"{user.home}/token: " in line
+    assert "hf_secret" not in line
+    assert hub.requests == []
+
+
 def test_a_token_cannot_add_a_header(user, hub):
     line = user.fail_to_pull(HF_TOKEN="hf_secret\r\nRange: bytes=1-")
     assert "HF_TOKEN: not an access token" in line
@@ -430,8 +494,7 @@ def test_certificates_are_checked(user, hub):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=hub"
     options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "-", "-out", "-"]
     Path(pem).write_bytes(subprocess.check_output(command.split() + options, stderr=subprocess.DEVNULL))
-    secure = Hub(Path(pem))
-    try:
+    with Hub(Path(pem)) as secure:
         secure.publish(NAME, FILES)
         user.env["HF_ENDPOINT"] = secure.url + "/"
         assert "set CURL_CA_BUNDLE" in user.fail_to_pull()
@@ -440,8 +503,6 @@ def test_certificates_are_checked(user, hub):
         secure.cdn_url = hub.cdn_url
         assert "not https" in user.fail_to_pull(CURL_CA_BUNDLE=pem)
         assert hub.requests == []
-    finally:
-        secure.close()
 
 
 # ---- Messages that say what to do

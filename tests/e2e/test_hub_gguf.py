@@ -6,13 +6,12 @@ from pathlib import Path
 import gguf_writer
 import pytest
 from hub_user import NAME, User
-from mock_hub import LISTING, Fault, Hub
-from program import outcome
+from mock_hub import AT_ONCE, LISTING, Fault
+from program import outcome, refusal
 
 WHOLE = "tiny (new).Q4_K_M.gguf"
 OTHER = "tiny-Q8_0.gguf"
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
-AT_ONCE = {"Retry-After": "0"}
 PROMPT = "The café waited"
 
 
@@ -28,22 +27,9 @@ def parts(tiny, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def files(local, parts):
+def published(local, parts):
     companions = {"config.json": b'{"model_type": "llama"}', "mmproj-F32.gguf": b"GGUF"}
     return {WHOLE: local.read_bytes(), OTHER: local.read_bytes() + bytes(32)} | parts | companions
-
-
-@pytest.fixture
-def hub(files):
-    hub = Hub()
-    hub.publish(NAME, files)
-    yield hub
-    hub.close()
-
-
-@pytest.fixture
-def user(longwave, hub, tmp_path):
-    return User(longwave, hub, tmp_path)
 
 
 def snapshot(user: User) -> dict[str, bytes]:
@@ -52,17 +38,17 @@ def snapshot(user: User) -> dict[str, bytes]:
 
 
 def head_bytes(user: User) -> int:
-    return sum(path.stat().st_size for path in user.model.glob(".longwave/heads/**/*.gguf"))
+    return sum(path.stat().st_size for path in user.model.glob(".longwave/v1/heads/**/*.gguf"))
 
 
 @pytest.mark.parametrize("tag", ["", ":q4_k_m", f":{WHOLE}", ":F32"])
-def test_a_name_runs_as_its_file_does_and_asks_only_once(longwave, user, hub, local, files, parts, tag):
+def test_a_name_runs_as_its_file_does_and_asks_only_once(longwave, user, hub, local, published, parts, tag):
     expected = outcome(longwave, "-m", local, PROMPT)[1]
     command = ["run", "-m", NAME + tag, "-n", "12", "--json", PROMPT]
     first = user.run(*command)
     assert json.loads(first.stdout)["tokens"] == expected
     assert first.stderr.decode().count(f"taking {WHOLE}") == (0 if tag else 1)
-    assert snapshot(user) == (parts if tag == ":F32" else {WHOLE: files[WHOLE]})
+    assert snapshot(user) == (parts if tag == ":F32" else {WHOLE: published[WHOLE]})
     assert head_bytes(user) == 0
     user.check_cache()
 
@@ -72,8 +58,8 @@ def test_a_name_runs_as_its_file_does_and_asks_only_once(longwave, user, hub, lo
 
 
 @pytest.mark.parametrize("tag", ["Q4_K_M", "F32"])
-def test_info_and_tokenize_fetch_only_headers(longwave, user, hub, local, files, tag):
-    padded = {file: data + bytes(3 << 20) for file, data in files.items()}
+def test_info_and_tokenize_fetch_only_headers(longwave, user, hub, local, published, tag):
+    padded = {file: data + bytes(3 << 20) for file, data in published.items()}
     hub.publish(NAME, padded)
     name = f"{NAME}:{tag}"
     described = user.run("info", "-m", name, "--weights", "q4_0", "--json")
@@ -102,21 +88,21 @@ def test_a_header_survives_a_bad_line_and_a_bad_one_is_not_kept(user, hub):
     assert hub.downloads(OTHER) == [None, None, "bytes=100-", "bytes=200-"]
 
 
-def test_what_is_cached_does_not_change_what_a_name_means(user, hub, files):
+def test_what_is_cached_does_not_change_what_a_name_means(user, hub, published):
     user.pull(f"{NAME}:Q8_0")
     user.run("run", "-m", NAME, "-n", "1", "hello")
     assert set(snapshot(user)) == {OTHER, WHOLE}
 
-    hub.publish(NAME, files | {"tokenizer.json": b"{}", "model.safetensors": b"weights"})
+    hub.publish(NAME, published | {"tokenizer.json": b"{}", "model.safetensors": b"weights"})
     user.pull(f"{NAME}:Q8_0")
     assert "not fully in the cache" in user.fail_to_pull(**OFFLINE)
     assert user.pull().is_dir()
 
 
-def test_fetching_one_file_leaves_the_others_usable(user, hub, files):
+def test_fetching_one_file_leaves_the_others_usable(user, hub, published):
     old = user.pull(f"{NAME}:Q8_0")
     for tag in ["Q4_K_M", "F32"]:
-        hub.publish(NAME, files | {"README.md": tag.encode()})
+        hub.publish(NAME, published | {"README.md": tag.encode()})
         user.pull(f"{NAME}:{tag}")
     assert user.pull(f"{NAME}:Q8_0", **OFFLINE) == old
     assert user.pull(f"{NAME}:Q8_0").parent.name == hub.branches[NAME]["main"]
@@ -154,6 +140,29 @@ def test_a_part_that_is_not_there(user, hub, parts):
     hub.publish(NAME, {file: data for file, data in parts.items() if file != max(parts)})
     assert f"{max(parts)}: the hub does not have this part" in user.fail_to_pull(f"{NAME}:F32")
     assert list(user.home.iterdir()) == []
+
+
+@pytest.mark.parametrize("folder", ["../../..", "a/../../../..", "{home}"])
+@pytest.mark.parametrize("command", ["pull", "info"])
+def test_a_listed_name_cannot_leave_the_cache(user, hub, local, command, folder):
+    hub.publish(NAME, {f"{folder.format(home=user.home)}/{OTHER}": local.read_bytes()})
+    for name in (NAME, f"{NAME}:Q8_0"):
+        assert "no GGUF" in refusal(user.run(command, "-m", name, check=False), 1)
+    assert OTHER not in {request.file for request in hub.requests}
+    assert list(user.home.iterdir()) == []
+
+
+def test_a_listed_commit_cannot_leave_the_cache(user, hub):
+    listing = {"sha": "../../../out".ljust(40, "0"), "siblings": [{"rfilename": OTHER}]}
+    hub.faults = [Fault(LISTING, body=json.dumps(listing).encode())]
+    assert "no list of files" in user.fail_to_pull(f"{NAME}:Q8_0")
+    assert list(user.home.iterdir()) == []
+
+
+def test_a_wrong_checksum(user, hub, published):
+    hub.faults = [Fault(OTHER, times=2, body=published[OTHER][:-1] + b"?")]
+    assert f"{OTHER}: the checksum was wrong twice" in user.fail_to_pull(f"{NAME}:Q8_0")
+    assert list(user.model.glob("blobs/*")) == []
 
 
 def test_a_gated_file(user, hub):
