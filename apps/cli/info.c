@@ -123,9 +123,9 @@ static json_t *as_json(const description *about)
         {"tape_bytes_per_token", has_tape(about) ? LW_TAPE_USUAL_TOKEN_BYTES : 0},
         {"most_tape_bytes_per_token", has_tape(about) ? LW_TAPE_MOST_TOKEN_BYTES : 0},
     };
-    json_t *result = json_pack("{ss ss ss ss ss ss}", "model", about->name, "family", model->family,
-                               "weights", model->weights, "device", model->device, "kernels", model->kernels,
-                               "attention", cli_attention_name(about->state.attention));
+    json_t *result = json_pack("{so ss ss ss ss ss}", "model", app_json_string(about->name), "family",
+                               model->family, "weights", model->weights, "device", model->device, "kernels",
+                               model->kernels, "attention", cli_attention_name(about->state.attention));
     result = cli_json_with_counts(result, counts, LW_COUNT(counts));
     return cli_json_merge(
         result, json_pack("{so so}", "by_length", lengths_as_json(about), "devices", devices_as_json()));

@@ -169,6 +169,31 @@ void cli_inputs_progress(uint64_t *done, uint64_t *total, const cli_inputs *inpu
     *total = sizes_known ? *total : 0;
 }
 
+void cli_tidy_text(char *text)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    if (!text) {
+        return;
+    }
+    const char *from = text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
+    const char *end = from + strlen(from);
+
+    /* The shell drops the last line ends, but stops at a CR. */
+    if (end > from && end[-1] == '\r') {
+        while (end > from && (end[-1] == '\r' || end[-1] == '\n')) {
+            end--;
+        }
+    }
+    for (; from < end; from++) {
+        if (*from != '\r') {
+            *text++ = *from;
+        } else if (from[1] != '\n') {
+            *text++ = '\n';
+        }
+    }
+    *text = '\0';
+}
+
 void cli_note_encoding(const char *name, const char *text)
 {
     json_t *valid = json_string(text); /* jansson takes nothing but UTF-8 */

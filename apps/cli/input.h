@@ -62,6 +62,10 @@ void cli_inputs_progress(uint64_t *done, uint64_t *total, const cli_inputs *inpu
 
 bool cli_is_standard_input(const char *path);
 
+/* Gives "$(cat FILE)" the same text however the file was saved: with no byte-order mark, and with LF line
+ * ends. `text` is a word of the command line, or NULL. */
+void cli_tidy_text(char *text);
+
 /* Says how text from the command line is read if it is not UTF-8. `text` may be NULL. */
 void cli_note_encoding(const char *name, const char *text);
 

@@ -1,11 +1,14 @@
 /* The `longwave` program: finds the command, runs it, and turns its status into an exit status. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "arguments.h"
 #include "base/error.h"
 #include "console.h"
 #include "help.h"
+#include "input.h"
 #include "output.h"
 #include "ranks.h"
 #include "signals.h"
@@ -62,6 +65,7 @@ static lw_status run_command(const cli_command *command, char *const *words)
         cli_print_help(command);
     } else if (status == LW_OK) {
         cli_set_quiet(settings.quiet);
+        cli_tidy_text((char *)settings.system);
         status = cli_run_as_rank(command, &settings);
     }
     cli_settings_free(&settings);
@@ -94,8 +98,20 @@ static lw_status dispatch(char *const *words)
     return run_command(command, words);
 }
 
+/* A file that is opened later would take the number of a closed stream, and get what is printed there. Each
+ * is opened the wrong way round, so that using it still fails. */
+static void fill_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            (void)open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
+    fill_closed_streams();
     cli_catch_signals();
     lw_status status = dispatch(argv + (argc > 0));
     if (status == LW_OK) {

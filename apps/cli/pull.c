@@ -25,7 +25,7 @@ static lw_status run(const cli_settings *settings)
     LW_TRY(cli_download(&path, name, options));
     lw_status status = LW_OK;
     if (settings->json) {
-        status = cli_print_json(json_pack("{ss ss}", "model", name, "path", path));
+        status = cli_print_json(json_pack("{ss so}", "model", name, "path", app_json_string(path)));
     } else {
         cli_print("%s\n", path);
     }

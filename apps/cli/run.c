@@ -192,6 +192,7 @@ static lw_status answer(cli_session *session, cli_inputs *files, const cli_setti
 
 static lw_status run(const cli_settings *settings)
 {
+    cli_tidy_text((char *)settings->argument);
     if (settings->each) {
         return cli_run_each(settings, make_result);
     }

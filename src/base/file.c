@@ -12,13 +12,20 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+lw_status lw_fail_to_open(const char *path, int error)
+{
+    bool dangles = error == ENOENT && lw_is_there(path);
+    return LW_FAIL(LW_ERROR_IO, "%s: %s", path,
+                   dangles ? "a link to a file that is not there" : strerror(error));
+}
+
 static lw_status open_regular(lw_file *file, const char *path)
 {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat about;
     if (file->descriptor < 0 || fstat(file->descriptor, &about) != 0) {
-        return LW_FAIL(LW_ERROR_IO, "%s: %s", path, strerror(errno));
+        return lw_fail_to_open(path, errno);
     }
     if (!S_ISREG(about.st_mode)) {
         return LW_FAIL(LW_ERROR_IO, "%s: not a regular file", path);
@@ -112,6 +119,12 @@ int lw_write_at(int descriptor, uint64_t offset, const void *data, size_t bytes)
         }
     }
     return 0;
+}
+
+bool lw_is_there(const char *path)
+{
+    struct stat about;
+    return lstat(path, &about) == 0;
 }
 
 bool lw_is_file(const char *path)

@@ -14,6 +14,9 @@ typedef struct lw_file {
 lw_status lw_file_open(lw_file **out, const char *path);
 void lw_file_close(lw_file *file);
 
+/* Sets the message for that errno of open(), and returns the status. */
+lw_status lw_fail_to_open(const char *path, int error);
+
 /* Reads exactly `bytes`, or fails. Several threads may read at once. */
 lw_status lw_file_read(void *out, const lw_file *file, uint64_t offset, size_t bytes);
 
@@ -22,6 +25,9 @@ lw_status lw_file_read_all(char **out, size_t *length, const char *path, size_t 
 
 /* Writes all of `bytes` to any open file. Returns 0, or an errno. */
 int lw_write_at(int descriptor, uint64_t offset, const void *data, size_t bytes);
+
+/* Also true of a link that leads nowhere, which must not pass for an optional file that was left out. */
+bool lw_is_there(const char *path);
 
 /* Both follow symbolic links. */
 bool lw_is_file(const char *path);

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/memory.h"
 
 lw_status lw_folder_each(const char *folder, const char *pattern, lw_name_fn on_name, void *user)
@@ -52,6 +52,5 @@ bool lw_folder_has(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     int length = snprintf(path, sizeof path, "%s/%s", folder, name);
-    struct stat about;
-    return length > 0 && length < PATH_MAX && lstat(path, &about) == 0;
+    return length > 0 && length < PATH_MAX && lw_is_there(path);
 }

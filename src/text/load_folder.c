@@ -37,7 +37,7 @@ typedef struct files {
 static lw_status load_config(files *all, size_t file)
 {
     const char *path = all->paths[file];
-    return lw_is_file(path) ? lw_json_load(&all->configs[file], path, MAX_CONFIG_BYTES) : LW_OK;
+    return lw_is_there(path) ? lw_json_load(&all->configs[file], path, MAX_CONFIG_BYTES) : LW_OK;
 }
 
 static lw_status mark_end(lw_vocabulary *vocabulary, const json_t *id, const char *file)
@@ -107,10 +107,10 @@ static lw_status read_settings(lw_tokenizer *tokenizer, const lw_json *config)
 
 static lw_status read_vocabulary(lw_tokenizer *tokenizer, files *all, const char *folder)
 {
-    if (lw_is_file(all->paths[JSON])) {
+    if (lw_is_there(all->paths[JSON])) {
         return lw_tokenizer_read_json(tokenizer, all->paths[JSON]);
     }
-    if (lw_is_file(all->paths[MODEL])) {
+    if (lw_is_there(all->paths[MODEL])) {
         LW_TRY(load_config(all, ADDED));
         return lw_tokenizer_read_model(tokenizer, all->paths[MODEL], &all->configs[SETTINGS],
                                        &all->configs[ADDED]);

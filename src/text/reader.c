@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "text/sniff.h"
@@ -178,7 +179,9 @@ static lw_status start(lw_reader *reader, const char *path)
     reader->owns_descriptor = !standard && reader->descriptor >= 0;
     struct stat about;
     if (reader->descriptor < 0 || fstat(reader->descriptor, &about) != 0) {
-        return LW_FAIL(errno == EINTR ? LW_CANCELLED : LW_ERROR_IO, "%s: %s", reader->name, strerror(errno));
+        int error = errno;
+        lw_status status = lw_fail_to_open(reader->name, error);
+        return error == EINTR ? LW_CANCELLED : status;
     }
     if (S_ISDIR(about.st_mode)) {
         return LW_FAIL(LW_ERROR_IO, "%s: this is a folder, not a text file; name the files in it",

@@ -216,7 +216,7 @@ static lw_status load_configs(folder_files *files, const char *folder)
         if (!files->paths[i]) {
             return LW_ERROR_MEMORY;
         }
-        if (lw_is_file(files->paths[i])) {
+        if (lw_is_there(files->paths[i])) {
             LW_TRY(lw_json_load(&files->configs[i], files->paths[i], MAX_JSON_BYTES));
         }
     }
@@ -231,7 +231,7 @@ static lw_status read_files(lw_tokenizer *tokenizer, folder_files *files, const 
     }
     LW_TRY(keep_token(&tokenizer->chat.bos, tokenizer, tokenizer->bos));
 
-    if (lw_is_file(files->jinja)) {
+    if (lw_is_there(files->jinja)) {
         return read_jinja(&tokenizer->chat.own, files->jinja);
     }
     for (size_t i = 0; i < CONFIGS; i++) {

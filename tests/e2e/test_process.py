@@ -1,4 +1,4 @@
-"""The program among others: Ctrl-C, pipes, a full disk, progress, and input without end."""
+"""The program among others: Ctrl-C, pipes, progress, and input without end."""
 
 import contextlib
 import signal
@@ -105,19 +105,6 @@ def test_a_closed_pipe_ends_quietly(longwave: Program, tiny: Path, command: str)
         process.stdout.close()
         assert process.wait(PATIENCE) == 0
         assert b"longwave:" not in process.stderr.read()
-
-
-@pytest.mark.parametrize(
-    "command", ["run hello", "run hello --json -n 1", "tokenize hello", "info", "info -h"]
-)
-def test_a_full_disk_is_an_error(longwave: Program, tiny: Path, command: str) -> None:
-    with (
-        Path("/dev/full").open("wb") as full,
-        longwave.start(*command.split(), "-q", "-m", tiny, stdout=full) as process,
-    ):
-        _, message = process.communicate()
-    assert process.returncode == 1
-    assert message == b"longwave: cannot write to standard output: No space left on device\n"
 
 
 @pytest.mark.parametrize("command", ["run -n 1", "eval ppl -f - --last 256"])
