@@ -14,8 +14,9 @@
 #include "stream/stream.h"
 #include "wording.h"
 
-/* Its note is this, and the two digests. */
-#define KIND "longwave checkpoint"
+/* Its note is these, and the two digests. */
+#define KIND "longwave checkpoint "
+#define VERSION 1
 
 /* Checkpoints take at most this share of the time, whatever the interval. */
 #define SAVING_SHARE 0.05
@@ -53,9 +54,12 @@ static lw_status read_note(uint64_t *call, cli_partial *partial)
     if (status == LW_OK && strncmp(note, KIND, strlen(KIND)) != 0) {
         status = LW_FAIL(LW_ERROR_FORMAT, "%s: it is a state, but no checkpoint", partial->path);
     }
+    char *rest = NULL;
+    if (status == LW_OK && strtoull(note + strlen(KIND), &rest, 10) > VERSION) {
+        status = LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the checkpoint needs a newer Longwave", partial->path);
+    }
     if (status == LW_OK) {
-        char *rest = NULL;
-        *call = strtoull(note + strlen(KIND), &rest, 16);
+        *call = strtoull(rest, &rest, 16);
         partial->ahead_tokens = strtoull(rest, NULL, 16);
     }
     free(note);
@@ -149,7 +153,7 @@ void cli_partial_tend(cli_partial *partial, lw_stream *stream)
     if (!partial->path || partial->ahead || start < partial->due) {
         return;
     }
-    cli_phrase note = cli_format(KIND " %" PRIx64 " %" PRIx64, partial->call, partial->tokens);
+    cli_phrase note = cli_format(KIND "%d %" PRIx64 " %" PRIx64, VERSION, partial->call, partial->tokens);
     lw_stream_save_options options = LW_STREAM_SAVE_OPTIONS_INIT;
     options.note = note.text;
     options.note_length = strlen(note.text);

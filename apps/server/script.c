@@ -50,7 +50,7 @@ lw_status server_script_cue(server_script *script, server_cue cue, const char *t
     return LW_OK;
 }
 
-/* What is hashed is part of the pool folder's format; see docs/server.md. */
+/* What is hashed is part of the pool folder's format; see docs/formats.md. */
 typedef struct hasher {
     EVP_MD_CTX *running;
     EVP_MD_CTX *copy;

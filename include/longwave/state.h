@@ -1,5 +1,5 @@
 /* Keeping a stream: in memory, to go back to it, and in a file, to go on another day. A folded state cannot
- * be rewound, so the only way back is a copy that was taken in time. docs/state.md describes the file. */
+ * be rewound, so the only way back is a copy that was taken in time. docs/formats.md describes the file. */
 #ifndef LONGWAVE_STATE_H
 #define LONGWAVE_STATE_H
 

@@ -1,5 +1,5 @@
-/* A state file as a run of sections, which docs/state.md describes. It is read or written in order, in fixed
- * memory, and no byte is handed over before its checksum has held.
+/* A state file as a run of sections, which docs/formats.md describes. It is read or written in order, in
+ * fixed memory, and no byte is handed over before its checksum has held.
  *
  * The same calls save and load: each takes the address of a field, which it only reads when saving. So one
  * function states each part of the format, and nothing is saved that would be refused when loaded.

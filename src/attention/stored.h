@@ -1,5 +1,5 @@
 /* A head's state as a file holds it: only what is live, token by token and cell by cell, with no padding,
- * tiles or panels. docs/state.md gives the layout. */
+ * tiles or panels. docs/formats.md gives the layout. */
 #ifndef LW_ATTENTION_STORED_H
 #define LW_ATTENTION_STORED_H
 

@@ -1,4 +1,4 @@
-/* What a state file is bound to. Files hold these digests, so their recipe, which docs/state.md gives, can
+/* What a state file is bound to. Files hold these digests, so their recipe, which docs/formats.md gives, can
  * never change. */
 #ifndef LW_MODEL_FINGERPRINT_H
 #define LW_MODEL_FINGERPRINT_H

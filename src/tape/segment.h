@@ -1,5 +1,5 @@
-/* The unit in which the tape is written: some tokens, their index, and their sources. docs/tape.md gives the
- * layout. A segment depends on no other, so any can be overwritten. */
+/* The unit in which the tape is written: some tokens, their index, and their sources. docs/formats.md gives
+ * the layout. A segment depends on no other, so any can be overwritten. */
 #ifndef LW_TAPE_SEGMENT_H
 #define LW_TAPE_SEGMENT_H
 

@@ -1,4 +1,4 @@
-/* Files that must be refused. Their layout is stated here a second time, from docs/state.md. */
+/* Files that must be refused. Their layout is stated here a second time, from docs/formats.md. */
 #include <math.h>
 
 #include <xxhash.h>

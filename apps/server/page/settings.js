@@ -17,7 +17,7 @@ export const current = () => ({
 
 function open() {
   if (dialog.open) return;
-  for (const [name, value] of Object.entries(saved)) form.elements[name].value = value;
+  for (const name of Object.keys(typed())) form.elements[name].value = saved[name];
   dialog.showModal();
 }
 
@@ -37,7 +37,7 @@ export async function start({ onSave }) {
   byId("cancel-settings").addEventListener("click", () => dialog.close());
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    saved = typed();
+    saved = { ...saved, ...typed() }; // a later release may have added some
     saveValue("settings", saved);
     byId("key-refused").hidden = true;
     dialog.close();

@@ -5,12 +5,23 @@ import { showProblem } from "./notices.js";
 /** Servers behind one proxy share an origin, and differ in their path. */
 export const NAME = `longwave ${new URL(".", location).pathname}`;
 
+// docs/formats.md gives the content of each.
+const VERSION = 1;
 const TABLES = ["questions", "replies", "values"];
 
+let isOutdated = false;
+
 const database = new Promise((resolve, reject) => {
-  const opening = indexedDB.open(NAME, 1);
+  const opening = indexedDB.open(NAME, VERSION);
   opening.onupgradeneeded = () => TABLES.forEach((table) => opening.result.createObjectStore(table));
-  opening.onsuccess = () => resolve(opening.result);
+  opening.onsuccess = () => {
+    // A tab that stayed open would keep a newer page from upgrading the database.
+    opening.result.onversionchange = ({ newVersion }) => {
+      isOutdated = newVersion !== null;
+      opening.result.close();
+    };
+    resolve(opening.result);
+  };
   opening.onerror = () => reject(opening.error);
 });
 
@@ -26,7 +37,11 @@ async function transact(mode, work) {
       transaction.onabort = () => reject(transaction.error);
     });
   } catch (error) {
-    showProblem(`This browser cannot keep the chat (${error.name}), so a reload may lose it.`);
+    showProblem(
+      isOutdated || error.name === "VersionError"
+        ? "The saved chat belongs to a newer Longwave, so this page leaves it alone, and keeps nothing."
+        : `This browser cannot keep the chat (${error.name}), so a reload may lose it.`,
+    );
     return undefined;
   }
 }
