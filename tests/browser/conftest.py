@@ -1,8 +1,6 @@
-"""Headless Chromium, and the real server with a tiny model. Set LONGWAVE if it is not build/longwave."""
+"""Headless Chromium, and the real server with a tiny model."""
 
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 import serving
@@ -12,7 +10,6 @@ from program import SMALL_STATE, Program
 from proxy import running_proxy
 from selenium import webdriver
 
-ROOT = Path(__file__).resolve().parents[2]
 PHONE_WIDTH = 320
 
 
@@ -61,16 +58,6 @@ def phone(browser):
     yield PHONE_WIDTH
     browser.close()
     browser.switch_to.window(first)
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))
-
-
-@pytest.fixture(scope="session")
-def longwave():
-    return Program(Path(os.environ.get("LONGWAVE", ROOT / "build" / "longwave")).resolve())
 
 
 @pytest.fixture(scope="session")

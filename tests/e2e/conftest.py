@@ -1,44 +1,15 @@
-"""Fixtures for tests that use the program as a user does. Set LONGWAVE if it is not build/longwave."""
+"""Fixtures for tests that use the program as a user does."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from huggingface_hub import snapshot_download
+import tiny_model
+from hub_user import NAME, User
+from mock_hub import Hub
+from program import Program
 from safetensors.numpy import load_file
-
-pytest.register_assert_rewrite("failover", "hub_user", "program", "serving")
-
-import tiny_model  # noqa: E402
-from hub_user import NAME, User  # noqa: E402
-from mock_hub import Hub  # noqa: E402
-from program import Program  # noqa: E402
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-@pytest.fixture(scope="session")
-def longwave() -> Program:
-    path = Path(os.environ.get("LONGWAVE", ROOT / "build" / "longwave")).resolve()
-    if not path.is_file():
-        pytest.exit(f"{path} is missing: run make, or set LONGWAVE", returncode=1)
-    return Program(path)
-
-
-@pytest.fixture(scope="session")
-def smollm() -> Path:
-    """The folder of a real model."""
-    files = ["*.json", "*.safetensors", "*.jinja"]
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    return Path(snapshot_download(name, allow_patterns=files, ignore_patterns=["*/*"]))
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The folder of a tiny random model, whose greedy replies never end by themselves."""
-    return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,7 @@
 from pathlib import Path
 
 import pytest
-
-pytest.register_assert_rewrite("installing")
-
-import tiny_model  # noqa: E402
-from installing import BUILD, run  # noqa: E402
+from installing import BUILD, run
 
 
 @pytest.fixture(scope="session")
@@ -17,8 +13,3 @@ def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
     # With a component named, the manifest of a real installation is left alone.
     run("cmake", "--install", BUILD, "--prefix", "/opt/gone", "--component", "Unspecified", DESTDIR=folder)
     return (folder / "opt" / "gone").rename(folder / "long wave")
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))

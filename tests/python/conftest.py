@@ -2,15 +2,14 @@
 
 import os
 import signal
-import subprocess
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-import longwave
 import pytest
 import tiny_model
-from huggingface_hub import snapshot_download
+from longwave import Model
+from program import Program
 
 # Read when JAX starts. The first platform is the default, and sharding needs several devices.
 _HAS_CUDA = Path("/dev/nvidiactl").exists() and find_spec("jax_plugins")
@@ -26,22 +25,8 @@ def _ctrl_c() -> None:
 
 
 @pytest.fixture(scope="session")
-def smollm() -> Path:
-    """The folder of a real model."""
-    files = ["*.json", "*.safetensors", "*.jinja"]
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    return Path(snapshot_download(name, allow_patterns=files, ignore_patterns=["*/*"]))
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """The folder of a tiny random model, whose greedy replies never end by themselves."""
-    return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))
-
-
-@pytest.fixture(scope="session")
-def engine(tiny: Path) -> longwave.Model:
-    return longwave.Model(tiny, threads=1)
+def engine(tiny: Path) -> Model:
+    return Model(tiny, threads=1)
 
 
 @pytest.fixture(scope="session")
@@ -54,14 +39,6 @@ def story(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="session")
-def program(tiny: Path) -> Callable[..., str]:
-    """Runs the program on the tiny model, and gives its output. Set LONGWAVE if it is not build/longwave."""
-    path = os.environ.get("LONGWAVE", Path(__file__).parents[2] / "build" / "longwave")
-
-    def run(*words: object, stdin: str = "") -> str:
-        command = [str(word) for word in (path, *words, "-m", tiny, "-t", 1)]
-        finished = subprocess.run(command, input=stdin.encode(), capture_output=True, timeout=600)
-        assert finished.returncode == 0, finished.stderr.decode()
-        return finished.stdout.decode()
-
-    return run
+def program(longwave: Program, tiny: Path) -> Callable[..., str]:
+    """Runs the program on the tiny model, and gives its output."""
+    return lambda *words, stdin="": longwave(*words, "-m", tiny, "-t", 1, stdin=stdin).stdout.decode()

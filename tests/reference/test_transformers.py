@@ -7,7 +7,6 @@ import library
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import (
@@ -17,8 +16,6 @@ from transformers import (
     LlamaConfig,
     LlamaForCausalLM,
 )
-
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def load(folder, attention="eager"):
@@ -31,9 +28,8 @@ def reference_logits(model, ids):
 
 
 @pytest.fixture(scope="module")
-def real():
-    folder = snapshot_download(NAME, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"])
-    return folder, load(folder), AutoTokenizer.from_pretrained(folder)
+def real(smollm):
+    return smollm, load(smollm), AutoTokenizer.from_pretrained(smollm)
 
 
 def attention_on_halves(module, query, key, value, mask, **settings):
