@@ -106,8 +106,12 @@ lw_status cli_state_note_parse(cli_state_note *out, char *text, size_t length, c
 {
     *out = (cli_state_note){0};
     const char *kind = NULL;
-    if (lw_json_parse(&out->json, text, length, path) != LW_OK ||
-        lw_json_string(&kind, NULL, &out->json, "kind", LW_REQUIRED) != LW_OK || strcmp(kind, KIND) != 0) {
+    lw_status status = lw_json_parse(&out->json, text, length, path);
+    if (status == LW_ERROR_MEMORY) {
+        return status;
+    }
+    if (status != LW_OK || lw_json_string(&kind, NULL, &out->json, "kind", LW_REQUIRED) != LW_OK ||
+        strcmp(kind, KIND) != 0) {
         return LW_FAIL(LW_ERROR_UNSUPPORTED,
                        "%s: this state was not saved by run or chat, so they cannot go on with it", path);
     }

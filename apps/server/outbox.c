@@ -17,6 +17,7 @@ struct server_outbox {
     server_monitor monitor;
     bool streams;
     bool overflowed;
+    bool lacks_last; /* the job's latest words could not be added */
     unsigned sides;
     unsigned status;
     server_progress progress;
@@ -118,24 +119,25 @@ static bool append(server_outbox *outbox, const char *text, size_t length)
     return true;
 }
 
-static lw_status add_text(server_outbox *outbox, const char *text, size_t length, bool wakes)
+static lw_status add_text(server_outbox *outbox, const char *text, size_t length, bool is_jobs)
 {
     server_lock(&outbox->monitor);
     bool added = text && outbox->status == 0 && append(outbox, text, length);
+    outbox->lacks_last = is_jobs ? !added : outbox->lacks_last;
     server_unlock(&outbox->monitor);
-    if (wakes) { /* only now, or the reader would wake just to wait for the lock */
+    if (is_jobs) { /* only now, or the reader would wake just to wait for the lock */
         server_notify(&outbox->monitor);
     }
     return added ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
 }
 
-static lw_status add_json(server_outbox *outbox, const char *before, json_t *value, bool wakes)
+static lw_status add_json(server_outbox *outbox, const char *before, json_t *value, bool is_jobs)
 {
     char *json = lw_json_to_text(value, JSON_COMPACT | JSON_REAL_PRECISION(LOGPROB_DIGITS));
     char *text = json ? lw_format("%s%s\n%s", before, json, outbox->streams ? "\n" : "") : NULL;
     json_decref(value);
     free(json);
-    lw_status status = add_text(outbox, text, text ? strlen(text) : 0, wakes);
+    lw_status status = add_text(outbox, text, text ? strlen(text) : 0, is_jobs);
     free(text);
     return status;
 }
@@ -167,7 +169,7 @@ void server_outbox_close(server_outbox *outbox, unsigned status)
     server_lock(&outbox->monitor);
     if (outbox->streams && status == 200) {
         static const char done[] = "data: [DONE]\n\n";
-        (void)append(outbox, done, strlen(done));
+        outbox->lacks_last = !append(outbox, done, strlen(done));
     }
     outbox->status = status;
     server_notify(&outbox->monitor);
@@ -180,7 +182,8 @@ server_news server_outbox_look(server_outbox *outbox)
     if (outbox->status == 0 && (!outbox->streams || outbox->taken == outbox->length)) {
         server_wait(&outbox->monitor, SERVER_GLANCE_SECONDS);
     }
-    server_news news = {outbox->length - outbox->taken, outbox->status, outbox->progress, outbox->streams};
+    server_news news = {outbox->length - outbox->taken, outbox->status, outbox->progress, outbox->streams,
+                        outbox->lacks_last};
     server_unlock(&outbox->monitor);
     return news;
 }

@@ -61,6 +61,7 @@ typedef struct server_news {
     unsigned status; /* 0 until the response is whole */
     server_progress progress;
     bool streams;
+    bool is_cut_off; /* there was no memory for its end */
 } server_news;
 
 /* Waits a moment if there is nothing to send. */

@@ -75,7 +75,7 @@ static ssize_t read_events(void *user, uint64_t position, char *out, size_t room
         return MHD_CONTENT_READER_END_WITH_ERROR;
     }
     if (news.bytes == 0) {
-        return MHD_CONTENT_READER_END_OF_STREAM;
+        return news.is_cut_off ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
     }
     size_t bytes = lw_min(news.bytes, room);
     server_outbox_take(out, exchange->outbox, bytes);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "formats/json_text.h"
 
 enum {
     MOST_CONTAINERS = 1 << 19, /* JSON objects and lists, each of which takes some 200 bytes once parsed */
@@ -308,15 +309,18 @@ static const struct {
     {"repeat_penalty", "[1, 1.0]"},
 };
 
-static bool is_among(json_t *value, const char *list)
+static lw_status is_among(bool *found, json_t *value, const char *list)
 {
-    json_t *values = json_loads(list, 0, NULL);
-    bool found = false;
+    json_t *values = lw_json_from_text(list, strlen(list), 0, NULL);
+    if (!values) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory to check the request");
+    }
+    *found = false;
     for (size_t i = 0; i < json_array_size(values); i++) {
-        found = found || json_equal(value, json_array_get(values, i));
+        *found = *found || json_equal(value, json_array_get(values, i));
     }
     json_decref(values);
-    return found;
+    return LW_OK;
 }
 
 static bool applies(const server_request *request, size_t row)
@@ -333,8 +337,11 @@ static lw_status check_known(server_request *request, const char *name, json_t *
         }
     }
     for (size_t i = 0; i < LW_COUNT(harmless); i++) {
-        if (strcmp(name, harmless[i].name) == 0 &&
-            (!harmless[i].values || is_among(value, harmless[i].values))) {
+        bool is_harmless = strcmp(name, harmless[i].name) == 0;
+        if (is_harmless && harmless[i].values) {
+            LW_TRY(is_among(&is_harmless, value, harmless[i].values));
+        }
+        if (is_harmless) {
             return LW_OK;
         }
     }
