@@ -5,11 +5,37 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
+import sanitizers
 import tiny_model
 from hub_user import NAME, User
+from library import PROGRAM
 from mock_hub import Hub
 from program import Program
 from safetensors.numpy import load_file
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_logs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
+    folder = tmp_path_factory.mktemp("sanitizers")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in sanitizers.settings(folder).items():
+            patch.setenv(name, value)
+        yield folder
+    sanitizers.assert_silent(folder)  # a server that several tests share stops after the last
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(sanitizer_logs: Path) -> Iterator[None]:
+    yield
+    sanitizers.assert_silent(sanitizer_logs)
+
+
+def pytest_runtest_setup(item: pytest.Function) -> None:
+    if sanitizers.is_sanitized(PROGRAM):
+        if marker := item.get_closest_marker("unsanitized"):
+            pytest.skip(f"not under sanitizers: {marker.args[0]}")
+        if "smollm" in item.fixturenames:
+            pytest.skip("not under sanitizers: a real model is too slow")
 
 
 @pytest.fixture(scope="session")

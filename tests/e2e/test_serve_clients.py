@@ -10,6 +10,7 @@ import numpy as np
 import tiny_model
 from program import SMALL_STATE, Program
 from safetensors.numpy import load_file, save_file
+from sanitizers import is_sanitized
 from serving import CHAT, PATIENCE, TEXT, receive, serve, user, wait_until
 from tiny_model import prose
 
@@ -177,7 +178,7 @@ def test_a_thousand_mixed_requests(engine: Program, tmp_path: Path) -> None:
         tally = crowd.visit(server, requests=1000, clients=8, lines=30)
         assert min(tally.outcomes[kind] for kind in ("answered", "left", "refused", "malformed")) > 20
         assert tally.most_pool_bytes <= 8_000_000
-        if not crowd.is_sanitized(server):
+        if not is_sanitized(engine.path):  # or their own memory swamps the measurement
             assert tally.most_resident - tally.first_resident < 8_000_000 + 8 * tally.state_bytes + 8_000_000
         server.wait_for("requests_running", 0)
         assert server.metric("requests_waiting") == 0

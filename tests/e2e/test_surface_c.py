@@ -87,6 +87,6 @@ def test_the_library_exports_the_headers_functions_and_nothing_else(nodes: list[
     declared = {
         node.name for node in nodes if isinstance(node, c_ast.Decl) and isinstance(node.type, c_ast.FuncDecl)
     }
-    command = ["nm", "--dynamic", "--defined-only", library.PROGRAM.with_name("liblongwave.so")]
+    command = ["nm", "--dynamic", "--defined-only", library.LIBRARY]
     symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert set(re.findall(r" [^A] (\w+)", symbols)) == declared  # an A is the name of a version

@@ -24,11 +24,6 @@ class Tally:
     outcomes: collections.Counter[str] = field(default_factory=collections.Counter)
 
 
-def is_sanitized(server: Server) -> bool:
-    """A sanitizer's own memory would swamp any measurement."""
-    return "san.so" in Path(f"/proc/{server.process.pid}/maps").read_text()
-
-
 def damage(draw: random.Random, body: bytes) -> bytes:
     at = draw.randrange(len(body))
     return draw.choice([body[:at], body[:at] + b"\xff" + body[at:], b"[" * 1000, b'{"messages": 7}'])

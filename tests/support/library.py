@@ -7,9 +7,12 @@ from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p,
 from pathlib import Path
 
 import numpy as np
+from sanitizers import is_sanitized
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("LONGWAVE", ROOT / "build" / "longwave")).resolve()
+# Python cannot load one that has sanitizers.
+LIBRARY = (ROOT / "build" if is_sanitized(PROGRAM) else PROGRAM.parent) / "liblongwave.so"
 WEIGHTS = ["q8_0", "f32", "bf16", "q4_0"]
 ATTENTION = ["wave", "exact", "window"]
 
@@ -54,7 +57,7 @@ def logits(
     device=None,
 ):
     """One row for each token, which are fed `block` at a time."""
-    library = ctypes.CDLL(str(PROGRAM.with_name("liblongwave.so")))
+    library = ctypes.CDLL(str(LIBRARY))
     library.lw_last_error.restype = c_char_p
 
     def check(status):

@@ -7,7 +7,7 @@ import weakref
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int32, c_size_t, c_void_p
 from functools import cache
 
-from library import PROGRAM, ROOT
+from library import LIBRARY, ROOT
 
 TEXT, TEMPLATE = 0, 1
 ON_TOKENS = CFUNCTYPE(c_int, c_void_p, POINTER(c_int32), c_size_t)
@@ -64,7 +64,7 @@ class Vocabulary:
     """The tokenizer of a folder or a GGUF file."""
 
     def __init__(self, path):
-        self.library = ctypes.CDLL(str(PROGRAM.with_name("liblongwave.so")))
+        self.library = ctypes.CDLL(str(LIBRARY))
         self.library.lw_last_error.restype = c_char_p
         self.library.lw_tokenizer_is_end.restype = ctypes.c_bool
         self.handle = c_void_p()
