@@ -245,7 +245,8 @@ static lw_status change_speaker(const chat *c, const source *next)
 /* In nearly their order, which keeps sorting them cheap. */
 static lw_status add_cues(const chat *c, bool recalls)
 {
-    for (const source *s = c->sources; s < c->sources + c->source_count; s++) {
+    for (size_t i = 0; i < c->source_count; i++) {
+        const source *s = &c->sources[i];
         LW_TRY(change_speaker(c, s));
         LW_TRY(recalls ? mark_source(c, s) : LW_OK);
         if (recalls && s->place == c->extents[s->message].last_source) {

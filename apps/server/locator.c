@@ -59,7 +59,8 @@ lw_status server_locator_finish(server_locator *locator)
     const server_script *script = locator->script;
     size_t position = 0;
     size_t bytes = 0; /* before that position */
-    for (server_place *place = locator->places; place < locator->places + locator->count; place++) {
+    for (size_t p = 0; p < locator->count; p++) {
+        server_place *place = &locator->places[p];
         lw_string token = {"", 0};
         for (; position < script->count; position++, bytes += token.length) {
             token = spelling(locator, script->tokens[position]);

@@ -16,9 +16,9 @@ static size_t state_count;
 /* NULL if there is none of that name. */
 static named_state *find(uint64_t name)
 {
-    for (named_state *known = states; known < states + state_count; known++) {
-        if (known->name == name) {
-            return known;
+    for (size_t i = 0; i < state_count; i++) {
+        if (states[i].name == name) {
+            return &states[i];
         }
     }
     return NULL;

@@ -72,7 +72,8 @@ static uint32_t rank_of(float score)
 static bool scores_differ(const lw_pieces *pieces)
 {
     const lw_piece *first = NULL;
-    for (const lw_piece *piece = pieces->items; piece < pieces->items + pieces->count; piece++) {
+    for (size_t i = 0; i < pieces->count; i++) {
+        const lw_piece *piece = &pieces->items[i];
         if (piece->type == LW_PIECE_NORMAL) {
             first = first ? first : piece;
             if (piece->score != first->score) {
