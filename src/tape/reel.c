@@ -21,13 +21,16 @@ static lw_status fetch(lw_reel *reel, uint64_t number, size_t offset, size_t byt
     return LW_OK;
 }
 
+/* `offset` is within the open segment. */
+static lw_status require(const lw_reel *reel, bool holds, size_t offset)
+{
+    return holds ? LW_OK : lw_store_damaged(&reel->store, slot_offset(reel, reel->header.number) + offset);
+}
+
 static lw_status fetch_checked(lw_reel *reel, size_t offset, size_t bytes, uint32_t sum)
 {
     LW_TRY(fetch(reel, reel->header.number, offset, bytes));
-    if (lw_checksum(reel->image + offset, bytes) != sum) {
-        return lw_store_damaged(&reel->store, slot_offset(reel, reel->header.number) + offset);
-    }
-    return LW_OK;
+    return require(reel, lw_checksum(reel->image + offset, bytes) == sum, offset);
 }
 
 static lw_status fetch_frames(lw_reel *reel, size_t first, size_t end)
@@ -43,7 +46,8 @@ static lw_status fetch_frames(lw_reel *reel, size_t first, size_t end)
 static lw_status fetch_records(lw_reel *reel)
 {
     size_t bytes = reel->header.record_bytes;
-    return fetch_checked(reel, LW_SEGMENT_BYTES - bytes, bytes, reel->header.record_sum);
+    LW_TRY(fetch_checked(reel, LW_SEGMENT_BYTES - bytes, bytes, reel->header.record_sum));
+    return require(reel, lw_records_are_sound(&reel->header, reel->image), LW_SEGMENT_BYTES - bytes);
 }
 
 lw_status lw_reel_open(lw_reel *reel, uint64_t number)
@@ -81,7 +85,8 @@ lw_status lw_reel_index(lw_index *out, lw_reel *reel)
 {
     size_t offset = lw_frame_offset(reel->header.frames);
     *out = (lw_index){reel->image + offset, reel->header.blocks};
-    return fetch_checked(reel, offset, lw_index_bytes(&reel->header), reel->header.index_sum);
+    LW_TRY(fetch_checked(reel, offset, lw_index_bytes(&reel->header), reel->header.index_sum));
+    return require(reel, lw_index_is_sound(*out, &reel->header), offset);
 }
 
 lw_status lw_reel_locate(lw_mark *out, lw_reel *reel, uint64_t position)
@@ -157,6 +162,5 @@ lw_status lw_reel_cut(lw_reel *reel, uint64_t position)
     size_t frames = position - reel->header.start;
     LW_TRY(fetch_frames(reel, 0, frames));
     LW_TRY(fetch_records(reel));
-    lw_draft_resume(&reel->draft, &reel->header, reel->image, frames);
-    return LW_OK;
+    return require(reel, lw_draft_resume(&reel->draft, &reel->header, reel->image, frames), 0);
 }

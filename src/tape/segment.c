@@ -128,12 +128,32 @@ static size_t count_below(lw_postings sorted, uint32_t bound)
     return below + (lw_posting_at(sorted.bytes, below) < bound);
 }
 
+static size_t bucket_end(lw_index index, size_t bucket)
+{
+    return lw_little_endian(index.bytes + 2 * bucket, 2);
+}
+
+bool lw_index_is_sound(lw_index index, const lw_header *header)
+{
+    unsigned faults = bucket_end(index, LW_BUCKETS - 1) != header->postings;
+    for (size_t bucket = 1; bucket < LW_BUCKETS; bucket++) {
+        faults |= bucket_end(index, bucket) < bucket_end(index, bucket - 1);
+    }
+    size_t start = 0;
+    for (size_t block = 0; block < index.blocks; block++) {
+        size_t end = lw_index_block_end(index, block);
+        faults |= end <= start;
+        start = end;
+    }
+    return !faults && start == header->frames && start > 0;
+}
+
 lw_postings lw_index_find(lw_index index, uint32_t hash, size_t first, size_t end)
 {
     size_t number = key_of(hash) / LW_TAGS;
-    size_t start = number > 0 ? lw_little_endian(index.bytes + 2 * (number - 1), 2) : 0;
+    size_t start = number > 0 ? bucket_end(index, number - 1) : 0;
     lw_postings bucket = {index.bytes + 2 * (LW_BUCKETS + index.blocks) + start * LW_POSTING_BYTES,
-                          lw_little_endian(index.bytes + 2 * number, 2) - start};
+                          bucket_end(index, number) - start};
     size_t low = count_below(bucket, posting_of(hash, first));
     size_t high = count_below(bucket, posting_of(hash, end));
     return (lw_postings){bucket.bytes + low * LW_POSTING_BYTES, high - low};
@@ -156,6 +176,23 @@ static record take_record(const uint8_t **bytes)
     taken.content = *bytes;
     *bytes += taken.bytes;
     return taken;
+}
+
+bool lw_records_are_sound(const lw_header *header, const uint8_t *image)
+{
+    for (size_t left = header->record_bytes; left > 0;) {
+        if (left < RECORD_HEAD_BYTES) {
+            return false;
+        }
+        const uint8_t *bytes = image + LW_SEGMENT_BYTES - left;
+        record next = take_record(&bytes);
+        left -= RECORD_HEAD_BYTES;
+        if (next.bytes > left || (next.kind == RECORD_MARK && next.bytes < LINE_BYTES)) {
+            return false;
+        }
+        left -= next.bytes;
+    }
+    return true;
 }
 
 void lw_mark_find(lw_mark *out, const lw_header *header, const uint8_t *image, size_t frame)
@@ -323,13 +360,13 @@ void lw_draft_finish(lw_draft *draft)
     draft->finished = true;
 }
 
-void lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *image, size_t frames)
+bool lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *image, size_t frames)
 {
     lw_draft_begin(draft, header->number, header->start);
     for (size_t i = 0; i < frames; i++) {
-        bool fits = lw_draft_add(draft, lw_frame_at(image, i), NULL);
-        assert(fits);
-        (void)fits;
+        if (!lw_draft_add(draft, lw_frame_at(image, i), NULL)) {
+            return false;
+        }
     }
     const uint8_t *end = image + LW_SEGMENT_BYTES;
     const uint8_t *kept = end - header->record_bytes;
@@ -338,4 +375,6 @@ void lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *im
     }
     draft->header.record_bytes = (size_t)(end - kept);
     memcpy(draft->image + (kept - image), kept, draft->header.record_bytes);
+    size_t room_for_block = MOST_BLOCK_BYTES - draft->block_frames * LW_FRAME_BYTES;
+    return used_bytes(&draft->header) + room_for_block <= LW_SEGMENT_BYTES;
 }

@@ -59,6 +59,11 @@ typedef struct lw_index {
     size_t blocks;
 } lw_index;
 
+/* A checksum cannot tell that the counts and places under it are possible. These do, for a segment's index
+ * and for its records, and the functions below rely on them. */
+bool lw_index_is_sound(lw_index index, const lw_header *header);
+bool lw_records_are_sound(const lw_header *header, const uint8_t *image);
+
 /* Blocks that have a term, in order. */
 typedef struct lw_postings {
     const uint8_t *bytes;
@@ -119,7 +124,8 @@ bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark);
 /* Brings the image up to date. More frames may be added afterwards. */
 void lw_draft_finish(lw_draft *draft);
 
-/* Goes back to when a segment had `frames` frames. Its `image` need not have the index. */
-void lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *image, size_t frames);
+/* Goes back to when a segment had `frames` frames. Its `image` need not have the index. False if no
+ * draft could have held them. */
+bool lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *image, size_t frames);
 
 #endif

@@ -1,4 +1,4 @@
-add_library(lw_test_deck STATIC deck.c)
+add_library(lw_test_deck STATIC deck.c seal.c)
 target_link_libraries(lw_test_deck PUBLIC lw_tape lw_test_toy)
 
 foreach(name lookup tape tape_file words)

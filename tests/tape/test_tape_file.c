@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "tape/deck.h"
+#include "tape/seal.h"
+#include "text/tokenizer.h"
 
 /* The one open file in a folder. */
 static int descriptor_in(const char *folder)
@@ -159,6 +161,68 @@ static void a_segment_in_the_wrong_place_is_noticed(void **state)
     assert_fails(lw_tape_read(&token, deck->tape, 0, 1), LW_ERROR_FORMAT, "damaged near byte 0");
 }
 
+/* Sets two bytes of the first segment, and mends its checksums. Returns the old value. */
+static uint16_t forge(const test_deck *deck, size_t place, uint16_t value)
+{
+    static uint8_t image[LW_SEGMENT_BYTES];
+    int descriptor = descriptor_in(deck->folder);
+    assert_int_equal(pread(descriptor, image, sizeof image, 0), sizeof image);
+    uint16_t old = (uint16_t)lw_little_endian(image + place, sizeof old);
+    memcpy(image + place, &value, sizeof value);
+    test_seal_segment(image);
+    assert_int_equal(pwrite(descriptor, image, sizeof image, 0), sizeof image);
+    return old;
+}
+
+static void impossible_places_under_good_checksums_are_noticed(void **state)
+{
+    test_deck *deck = *state;
+    lw_tape_mark(deck->tape, "", 7);
+    deck_write_filler(deck, 20000);
+    uint8_t start[LW_HEADER_BYTES];
+    lw_header header;
+    assert_int_equal(pread(descriptor_in(deck->folder), start, sizeof start, 0), sizeof start);
+    assert_true(lw_header_parse(&header, start));
+
+    size_t buckets = lw_frame_offset(header.frames);
+    size_t blocks = buckets + sizeof(uint16_t) * LW_BUCKETS;
+    size_t mark_length = LW_SEGMENT_BYTES - 10;
+    const size_t forgeries[][2] = {{buckets, 65535},
+                                   {blocks - 2, 65535},
+                                   {blocks, 0},
+                                   {blocks, 65535},
+                                   {blocks + 2 * header.blocks - 2, 65535},
+                                   {mark_length, 9},
+                                   {mark_length, 7},
+                                   {mark_length, 3},
+                                   {mark_length, 65535}};
+    lw_tape_query query = {.text = "zabo", .length = 4, .before = UINT64_MAX, .budget = 100};
+    for (size_t i = 0; i < sizeof forgeries / sizeof *forgeries; i++) {
+        size_t place = forgeries[i][0];
+        uint16_t old = forge(deck, place, (uint16_t)forgeries[i][1]);
+        assert_true(noticed(place == mark_length ? lw_tape_describe(&(lw_tape_origin){0}, deck->tape, 0, 1)
+                                                 : lw_tape_look_up(&deck->found, deck->tape, &query)));
+        forge(deck, place, old);
+        assert_ok(lw_tape_describe(&(lw_tape_origin){0}, deck->tape, 0, 1));
+        assert_ok(lw_tape_look_up(&deck->found, deck->tape, &query));
+    }
+}
+
+/* These frames fit in a segment, but not with their index. */
+static void a_segment_that_claims_too_many_tokens_is_not_resumed(void **state)
+{
+    test_deck *deck = *state;
+    static uint8_t image[LW_SEGMENT_BYTES];
+    static lw_draft draft;
+    draft.vocabulary = &deck->tokenizer->vocabulary;
+    lw_header header = {.frames = 20000};
+    for (size_t i = 0; i < header.frames; i++) {
+        image[lw_frame_offset(i)] = (uint8_t)(i % 2 ? ' ' : 'a' + deck_pick(deck, 26));
+    }
+    assert_true(lw_draft_resume(&draft, &header, image, 1000));
+    assert_false(lw_draft_resume(&draft, &header, image, header.frames));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +233,8 @@ int main(void)
         test_on_deck(a_file_that_is_cut_off_is_reported),
         test_on_deck(damage_never_gives_a_wrong_answer),
         test_on_deck(a_segment_in_the_wrong_place_is_noticed),
+        test_on_deck(impossible_places_under_good_checksums_are_noticed),
+        test_on_deck(a_segment_that_claims_too_many_tokens_is_not_resumed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
