@@ -33,7 +33,7 @@ pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocess
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
 
 EXTRAS := test-reference test-python test-install test-browser test-gpu test-gpu-models test-cuda test-mpi \
-	test-asan test-tsan test-aarch64 test-avx512
+	test-asan test-fuzz test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-clang \
 	packages-deb packages-install packages-lint
@@ -109,6 +109,11 @@ gpu-check:
 test-asan: packages-clang
 	$(call build,build-asan,$(ASAN))
 	$(call ctest,build-asan,-LE 'gpu|oclgrind|fuzz',ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
+
+# A search of FUZZ_SECONDS may take longer than any test is allowed.
+test-fuzz: packages-clang
+	$(call build,build-asan,$(ASAN))
+	$(call ctest,build-asan,-L fuzz $(if $(FUZZ_SECONDS),--timeout $$(($(FUZZ_SECONDS) + 600))),$(FIXED_ADDRESSES))
 
 test-tsan: packages-test
 	$(call build,build-tsan,$(TSAN))
