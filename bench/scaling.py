@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Checks that ten times the input costs about ten times the time.
 
-Each case runs the program on an input of size 1, n and 10 n. A time is the least CPU time of the repeats, less
-that at size 1. It needs nothing but Python, and fails if a ratio is nearer to a square's than to a line's.
+Each case runs the program on an input of size 1, n and 10 n. A time is the least CPU time of the repeats,
+less that at size 1. It fails if a ratio is nearer to a square's than to a line's.
 """
 
 import argparse

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 
-pytest.register_assert_rewrite("failover", "hub_user", "installing", "program", "serving")
+pytest.register_assert_rewrite("failover", "hub_user", "installing", "limits", "program", "serving")
 
 import tiny_model  # noqa: E402
 from library import PROGRAM  # noqa: E402

@@ -76,7 +76,7 @@ def write_safetensors(path: Path, shapes: Shapes, header_bytes: int = 0) -> None
 def write_shards(folder: Path, shards: Sequence[Shapes], index_bytes: int = 0) -> None:
     """In place of a model's one file of weights."""
     (folder / "model.safetensors").unlink()
-    places = {}
+    places: dict[str, str] = {}
     for number, shapes in enumerate(shards):
         file = f"model-{number + 1:05}-of-{len(shards):05}.safetensors"
         write_safetensors(folder / file, shapes)

@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import os
 import random
 
 import pytest
 import tiny_model
 from chat_page import ChatPage
+from limits import limit
 from selenium.webdriver import Keys
 
 TEXT = "The café's \u201cnaïve\u201d keeper paid 5 \u20ac.\n\nОн ждал. \U0001f30a\n"
@@ -80,6 +82,15 @@ def test_several_files_of_which_one_is_refused_and_one_removed(page, proxy, tmp_
     named = {part["source"]: part["text"] for part in parts if "source" in part}
     assert named == {"a.txt": "", "d.txt": "café\0"}
     assert len(page.replies) == 1
+
+
+def test_a_file_past_the_limit_is_refused_unread(page, tmp_path):
+    most = limit("a file on the chat page")
+    path = tmp_path / "long.txt"
+    path.write_text(TEXT * 1000, encoding="utf-8")
+    os.truncate(path, most + 1)
+    page.attach(path)
+    assert f"files of up to {most >> 20} MiB" in page.problem
 
 
 def test_a_dropped_file_is_folded_and_recalled(page, engine, tmp_path):

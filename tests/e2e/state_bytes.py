@@ -28,7 +28,7 @@ def read_chunks(path: Path) -> list[tuple[bytes, bytes]]:
 
 
 def write_chunks(path: Path, chunks: list[tuple[bytes, bytes]], version: int = 1) -> None:
-    data = b""
+    data = bytearray()
     latest = 0
     for part in [MAGIC + struct.pack("<Q", version), *(t + struct.pack("<I", len(c)) + c for t, c in chunks)]:
         latest = checksum(part, latest)

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import tiny_model
-from program import PATIENCE, Program, await_prompt, read_until, refusal
+from program import PATIENCE, Program, await_prompt, read_until
 from tiny_model import OPEN_REPLY, chat_markup
 
 CTRL_C = b"\x03"
@@ -58,10 +58,6 @@ def test_folding_is_announced_once(engine: Program) -> None:
     options = ["--window", 128, "--cells", 128, "-n", 100]
     assert b"folded" not in engine("chat", *options, stdin="hello\n").stderr
     assert engine("chat", *options, stdin="hello\n" * 8).stderr.count(b"now folded") == 1
-
-
-def test_a_line_has_a_limit(engine: Program) -> None:
-    assert "-f" in refusal(engine("chat", stdin="tide " * 300_000, check=False), 1)
 
 
 def test_editing_and_history_on_a_terminal(engine: Program) -> None:

@@ -120,7 +120,7 @@ def test_a_state_larger_than_the_machine(longwave: Program, tiny_copy: Path) -> 
 
 @pytest.mark.parametrize("megabytes", [100, 250, 450])
 def test_a_limit_on_the_address_space(longwave: Program, smollm: Path, megabytes: int) -> None:
-    if b"__asan_init" in longwave.path.read_bytes() or b"__tsan_init" in longwave.path.read_bytes():
+    if longwave.is_sanitized():
         pytest.skip("a sanitizer reserves terabytes of address space")
 
     def limit() -> None:

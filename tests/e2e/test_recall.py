@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 import tiny_model
+from limits import table
 from program import PATIENCE, SMALL_STATE, Program, outcome, read_until, refusal
 from tiny_model import chat_markup, prose
 
@@ -183,6 +184,8 @@ def test_the_slots_can_be_set(engine: Program, book: Path) -> None:
 
 
 def test_at_its_limit_the_tape_loses_the_oldest_text(engine: Program, long_book: Path) -> None:
+    assert "--tape-limit" in table()["the tape"]
+
     def recalled(*options: object) -> tuple[list[int], dict[str, Any], bytes]:
         finished = engine(*RUN, "-f", long_book, QUESTION, "--json", "-q", *options)
         result = json.loads(finished.stdout)

@@ -8,6 +8,7 @@ from pathlib import Path
 import crowd
 import numpy as np
 import tiny_model
+from limits import limit, table
 from program import SMALL_STATE, Program
 from safetensors.numpy import load_file, save_file
 from sanitizers import is_sanitized
@@ -74,6 +75,7 @@ def test_requests_about_one_text_read_it_once(engine: Program) -> None:
 
 
 def test_a_full_queue_is_refused_and_leavers_make_room(engine: Program) -> None:
+    assert table()["requests under way"] == "`--parallel` plus `--queue`"
     with serve(engine.command("serve", "--parallel", 1, "--queue", 2)) as server:
         running = server.send(TEXT, ENDLESS_REPLY)
         server.wait_for("requests_running", 1)
@@ -101,14 +103,16 @@ def test_a_client_that_falls_far_behind_is_told(engine: Program) -> None:
     with serve(engine.command("serve", *SMALL_STATE)) as server:
         connection = server.send(TEXT, ENDLESS_REPLY | {"stream": True, "logprobs": 20})
         server.wait_for('requests_total{status="408"}', 1)
-        assert receive(connection).events()[-1]["error"]["code"] == "client_too_slow"
+        answer = receive(connection)
+        assert answer.events()[-1]["error"]["code"] == "client_too_slow"
+        assert 1 <= len(answer.body) / limit("events that a client has not read") < 2  # sockets hold the rest
 
 
 def test_large_bodies_share_a_budget(engine: Program) -> None:
     large = ENDLESS_REPLY | {"user": "a" * 1_900_000}
     with serve(engine.command("serve", "--body-limit", "2M")) as server:
-        connections = [server.send(TEXT, large) for _ in range(4)]
-        server.wait_for("requests_running", 4)
+        connections = [server.send(TEXT, large) for _ in range(limit("all bodies under way"))]
+        server.wait_for("requests_running", len(connections))
         assert server.ask(TEXT, large | {"max_tokens": 1}).status == 429
         assert server.chat([user("Small")])["choices"]
         for connection in connections:
