@@ -120,9 +120,6 @@ def test_a_state_larger_than_the_machine(longwave: Program, tiny_copy: Path) -> 
 
 @pytest.mark.parametrize("megabytes", [100, 250, 450])
 def test_a_limit_on_the_address_space(longwave: Program, smollm: Path, megabytes: int) -> None:
-    if longwave.is_sanitized():
-        pytest.skip("a sanitizer reserves terabytes of address space")
-
     def limit() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
 

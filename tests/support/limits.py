@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
+from library import ROOT
 from program import Program, refusal
+from sanitizers import is_sanitized
 
-ROOT = Path(__file__).resolve().parents[2]
 UNITS = {None: 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 
 # Both only catch a blow-up.
@@ -46,7 +46,9 @@ def check(row: str, attempt: Callable[[int], str], cause: str, then: str = "", s
 class Capped(Program):
     def __init__(self, program: Program, address_bytes: int = ADDRESS_BYTES) -> None:
         super().__init__(program.path, *program.options)
-        self.caps = [f"--cpu={CPU_SECONDS}"] + ([] if program.is_sanitized() else [f"--as={address_bytes}"])
+        self.caps = [f"--cpu={CPU_SECONDS}"]
+        if not is_sanitized(program.path):  # a sanitizer reserves terabytes of address space
+            self.caps.append(f"--as={address_bytes}")
 
     def command(self, *args: object) -> list[str]:
         return ["prlimit", *self.caps, *super().command(*args)]

@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import functools
 import json
 import os
 import pty
@@ -26,12 +25,6 @@ SMALL_STATE = ["--window", "128", "--cells", "128"]
 Finished = subprocess.CompletedProcess[bytes]
 
 
-@functools.cache
-def _is_sanitized(path: Path) -> bool:
-    image = path.read_bytes()
-    return b"__asan_init" in image or b"__tsan_init" in image
-
-
 class Program:
     """The program, and options that follow whatever a test passes."""
 
@@ -41,10 +34,6 @@ class Program:
 
     def command(self, *args: object) -> list[str]:
         return [str(word) for word in (self.path, *args, *self.options)]
-
-    def is_sanitized(self) -> bool:
-        """A sanitizer reserves terabytes of address space."""
-        return _is_sanitized(self.path)
 
     def __call__(
         self,

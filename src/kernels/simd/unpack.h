@@ -93,7 +93,7 @@ INLINE vi codes_at(block_view block, size_t group, size_t i, lw_type type)
 /* `count` bits of each lane, from bit `from` up. */
 INLINE vi bit_field(vu word, size_t from, size_t count)
 {
-    return (vi)(word >> from) & ((1 << count) - 1);
+    return (vi)((word >> from) & ((1U << count) - 1));
 }
 
 /* Q4_K's and Q5_K's 6-bit scale (0) or minimum (1). */
