@@ -76,7 +76,9 @@ def test_the_tasks_are_what_they_claim(result: Result) -> None:
             assert all(len(key & set(key_of(other["text"]))) == 1 for other in others)
         elif asked["task"] != "single":
             assert others
-            assert all(set(key_of(o["text"])) == key and o["first_token"] < first["token"] for o in others)
+            assert all(
+                set(key_of(o["text"])) == key and o["first_token"] < first["first_token"] for o in others
+            )
 
 
 def test_look_up_is_measured_apart_from_reading(engine: Program, text: Path, result: Result) -> None:
