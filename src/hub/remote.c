@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "hub/name.h"
@@ -256,14 +257,10 @@ static lw_status on_text(void *user, const lw_http_reply *reply, const void *dat
         return LW_FAIL(LW_ERROR_FORMAT, "the server's list of files is past the limit of %zu bytes",
                        text->limit);
     }
-    char *grown = lw_resize(text->bytes, text->length + bytes + 1, 1);
-    if (!grown) {
-        return LW_ERROR_MEMORY;
-    }
-    memcpy(grown + text->length, data, bytes);
-    text->bytes = grown;
+    LW_TRY(LW_RESERVE(text->bytes, text->capacity, text->length + bytes + 1));
+    memcpy(text->bytes + text->length, data, bytes);
     text->length += bytes;
-    grown[text->length] = '\0';
+    text->bytes[text->length] = '\0';
     return LW_OK;
 }
 

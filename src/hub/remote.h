@@ -40,6 +40,7 @@ typedef struct lw_remote_text {
     size_t limit;
     char *bytes; /* a NUL follows them */
     size_t length;
+    size_t capacity;
 } lw_remote_text;
 
 /* The JSON in which the hub sums up the revision: its commit, its files and more. */

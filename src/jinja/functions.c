@@ -1,7 +1,7 @@
 /* The global functions: Jinja's own, and the two that transformers adds. */
-#include <locale.h>
 #include <time.h>
 
+#include "base/c_locale.h"
 #include "jinja/builtin.h"
 #include "jinja/print.h"
 
@@ -70,12 +70,9 @@ static size_t format_now(char out[DATE_BYTES], const char *format)
 {
     time_t now = time(NULL);
     struct tm local;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) {
-        return 0;
-    }
-    size_t length = localtime_r(&now, &local) ? strftime_l(out, DATE_BYTES, format, &local, plain) : 0;
-    freelocale(plain);
+    locale_t hosts = lw_use_c_locale();
+    size_t length = localtime_r(&now, &local) ? strftime(out, DATE_BYTES, format, &local) : 0;
+    uselocale(hosts);
     return length;
 }
 

@@ -68,8 +68,7 @@ typedef struct lw_added_list {
 typedef struct lw_slots {
     uint32_t *slots;
     size_t mask;
-    uint64_t
-        seed; /* random, or a file could put all its items in one run of slots. No result depends on it */
+    uint64_t seed; /* random, or a file could put all its items in one run of slots */
 } lw_slots;
 
 typedef struct lw_vocabulary {
