@@ -5,6 +5,7 @@ REPORTS ?=
 PREFIX ?=
 DEVICE ?= $(if $(shell command -v nvidia-smi),cuda,opencl)
 GPU_BENCH ?= q8_0:131072 q4_0:8192 q4_k:8192 bf16:8192
+SANITIZED_TESTS ?= $(patsubst %,tests/e2e/test_%.py,run serve_access serve_reuse state)
 LONGWAVE ?= $(CURDIR)/build/longwave
 export LONGWAVE
 
@@ -26,11 +27,14 @@ C_FILES = $(shell find $(wildcard include src apps python tests bench examples) 
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
 build = $(call configure,$(1),$(2)) && MAKEFLAGS=--no-print-directory cmake --build $(1) -j $(JOBS)
 ctest = cd $(1) && $(3) ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600 $(2) \
-	$(call report,--output-junit)
+	$(call report,--output-junit,ctest)
 # A file's tests stay together, with their fixtures. torch's idle threads must not spin on another worker's core.
 pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocesses 4 --dist loadfile $(1) \
-	$(call report,--junit-xml)
-report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.xml")
+	$(call report,--junit-xml,pytest)
+# Python cannot load a library that has sanitizers, so the tests of that still take build's.
+sanitized = LONGWAVE="$(CURDIR)/$(1)/longwave" $(FIXED_ADDRESSES) env \
+	$(call pytest,$(SANITIZED_TESTS) -m "not gpu and not mpi")
+report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.$(2).xml")
 
 EXTRAS := test-reference test-python test-install test-browser test-gpu test-gpu-models test-cuda test-mpi \
 	test-asan test-fuzz test-tsan test-aarch64 test-avx512
@@ -106,18 +110,20 @@ gpu-check:
 	$(call ctest,build-gpu,-L gpu)
 	build-gpu/tests/gpu/bench_gpu $(DEVICE) $(GPU_BENCH)
 
-test-asan: packages-clang
+test-asan: packages-clang test-build .venv/has/tests/requirements.txt
 	$(call build,build-asan,$(ASAN))
 	$(call ctest,build-asan,-LE 'gpu|oclgrind|fuzz',ASAN_OPTIONS=allocator_may_return_null=1 $(FIXED_ADDRESSES))
+	$(call sanitized,build-asan)
 
 # A search of FUZZ_SECONDS may take longer than any test is allowed.
 test-fuzz: packages-clang
 	$(call build,build-asan,$(ASAN))
 	$(call ctest,build-asan,-L fuzz $(if $(FUZZ_SECONDS),--timeout $$(($(FUZZ_SECONDS) + 600))),$(FIXED_ADDRESSES))
 
-test-tsan: packages-test
+test-tsan: test-build .venv/has/tests/requirements.txt
 	$(call build,build-tsan,$(TSAN))
 	$(call ctest,build-tsan,-L threads,$(FIXED_ADDRESSES))
+	$(call sanitized,build-tsan)
 
 test-aarch64: packages-cross
 	$(call build,build-aarch64,$(AARCH64))

@@ -161,6 +161,7 @@ def test_several_lengths_share_one_reading(engine: Program, text: Path) -> None:
     ]
 
 
+@pytest.mark.unsanitized("they keep what is freed")
 def test_a_short_text_repeats_in_fixed_memory(engine: Program, story: Path) -> None:
     call = [*EVAL, "-f", story, "--tasks=single", "--trials=1", "--json"]
     finished = engine(*call, "--tokens=30000,330000")

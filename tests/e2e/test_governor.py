@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import tiny_model
-from benchlib.processes import CAUSES, KINDS, afflict, descendants, is_alive
+from benchlib.processes import CAUSES, afflict, descendants, is_alive
 from failover import events, reply, workers
 from hub_user import NAME, User
 from mock_hub import Hub
@@ -76,7 +76,14 @@ def test_it_answers_as_one_process_does(alone: Server, server: Server) -> None:
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [*((kind, "chat") for kind in KINDS), ("kill", "choices"), ("kill", "logprobs")]
+    ("kind", "name"),
+    [
+        ("kill", "chat"),
+        ("freeze", "chat"),
+        pytest.param("fault", "chat", marks=pytest.mark.unsanitized("their terabytes would be searched")),
+        ("kill", "choices"),
+        ("kill", "logprobs"),
+    ],
 )
 def test_a_reply_goes_on(alone: Server, server: Server, gain: bytes, kind: str, name: str) -> None:
     wanted = reply(alone, *REQUESTS[name])

@@ -108,6 +108,7 @@ def test_a_closed_pipe_ends_quietly(longwave: Program, tiny: Path, command: str)
 
 
 @pytest.mark.parametrize("command", ["run -n 1", "eval ppl -f - --last 256"])
+@pytest.mark.unsanitized("they keep what is freed")
 def test_resident_size_does_not_grow_with_the_input(engine: Program, command: str) -> None:
     # The long text is over a megabyte, and so are its ids: keeping either would show.
     def result(lines: int) -> dict[str, int]:

@@ -16,7 +16,8 @@ def settings(folder: Path) -> dict[str, str]:
     # GCC's UndefinedBehaviorSanitizer ignores the path, so there the status must tell.
     common = f"log_path={folder}/report:exitcode=66:allocator_may_return_null=1:print_stacktrace=1"
     names = ["ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"]
-    return {name: f"{common}:{os.environ.get(name, '')}" for name in names}
+    leaks = f"suppressions={Path(__file__).with_name('leaks.txt')}:print_suppressions=0"
+    return {name: f"{common}:{os.environ.get(name, '')}" for name in names} | {"LSAN_OPTIONS": leaks}
 
 
 def assert_silent(folder: Path) -> None:
