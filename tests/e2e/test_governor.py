@@ -149,12 +149,16 @@ def test_a_follow_up_goes_to_the_worker_with_its_state(engine: Program) -> None:
         )
 
 
-def test_a_long_request_waits_for_the_place_that_has_its_snapshot(engine: Program) -> None:
+def test_a_long_request_waits_for_the_place_that_has_its_snapshot(engine: Program, tmp_path: Path) -> None:
     body = {"messages": [user(tiny_model.prose(500))], **LONG, "max_tokens": 6000}
     assert len(json.dumps(body)) > 16 << 10
-    with governed(engine, "--workers", 2) as server:
+
+    def furthest_saved() -> int:  # a slow reading saves a state on its way, too
+        return max((int(path.name.split("-")[0]) for path in tmp_path.glob("*/[0-9]*.state")), default=0)
+
+    with governed(engine, "--workers", 2, "--pool-folder", tmp_path) as server:
         prompt = server.post(CHAT, **body | {"max_tokens": 1})["usage"]["prompt_tokens"]
-        wait_until(lambda: server.metric("pool_disk_states") > 0, "a snapshot")
+        wait_until(lambda: furthest_saved() > 0.9 * prompt, "a snapshot of the prompt")
         victim = workers(server)[0]
         reply(server, CHAT, body, at=50, mishap=lambda: os.kill(victim, signal.SIGKILL))
         wait_until(lambda: server.metric("replayed_tokens_total") > 0, "the successor's figures")
