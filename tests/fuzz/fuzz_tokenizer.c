@@ -59,7 +59,7 @@ static void put_piece(test_bytes *to, const char *text, lw_piece_type type, floa
 
 static void seed_sentencepiece(const char *other_files)
 {
-    static const char *const normal[] = {"ab", MARK "a", "a", "b", MARK, "\xC3\xA9"};
+    static const char *const normal[] = {"ab", (MARK "a"), "a", "b", MARK, "\xC3\xA9"};
     test_bytes input = {0};
     put_text(&input, TEXT FUZZ_NEXT);
     put_piece(&input, "<unk>", LW_PIECE_UNKNOWN, 0);

@@ -40,9 +40,10 @@ lw_model *fuzz_load_model(void)
 void fuzz_append_weights(const char *path)
 {
     static uint8_t weights[FUZZ_WEIGHT_BYTES];
-    for (size_t i = 0; i < sizeof weights; i += 4) {
-        memcpy(weights + i, "\x01\x10\x10\x3F",
-               4); /* the first half is a small scale, and the whole is 0.56 */
+    /* Its first half is a small scale, and the whole is 0.56. */
+    static const uint8_t word[] = {0x01, 0x10, 0x10, 0x3F};
+    for (size_t i = 0; i < sizeof weights; i += sizeof word) {
+        memcpy(weights + i, word, sizeof word);
     }
     FILE *file = fopen(path, "ab");
     assert_non_null(file);
