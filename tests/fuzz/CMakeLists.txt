@@ -27,4 +27,4 @@ foreach(row IN LISTS fuzzers)
     set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON) # so that the linters see it
   endif()
 endforeach()
-target_sources(fuzz_config PRIVATE ${PROJECT_SOURCE_DIR}/apps/cli/console.c ${PROJECT_SOURCE_DIR}/apps/cli/signals.c)
+target_link_libraries(fuzz_config PRIVATE lw_commands) # for the console that a note reports to
