@@ -90,7 +90,8 @@ static void cap_ages(const lw_cells *cells)
     for (size_t i = 0; i < cells->count; i++) {
         lw_cell *cell = &cells->list[i];
         if (cell->mass > 0 && cell->age > (float)shape->horizon) {
-            uint64_t shift = lw_round_up((size_t)ceilf(cell->age) - shape->horizon, leap);
+            float age = fminf(cell->age, 0x1p31F); /* a damaged state's may fit no integer */
+            uint64_t shift = lw_round_up((size_t)ceilf(age) - shape->horizon, leap);
             lw_angles forward;
             float point[2 * LW_MAX_HEAD_WIDTH];
             lw_rope_angles(&forward, cells->kernels, shape->rope, shift);
