@@ -11,12 +11,12 @@ export LONGWAVE
 
 BIN := .venv/bin
 # -g1 gives the reports their files and lines, and compiles faster than -g.
-SANITIZE := -DLW_TESTS=ON -DLW_WERROR=OFF -DLW_CUDA=OFF -DLW_MPI=OFF -DLW_INSTALL=OFF \
+SANITIZE := -DLW_TESTS=ON -DLW_CUDA=OFF -DLW_MPI=OFF -DLW_INSTALL=OFF \
 	-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS
 # It is Clang's, since only that has libFuzzer, and so the tests and the fuzzers share one build.
 ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all" \
 	-DCMAKE_C_COMPILER=clang-14 -DLW_FUZZ=ON
-TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread"
+TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread" -DLW_WERROR=OFF
 AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
 # GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)

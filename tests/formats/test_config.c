@@ -119,8 +119,8 @@ static void gemma3_scales_only_its_full_layers(void **folder)
         "'rope_parameters': {'full_attention': {'rope_type': 'linear', 'factor': 8, 'rope_theta': 1e6}, "
         "'sliding_attention': {'rope_type': 'default', 'rope_theta': 1e4}}",
         /* As the 4B model is published: the rest is left to the defaults. */
-        "'model_type': 'gemma3', 'text_config': {'hidden_size': 2560, 'num_hidden_layers': 34, "
-        "'rope_scaling': {'rope_type': 'linear', 'factor': 8}, 'sliding_window': 1024}",
+        ("'model_type': 'gemma3', 'text_config': {'hidden_size': 2560, 'num_hidden_layers': 34, "
+         "'rope_scaling': {'rope_type': 'linear', 'factor': 8}, 'sliding_window': 1024}"),
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         assert_ok(open_json(folder, cases[i]));

@@ -22,15 +22,15 @@ static const struct {
     double gain; /* the standard deviation of an output, for inputs of size 1; 0 for a norm or bias */
     unsigned extra;
 } parts[LW_ROLES] = {
-    [LW_ROLE_ATTENTION_NORM] = {"input_layernorm", "attn_norm", 0},
-    [LW_ROLE_QUERY] = {"self_attn.q_proj", "attn_q", 1.7},
-    [LW_ROLE_KEY] = {"self_attn.k_proj", "attn_k", 1.7},
-    [LW_ROLE_VALUE] = {"self_attn.v_proj", "attn_v", 1},
-    [LW_ROLE_OUTPUT] = {"self_attn.o_proj", "attn_output", 1},
-    [LW_ROLE_FEED_FORWARD_NORM] = {"post_attention_layernorm", "ffn_norm", 0},
-    [LW_ROLE_GATE] = {"mlp.gate_proj", "ffn_gate", 1},
-    [LW_ROLE_UP] = {"mlp.up_proj", "ffn_up", 1},
-    [LW_ROLE_DOWN] = {"mlp.down_proj", "ffn_down", 1},
+    [LW_ROLE_ATTENTION_NORM] = {"input_layernorm", "attn_norm", 0, 0},
+    [LW_ROLE_QUERY] = {"self_attn.q_proj", "attn_q", 1.7, 0},
+    [LW_ROLE_KEY] = {"self_attn.k_proj", "attn_k", 1.7, 0},
+    [LW_ROLE_VALUE] = {"self_attn.v_proj", "attn_v", 1, 0},
+    [LW_ROLE_OUTPUT] = {"self_attn.o_proj", "attn_output", 1, 0},
+    [LW_ROLE_FEED_FORWARD_NORM] = {"post_attention_layernorm", "ffn_norm", 0, 0},
+    [LW_ROLE_GATE] = {"mlp.gate_proj", "ffn_gate", 1, 0},
+    [LW_ROLE_UP] = {"mlp.up_proj", "ffn_up", 1, 0},
+    [LW_ROLE_DOWN] = {"mlp.down_proj", "ffn_down", 1, 0},
     [LW_ROLE_QUERY_BIAS] = {"self_attn.q_proj", "attn_q", 0, LW_QKV_BIASES},
     [LW_ROLE_KEY_BIAS] = {"self_attn.k_proj", "attn_k", 0, LW_QKV_BIASES},
     [LW_ROLE_VALUE_BIAS] = {"self_attn.v_proj", "attn_v", 0, LW_QKV_BIASES},
@@ -42,9 +42,9 @@ static const struct {
     [LW_ROLE_KEY_NORM] = {"self_attn.k_norm", "attn_k_norm", 0, LW_HEAD_NORMS},
     [LW_ROLE_OUTPUT_NORM] = {"post_attention_layernorm", "post_attention_norm", 0, LW_POST_NORMS},
     [LW_ROLE_DOWN_NORM] = {"post_feedforward_layernorm", "post_ffw_norm", 0, LW_POST_NORMS},
-    [LW_ROLE_EMBEDDING] = {"model.embed_tokens", "token_embd", 2},
-    [LW_ROLE_FINAL_NORM] = {"model.norm", "output_norm", 0},
-    [LW_ROLE_HEAD] = {"lm_head", "output", 2},
+    [LW_ROLE_EMBEDDING] = {"model.embed_tokens", "token_embd", 2, 0},
+    [LW_ROLE_FINAL_NORM] = {"model.norm", "output_norm", 0, 0},
+    [LW_ROLE_HEAD] = {"lm_head", "output", 2, 0},
 };
 
 tiny_model tiny_model_default(void)
