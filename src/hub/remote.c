@@ -8,7 +8,6 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "hub/name.h"
 
 enum {

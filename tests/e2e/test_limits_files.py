@@ -119,12 +119,16 @@ def with_sentencepiece(rig: Rig, size: int) -> str:
     return rig.error("tokenize", "a")
 
 
-def with_gguf_header(rig: Rig, size: int) -> str:
-    """The last key is a string of NULs, which take no room on the disk."""
-    start = inputs.gguf_header(inputs.GGUF_KEYS | {"last": ""}, {})[:-8]
-    path = rig.folder / "model.gguf"
-    path.write_bytes(start + struct.pack("<Q", size - len(start) - 8))
+def write_long_header(path: Path, keys: Record, size: int, nuls: int | None = None) -> None:
+    """The last key is a string of NULs, which take no room on the disk. By default they fill the file."""
+    start = inputs.gguf_header(inputs.GGUF_KEYS | keys | {"last": ""}, {})[:-8]
+    path.write_bytes(start + struct.pack("<Q", nuls or size - len(start) - 8))
     os.truncate(path, size)
+
+
+def with_gguf_header(rig: Rig, size: int) -> str:
+    path = rig.folder / "model.gguf"
+    write_long_header(path, {}, size)
     return rig.program.error("tokenize", "-m", path, "a")
 
 
@@ -262,11 +266,9 @@ def test_a_file(rig: Rig, row: str, attempt: Callable[[Rig, int], str], cause: s
 def test_the_parts_of_a_gguf_model_do_not_add_up_their_headers(rig: Rig) -> None:
     size, parts = limit("a GGUF header") // 4, 4 * limits.ADDRESS_BYTES // limit("a GGUF header")
     for number in range(parts):
-        keys = {"split.count": parts, "split.no": number, "split.tensors.count": 0, "last": ""}
-        start = inputs.gguf_header(inputs.GGUF_KEYS | keys, {})[:-8]
+        keys = {"split.count": parts, "split.no": number, "split.tensors.count": 0}
         path = rig.folder / f"model-{number + 1:05}-of-{parts:05}.gguf"
-        path.write_bytes(start + struct.pack("<Q", size // 2))
-        os.truncate(path, size)
+        write_long_header(path, keys, size, nuls=size // 2)
     assert "holds no weights" in rig.program.error("info", "-m", path)
 
 
