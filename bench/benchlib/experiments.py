@@ -109,8 +109,9 @@ def speed(setup: Setup, depth: int, attentions: Sequence[str], flashes: Sequence
             cells[f"{test}, tok/s"] = f"{ours[key]:.1f}"
             cells[f"peer's {test}"] = f"{peer[key]:.1f}, fa {peer[f'{test}_flash']}"
             cells[f"{test} ratio"] = f"{record[f'{test}_ratio']:.2f}"
-        # A token reads all the weights once, if the embedding is tied to the head.
-        share = ours["generate_tps"].median * ours["weight_bytes"] / bandwidth
+        # A token reads all the file's weights once, if the embedding is tied to the head.
+        # `weight_bytes` would add the coarse head, which `bench` does not read.
+        share = ours["generate_tps"].median * setup.weights.file.stat().st_size / bandwidth
         cells["of bandwidth"] = f"{share:.0%} of {bandwidth / 1e9:.1f} GB/s"
         setup.add(record | {"limits": machine, "bandwidth_share": share}, cells)
 
