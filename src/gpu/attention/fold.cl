@@ -76,7 +76,8 @@ FUNCTION void merge_into_home(const list *l, uint32_t first)
 FUNCTION void cap_age(const lw_fold_arguments *a, const list *l, uint32_t cell)
 {
     uint32_t leap = ceil_div(a->shape.horizon - a->shape.window, 4);
-    uint32_t shift = ceil_div((uint32_t)ceil(l->cells[cell].age) - a->shape.horizon, leap) * leap;
+    float age = fmin(l->cells[cell].age, 0x1p31F); /* a damaged state's may fit no integer */
+    uint32_t shift = ceil_div((uint32_t)ceil(age) - a->shape.horizon, leap) * leap;
     uint32_t pairs = a->shape.width / 2;
     float x[LW_MAX_HEAD_WIDTH];
     get_side(x, l, cell, 0);
