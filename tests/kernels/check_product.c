@@ -122,10 +122,12 @@ void check_product(harness *h)
 {
     for (lw_type type = LW_Q8_0; type < LW_TYPE_COUNT; type++) {
         size_t block = lw_traits(type).block_length;
-        for (size_t tokens = 1; tokens <= 13; tokens++) {
+        /* Enough for the loops for several tokens and for many to meet every remainder of a tile. */
+        for (size_t tokens = 1; tokens <= 28; tokens++) {
             check_one(h, type, tokens, 2, block * pick(h, 1, 1536 / block));
         }
         check_one(h, type, 7, 11, 768);
+        check_one(h, type, 21, 11, 768);
         if (h->timing) {
             time_product(h, type, 1);
             time_product(h, type, 128);

@@ -15,6 +15,7 @@ enum {
     CHUNK_GROUPS = 20, /* unpacked at a time: about 24 KB */
     BAND_PANELS = 8,   /* that take turns on a chunk of activations while it is in the second-level cache */
     FEWEST_TO_UNPACK = 3,
+    FEWEST_FOR_BURSTS = 20, /* tokens that leave a tile so little to prefetch that it can ask at once */
     STREAMS = 4,
     STREAM_LEAD = 512 /* bytes that are prefetched in each */
 };
@@ -168,8 +169,9 @@ INLINE void unpack_chunk(chunk *c, const lw_matrix *matrix, lw_type type)
     }
 }
 
-/* Between chunks the totals wait in the output. */
-INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape shape)
+/* Between chunks the totals wait in the output. Each group prefetches `pace` more bytes of `next`. */
+INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape shape, const uint8_t *next,
+                 size_t pace)
 {
     size_t x_stride = lw_ceil_div(p->matrix->columns, LW_GROUP);
     const lw_codes *x = p->codes + token * x_stride + c->first_group;
@@ -182,7 +184,10 @@ INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape s
         const float *from = out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES;
         totals[i] = c->first_group > 0 ? vf_load(from) : (vf){0};
     }
-    for (size_t group = 0; group < c->groups; group++) {
+    for (size_t group = 0, fetched = 0; group < c->groups; group++) {
+        for (; fetched < (group + 1) * pace; fetched += LW_CACHE_LINE) {
+            __builtin_prefetch(next + fetched, 0, 2);
+        }
         add_group(totals, (source){.unpacked = c->weights[group]}, x + group, x_stride, shape);
     }
     UNROLL
@@ -191,27 +196,41 @@ INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape s
     }
 }
 
-INLINE void chunk_for_all(const lw_product *p, const chunk *c, lw_type type)
+/* Meanwhile it fetches the `bytes` at `next`, a little before each tile. */
+INLINE void chunk_for_many(const lw_product *p, const chunk *c, const uint8_t *next, size_t bytes,
+                           lw_type type)
 {
-    /* Meanwhile, fetch these columns of the next panel, a little with each tile. */
-    const uint8_t *next = block_of(p->matrix, c->row + LW_PANEL, c->first_group, type);
-    size_t bytes = lw_row_bytes(type, c->groups * LW_GROUP) * STRIP_ROWS;
-    size_t fetched = c->row % LW_PANEL / STRIP_ROWS * bytes;
     size_t share = lw_round_up(lw_ceil_div(bytes * PRODUCT_TOKENS, p->tokens), LW_CACHE_LINE);
-
+    size_t fetched = 0;
     size_t token = 0;
     for (; token + PRODUCT_TOKENS <= p->tokens; token += PRODUCT_TOKENS) {
         for (size_t end = fetched + share; fetched < end; fetched += LW_CACHE_LINE) {
             __builtin_prefetch(next + fetched, 0, 2);
         }
-        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS, true});
+        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS, true}, NULL, 0);
     }
     for (; token < p->tokens; token++) {
-        tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS, true});
+        tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS, true}, NULL, 0);
     }
 }
 
-INLINE void product_for_many(const lw_product *p, lw_type type)
+/* The same for a few tiles, such as a server's batch. Their bursts of prefetches would be so long as to stall
+ * the core, so they fetch as they go. */
+INLINE void chunk_for_several(const lw_product *p, const chunk *c, const uint8_t *next, size_t bytes,
+                              lw_type type)
+{
+    size_t pace = lw_ceil_div(bytes, c->groups * p->tokens);
+    size_t token = 0;
+    for (; token + PRODUCT_TOKENS <= p->tokens; token += PRODUCT_TOKENS) {
+        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS, true},
+             next + token * c->groups * pace, PRODUCT_TOKENS * pace);
+    }
+    for (; token < p->tokens; token++) {
+        tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS, true}, next + token * c->groups * pace, pace);
+    }
+}
+
+INLINE void product_in_chunks(const lw_product *p, lw_type type, bool several)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
     size_t even_share = lw_ceil_div(groups, lw_ceil_div(groups, CHUNK_GROUPS));
@@ -222,13 +241,21 @@ INLINE void product_for_many(const lw_product *p, lw_type type)
             c.groups = lw_min(even_share, groups - c.first_group);
             for (c.row = band * LW_PANEL; c.row < end_row; c.row += STRIP_ROWS) {
                 unpack_chunk(&c, p->matrix, type);
-                chunk_for_all(p, &c, type);
+                /* This strip's share of the same columns of the next panel. */
+                size_t bytes = lw_row_bytes(type, c.groups * LW_GROUP) * STRIP_ROWS;
+                const uint8_t *next = block_of(p->matrix, c.row + LW_PANEL, c.first_group, type) +
+                                      c.row % LW_PANEL / STRIP_ROWS * bytes;
+                if (several) {
+                    chunk_for_several(p, &c, next, bytes, type);
+                } else {
+                    chunk_for_many(p, &c, next, bytes, type);
+                }
             }
         }
     }
 }
 
-/* Each type gets its own copy of both loops, under a name that a profile can show. */
+/* Each type gets its own copy of each loop, under a name that a profile can show. */
 #define DEFINE_PRODUCTS(name, type)                                                                          \
     static void NAMED(product_few_##name)(const lw_product *p)                                               \
     {                                                                                                        \
@@ -236,7 +263,11 @@ INLINE void product_for_many(const lw_product *p, lw_type type)
     }                                                                                                        \
     static void NAMED(product_many_##name)(const lw_product *p)                                              \
     {                                                                                                        \
-        product_for_many(p, type);                                                                           \
+        product_in_chunks(p, type, false);                                                                   \
+    }                                                                                                        \
+    static void NAMED(product_several_##name)(const lw_product *p)                                           \
+    {                                                                                                        \
+        product_in_chunks(p, type, true);                                                                    \
     }
 
 DEFINE_PRODUCTS(q8_0, LW_Q8_0)
@@ -250,17 +281,18 @@ DEFINE_PRODUCTS(q6_k, LW_Q6_K)
 
 static void product(const lw_product *p)
 {
-    static void (*const by_type[LW_TYPE_COUNT][2])(const lw_product *) = {
-        [LW_Q8_0] = {NAMED(product_few_q8_0), NAMED(product_many_q8_0)},
-        [LW_Q4_0] = {NAMED(product_few_q4_0), NAMED(product_many_q4_0)},
-        [LW_Q4_1] = {NAMED(product_few_q4_1), NAMED(product_many_q4_1)},
-        [LW_Q5_0] = {NAMED(product_few_q5_0), NAMED(product_many_q5_0)},
-        [LW_Q5_1] = {NAMED(product_few_q5_1), NAMED(product_many_q5_1)},
-        [LW_Q4_K] = {NAMED(product_few_q4_k), NAMED(product_many_q4_k)},
-        [LW_Q5_K] = {NAMED(product_few_q5_k), NAMED(product_many_q5_k)},
-        [LW_Q6_K] = {NAMED(product_few_q6_k), NAMED(product_many_q6_k)},
+    static void (*const by_type[LW_TYPE_COUNT][3])(const lw_product *) = {
+        [LW_Q8_0] = {NAMED(product_few_q8_0), NAMED(product_several_q8_0), NAMED(product_many_q8_0)},
+        [LW_Q4_0] = {NAMED(product_few_q4_0), NAMED(product_several_q4_0), NAMED(product_many_q4_0)},
+        [LW_Q4_1] = {NAMED(product_few_q4_1), NAMED(product_several_q4_1), NAMED(product_many_q4_1)},
+        [LW_Q5_0] = {NAMED(product_few_q5_0), NAMED(product_several_q5_0), NAMED(product_many_q5_0)},
+        [LW_Q5_1] = {NAMED(product_few_q5_1), NAMED(product_several_q5_1), NAMED(product_many_q5_1)},
+        [LW_Q4_K] = {NAMED(product_few_q4_k), NAMED(product_several_q4_k), NAMED(product_many_q4_k)},
+        [LW_Q5_K] = {NAMED(product_few_q5_k), NAMED(product_several_q5_k), NAMED(product_many_q5_k)},
+        [LW_Q6_K] = {NAMED(product_few_q6_k), NAMED(product_several_q6_k), NAMED(product_many_q6_k)},
     };
-    by_type[p->matrix->type][p->tokens >= FEWEST_TO_UNPACK](p);
+    size_t loop = p->tokens < FEWEST_TO_UNPACK ? 0 : p->tokens < FEWEST_FOR_BURSTS ? 1 : 2;
+    by_type[p->matrix->type][loop](p);
 }
 
 /* Minus the sums of bytes 0 and 1, and of bytes 2 and 3, over four words. */
