@@ -101,7 +101,7 @@ def main(output: str, model: str, *results: str) -> None:
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     for index, key in enumerate(PANELS):
         draw_panel(figure.add_subplot(1, len(PANELS), index + 1), series, key)
-    figure.axes[-1].legend(frameon=False)
+    figure.axes[-1].legend(frameon=False, loc="lower right")
     first = documents[0]
     figure.suptitle(f"{model} on {first['processor']}, threads: {first['settings']['threads']}", fontsize=11)
     save(figure, output)
