@@ -23,6 +23,7 @@ class User:
 
     def __init__(self, longwave, hub: Hub, home: Path) -> None:
         self.longwave = longwave
+        self.hub = hub
         self.home = home
         self.cache = home / ".cache/huggingface/hub"
         self.model = self.cache / "models--acme--tiny"

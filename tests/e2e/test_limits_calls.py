@@ -217,8 +217,6 @@ FILE = "m-F16.gguf"
 
 
 class Puller(User):
-    hub: Hub
-
     def error(self, *words: str, status: int = 1, **env: str) -> str:
         finished = self.run("pull", "--quiet", *(words or [f"{NAME}:F16"]), check=False, **env)
         assert finished.returncode in (0, status), finished.stderr
@@ -230,9 +228,7 @@ def puller(longwave: Program, tmp_path: Path) -> Iterator[Puller]:
     with contextlib.closing(Hub()) as hub:
         hub.mirror = True
         hub.publish(NAME, {FILE: b"weights"})
-        puller = Puller(Capped(longwave), hub, tmp_path)
-        puller.hub = hub
-        yield puller
+        yield Puller(Capped(longwave), hub, tmp_path)
 
 
 def test_names_on_the_hub(puller: Puller) -> None:
