@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build" / "longwave")
     parser.add_argument("--tokens", type=int, default=131072)
     parser.add_argument(
-        "--memory", default="22200000", help="the default leaves a 135M model's window no slack"
+        "--memory", default="22300000", help="the default leaves a 135M model's window no slack"
     )
     args = parser.parse_args()
 
