@@ -26,7 +26,7 @@ C_FILES = $(shell find $(wildcard include src apps python tests bench examples) 
 # These take a folder, then options; ctest may then take words to put before the command.
 configure = cmake -S . -B $(1) --log-level=WARNING $(CMAKE_FLAGS) $(2)
 build = $(call configure,$(1),$(2)) && MAKEFLAGS=--no-print-directory cmake --build $(1) -j $(JOBS)
-ctest = cd $(1) && $(3) ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600 $(2) \
+ctest = cd $(1) && $(3) ctest -j $(JOBS) --output-on-failure --no-tests=error $(2) \
 	$(call report,--output-junit,ctest)
 # A file's tests stay together, with their fixtures. torch's idle threads must not spin on another worker's core.
 pytest = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n $(JOBS) --maxprocesses 4 --dist loadfile $(1) \
@@ -82,7 +82,7 @@ test-python-newest: test-build $(PYTHON_PACKAGES)
 
 test-python-oldest: test-build $(PYTHON_PACKAGES) .venv/oldest
 	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
-		$(call pytest,-p xdist.plugin tests/python/test_patch_*.py -m "not newest")
+		$(call pytest,-p xdist.plugin -p timeout tests/python/test_patch_*.py -m "not newest")
 
 test-install: packages-install test-build .venv/has/tests/requirements.txt
 	$(call pytest,tests/install)

@@ -1,5 +1,8 @@
 """Fixtures for every folder of tests."""
 
+import os
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,26 @@ pytest.register_assert_rewrite("failover", "hub_user", "installing", "limits", "
 import tiny_model  # noqa: E402
 from library import PROGRAM  # noqa: E402
 from program import Program  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _plain_inheritance() -> None:
+    """What a test starts has default signals and no input, however pytest itself was started.
+
+    nohup ignores SIGHUP, and a shell ignores SIGINT and SIGQUIT in a background job. That outlasts exec(),
+    but a handler does not. So one that does nothing keeps this process deaf, and no other.
+    """
+    restored_by_subprocess = {signal.SIGPIPE, signal.SIGXFSZ}
+    for number in signal.valid_signals() - restored_by_subprocess:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # some tests interrupt this very process
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+    if sys.stdin is sys.__stdin__:  # under -s, where a debugger still needs it
+        sys.stdin = os.fdopen(os.dup(0))
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
 
 
 @pytest.fixture(scope="session")

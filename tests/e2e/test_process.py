@@ -17,10 +17,9 @@ ENDLESS = 10**12
 @contextlib.contextmanager
 def endless_input(process: subprocess.Popen[bytes]) -> Iterator[None]:
     def write() -> None:
-        assert process.stdin
         text = tiny_model.prose(100).encode()
         with contextlib.suppress(BrokenPipeError):
-            while True:
+            while process.stdin:
                 process.stdin.write(text)
 
     writer = threading.Thread(target=write)
@@ -50,7 +49,7 @@ def test_ctrl_c_stops_a_reply_and_still_reports(engine: Program) -> None:
 
 @pytest.mark.parametrize("command", ["run", "eval ppl -f - --last 10"])
 def test_long_input_shows_progress_until_ctrl_c(engine: Program, command: str) -> None:
-    with engine.start(*command.split()) as process, endless_input(process):
+    with engine.start(*command.split(), stdin=subprocess.PIPE) as process, endless_input(process):
         line = read_until(process.stderr, b"\n")
         assert line.startswith(b"reading: ")
         assert b"\r" not in line
@@ -70,7 +69,7 @@ def test_ctrl_c_stops_a_bench(engine: Program) -> None:
 
 
 def test_ctrl_c_breaks_a_blocked_read(engine: Program) -> None:
-    with engine.start("chat", "-n", 1) as process:
+    with engine.start("chat", "-n", 1, stdin=subprocess.PIPE) as process:
         assert process.stdin
         process.stdin.write(b"hello\n")
         read_until(process.stderr, b"-n allows more\n")
@@ -79,7 +78,9 @@ def test_ctrl_c_breaks_a_blocked_read(engine: Program) -> None:
 
 def test_ctrl_c_stops_a_load(longwave: Program, smollm: Path) -> None:
     # This note comes between the model's description and its weights.
-    with longwave.start("chat", "-m", smollm, "-t", 1, "--attention=exact", "--window=512") as process:
+    with longwave.start(
+        "chat", "-m", smollm, "-t", 1, "--attention=exact", "--window=512", stdin=subprocess.PIPE
+    ) as process:
         read_until(process.stderr, b"no effect")
         interrupt(process)
 
@@ -98,7 +99,9 @@ def test_run_does_not_wait_on_a_terminal(engine: Program) -> None:
 
 @pytest.mark.parametrize("command", [f"run hello -n {ENDLESS}", "tokenize"])
 def test_a_closed_pipe_ends_quietly(longwave: Program, tiny: Path, command: str) -> None:
-    with longwave.start(*command.split(), "-m", tiny) as process, endless_input(process):
+    words = [*command.split(), "-m", tiny]
+    stdin = subprocess.PIPE if command == "tokenize" else None
+    with longwave.start(*words, stdin=stdin) as process, endless_input(process):
         assert process.stdout
         assert process.stderr
         read_until(process.stdout, b" ")

@@ -6,6 +6,7 @@ import re
 import resource
 import signal
 import stat
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -215,7 +216,7 @@ def test_a_full_disk_warns_once_and_the_reply_comes(
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     turns = f"{QUESTION}\nAnd then?\n".encode() if call == CHAT else b""
-    with engine.start(*call, "-f", long_book, "-q", preexec_fn=fill_disk) as process:
+    with engine.start(*call, "-f", long_book, "-q", preexec_fn=fill_disk, stdin=subprocess.PIPE) as process:
         reply, said = process.communicate(turns, PATIENCE)
     assert process.returncode == 0
     assert re.fullmatch(rb"warning: recall is off: cannot write the tape .*\n", said)
@@ -238,7 +239,7 @@ def test_the_tape_is_private_and_leaves_nothing(
 ) -> None:
     options = ["--tape-folder", tmp_path] if by_option else []
     env = os.environ | ({} if by_option else {"TMPDIR": str(tmp_path)})
-    with engine.start(*CHAT, "-f", long_book, *options, env=env, umask=0) as process:
+    with engine.start(*CHAT, "-f", long_book, *options, env=env, umask=0, stdin=subprocess.PIPE) as process:
         assert process.stdin
         process.stdin.write(b"hello\n")
         read_until(process.stderr, b"-n allows more\n")

@@ -142,7 +142,7 @@ def say(process: subprocess.Popen[bytes], line: str, then: bytes) -> bytes:
 def test_one_process_at_a_time_saves_to_a_file(engine: Program, saved: Path, tmp_path: Path) -> None:
     link = tmp_path / "link"
     link.symlink_to(saved)
-    with engine.start("chat", "-n", 1, "--state", saved) as first:
+    with engine.start("chat", "-n", 1, "--state", saved, stdin=subprocess.PIPE) as first:
         say(first, "Why?\n/history", b"2 > Why?")
         assert "in use" in refused(engine, link, 1)
         assert b"in use" in engine("chat", stdin=f"/save {saved}", check=False).stderr
@@ -155,7 +155,7 @@ def test_one_process_at_a_time_saves_to_a_file(engine: Program, saved: Path, tmp
 def test_a_file_that_another_program_has_changed_is_kept(
     engine: Program, saved: Path, tmp_path: Path
 ) -> None:
-    with engine.start("chat", "-n", 1, "--state", saved) as process:
+    with engine.start("chat", "-n", 1, "--state", saved, stdin=subprocess.PIPE) as process:
         say(process, "/history", b"hello")
         change_note(turns=40)(saved)
         say(process, "Why?", b"another program has changed")
@@ -180,7 +180,9 @@ def test_a_full_disk_keeps_the_old_state_and_shows_despite_a_closed_pipe(
 
 
 def test_a_chat_outlives_a_failed_save(engine: Program, saved: Path) -> None:
-    with engine.start("chat", "-n", 1, "--state", saved, preexec_fn=limit_files(20_000)) as process:
+    with engine.start(
+        "chat", "-n", 1, "--state", saved, preexec_fn=limit_files(20_000), stdin=subprocess.PIPE
+    ) as process:
         say(process, "Why?", b"/save tries again")
         say(process, "Who?", b"/save tries again")
         assert read_note(saved)["turns"] == 1
@@ -231,11 +233,11 @@ def test_killed_during_a_save(engine: Program, saved: Path, tmp_path: Path) -> N
 def test_a_reply_that_is_broken_off_is_kept(
     engine: Program, state: Path, command: str, ending: signal.Signals | None
 ) -> None:
-    prompt = ["hello"] if command == "run" else []
-    with engine.start(command, *prompt, "-n", ENDLESS, "--state", state) as process:
-        assert process.stdin
+    prompt, stdin = (["hello"], None) if command == "run" else ([], subprocess.PIPE)
+    with engine.start(command, *prompt, "-n", ENDLESS, "--state", state, stdin=stdin) as process:
         assert process.stdout
-        process.stdin.write(b"hello\n")
+        if process.stdin:
+            process.stdin.write(b"hello\n")
         read_until(process.stdout, b" ")
         if ending:
             process.send_signal(ending)
@@ -278,7 +280,7 @@ def await_blocked_read(process: subprocess.Popen[bytes]) -> None:
 
 def test_what_came_from_a_pipe_is_kept(engine: Program, state: Path) -> None:
     log = tiny_model.prose(60)
-    with engine.start("run", "-f", "-", "-n", 0, "--state", state) as process:
+    with engine.start("run", "-f", "-", "-n", 0, "--state", state, stdin=subprocess.PIPE) as process:
         assert process.stdin
         process.stdin.write(log.encode())
         await_blocked_read(process)

@@ -1,7 +1,6 @@
 """Fixtures for the Python package, which runs in place, on the library in build/."""
 
 import os
-import signal
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,12 +15,6 @@ _HAS_CUDA = Path("/dev/nvidiactl").exists() and find_spec("jax_plugins")
 os.environ["JAX_PLATFORMS"] = "cpu,cuda" if _HAS_CUDA else "cpu"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 os.environ["JAX_NUM_CPU_DEVICES"] = "4"
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _ctrl_c() -> None:
-    """A shell starts a job in the background with SIGINT ignored, and Python leaves it so."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -43,10 +43,10 @@ class Program:
         check: bool = True,
         cwd: Path | None = None,
     ) -> Finished:
-        """Runs to the end. `env` adds to the environment; without `stdin`, standard input is empty."""
+        """Runs to the end. `env` adds to the environment; without `stdin`, standard input is /dev/null."""
         finished = subprocess.run(
             self.command(*args),
-            input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
             env=os.environ | {name: str(value) for name, value in (env or {}).items()},
             cwd=cwd,
             capture_output=True,
@@ -61,8 +61,11 @@ class Program:
 
     @contextlib.contextmanager
     def start(self, *args: object, **popen: Any) -> Iterator[subprocess.Popen[bytes]]:
-        """A running process, by default with unbuffered pipes. It is killed if the test leaves it running."""
-        pipes: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        """A running process, which is killed if the test leaves it running.
+
+        By default it reads /dev/null, and writes to unbuffered pipes.
+        """
+        pipes: dict[str, Any] = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
         with subprocess.Popen(self.command(*args), bufsize=0, **(pipes | popen)) as process:
             try:
                 yield process
