@@ -94,7 +94,7 @@ test-gpu: packages-cross test-build
 	$(call ctest,build,-L 'gpu|oclgrind')
 
 test-gpu-models: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
-	$(call pytest,tests/e2e/test_device.py tests/reference/test_families.py -m gpu)
+	$(call pytest,tests/e2e/test_binding.py tests/e2e/test_device.py tests/reference/test_families.py -m gpu)
 
 # It runs nothing, so it needs no GPU.
 test-cuda: .venv/has/tests/gpu/requirements.txt

@@ -41,6 +41,7 @@ struct lw_archive {
     lw_progress_fn on_progress;
     void *user;
     lw_status status;
+    uint64_t version;
 
     uint64_t offset; /* of the next chunk */
     uint64_t sum;    /* the latest, which seeds the next, so that chunks cannot be lost or swapped */
@@ -212,6 +213,7 @@ static lw_status begin_loading(lw_archive *a)
                        ", and needs a newer Longwave: this one reads up to version %d",
                        a->path, start.version, LW_ARCHIVE_VERSION);
     }
+    a->version = start.version;
     a->sum = start.sum;
     return LW_OK;
 }
@@ -236,7 +238,8 @@ static lw_status begin_saving(lw_archive *a)
 {
     LW_TRY(check_replaceable(a->path));
     LW_TRY(lw_replacement_begin(&a->target, a->path));
-    preamble start = {.version = LW_ARCHIVE_VERSION};
+    a->version = LW_ARCHIVE_VERSION;
+    preamble start = {.version = a->version};
     memcpy(start.magic, MAGIC, MAGIC_BYTES);
     a->sum = start.sum = sum_of_preamble(&start);
     return lw_replacement_append(a->target, &start, sizeof start);
@@ -316,6 +319,11 @@ bool lw_archive_is_loading(const lw_archive *archive)
 bool lw_archive_ok(const lw_archive *archive)
 {
     return archive->status == LW_OK;
+}
+
+uint64_t lw_archive_version(const lw_archive *archive)
+{
+    return archive->version;
 }
 
 const char *lw_archive_path(const lw_archive *archive)

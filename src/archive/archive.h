@@ -11,7 +11,7 @@
 #include <longwave/common.h>
 
 enum {
-    LW_ARCHIVE_VERSION = 1,
+    LW_ARCHIVE_VERSION = 2,
     LW_ARCHIVE_CHUNK_BYTES = 1 << 16
 };
 
@@ -27,6 +27,7 @@ lw_status lw_archive_close(lw_archive *archive);
 
 bool lw_archive_is_loading(const lw_archive *archive);
 bool lw_archive_ok(const lw_archive *archive);
+uint64_t lw_archive_version(const lw_archive *archive);
 const char *lw_archive_path(const lw_archive *archive);
 
 /* Whether a file that is being loaded is large enough to hold so many items. */

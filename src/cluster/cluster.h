@@ -56,7 +56,8 @@ void lw_cluster_summon(const char *text);
 char *lw_cluster_await(void);
 
 /* Loads this rank's share. `located` says whether the rank has found its `path`, with the message if not. It
- * fails on all ranks or none, before any weights are read if their models differ. */
+ * fails on all ranks or none, and does if their models differ: at once where samples show it, or else once
+ * two have read the same tensor. */
 lw_status lw_cluster_load(lw_model **out, lw_status located, const char *path,
                           const lw_model_options *options);
 

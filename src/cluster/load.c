@@ -22,6 +22,12 @@ static lw_status inspect(lw_fingerprint *print, lw_shard *shards, const char *pa
     return status;
 }
 
+static lw_status refuse_rank(size_t rank, const char *difference)
+{
+    return LW_FAIL(LW_ERROR_ARGUMENT, "rank %zu has another model than rank %zu: it differs in %s", rank,
+                   lw_cluster_mesh()->replica * lw_cluster_mesh()->shares, difference);
+}
+
 /* Among the ranks of the replica. */
 static lw_status compare(lw_shard *shards, lw_status located, const char *path, lw_weights weights)
 {
@@ -29,15 +35,11 @@ static lw_status compare(lw_shard *shards, lw_status located, const char *path, 
                                         "the type of its weights"};
     lw_fingerprint print = {0};
     LW_TRY(lw_cluster_agree(located == LW_OK ? inspect(&print, shards, path, weights) : located));
-    const uint64_t values[] = {print.config, print.vocabulary, print.tensors, print.whole};
+    const uint64_t values[] = {print.config, print.vocabulary, print.placed_samples, print.label};
     size_t index = 0;
     size_t rank = 0;
     lw_cluster_compare_among(&index, &rank, values, LW_COUNT(values), lw_cluster_world.replica);
-    if (index == LW_COUNT(values)) {
-        return LW_OK;
-    }
-    return LW_FAIL(LW_ERROR_ARGUMENT, "rank %zu has another model than rank %zu: it differs in %s", rank,
-                   lw_cluster_mesh()->replica * lw_cluster_mesh()->shares, parts[index]);
+    return index == LW_COUNT(values) ? LW_OK : refuse_rank(rank, parts[index]);
 }
 
 lw_status lw_cluster_compare_models(lw_status located, const char *path, lw_weights weights)
@@ -58,6 +60,29 @@ static lw_status load_share(const char *path, const lw_model_options *options)
     return lw_pages_claim(&replica.rows, values * sizeof(float), "the sums between ranks");
 }
 
+/* Gives every rank the digest that one process would have had. Where the ranks divide a tensor's rows, their
+ * digests add up. The leader has read all other tensors, and a rank that has too must have found the same. */
+static lw_status join_digests(lw_model *model)
+{
+    const uint64_t *own = model->weights.digests;
+    uint64_t common[LW_ROLES];
+    memcpy(common, own, sizeof common);
+    MPI_Bcast(common, LW_ROLES, MPI_UINT64_T, 0, lw_cluster_world.replica);
+    uint64_t sum = 0;
+    for (lw_role role = 0; role < LW_ROLES; role++) {
+        if (lw_weights_divides_rows(role) || lw_cluster_mesh()->share == 0) {
+            sum += own[role];
+        } else if (own[role] != 0) {
+            common[role] = own[role];
+        }
+    }
+    MPI_Allreduce(&sum, &model->fingerprint.weights, 1, MPI_UINT64_T, MPI_SUM, lw_cluster_world.replica);
+    size_t role = 0;
+    size_t rank = 0;
+    lw_cluster_compare_among(&role, &rank, common, LW_ROLES, lw_cluster_world.replica);
+    return role == LW_ROLES ? LW_OK : refuse_rank(rank, "its weights");
+}
+
 lw_status lw_cluster_load(lw_model **out, lw_status located, const char *path,
                           const lw_model_options *options)
 {
@@ -66,6 +91,7 @@ lw_status lw_cluster_load(lw_model **out, lw_status located, const char *path,
     lw_status status =
         compare(replica.shards, replica.shards ? located : LW_ERROR_MEMORY, path, options->weights);
     status = status == LW_OK ? lw_cluster_agree(load_share(path, options)) : status;
+    status = status == LW_OK ? join_digests(replica.model) : status;
     if (status != LW_OK) {
         lw_model_free(replica.model);
         lw_replica_free(&replica);

@@ -1,17 +1,33 @@
 #include "model/fingerprint.h"
 
 #include <endian.h>
+#include <stdio.h>
 #include <xxhash.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
 #include "text/tokenizer.h"
 
-/* Training, even of a low rank, changes every row of a matrix that it changes at all. So samples will do. */
 enum {
     SAMPLES = 4,
-    SAMPLE_BYTES = 1024
+    SAMPLE_BYTES = 1024,
+    PLACE_BYTES = 96
 };
+
+/* By names, since the numbers of roles and types may change. */
+uint64_t lw_fingerprint_seed(lw_role role, size_t layer, lw_type type)
+{
+    char place[PLACE_BYTES];
+    (void)snprintf(place, sizeof place, "%zu %s %s", role < LW_LAYER_ROLES ? layer : 0,
+                   lw_role_traits_of(role)->names[LW_SOURCE_GGUF], lw_traits(type).name);
+    return XXH3_64bits(place, strlen(place));
+}
+
+/* libxxhash's _dispatch() form is faster by itself, but it doubled the time that a load takes. */
+uint64_t lw_fingerprint_row(const void *stored, size_t bytes, uint64_t seed, size_t row)
+{
+    return XXH3_64bits_withSeed(stored, bytes, seed + row);
+}
 
 static void add_number(XXH3_state_t *hash, uint64_t number)
 {
@@ -63,7 +79,7 @@ static void add_vocabulary(XXH3_state_t *hash, const lw_vocabulary *vocabulary)
 }
 
 /* The samples are evenly spaced, from its start to its end. */
-static lw_status digest_tensor(uint64_t *out, const lw_tensor *tensor)
+static lw_status sample_tensor(uint64_t *out, const lw_tensor *tensor)
 {
     uint8_t samples[SAMPLES * SAMPLE_BYTES];
     uint64_t bytes = lw_tensor_bytes(tensor);
@@ -76,16 +92,17 @@ static lw_status digest_tensor(uint64_t *out, const lw_tensor *tensor)
     return LW_OK;
 }
 
-/* A sum, so that it does not depend on the order of the roles. */
-static lw_status digest_tensors(uint64_t *out, const lw_checkpoint *checkpoint)
+static lw_status sample_tensors(lw_fingerprint *out, const lw_checkpoint *checkpoint)
 {
-    *out = 0;
     for (lw_role role = 0; role < LW_ROLES; role++) {
         size_t layers = role < LW_LAYER_ROLES ? lw_checkpoint_config(checkpoint)->layers : 1;
         for (size_t layer = 0; layer < layers && lw_checkpoint_tensor(checkpoint, role, layer); layer++) {
+            const lw_tensor *tensor = lw_checkpoint_tensor(checkpoint, role, layer);
             uint64_t digest = 0;
-            LW_TRY(digest_tensor(&digest, lw_checkpoint_tensor(checkpoint, role, layer)));
-            *out += digest * (2 * layer + 1);
+            LW_TRY(sample_tensor(&digest, tensor));
+            out->samples += digest * (2 * layer + 1);
+            out->placed_samples +=
+                XXH3_64bits_withSeed(&digest, sizeof digest, lw_fingerprint_seed(role, layer, tensor->type));
         }
     }
     return LW_OK;
@@ -98,8 +115,8 @@ lw_status lw_fingerprint_take(lw_fingerprint *out, const lw_checkpoint *checkpoi
                                               [LW_WEIGHTS_F32] = "f32",
                                               [LW_WEIGHTS_BF16] = "bf16",
                                               [LW_WEIGHTS_Q4_0] = "q4_0"};
-    out->conversion = lw_checkpoint_is_gguf(checkpoint) ? "gguf" : conversions[weights];
-    LW_TRY(digest_tensors(&out->tensors, checkpoint));
+    *out = (lw_fingerprint){.conversion = lw_checkpoint_is_gguf(checkpoint) ? "gguf" : conversions[weights]};
+    LW_TRY(sample_tensors(out, checkpoint));
 
     XXH3_state_t *hash = XXH3_createState();
     if (!hash) {
@@ -114,9 +131,9 @@ lw_status lw_fingerprint_take(lw_fingerprint *out, const lw_checkpoint *checkpoi
     out->vocabulary = XXH3_64bits_digest(hash);
 
     add_number(hash, out->config);
-    add_number(hash, out->tensors);
+    add_number(hash, out->samples);
     add_string(hash, out->conversion, strlen(out->conversion));
-    out->whole = XXH3_64bits_digest(hash);
+    out->label = XXH3_64bits_digest(hash);
     XXH3_freeState(hash);
     return LW_OK;
 }

@@ -45,7 +45,11 @@ static lw_status start(lw_model *model, const lw_checkpoint *checkpoint, const l
     lw_backend_setup setup = {&model->config, &model->shard, &model->kernels, model->pool, &model->weights};
     LW_TRY(model->kind->create(&model->backend, &setup, model->device));
     LW_TRY(lw_weights_read(&model->weights, checkpoint, &model->shard, model->pool, model->backend, options));
-    return lw_fingerprint_take(&model->fingerprint, checkpoint, model->tokenizer, options->weights);
+    LW_TRY(lw_fingerprint_take(&model->fingerprint, checkpoint, model->tokenizer, options->weights));
+    for (lw_role role = 0; role < LW_ROLES; role++) {
+        model->fingerprint.weights += model->weights.digests[role];
+    }
+    return LW_OK;
 }
 
 static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, const lw_model_options *options,
@@ -133,7 +137,7 @@ lw_status lw_model_check_device(const lw_model *model)
 
 uint64_t lw_model_fingerprint(const lw_model *model)
 {
-    return model->fingerprint.whole;
+    return model->fingerprint.label;
 }
 
 lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)

@@ -43,7 +43,8 @@ lw_status lw_model_check_runnable(const lw_model *model);
 /* Fails once the model's device has. */
 lw_status lw_model_check_device(const lw_model *model);
 
-/* What a state file is bound to: the config, the vocabulary, the weights, and what those became at load. */
+/* For naming state files, and so the same in every release. It knows the weights only by samples: if two
+ * models share it, loading still refuses the other's files. */
 uint64_t lw_model_fingerprint(const lw_model *model);
 
 /* The shape of the layers that see furthest, which leads the others': the full layers, if there are any. Only

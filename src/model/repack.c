@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "kernels/convert.h"
+#include "model/fingerprint.h"
 
 typedef struct buffers {
     uint8_t *stored;    /* the rows of the file that one panel needs */
@@ -20,6 +21,7 @@ typedef struct job {
     const lw_slice *slice;
     uint8_t *scratch;
     size_t worker_bytes;
+    _Atomic uint64_t digest;
     _Atomic lw_status status;
     char message[LW_ERROR_BYTES]; /* of the first failure, which may be on any thread */
 } job;
@@ -62,7 +64,8 @@ static lw_status refuse_row(const lw_matrix *matrix, const lw_tensor *tensor, si
                    row, tensor->name);
 }
 
-static lw_status repack_panel(const lw_matrix *matrix, const lw_slice *slice, size_t panel, const buffers *b)
+static lw_status repack_panel(const lw_matrix *matrix, uint64_t *digest, const lw_slice *slice, size_t panel,
+                              const buffers *b)
 {
     size_t first = panel * LW_PANEL;
     size_t count = lw_min(LW_PANEL, matrix->rows - first);
@@ -83,8 +86,9 @@ static lw_status repack_panel(const lw_matrix *matrix, const lw_slice *slice, si
     }
     for (size_t i = 0; i < count; i++) {
         size_t row = stored_row(slice, first + i);
-        const uint8_t *stored =
-            b->stored + (row - lowest) * stride + lw_row_bytes(tensor->type, slice->first_column);
+        const uint8_t *whole = b->stored + (row - lowest) * stride;
+        *digest += lw_fingerprint_row(whole, stride, slice->seed, row);
+        const uint8_t *stored = whole + lw_row_bytes(tensor->type, slice->first_column);
         rows[i] = stored;
         if (tensor->type != matrix->type) {
             uint8_t *converted = b->converted + i * lw_row_bytes(matrix->type, matrix->columns);
@@ -105,16 +109,18 @@ static void repack_panels(void *context, size_t begin, size_t end, size_t worker
     job *j = context;
     lw_carver scratch = {.base = j->scratch + worker * j->worker_bytes};
     buffers b = carve_buffers(&scratch, j->matrix, j->slice);
+    uint64_t digest = 0;
     for (size_t panel = begin; panel < end && atomic_load(&j->status) == LW_OK; panel++) {
-        lw_status status = repack_panel(j->matrix, j->slice, panel, &b);
+        lw_status status = repack_panel(j->matrix, &digest, j->slice, panel, &b);
         lw_status none = LW_OK;
         if (status != LW_OK && atomic_compare_exchange_strong(&j->status, &none, status)) {
             (void)snprintf(j->message, sizeof j->message, "%s", lw_last_error());
         }
     }
+    atomic_fetch_add(&j->digest, digest);
 }
 
-lw_status lw_repack(const lw_matrix *matrix, const lw_slice *slice, lw_pool *pool)
+lw_status lw_repack(const lw_matrix *matrix, uint64_t *digest, const lw_slice *slice, lw_pool *pool)
 {
     const lw_tensor *tensor = slice->tensor;
     lw_type_traits traits = lw_traits(tensor->type);
@@ -132,11 +138,12 @@ lw_status lw_repack(const lw_matrix *matrix, const lw_slice *slice, lw_pool *poo
     }
     lw_pool_run(pool, lw_panel_count(matrix), 1, repack_panels, &j);
     free(j.scratch);
+    *digest += atomic_load(&j.digest);
     lw_status status = atomic_load(&j.status);
     return status == LW_OK ? LW_OK : LW_FAIL(status, "%s", j.message);
 }
 
-lw_status lw_read_vector(float *out, const lw_slice *slice, float offset)
+lw_status lw_read_vector(float *out, uint64_t *digest, const lw_slice *slice, float offset)
 {
     const lw_tensor *tensor = slice->tensor;
     if (lw_is_quantised(tensor->type)) {
@@ -152,6 +159,7 @@ lw_status lw_read_vector(float *out, const lw_slice *slice, float offset)
         status = LW_FAIL(LW_ERROR_FORMAT, "%s: %s has a weight that is not finite", tensor->file->path,
                          tensor->name);
     }
+    *digest += lw_fingerprint_row(stored, lw_tensor_bytes(tensor), slice->seed, 0);
     for (size_t i = 0; status == LW_OK && i < slice->columns; i++) {
         out[i] = lw_float_at(stored, tensor->type, slice->first_column + stored_place(slice, i)) + offset;
     }

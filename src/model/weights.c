@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "model/backend.h"
+#include "model/fingerprint.h"
 #include "model/repack.h"
 
 /* The matrices are numbered: those of each layer in turn, then the embedding, final norm and untied head. */
@@ -52,6 +53,12 @@ static span span_of(const lw_config *config, const lw_shard *shard, lw_axis axis
     return axis == LW_AXIS_FEED_FORWARD ? (span){shard->first_column, shard->columns} : (span){0, length};
 }
 
+bool lw_weights_divides_rows(lw_role role)
+{
+    lw_axis rows = lw_role_traits_of(role)->rows;
+    return rows == LW_AXIS_QUERIES || rows == LW_AXIS_KEYS || rows == LW_AXIS_FEED_FORWARD;
+}
+
 /* Its tensor is NULL for a role that the model lacks, or of which the shard has no part. */
 static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard, size_t index)
 {
@@ -62,13 +69,15 @@ static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard,
     span columns = span_of(config, shard, traits->columns);
     bool interleaved = traits->rotated && lw_checkpoint_interleaves_pairs(checkpoint);
     bool is_held = rows.count > 0 && columns.count > 0 && (role < LW_LAYER_ROLES || !shard->lacks_ends);
-    return (lw_slice){.tensor =
-                          is_held ? lw_checkpoint_tensor(checkpoint, role, index / LW_LAYER_ROLES) : NULL,
+    size_t layer = index / LW_LAYER_ROLES;
+    const lw_tensor *tensor = is_held ? lw_checkpoint_tensor(checkpoint, role, layer) : NULL;
+    return (lw_slice){.tensor = tensor,
                       .first_row = rows.first,
                       .rows = rows.count,
                       .first_column = columns.first,
                       .columns = columns.count,
-                      .interleaved_head = interleaved ? config->head_size : 0};
+                      .interleaved_head = interleaved ? config->head_size : 0,
+                      .seed = tensor ? lw_fingerprint_seed(role, layer, tensor->type) : 0};
 }
 
 static size_t matrix_bytes(const lw_matrix *matrix, lw_role role)
@@ -150,8 +159,9 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkp
         matrix->data = weights->memory.data + (move ? 0 : done);
         float offset =
             lw_role_traits_of(role)->kind == LW_KIND_GAIN ? lw_checkpoint_gain_offset(checkpoint) : 0;
-        LW_TRY(is_vector(role) ? lw_read_vector((float *)matrix->data, &slice, offset)
-                               : lw_repack(matrix, &slice, pool));
+        uint64_t *digest = &weights->digests[role];
+        LW_TRY(is_vector(role) ? lw_read_vector((float *)matrix->data, digest, &slice, offset)
+                               : lw_repack(matrix, digest, &slice, pool));
         size_t bytes = matrix_bytes(matrix, role);
         if (move) {
             LW_TRY(move(backend, matrix, bytes));

@@ -29,6 +29,9 @@ typedef struct lw_model_weights {
     size_t bytes;
     size_t largest_bytes; /* of one matrix */
     lw_pages memory;
+
+    /* The sum of lw_fingerprint_row() over the rows that were read, in all layers. */
+    uint64_t digests[LW_ROLES];
 } lw_model_weights;
 
 /* Sets shapes, types and sizes, and reads nothing. */
@@ -39,10 +42,13 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
 struct lw_backend;
 typedef lw_status (*lw_matrix_mover)(struct lw_backend *backend, lw_matrix *matrix, size_t bytes);
 
-/* Reads and converts on all the pool's threads, a panel at a time, so that no second copy is ever resident.
- * If the back end moves its matrices, the host holds one at a time. */
+/* Reads, hashes and converts on all the pool's threads, a panel at a time, so that no second copy is ever
+ * resident. If the back end moves its matrices, the host holds one at a time. */
 lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
                           lw_pool *pool, struct lw_backend *backend, const lw_model_options *options);
+
+/* Whether each row of a role's tensors is read by one shard. If not, a shard reads all of them or none. */
+bool lw_weights_divides_rows(lw_role role);
 
 void lw_weights_free(lw_model_weights *weights);
 

@@ -9,22 +9,24 @@
 #include "text/utf8.h"
 
 enum {
-    NAME_BYTES = 256
+    NAME_BYTES = 256,
+    FIRST_VERSION_WITH_ALL_WEIGHTS = 2
 };
 
 typedef struct identity {
     uint64_t config;
     uint64_t vocabulary;
-    uint64_t tensors;
+    uint64_t samples;
     char conversion[NAME_BYTES];
     char description[NAME_BYTES]; /* only for messages */
+    uint64_t weights;
 } identity;
 
 static identity identity_of(const lw_model *model)
 {
     const lw_config *config = &model->config;
     const lw_fingerprint *print = &model->fingerprint;
-    identity own = {print->config, print->vocabulary, .tensors = print->tensors};
+    identity own = {print->config, print->vocabulary, print->samples, .weights = print->weights};
     (void)snprintf(own.conversion, sizeof own.conversion, "%s", print->conversion);
     (void)snprintf(own.description, sizeof own.description, "%s, %zu layers of width %zu", config->family,
                    config->layers, config->hidden);
@@ -39,8 +41,8 @@ static lw_status compare(const identity *saved, const identity *own, const char 
                        saved->description, own->description);
     }
     const char *difference = NULL;
-    if (saved->tensors != own->tensors) {
-        difference = "other weights, such as another fine-tune or quantisation";
+    if (saved->samples != own->samples || saved->weights != own->weights) {
+        difference = "other weights, such as another fine-tune or quantisation, or a damaged copy";
     } else if (saved->vocabulary != own->vocabulary) {
         difference = "another vocabulary";
     } else if (saved->config != own->config) {
@@ -71,9 +73,12 @@ static void pass_model(lw_archive *archive, const lw_model *model)
     lw_archive_section(archive, "MODL");
     LW_ARCHIVE_FIELD(archive, saved.config);
     LW_ARCHIVE_FIELD(archive, saved.vocabulary);
-    LW_ARCHIVE_FIELD(archive, saved.tensors);
+    LW_ARCHIVE_FIELD(archive, saved.samples);
     pass_name(archive, saved.conversion);
     pass_name(archive, saved.description);
+    if (lw_archive_version(archive) >= FIRST_VERSION_WITH_ALL_WEIGHTS) {
+        LW_ARCHIVE_FIELD(archive, saved.weights);
+    }
     if (lw_archive_ok(archive)) {
         lw_archive_check(archive, compare(&saved, &own, lw_archive_path(archive)));
     }

@@ -8,6 +8,7 @@ from typing import Any
 
 MAGIC = b"\x89LWS\r\n\x1a\n"
 PREAMBLE_BYTES = 24
+VERSION = 2
 
 
 def checksum(data: bytes, seed: int = 0) -> int:
@@ -27,7 +28,7 @@ def read_chunks(path: Path) -> list[tuple[bytes, bytes]]:
     return chunks
 
 
-def write_chunks(path: Path, chunks: list[tuple[bytes, bytes]], version: int = 1) -> None:
+def write_chunks(path: Path, chunks: list[tuple[bytes, bytes]], version: int = VERSION) -> None:
     data = bytearray()
     latest = 0
     for part in [MAGIC + struct.pack("<Q", version), *(t + struct.pack("<I", len(c)) + c for t, c in chunks)]:
@@ -42,4 +43,5 @@ def read_note(path: Path) -> Any:
 
 def write_note(path: Path, note: str) -> None:
     content = struct.pack("<I", len(note.encode())) + note.encode()
-    write_chunks(path, [(tag, content if tag == b"NOTE" else old) for tag, old in read_chunks(path)])
+    (version,) = struct.unpack_from("<Q", path.read_bytes(), len(MAGIC))
+    write_chunks(path, [(tag, content if tag == b"NOTE" else old) for tag, old in read_chunks(path)], version)

@@ -14,6 +14,7 @@ import pytest
 import tiny_model
 from benchlib.processes import KINDS, afflict, descendants, is_alive, rank_of
 from failover import reply, workers
+from lookalikes import Change, alter, exchange_gate_and_up, flip_a_bit, name_of, zero_a_fifth
 from program import DEVICE, PATIENCE, SMALL_STATE, Program, outcome
 from ranks import MPIRUN, Ranks
 from safetensors.numpy import load_file, save_file
@@ -102,6 +103,26 @@ def test_a_state_file_moves_between_any_numbers_of_ranks(one: Program, story: Pa
         for program in (bare, Ranks(2, bare))
     ]
     assert replies[0] == replies[1]
+
+
+@pytest.mark.parametrize("part", ["self_attn.k", "self_attn.o", "mlp.up", "mlp.down"])
+def test_a_state_is_bound_to_the_share_of_every_rank(
+    one: Program, tiny_copy: Path, state: Path, part: str
+) -> None:
+    one("run", "hello", "-n", 1, "--state", state)
+    words = ["run", "And", "-n", 1, "--state", state, "--read-only"]
+    Ranks(7, Program(one.path))(*words)  # some of them have no head, and some no column
+    alter(tiny_copy, flip_a_bit(name_of(part)))
+    failed = Ranks(2, Program(one.path))(*words, "-m", tiny_copy, check=False)
+    assert (failed.returncode != 0, b"which has other weights" in failed.stderr) == (True, True)
+
+
+@pytest.mark.parametrize("change", [exchange_gate_and_up, zero_a_fifth])
+def test_ranks_whose_weights_only_look_alike_stop(one: Program, tiny_copy: Path, change: Change) -> None:
+    alter(tiny_copy, change)
+    failed = Ranks(1, one, ["-m", tiny_copy])("run", "hello", "-n", 1, check=False)
+    assert (failed.returncode != 0, failed.stdout) == (True, b"")
+    assert b"rank 1 has another model than rank 0: it differs in its weights" in failed.stderr
 
 
 def test_a_reply_depends_on_no_batch(one: Program) -> None:

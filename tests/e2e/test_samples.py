@@ -12,7 +12,7 @@ import pytest
 import sample_model
 import serving
 from hub_user import NAME, User
-from state_bytes import read_chunks, write_chunks, write_note
+from state_bytes import VERSION, read_chunks, write_chunks, write_note
 
 VERSION_1 = Path(__file__).with_name("samples") / "version1"
 OPTIONS = [
@@ -85,7 +85,7 @@ def test_a_newer_checkpoint_is_left_alone(user: User) -> None:
     assert checkpoint.read_bytes() == before
 
 
-@pytest.mark.parametrize(("version", "reused"), [(1, 391), (2, 0)])
+@pytest.mark.parametrize(("version", "reused"), [(1, 391), (VERSION + 1, 0)])
 def test_a_servers_folder(user: User, version: int, reused: int) -> None:
     (state,) = Path("pool").iterdir()
     if version > 1:

@@ -14,7 +14,7 @@ import pytest
 import tiny_model
 from hub_user import wait_until
 from program import PATIENCE, SMALL_STATE, Program, await_prompt, read_until, refusal
-from state_bytes import read_chunks, read_note, write_chunks, write_note
+from state_bytes import VERSION, read_chunks, read_note, write_chunks, write_note
 
 ENDLESS = 10**12
 TEMPLATES = Path(__file__).with_name("templates")
@@ -99,7 +99,7 @@ def change_note(**changes: object) -> Callable[[Path], None]:
         (flip_a_bit, "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-100]), "cut off"),
         (lambda path: path.write_text(tiny_model.prose(5)), "not a Longwave state"),
-        (lambda path: write_chunks(path, read_chunks(path), version=2), "newer Longwave"),
+        (lambda path: write_chunks(path, read_chunks(path), VERSION + 1), "newer Longwave"),
         (change_note(version=2), "newer Longwave"),
         (lambda path: write_note(path, "a program's own"), "not saved by run or chat"),
         (change_note(turns=-1), "turns"),

@@ -86,7 +86,8 @@ static void sweep_model(const char *path)
     for (sweep s = {0}; sweep_next(&s);) {
         lw_model *model = first;
         if (survives(&s, lw_model_load(&model, path, &options))) {
-            assert_int_equal(model->fingerprint.whole, first->fingerprint.whole);
+            assert_int_equal(model->fingerprint.label, first->fingerprint.label);
+            assert_int_equal(model->fingerprint.weights, first->fingerprint.weights);
             stream = small_stream(model, LW_ATTENTION_WAVE);
             assert_goes_on_to(stream, &expected);
             lw_stream_free(stream);

@@ -4,7 +4,7 @@
 
 #include "story.h"
 
-/* Gemma 3 with 4 layers, of which 2 slide, and heads of 8, which need padding. The sample of version 1 is
+/* Gemma 3 with 4 layers, of which 2 slide, and heads of 8, which need padding. The samples are
  * bound to it, so it can never change. */
 tiny_model small_mixed_model(void);
 

@@ -170,9 +170,9 @@ static void a_later_release_may_add_to_a_file_or_raise_its_version(void **state)
     seal(&b);
     assert_ok(try_file(&b));
 
-    b.file.data[8] = 2;
+    b.file.data[8] = 3;
     seal(&b);
-    assert_fails(try_file(&b), LW_ERROR_UNSUPPORTED, "version 2, and needs a newer");
+    assert_fails(try_file(&b), LW_ERROR_UNSUPPORTED, "version 3, and needs a newer");
     section(&b, "NEXT")[-CHUNK_HEAD] = 'T';
     seal(&b);
     assert_fails(try_file(&b), LW_ERROR_FORMAT, "lacks a section NEXT");

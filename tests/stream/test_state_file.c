@@ -270,19 +270,19 @@ static void a_file_opens_under_other_kernels(void **state)
     lw_model_free(model);
 }
 
-/* The sample was saved after tell_story() to 632 tokens, with small_options(), a snapshot from before the
+/* Each sample was saved after tell_story() to 632 tokens, with small_options(), a snapshot from before the
  * first token, and a waiting mark. Its note is the logits that the unbroken stream had after the tokens
  * below. It must never be made anew. */
-static void the_sample_of_version_1_opens(void **state)
+static void check_sample(const char *path, const char *folder)
 {
     const lw_token reply[] = {249, 195, 43, 143, 78, 216};
     tiny_model tiny = small_mixed_model();
-    lw_model *model = write_and_load(&tiny, *state);
+    lw_model *model = write_and_load(&tiny, folder);
     file_bytes note = {0};
     lw_snapshot *snapshot = NULL;
     lw_stream *stream = NULL;
-    assert_ok(lw_stream_load(&stream, model, SAMPLES "/version1.state",
-                             &(lw_stream_load_options){sizeof(lw_stream_load_options), *state, keep_note,
+    assert_ok(lw_stream_load(&stream, model, path,
+                             &(lw_stream_load_options){sizeof(lw_stream_load_options), folder, keep_note,
                                                        &snapshot, .user = &note}));
     lw_stream_info info = info_of(stream);
     assert_true(info.tokens == 632 && info.window == 32 && info.cells == 64 && info.horizon == 300 &&
@@ -308,6 +308,12 @@ static void the_sample_of_version_1_opens(void **state)
     lw_model_free(model);
 }
 
+static void the_sample_of_each_version_opens(void **state)
+{
+    check_sample(SAMPLES "/version1.state", *state);
+    check_sample(SAMPLES "/version2.state", *state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -318,7 +324,7 @@ int main(void)
         test_in_folder(a_full_tape_goes_on_losing_the_same_tokens),
         test_in_folder(a_failed_tape_keeps_its_reason),
         test_in_folder(a_file_opens_under_other_kernels),
-        test_in_folder(the_sample_of_version_1_opens),
+        test_in_folder(the_sample_of_each_version_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
