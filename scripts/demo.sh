@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 question="At most how many threads can a model have?"
 set -x
 build/longwave run -f include/longwave/model.h -f LICENSE -f include/longwave/stream.h \
-    -n 60 --stop ". " "$question"
+    -n 60 --stop ". " "$question" </dev/null

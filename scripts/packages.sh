@@ -41,6 +41,7 @@ has() {
     loader) PATH=$PATH:/sbin ldconfig -p | grep "$2" ;;
     opencl) compgen -G "/etc/OpenCL/vendors/*$2*" ;;
     locale) [[ -f /usr/share/i18n/locales/$2 ]] ;;
+    charset) ! command -v iconv || iconv -f "$2" -t UTF-8 ;;
     module) python3 -c "import $2" ;;
     trust) [[ -s /etc/ssl/certs/$2 || -s /etc/pki/tls/cert.pem || -s /etc/ssl/cert.pem ]] ;;
     esac >/dev/null 2>&1
@@ -65,6 +66,7 @@ build library libmicrohttpd         libmicrohttpd-dev     libmicrohttpd-devel   
 build library libcrypto             libssl-dev            openssl-devel         openssl
 build header  CL/cl.h               opencl-c-headers      opencl-headers        opencl-headers
 build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
+build charset GBK                   libc-gconv-modules-extra glibc-gconv-extra  glibc
 test  library cmocka                libcmocka-dev         libcmocka-devel       cmocka
 test  module  ensurepip             python3-venv          python3               python
 test  program openssl               openssl               openssl               openssl

@@ -2,7 +2,7 @@ pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET GLOBAL libedit)
 
 # What the Python package shares with the program. Each has its own console.h and signals.h functions.
 add_library(lw_conversation STATIC
-  arguments.c options.c tasks.c values.c
+  arguments.c names.c options.c tasks.c values.c
   conversation.c intake.c markup.c recalled.c standing.c trimmer.c turn.c
   journal.c snapshots.c timeline.c
   bound.c claim.c note.c partial.c session.c
@@ -17,7 +17,7 @@ add_library(lw_commands OBJECT
   actions.c each.c paths.c ranks.c reply.c steps.c workers.c
   examiner.c filler.c keys.c quiz.c scores.c
   lines.c scorer.c supply.c
-  console.c signals.c)
+  console.c piped.c signals.c warnings.c)
 target_link_libraries(lw_commands PUBLIC lw_conversation PRIVATE lw_cluster lw_server PkgConfig::LIBEDIT)
 
 add_executable(longwave main.c)

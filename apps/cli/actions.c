@@ -99,7 +99,8 @@ static lw_status read_file(cli_chat *chat, const char *argument)
     LW_TRY(cli_typed_path(&path, argument));
     const char *name = path;
     cli_inputs files;
-    lw_status status = cli_inputs_open(&files, &(cli_texts){&name, 1});
+    lw_status status =
+        cli_inputs_open(&files, &(cli_texts){&name, 1}, cli_decoding(chat->session.settings.encoding));
     if (status == LW_OK) {
         status = cli_chat_read(chat, &files);
     }
@@ -130,7 +131,7 @@ static lw_status save_copy(cli_chat *chat)
         cli_note("saved to %s; chat --state goes on from there", chat->last_copy);
     } else if (status != LW_CANCELLED) {
         chat->copy_failed = true;
-        cli_insist("warning: %s", lw_last_error());
+        cli_warn("%s", lw_last_error());
     }
     return status == LW_CANCELLED ? status : LW_OK;
 }
@@ -197,6 +198,7 @@ static lw_status show_stats(cli_chat *chat, const char *argument)
     cli_conversation *conversation = &chat->session.conversation;
     LW_TRY(cli_timeline_catch_up(&conversation->timeline));
     cli_conversation_report(conversation, cli_insist);
+    cli_conversation_note_overrun(conversation);
     return LW_OK;
 }
 

@@ -6,12 +6,15 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "input.h"
+#include "names.h"
 #include "stream/stops.h"
 #include "values.h"
 
 static const cli_option_id conflicts[][2] = {
-    {CLI_MEMORY, CLI_WINDOW}, {CLI_MEMORY, CLI_CELLS}, {CLI_RAW, CLI_SYSTEM},
-    {CLI_RAW, CLI_TEMPLATE},  {CLI_EACH, CLI_STATE},   {CLI_EACH, CLI_READ_ONLY},
+    {CLI_MEMORY, CLI_WINDOW},     {CLI_MEMORY, CLI_CELLS}, {CLI_RAW, CLI_SYSTEM},
+    {CLI_RAW, CLI_TEMPLATE},      {CLI_EACH, CLI_STATE},   {CLI_EACH, CLI_READ_ONLY},
+    {CLI_VERBATIM, CLI_ENCODING},
 };
 
 /* An option as typed: "--window", "--window=512", "-n" or "-n5". */
@@ -48,7 +51,8 @@ static lw_status refuse_option(const cli_command *command, const char *word)
 }
 
 /* Leaves `*cursor` on the last word that it used. */
-static lw_status take_option(cli_settings *settings, const cli_command *command, char *const **cursor)
+static lw_status take_option(cli_option_id *id, cli_settings *settings, const cli_command *command,
+                             char *const **cursor)
 {
     typed_option typed;
     if (!find_option(&typed, command->options, **cursor)) {
@@ -66,6 +70,7 @@ static lw_status take_option(cli_settings *settings, const cli_command *command,
             return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a value", typed.spelling);
         }
     }
+    *id = typed.id;
     settings->given |= CLI_BIT(typed.id);
     return cli_set_value(settings, option, typed.spelling, value);
 }
@@ -83,6 +88,24 @@ static lw_status take_argument(cli_settings *settings, const cli_command *comman
     }
     settings->argument = word;
     return LW_OK;
+}
+
+/* A shell turns -f *.txt into one -f and many words, and the prompt may be among them. */
+static lw_status take_file_or_argument(cli_settings *settings, const cli_command *command, const char *word)
+{
+    const char *previous = settings->files.items[settings->files.count - 1];
+    if (command->argument && !cli_may_follow_file(word, previous)) {
+        return take_argument(settings, command, word);
+    }
+    settings->loose = word;
+    return cli_set_value(settings, &cli_options[CLI_FILES], cli_options[CLI_FILES].letter, word);
+}
+
+static lw_status check_encoding(const cli_settings *settings)
+{
+    lw_reader_options decoding = cli_decoding(settings->encoding);
+    lw_status status = lw_reader_check_encoding(&decoding);
+    return status == LW_OK ? LW_OK : LW_FAIL(status, "%s: %s", decoding.option, lw_last_error());
 }
 
 static lw_status set_defaults(cli_settings *settings, const cli_command *command)
@@ -113,20 +136,26 @@ lw_status cli_parse(cli_settings *out, const cli_command *command, char *const *
     LW_TRY(set_defaults(out, command));
 
     bool options_ended = false;
+    cli_option_id latest = CLI_OPTION_COUNT;
     for (char *const *cursor = words; *cursor; cursor++) {
         const char *word = *cursor;
-        if (options_ended || word[0] != '-' || word[1] == '\0') {
+        if (options_ended) {
             LW_TRY(take_argument(out, command, word));
+            out->is_insisted = true;
+        } else if (word[0] != '-' || word[1] == '\0') {
+            LW_TRY(latest == CLI_FILES ? take_file_or_argument(out, command, word)
+                                       : take_argument(out, command, word));
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else {
-            LW_TRY(take_option(out, command, &cursor));
+            LW_TRY(take_option(&latest, out, command, &cursor));
         }
         if (out->help) {
             return LW_OK;
         }
     }
     LW_TRY(lw_stops_check(&(lw_stops){.strings = out->stop.items, .count = out->stop.count}));
+    LW_TRY(check_encoding(out));
     return check_conflicts(out);
 }
 

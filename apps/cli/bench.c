@@ -16,6 +16,7 @@
 #include "recalled.h"
 #include "signals.h"
 #include "supply.h"
+#include "warnings.h"
 #include "wording.h"
 
 enum {
@@ -187,7 +188,7 @@ static lw_status add_json_row(bench *current, const result *measured)
         row, json_pack("{sI sI ss ss ss sI}", "peak_rss_bytes", (json_int_t)lw_peak_resident_bytes(),
                        "weight_bytes", (json_int_t)model.weight_bytes, "weights", model.weights, "device",
                        model.device, "kernels", model.kernels, "threads", (json_int_t)model.threads));
-    if (json_array_append_new(current->rows, row) != 0) {
+    if (json_array_append_new(current->rows, cli_json_with_warnings(row)) != 0) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the results");
     }
     return LW_OK;
@@ -213,11 +214,13 @@ static lw_status prepare(bench *current)
     const cli_settings *settings = current->settings;
     cli_input *input = settings->files.count > 0 ? &current->input : NULL;
     if (input) {
-        LW_TRY(cli_input_open(input, settings->files.items[0], false));
+        LW_TRY(cli_input_open(input, settings->files.items[0], cli_decoding(settings->encoding)));
         LW_TRY(cli_input_wait(input));
         if (input->ended) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s is empty", cli_input_name(input));
         }
+    } else if (settings->encoding) {
+        cli_note("--encoding has no effect without a file");
     }
     LW_TRY(cli_load_model(&current->model, settings));
     cli_stream_plan plan;
@@ -285,7 +288,7 @@ const cli_command cli_bench_command = {
                "and gives the medians over the repeats. At depth 0 every test starts from an empty state. At "
                "other depths each test goes on from where the one before it ended.",
     .example = "-d 0,8192 -p 512 -n 128",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_FILE) |
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_FILE_OPTIONS |
                CLI_BIT(CLI_DEPTHS) | CLI_BIT(CLI_BENCH_PROMPT) | CLI_BIT(CLI_BENCH_GENERATE) |
                CLI_BIT(CLI_REPEATS) | CLI_BIT(CLI_JSON),
     .run = run,

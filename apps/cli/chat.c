@@ -36,7 +36,7 @@ void cli_chat_changed(cli_chat *chat)
     chat->is_unsaved = status != LW_OK;
     chat->told_unsaved = false;
     if (status != LW_OK && status != LW_CANCELLED) {
-        cli_insist("warning: %s; /save tries again, and /save FILE saves elsewhere", lw_last_error());
+        cli_warn("%s; /save tries again, and /save FILE saves elsewhere", lw_last_error());
     }
 }
 
@@ -47,7 +47,7 @@ static lw_status forget(cli_chat *chat, lw_status status, const char *what)
     char cause[LW_ERROR_BYTES];
     (void)snprintf(cause, sizeof cause, "%s", lw_last_error());
     if (cli_step_undo(&chat->session.conversation) != LW_OK) {
-        cli_insist("warning: the model keeps the part that it has read: %s", lw_last_error());
+        cli_warn("the model keeps the part that it has read: %s", lw_last_error());
     } else if (cli_lines_interactive(chat->lines)) {
         cli_note("stopped reading; %s forgotten", what);
     }
@@ -185,7 +185,7 @@ static lw_status start(cli_chat *chat, cli_inputs *files, const cli_settings *se
                        settings->state);
     }
     session->settings.given &= ~CLI_BIT(CLI_TAPE_FOLDER); /* it is never idle, since the journal goes there */
-    LW_TRY(cli_inputs_open(files, &settings->files));
+    LW_TRY(cli_inputs_open(files, &settings->files, cli_decoding(settings->encoding)));
     LW_TRY(cli_session_open(session));
     LW_TRY(cli_session_allow_turns(session));
     LW_TRY(cli_steps_allow(&session->conversation));
@@ -225,7 +225,7 @@ static lw_status run(const cli_settings *settings)
 
 const cli_command cli_chat_command = {
     .name = "chat",
-    .usage = "[-f FILE]...",
+    .usage = "[-f FILE...]",
     .summary = "talk with a model, for as long as you like",
     .details =
         "Answers each line that you type or pipe in, in fixed memory. The files go with the first "
@@ -233,6 +233,6 @@ const cli_command cli_chat_command = {
         "reply, Ctrl-D leaves, and /help lists the other commands.",
     .example = "--system \"Answer briefly.\" -f notes.txt --state notes.state",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
-               CLI_SAVING_OPTIONS | CLI_BIT(CLI_SNAPSHOTS) | CLI_BIT(CLI_FILES) | CLI_MARKUP_OPTIONS,
+               CLI_SAVING_OPTIONS | CLI_BIT(CLI_SNAPSHOTS) | CLI_FILES_OPTIONS | CLI_MARKUP_OPTIONS,
     .run = run,
 };

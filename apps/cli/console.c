@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "warnings.h"
 #include "wording.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -86,6 +87,31 @@ void cli_tell(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     print_line(format, arguments);
+    va_end(arguments);
+}
+
+__attribute__((format(printf, 3, 0))) static void caution(cli_say_fn say, const char *label,
+                                                          const char *format, va_list arguments)
+{
+    char line[2 * LW_ERROR_BYTES];
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    cli_add_warning(line);
+    say("%s: %s", label, line);
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    caution(cli_tell, "note", format, arguments);
+    va_end(arguments);
+}
+
+void cli_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    caution(cli_insist, "warning", format, arguments);
     va_end(arguments);
 }
 

@@ -12,7 +12,12 @@ typedef void (*cli_say_fn)(const char *format, ...) __attribute__((format(printf
 /* Each prints one line, and takes the place of the progress line. Only cli_insist() prints despite -q. */
 void cli_insist(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
-#define cli_note(...) cli_tell("note: " __VA_ARGS__)
+#define cli_remark(...) cli_tell("note: " __VA_ARGS__)
+
+/* For what bears on the result. These lines are also among the `warnings` of its JSON, with or without -q.
+ * cli_note() prints as cli_remark() does, and cli_warn() prints despite -q. */
+void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Shows how far a task has come; `total` is 0 if unknown. Call it as often as is handy: it decides when to
  * draw. A terminal gets a bar that is redrawn, a log gets ever rarer lines, and short tasks show nothing. */

@@ -198,7 +198,7 @@ static lw_status choose_seed(cli_conversation *conversation)
         }
         conversation->seed = conversation->has_seed ? conversation->seed : drawn;
         conversation->has_seed = true;
-        cli_note("sampling with --seed %" PRIu64, conversation->seed);
+        cli_remark("sampling with --seed %" PRIu64, conversation->seed);
     }
     return LW_OK;
 }
@@ -207,7 +207,6 @@ lw_status cli_conversation_open(cli_conversation *out, const lw_model *model, co
 {
     *out = (cli_conversation){.settings = settings, .model = model};
     LW_TRY(choose_seed(out));
-    cli_note_encoding("the system message", settings->system);
 
     LW_TRY(cli_markup_open(&out->markup, lw_model_tokenizer(model), settings));
     uint32_t pinned = 0;
@@ -310,10 +309,14 @@ void cli_conversation_report(const cli_conversation *conversation, cli_say_fn sa
     if (tape.state == LW_RECALL_ON || tape.state == LW_RECALL_FULL) {
         say("tape       %s, %s on disk", cli_tokens(tape.tape_tokens).text, cli_bytes(tape.tape_bytes).text);
     }
+}
 
+void cli_conversation_note_overrun(const cli_conversation *conversation)
+{
+    lw_stream_info state = cli_stream_info(conversation->stream);
     uint32_t trained = cli_model_info(conversation->model).trained_length;
     if (state.attention == LW_ATTENTION_EXACT && state.tokens > trained) {
-        say("note: exact attention went past the %s that the model was trained on, where replies degrade",
-            cli_tokens(trained).text);
+        cli_note("exact attention went past the %s that the model was trained on, where replies degrade",
+                 cli_tokens(trained).text);
     }
 }

@@ -82,4 +82,7 @@ void cli_conversation_warn(cli_conversation *conversation);
 /* Tells what was read and generated, how it is held, and the memory in use. */
 void cli_conversation_report(const cli_conversation *conversation, cli_say_fn say);
 
+/* Notes if exact attention has gone past the model's trained length. */
+void cli_conversation_note_overrun(const cli_conversation *conversation);
+
 #endif

@@ -7,7 +7,11 @@
 #include "cluster/cluster.h"
 #include "formats/json_text.h"
 #include "output.h"
+#include "piped.h"
 #include "signals.h"
+#include "warnings.h"
+
+static const char for_each[] = "--each takes files, not standard input";
 
 static lw_status answer_file(json_t **out, const lw_model *model, const cli_settings *settings,
                              const char *path, cli_answer_fn answer)
@@ -16,7 +20,7 @@ static lw_status answer_file(json_t **out, const lw_model *model, const cli_sett
     cli_conversation conversation = {0};
     lw_finish finish = LW_FINISH_END;
     const char *prompt = settings->argument;
-    lw_status status = cli_inputs_open(&files, &(cli_texts){&path, 1});
+    lw_status status = cli_inputs_open(&files, &(cli_texts){&path, 1}, cli_decoding(settings->encoding));
     status = status == LW_OK ? cli_conversation_open(&conversation, model, settings) : status;
     status = status == LW_OK ? cli_conversation_read(&conversation, &files) : status;
     status =
@@ -32,11 +36,15 @@ static json_t *result_for(const lw_model *model, const cli_settings *settings, s
                           cli_answer_fn answer)
 {
     const char *path = settings->files.items[index];
+    size_t shared = cli_count_warnings();
     json_t *result = NULL;
     if (answer_file(&result, model, settings, path, answer) != LW_OK) {
         result = json_pack("{so}", "error", app_json_string(lw_last_error()));
     }
-    return cli_json_merge(json_pack("{so}", "file", app_json_string(path)), result);
+    cli_note_unread_pipe(for_each);
+    result = cli_json_with_warnings(cli_json_merge(json_pack("{so}", "file", app_json_string(path)), result));
+    cli_forget_warnings(shared);
+    return result;
 }
 
 static lw_status show(size_t *failures, json_t *result, const cli_settings *settings)
@@ -105,13 +113,14 @@ lw_status cli_run_each(const cli_settings *settings, cli_answer_fn answer)
     }
     for (size_t i = 0; i < settings->files.count; i++) {
         if (cli_is_standard_input(settings->files.items[i])) {
-            return LW_FAIL(LW_ERROR_ARGUMENT, "--each takes files, not standard input");
+            return LW_FAIL(LW_ERROR_ARGUMENT, "%s", for_each);
         }
     }
     LW_TRY(cli_check_sampling(settings));
     lw_model *model = NULL;
     LW_TRY(cli_load_model(&model, settings));
-    lw_status status = answer_all(model, settings, answer);
+    lw_status status = cli_refuse_unread_pipe(for_each);
+    status = status == LW_OK ? answer_all(model, settings, answer) : status;
     lw_model_free(model);
     return status;
 }

@@ -9,6 +9,7 @@
 #include "load.h"
 #include "output.h"
 #include "tape/tape.h"
+#include "warnings.h"
 #include "wording.h"
 
 static const uint64_t lengths[] = {1 << 10, 1 << 13, 1 << 17, 1 << 20};
@@ -184,7 +185,7 @@ static lw_status run(const cli_settings *settings)
     description about;
     lw_status status = describe(&about, model, settings);
     if (status == LW_OK && settings->json) {
-        status = cli_print_json(as_json(&about));
+        status = cli_print_json(cli_json_with_warnings(as_json(&about)));
     } else if (status == LW_OK) {
         print_text(&about);
     }

@@ -1,6 +1,6 @@
 #include "input.h"
 
-#include <jansson.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,6 +13,16 @@
 #include "signals.h"
 #include "text/utf8.h"
 
+enum {
+    /* Of a file, that are decoded ahead: the work of a moment, and days of reading for a model. */
+    CHECKED_BYTES = 256 << 20
+};
+
+lw_reader_options cli_decoding(const char *encoding)
+{
+    return (lw_reader_options){.encoding = encoding, .option = cli_options[CLI_ENCODING].name};
+}
+
 bool cli_is_standard_input(const char *path)
 {
     return strcmp(path, "-") == 0;
@@ -23,30 +33,21 @@ const char *cli_input_name(const cli_input *input)
     return cli_is_standard_input(input->path) ? "standard input" : input->path;
 }
 
-static lw_status open_reader(cli_input *input)
+static void rewind_counts(cli_input *input)
 {
-    uint64_t done = 0;
-    LW_TRY(lw_reader_open(&input->reader, input->path, input->verbatim));
-    lw_reader_progress(&done, &input->size, input->reader);
     input->ended = false;
     input->piece_length = 0;
     input->piece_used = 0;
     input->piece_start = 0;
     input->piece_end = 0;
-    return LW_OK;
 }
 
-lw_status cli_input_open(cli_input *out, const char *path, bool verbatim)
+static lw_status open_reader(cli_input *input)
 {
-    bool is_standard = cli_is_standard_input(path);
-    *out = (cli_input){.path = path, .verbatim = verbatim, .rereadable = !is_standard && lw_is_file(path)};
-    if (is_standard && isatty(STDIN_FILENO)) {
-        cli_note("reading from the terminal; end the text with Ctrl-D");
-    }
-    LW_TRY(open_reader(out));
-    if (out->rereadable) {
-        cli_input_close(out); /* a thousand files must not take a thousand descriptors and buffers */
-    }
+    uint64_t done = 0;
+    LW_TRY(lw_reader_open(&input->reader, input->path, &input->decoding));
+    lw_reader_progress(&done, &input->size, input->reader);
+    rewind_counts(input);
     return LW_OK;
 }
 
@@ -65,6 +66,7 @@ static lw_status read_piece(cli_input *input)
         LW_TRY(cli_check_interrupt());
         status = lw_reader_next(&input->piece, &input->piece_length, input->reader);
     }
+    input->failed = status != LW_OK;
     LW_TRY(status);
 
     input->ended = input->piece_length == 0;
@@ -72,10 +74,40 @@ static lw_status read_piece(cli_input *input)
     input->piece_start = input->piece_end;
     lw_reader_progress(&input->piece_end, &input->size, input->reader);
 
-    const char *note = lw_reader_take_note(input->reader);
+    const char *note = lw_reader_note(input->reader);
     if (note && !input->noted) {
         cli_note("%s", note);
         input->noted = true;
+    }
+    return LW_OK;
+}
+
+/* Bytes that do not decode are better found now than after a download, or hours into the reading. */
+static lw_status check_ahead(cli_input *input)
+{
+    while (!input->decoding.verbatim && !input->ended && input->piece_end < CHECKED_BYTES) {
+        LW_TRY(read_piece(input));
+    }
+    cli_input_close(input); /* a thousand files must not take a thousand descriptors and buffers */
+    rewind_counts(input);
+    return LW_OK;
+}
+
+lw_status cli_input_open(cli_input *out, const char *path, lw_reader_options decoding)
+{
+    bool is_standard = cli_is_standard_input(path);
+    *out = (cli_input){.path = path, .decoding = decoding, .rereadable = !is_standard && lw_is_file(path)};
+    if (is_standard && isatty(STDIN_FILENO)) {
+        cli_remark("reading from the terminal; end the text with Ctrl-D");
+    }
+    off_t start = is_standard ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
+    LW_TRY(open_reader(out));
+    bool is_redirected = start >= 0 && out->size > 0;
+    if (out->rereadable || is_redirected) {
+        LW_TRY(check_ahead(out));
+    }
+    if (is_redirected && lseek(STDIN_FILENO, start, SEEK_SET) < 0) {
+        return LW_FAIL(LW_ERROR_IO, "%s: %s", cli_input_name(out), strerror(errno));
     }
     return LW_OK;
 }
@@ -96,7 +128,8 @@ lw_status cli_input_next(const char **text, size_t *length, cli_input *input)
     LW_TRY(cli_input_wait(input));
     size_t left = input->piece_length - input->piece_used;
     *text = left > 0 ? input->piece + input->piece_used : "";
-    *length = input->verbatim ? lw_min(left, CLI_SLICE_BYTES) : lw_utf8_fit(*text, left, CLI_SLICE_BYTES);
+    *length =
+        input->decoding.verbatim ? lw_min(left, CLI_SLICE_BYTES) : lw_utf8_fit(*text, left, CLI_SLICE_BYTES);
     input->piece_used += *length;
     return LW_OK;
 }
@@ -124,7 +157,17 @@ static uint64_t bytes_done(const cli_input *input)
     return input->piece_start + span * input->piece_used / input->piece_length;
 }
 
-lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths)
+lw_status cli_inputs_add(cli_inputs *inputs, const char *path, lw_reader_options decoding)
+{
+    cli_input *items = lw_resize(inputs->items, inputs->count + 1, sizeof *items);
+    if (!items) {
+        return LW_ERROR_MEMORY;
+    }
+    inputs->items = items;
+    return cli_input_open(&items[inputs->count++], path, decoding);
+}
+
+lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_reader_options decoding)
 {
     *out = (cli_inputs){0};
     size_t standard_inputs = 0;
@@ -134,14 +177,8 @@ lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths)
     if (standard_inputs > 1) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "standard input can be read only once");
     }
-
-    out->items = lw_alloc(paths->count, sizeof *out->items);
-    if (!out->items) {
-        return LW_ERROR_MEMORY;
-    }
-    out->count = paths->count;
     for (size_t i = 0; i < paths->count; i++) {
-        LW_TRY(cli_input_open(&out->items[i], paths->items[i], false));
+        LW_TRY(cli_inputs_add(out, paths->items[i], decoding));
     }
     return LW_OK;
 }
@@ -194,11 +231,17 @@ void cli_tidy_text(char *text)
     *text = '\0';
 }
 
-void cli_note_encoding(const char *name, const char *text)
+lw_status cli_check_text(const char *name, const char *text)
 {
-    json_t *valid = json_string(text); /* jansson takes nothing but UTF-8 */
-    if (text && !valid) {
-        cli_note("%s is not valid UTF-8; the bytes that are not were read as U+FFFD", name);
+    size_t length = text ? strlen(text) : 0;
+    for (size_t at = 0, bytes = 0; at < length; at += bytes) {
+        if (lw_utf8_scan(&bytes, text + at, length - at) != LW_UTF8_VALID) {
+            return LW_FAIL(
+                LW_ERROR_ARGUMENT,
+                "%s: the bytes at offset %zu are not UTF-8; convert it with iconv, since --encoding "
+                "is only for files and pipes",
+                name, at);
+        }
     }
-    json_decref(valid);
+    return LW_OK;
 }

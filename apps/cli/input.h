@@ -14,10 +14,11 @@ enum {
 
 typedef struct cli_input {
     const char *path;
-    bool verbatim;
+    lw_reader_options decoding;
     bool rereadable; /* a regular file, which is open only while it is being read */
-    bool noted;      /* the user has been told how it is decoded */
+    bool noted;      /* the user has been told that bytes are passed over */
     bool ended;
+    bool failed; /* to be read or decoded */
     lw_reader *reader;
 
     /* The reader's latest piece, and the bytes of the file that it came from. */
@@ -29,8 +30,12 @@ typedef struct cli_input {
     uint64_t size; /* 0 if unknown */
 } cli_input;
 
-/* Refuses a file that is missing or is not text. Close the input whether or not this succeeds. */
-lw_status cli_input_open(cli_input *out, const char *path, bool verbatim);
+/* For the text that --encoding is about. `encoding` may be NULL. */
+lw_reader_options cli_decoding(const char *encoding);
+
+/* Refuses a file that is missing, is not text or does not decode. Close the input whether or not this
+ * succeeds. */
+lw_status cli_input_open(cli_input *out, const char *path, lw_reader_options decoding);
 
 /* A rereadable input starts again if it is read after this. Accepts a zeroed input. */
 void cli_input_close(cli_input *input);
@@ -54,7 +59,8 @@ typedef struct cli_inputs {
 } cli_inputs;
 
 /* Close the inputs whether or not this succeeds. */
-lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths);
+lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_reader_options decoding);
+lw_status cli_inputs_add(cli_inputs *inputs, const char *path, lw_reader_options decoding);
 void cli_inputs_close(cli_inputs *inputs);
 
 /* In bytes that have been handed out. The total is 0 if it is unknown. */
@@ -66,7 +72,7 @@ bool cli_is_standard_input(const char *path);
  * ends. `text` is a word of the command line, or NULL. */
 void cli_tidy_text(char *text);
 
-/* Says how text from the command line is read if it is not UTF-8. `text` may be NULL. */
-void cli_note_encoding(const char *name, const char *text);
+/* Refuses a word of the command line that is not UTF-8. `text` may be NULL. */
+lw_status cli_check_text(const char *name, const char *text);
 
 #endif

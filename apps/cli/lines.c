@@ -113,8 +113,10 @@ static lw_status open_source(cli_lines *lines)
     if (!lines->text) {
         return LW_ERROR_MEMORY;
     }
-    return lines->interactive && isatty(STDERR_FILENO) ? open_editor(lines)
-                                                       : cli_input_open(&lines->input, "-", false);
+    /* The lines are prompts, so --encoding is not for them. */
+    return lines->interactive && isatty(STDERR_FILENO)
+               ? open_editor(lines)
+               : cli_input_open(&lines->input, "-", (lw_reader_options){.salvages = true});
 }
 
 lw_status cli_lines_open(cli_lines **out, cli_complete_fn complete)

@@ -12,6 +12,7 @@
 #include "output.h"
 #include "ranks.h"
 #include "signals.h"
+#include "warnings.h"
 
 enum {
     EXIT_WRONG_CALL = 2,
@@ -57,6 +58,12 @@ static lw_status find_command(const cli_command **out, char *const **words, bool
     return LW_OK;
 }
 
+static lw_status check_texts(const cli_command *command, const cli_settings *settings)
+{
+    LW_TRY(cli_check_text(command->argument, settings->argument));
+    return cli_check_text(cli_options[CLI_SYSTEM].name, settings->system);
+}
+
 static lw_status run_command(const cli_command *command, char *const *words)
 {
     cli_settings settings;
@@ -65,8 +72,11 @@ static lw_status run_command(const cli_command *command, char *const *words)
         cli_print_help(command);
     } else if (status == LW_OK) {
         cli_set_quiet(settings.quiet);
+        cli_keep_warnings(settings.json);
+        status = check_texts(command, &settings);
         cli_tidy_text((char *)settings.system);
-        status = cli_run_as_rank(command, &settings);
+        status = status == LW_OK ? cli_run_as_rank(command, &settings) : status;
+        cli_keep_warnings(false);
     }
     cli_settings_free(&settings);
     return status;

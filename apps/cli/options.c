@@ -34,10 +34,16 @@ static const char *const switch_names[] = {"off", "on", NULL};
 static const char *const off_names[] = {"off", NULL};
 
 const cli_option cli_options[CLI_OPTION_COUNT] = {
-    [CLI_FILES] = {"--file", "-f", "FILE", "Input", "a text file to read first; may be repeated",
+    [CLI_FILES] = {"--file", "-f", "FILE", "Input",
+                   "a text file to read first; more files may follow it, as in -f notes/*.txt",
                    FIELD(TEXTS, files), .least = 1},
     [CLI_FILE] = {"--file", "-f", "FILE", "Input", "the text file to read; - is standard input",
                   FIELD(TEXTS, files), .least = 1, .most = 1},
+    [CLI_ENCODING] =
+        {"--encoding", NULL, "NAME", "Input",
+         "of text with no byte-order mark, as iconv names it; NAME//IGNORE passes over stray bytes "
+         "(default: UTF-8)",
+         FIELD(TEXT, encoding), .least = 1},
     [CLI_EACH] = {"--each", NULL, NULL, "Input", "answer the prompt for each file on its own",
                   FIELD(FLAG, each)},
     [CLI_RAW] = {"--raw", NULL, NULL, "Input", "continue the text as it is, without the chat template",

@@ -8,6 +8,7 @@
 typedef enum cli_option_id {
     CLI_FILES,
     CLI_FILE,
+    CLI_ENCODING,
     CLI_EACH,
     CLI_RAW,
     CLI_SYSTEM,
@@ -89,6 +90,8 @@ __extension__ typedef unsigned __int128 cli_option_set;
     (CLI_BIT(CLI_WEIGHTS) | CLI_BIT(CLI_THREADS) | CLI_BIT(CLI_DEVICE) | CLI_BIT(CLI_ATTENTION) |            \
      CLI_BIT(CLI_WINDOW) | CLI_BIT(CLI_CELLS) | CLI_BIT(CLI_MEMORY) | CLI_BIT(CLI_HORIZON) |                 \
      CLI_BIT(CLI_GUIDE) | CLI_BIT(CLI_PEER_TIMEOUT))
+#define CLI_FILE_OPTIONS (CLI_BIT(CLI_FILE) | CLI_BIT(CLI_ENCODING))
+#define CLI_FILES_OPTIONS (CLI_BIT(CLI_FILES) | CLI_BIT(CLI_ENCODING))
 #define CLI_MARKUP_OPTIONS (CLI_BIT(CLI_SYSTEM) | CLI_BIT(CLI_TEMPLATE))
 #define CLI_SAVING_OPTIONS (CLI_BIT(CLI_STATE) | CLI_BIT(CLI_READ_ONLY))
 #define CLI_TAPE_OPTIONS                                                                                     \
@@ -117,9 +120,12 @@ typedef struct cli_counts {
 typedef struct cli_settings {
     cli_option_set given; /* on the command line */
     const char *argument;
+    bool is_insisted;   /* the argument came after -- */
+    const char *loose;  /* the last word that was taken for a file, though it had no -f of its own */
     char *const *words; /* that follow the command's name */
 
     cli_texts files;
+    const char *encoding;
     const char *system;
     const char *chat_template;
     bool each;

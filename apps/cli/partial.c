@@ -42,7 +42,8 @@ static uint64_t digest_call(const cli_settings *settings, const struct stat *bas
     for (size_t i = 0; i < files->count; i++) {
         digest = digest_path(digest, files->items[i].path);
     }
-    return digest;
+    return settings->encoding ? lw_mix_bytes(digest, settings->encoding, strlen(settings->encoding) + 1)
+                              : digest;
 }
 
 /* Fails for a file that is not ours to replace. */
@@ -70,8 +71,7 @@ static void take_up(cli_partial *partial, const lw_model *model, const lw_stream
 {
     uint64_t call = 0;
     if (read_note(&call, partial) != LW_OK) {
-        cli_insist("warning: this read has no checkpoints, since a file is in their way: %s",
-                   lw_last_error());
+        cli_warn("this read has no checkpoints, since a file is in their way: %s", lw_last_error());
         cli_partial_close(partial);
         return;
     }
@@ -80,7 +80,7 @@ static void take_up(cli_partial *partial, const lw_model *model, const lw_stream
         lw_budget_equal(&partial->ahead->copy->budget, &stream->budget) &&
         partial->ahead->copy->tokens > stream->tokens) {
         partial->ahead_position = partial->ahead->copy->tokens;
-        cli_note("going on from the checkpoint at %s", cli_tokens(partial->ahead_position).text);
+        cli_remark("going on from the checkpoint at %s", cli_tokens(partial->ahead_position).text);
         return;
     }
     lw_snapshot_free(partial->ahead);
@@ -160,7 +160,7 @@ void cli_partial_tend(cli_partial *partial, lw_stream *stream)
     if (lw_stream_save(stream, partial->path, &options) == LW_OK) {
         partial->is_there = true;
     } else {
-        cli_insist("warning: no checkpoint was saved: %s", lw_last_error());
+        cli_warn("no checkpoint was saved: %s", lw_last_error());
     }
     partial->due = lw_seconds() + fmax(partial->interval, (lw_seconds() - start) / SAVING_SHARE);
 }

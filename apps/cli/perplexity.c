@@ -8,6 +8,7 @@
 #include "load.h"
 #include "output.h"
 #include "scorer.h"
+#include "warnings.h"
 #include "wording.h"
 
 typedef struct evaluation {
@@ -95,7 +96,7 @@ static lw_status print_result(const evaluation *current)
             json_pack("{so so so sI sI}", "perplexity", cli_json_measure(perplexity), "kl",
                       cli_json_measure(kl), "exact_perplexity", cli_json_measure(exact_perplexity), "tokens",
                       (json_int_t)state.tokens, "scored_tokens", (json_int_t)scorer->scored);
-        return cli_print_json(cli_json_with_state(result, &state));
+        return cli_print_json(cli_json_with_warnings(cli_json_with_state(result, &state)));
     }
 
     cli_print("perplexity  %.3f\n", perplexity);
@@ -119,7 +120,7 @@ static lw_status open_input(cli_input *input, const cli_settings *settings)
     if (settings->files.count == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "eval ppl needs a text: -f FILE, or -f - for standard input");
     }
-    LW_TRY(cli_input_open(input, settings->files.items[0], false));
+    LW_TRY(cli_input_open(input, settings->files.items[0], cli_decoding(settings->encoding)));
     return cli_input_wait(input);
 }
 
@@ -168,7 +169,7 @@ const cli_command cli_perplexity_command = {
         "Reads the first N tokens of a text, without the chat template, and scores the last K of them. "
         "A BOS counts as a token if the model wants one.",
     .example = "-f book.txt --tokens 8192 --last 4096 --kl",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_BIT(CLI_FILE) | CLI_BIT(CLI_TOKENS) |
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_FILE_OPTIONS | CLI_BIT(CLI_TOKENS) |
                CLI_BIT(CLI_LAST) | CLI_BIT(CLI_KL) | CLI_BIT(CLI_NO_RECALL) | CLI_BIT(CLI_JSON),
     .run = run,
 };

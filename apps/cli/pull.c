@@ -6,6 +6,7 @@
 #include "download.h"
 #include "hub/name.h"
 #include "output.h"
+#include "warnings.h"
 
 static lw_status run(const cli_settings *settings)
 {
@@ -25,7 +26,8 @@ static lw_status run(const cli_settings *settings)
     LW_TRY(cli_download(&path, name, options));
     lw_status status = LW_OK;
     if (settings->json) {
-        status = cli_print_json(json_pack("{ss so}", "model", name, "path", app_json_string(path)));
+        json_t *result = json_pack("{ss so}", "model", name, "path", app_json_string(path));
+        status = cli_print_json(cli_json_with_warnings(result));
     } else {
         cli_print("%s\n", path);
     }

@@ -9,6 +9,7 @@
 #include "output.h"
 #include "recalled.h"
 #include "scores.h"
+#include "warnings.h"
 
 enum {
     /* An excerpt starts this many tokens before its fact, and early enough to be whole when it is needed. */
@@ -127,7 +128,7 @@ static json_t *round_as_json(const evaluation *current, cli_round round, uint64_
     result = cli_json_merge(result, json_pack("{sf so}", "planted_share", planted_share(current),
                                               "prompt_tps", cli_json_measure(cli_speed(current->far.read))));
     result = cli_json_with_tape(cli_json_with_state(result, &state), current->far.stream);
-    return cli_json_merge(result, cli_json_scores(round));
+    return cli_json_with_warnings(cli_json_merge(result, cli_json_scores(round)));
 }
 
 static void note_doubts(const evaluation *current)
@@ -147,13 +148,16 @@ static lw_status run_round(evaluation *current, size_t index)
     size_t count = current->quiz.trial_count / settings->lengths.count;
     cli_trial *trials = current->quiz.trials + index * count;
     LW_TRY(read_to(current, settings->lengths.items[index]));
-    note_doubts(current);
 
     lw_snapshot *snapshot = NULL;
     LW_TRY(lw_snapshot_take(&snapshot, current->far.stream));
     lw_status status = ask_all(current, trials, count, snapshot);
     lw_snapshot_free(snapshot);
     LW_TRY(status);
+
+    cli_conversation_warn(&current->far);
+    size_t lasting = cli_count_warnings(); /* the doubts are about this length alone */
+    note_doubts(current);
 
     cli_round round = {trials, count, settings->bands};
     if (!settings->json) {
@@ -166,6 +170,7 @@ static lw_status run_round(evaluation *current, size_t index)
     }
     current->rounds =
         app_json_append(current->rounds, round_as_json(current, round, settings->lengths.items[index]));
+    cli_forget_warnings(lasting);
     return LW_OK;
 }
 
@@ -196,7 +201,7 @@ static lw_status prepare(evaluation *current)
     const cli_settings *settings = current->settings;
     LW_TRY(check_call(settings));
     LW_TRY(cli_quiz_draw(&current->quiz, settings));
-    LW_TRY(cli_inputs_open(&current->files, &settings->files));
+    LW_TRY(cli_inputs_open(&current->files, &settings->files, cli_decoding(settings->encoding)));
     LW_TRY(cli_input_wait(&current->files.items[0]));
     current->filler = (cli_filler){.files = &current->files, .quiz = &current->quiz};
 
@@ -240,7 +245,7 @@ const cli_command cli_recall_command = {
         "Then asks for each fact from the same state. Beside every score stands the model's own on a "
         "short context.",
     .example = "-f book.txt --tokens 8192,131072 --tasks single,keys",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_FILES) |
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_FILES_OPTIONS |
                CLI_MARKUP_OPTIONS | CLI_BIT(CLI_LENGTHS) | CLI_BIT(CLI_TASKS) | CLI_BIT(CLI_BANDS) |
                CLI_BIT(CLI_TRIALS) | CLI_BIT(CLI_FACT_SEED) | CLI_BIT(CLI_JSON),
     .run = run,

@@ -89,9 +89,9 @@ void cli_warn_of_tape(lw_recall_state *told, const lw_stream *stream)
         return;
     }
     if (info.state == LW_RECALL_FULL) {
-        cli_insist("warning: %s; --tape-limit allows more", info.message);
+        cli_warn("%s; --tape-limit allows more", info.message);
     } else if (info.state == LW_RECALL_FAILED) {
-        cli_insist("warning: recall is off: %s; --tape-folder puts the tape elsewhere", info.message);
+        cli_warn("recall is off: %s; --tape-folder puts the tape elsewhere", info.message);
     }
     *told = info.state;
 }

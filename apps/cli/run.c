@@ -1,35 +1,26 @@
 /* longwave run: read files and a prompt, then answer once. */
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "cluster/launcher.h"
 #include "command.h"
 #include "console.h"
 #include "each.h"
+#include "names.h"
 #include "output.h"
+#include "piped.h"
 #include "recalled.h"
 #include "reply.h"
 #include "session.h"
+#include "warnings.h"
 
-static lw_status refuse_no_input(void)
-{
-    return LW_FAIL(LW_ERROR_ARGUMENT, "run needs a prompt, a file (-f) or text on standard input");
-}
+static const char under_launcher[] = "under mpirun, standard input needs -f - beside a prompt or a file";
 
-/* `cat book | longwave run "Sum it up"` would otherwise answer as if it had read the book. Standard input is
- * not simply read, since a script's or a scheduler's may never end. */
-static void note_unread_input(const cli_inputs *files)
+/* A launcher hands on even a terminal as a pipe, which would be waited for in vain. */
+static bool leaves_pipe(const cli_settings *settings)
 {
-    for (size_t i = 0; i < files->count; i++) {
-        if (!files->items[i].rereadable) {
-            return;
-        }
-    }
-    int waiting = 0;
-    if (!isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0) {
-        cli_note("there is text on standard input, which is not read without -f -");
-    }
+    return lw_is_launched() && (settings->argument || settings->files.count > 0) &&
+           !cli_names_standard_input(&settings->files);
 }
 
 static bool has_text(const cli_inputs *files, const cli_settings *settings)
@@ -41,21 +32,34 @@ static bool has_text(const cli_inputs *files, const cli_settings *settings)
 static lw_status open_files(cli_inputs *files, const cli_session *session)
 {
     const cli_settings *settings = &session->settings;
-    const char *standard_input = "-";
-    bool implied = !settings->argument && settings->files.count == 0;
-    bool needs_none = session->is_resumed && settings->raw;
-    if (implied && isatty(STDIN_FILENO)) {
-        return needs_none ? LW_OK : refuse_no_input();
-    }
-    LW_TRY(cli_inputs_open(files, implied ? &(cli_texts){&standard_input, 1} : &settings->files));
-
+    lw_reader_options decoding = cli_decoding(settings->encoding);
+    decoding.salvages = session->saves;
+    LW_TRY(cli_inputs_open(files, &settings->files, decoding));
     if (files->count > 0) {
         LW_TRY(cli_input_wait(&files->items[0]));
-        if (implied && files->items[0].ended && !needs_none) {
-            return refuse_no_input();
-        }
+    }
+    if (!cli_names_standard_input(&settings->files) && !leaves_pipe(settings)) {
+        LW_TRY(cli_add_pipe(files, decoding));
+    }
+
+    bool needs_none = session->is_resumed && settings->raw;
+    if (files->count == 0 && !settings->argument && !needs_none) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "run needs a prompt, a file (-f) or text on standard input");
+    }
+    if (files->count == 0 && settings->encoding) {
+        cli_note("--encoding has no effect without a file");
     }
     return LW_OK;
+}
+
+static bool has_failed(const cli_inputs *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        if (files->items[i].failed) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool has_pipe(const cli_inputs *files)
@@ -91,8 +95,26 @@ static lw_status read_files(cli_session *session, cli_inputs *files)
     return cli_partial_check_passed(&conversation->partial);
 }
 
-/* An interrupted call leaves the file as it was, so that it can be made again. But what came from a pipe
- * cannot be had again, and Ctrl-C may be the only way to end one, so that is kept. */
+/* Saves what has been read as an open message, and passes on why the reading stopped. */
+static lw_status keep_what_was_read(cli_session *session, lw_status status)
+{
+    char cause[LW_ERROR_BYTES];
+    (void)snprintf(cause, sizeof cause, "%s", lw_last_error());
+    LW_TRY(end_message(&session->conversation, NULL, false));
+    LW_TRY(cli_session_insist(cli_session_save(session)));
+
+    cli_phrase tokens = cli_tokens(session->conversation.read.tokens);
+    if (status == LW_CANCELLED) {
+        cli_remark("what was read, %s, is kept in %s", tokens.text, session->settings.state);
+        return status;
+    }
+    return LW_FAIL(status, "%s; what came before, %s, is kept in %s", cause, tokens.text,
+                   session->settings.state);
+}
+
+/* A call that is interrupted, or whose input fails, leaves the file as it was, so that it can be made again.
+ * But what came from a pipe cannot be had again, and Ctrl-C may be the only way to end one, so that is kept.
+ */
 static lw_status read_message(cli_session *session, cli_inputs *files)
 {
     cli_conversation *conversation = &session->conversation;
@@ -102,14 +124,12 @@ static lw_status read_message(cli_session *session, cli_inputs *files)
     if (status == LW_OK) {
         status = end_message(conversation, settings->argument, settings->max_tokens > 0);
     }
-    if (status == LW_CANCELLED && conversation->is_patient) {
-        LW_TRY(end_message(conversation, NULL, false));
-        LW_TRY(cli_session_insist(cli_session_save(session)));
-        cli_note("what was read, %s, is kept in %s", cli_tokens(conversation->read.tokens).text,
-                 settings->state);
-    } else if (status == LW_CANCELLED && session->saves) {
-        cli_note("nothing is saved to %s%s", settings->state,
-                 conversation->partial.is_there ? "; the same call will go on from its checkpoint" : "");
+    if (conversation->is_patient && (status == LW_CANCELLED || has_failed(files))) {
+        return keep_what_was_read(session, status);
+    }
+    if (status == LW_CANCELLED && session->saves) {
+        cli_remark("nothing is saved to %s%s", settings->state,
+                   conversation->partial.is_there ? "; the same call will go on from its checkpoint" : "");
     }
     return status;
 }
@@ -118,6 +138,7 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_conversation *
 {
     json_t *result = NULL;
     LW_TRY(cli_collect_reply(&result, finish, conversation));
+    cli_conversation_note_overrun(conversation);
 
     bool sampled = conversation->settings->temperature > 0;
     json_t *work = json_pack("{sI sI so so so}", "prompt_tokens", (json_int_t)conversation->read.tokens,
@@ -144,31 +165,66 @@ static lw_status open_session(cli_session *session)
                : LW_OK;
 }
 
-static lw_status reply_and_save(cli_session *session)
+/* With --json, the reply is only collected. */
+static lw_status reply(json_t **result, lw_finish *finish, cli_session *session)
 {
     cli_conversation *conversation = &session->conversation;
     const cli_settings *settings = &session->settings;
-    lw_finish finish = LW_FINISH_END;
-    lw_status status = LW_OK;
     if (settings->json) {
-        json_t *result = NULL;
-        status = make_result(&result, &finish, conversation);
-        status = status == LW_OK ? cli_print_json(result) : status;
-    } else if (!settings->state || settings->max_tokens > 0) {
-        status = cli_print_reply(&finish, conversation);
+        LW_TRY(make_result(result, finish, conversation));
+    } else {
+        LW_TRY(!settings->state || settings->max_tokens > 0 ? cli_print_reply(finish, conversation) : LW_OK);
+        cli_conversation_note_overrun(conversation);
     }
+    if (leaves_pipe(settings)) {
+        cli_note_unread_pipe(under_launcher);
+    }
+    if (!conversation->standing.is_open) {
+        cli_list_recalled(conversation->stream, cli_tell);
+    }
+    cli_conversation_report(conversation, cli_tell);
+    return LW_OK;
+}
+
+static lw_status save(cli_session *session)
+{
+    lw_status status = cli_session_save(session);
     if (status == LW_OK) {
-        if (!conversation->standing.is_open) {
-            cli_list_recalled(conversation->stream, cli_tell);
-        }
-        cli_conversation_report(conversation, cli_tell);
+        cli_conversation_warn(&session->conversation);
+        cli_partial_remove(&session->conversation.partial);
+        cli_tell("saved      %s, %s", session->settings.state,
+                 cli_bytes((uint64_t)session->claim.seen.st_size).text);
     }
+    return status;
+}
+
+/* The reply is printed all the same, and says that it was not saved. */
+static lw_status print_unsaved(json_t *result, lw_status status)
+{
+    char cause[LW_ERROR_BYTES];
+    (void)snprintf(cause, sizeof cause, "%s", lw_last_error());
+    char line[2 * LW_ERROR_BYTES];
+    (void)snprintf(line, sizeof line, "the state was not saved: %s", cause);
+    cli_add_warning(line);
+    (void)cli_print_json(cli_json_with_warnings(result));
+    return LW_FAIL(status, "%s", cause);
+}
+
+/* JSON is printed last, so that its warnings are complete. */
+static lw_status reply_and_save(cli_session *session)
+{
+    json_t *result = NULL;
+    lw_finish finish = LW_FINISH_END;
+    lw_status status = reply(&result, &finish, session);
+    bool prints = session->settings.json && status == LW_OK;
     if (session->saves && cli_reply_is_kept(status)) {
-        LW_TRY(cli_session_insist(cli_session_save(session)));
-        cli_partial_remove(&conversation->partial);
-        cli_tell("saved      %s, %s", settings->state, cli_bytes((uint64_t)session->claim.seen.st_size).text);
-        LW_TRY(cli_flush());
+        lw_status saved = save(session);
+        if (saved != LW_OK) {
+            return cli_session_insist(prints ? print_unsaved(result, saved) : saved);
+        }
+        LW_TRY(prints ? LW_OK : cli_flush());
     }
+    status = prints ? cli_print_json(cli_json_with_warnings(result)) : status;
     return status == LW_OK && finish == LW_FINISH_CANCELLED ? LW_CANCELLED : status;
 }
 
@@ -177,8 +233,7 @@ static lw_status answer(cli_session *session, cli_inputs *files, const cli_setti
     LW_TRY(cli_session_prepare(session, given));
     LW_TRY(open_files(files, session));
     LW_TRY(open_session(session));
-    note_unread_input(files);
-    cli_note_encoding("the prompt", given->argument);
+    LW_TRY(leaves_pipe(given) ? cli_refuse_unread_pipe(under_launcher) : LW_OK);
 
     bool goes_on = session->is_resumed && session->settings.raw && !has_text(files, given);
     if (!goes_on) {
@@ -192,6 +247,7 @@ static lw_status answer(cli_session *session, cli_inputs *files, const cli_setti
 
 static lw_status run(const cli_settings *settings)
 {
+    LW_TRY(cli_check_prompt(settings));
     cli_tidy_text((char *)settings->argument);
     if (settings->each) {
         return cli_run_each(settings, make_result);
@@ -206,17 +262,19 @@ static lw_status run(const cli_settings *settings)
 
 const cli_command cli_run_command = {
     .name = "run",
-    .usage = "[-f FILE]... [PROMPT]",
+    .usage = "[-f FILE...] [PROMPT]",
     .argument = "PROMPT",
     .summary = "read files of any length, then answer a prompt",
     .details =
-        "Reads the files as they arrive, in fixed memory, then a blank line and the prompt, and prints "
-        "the model's reply. The file - is standard input, which is also read if there is neither a "
-        "file nor a prompt. Passages that match the prompt are recalled from any distance, and listed. With "
+        "Reads the files as they arrive, in fixed memory, then standard input unless it is a terminal, then "
+        "a "
+        "blank line and the prompt, and prints the model's reply. A script that wants standard input left "
+        "alone gives </dev/null. A prompt that looks like the name of a file or model needs -- before it. "
+        "Passages that match the prompt are recalled from any distance, and listed. With "
         "--state and -n 0, a book is read once, and later calls ask about it.",
     .example = "-f book.txt \"How does the story end?\"",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
-               CLI_SAVING_OPTIONS | CLI_BIT(CLI_FILES) | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
+               CLI_SAVING_OPTIONS | CLI_FILES_OPTIONS | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
                CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) | CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -144,8 +144,8 @@ lw_status cli_session_open(cli_session *session)
     uint64_t room = session->saves ? cli_claim_room(&session->claim) : UINT64_MAX;
     uint64_t needed = cli_stream_info(conversation->stream).state_bytes;
     if (room < needed) {
-        cli_insist("warning: a full state takes about %s, but the disk of %s has %s free",
-                   cli_bytes(needed).text, session->given->state, cli_bytes(room).text);
+        cli_warn("a full state takes about %s, but the disk of %s has %s free", cli_bytes(needed).text,
+                 session->given->state, cli_bytes(room).text);
     }
     return LW_OK;
 }

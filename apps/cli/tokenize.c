@@ -1,13 +1,17 @@
 /* longwave tokenize: the ids of a text, printed as they come. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "command.h"
+#include "console.h"
 #include "download.h"
+#include "formats/json_text.h"
 #include "input.h"
 #include "output.h"
+#include "warnings.h"
 
 typedef struct listing {
     const cli_settings *settings;
@@ -32,12 +36,17 @@ static lw_status open_input(cli_input *input, const cli_settings *settings)
 {
     bool has_file = settings->files.count > 0;
     if (settings->argument) {
+        if (settings->encoding && !has_file) {
+            cli_note("--encoding has no effect without a file");
+        }
         return has_file ? LW_FAIL(LW_ERROR_ARGUMENT, "tokenize takes a file or a text, not both") : LW_OK;
     }
     if (!has_file && isatty(STDIN_FILENO)) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "tokenize needs a text, a file (-f) or text on standard input");
     }
-    LW_TRY(cli_input_open(input, has_file ? settings->files.items[0] : "-", settings->verbatim));
+    lw_reader_options decoding = cli_decoding(settings->encoding);
+    decoding.verbatim = settings->verbatim;
+    LW_TRY(cli_input_open(input, has_file ? settings->files.items[0] : "-", decoding));
     return cli_input_wait(input);
 }
 
@@ -48,9 +57,21 @@ static lw_status encode(listing *ids)
     if (!text) {
         return cli_input_encode(&ids->input, ids->encoder, kind);
     }
-    cli_note_encoding("the text", text);
     LW_TRY(lw_encoder_write(ids->encoder, text, strlen(text), kind));
     return lw_encoder_finish(ids->encoder);
+}
+
+static lw_status end_json(uint64_t count)
+{
+    json_t *rest = cli_json_with_warnings(json_pack("{sI}", "count", (json_int_t)count));
+    char *members = rest ? lw_json_to_text(rest, JSON_EMBED) : NULL;
+    json_decref(rest);
+    if (!members) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the result");
+    }
+    cli_print("], %s}\n", members);
+    free(members);
+    return LW_OK;
 }
 
 static lw_status list_ids(listing *ids)
@@ -66,7 +87,7 @@ static lw_status list_ids(listing *ids)
     }
     LW_TRY(encode(ids));
     if (settings->json) {
-        cli_print("], \"count\": %" PRIu64 "}", ids->count);
+        return end_json(ids->count);
     }
     cli_print("\n");
     return LW_OK;
@@ -90,7 +111,7 @@ const cli_command cli_tokenize_command = {
     .details = "Prints the ids of the text, of the file, or else of standard input. No BOS is added, and "
                "special tokens in the text are matched. Downloads no weights.",
     .example = "\"Hello, world\"",
-    .options = CLI_COMMON_OPTIONS | CLI_BIT(CLI_FILE) | CLI_BIT(CLI_PLAIN) | CLI_BIT(CLI_VERBATIM) |
+    .options = CLI_COMMON_OPTIONS | CLI_FILE_OPTIONS | CLI_BIT(CLI_PLAIN) | CLI_BIT(CLI_VERBATIM) |
                CLI_BIT(CLI_JSON),
     .run = run,
 };

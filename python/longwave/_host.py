@@ -22,6 +22,7 @@ _OPTION = re.compile(rf"(?<!\S)--({_KEYWORDS})(?![\w-])")
 
 def _reword(message: str) -> str:
     message = message.replace("raw text with run --raw", "raw text with Model.stream()")
+    message = re.sub(r"(?<!\S)--encoding (\S+)", r'encoding="\1"', message)
     return _OPTION.sub(lambda found: found[1].replace("-", "_"), message)
 
 
@@ -47,12 +48,10 @@ class Listener:
         self._on_progress = on_progress
 
     def warn(self, line: bytes, *_: int) -> None:
-        _logger.warning("%s", _reword(line.decode(errors="replace").removeprefix("warning: ")))
+        _logger.warning("%s", _reword(line.decode(errors="replace")))
 
     def tell(self, line: bytes, *_: int) -> None:
-        # A note says that something is not as the caller asked, such as a file's encoding.
-        level = logging.WARNING if line.startswith(b"note: ") else logging.INFO
-        _logger.log(level, "%s", _reword(line.decode(errors="replace").removeprefix("note: ")))
+        _logger.info("%s", _reword(line.decode(errors="replace").removeprefix("note: ")))
 
     def progress(self, task: bytes, done: int, total: int) -> None:
         if self._on_progress is not None:

@@ -21,17 +21,21 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _read_text = _host.hosted("lw_python_read_text", c_void_p, c_char_p, c_size_t, c_int)
-_read_file = _host.hosted("lw_python_read_file", c_void_p, c_char_p)
+_read_file = _host.hosted("lw_python_read_file", c_void_p, c_char_p, c_char_p)
 _read_tokens = _host.hosted("lw_python_read_tokens", c_void_p, c_void_p, c_size_t)
 _recall = _host.hosted("lw_python_recall", c_void_p, c_char_p, c_size_t)
 _write_message = _host.hosted(
-    "lw_python_write_message", c_void_p, c_void_p, c_size_t, c_char_p, c_size_t, c_bool
+    "lw_python_write_message", c_void_p, c_char_p, c_char_p, c_char_p, c_size_t, c_bool
 )
 _save = _host.hosted("lw_python_save", c_void_p, c_char_p)
 _take = _host.hosted("lw_python_snapshot_take", c_void_p, c_void_p)
 _restore = _native.checked("lw_python_snapshot_restore", c_void_p, c_void_p)
 _free_snapshot = _native.function("lw_python_snapshot_free", None, c_void_p)
 _logits = _native.function("lw_stream_logits", ctypes.POINTER(ctypes.c_float), c_void_p)
+
+
+def _encoding(name: str | None) -> bytes | None:
+    return None if name is None else _arguments.c_string("encoding", name)
 
 
 class Snapshot(_handle.Closing):
@@ -112,9 +116,13 @@ class Stream(_Sequence):
         encoded = _arguments.text("text", text)
         self._session.change(_read_text, encoded, len(encoded), bool(special))
 
-    def read_file(self, path: Path) -> None:
-        """Reads a text file or a pipe in fixed memory, in any encoding that the program takes."""
-        self._session.change(_read_file, _arguments.file("path", path))
+    def read_file(self, path: Path, *, encoding: str | None = None) -> None:
+        """Reads a text file or a pipe in fixed memory.
+
+        Without a byte-order mark it is in `encoding`, as iconv names it, or else in UTF-8. Bytes that do not
+        decode raise FormatError, unless "//IGNORE" follows the name.
+        """
+        self._session.change(_read_file, _arguments.file("path", path), _encoding(encoding))
 
     def read_tokens(self, tokens: Iterable[int] | ArrayLike) -> None:
         """Reads ids, and adds no BOS."""
@@ -138,11 +146,13 @@ class Chat(_Sequence):
     def read(self, text: str) -> None:
         """Reads text now, as a paragraph of the next message."""
         encoded = _arguments.text("text", text)
-        self._session.change(_write_message, None, 0, encoded, len(encoded), False)
+        self._session.change(_write_message, None, None, encoded, len(encoded), False)
 
-    def read_file(self, path: Path) -> None:
-        """Reads a text file or a pipe now, in fixed memory, as a part of the next message."""
-        self._session.change(_write_message, _host.strings([_arguments.file("path", path)]), 1, b"", 0, False)
+    def read_file(self, path: Path, *, encoding: str | None = None) -> None:
+        """Reads a text file or a pipe now, as a part of the next message. See Stream.read_file()."""
+        self._session.change(
+            _write_message, _arguments.file("path", path), _encoding(encoding), b"", 0, False
+        )
 
     def send(self, message: str, **options: Unpack[ReplyOptions]) -> Reply:
         """Recalls the passages that match the message, and reads it. The reply comes as it is iterated."""
@@ -151,5 +161,5 @@ class Chat(_Sequence):
         return Reply(
             self._session,
             options,
-            lambda handle: _write_message(listener, handle, None, 0, encoded, len(encoded), True),
+            lambda handle: _write_message(listener, handle, None, None, encoded, len(encoded), True),
         )

@@ -47,18 +47,20 @@ LW_API lw_status lw_python_snapshot_take(void *listener, lw_python_session *sess
 LW_API lw_status lw_python_snapshot_restore(lw_python_session *session, const lw_python_snapshot *snapshot);
 LW_API void lw_python_snapshot_free(lw_python_snapshot *snapshot);
 
-/* For raw text. */
+/* For raw text. Here and below, an encoding may be NULL. */
 LW_API lw_status lw_python_read_text(void *listener, lw_python_session *session, const char *text,
                                      size_t length, lw_span_kind kind);
-LW_API lw_status lw_python_read_file(void *listener, lw_python_session *session, const char *path);
+LW_API lw_status lw_python_read_file(void *listener, lw_python_session *session, const char *path,
+                                     const char *encoding);
 LW_API lw_status lw_python_read_tokens(void *listener, lw_python_session *session, const lw_token *tokens,
                                        size_t count);
 LW_API lw_status lw_python_recall(void *listener, lw_python_session *session, const char *question,
                                   size_t length);
 
-/* For a chat: adds files and then text to the user's message, which stays open unless `asks` is set. */
-LW_API lw_status lw_python_write_message(void *listener, lw_python_session *session, const char **paths,
-                                         size_t count, const char *text, size_t length, bool asks);
+/* For a chat: adds a file, unless `path` is NULL, and then text to the user's message, which stays open
+ * unless `asks` is set. */
+LW_API lw_status lw_python_write_message(void *listener, lw_python_session *session, const char *path,
+                                         const char *encoding, const char *text, size_t length, bool asks);
 
 /* What a step of a reply gave. Python clears `is_new` once it has taken the rest. */
 typedef struct lw_python_piece {

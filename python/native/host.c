@@ -110,6 +110,22 @@ void cli_tell(const char *format, ...)
     va_end(arguments);
 }
 
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say("warn", format, arguments);
+    va_end(arguments);
+}
+
+void cli_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say("warn", format, arguments);
+    va_end(arguments);
+}
+
 void cli_progress(const char *task, uint64_t done, uint64_t total, const char *detail)
 {
     (void)detail;

@@ -16,18 +16,20 @@ lw_status lw_python_read_text(void *listener, lw_python_session *session, const 
     return LW_HOSTED(listener, read_text(&session->session.conversation, text, length, kind));
 }
 
-static lw_status read_files(cli_conversation *conversation, cli_inputs *files, cli_texts paths)
+static lw_status read_files(cli_conversation *conversation, cli_inputs *files, const char *path,
+                            const char *encoding)
 {
-    LW_TRY(cli_inputs_open(files, &paths));
+    LW_TRY(cli_inputs_open(files, &(cli_texts){&path, 1}, cli_decoding(encoding)));
     LW_TRY(cli_conversation_read(conversation, files));
     return cli_intake_finish(&conversation->turn.intake);
 }
 
-lw_status lw_python_read_file(void *listener, lw_python_session *session, const char *path)
+lw_status lw_python_read_file(void *listener, lw_python_session *session, const char *path,
+                              const char *encoding)
 {
     cli_conversation *conversation = &session->session.conversation;
     cli_inputs files;
-    lw_status status = LW_HOSTED(listener, read_files(conversation, &files, (cli_texts){&path, 1}));
+    lw_status status = LW_HOSTED(listener, read_files(conversation, &files, path, encoding));
     cli_inputs_close(&files);
     /* However it ended, what comes next is not of the file. */
     lw_status marked = cli_timeline_mark(&conversation->timeline, "", 1);
@@ -62,6 +64,7 @@ lw_status lw_python_recall(void *listener, lw_python_session *session, const cha
 
 typedef struct message {
     cli_texts paths;
+    const char *encoding;
     const char *text;
     size_t length;
     bool asks;
@@ -77,7 +80,7 @@ static lw_status write_parts(cli_conversation *conversation, cli_inputs *files, 
 /* A stream cannot unread, so a message that is broken off ends there, and the next turn closes it. */
 static lw_status write_message(cli_conversation *conversation, cli_inputs *files, const message *parts)
 {
-    LW_TRY(cli_inputs_open(files, &parts->paths));
+    LW_TRY(cli_inputs_open(files, &parts->paths, cli_decoding(parts->encoding)));
     LW_TRY(cli_conversation_settle(conversation));
     cli_standing before = conversation->standing;
     uint64_t start = cli_stream_info(conversation->stream).tokens;
@@ -92,10 +95,10 @@ static lw_status write_message(cli_conversation *conversation, cli_inputs *files
     return status;
 }
 
-lw_status lw_python_write_message(void *listener, lw_python_session *session, const char **paths,
-                                  size_t count, const char *text, size_t length, bool asks)
+lw_status lw_python_write_message(void *listener, lw_python_session *session, const char *path,
+                                  const char *encoding, const char *text, size_t length, bool asks)
 {
-    message parts = {{paths, count}, text, length, asks};
+    message parts = {{&path, path != NULL}, encoding, text, length, asks};
     cli_inputs files;
     lw_status status = LW_HOSTED(listener, write_message(&session->session.conversation, &files, &parts));
     cli_inputs_close(&files);

@@ -18,4 +18,9 @@ static inline bool lw_is_one_of_several_ranks(void)
     return getenv("PMIX_RANK") != NULL;
 }
 
+static inline bool lw_is_launched(void)
+{
+    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_SIZE") || getenv("PMIX_RANK");
+}
+
 #endif

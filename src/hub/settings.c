@@ -120,7 +120,7 @@ static lw_status read_token(char **token, const char *path)
     }
     lw_reader *reader = NULL;
     char *text = NULL;
-    LW_TRY(lw_reader_open(&reader, path, false));
+    LW_TRY(lw_reader_open(&reader, path, NULL));
     lw_status status = read_short_text(&text, reader, path);
     lw_reader_close(reader);
     if (status == LW_OK) {

@@ -7,10 +7,8 @@
 #include "base/numbers.h"
 
 enum {
-    LONGEST_MARK = 4,
-    OPENING_BYTES = 16,
     /* Text may have this many control characters, and one more in every CONTROL_SPACING. Random bytes have
-     * one in eleven. */
+     * one in twelve. */
     STRAY_CONTROLS = 4,
     CONTROL_SPACING = 32
 };
@@ -18,17 +16,11 @@ enum {
 /* A string literal that may hold NULs, and its length. */
 #define BYTES(literal) literal, sizeof(literal) - 1
 
-static const lw_encoding utf8 = {"UTF-8", 1, false, 0};
-static const lw_encoding unmarked_utf16[] = {{"UTF-16", 2, false, 0}, {"UTF-16", 2, true, 0}};
-
 /* Longest first: UTF-32's mark begins like UTF-16's. */
-static const struct {
-    const char *mark;
-    lw_encoding encoding;
-} marks[] = {
-    {"\xFF\xFE\0\0", {"UTF-32", 4, false, 4}}, {"\0\0\xFE\xFF", {"UTF-32", 4, true, 4}},
-    {"\xEF\xBB\xBF", {"UTF-8", 1, false, 3}},  {"\xFF\xFE", {"UTF-16", 2, false, 2}},
-    {"\xFE\xFF", {"UTF-16", 2, true, 2}},
+static const lw_byte_order_mark marks[] = {
+    {BYTES("\xFF\xFE\0\0"), "UTF-32LE"}, {BYTES("\0\0\xFE\xFF"), "UTF-32BE"},
+    {BYTES("\xEF\xBB\xBF"), "UTF-8"},    {BYTES("\xFF\xFE"), "UTF-16LE"},
+    {BYTES("\xFE\xFF"), "UTF-16BE"},
 };
 
 typedef struct file_kind {
@@ -85,11 +77,11 @@ static const file_kind *find_kind(const uint8_t *bytes, size_t length)
     return NULL;
 }
 
-static const lw_encoding *find_mark(const uint8_t *bytes, size_t length)
+const lw_byte_order_mark *lw_sniff_mark(const uint8_t *head, size_t length)
 {
     for (size_t i = 0; i < LW_COUNT(marks); i++) {
-        if (holds_at(bytes, length, 0, marks[i].mark, marks[i].encoding.mark_bytes)) {
-            return &marks[i].encoding;
+        if (holds_at(head, length, 0, marks[i].bytes, marks[i].length)) {
+            return &marks[i];
         }
     }
     return NULL;
@@ -110,57 +102,24 @@ static bool is_pdf(const uint8_t *head, size_t length)
     return at == length || head[at] == '%' || head[at] >= 0x80 || memmem(head, length, " 0 obj", 6);
 }
 
-/* Backspace, bell and escape are at home in logs and manual pages. */
-static bool is_control(uint32_t unit)
+/* Backspace, bell, the shifts and escape are at home in logs, manual pages and ISO 2022. Of wider units only
+ * NUL counts, which is the same in either byte order. */
+static bool is_control(const uint8_t *unit, size_t unit_bytes)
 {
-    return (unit < ' ' && (unit < '\a' || unit > '\r') && unit != 0x1B) || unit > 0x10FFFF;
+    if (unit_bytes > 1) {
+        return memcmp(unit, &(uint32_t){0}, unit_bytes) == 0;
+    }
+    return *unit < ' ' && (*unit < '\a' || *unit > 0x0F) && *unit != 0x1B;
 }
 
-static bool is_binary(const lw_encoding *encoding, const uint8_t *head, size_t length)
+bool lw_sniff_is_binary(const uint8_t *head, size_t length, size_t unit_bytes)
 {
-    size_t units = length / encoding->unit_bytes;
+    size_t units = length / unit_bytes;
     size_t controls = 0;
     for (size_t i = 0; i < units; i++) {
-        controls += is_control(lw_read_unit(encoding, head + i * encoding->unit_bytes));
+        controls += is_control(head + i * unit_bytes, unit_bytes);
     }
     return controls > STRAY_CONTROLS + units / CONTROL_SPACING;
-}
-
-/* Whether the first line, or OPENING_BYTES of it, have arrived and rule UTF-16 out. */
-static bool opens_plainly(const uint8_t *bytes, size_t length)
-{
-    for (size_t i = 0; i < length && bytes[i] >= '\t'; i++) {
-        if ((bytes[i] == '\n' && i > 0) || i + 1 == OPENING_BYTES) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* In alphabetic scripts, most units have a high byte below that of any character of 8-bit text. */
-static bool is_evident(const lw_encoding *encoding, const uint8_t *head, size_t length)
-{
-    size_t units = length / 2;
-    size_t alphabetic = 0;
-    for (size_t i = 0; i < units; i++) {
-        uint32_t unit = lw_read_unit(encoding, head + 2 * i);
-        alphabetic += unit >> 8 < '\t' && !is_control(unit);
-    }
-    return units >= 2 && 3 * alphabetic >= 2 * units && !is_binary(encoding, head, length);
-}
-
-static const lw_encoding *guess_encoding(const uint8_t *head, size_t length)
-{
-    const lw_encoding *marked = find_mark(head, length);
-    if (marked) {
-        return marked;
-    }
-    for (size_t i = 0; i < LW_COUNT(unmarked_utf16) && !opens_plainly(head, length); i++) {
-        if (is_evident(&unmarked_utf16[i], head, length)) {
-            return &unmarked_utf16[i];
-        }
-    }
-    return &utf8;
 }
 
 static lw_status refuse(const char *name, const char *kind, const char *advice)
@@ -168,33 +127,29 @@ static lw_status refuse(const char *name, const char *kind, const char *advice)
     return LW_FAIL(LW_ERROR_FORMAT, "%s: this is %s, not text; %s", name, kind, advice);
 }
 
-lw_status lw_sniff(const lw_encoding **out, const uint8_t *head, size_t length, const char *name)
+lw_status lw_sniff_kind(const uint8_t *head, size_t length, size_t unit_bytes, const char *name)
 {
-    const lw_encoding *encoding = guess_encoding(head, length);
-    bool binary = is_binary(encoding, head, length);
+    bool binary = lw_sniff_is_binary(head, length, unit_bytes);
     if (is_pdf(head, length) || (binary && holds_at(head, length, 0, BYTES(pdf_magic)))) {
         return refuse(name, "a PDF", "extract its text first, for example with pdftotext");
     }
     const file_kind *kind = find_kind(head, length);
-    if (kind && (kind->sure || binary)) {
-        return refuse(name, kind->kind, kind->advice);
-    }
-    if (binary) {
-        return refuse(name, "binary data (it is full of NUL or control bytes)", give_text);
-    }
-    *out = encoding;
-    return LW_OK;
+    return kind && (kind->sure || binary) ? refuse(name, kind->kind, kind->advice) : LW_OK;
 }
 
-const lw_encoding *lw_sniff_early(const uint8_t *bytes, size_t length)
+static bool may_become(const uint8_t *bytes, size_t length, const char *magic, size_t magic_length)
 {
-    const file_kind *kind = find_kind(bytes, length);
-    if ((kind && kind->sure) || holds_at(bytes, length, 0, BYTES(pdf_magic))) {
-        return NULL;
+    return length < magic_length && memcmp(bytes, magic, length) == 0;
+}
+
+bool lw_sniff_needs_more(const uint8_t *bytes, size_t length)
+{
+    bool is_open = memcmp(bytes, pdf_magic, lw_min(length, strlen(pdf_magic))) == 0;
+    for (size_t i = 0; i < LW_COUNT(marks); i++) {
+        is_open = is_open || may_become(bytes, length, marks[i].bytes, marks[i].length);
     }
-    const lw_encoding *marked = find_mark(bytes, length);
-    if (marked) {
-        return length >= LONGEST_MARK ? marked : NULL;
+    for (const file_kind *kind = kinds; kind < kinds + LW_COUNT(kinds); kind++) {
+        is_open = is_open || (kind->offset == 0 && may_become(bytes, length, kind->magic, kind->length));
     }
-    return opens_plainly(bytes, length) ? &utf8 : NULL;
+    return is_open;
 }

@@ -1,34 +1,30 @@
-/* Tells from a file's first bytes how it is encoded, and whether it is text at all. */
+/* What a file's first bytes tell: whether it has a byte-order mark, and whether it is text at all. */
 #ifndef LW_TEXT_SNIFF_H
 #define LW_TEXT_SNIFF_H
 
 #include <longwave/common.h>
 
+/* The head is the first LW_HEAD_BYTES of a file, or all of a shorter one. */
 enum {
     LW_HEAD_BYTES = 4096
 };
 
-typedef struct lw_encoding {
-    const char *name;
-    size_t unit_bytes;
-    bool big_endian;
-    size_t mark_bytes; /* of the byte-order mark that the file starts with */
-} lw_encoding;
+typedef struct lw_byte_order_mark {
+    const char *bytes;
+    size_t length;
+    const char *encoding;
+} lw_byte_order_mark;
 
-static inline uint32_t lw_read_unit(const lw_encoding *encoding, const uint8_t *bytes)
-{
-    uint32_t unit = 0;
-    for (size_t i = 0; i < encoding->unit_bytes; i++) {
-        unit = (unit << 8) | bytes[encoding->big_endian ? i : encoding->unit_bytes - 1 - i];
-    }
-    return unit;
-}
+/* NULL if there is none. */
+const lw_byte_order_mark *lw_sniff_mark(const uint8_t *head, size_t length);
 
-/* The head is the first LW_HEAD_BYTES of a file, or all of a shorter one. Fails if that is not text. */
-lw_status lw_sniff(const lw_encoding **out, const uint8_t *head, size_t length, const char *name);
+/* Fails if the head is that of a known kind of binary file. `unit_bytes` is that of its encoding. */
+lw_status lw_sniff_kind(const uint8_t *head, size_t length, size_t unit_bytes, const char *name);
 
-/* For a pipe whose head is still arriving: the encoding that lw_sniff() will give if it does not refuse, or
- * NULL if it is too soon to say. */
-const lw_encoding *lw_sniff_early(const uint8_t *bytes, size_t length);
+/* Whether it has more control characters than text does. */
+bool lw_sniff_is_binary(const uint8_t *head, size_t length, size_t unit_bytes);
+
+/* For a head that is still arriving: whether these bytes may yet become a mark or a magic number. */
+bool lw_sniff_needs_more(const uint8_t *bytes, size_t length);
 
 #endif

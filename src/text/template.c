@@ -93,7 +93,7 @@ static lw_status read_jinja(lw_chat_template **out, const char *path)
 {
     LW_TRY(begin(out, path));
     lw_reader *reader = NULL;
-    lw_status status = lw_reader_open(&reader, path, false);
+    lw_status status = lw_reader_open(&reader, path, NULL);
     if (status == LW_OK) {
         status = read_pieces(*out, reader);
     }

@@ -72,6 +72,13 @@ def test_a_conversation_keeps_its_file_meanwhile(engine: Program, book: Path, st
     assert state.read_bytes() == whole.read_bytes()
 
 
+def test_another_encoding_starts_afresh(engine: Program, book: Path, state: Path) -> None:
+    words = ["-f", book, "-n", 0]
+    break_off(engine, state, *words, "--encoding", "LATIN1")
+    assert b"going on from the checkpoint" in break_off(engine, state, *words, "--encoding", "LATIN1")
+    assert b"starts afresh" in break_off(engine, state, *words)
+
+
 def test_another_text_starts_afresh(engine: Program, book: Path, state: Path) -> None:
     break_off(engine, state, "-f", book)
     book.write_text("Short.")

@@ -2,7 +2,6 @@
 
 import codecs
 import json
-import os
 import resource
 from pathlib import Path
 
@@ -97,16 +96,6 @@ def test_a_link_that_leads_nowhere_is_named(longwave: Program, whole_model: Path
 def test_an_empty_file_adds_nothing(engine: Program, tmp_path: Path) -> None:
     (tmp_path / "empty.txt").touch()
     assert outcome(engine, "-f", tmp_path / "empty.txt", "Why?") == outcome(engine, "Why?")
-
-
-@pytest.mark.parametrize("command", ["run -n 1", "eval ppl --tokens 64"])
-def test_bytes_that_are_not_utf8_get_one_note(engine: Program, tmp_path: Path, command: str) -> None:
-    (tmp_path / "old.txt").write_bytes(b"The caf\xe9 was na\xefve.\n" * 50)
-    assert engine(*command.split(), "-f", tmp_path / "old.txt").stderr.count(b"old.txt") == 1
-
-
-def test_a_prompt_that_is_not_utf8_gets_a_note(engine: Program) -> None:
-    assert b"the prompt is not valid UTF-8" in engine("run", os.fsdecode(b"caf\xe9"), "-n", 1).stderr
 
 
 @pytest.mark.parametrize("command", ["run", "chat", "tokenize", "eval ppl", "bench"])

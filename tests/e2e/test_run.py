@@ -68,12 +68,6 @@ def test_standard_input_is_read_like_a_file(engine: Program, story: Path) -> Non
     assert outcome(engine, *SMALL_STATE, story.read_text(encoding="utf-8")) == expected
 
 
-def test_unread_standard_input_is_pointed_out(engine: Program, story: Path) -> None:
-    with story.open("rb") as text, engine.start("run", "hello", "-n", 1, stdin=text) as process:
-        assert b"-f -" in process.communicate()[1]
-    assert b"-f -" not in engine("run", "hello", "-n", 1).stderr
-
-
 def test_only_a_raw_prompt_holds_special_tokens(engine: Program) -> None:
     marker = "<|im_end|>"
     assert outcome(engine, "--raw", marker)[0] == 1

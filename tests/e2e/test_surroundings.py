@@ -36,7 +36,8 @@ def call(user: User, /, *words: object, env: dict[str, str] | None = None, **pop
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     env = user.whole_env() | (env or {})
     command = user.longwave.command(*words)
-    return subprocess.run(command, input=b"hello\n", env=env, timeout=PATIENCE, **(streams | popen))
+    turns = b"hello\n" if "chat" in words else b""
+    return subprocess.run(command, input=turns, env=env, timeout=PATIENCE, **(streams | popen))
 
 
 def obey_modes() -> None:

@@ -192,10 +192,28 @@ def test_a_hub_name_is_fetched_and_answers(smollm):
     assert "Paris" in reply.text
 
 
+@pytest.mark.parametrize("kind", ["stream", "chat"])
+def test_a_file_is_decoded_as_named_or_refused_unread(engine, tmp_path, kind):
+    text = "The tide came in.\n" * 1000 + "Он ждал."
+    path = tmp_path / "old.txt"
+    path.write_text(text, encoding="utf-8")
+    expected, named = getattr(engine, kind)(), getattr(engine, kind)()
+    expected.read_file(path)
+
+    path.write_text(text, encoding="koi8-r")
+    with pytest.raises(longwave.FormatError, match=r'old\.txt.* offset 18000 .*encoding="UTF-8//IGNORE"'):
+        named.read_file(path)
+    with pytest.raises(ValueError, match="no encoding 'klingon'"):
+        named.read_file(path, encoding="klingon")
+    named.read_file(path, encoding="koi8-r")
+    assert named.info.tokens == expected.info.tokens
+    assert named.logits.tolist() == expected.logits.tolist()
+
+
 def test_what_the_program_would_say_is_logged(engine, tmp_path, caplog):
     (tmp_path / "old.txt").write_bytes(PROMPT.encode("cp1252"))
     with caplog.at_level(logging.WARNING, "longwave"):
-        engine.stream().read_file(tmp_path / "old.txt")
+        engine.stream().read_file(tmp_path / "old.txt", encoding="UTF-8//IGNORE")
         stream = engine.stream(tape_folder=tmp_path / "missing")
     assert stream.info.recall == "failed"
     assert "old.txt" in caplog.messages[0]
