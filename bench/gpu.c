@@ -17,7 +17,7 @@ enum {
     TIMED_REPLY = 2 * LW_BLOCK
 };
 
-static const lw_wave_shape sizes = {.sinks = LW_SINKS, .window = 1024, .cells = 3072, .horizon = 8192};
+static const lw_wave_shape sizes = {.sinks = LW_SINKS, .window = 1024, .cells = 7168, .horizon = 8196};
 
 typedef struct run {
     lw_model *model;

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/machine.h"
-#include "stream/stream.h"
+#include "stream/generator.h"
 #include "text/tokens.h"
 
 enum {
@@ -68,7 +68,7 @@ static lw_status generate(trial *t, bool exact)
     lw_finish finish = LW_FINISH_END;
     double start = lw_seconds();
     LW_TRY(lw_stream_generate_with(&finish, t->stream, &options,
-                                   &(lw_reply_ways){feed_reply, r, .shows_logits = exact}));
+                                   &(lw_generator_hooks){feed_reply, r, .shows_logits = exact}));
     r->seconds += lw_seconds() - start;
     r->in_all += r->count;
     return LW_OK;

@@ -22,7 +22,7 @@
 
 enum {
     SCORED = 4096,
-    YOUNG = 4096, /* tokens: enough to fill any default state */
+    YOUNG = 9216, /* tokens: enough to fill any default state */
     TURNS = 21,   /* of the two streams, in each lap */
     GENERATED = LW_BLOCK,
     SHORTEST_LAP = SCORED + TURNS * LW_BLOCK + GENERATED

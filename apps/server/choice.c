@@ -6,7 +6,7 @@
 #include "common/json_parts.h"
 #include "server/job.h"
 #include "server/logprobs.h"
-#include "stream/stream.h"
+#include "stream/generator.h"
 
 typedef struct choice {
     server_job *job;
@@ -145,14 +145,14 @@ static lw_status generate(lw_finish *finish, choice *c)
     options.user = c;
     options.starts_text = request->is_chat;
 
-    lw_reply_ways ways = {feed, c->reading, .shows_logits = request->logprobs};
-    LW_TRY(catch_up(&ways.known_count, c));
-    ways.known = c->reading->script->tokens + c->reading->end; /* the script grows only after the last */
+    lw_generator_hooks hooks = {feed, c->reading, .shows_logits = request->logprobs};
+    LW_TRY(catch_up(&hooks.known_count, c));
+    hooks.known = c->reading->script->tokens + c->reading->end; /* the script grows only after the last */
 
     server_batcher *batcher = &c->job->service->batcher;
     lw_stream_seed(c->reading->stream, request->seed + c->index % request->choices);
     server_batcher_begin_reply(batcher);
-    lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, &ways);
+    lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, &hooks);
     server_batcher_end_reply(batcher);
     LW_TRY(status);
     LW_TRY(c->status);

@@ -31,6 +31,9 @@ LW_API lw_status lw_snapshot_restore(lw_stream *stream, const lw_snapshot *snaps
 /* The same, but the random numbers go on, so that what is sampled next does not repeat earlier draws. */
 LW_API lw_status lw_snapshot_rewind(lw_stream *stream, const lw_snapshot *snapshot);
 
+/* A flag: save even a stream whose recall has failed. The file will never recall. */
+#define LW_SAVE_WITHOUT_TAPE 1U
+
 typedef struct lw_stream_save_options {
     size_t size;
     /* The caller's own bytes, at most 64 MiB, which lw_stream_load() gives back. */
@@ -41,19 +44,20 @@ typedef struct lw_stream_save_options {
     /* Counts bytes, with no total. */
     lw_progress_fn on_progress;
     void *user;
+    uint64_t flags;
 } lw_stream_save_options;
 
 #define LW_STREAM_SAVE_OPTIONS_INIT                                                                          \
     {                                                                                                        \
-        sizeof(lw_stream_save_options), NULL, 0, NULL, NULL, NULL                                            \
+        sizeof(lw_stream_save_options), NULL, 0, NULL, NULL, NULL, 0                                         \
     }
 
 /* Writes the stream, its settings and its tape. Whenever the call fails, or the process or the machine stops,
  * `path` has its old content or the new, whole. A symbolic link is followed. A new file gets mode 0600, and
  * an old one keeps its mode. A file that is neither empty nor a state file is never replaced.
  *
- * A tape that cannot be read fails the call and turns recall off. A stream whose recall has failed is saved
- * as such, with the reason. */
+ * A tape that has failed, or cannot be read now, gives LW_ERROR_IO, and recall is then off. Such a stream
+ * is saved, with the reason, only under LW_SAVE_WITHOUT_TAPE or if it came from a file that had no tape. */
 LW_API lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_stream_save_options *options);
 
 /* The bytes are valid during the call, and are followed by a NUL. Return false to cancel. */

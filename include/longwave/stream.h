@@ -22,11 +22,13 @@ typedef struct lw_recall_options lw_recall_options; /* see recall.h */
 typedef struct lw_stream_options {
     size_t size;
     lw_attention attention;
-    /* Tokens held exactly, and cells for the rest. By default (0) they add up to 1/8 of the trained length,
-     * held between 1,024 and 4,096, and the window has a quarter of that, or all of it if there are no cells.
-     * The layers share their cells, so `cells` is a mean. Kinds of attention that have no window or no cells
-     * ignore the field. Sliding layers keep just the window that they were trained with, so a model that has
-     * no others ignores both, and the horizon. */
+    /* Tokens held in 16 bits, and cells for the rest. By default (0) the window is 1/32 of the trained
+     * length, held between 256 and 1,024, and the two add up to 8,192, so that nothing merges before that.
+     * The sum is less if the trained length has no room for it beside the recall slots, or if the state would
+     * pass 1.5 GiB. The layers share their cells, so `cells` is a mean. Kinds of attention that have no
+     * window or no cells ignore the field; with no cells, the window has the whole sum. Sliding layers keep
+     * just the window that they were trained with, so a model that has no others ignores both, and the
+     * horizon. */
     uint32_t window;
     uint32_t cells;
     /* The greatest age at which old tokens are shown to the model. At least window + cells + 4, and at most
@@ -63,7 +65,7 @@ typedef struct lw_stream_info {
     uint64_t exact_tokens;   /* held one by one; between the sinks and the window, in 8 bits */
     uint64_t folded_tokens;  /* held only in cells that have begun to merge */
     uint64_t dropped_tokens; /* not held at all: by LW_ATTENTION_WINDOW, or a model whose layers all slide */
-    uint64_t state_bytes;    /* everything that the stream keeps between calls */
+    uint64_t state_bytes;    /* everything that the stream keeps between calls, once it is full */
     uint64_t scratch_bytes;  /* working memory that such streams add to their model's, once for all of them */
     uint32_t pinned;         /* as resolved: at least 4, or 0 for exact attention */
     uint32_t recall_slots;   /* as resolved; 0 if the stream has no recall */
@@ -75,7 +77,8 @@ typedef struct lw_stream_info {
         sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                        \
     }
 
-/* Takes all the memory that the stream will keep, unless its attention is exact. */
+/* Reserves all the memory that the stream will keep, unless its attention is exact. On the CPU, pages become
+ * resident as they fill. */
 LW_API lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stream_options *options);
 LW_API void lw_stream_free(lw_stream *stream);
 
@@ -142,14 +145,21 @@ typedef struct lw_sampling {
     float frequency_penalty;
     const lw_bias *biases; /* those of one token add up */
     size_t bias_count;
+    /* From 0.1 to 10, and applied before the others. A token that the present reply has gets its logit
+     * divided by this, or multiplied if that is negative. 1, the default, changes nothing, and nor does 0. */
+    double repetition_penalty;
 } lw_sampling;
 
 #define LW_SAMPLING_INIT                                                                                     \
     {                                                                                                        \
-        sizeof(lw_sampling), 0.0F, 0, 1.0F, 0.0F, 0.0F, 0.0F, NULL, 0                                        \
+        sizeof(lw_sampling), 0.0F, 0, 1.0F, 0.0F, 0.0F, 0.0F, NULL, 0, 1.0                                   \
     }
 
-/* Chooses the next token, without feeding it. */
+/* Sets those members that the model's makers have stated, in generation_config.json or a GGUF file's
+ * general.sampling, and leaves the others as they are. Call it before setting any of your own. */
+LW_API lw_status lw_model_get_sampling(lw_sampling *sampling, const lw_model *model);
+
+/* Chooses the next token, without feeding it. NULL settings mean the model's own, over LW_SAMPLING_INIT. */
 LW_API lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *sampling);
 
 /* Restarts the random numbers, as in a stream that was made with this seed, and forgets the tokens that the
@@ -162,11 +172,15 @@ LW_API void lw_stream_seed(lw_stream *stream, uint64_t seed);
  */
 typedef bool (*lw_reply_fn)(void *user, lw_token token, const char *text, size_t length);
 
+/* For max_tokens: the reply runs to its end. It is stopped if it falls into a loop, and after 131,072 tokens.
+ */
+#define LW_TO_THE_END UINT64_MAX
+
 typedef struct lw_generate_options {
     size_t size;
-    uint64_t max_tokens; /* default: 512 */
-    const lw_sampling *sampling;
-    const char *const *stop; /* the reply ends before the first of these: up to 64, of 1 to 1,024 bytes */
+    uint64_t max_tokens; /* default: LW_TO_THE_END. Up to any other limit, a reply may repeat itself */
+    const lw_sampling *sampling; /* default (NULL): the model's own */
+    const char *const *stop;     /* the reply ends before the first of these: up to 64, of 1 to 1,024 bytes */
     size_t stop_count;
     /* The reply is a text of its own, as in a chat, and so loses SentencePiece's dummy space. Default: false,
      * for a reply that goes on from the text before it. */
@@ -177,14 +191,15 @@ typedef struct lw_generate_options {
 
 #define LW_GENERATE_OPTIONS_INIT                                                                             \
     {                                                                                                        \
-        sizeof(lw_generate_options), 512, NULL, NULL, 0, false, NULL, NULL                                   \
+        sizeof(lw_generate_options), LW_TO_THE_END, NULL, NULL, 0, false, NULL, NULL                         \
     }
 
 typedef enum lw_finish {
     LW_FINISH_END = 0,    /* the model ended its reply */
     LW_FINISH_STOP = 1,   /* a stop string came */
-    LW_FINISH_LENGTH = 2, /* max_tokens were generated */
-    LW_FINISH_CANCELLED = 3
+    LW_FINISH_LENGTH = 2, /* it has as many tokens as it may */
+    LW_FINISH_CANCELLED = 3,
+    LW_FINISH_LOOP = 4 /* for a thousand tokens, it only repeated itself */
 } lw_finish;
 
 /* Samples and feeds tokens until the reply is over. Every token given to `on_reply` is fed, so the stream can

@@ -88,7 +88,7 @@ class Model(_handle.Closing):
         return self._info
 
     def stream(self, **options: Unpack[StreamOptions]) -> Stream:
-        """A new stream of raw text. It takes all its memory now, unless its attention is exact."""
+        """A new stream of raw text. Its memory is fixed, unless its attention is exact."""
         values, seed = _options.for_stream(options)
         return Stream(
             self._open(values | {"raw": True, "weights": self._weights}, seed), self.info.vocab_size

@@ -2,10 +2,22 @@
 
 import ctypes
 from collections.abc import Callable, Iterable, Mapping
-from ctypes import POINTER, c_char_p, c_float, c_int32, c_size_t, c_uint32, c_uint64, sizeof
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_float,
+    c_int32,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    sizeof,
+)
 from typing import Any, TypedDict, get_args
 
-from longwave import _arguments, _host
+from longwave import _arguments, _host, _native
 from longwave._info import Attention
 
 _MOST_SEED = 2**53  # a state file holds it in JSON
@@ -28,15 +40,16 @@ class StreamOptions(TypedDict, total=False):
 
 
 class ReplyOptions(TypedDict, total=False):
-    """How a reply is sampled, and when it ends. None means the default."""
+    """How a reply is sampled, and when it ends. None means the default: the model's own settings."""
 
-    max_tokens: int | None  #: 512 by default
-    temperature: float | None  #: 0, the default, always takes the likeliest token
+    max_tokens: int | None  #: by default a reply runs to its end, and is stopped if it falls into a loop
+    temperature: float | None  #: 0 always takes the likeliest token, and serves if the model gives none
     top_k: int | None
     top_p: float | None
     min_p: float | None
     presence_penalty: float | None
     frequency_penalty: float | None
+    repetition_penalty: float | None
     logit_bias: Mapping[int, float] | None  #: by token, from -100 to 100
     stop: str | Iterable[str] | None  #: the reply ends before the first of these
     seed: int | None  #: restarts the stream's random numbers for this reply
@@ -98,7 +111,14 @@ class _Sampling(ctypes.Structure):
         ("frequency_penalty", c_float),
         ("biases", POINTER(_Bias)),
         ("bias_count", c_size_t),
+        ("repetition_penalty", c_double),
     )
+
+
+_REALS = {"temperature", "top_p", "min_p", "presence_penalty", "frequency_penalty", "repetition_penalty"}
+_TO_THE_END = _arguments.UINT64_MAX
+
+_get_sampling = _native.checked("lw_model_get_sampling", POINTER(_Sampling), c_void_p)
 
 
 class Generation(ctypes.Structure):
@@ -110,13 +130,16 @@ class Generation(ctypes.Structure):
         ("sampling", POINTER(_Sampling)),
         ("stop", POINTER(c_char_p)),
         ("stop_count", c_size_t),
+        ("starts_text", c_bool),
     )
 
 
-def _sampling(given: Mapping[str, Any]) -> _Sampling:
+def _sampling(given: Mapping[str, Any], model: int) -> _Sampling:
     """The library checks the ranges."""
-    sampling = _Sampling(sizeof(_Sampling), top_k=_arguments.integer("top_k", given.get("top_k", 0)), top_p=1)
-    for name in given.keys() & {"temperature", "top_p", "min_p", "presence_penalty", "frequency_penalty"}:
+    sampling = _Sampling(sizeof(_Sampling), top_p=1, repetition_penalty=1)
+    _get_sampling(sampling, model)
+    sampling.top_k = _arguments.integer("top_k", given.get("top_k", sampling.top_k))
+    for name in given.keys() & _REALS:
         setattr(sampling, name, _arguments.real(name, given[name]))
 
     logit_bias = given.get("logit_bias", {})
@@ -134,17 +157,18 @@ def _sampling(given: Mapping[str, Any]) -> _Sampling:
     return sampling
 
 
-def for_reply(options: ReplyOptions) -> tuple[Generation, int | None]:
+def for_reply(options: ReplyOptions, model: int, starts_text: bool) -> tuple[Generation, int | None]:
     """The options, and the seed."""
     given = _given(options, ReplyOptions)
     stop = given.get("stop", ())
     stops = [_arguments.c_string("stop", text) for text in (stop if _is_collection(stop) else [stop])]
     generation = Generation(
         sizeof(Generation),
-        _arguments.integer("max_tokens", given.get("max_tokens", 512), 0, _arguments.UINT64_MAX),
-        ctypes.pointer(_sampling(given)),
+        _arguments.integer("max_tokens", given.get("max_tokens", _TO_THE_END), 0, _arguments.UINT64_MAX),
+        ctypes.pointer(_sampling(given, model)),
         _host.strings(stops),
         len(stops),
+        starts_text,
     )
     return generation, _arguments.integer("seed", given["seed"], 0, _MOST_SEED) if "seed" in given else None
 

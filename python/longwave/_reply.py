@@ -8,14 +8,13 @@ from typing import Literal, get_args
 from longwave import _host, _native, _options, _session
 from longwave._handle import Handle
 
-Finish = Literal["end", "stop", "length", "cancelled"]
+Finish = Literal["end", "stop", "length", "cancelled", "loop"]
 
 
 class _Piece(ctypes.Structure):
     """lw_python_piece."""
 
     _fields_ = (
-        ("made", c_uint64),
         ("is_new", c_bool),
         ("is_last", c_bool),
         ("finish", c_int),
@@ -26,7 +25,7 @@ class _Piece(ctypes.Structure):
 
 
 _begin = _native.checked("lw_python_reply_begin", c_void_p, POINTER(_options.Generation))
-_step = _host.hosted("lw_python_reply_step", POINTER(_Piece), c_void_p, POINTER(_options.Generation))
+_step = _host.hosted("lw_python_reply_step", POINTER(_Piece), c_void_p)
 _seed = _native.function("lw_stream_seed", None, c_void_p, c_uint64)
 
 
@@ -44,7 +43,9 @@ class Reply:
         read_prompt: Callable[[Handle], None] | None = None,
     ) -> None:
         self._session = session
-        self._generation, seed = _options.for_reply(options)
+        self._generation, seed = session.use(
+            lambda handle: _options.for_reply(options, _session.model_of(handle), not _session.is_raw(handle))
+        )
         self._piece = _Piece()
         self._texts: list[str] = []
         self._tokens: list[int] = []
@@ -79,7 +80,7 @@ class Reply:
                 "the stream has gone on without the rest of this reply: close() it to keep its start"
             )
         if not piece.is_new:  # or else Ctrl-C came during the last step, and its token is still to be taken
-            _step(self._session.listener, piece, handle, self._generation)
+            _step(self._session.listener, piece, handle)
         text = ctypes.string_at(piece.text, piece.length).decode() if piece.length else ""
         piece.is_new = False
         self._texts.append(text)

@@ -13,6 +13,7 @@ _Result = TypeVar("_Result")
 _open = _host.hosted("lw_python_open", c_void_p, c_void_p, c_void_p, c_uint64)
 _close = _native.function("lw_python_close", None, c_void_p)
 is_raw = _native.function("lw_python_is_raw", c_bool, c_void_p)
+model_of = _native.function("lw_python_session_model", c_void_p, c_void_p)
 stream_of = _native.function("lw_python_stream", c_void_p, c_void_p)
 
 

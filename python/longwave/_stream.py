@@ -31,7 +31,7 @@ _save = _host.hosted("lw_python_save", c_void_p, c_char_p)
 _take = _host.hosted("lw_python_snapshot_take", c_void_p, c_void_p)
 _restore = _native.checked("lw_python_snapshot_restore", c_void_p, c_void_p)
 _free_snapshot = _native.function("lw_python_snapshot_free", None, c_void_p)
-_logits = _native.function("lw_stream_logits", ctypes.POINTER(ctypes.c_float), c_void_p)
+_logits = _native.checked("lw_python_logits", c_void_p, c_void_p)
 
 
 def _encoding(name: str | None) -> bytes | None:
@@ -75,7 +75,8 @@ class _Sequence(_handle.Closing):
         """A copy of the logits for the next token. None at first, and after reading was interrupted."""
 
         def copy(handle: Handle) -> NDArray[np.float32] | None:
-            row = _logits(_session.stream_of(handle))
+            row = ctypes.POINTER(ctypes.c_float)()
+            _logits(ctypes.byref(row), handle)
             return np.ctypeslib.as_array(row, (self._vocab_size,)).copy() if row else None
 
         return self._session.use(copy)

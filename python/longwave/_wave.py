@@ -11,6 +11,7 @@ from longwave._view import ARRAY, Arguments, view
 BLOCK = 128  # tokens between folds
 
 _LONGEST = 2**30  # of a trained length or a horizon
+_WINDOW, _CELLS = 1024, 3072  # of an operator, which has no model to go by
 
 
 class Sizes(NamedTuple):
@@ -48,7 +49,7 @@ class _Call(Arguments):
     )
 
 
-_plan = _native.checked("lw_python_wave_plan", POINTER(_Sizes), c_bool, c_size_t)
+_plan = _native.checked("lw_python_wave_plan", POINTER(_Sizes), c_bool, c_size_t, c_size_t)
 _head_bytes = _native.checked("lw_python_wave_head_bytes", POINTER(c_size_t), POINTER(_Sizes))
 _count = _native.checked("lw_python_wave_count", POINTER(c_uint64), POINTER(_Sizes), c_uint64)
 _attend = _cuda.operator("wave_attention", POINTER(_Call))
@@ -71,17 +72,24 @@ def plan(
     *,
     sliding: bool = False,
     layers: int = 1,
-    trained: int = _LONGEST,
+    heads: int = 1,
+    trained: int | None = None,
 ) -> Sizes:
-    """Checks the sizes. None means the engine's default for a model that was trained on so many tokens."""
+    """Checks the sizes. None means an operator's default or, given a trained length, the engine's."""
     window, cells, horizon = check_sizes(window, cells, horizon)
     if sliding and (window is None or cells or horizon is not None):
         raise ValueError("sliding attention needs a window, and has no cells or horizon")
+    if trained is None and not sliding:
+        window = window or _WINDOW + (_CELLS if cells == 0 else 0)
+        cells = _CELLS if cells is None else cells
     sizes = _Sizes(
         _arguments.integer("the head size", head_size), layers, window or 0, cells or 0, horizon or 0, sliding
     )
     if not sliding:
-        _plan(byref(sizes), cells != 0, _arguments.integer("the trained length", trained, 1, _LONGEST))
+        length = (
+            _LONGEST if trained is None else _arguments.integer("the trained length", trained, 1, _LONGEST)
+        )
+        _plan(byref(sizes), cells != 0, heads, length)
     planned = Sizes(*(getattr(sizes, name) for name in Sizes._fields))
     head_bytes(planned)  # refuses what is beyond the operator's own limits
     return planned

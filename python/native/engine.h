@@ -7,7 +7,7 @@
 #define LW_PYTHON_ENGINE_H
 
 #include "session.h"
-#include "stream/stops.h"
+#include "stream/generator.h"
 
 typedef struct lw_python_model {
     lw_model *model;
@@ -28,8 +28,7 @@ LW_API void lw_python_tokens_free(lw_token *tokens);
 typedef struct lw_python_session {
     cli_settings given;
     cli_session session;
-    lw_decoder *decoder; /* of the latest reply, as are the stops */
-    lw_stops stops;
+    lw_generator generator; /* of the latest reply */
 } lw_python_session;
 
 /* The seed serves unless a state file has one. */
@@ -37,6 +36,7 @@ LW_API lw_status lw_python_open(void *listener, lw_python_session **out, const l
                                 char *const *words, uint64_t seed);
 LW_API void lw_python_close(lw_python_session *session);
 LW_API lw_stream *lw_python_stream(const lw_python_session *session);
+LW_API const lw_model *lw_python_session_model(const lw_python_session *session);
 LW_API bool lw_python_is_raw(const lw_python_session *session);
 LW_API lw_status lw_python_save(void *listener, lw_python_session *session, const char *path);
 
@@ -64,7 +64,6 @@ LW_API lw_status lw_python_write_message(void *listener, lw_python_session *sess
 
 /* What a step of a reply gave. Python clears `is_new` once it has taken the rest. */
 typedef struct lw_python_piece {
-    uint64_t made; /* steps so far */
     bool is_new;
     bool is_last;
     lw_finish finish;
@@ -73,11 +72,12 @@ typedef struct lw_python_piece {
     size_t length;
 } lw_python_piece;
 
-/* Checks the options, and leaves the stream as it is. Each step must get the same ones, and the same piece,
- * which starts as zeros. */
+/* Checks the options, and leaves the stream as it is. They must last as long as steps are taken. */
 LW_API lw_status lw_python_reply_begin(lw_python_session *session, const lw_generate_options *options);
-LW_API lw_status lw_python_reply_step(void *listener, lw_python_piece *piece, lw_python_session *session,
-                                      const lw_generate_options *options);
+LW_API lw_status lw_python_reply_step(void *listener, lw_python_piece *piece, lw_python_session *session);
+
+/* As lw_stream_logits(), but all are right even while a reply is under way. */
+LW_API lw_status lw_python_logits(const float **out, lw_python_session *session);
 
 /* For the files that share this header. Free the settings whether or not this succeeds. */
 lw_status lw_python_parse(cli_settings *out, char *const *words);

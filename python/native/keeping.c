@@ -49,8 +49,7 @@ void lw_python_close(lw_python_session *session)
     if (!session) {
         return;
     }
-    lw_stops_free(&session->stops);
-    lw_decoder_free(session->decoder);
+    lw_generator_close(&session->generator);
     /* These are the model's. */
     session->session.model = NULL;
     session->session.model_name = NULL;
@@ -63,6 +62,11 @@ void lw_python_close(lw_python_session *session)
 lw_stream *lw_python_stream(const lw_python_session *session)
 {
     return session->session.conversation.stream;
+}
+
+const lw_model *lw_python_session_model(const lw_python_session *session)
+{
+    return session->session.model;
 }
 
 bool lw_python_is_raw(const lw_python_session *session)

@@ -76,10 +76,10 @@ static void gather_token(lw_cells *cells, uint64_t position)
     lw_cells_put_point(cells, cells->count++, point);
 }
 
-void lw_cells_gather(lw_cells *cells)
+void lw_cells_gather(lw_cells *cells, size_t first)
 {
     cells->count = 0;
-    for (size_t slot = 0; slot < lw_live_cells(&cells->now, cells->head.ledger->gained); slot++) {
+    for (size_t slot = first; slot < lw_live_cells(&cells->now, cells->head.ledger->gained); slot++) {
         gather_cell(cells, slot);
     }
     for (uint64_t at = lw_max(cells->now.edge, cells->shape->sinks); at < cells->next.edge; at++) {
@@ -103,10 +103,10 @@ static void store_cell(const lw_run *run, size_t width, size_t slot, const lw_ce
     run->heat.fresh[slot] = 0;
 }
 
-void lw_cells_store(const lw_cells *cells)
+void lw_cells_store(const lw_cells *cells, size_t first)
 {
     size_t width = cells->shape->rope->width;
-    size_t slot = 0;
+    size_t slot = first;
     for (size_t index = 0; index < cells->count; index++) {
         if (cells->list[index].mass > 0) {
             store_cell(&cells->head.cells, width, slot++, &cells->list[index],

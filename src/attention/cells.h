@@ -44,11 +44,11 @@ static inline size_t lw_merges_due(const lw_cells *cells)
 
 void lw_cells_carve(lw_cells *cells, lw_carver *scratch, const lw_wave_shape *shape);
 
-/* Needs all the fields above `count`. */
-void lw_cells_gather(lw_cells *cells);
+/* Lists the cells from slot `first` on. Needs all the fields above `count`. */
+void lw_cells_gather(lw_cells *cells, size_t first);
 
-/* Writes the cells that have mass back. */
-void lw_cells_store(const lw_cells *cells);
+/* Writes the cells that have mass back, from that slot on. */
+void lw_cells_store(const lw_cells *cells, size_t first);
 
 /* The rest of the panel after `count` cells is scored too. Its scores are masked, and must stay -infinity
  * when scaled. */

@@ -103,15 +103,26 @@ static void cap_ages(const lw_cells *cells)
     }
 }
 
+static void age_in_place(const lw_run *run, size_t count)
+{
+    for (size_t slot = 0; slot < count; slot++) {
+        run->age[slot] += LW_BLOCK;
+        run->heat.past[slot] = lw_heat_now(&run->heat, slot);
+        run->heat.fresh[slot] = 0;
+    }
+}
+
 void lw_cells_fold(lw_cells *cells)
 {
-    lw_cells_gather(cells);
+    size_t staying = cells->next.merged ? 0 : cells->now.cells;
+    age_in_place(&cells->head.cells, staying);
+    lw_cells_gather(cells, staying);
     close_statistics(cells);
     if (cells->next.merged) {
         merge_as_planned(cells);
         cap_mass(cells);
         cap_ages(cells);
     }
-    lw_cells_store(cells);
+    lw_cells_store(cells, staying);
     cells->head.ledger->gained = cells->head.ledger->next_gained;
 }

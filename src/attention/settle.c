@@ -41,7 +41,7 @@ static void plan_heads(void *context, size_t begin, size_t end, size_t worker)
     for (size_t item = begin; item < end; item++) {
         lw_carver scratch = lw_worker_scratch(j->engine, worker);
         lw_cells cells = cells_of(j, j->first + item, &scratch);
-        lw_cells_gather(&cells);
+        lw_cells_gather(&cells, 0);
         lw_cells_plan(&cells, &scratch);
     }
 }

@@ -139,6 +139,49 @@ void lw_wave_init_by_head(lw_wave *layers, const lw_wave_shape *shape, uint8_t *
     }
 }
 
+enum {
+    RUN_ARRAYS = 8,
+    FILLED_RANGES = 3 + RUN_ARRAYS
+};
+
+typedef struct range {
+    void *start;
+    size_t bytes;
+} range;
+
+/* The ranges of a layer's head that may be other than zeros, once so many tokens are settled and the next
+ * block is begun. No cells have merged by then, so every run is where it began. */
+static void list_filled(range out[FILLED_RANGES], const lw_wave *wave, size_t index, uint64_t settled,
+                        bool has_recalled)
+{
+    const lw_wave_shape *shape = &wave->shape;
+    size_t width = shape->rope->width;
+    size_t slot_bytes = 2 * width * sizeof(lw_half);
+    size_t tiles = lw_min(settled / LW_BLOCK + 1, lw_window_tiles(shape));
+    size_t sinks = lw_first_slot(shape, LW_PART_SINKS);
+    size_t end = lw_first_slot(shape, has_recalled ? LW_PART_CELLS : LW_PART_RECALL);
+    size_t cells = lw_round_up(lw_epoch_at(shape, settled).cells, LW_PANEL);
+
+    uint8_t *block = wave->blocks + index * wave->block_bytes;
+    lw_head head = lw_wave_head_and_pool(wave, index);
+    lw_run run =
+        later_run(&head.cells, width, (ptrdiff_t)(wave->layer * lw_round_up(shape->cells, LW_PANEL)));
+    const range filled[FILLED_RANGES] = {
+        {block, (size_t)((uint8_t *)head.tiles - block)},
+        {head.tiles, tiles * LW_BLOCK * slot_bytes},
+        {head.tiles + sinks * 2 * width, (end - sinks) * slot_bytes},
+        {run.keys, cells * width},
+        {run.values, cells * width},
+        {run.key_steps, cells * sizeof(lw_half)},
+        {run.value_steps, cells * sizeof(lw_half)},
+        {run.mass, cells * sizeof(float)},
+        {run.age, cells * sizeof(float)},
+        {run.heat.past, cells * sizeof(float)},
+        {run.heat.fresh, cells * sizeof(uint32_t)},
+    };
+    memcpy(out, filled, sizeof filled);
+}
+
 /* Between them, the layers' slices cover the pools. */
 static uint8_t *slice_of_pools(size_t *bytes, const lw_wave *wave)
 {
@@ -148,10 +191,20 @@ static uint8_t *slice_of_pools(size_t *bytes, const lw_wave *wave)
 
 void lw_wave_reset(lw_wave *wave)
 {
-    size_t bytes = 0;
-    uint8_t *slice = slice_of_pools(&bytes, wave);
-    memset(slice, 0, bytes);
-    memset(wave->blocks, 0, wave->shape.heads * wave->block_bytes);
+    if (lw_epoch_at(&wave->shape, wave->settled).merged) {
+        size_t bytes = 0;
+        uint8_t *slice = slice_of_pools(&bytes, wave);
+        memset(slice, 0, bytes);
+        memset(wave->blocks, 0, wave->shape.heads * wave->block_bytes);
+    } else {
+        for (size_t head = 0; head < wave->shape.heads; head++) {
+            range filled[FILLED_RANGES];
+            list_filled(filled, wave, head, wave->settled, wave->recalled > 0);
+            for (size_t i = 0; i < FILLED_RANGES; i++) {
+                memset(filled[i].start, 0, filled[i].bytes);
+            }
+        }
+    }
     wave->seen = 0;
     wave->settled = 0;
     wave->recalled = 0;
@@ -160,14 +213,41 @@ void lw_wave_reset(lw_wave *wave)
 void lw_wave_copy(lw_wave *to, const lw_wave *from)
 {
     assert(to->block_bytes == from->block_bytes && to->layer == from->layer);
-    size_t bytes = 0;
-    const uint8_t *slice = slice_of_pools(&bytes, from);
-    uint8_t *copy = slice_of_pools(&bytes, to);
-    memcpy(copy, slice, bytes);
-    memcpy(to->blocks, from->blocks, from->shape.heads * from->block_bytes);
+    /* Where only `to` is filled, it gets the other's zeros. */
+    uint64_t settled = lw_max(to->settled, from->settled);
+    bool has_recalled = to->recalled + from->recalled > 0;
+    if (lw_epoch_at(&to->shape, settled).merged) {
+        size_t bytes = 0;
+        const uint8_t *slice = slice_of_pools(&bytes, from);
+        uint8_t *copy = slice_of_pools(&bytes, to);
+        memcpy(copy, slice, bytes);
+        memcpy(to->blocks, from->blocks, from->shape.heads * from->block_bytes);
+    } else {
+        for (size_t head = 0; head < to->shape.heads; head++) {
+            range copy[FILLED_RANGES];
+            range original[FILLED_RANGES];
+            list_filled(copy, to, head, settled, has_recalled);
+            list_filled(original, from, head, settled, has_recalled);
+            for (size_t i = 0; i < FILLED_RANGES; i++) {
+                memcpy(copy[i].start, original[i].start, copy[i].bytes);
+            }
+        }
+    }
     to->seen = from->seen;
     to->settled = from->settled;
     to->recalled = from->recalled;
+}
+
+size_t lw_wave_filled_bytes(const lw_wave_shape *shape, uint64_t seen, size_t page_bytes)
+{
+    lw_epoch epoch = lw_epoch_at(shape, seen);
+    lw_wave_shape filled = *shape;
+    filled.window = lw_min(shape->window, epoch.start);
+    filled.cells = epoch.cells;
+    filled.recall_slots = epoch.edge > 0 ? shape->recall_slots : 0;
+    size_t heat_bytes = lw_window_tiles(shape) * LW_BLOCK * (sizeof(float) + sizeof(uint32_t));
+    size_t spill = shape->heads * (heat_bytes + 2 * FILLED_RANGES * page_bytes); /* a page at either end */
+    return lw_min(lw_wave_bytes(&filled) + spill, lw_wave_bytes(shape));
 }
 
 void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen, size_t recalled)

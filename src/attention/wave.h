@@ -53,6 +53,9 @@ typedef struct lw_wave {
 /* For each layer. */
 size_t lw_wave_bytes(const lw_wave_shape *shape);
 
+/* The most of that which is resident after so many tokens, in memory that has pages of this size. */
+size_t lw_wave_filled_bytes(const lw_wave_shape *shape, uint64_t seen, size_t page_bytes);
+
 /* For each head, through all the layers. */
 size_t lw_wave_bytes_by_head(const lw_wave_shape *shape);
 
@@ -64,7 +67,7 @@ void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory);
 void lw_wave_init_by_head(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory, size_t stride);
 
 /* These two must be called for every layer. One makes the state as good as new, and the other makes it equal
- * to another of its shape. */
+ * to another of its shape. Neither touches what is yet to be filled. */
 void lw_wave_reset(lw_wave *wave);
 void lw_wave_copy(lw_wave *to, const lw_wave *from);
 

@@ -56,13 +56,18 @@ lw_status lw_require_memory(size_t bytes, const char *purpose)
     return LW_OK;
 }
 
+size_t lw_page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
 lw_status lw_pages_alloc(lw_pages *out, size_t bytes, const char *purpose)
 {
     *out = (lw_pages){0};
     LW_TRY(lw_require_memory(bytes, purpose));
 
     /* Map a huge page too much, and trim it so that the block starts on one. */
-    size_t kept = lw_round_up(lw_max(bytes, 1), (size_t)sysconf(_SC_PAGESIZE));
+    size_t kept = lw_round_up(lw_max(bytes, 1), lw_page_bytes());
     uint8_t *mapped =
         mmap(NULL, kept + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) {
@@ -84,10 +89,19 @@ lw_status lw_pages_alloc(lw_pages *out, size_t bytes, const char *purpose)
 lw_status lw_pages_claim(lw_pages *out, size_t bytes, const char *purpose)
 {
     LW_TRY(lw_pages_alloc(out, bytes, purpose));
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page = lw_page_bytes();
     for (size_t offset = 0; offset < out->bytes; offset += page) {
         ((volatile uint8_t *)out->data)[offset] = 0;
     }
+    return LW_OK;
+}
+
+lw_status lw_pages_reserve(lw_pages *out, size_t bytes, const char *purpose)
+{
+    LW_TRY(lw_pages_alloc(out, bytes, purpose));
+#ifdef MADV_NOHUGEPAGE
+    madvise(out->data, out->bytes, MADV_NOHUGEPAGE);
+#endif
     return LW_OK;
 }
 

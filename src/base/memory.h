@@ -32,6 +32,12 @@ void lw_pages_free(lw_pages *pages);
 /* The same, but resident at once, so that the process does not grow later. */
 lw_status lw_pages_claim(lw_pages *out, size_t bytes, const char *purpose);
 
+/* The same, but on small pages, so that a block that fills in many places at once takes only what is filled.
+ */
+lw_status lw_pages_reserve(lw_pages *out, size_t bytes, const char *purpose);
+
+size_t lw_page_bytes(void);
+
 /* Fails as lw_pages_alloc() would, for something that is to be allocated in parts. */
 lw_status lw_require_memory(size_t bytes, const char *purpose);
 

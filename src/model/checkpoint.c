@@ -300,6 +300,11 @@ bool lw_checkpoint_is_gguf(const lw_checkpoint *checkpoint)
     return checkpoint->source == LW_SOURCE_GGUF;
 }
 
+const lw_gguf *lw_checkpoint_gguf(const lw_checkpoint *checkpoint)
+{
+    return checkpoint->gguf;
+}
+
 bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint)
 {
     return lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->gguf_interleaves_pairs;

@@ -2,7 +2,7 @@
 #ifndef LW_MODEL_CHECKPOINT_H
 #define LW_MODEL_CHECKPOINT_H
 
-#include "formats/tensors.h"
+#include "formats/gguf.h"
 #include "model/role.h"
 
 typedef struct lw_checkpoint lw_checkpoint;
@@ -17,6 +17,9 @@ const lw_config *lw_checkpoint_config(const lw_checkpoint *checkpoint);
 
 /* A GGUF file's weights run as stored. */
 bool lw_checkpoint_is_gguf(const lw_checkpoint *checkpoint);
+
+/* NULL for a folder. */
+const lw_gguf *lw_checkpoint_gguf(const lw_checkpoint *checkpoint);
 
 /* Whether RoPE pairs are rows (2i, 2i + 1) of each query and key head, rather than (i, i + head_size / 2). */
 bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint);

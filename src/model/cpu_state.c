@@ -9,7 +9,7 @@ struct lw_state {
     lw_wave *waves;                  /* those of one kind lie together */
     lw_wave *kinds[LW_LAYER_KINDS];  /* the first of each, or NULL */
     size_t *places;                  /* of each layer, among the waves */
-    lw_pages memory[LW_LAYER_KINDS]; /* of all the layers of a kind, which gets it huge pages */
+    lw_pages memory[LW_LAYER_KINDS]; /* of all the layers of a kind */
     lw_pages *widened; /* or of each wave, so that growing never holds two copies of more than one */
 };
 
@@ -32,7 +32,8 @@ void lw_cpu_free_state(lw_state *state)
 
 static lw_status add_kind(lw_state *state, lw_cpu *cpu, lw_layer_kind kind, const lw_wave_shape *shape)
 {
-    LW_TRY(lw_pages_claim(&state->memory[kind], shape->layers * lw_wave_bytes(shape), "the stream's state"));
+    LW_TRY(
+        lw_pages_reserve(&state->memory[kind], shape->layers * lw_wave_bytes(shape), "the stream's state"));
     state->kinds[kind] = state->waves + state->layers;
     lw_wave_init(state->kinds[kind], shape, state->memory[kind].data);
     for (size_t layer = 0; layer < cpu->setup.config->layers; layer++) {

@@ -87,6 +87,9 @@ lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_o
 
     lw_model *model = lw_alloc(1, sizeof *model);
     lw_status status = model ? describe(model, checkpoint, &chosen, shard, kind) : LW_ERROR_MEMORY;
+    if (status == LW_OK) {
+        status = lw_model_sampling_read(&model->sampling, lw_checkpoint_gguf(checkpoint), path);
+    }
     if (status == LW_OK && !chosen.describe_only) {
         status = load_tokenizer(model, path);
         status = status == LW_OK ? start(model, checkpoint, &chosen) : status;

@@ -7,12 +7,14 @@
 #include "base/turns.h"
 #include "model/backend.h"
 #include "model/fingerprint.h"
+#include "model/sampling.h"
 #include "model/weights.h"
 
 typedef struct lw_step_part lw_step_part;
 
 struct lw_model {
     lw_config config;
+    lw_model_sampling sampling;
     lw_shard shard;
     lw_rope ropes[LW_LAYER_KINDS];
     lw_model_weights weights;
@@ -60,6 +62,9 @@ void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *mo
 size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading);
 size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading);
 size_t lw_model_guide_scratch_bytes(const lw_model *model);
+
+/* The part of a state that is sure not to be resident yet, after so many tokens. */
+size_t lw_model_unfilled_bytes(const lw_model *model, const lw_wave_shape *leading, uint64_t tokens);
 
 /* Makes that working space, and the guides' if `guided`. It takes a turn. */
 lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided);

@@ -54,6 +54,18 @@ size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
     return bytes;
 }
 
+size_t lw_model_unfilled_bytes(const lw_model *model, const lw_wave_shape *leading, uint64_t tokens)
+{
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, leading);
+    size_t bytes = 0;
+    for (const lw_wave_shape *shape = shapes; shape < shapes + LW_LAYER_KINDS; shape++) {
+        bytes +=
+            shape->layers * (lw_wave_bytes(shape) - lw_wave_filled_bytes(shape, tokens, lw_page_bytes()));
+    }
+    return strcmp(model->device, "cpu") == 0 ? bytes : 0; /* a device's states are copied whole */
+}
+
 size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading)
 {
     lw_wave_shape shapes[LW_LAYER_KINDS];

@@ -7,16 +7,20 @@
 #include "stream/stream.h"
 
 enum {
-    LEAST_DEFAULT = 1024, /* of the window and the cells together */
-    MOST_DEFAULT = 4096,
-    TRAINED_SHARE = 8,
-    WINDOW_SHARE = 4,
+    DEFAULT_REACH = 8192, /* the tokens that a state holds before any merge */
+    WINDOW_SHARE = 32,    /* of the trained length */
+    LEAST_DEFAULT_WINDOW = 256,
+    MOST_DEFAULT_WINDOW = 1024,
+    LEAST_DEFAULT_CELLS = 768,
     DEFAULT_HORIZON = 8192,
     DEFAULT_SLOTS = 256,
     LEAST_DEFAULT_SLOTS = 32, /* fewer would not hold a sentence */
     RECALL_SHARE = 3,         /* by default, recall takes at most a third of a given memory */
     EXACT_STEP = 1024         /* exact attention grows by a quarter at a time, in multiples of this */
 };
+
+/* Four such states, as a chat has with its snapshots, fit in 16 GB beside an 8B model's 8-bit weights. */
+#define MOST_DEFAULT_BYTES (UINT64_C(3) << 29)
 
 #define MOST_PLANNED_TOKENS (UINT64_C(1) << 32)
 
@@ -140,17 +144,20 @@ static void spend_memory(lw_wave_shape *shape, const lw_model *model, const lw_s
     }
 }
 
-/* A default gives way where the trained length has no room for it. */
+/* The least that the default comes to. It gives way where the trained length has no room for it. */
 static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
 {
     size_t trained = model->config.trained_length;
-    size_t usual = lw_min(lw_max(trained / TRAINED_SHARE, LEAST_DEFAULT), MOST_DEFAULT);
+    size_t window = lw_min(lw_max(trained / WINDOW_SHARE, LEAST_DEFAULT_WINDOW), MOST_DEFAULT_WINDOW);
+    size_t cells = LEAST_DEFAULT_CELLS;
     bool with_cells = options->attention == LW_ATTENTION_WAVE;
     shape->window = options->window;
     shape->cells = with_cells ? options->cells : 0;
+    if (!with_cells) {
+        window += cells;
+        cells = 0;
+    }
 
-    size_t window = with_cells ? usual / WINDOW_SHARE : usual;
-    size_t cells = usual - window;
     size_t wanted = (shape->window ? 0 : window) + (shape->cells ? 0 : cells);
     size_t granted = lw_min(wanted, trained - lw_min(trained, capacity(shape)));
     if (!shape->window) {
@@ -159,6 +166,22 @@ static void choose_sizes(lw_wave_shape *shape, const lw_model *model, const lw_s
     if (with_cells && !shape->cells) {
         shape->cells = lw_max(1, cells * granted / wanted);
     }
+}
+
+/* Grows what the caller left open, until the state holds as much as an ordinary engine would. Recalled tokens
+ * come on top of all that it holds, and the model must not meet more than it was trained on. */
+static void grow_to_default(lw_wave_shape *shape, const lw_model *model, const lw_stream_options *options)
+{
+    bool with_cells = options->attention == LW_ATTENTION_WAVE;
+    if (with_cells ? options->cells : options->window) {
+        return;
+    }
+    size_t room = greatest_capacity(model, options);
+    lw_stream_options limits = *options;
+    limits.memory = MOST_DEFAULT_BYTES;
+    limits.horizon =
+        (uint32_t)lw_min(room - lw_min(room - 1, shape->recall_slots), shape->sinks + DEFAULT_REACH);
+    grow_to_fit(shape, !with_cells, with_cells, model, &limits);
 }
 
 static lw_status choose_horizon(lw_wave_shape *shape, size_t trained, size_t asked)
@@ -217,6 +240,8 @@ static lw_status choose_fixed_shape(lw_wave_shape *shape, const lw_model *model,
     }
     if (options->memory) {
         spend_memory(shape, model, options);
+    } else {
+        grow_to_default(shape, model, options);
     }
     return choose_horizon(shape, model->config.trained_length, options->horizon);
 }

@@ -105,6 +105,7 @@ static void record_success(const lw_feed *feed, const lw_step_part *part)
     stream->fed += part->count;
     lw_history_follow(&stream->history, part->tokens, part->count);
     stream->has_logits = stream->fed == feed->count;
+    stream->shortlisted = part->shortlist;
     if (stream->has_logits && feed->logits) {
         size_t vocab = stream->model->config.vocab;
         memcpy(stream->logits, feed->logits + (feed->count - 1) * vocab, vocab * sizeof(float));

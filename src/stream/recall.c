@@ -16,7 +16,10 @@ lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t first_l
 
 static void forget(lw_stream *stream)
 {
-    stream->model->backend->ops->forget(stream->state);
+    if (stream->passages->token_count >
+        0) { /* or else the slots are empty, and may never have been touched */
+        stream->model->backend->ops->forget(stream->state);
+    }
     lw_passages_clear(stream->passages);
 }
 

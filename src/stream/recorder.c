@@ -36,6 +36,7 @@ void lw_recorder_reset(lw_recorder *recorder)
 {
     recorder->mark.waiting = false;
     recorder->failure[0] = '\0';
+    recorder->came_without = false;
     if (recorder->tape) {
         lw_tape_clear(recorder->tape);
     } else if (recorder->tokenizer) {
@@ -80,6 +81,15 @@ void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *m
     }
 }
 
+lw_status lw_recorder_check_savable(const lw_recorder *recorder, const char *path)
+{
+    if (recorder->tokenizer && !recorder->tape && !recorder->came_without) {
+        return LW_FAIL(LW_ERROR_IO, "cannot save to %s, which could then never recall: %s", path,
+                       recorder->failure);
+    }
+    return LW_OK;
+}
+
 static bool pass_state(lw_archive *archive, bool *has_tape, char failure[LW_ERROR_BYTES])
 {
     lw_archive_section(archive, "TAPE");
@@ -113,6 +123,7 @@ void lw_recorder_load(lw_archive *archive, lw_recorder *recorder, uint64_t token
         return;
     }
     if (!has_tape) {
+        recorder->came_without = true;
         const char *why = *failure ? failure : "the state was saved without its tape";
         (void)lw_recorder_check(recorder, LW_FAIL(LW_ERROR_IO, "%s", why));
     } else if (!recorder->tape ||

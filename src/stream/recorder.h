@@ -23,6 +23,7 @@ typedef struct lw_recorder {
     lw_tape *tape; /* NULL if off, or after a failure */
     lw_mark mark;
     char failure[LW_ERROR_BYTES];
+    bool came_without; /* from its file, so saving loses nothing more */
 } lw_recorder;
 
 /* Fails only for lack of memory, and not if the tape's file cannot be made. */
@@ -41,6 +42,9 @@ void lw_recorder_append(lw_recorder *recorder, const lw_token *tokens, size_t co
 
 /* Goes back to when it had this many tokens, and this mark. */
 void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *mark);
+
+/* Fails if a file that was saved now would have lost its tape for good. */
+lw_status lw_recorder_check_savable(const lw_recorder *recorder, const char *path);
 
 /* The tape, or why there is none. Trouble with it fails the archive, since a file that is saved without its
  * tape, or loaded so and saved again, has lost it for good. Loading needs a new recorder, and the stream's

@@ -11,6 +11,8 @@
 #define MOST_PENALTY 2.0F
 #define MOST_BIAS 100.0F
 
+#define MOST_REPETITION_PENALTY 10.0
+
 /* The tokens still in the running. */
 typedef struct field {
     uint64_t *ranks; /* by how far a logit is below the greatest */
@@ -31,6 +33,11 @@ static lw_status check_adjustments(const lw_sampling *settings, size_t vocab)
                        "presence_penalty is %g and frequency_penalty is %g, but both must be from %g to %g",
                        settings->presence_penalty, settings->frequency_penalty, -MOST_PENALTY, MOST_PENALTY);
     }
+    if (!(settings->repetition_penalty >= 1 / MOST_REPETITION_PENALTY &&
+          settings->repetition_penalty <= MOST_REPETITION_PENALTY)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "repetition_penalty is %g, but must be from %g to %g",
+                       settings->repetition_penalty, 1 / MOST_REPETITION_PENALTY, MOST_REPETITION_PENALTY);
+    }
     if (!settings->biases && settings->bias_count > 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the biases are NULL");
     }
@@ -50,10 +57,11 @@ static lw_status check_adjustments(const lw_sampling *settings, size_t vocab)
     return LW_OK;
 }
 
-lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vocab)
+lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, const lw_model *model)
 {
     *out = (lw_sampling)LW_SAMPLING_INIT;
-    LW_TRY(lw_read_options(out, given, "lw_sampling"));
+    LW_TRY(given ? lw_read_options(out, given, "lw_sampling") : lw_model_get_sampling(out, model));
+    out->repetition_penalty = out->repetition_penalty == 0 ? 1 : out->repetition_penalty;
     if (!(out->temperature >= 0 && out->temperature <= FLT_MAX)) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the temperature is %g, but must be 0 or more", out->temperature);
     }
@@ -61,12 +69,18 @@ lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vo
         return LW_FAIL(LW_ERROR_ARGUMENT, "top_p is %g and min_p is %g, but both must be from 0 to 1",
                        out->top_p, out->min_p);
     }
-    return check_adjustments(out, vocab);
+    return check_adjustments(out, model->config.vocab);
+}
+
+static bool has_penalty(const lw_sampling *settings)
+{
+    return settings->presence_penalty != 0 || settings->frequency_penalty != 0 ||
+           settings->repetition_penalty != 1;
 }
 
 size_t lw_sampling_shortlist(const lw_sampling *settings)
 {
-    if (settings->presence_penalty != 0 || settings->frequency_penalty != 0 || settings->bias_count > 0) {
+    if (has_penalty(settings) || settings->bias_count > 0) {
         return 0;
     }
     return settings->temperature == 0 ? 1 : settings->top_k;
@@ -76,15 +90,17 @@ size_t lw_sampling_shortlist(const lw_sampling *settings)
 static const float *adjust(float *room, const lw_sampling *settings, const lw_history *history,
                            const float *logits, size_t count)
 {
-    bool penalised =
-        history->distinct > 0 && (settings->presence_penalty != 0 || settings->frequency_penalty != 0);
-    if (!penalised && settings->bias_count == 0) {
+    if (!(history->distinct > 0 && has_penalty(settings)) && settings->bias_count == 0) {
         return logits;
     }
+    float repetition = (float)settings->repetition_penalty;
     for (size_t i = 0; i < count; i++) {
         float times = history->counts[i];
-        room[i] =
-            logits[i] - (times > 0 ? settings->presence_penalty + times * settings->frequency_penalty : 0);
+        room[i] = logits[i];
+        if (times > 0) {
+            room[i] = room[i] > 0 ? room[i] / repetition : room[i] * repetition;
+            room[i] -= settings->presence_penalty + times * settings->frequency_penalty;
+        }
     }
     for (size_t i = 0; i < settings->bias_count; i++) {
         lw_bias given = settings->biases[i];

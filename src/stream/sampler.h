@@ -5,7 +5,7 @@
 #include <longwave/stream.h>
 
 #include "base/memory.h"
-#include "kernels/kernels.h"
+#include "model/model.h"
 #include "stream/history.h"
 
 typedef struct lw_sampler {
@@ -16,8 +16,8 @@ typedef struct lw_sampler {
 
 size_t lw_sampler_bytes(size_t vocab);
 
-/* The caller's settings, which may be NULL, over the defaults; checked. */
-lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, size_t vocab);
+/* The caller's settings, or the model's own if they are NULL; checked. */
+lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, const lw_model *model);
 
 /* Draws one random number unless the temperature is 0. The logits are finite. */
 lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,

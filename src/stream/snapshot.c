@@ -21,7 +21,8 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     to->sampler.random = from->sampler.random;
     lw_history_copy(&to->history, &from->history);
     to->has_logits = from->has_logits;
-    to->listed = from->listed;
+    to->shortlisted = 0;
+    to->listed.count = 0;
     memcpy(to->logits, from->logits, from->model->config.vocab * sizeof(float));
     if (from->guide) {
         lw_guide_copy(to->guide, from->guide);
@@ -58,6 +59,7 @@ lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
 {
     LW_TRY(lw_stream_check_unspoiled(stream));
     LW_TRY(check_alike(stream, snapshot));
+    LW_TRY(lw_stream_complete_logits(stream));
     lw_bookmark_drop(&snapshot->bookmark);
     LW_TRY(copy_stream(snapshot->copy, stream));
     snapshot->copy->seed = stream->seed;

@@ -27,6 +27,9 @@ static lw_status save(lw_stream *stream, const char *path, const lw_stream_save_
 {
     LW_TRY(lw_stream_check_unspoiled(stream));
     LW_TRY(check_model(stream->model));
+    if (!(options->flags & LW_SAVE_WITHOUT_TAPE)) {
+        LW_TRY(lw_recorder_check_savable(&stream->recorder, path));
+    }
     lw_archive *archive = NULL;
     LW_TRY(lw_archive_create(&archive, path, options->on_progress, options->user));
     lw_binding_archive(archive, &(lw_binding){stream->budget, stream->seed, stream->recorder.limit},
@@ -62,6 +65,7 @@ lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_stream_sa
     if (chosen.snapshot) {
         LW_TRY(lw_snapshot_check_restorable(chosen.snapshot, stream));
     }
+    LW_TRY(lw_stream_complete_logits(stream));
     return save(stream, path, &chosen);
 }
 

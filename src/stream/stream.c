@@ -142,6 +142,27 @@ lw_status lw_stream_check_unspoiled(const lw_stream *stream)
                            : LW_OK;
 }
 
+lw_status lw_stream_complete_logits(lw_stream *stream)
+{
+    stream->listed.count = 0;
+    if (stream->shortlisted == 0 || !stream->has_logits) {
+        return LW_OK;
+    }
+    lw_status status = lw_model_complete_logits(stream->logits, stream->model, stream->residual);
+    stream->shortlisted = 0;
+    stream->spoiled = status != LW_OK;
+    stream->has_logits = status == LW_OK;
+    return status;
+}
+
+uint64_t lw_stream_filled_bytes(const lw_stream *stream)
+{
+    const lw_model *model = stream->model;
+    const lw_wave_shape *shape = &stream->budget.shape;
+    return lw_budget_copy_bytes(model, shape, stream->budget.guided) -
+           lw_model_unfilled_bytes(model, shape, stream->tokens);
+}
+
 lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream)
 {
     return lw_budget_report(out, stream->model, &stream->budget, stream->tokens);
@@ -181,12 +202,15 @@ static lw_token choose_listed(lw_stream *stream, const lw_sampling *settings)
 lw_status lw_stream_sample(lw_token *out, lw_stream *stream, const lw_sampling *sampling)
 {
     lw_sampling settings;
-    LW_TRY(lw_sampling_read(&settings, sampling, stream->model->config.vocab));
+    LW_TRY(lw_sampling_read(&settings, sampling, stream->model));
     if (!stream->has_logits) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the stream has no logits to choose from: it must read a token first");
     }
     size_t wanted = lw_sampling_shortlist(&settings);
+    if (wanted == 0 || wanted > stream->shortlisted) {
+        LW_TRY(lw_stream_complete_logits(stream));
+    }
     if (wanted > 0 && wanted <= stream->listed.count) {
         *out = choose_listed(stream, &settings);
     } else {

@@ -21,6 +21,7 @@ struct lw_stream {
     bool has_logits;
     size_t shortlist; /* for the next step; see lw_step_part. Only a reply under way sets it */
     float *residual;
+    size_t shortlisted;  /* if not 0, only this many of the greatest logits are right */
     lw_shortlist listed; /* of these logits */
     lw_history history;
     uint64_t seed;
@@ -49,22 +50,11 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 
 lw_status lw_stream_check_unspoiled(const lw_stream *stream);
 
-/* Must feed the token to the stream before it returns. */
-typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
+/* Makes all the logits right, if the last step had a shortlist. */
+lw_status lw_stream_complete_logits(lw_stream *stream);
 
-typedef struct lw_reply_ways {
-    lw_feed_fn feed; /* gets each new token, after on_reply, and so can batch it with others */
-    void *user;
-    bool shows_logits; /* or else most of those are rough until the reply is over */
-
-    /* A reply with the same options and seed began with these, and the stream has read them. They go to
-     * on_reply as if they had been sampled, and the reply goes on as that one would have. */
-    const lw_token *known;
-    size_t known_count;
-} lw_reply_ways;
-
-lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
-                                  const lw_reply_ways *ways);
+/* The most that a snapshot of the stream would take of the machine's memory now. */
+uint64_t lw_stream_filled_bytes(const lw_stream *stream);
 
 /* A snapshot that belongs to no stream. It takes over the copy, even if it fails. */
 lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy);

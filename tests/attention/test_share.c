@@ -84,11 +84,37 @@ static void a_copy_goes_on_like_its_original_and_a_reset_state_like_a_new_one(vo
     rig_free(original);
 }
 
+/* Each touches only what either state has filled, and must still leave no other byte behind. */
+static void copying_and_resetting_are_whole_at_any_length(void **state)
+{
+    (void)state;
+    const size_t lengths[] = {0, 1, 127, 128, 200, 256, 300, 400, 880};
+    for (size_t i = 0; i < LW_COUNT(lengths) * LW_COUNT(lengths); i++) {
+        rig *from = uneven_rig(0x0A, 1);
+        rig *to = uneven_rig(0x05, 1);
+        size_t bytes = LAYERS * lw_wave_bytes(&to->wave->shape);
+        assert_ok(rig_read(from, lengths[i / LW_COUNT(lengths)], 128));
+        assert_ok(rig_read(to, lengths[i % LW_COUNT(lengths)], 128));
+        for (size_t layer = 0; layer < LAYERS; layer++) {
+            lw_wave_copy(&to->wave[layer], &from->wave[layer]);
+        }
+        assert_memory_equal(to->wave->blocks, from->wave->blocks, bytes);
+        for (size_t layer = 0; layer < LAYERS; layer++) {
+            lw_wave_reset(&to->wave[layer]);
+        }
+        assert_true(to->wave->blocks[0] == 0 &&
+                    memcmp(to->wave->blocks, to->wave->blocks + 1, bytes - 1) == 0);
+        rig_free(to);
+        rig_free(from);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(room_goes_to_layers_whose_merges_are_dear_and_no_cell_is_lost),
         cmocka_unit_test(a_copy_goes_on_like_its_original_and_a_reset_state_like_a_new_one),
+        cmocka_unit_test(copying_and_resetting_are_whole_at_any_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

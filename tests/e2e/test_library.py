@@ -53,7 +53,7 @@ def test_the_example_answers_from_far_back(smollm):
     example = library.PROGRAM.parent / "examples" / "ask"
     text = (
         b"The lighthouse keeper's cat is called Marmalade.\n\n"
-        + (library.ROOT / "LICENSE").read_bytes()
+        + (library.ROOT / "LICENSE").read_bytes() * 4  # more than the state holds
         + b"\n"
     )
     done = subprocess.run(

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "running.h"
-#include "stream/stops.h"
-#include "stream/stream.h"
+#include "stream/generator.h"
 
 static void samples_follow_their_distribution(void **state)
 {
@@ -51,12 +50,6 @@ static void samples_follow_their_distribution(void **state)
         }
     }
     lw_pages_free(&sampler.scratch);
-
-    lw_sampling out;
-    assert_fails(lw_sampling_read(&out, &(lw_sampling){size, NAN, 0, 1, .min_p = 0}, VOCAB),
-                 LW_ERROR_ARGUMENT, "temperature");
-    assert_fails(lw_sampling_read(&out, &(lw_sampling){size, 1, 0, 1.5F, .min_p = 0}, VOCAB),
-                 LW_ERROR_ARGUMENT, "top_p");
 }
 
 static void random_word(char *out, size_t length, uint64_t *random)
@@ -154,6 +147,46 @@ static void a_reply_ends_in_each_of_four_ways(void **state)
     lw_finish finish = LW_FINISH_END;
     lw_generate_options options = {sizeof options, 1, NULL, (const char *[]){""}, 1, false, NULL, NULL};
     assert_fails(lw_stream_generate(&finish, stream, &options), LW_ERROR_ARGUMENT, "empty");
+    lw_token token = 0;
+    const size_t size = sizeof(lw_sampling);
+    assert_fails(lw_stream_sample(&token, stream, &(lw_sampling){size, NAN, 0, 1, .min_p = 0}),
+                 LW_ERROR_ARGUMENT, "temperature");
+    assert_fails(lw_stream_sample(&token, stream, &(lw_sampling){size, 1, 0, 1.5F, .min_p = 0}),
+                 LW_ERROR_ARGUMENT, "top_p");
+    lw_stream_free(stream);
+    lw_model_free(model);
+}
+
+static void a_reply_runs_to_its_end_unless_it_loops(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream *stream = small_stream(model, LW_ATTENTION_WAVE);
+    const lw_bias endless[] = {{TINY_IM_END, -100}, {TINY_END_OF_TEXT, -100}, {'a', 100}};
+    const struct {
+        size_t biases;
+        uint64_t limit;
+        lw_finish finish;
+        size_t tokens;
+    } cases[] = {
+        {2, LW_TO_THE_END, LW_FINISH_CANCELLED, 1300},
+        {3, LW_TO_THE_END, LW_FINISH_LOOP, LW_LOOP_NGRAM + 2 + LW_LOOP_TOKENS},
+        {3, 1200, LW_FINISH_LENGTH, 1200},
+    };
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        lw_stream_reset(stream);
+        assert_ok(lw_stream_feed(stream, (lw_token[]){'H', 'i'}, 2, NULL, NULL));
+        lw_sampling sampling = {sizeof sampling, 5, 0, 1, .biases = endless, .bias_count = cases[i].biases};
+        transcript t = {.cancel_at = 1300};
+        lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
+        options.max_tokens = cases[i].limit == LW_TO_THE_END ? options.max_tokens : cases[i].limit;
+        options.sampling = &sampling;
+        options.on_reply = note;
+        options.user = &t;
+        lw_finish finish = LW_FINISH_END;
+        assert_ok(lw_stream_generate(&finish, stream, &options));
+        assert_int_equal(finish, cases[i].finish);
+        assert_int_equal(t.tokens, cases[i].tokens);
+    }
     lw_stream_free(stream);
     lw_model_free(model);
 }
@@ -164,6 +197,7 @@ int main(void)
         cmocka_unit_test(samples_follow_their_distribution),
         cmocka_unit_test(text_ends_before_a_stop_however_it_is_cut),
         test_in_folder(a_reply_ends_in_each_of_four_ways),
+        test_in_folder(a_reply_runs_to_its_end_unless_it_loops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,14 +4,18 @@
 #include "story.h"
 #include "stream/stream.h"
 
-/* OpenAI's formula, on the logits that the stream shows. */
+/* transformers' formula and then OpenAI's, on the logits that the stream shows. */
 static lw_token expected_token(const lw_stream *stream, const lw_sampling *settings, const int *counts)
 {
     lw_token best = 0;
     double greatest = -INFINITY;
     for (lw_token token = 0; token < TINY_TOKENS; token++) {
-        double logit = lw_stream_logits(stream)[token] - counts[token] * (double)settings->frequency_penalty -
-                       (counts[token] > 0) * (double)settings->presence_penalty;
+        double logit = lw_stream_logits(stream)[token];
+        if (counts[token] > 0 && settings->repetition_penalty > 0) {
+            logit *= pow(settings->repetition_penalty, logit < 0 ? 1 : -1);
+        }
+        logit -= counts[token] * (double)settings->frequency_penalty +
+                 (counts[token] > 0) * (double)settings->presence_penalty;
         for (size_t i = 0; i < settings->bias_count; i++) {
             logit += settings->biases[i].token == token ? settings->biases[i].bias : 0;
         }
@@ -49,9 +53,11 @@ static void penalties_count_only_the_present_reply(void **state)
 {
     lw_model *model = write_and_load_tiny(*state);
     const lw_bias biases[] = {{7, 1.5F}, {9, -100}, {7, 1}, {VOCAB - 1, 100}};
-    const float penalties[][2] = {{2, 0}, {0, 0.7F}, {-0.5F, 0.4F}};
+    const float penalties[][3] = {{2, 0, 1}, {0, 0.7F, 1}, {-0.5F, 0.4F, 1.2F}, {0, 0, 1.5F}};
     for (size_t i = 0; i < LW_COUNT(penalties); i++) {
-        lw_sampling settings = {sizeof settings, 0, 0, 1, 0, penalties[i][0], penalties[i][1], biases, 2 * i};
+        lw_sampling settings = {
+            sizeof settings, 0, 0, 1, 0, penalties[i][0], penalties[i][1], biases, 2 * (i % 3),
+            penalties[i][2]};
         lw_stream *stream = small_stream(model, LW_ATTENTION_WAVE);
         feed_text(stream, "One");
         int counts[VOCAB] = {0};
@@ -96,7 +102,7 @@ static void a_bias_shifts_the_odds_before_the_temperature(void **state)
                  {{0, NAN}, 0, "-100 to 100"}, {{0, 0}, -2.5F, "-2 to 2"}, {{0, 0}, NAN, "-2 to 2"}};
     for (size_t i = 0; i < LW_COUNT(wrong); i++) {
         lw_token token = 0;
-        settings = (lw_sampling){sizeof settings, 0, 0, 1, 0, 0, wrong[i].penalty, &wrong[i].bias, 1};
+        settings = (lw_sampling){sizeof settings, 0, 0, 1, 0, 0, wrong[i].penalty, &wrong[i].bias, 1, 1};
         assert_fails(lw_stream_sample(&token, stream, &settings), LW_ERROR_ARGUMENT, wrong[i].words);
     }
     lw_stream_free(stream);

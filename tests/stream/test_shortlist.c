@@ -4,7 +4,7 @@
 
 #include "model/cpu_parts.h"
 #include "running.h"
-#include "stream/stream.h"
+#include "stream/generator.h"
 
 enum {
     WIDE_VOCAB = 4000, /* so that the head is most of the model */
@@ -67,7 +67,7 @@ static void compare_replies(const lw_model *model, uint32_t top_k, size_t fails_
     lw_generate_options options = {sizeof options, REPLY_TOKENS, .sampling = &sampling};
     lw_finish finish = LW_FINISH_END;
     lw_status status = lw_stream_generate_with(&finish, coarse.stream, &options,
-                                               &(lw_reply_ways){feed_reply, .user = &coarse});
+                                               &(lw_generator_hooks){feed_reply, .user = &coarse});
     assert_int_equal(status, fails_at < REPLY_TOKENS ? LW_ERROR_IO : LW_OK);
     assert_int_equal(coarse.shortlisted > 0, top_k <= LW_CPU_SHORTLIST);
     for (size_t i = 0; i < coarse.count; i++) {

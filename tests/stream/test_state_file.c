@@ -236,7 +236,15 @@ static void a_failed_tape_keeps_its_reason(void **state)
         create_stream(model, small_options(test_join(*state, "missing").text, LW_ATTENTION_WAVE));
     tell_story(stream, 300);
     assert_int_equal(recall_info_of(stream).state, LW_RECALL_FAILED);
-    check_round_trip(stream, model, *state);
+    test_path path = test_join(*state, "without.state");
+    assert_fails(lw_stream_save(stream, path.text, NULL), LW_ERROR_IO, "could then never recall");
+    assert_ok(lw_stream_save(
+        stream, path.text,
+        &(lw_stream_save_options){sizeof(lw_stream_save_options), .flags = LW_SAVE_WITHOUT_TAPE}));
+    lw_stream *loaded = load_stream(model, path.text);
+    assert_string_equal(recall_info_of(loaded).message, recall_info_of(stream).message);
+    check_round_trip(loaded, model, *state); /* there is nothing more to lose */
+    lw_stream_free(loaded);
     lw_stream_free(stream);
     lw_model_free(model);
 }

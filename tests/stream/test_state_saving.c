@@ -206,7 +206,8 @@ static void a_tape_is_never_lost_in_silence(void **state)
     assert_fails(lw_stream_save(stream, b->path.text, NULL), LW_ERROR_IO, "the tape in");
     assert_untouched(b);
     assert_int_equal(recall_info_of(stream).state, LW_RECALL_FAILED);
-    assert_ok(lw_stream_save(stream, b->path.text, NULL));
+    assert_fails(lw_stream_save(stream, b->path.text, NULL), LW_ERROR_IO, "could then never recall");
+    assert_untouched(b);
     lw_stream_free(stream);
     free(tokens);
 }

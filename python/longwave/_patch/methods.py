@@ -1,6 +1,8 @@
 """The kinds of attention that a patch can give, and the function that transformers calls for them."""
 
+import contextlib
 import math
+import mmap
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -40,6 +42,16 @@ class _Kind:
     frequencies: torch.Tensor = field(compare=False)  # on the CPU, wherever the model is
 
 
+def _empty_state(shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
+    """Zeros. On the CPU their pages become resident only as they fill, so that short prompts stay small."""
+    if device.type != "cpu" or 0 in shape:
+        return torch.zeros(shape, dtype=torch.uint8, device=device)
+    pages = mmap.mmap(-1, math.prod(shape), flags=mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):  # the kernel has no huge pages
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return torch.frombuffer(pages, dtype=torch.uint8).view(shape)
+
+
 @dataclass(frozen=True)
 class Wave:
     kinds: tuple[_Kind, ...]  # the one that sees furthest comes first
@@ -57,15 +69,18 @@ class Wave:
 
         head_size = decoder.layers[0].self_attn.head_dim
         trained = families.trained_length(decoder)
+        heads = decoder.config.num_key_value_heads
         kinds = []
         for (sliding, rope), layers in alike.items():
             if sliding:
                 sizes = _wave.plan(head_size, sliding, sliding=True, layers=len(layers))
             else:
-                sizes = _wave.plan(head_size, window, cells, horizon, layers=len(layers), trained=trained)
+                sizes = _wave.plan(
+                    head_size, window, cells, horizon, layers=len(layers), heads=heads, trained=trained
+                )
             kinds.append(_Kind(tuple(layers), sizes, families.rope_of(decoder.rotary_emb, rope)[0].cpu()))
         kinds.sort(key=lambda kind: kind.sizes.slides)
-        return cls(tuple(kinds), decoder.config.num_key_value_heads)
+        return cls(tuple(kinds), heads)
 
     def room(self, taken: torch.Tensor) -> torch.Tensor:
         """The layers fold together, so all must have read a block before any reads on."""
@@ -78,7 +93,7 @@ class Wave:
         q, k, v = qkv
         out = torch.empty_like(q)
         if index not in block.after:
-            block.after[index] = k.new_zeros(*k.shape[:2], _wave.head_bytes(kind.sizes), dtype=torch.uint8)
+            block.after[index] = _empty_state((*k.shape[:2], _wave.head_bytes(kind.sizes)), k.device)
         if index not in block.views:
             lasting = {"state": block.after[index], "mask": block.mask, "frequencies": kind.frequencies}
             block.views[index] = {name: view(name, tensor) for name, tensor in lasting.items()}
