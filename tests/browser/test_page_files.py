@@ -4,11 +4,13 @@ import gzip
 import json
 import os
 import random
+from pathlib import Path
 
 import pytest
 import tiny_model
 from chat_page import ChatPage
 from limits import limit
+from proxy import Proxy
 from selenium.webdriver import Keys
 
 TEXT = "The café's \u201cnaïve\u201d keeper paid 5 \u20ac.\n\nОн ждал. \U0001f30a\n"
@@ -21,11 +23,11 @@ SAVED = {
     "two marks": ("\ufeff" + TEXT).encode("utf-8-sig"),
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "cr": TEXT.replace("\n", "\r").encode(),
-    "1252": WESTERN.encode("cp1252") + bytes(range(0x80, 0x100)),
-    "mixed": TEXT.encode() + WESTERN.encode("cp1252") + TEXT.encode()[:-2],
+    "1252": WESTERN.encode("cp1252"),
+    "cut off": TEXT.encode()[:-2],
+    "beyond Unicode": b"a line\n\xf4\x90\x80\x80",
     "ill-formed": b"a line\n\xc0\x80 \xe0\x9f\x80 \xed\xa0\x80 \xf0\x8f\x80\x80 \xf4\x90\x80\x80 \xe2\x82",
     "broken 16": ("\ufeffa\ud800b\udc00" + TEXT).encode("utf-16-le", "surrogatepass") + b"x",
-    "broken 32": ("\ufeffa\ud800" + TEXT).encode("utf-32-be", "surrogatepass") + b"\0\x11\0\0x",
     "log": b"\x1b[1mbold\x1b[0m\a\b\0\n",
     "about pdf": b"%PDF-1.7 is how such a file starts\n",
     "pdf": b"%PDF-1.4\n1 0 obj\n",
@@ -35,45 +37,73 @@ SAVED = {
     "noise": random.Random(0).randbytes(5000),
 } | {
     f"{encoding} {bool(mark)}": (mark + TEXT).replace("\n", "\r\n").encode(encoding)
-    for encoding in ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+    for encoding in ["utf-16-le", "utf-16-be"]
     for mark in ["", "\ufeff"]
 }
 
 READ_ALL = """
     const {readFile} = await import("./reader.js");
     const read = (bytes) => readFile(new File([Uint8Array.from(bytes)], ""));
-    const outcome = (bytes) => read(bytes).then(({text, note}) => [text, note !== ""], () => null);
+    const outcome = (bytes) => read(bytes).then(({text}) => text, () => null);
     return Promise.all(arguments[0].map(outcome));
 """
 
 
 def test_files_are_read_as_by_the_program(page, longwave, tiny, tmp_path):
-    draw = random.Random(1)
-    edges = b"a\r\n\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5"
-    files = SAVED | {f"random {i}": b"a line\n" + bytes(draw.choices(edges, k=2000)) for i in range(5)}
-
     def by_program(data):
         (tmp_path / "file").write_bytes(data)
         finished = longwave("tokenize", "-m", tiny, "--json", "-f", tmp_path / "file", check=False)
         if finished.returncode != 0:
             return None
-        return [
-            tiny_model.decode(tiny, json.loads(finished.stdout)["ids"]),
-            b"were read as" in finished.stderr,
-        ]
+        return tiny_model.decode(tiny, json.loads(finished.stdout)["ids"])
 
-    read = dict(zip(files, page.script(READ_ALL, [list(data) for data in files.values()]), strict=True))
-    assert read == {name: by_program(data) for name, data in files.items()}
-    assert read["utf-16-be False"] == [TEXT, False]
+    read = dict(zip(SAVED, page.script(READ_ALL, [list(data) for data in SAVED.values()]), strict=True))
+    assert read == {name: by_program(data) for name, data in SAVED.items()}
+    assert (read["utf-16-be True"], read["utf-16-be False"], read["1252"]) == (TEXT, None, None)
+
+
+@pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ("shift_jis", "鍵は箱の中にある。"),
+        ("gbk", "钥匙在盒子里。"),
+        ("koi8-r", "Он ждал."),
+        ("utf-16le", TEXT),
+    ],
+)
+def test_another_encoding_is_refused_until_it_is_named(
+    page: ChatPage, proxy: Proxy, tmp_path: Path, label: str, text: str
+) -> None:
+    (tmp_path / "old.txt").write_bytes(text.encode(label))
+    (tmp_path / "marked.txt").write_bytes(TEXT.encode("utf-8-sig"))
+    page.attach(tmp_path / "old.txt")
+    assert page.problem.startswith("old.txt: ")
+    assert " in Settings" in page.problem
+    assert page.draft == ("", [])
+
+    page.configure(encoding=label)
+    page.attach(tmp_path / "old.txt", tmp_path / "marked.txt")
+    assert [hint.endswith(f"read as {label}") for hint in page.texts("#attached .hint")] == [True, False]
+    page.ask("")
+    parts = proxy.bodies[0]["messages"][0]["content"]
+    assert [part["text"] for part in parts if "source" in part] == [text, TEXT]
+
+
+def test_an_encoding_that_the_browser_lacks_is_named(page: ChatPage, tmp_path: Path) -> None:
+    (tmp_path / "wide.txt").write_bytes(TEXT.encode("utf-32"))
+    (tmp_path / "plain.txt").write_bytes(TEXT.encode())
+    page.configure(encoding="klingon")
+    page.attach(tmp_path / "wide.txt", tmp_path / "plain.txt")
+    assert "wide.txt: This browser cannot decode UTF-32" in page.problem
+    assert "plain.txt: This browser cannot decode klingon" in page.problem
 
 
 def test_several_files_of_which_one_is_refused_and_one_removed(page, proxy, tmp_path):
-    files = {"a.txt": b"", "b.pdf": SAVED["pdf"], "c.txt": b"two", "d.txt": b"caf\xe9\0"}
+    files = {"a.txt": b"", "b.pdf": SAVED["pdf"], "c.txt": b"two", "d.txt": "café\0".encode()}
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     page.attach(*(tmp_path / name for name in files))
     assert page.problem.startswith("b.pdf: This is a PDF")
-    assert "Windows-1252" in page.texts("#attached .hint")[-1]
 
     page["[aria-label='Remove c.txt']"].click()
     page.ask("")

@@ -2,6 +2,7 @@
 import { byId, element } from "./dom.js";
 import { announce, clearProblems, showProblem } from "./notices.js";
 import { readFile } from "./reader.js";
+import * as settings from "./settings.js";
 import { loadValue, saveValue } from "./store.js";
 import { fileView } from "./transcript.js";
 
@@ -60,7 +61,7 @@ async function attach(chosen) {
   showFiles();
   for (const file of chosen) {
     try {
-      const read = await readFile(file);
+      const read = await readFile(file, settings.current().encoding);
       files = [...files, read];
       announce(`Added ${file.name}`);
     } catch (error) {

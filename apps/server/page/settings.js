@@ -13,6 +13,7 @@ export const current = () => ({
   system: saved.system.trim(),
   temperature: Number(saved.temperature),
   maxTokens: Number(saved.maxTokens),
+  encoding: saved.encoding.trim(),
 });
 
 function open() {

@@ -1,19 +1,14 @@
-// Tells a file's encoding from its first bytes, by the rules of src/text/sniff.c (see docs/text.md).
+// What a file's first bytes tell, by the rules of src/text/sniff.c (see docs/text.md).
 
 export const HEAD_BYTES = 4096;
-const OPENING_BYTES = 16;
-
-const UTF8 = { name: "UTF-8", unitBytes: 1, markBytes: 0 };
-const utf16 = (littleEndian) => ({ name: "UTF-16", unitBytes: 2, littleEndian, markBytes: 0 });
-const utf32 = (littleEndian) => ({ name: "UTF-32", unitBytes: 4, littleEndian, markBytes: 0 });
 
 // Longest first: UTF-32's mark begins like UTF-16's.
 const MARKS = [
-  ["\xFF\xFE\0\0", utf32(true)],
-  ["\0\0\xFE\xFF", utf32(false)],
-  ["\xEF\xBB\xBF", UTF8],
-  ["\xFF\xFE", utf16(true)],
-  ["\xFE\xFF", utf16(false)],
+  ["\xFF\xFE\0\0", "UTF-32LE"],
+  ["\0\0\xFE\xFF", "UTF-32BE"],
+  ["\xEF\xBB\xBF", "UTF-8"],
+  ["\xFF\xFE", "UTF-16LE"],
+  ["\xFE\xFF", "UTF-16BE"],
 ];
 
 const GIVE_TEXT = "Give a plain text file instead.";
@@ -29,46 +24,30 @@ const KINDS = [
   [/^\x7FELF/, "a program", GIVE_TEXT],
 ];
 
-/** The whole code units in `bytes`. */
-export function units(bytes, { unitBytes, littleEndian }) {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const read = view[`getUint${8 * unitBytes}`].bind(view);
-  const codes = new Uint32Array(Math.floor(bytes.length / unitBytes));
-  return codes.map((_, i) => read(i * unitBytes, littleEndian));
+// Backspace, bell, the shifts and escape are at home in logs, manual pages and ISO 2022.
+const isControl = (byte) => byte < 0x20 && (byte < 0x07 || byte > 0x0f) && byte !== 0x1b;
+
+// Of wider units only NUL counts, which is the same in either byte order.
+function isBinary(head, isWide) {
+  const units = isWide ? new Uint16Array(head.buffer, head.byteOffset, head.length >> 1) : head;
+  const controls = units.filter(isWide ? (unit) => unit === 0 : isControl);
+  return controls.length > 4 + Math.floor(units.length / 32);
 }
 
-// Backspace, bell and escape are at home in logs and manual pages.
-const isControl = (unit) => (unit < 0x20 && (unit < 0x07 || unit > 0x0d) && unit !== 0x1b) || unit > 0x10ffff;
-
-const isBinary = (codes) => codes.filter(isControl).length > 4 + Math.floor(codes.length / 32);
-
-// Whether the first line, or the opening of a long one, rules UTF-16 out.
-function opensPlainly(head) {
-  for (let i = 0; i < head.length && head[i] >= 0x09; i++) {
-    if ((head[i] === 0x0a && i > 0) || i + 1 === OPENING_BYTES) return true;
-  }
-  return false;
+/** The encoding that a byte-order mark names, or undefined. */
+export function markedEncoding(head) {
+  const opening = String.fromCharCode(...head);
+  return MARKS.find(([mark]) => opening.startsWith(mark))?.[1];
 }
 
-// In alphabetic scripts, most units have a high byte below that of any character of 8-bit text.
-function looksLikeUtf16(codes) {
-  const alphabetic = codes.filter((unit) => unit < 0x0900 && !isControl(unit)).length;
-  return codes.length >= 2 && 3 * alphabetic >= 2 * codes.length && !isBinary(codes);
-}
-
-function guess(head, opening) {
-  const [mark, marked] = MARKS.find(([bytes]) => opening.startsWith(bytes)) ?? [];
-  if (marked) return { ...marked, markBytes: mark.length };
-  const unmarked = opensPlainly(head) ? [] : [utf16(true), utf16(false)];
-  return unmarked.find((encoding) => looksLikeUtf16(units(head, encoding))) ?? UTF8;
-}
-
-/** The encoding of a file that starts with `head`. Throws if it is not text. */
-export function sniff(head) {
+/** Throws if a file that starts with `head` is not text. The encoding is as a TextDecoder names it. */
+export function checkHead(head, encoding) {
   const opening = String.fromCharCode(...head);
   const [, kind, advice] = KINDS.find(([magic]) => magic.test(opening)) ?? [];
   if (kind) throw new Error(`This is ${kind}, not text. ${advice}`);
-  const encoding = guess(head, opening);
-  if (isBinary(units(head, encoding))) throw new Error(`This is binary data, not text. ${GIVE_TEXT}`);
-  return encoding;
+  const isWide = encoding.startsWith("utf-16");
+  if (isBinary(head, isWide)) {
+    const cure = isWide ? "" : " If it is UTF-16 with no byte-order mark, name utf-16le in Settings.";
+    throw new Error(`This is binary data, not text. ${GIVE_TEXT}${cure}`);
+  }
 }
