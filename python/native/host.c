@@ -110,21 +110,9 @@ void cli_tell(const char *format, ...)
     va_end(arguments);
 }
 
-void cli_note(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say("warn", format, arguments);
-    va_end(arguments);
-}
-
-void cli_warn(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say("warn", format, arguments);
-    va_end(arguments);
-}
+/* Python has no -q, and no JSON to list them in. */
+void cli_note(const char *format, ...) __attribute__((alias("cli_insist")));
+void cli_warn(const char *format, ...) __attribute__((alias("cli_insist")));
 
 void cli_progress(const char *task, uint64_t done, uint64_t total, const char *detail)
 {
