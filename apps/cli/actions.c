@@ -84,7 +84,7 @@ static lw_status retry(cli_chat *chat, const char *argument)
     }
     LW_TRY(cli_timeline_catch_up(&conversation->timeline));
     cli_conversation_seed(conversation);
-    if (conversation->settings->temperature == 0) {
+    if (conversation->sampling.temperature == 0) {
         cli_note("temperature 0 would repeat the reply, so this one is sampled at %g", CLI_RETRY_TEMPERATURE);
     }
     return cli_chat_reply(chat);
@@ -125,7 +125,15 @@ static void save_own(cli_chat *chat)
 
 static lw_status save_copy(cli_chat *chat)
 {
-    lw_status status = cli_session_save_copy(&chat->session, chat->last_copy);
+    if (!chat->told_tapeless &&
+        cli_require_tape(chat->session.conversation.stream, chat->last_copy) != LW_OK) {
+        chat->told_tapeless = true;
+        chat->copy_failed = true;
+        cli_warn("%s; to save it all the same, ask again", lw_last_error());
+        return LW_OK;
+    }
+    lw_status status = cli_session_save_copy(&chat->session, chat->last_copy,
+                                             chat->told_tapeless ? LW_SAVE_WITHOUT_TAPE : 0);
     if (status == LW_OK) {
         chat->told_unsaved = true; /* the turns are safe now */
         cli_note("saved to %s; chat --state goes on from there", chat->last_copy);
@@ -209,6 +217,7 @@ static lw_status start_again(cli_chat *chat, const char *argument)
     cli_session *session = &chat->session;
     cli_conversation_reset(&session->conversation);
     chat->told_full = false;
+    chat->told_tapeless = false;
     chat->is_unsaved = false;
     chat->is_detached = session->saves && session->claim.seen.st_size > 0;
     cli_note("the conversation starts again");

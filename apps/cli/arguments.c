@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <longwave/stream.h>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "input.h"
@@ -132,7 +134,7 @@ static lw_status check_conflicts(const cli_settings *settings)
 
 lw_status cli_parse(cli_settings *out, const cli_command *command, char *const *words)
 {
-    *out = (cli_settings){.words = words};
+    *out = (cli_settings){.words = words, .max_tokens = LW_TO_THE_END};
     LW_TRY(set_defaults(out, command));
 
     bool options_ended = false;

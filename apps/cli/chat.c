@@ -165,7 +165,7 @@ static void greet(cli_chat *chat)
         cli_tell("%s", session->saves ? "Each turn is saved." : "Nothing is saved to it.");
     }
     if (conversation->timeline.snapshots.count > 0) {
-        cli_tell("The state takes %s, and its snapshots %s.", cli_bytes(state.state_bytes).text,
+        cli_tell("The state takes up to %s, and its snapshots %s.", cli_bytes(state.state_bytes).text,
                  cli_bytes(cli_snapshots_bytes(&conversation->timeline.snapshots)).text);
     }
 }
@@ -187,6 +187,7 @@ static lw_status start(cli_chat *chat, cli_inputs *files, const cli_settings *se
     session->settings.given &= ~CLI_BIT(CLI_TAPE_FOLDER); /* it is never idle, since the journal goes there */
     LW_TRY(cli_inputs_open(files, &settings->files, cli_decoding(settings->encoding)));
     LW_TRY(cli_session_open(session));
+    LW_TRY(cli_conversation_choose_sampling(&session->conversation));
     LW_TRY(cli_session_allow_turns(session));
     LW_TRY(cli_steps_allow(&session->conversation));
     LW_TRY(cli_lines_open(&chat->lines, cli_complete_action));

@@ -16,6 +16,7 @@ typedef struct cli_chat {
     bool told_unsaved; /* so the next try to leave succeeds */
     char *last_copy;   /* the file that /save last named */
     bool copy_failed;
+    bool told_tapeless; /* so the next /save FILE goes without the tape */
 } cli_chat;
 
 /* Reads files as a step of their own. They go with the next message. */

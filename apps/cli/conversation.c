@@ -71,6 +71,7 @@ lw_status cli_conversation_begin_turn(cli_conversation *conversation)
     LW_TRY(cli_intake_open(&turn->intake, &conversation->timeline, lw_model_tokenizer(conversation->model),
                            &conversation->read, &conversation->tape_told));
     turn->intake.is_patient = conversation->is_patient;
+    turn->intake.destination = conversation->destination;
     turn->intake.partial = conversation->partial.path ? &conversation->partial : NULL;
     return cli_turn_begin(turn, last_reply);
 }
@@ -170,20 +171,23 @@ void cli_conversation_warn(cli_conversation *conversation)
 
 lw_status cli_check_sampling(const cli_settings *settings)
 {
-    if (settings->top_p == 0) {
+    if (cli_given(settings, CLI_TOP_P) && settings->top_p == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "--top-p must be above 0; 1 keeps all tokens");
     }
     return LW_OK;
 }
 
-/* A seed that the conversation has already stays, unless another is given. */
-static lw_status choose_seed(cli_conversation *conversation)
+lw_status cli_conversation_choose_sampling(cli_conversation *conversation)
 {
     static const cli_option_id sampler_options[] = {CLI_TOP_K, CLI_TOP_P, CLI_MIN_P, CLI_SEED};
 
     const cli_settings *settings = conversation->settings;
+    conversation->sampling = cli_sampling(settings, conversation->model, 0);
+    bool samples = conversation->sampling.temperature > 0;
+    bool had_seed = conversation->has_seed;
+    uint64_t old_seed = conversation->seed;
     for (size_t i = 0; i < LW_COUNT(sampler_options); i++) {
-        if (settings->temperature == 0 && cli_given(settings, sampler_options[i])) {
+        if (!samples && cli_given(settings, sampler_options[i])) {
             cli_note("%s has no effect at temperature 0; set --temp to sample",
                      cli_options[sampler_options[i]].name);
         }
@@ -191,7 +195,7 @@ static lw_status choose_seed(cli_conversation *conversation)
     if (cli_given(settings, CLI_SEED)) {
         conversation->seed = settings->seed;
         conversation->has_seed = true;
-    } else if (settings->temperature > 0) {
+    } else if (samples) {
         uint32_t drawn = 0; /* short enough to retype */
         if (!conversation->has_seed && getentropy(&drawn, sizeof drawn) != 0) {
             return LW_FAIL(LW_ERROR_IO, "cannot draw a random seed (%s); give --seed", strerror(errno));
@@ -200,13 +204,15 @@ static lw_status choose_seed(cli_conversation *conversation)
         conversation->has_seed = true;
         cli_remark("sampling with --seed %" PRIu64, conversation->seed);
     }
+    if (conversation->has_seed != had_seed || conversation->seed != old_seed) {
+        cli_conversation_seed(conversation);
+    }
     return LW_OK;
 }
 
 lw_status cli_conversation_open(cli_conversation *out, const lw_model *model, const cli_settings *settings)
 {
     *out = (cli_conversation){.settings = settings, .model = model};
-    LW_TRY(choose_seed(out));
 
     LW_TRY(cli_markup_open(&out->markup, lw_model_tokenizer(model), settings));
     uint32_t pinned = 0;
@@ -215,6 +221,7 @@ lw_status cli_conversation_open(cli_conversation *out, const lw_model *model, co
     LW_TRY(cli_plan_conversation(&plan, model, pinned, settings));
     LW_TRY(lw_stream_create(&out->stream, model, &plan.options));
     out->timeline.stream = out->stream;
+    LW_TRY(settings->state ? cli_require_tape(out->stream, settings->state) : LW_OK);
     cli_conversation_warn(out);
     return LW_OK;
 }
@@ -230,10 +237,6 @@ lw_status cli_conversation_resume(cli_conversation *out, const lw_model *model, 
                               .has_seed = note->has_seed,
                               .seed = note->seed,
                               .reused_tokens = cli_stream_info(stream).tokens};
-    LW_TRY(choose_seed(out));
-    if (out->has_seed != note->has_seed || out->seed != note->seed) {
-        cli_conversation_seed(out);
-    }
     if (note->chat_template.text) {
         LW_TRY(lw_chat_template_parse(&out->markup.custom, note->chat_template.text,
                                       note->chat_template.length, settings->state));

@@ -18,6 +18,7 @@ typedef struct cli_conversation {
     bool rewrites; /* the template lays earlier replies out otherwise than they were generated */
     cli_standing standing;
     char *reply_text; /* room for CLI_MOST_REPLY_BYTES, once turns are allowed */
+    lw_sampling sampling;
     bool has_seed;
     uint64_t seed;
 
@@ -25,6 +26,7 @@ typedef struct cli_conversation {
     cli_tally read;
     cli_tally generated;
     bool is_patient;           /* for the intake of each turn */
+    const char *destination;   /* likewise */
     cli_partial partial;       /* likewise */
     cli_turn turn;             /* the latest */
     lw_recall_state tape_told; /* what the user knows of the tape */
@@ -40,6 +42,9 @@ void cli_conversation_close(cli_conversation *conversation);
 /* Instead of opening: goes on with a stream that was saved with this note, and takes the stream over. */
 lw_status cli_conversation_resume(cli_conversation *out, const lw_model *model, const cli_settings *settings,
                                   lw_stream *stream, const cli_state_note *note);
+
+/* Before any reply. A seed that the conversation has already stays, unless another is given. */
+lw_status cli_conversation_choose_sampling(cli_conversation *conversation);
 
 /* Prepares for more than one turn, as resuming does too. If `rewrites` is then set, the timeline needs a
  * snapshot to spare. */

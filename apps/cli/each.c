@@ -22,6 +22,7 @@ static lw_status answer_file(json_t **out, const lw_model *model, const cli_sett
     const char *prompt = settings->argument;
     lw_status status = cli_inputs_open(&files, &(cli_texts){&path, 1}, cli_decoding(settings->encoding));
     status = status == LW_OK ? cli_conversation_open(&conversation, model, settings) : status;
+    status = status == LW_OK ? cli_conversation_choose_sampling(&conversation) : status;
     status = status == LW_OK ? cli_conversation_read(&conversation, &files) : status;
     status =
         status == LW_OK ? cli_conversation_ask(&conversation, prompt, prompt ? strlen(prompt) : 0) : status;

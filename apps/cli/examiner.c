@@ -43,6 +43,7 @@ static lw_status ask(cli_answer *out, const cli_trial *trial, cli_conversation *
     hearing heard = {trial, out, 0};
     lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
     options.max_tokens = TOKENS_PER_ANSWER * trial->answer_count;
+    options.sampling = &(lw_sampling)LW_SAMPLING_INIT;
     options.on_reply = on_reply;
     options.user = &heard;
     lw_finish finish = LW_FINISH_END;

@@ -60,6 +60,9 @@ static lw_status feed(cli_intake *intake, size_t count)
                                          on_feed_progress, intake);
     intake->tally->seconds += lw_seconds() - intake->feed_start;
     intake->tally->tokens += cli_stream_info(intake->timeline->stream).tokens - before;
+    if (status == LW_OK && intake->destination) {
+        LW_TRY(cli_require_tape(intake->timeline->stream, intake->destination));
+    }
     cli_warn_of_tape(intake->tape_told, intake->timeline->stream);
 
     intake->pending_count -= count;

@@ -33,6 +33,7 @@ typedef struct cli_intake {
     cli_tally *tally;
     lw_recall_state *tape_told; /* for cli_warn_of_tape() */
     cli_partial *partial;       /* or NULL */
+    const char *destination;    /* or NULL: a file that all the reading is for, and that needs the tape */
     double feed_start;
     bool is_patient; /* Ctrl-C stops no feeding, so that all that was written can be kept */
 

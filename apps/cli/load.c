@@ -42,6 +42,27 @@ lw_stream_options cli_stream_options(const cli_settings *settings)
     return options;
 }
 
+lw_sampling cli_sampling(const cli_settings *settings, const lw_model *model, float usual_temperature)
+{
+    lw_sampling s = LW_SAMPLING_INIT;
+    s.temperature = usual_temperature;
+    (void)lw_model_get_sampling(&s, model);
+    s.temperature = cli_given(settings, CLI_TEMPERATURE) ? (float)settings->temperature : s.temperature;
+    s.top_k = cli_given(settings, CLI_TOP_K) ? (uint32_t)settings->top_k : s.top_k;
+    s.top_p = cli_given(settings, CLI_TOP_P) ? (float)settings->top_p : s.top_p;
+    s.min_p = cli_given(settings, CLI_MIN_P) ? (float)settings->min_p : s.min_p;
+    if (cli_given(settings, CLI_PRESENCE_PENALTY)) {
+        s.presence_penalty = (float)settings->presence_penalty;
+    }
+    if (cli_given(settings, CLI_FREQUENCY_PENALTY)) {
+        s.frequency_penalty = (float)settings->frequency_penalty;
+    }
+    if (cli_given(settings, CLI_REPETITION_PENALTY)) {
+        s.repetition_penalty = settings->repetition_penalty;
+    }
+    return s;
+}
+
 static void plan_recall(cli_stream_plan *out, const cli_settings *settings)
 {
     *out = (cli_stream_plan){cli_stream_options(settings), LW_RECALL_OPTIONS_INIT};

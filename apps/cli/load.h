@@ -14,6 +14,9 @@ enum {
 /* For a stream that only reads text: nothing is pinned, and there is no recall. */
 lw_stream_options cli_stream_options(const cli_settings *settings);
 
+/* What is given, over the model's own settings, over the usual ones. */
+lw_sampling cli_sampling(const cli_settings *settings, const lw_model *model, float usual_temperature);
+
 /* It points into itself, so it must not move. */
 typedef struct cli_stream_plan {
     lw_stream_options options;

@@ -51,6 +51,7 @@ typedef enum cli_option_id {
     CLI_MIN_P,
     CLI_PRESENCE_PENALTY,
     CLI_FREQUENCY_PENALTY,
+    CLI_REPETITION_PENALTY,
     CLI_SEED,
     CLI_STOP,
     CLI_STATE,
@@ -96,10 +97,11 @@ __extension__ typedef unsigned __int128 cli_option_set;
 #define CLI_SAVING_OPTIONS (CLI_BIT(CLI_STATE) | CLI_BIT(CLI_READ_ONLY))
 #define CLI_TAPE_OPTIONS                                                                                     \
     (CLI_BIT(CLI_RECALL) | CLI_BIT(CLI_SLOTS) | CLI_BIT(CLI_TAPE_LIMIT) | CLI_BIT(CLI_TAPE_FOLDER))
+#define CLI_SAMPLING_OPTIONS                                                                                 \
+    (CLI_BIT(CLI_TEMPERATURE) | CLI_BIT(CLI_TOP_K) | CLI_BIT(CLI_TOP_P) | CLI_BIT(CLI_MIN_P) |               \
+     CLI_BIT(CLI_PRESENCE_PENALTY) | CLI_BIT(CLI_FREQUENCY_PENALTY) | CLI_BIT(CLI_REPETITION_PENALTY))
 #define CLI_REPLY_OPTIONS                                                                                    \
-    (CLI_BIT(CLI_MAX_TOKENS) | CLI_BIT(CLI_TEMPERATURE) | CLI_BIT(CLI_TOP_K) | CLI_BIT(CLI_TOP_P) |          \
-     CLI_BIT(CLI_MIN_P) | CLI_BIT(CLI_PRESENCE_PENALTY) | CLI_BIT(CLI_FREQUENCY_PENALTY) |                   \
-     CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
+    (CLI_BIT(CLI_MAX_TOKENS) | CLI_SAMPLING_OPTIONS | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
 
 enum {
     CLI_MOST_SNAPSHOTS = 64
@@ -164,13 +166,14 @@ typedef struct cli_settings {
     uint64_t standby;
     const char *launcher;
 
-    uint64_t max_tokens;
+    uint64_t max_tokens; /* LW_TO_THE_END if it is not given */
     double temperature;
     uint64_t top_k;
     double top_p;
     double min_p;
     double presence_penalty;
     double frequency_penalty;
+    double repetition_penalty;
     uint64_t seed;
     cli_texts stop;
 

@@ -14,7 +14,7 @@
 #include "stream/stream.h"
 #include "wording.h"
 
-/* Its note is these, and the two digests. */
+/* Its note is these, the two digests, and 1 if the call chose the size of its state. */
 #define KIND "longwave checkpoint "
 #define VERSION 1
 
@@ -47,7 +47,7 @@ static uint64_t digest_call(const cli_settings *settings, const struct stat *bas
 }
 
 /* Fails for a file that is not ours to replace. */
-static lw_status read_note(uint64_t *call, cli_partial *partial)
+static lw_status read_note(uint64_t *call, bool *chose_size, cli_partial *partial)
 {
     char *note = NULL;
     size_t length = 0;
@@ -61,24 +61,39 @@ static lw_status read_note(uint64_t *call, cli_partial *partial)
     }
     if (status == LW_OK) {
         *call = strtoull(rest, &rest, 16);
-        partial->ahead_tokens = strtoull(rest, NULL, 16);
+        partial->ahead_tokens = strtoull(rest, &rest, 16);
+        *chose_size = strtoull(rest, NULL, 10) != 0;
     }
     free(note);
     return status;
 }
 
-static void take_up(cli_partial *partial, const lw_model *model, const lw_stream *stream)
+/* The default size may have changed since the checkpoint was made, which must not cost it. */
+static bool fit_stream(lw_stream *stream, const lw_budget *saved, bool may_resize)
+{
+    lw_budget resized = stream->budget;
+    if (may_resize && stream->tokens == 0 && !lw_budget_equal(&resized, saved)) {
+        resized.shape.window = saved->shape.window;
+        resized.shape.cells = saved->shape.cells;
+        resized.shape.horizon = saved->shape.horizon;
+        return lw_budget_equal(&resized, saved) && lw_stream_resize(stream, saved) == LW_OK;
+    }
+    return lw_budget_equal(&resized, saved);
+}
+
+static void take_up(cli_partial *partial, lw_stream *stream)
 {
     uint64_t call = 0;
-    if (read_note(&call, partial) != LW_OK) {
+    bool chose_size = false;
+    if (read_note(&call, &chose_size, partial) != LW_OK) {
         cli_warn("this read has no checkpoints, since a file is in their way: %s", lw_last_error());
         cli_partial_close(partial);
         return;
     }
     partial->is_there = true;
-    if (call == partial->call && lw_snapshot_load(&partial->ahead, model, partial->path) == LW_OK &&
-        lw_budget_equal(&partial->ahead->copy->budget, &stream->budget) &&
-        partial->ahead->copy->tokens > stream->tokens) {
+    if (call == partial->call && lw_snapshot_load(&partial->ahead, stream->model, partial->path) == LW_OK &&
+        partial->ahead->copy->tokens > stream->tokens &&
+        fit_stream(stream, &partial->ahead->copy->budget, !chose_size && !partial->chose_size)) {
         partial->ahead_position = partial->ahead->copy->tokens;
         cli_remark("going on from the checkpoint at %s", cli_tokens(partial->ahead_position).text);
         return;
@@ -89,11 +104,13 @@ static void take_up(cli_partial *partial, const lw_model *model, const lw_stream
 }
 
 lw_status cli_partial_open(cli_partial *out, const cli_settings *settings, const struct stat *base,
-                           const cli_inputs *files, const lw_model *model, const lw_stream *stream)
+                           const cli_inputs *files, lw_stream *stream)
 {
     *out = (cli_partial){.interval = settings->checkpoint,
                          .due = lw_seconds() + settings->checkpoint,
-                         .position = stream->tokens};
+                         .position = stream->tokens,
+                         .chose_size =
+                             settings->window || settings->cells || settings->memory || settings->horizon};
     bool can_repeat = files->count > 0 && settings->checkpoint > 0;
     for (size_t i = 0; i < files->count; i++) {
         can_repeat = can_repeat && files->items[i].rereadable;
@@ -104,7 +121,7 @@ lw_status cli_partial_open(cli_partial *out, const cli_settings *settings, const
     out->call = digest_call(settings, base, files);
     out->path = lw_format("%s.partial", settings->state);
     if (out->path && access(out->path, F_OK) == 0) {
-        take_up(out, model, stream);
+        take_up(out, stream);
         return LW_OK;
     }
     return out->path ? LW_OK : LW_ERROR_MEMORY;
@@ -153,7 +170,8 @@ void cli_partial_tend(cli_partial *partial, lw_stream *stream)
     if (!partial->path || partial->ahead || start < partial->due) {
         return;
     }
-    cli_phrase note = cli_format(KIND "%d %" PRIx64 " %" PRIx64, VERSION, partial->call, partial->tokens);
+    cli_phrase note = cli_format(KIND "%d %" PRIx64 " %" PRIx64 " %d", VERSION, partial->call,
+                                 partial->tokens, partial->chose_size);
     lw_stream_save_options options = LW_STREAM_SAVE_OPTIONS_INIT;
     options.note = note.text;
     options.note_length = strlen(note.text);

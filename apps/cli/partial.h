@@ -19,6 +19,7 @@ typedef struct cli_partial {
     double interval;
     double due;
     bool is_there;
+    bool chose_size; /* of the state, or else a checkpoint may have another */
 
     lw_snapshot *ahead; /* until it is adopted */
     uint64_t ahead_tokens;
@@ -30,7 +31,7 @@ typedef struct cli_partial {
 /* For a stream that is about to read these files. `base` describes the file of --state. It does nothing for a
  * pipe, which cannot be read again. Close it whether or not this succeeds. */
 lw_status cli_partial_open(cli_partial *out, const cli_settings *settings, const struct stat *base,
-                           const cli_inputs *files, const lw_model *model, const lw_stream *stream);
+                           const cli_inputs *files, lw_stream *stream);
 void cli_partial_close(cli_partial *partial);
 
 /* For all the tokens that the stream is to read. Gives how many of the first it must not be fed. */

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "output.h"
+#include "stream/stream.h"
 
 #define TURN_PREFIX "turn "
 
@@ -94,6 +95,13 @@ void cli_warn_of_tape(lw_recall_state *told, const lw_stream *stream)
         cli_warn("recall is off: %s; --tape-folder puts the tape elsewhere", info.message);
     }
     *told = info.state;
+}
+
+lw_status cli_require_tape(const lw_stream *stream, const char *path)
+{
+    lw_status status = lw_recorder_check_savable(&stream->recorder, path);
+    return status == LW_OK ? LW_OK
+                           : LW_FAIL(status, "%s; --tape-folder puts the tape elsewhere", lw_last_error());
 }
 
 json_t *cli_json_with_tape(json_t *object, const lw_stream *stream)

@@ -25,6 +25,9 @@ void cli_show_recalled(const lw_stream *stream, cli_say_fn say);
 /* Warns if the tape has failed or is full, unless `*told` says that the user knows. Start that at zero. */
 void cli_warn_of_tape(lw_recall_state *told, const lw_stream *stream);
 
+/* Fails if the stream could not be saved to the path with its tape. */
+lw_status cli_require_tape(const lw_stream *stream, const char *path);
+
 /* Adds the tape's condition and size. Takes over `object`, and passes NULL on. */
 json_t *cli_json_with_tape(json_t *object, const lw_stream *stream);
 

@@ -8,13 +8,13 @@
 #include "console.h"
 #include "output.h"
 #include "signals.h"
+#include "stream/generator.h"
 #include "wording.h"
 
 static const char *const finish_names[] = {
-    [LW_FINISH_END] = "end",
-    [LW_FINISH_STOP] = "stop",
-    [LW_FINISH_LENGTH] = "length",
-    [LW_FINISH_CANCELLED] = "cancelled",
+    [LW_FINISH_END] = "end",       [LW_FINISH_STOP] = "stop",
+    [LW_FINISH_LENGTH] = "length", [LW_FINISH_CANCELLED] = "cancelled",
+    [LW_FINISH_LOOP] = "loop",
 };
 
 typedef struct collected {
@@ -32,14 +32,10 @@ static lw_status generate(lw_finish *finish, cli_conversation *conversation, lw_
         return LW_OK;
     }
 
-    lw_sampling sampling = LW_SAMPLING_INIT;
-    bool needs_chance = settings->temperature == 0 && conversation->standing.reply.retries > 0;
-    sampling.temperature = (float)(needs_chance ? CLI_RETRY_TEMPERATURE : settings->temperature);
-    sampling.top_k = (uint32_t)settings->top_k;
-    sampling.top_p = (float)settings->top_p;
-    sampling.min_p = (float)settings->min_p;
-    sampling.presence_penalty = (float)settings->presence_penalty;
-    sampling.frequency_penalty = (float)settings->frequency_penalty;
+    lw_sampling sampling = conversation->sampling;
+    if (sampling.temperature == 0 && conversation->standing.reply.retries > 0) {
+        sampling.temperature = (float)CLI_RETRY_TEMPERATURE;
+    }
 
     lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
     options.max_tokens = settings->max_tokens;
@@ -60,8 +56,12 @@ static lw_status generate(lw_finish *finish, cli_conversation *conversation, lw_
 
 static void note_cut(lw_finish finish, const cli_settings *settings)
 {
-    if (finish == LW_FINISH_LENGTH && settings->max_tokens > 0) {
-        cli_note("the reply was cut after %s; -n allows more", cli_tokens(settings->max_tokens).text);
+    uint64_t limit = settings->max_tokens == LW_TO_THE_END ? LW_LONGEST_REPLY : settings->max_tokens;
+    if (finish == LW_FINISH_LOOP) {
+        cli_warn("the reply had fallen into a loop, and was stopped; -n lets it go on, and --temp or "
+                 "--repetition-penalty may keep it out");
+    } else if (finish == LW_FINISH_LENGTH && limit > 0) {
+        cli_note("the reply was cut after %s; -n allows more", cli_tokens(limit).text);
     }
 }
 

@@ -85,10 +85,6 @@ static lw_status end_message(cli_conversation *conversation, const char *prompt,
 static lw_status read_files(cli_session *session, cli_inputs *files)
 {
     cli_conversation *conversation = &session->conversation;
-    if (session->saves) {
-        LW_TRY(cli_partial_open(&conversation->partial, &session->settings, &session->claim.seen, files,
-                                session->model, conversation->stream));
-    }
     LW_TRY(cli_conversation_read(conversation, files));
     conversation->turn.intake.partial = NULL; /* what follows depends on the prompt */
     conversation->reused_tokens += conversation->partial.skipped;
@@ -140,7 +136,7 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_conversation *
     LW_TRY(cli_collect_reply(&result, finish, conversation));
     cli_conversation_note_overrun(conversation);
 
-    bool sampled = conversation->settings->temperature > 0;
+    bool sampled = conversation->sampling.temperature > 0;
     json_t *work = json_pack("{sI sI so so so}", "prompt_tokens", (json_int_t)conversation->read.tokens,
                              "reused_tokens", (json_int_t)conversation->reused_tokens, "prompt_tps",
                              cli_json_measure(cli_speed(conversation->read)), "generate_tps",
@@ -153,12 +149,18 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_conversation *
     return LW_OK;
 }
 
-static lw_status open_session(cli_session *session)
+static lw_status open_session(cli_session *session, const cli_inputs *files)
 {
     cli_conversation *conversation = &session->conversation;
     LW_TRY(cli_session_open(session));
+    LW_TRY(cli_conversation_choose_sampling(conversation));
     if (session->settings.state) {
         LW_TRY(cli_session_allow_turns(session));
+    }
+    if (session->saves) {
+        conversation->destination = session->settings.state;
+        LW_TRY(cli_partial_open(&conversation->partial, &session->settings, &session->claim.seen, files,
+                                conversation->stream));
     }
     return conversation->rewrites
                ? cli_snapshots_grow(&conversation->timeline.snapshots, conversation->stream)
@@ -232,7 +234,7 @@ static lw_status answer(cli_session *session, cli_inputs *files, const cli_setti
 {
     LW_TRY(cli_session_prepare(session, given));
     LW_TRY(open_files(files, session));
-    LW_TRY(open_session(session));
+    LW_TRY(open_session(session, files));
     LW_TRY(leaves_pipe(given) ? cli_refuse_unread_pipe(under_launcher) : LW_OK);
 
     bool goes_on = session->is_resumed && session->settings.raw && !has_text(files, given);

@@ -64,12 +64,6 @@ void cli_session_close(cli_session *session)
     cli_claim_drop(&session->claim);
 }
 
-static bool has_tape(const cli_session *session)
-{
-    lw_recall_state tape = cli_recall_info(session->conversation.stream).state;
-    return tape == LW_RECALL_ON || tape == LW_RECALL_FULL;
-}
-
 typedef struct loading {
     cli_session *session;
     lw_status status; /* of the note */
@@ -116,7 +110,6 @@ static lw_status resume(cli_session *session)
     LW_TRY(status);
     LW_TRY(cli_conversation_resume(&session->conversation, session->model, &session->settings, stream,
                                    &session->note));
-    session->file_has_tape = has_tape(session);
     lw_stream_info state = cli_stream_info(stream);
     return cli_bound_check_sizes(session->given, &session->note, &state);
 }
@@ -182,7 +175,7 @@ static bool on_save_progress(void *user, uint64_t done, uint64_t total)
     return true;
 }
 
-static lw_status save(cli_session *session, cli_claim *claim)
+static lw_status save(cli_session *session, cli_claim *claim, uint64_t flags)
 {
     cli_conversation *conversation = &session->conversation;
     LW_TRY(cli_conversation_settle(conversation));
@@ -197,6 +190,7 @@ static lw_status save(cli_session *session, cli_claim *claim)
     options.note = note;
     options.note_length = strlen(note);
     options.on_progress = on_save_progress;
+    options.flags = flags;
     lw_status status = lw_stream_save(conversation->stream, claim->path, &options);
     cli_claim_renew(claim); /* even a save that failed may have got as far as replacing the file */
     cli_progress_end();
@@ -206,23 +200,14 @@ static lw_status save(cli_session *session, cli_claim *claim)
 
 lw_status cli_session_save(cli_session *session)
 {
-    if (!session->saves) {
-        return LW_OK;
-    }
-    if (session->file_has_tape && !has_tape(session)) {
-        return LW_FAIL(LW_ERROR_IO, "recall has failed, so %s is not saved over: that would lose its tape",
-                       session->claim.path);
-    }
-    LW_TRY(save(session, &session->claim));
-    session->file_has_tape = has_tape(session);
-    return LW_OK;
+    return session->saves ? save(session, &session->claim, 0) : LW_OK;
 }
 
-lw_status cli_session_save_copy(cli_session *session, const char *path)
+lw_status cli_session_save_copy(cli_session *session, const char *path, uint64_t flags)
 {
     cli_claim claim;
     LW_TRY(cli_claim_take(&claim, path));
-    lw_status status = save(session, &claim);
+    lw_status status = save(session, &claim, flags);
     cli_claim_drop(&claim);
     return status;
 }

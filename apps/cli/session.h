@@ -12,7 +12,6 @@ typedef struct cli_session {
     cli_claim claim;
     bool is_resumed;
     bool saves;
-    bool file_has_tape;
 
     lw_model *model;
     char *model_name; /* by which it can be found from any folder, */
@@ -34,8 +33,8 @@ lw_status cli_session_allow_turns(cli_session *session);
 /* To the file of --state, if the session saves. Only a replay that has to come first can be interrupted. */
 lw_status cli_session_save(cli_session *session);
 
-/* To any other file. */
-lw_status cli_session_save_copy(cli_session *session, const char *path);
+/* To any other file, with the flags of lw_stream_save_options. */
+lw_status cli_session_save_copy(cli_session *session, const char *path, uint64_t flags);
 
 /* For a failed save that ends the program: neither Ctrl-C nor a closed pipe may hide it. */
 lw_status cli_session_insist(lw_status status);

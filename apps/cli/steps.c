@@ -1,5 +1,6 @@
 #include "steps.h"
 
+#include "base/memory.h"
 #include "base/numbers.h"
 
 /* Snapshots beyond `least` only save time, so the default gives way to a small memory. */
@@ -8,7 +9,12 @@ static lw_status grow_snapshots(cli_conversation *conversation, size_t least)
     const cli_settings *settings = conversation->settings;
     cli_snapshots *snapshots = &conversation->timeline.snapshots;
     while (snapshots->count < lw_max(settings->snapshots, least)) {
-        lw_status status = cli_snapshots_grow(snapshots, conversation->stream);
+        /* None has its pages yet, so the machine must have room for all of them and the state at once. */
+        uint64_t bytes = (snapshots->count + 2) * cli_stream_info(conversation->stream).state_bytes;
+        lw_status status = snapshots->count < least ? LW_OK : lw_require_memory(bytes, "the snapshots");
+        if (status == LW_OK) {
+            status = cli_snapshots_grow(snapshots, conversation->stream);
+        }
         if (status != LW_OK && snapshots->count < least) {
             return status;
         }

@@ -27,7 +27,7 @@ _recall = _host.hosted("lw_python_recall", c_void_p, c_char_p, c_size_t)
 _write_message = _host.hosted(
     "lw_python_write_message", c_void_p, c_char_p, c_char_p, c_char_p, c_size_t, c_bool
 )
-_save = _host.hosted("lw_python_save", c_void_p, c_char_p)
+_save = _host.hosted("lw_python_save", c_void_p, c_char_p, ctypes.c_uint64)
 _take = _host.hosted("lw_python_snapshot_take", c_void_p, c_void_p)
 _restore = _native.checked("lw_python_snapshot_restore", c_void_p, c_void_p)
 _free_snapshot = _native.function("lw_python_snapshot_free", None, c_void_p)
@@ -98,12 +98,13 @@ class _Sequence(_handle.Closing):
         taken = _handle.require("snapshot", snapshot._handle)
         self._session.change(lambda _listener, handle: _restore(handle, taken))
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, *, without_tape: bool = False) -> None:
         """Writes a state file, which the model can load again, as can `longwave run --state`.
 
-        Whatever happens, the file has its old content or the new. Only a state file is ever replaced.
+        Whatever happens, the file has its old content or the new. Only a state file is ever replaced. If the
+        tape has failed, this raises OSError, unless `without_tape` allows a file that will never recall.
         """
-        self._session.change(_save, _arguments.file("path", path))
+        self._session.change(_save, _arguments.file("path", path), bool(without_tape))
 
 
 class Stream(_Sequence):

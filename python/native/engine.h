@@ -38,7 +38,7 @@ LW_API void lw_python_close(lw_python_session *session);
 LW_API lw_stream *lw_python_stream(const lw_python_session *session);
 LW_API const lw_model *lw_python_session_model(const lw_python_session *session);
 LW_API bool lw_python_is_raw(const lw_python_session *session);
-LW_API lw_status lw_python_save(void *listener, lw_python_session *session, const char *path);
+LW_API lw_status lw_python_save(void *listener, lw_python_session *session, const char *path, uint64_t flags);
 
 typedef struct lw_python_snapshot lw_python_snapshot;
 

@@ -74,9 +74,9 @@ bool lw_python_is_raw(const lw_python_session *session)
     return session->session.settings.raw;
 }
 
-lw_status lw_python_save(void *listener, lw_python_session *session, const char *path)
+lw_status lw_python_save(void *listener, lw_python_session *session, const char *path, uint64_t flags)
 {
-    return LW_HOSTED(listener, cli_session_save_copy(&session->session, path));
+    return LW_HOSTED(listener, cli_session_save_copy(&session->session, path, flags));
 }
 
 struct lw_python_snapshot {

@@ -77,6 +77,21 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall)
     return stream->passages ? lw_recorder_init(&stream->recorder, model->tokenizer, recall) : LW_OK;
 }
 
+lw_status lw_stream_resize(lw_stream *stream, const lw_budget *budget)
+{
+    const lw_model *model = stream->model;
+    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_model_state_shapes(shapes, model, &budget->shape);
+    lw_state *state = NULL;
+    LW_TRY(model->backend->ops->create_state(&state, model->backend, shapes));
+    lw_status status = lw_model_admit(model, state, &budget->shape, budget->guided);
+    model->backend->ops->free_state(status == LW_OK ? stream->state : state);
+    LW_TRY(status);
+    stream->state = state;
+    stream->budget = *budget;
+    return LW_OK;
+}
+
 lw_status lw_stream_create(lw_stream **out, const lw_model *model, const lw_stream_options *options)
 {
     *out = NULL;

@@ -48,6 +48,9 @@ lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_bu
 /* Gives it what it needs to run: working space, and a tape if it has recall slots. */
 lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 
+/* Gives a stream that has read nothing another window, cells and horizon. */
+lw_status lw_stream_resize(lw_stream *stream, const lw_budget *budget);
+
 lw_status lw_stream_check_unspoiled(const lw_stream *stream);
 
 /* Makes all the logits right, if the last step had a shortlist. */

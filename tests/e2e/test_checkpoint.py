@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import tiny_model
-from program import PATIENCE, SMALL_STATE, Program
+from program import PATIENCE, SMALL_STATE, Program, read_until
 from serving import wait_until
 
 OFTEN = ["--checkpoint", 0.05, *SMALL_STATE]
@@ -54,6 +54,15 @@ def test_it_ends_with_the_bits_of_an_unbroken_run(
     assert got["reused_tokens"] + got["prompt_tokens"] == wanted["prompt_tokens"]
     assert (got["tokens"], state.read_bytes()) == (wanted["tokens"], whole.read_bytes())
     assert list(state.parent.iterdir()) == [state]
+
+
+def test_a_size_that_was_chosen_does_not_pass_for_the_default(
+    engine: Program, book: Path, state: Path
+) -> None:
+    break_off(engine, state, "-f", book, "-n", 0)
+    with engine.start("run", "-f", book, "-n", 0, "--state", state) as process:
+        read_until(process.stderr, b"starts afresh")
+        process.kill()
 
 
 def test_a_conversation_keeps_its_file_meanwhile(engine: Program, book: Path, state: Path) -> None:

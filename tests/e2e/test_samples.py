@@ -77,6 +77,14 @@ def test_a_checkpoint(user: User) -> None:
     assert json.loads(user.run(*READ_BOOK).stdout)["reused_tokens"] == 1536
 
 
+def test_a_checkpoint_outlasts_a_change_of_the_default_size(user: User) -> None:
+    """The sample does not say that its sizes were chosen, so they might have been an earlier default."""
+    call = [word for word in READ_BOOK if word not in ("--window", "32", "--cells")]
+    call.remove("64")
+    result = json.loads(user.run(*call).stdout)
+    assert (result["reused_tokens"], result["window"], result["cells"]) == (1536, 32, 64)
+
+
 def test_a_newer_checkpoint_is_left_alone(user: User) -> None:
     checkpoint = Path("book.state.partial")
     write_note(checkpoint, "longwave checkpoint 2 of another kind")

@@ -297,5 +297,39 @@ def test_a_tape_that_fails_does_not_replace_a_good_one(engine: Program, saved: P
     with engine.start(*call, preexec_fn=limit_files(20_000)) as process:
         _, said = process.communicate(timeout=PATIENCE)
     assert process.returncode == 1
-    assert b"would lose its tape" in said
+    assert b"could then never recall" in said
     assert saved.read_bytes() == before
+
+
+@pytest.mark.parametrize("command", [["run", "Hello", "-n", 0], ["chat"]])
+def test_a_new_state_needs_a_tape_from_the_start(
+    engine: Program, state: Path, tmp_path: Path, command: list[object]
+) -> None:
+    done = engine(*command, "--state", state, "--tape-folder", tmp_path / "none", stdin="Hi\n", check=False)
+    assert all(words in refusal(done, 1) for words in (str(state), "never recall", "--tape-folder"))
+    assert not done.stdout
+    assert not list(state.parent.iterdir())
+
+
+def test_a_read_for_a_new_state_ends_when_its_tape_fails(
+    engine: Program, endless_book: Path, state: Path
+) -> None:
+    call = ["run", "-f", endless_book, "-n", 0, "--state", state, "--memory", "1M"]
+    with engine.start(*call, preexec_fn=limit_files(20_000)) as process:
+        _, said = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 1
+    assert b"could then never recall" in said
+    assert b"held " not in said
+    assert not state.exists()
+
+
+def test_a_chat_without_its_tape_is_saved_only_when_asked_twice(
+    engine: Program, state: Path, tmp_path: Path
+) -> None:
+    chat = ["chat", "-n", 2, "--tape-folder", tmp_path / "none"]
+    once = engine(*chat, stdin=f"Hi\n/save {state}\n", check=False)
+    assert once.returncode == 1
+    assert b"ask again" in once.stderr
+    assert not state.exists()
+    engine(*chat, stdin=f"Hi\n/save {state}\n/save\n", check=False)
+    assert engine.json("run", "More?", "-n", 1, "--state", state)["recall"] == "failed"

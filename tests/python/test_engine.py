@@ -3,6 +3,7 @@
 import itertools
 import json
 import logging
+import shutil
 
 import gguf_writer
 import longwave
@@ -218,3 +219,33 @@ def test_what_the_program_would_say_is_logged(engine, tmp_path, caplog):
     assert stream.info.recall == "failed"
     assert "old.txt" in caplog.messages[0]
     assert "; tape_folder puts the tape elsewhere" in caplog.messages[1]
+
+
+def test_the_models_own_settings_serve_where_none_are_given(engine, tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "model")
+    settings = {"temperature": 0.7, "top_k": 20, "repetition_penalty": 1.2}
+    (folder / "generation_config.json").write_text(json.dumps(settings))
+    own = longwave.Model(folder, threads=1)
+
+    def said(model, **options):
+        return model.chat(seed=3).send("Hello", max_tokens=30, **options).text
+
+    assert said(own) == said(engine, **settings) != said(engine)
+    assert said(own, temperature=0, repetition_penalty=1) == said(engine)
+
+
+def test_a_reply_that_loops_is_stopped(engine):
+    reply = engine.chat().send("Hello", logit_bias={70: 100})
+    assert reply.text
+    assert reply.finish == "loop"
+    assert 1024 < len(reply.tokens) < 1100
+
+
+def test_a_stream_whose_tape_failed_is_saved_only_on_request(engine, tmp_path):
+    stream = engine.stream(tape_folder=tmp_path / "missing")
+    stream.read("Hello")
+    with pytest.raises(OSError, match="could then never recall"):
+        stream.save(tmp_path / "state")
+    assert not (tmp_path / "state").exists()
+    stream.save(tmp_path / "state", without_tape=True)
+    assert engine.load_stream(tmp_path / "state").info.tokens == stream.info.tokens

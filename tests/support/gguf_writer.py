@@ -47,7 +47,13 @@ def finish(writer: gguf.GGUFWriter) -> None:
     writer.close()
 
 
-def write(folder: Path, path: Path, architecture: str = "llama", **splitting: int) -> list[Path]:
+def write(
+    folder: Path,
+    path: Path,
+    architecture: str = "llama",
+    numbers: dict[str, float] | None = None,
+    **splitting: int,
+) -> list[Path]:
     """Gives the file, or its parts."""
     writer = gguf.GGUFWriter(path, architecture, **splitting)
     writer.add_block_count(tiny_model.LAYERS)
@@ -58,6 +64,8 @@ def write(folder: Path, path: Path, architecture: str = "llama", **splitting: in
     writer.add_context_length(tiny_model.TRAINED_LENGTH)
     writer.add_rope_freq_base(tiny_model.ROPE_BASE)
     writer.add_layer_norm_rms_eps(tiny_model.EPSILON)
+    for key, value in (numbers or {}).items():
+        (writer.add_int32 if isinstance(value, int) else writer.add_float32)(key, value)
     add_tokenizer(writer, folder)
     add_weights(writer, folder)
     # It changes nothing, but it is a part of the configuration that lies outside the header.
