@@ -13,7 +13,7 @@ typedef enum lw_cpu_feature {
 /* The lw_cpu_feature bits that both the CPU and the operating system support. */
 unsigned lw_cpu_features(void);
 
-/* The physical cores in the affinity mask, or the cgroup's CPU quota if that is less. At least 1. */
+/* The physical cores in the affinity mask, or the whole CPUs in the cgroups' quota if fewer. At least 1. */
 size_t lw_usable_cores(void);
 
 /* Bytes that can still be made resident, by the system's estimate and the cgroup's limit. */
