@@ -156,7 +156,7 @@ def stops(rig: Rig, n: int, length: int, tokens: int) -> Work:
 
 def biases(rig: Rig, n: int) -> Work:
     inputs.write_model(rig.model, vocabulary=256 + 200_000)
-    tokenizer = inputs.tokenizer()
+    tokenizer = inputs.tokenizer(merges=["a a"])
     tokenizer["model"]["vocab"]["aa"] = 200_255
     inputs.write_json(rig.model / "tokenizer.json", tokenizer)
     return rig.post({"prompt": "a", "max_tokens": 20, "logit_bias": {str(i + 1): -1 for i in range(n)}})

@@ -88,7 +88,8 @@ static lw_status build_vocabulary(lw_vocabulary *vocabulary, lw_pieces *pieces, 
     for (size_t i = 0; i < from->merge_count; i++) {
         LW_TRY(lw_vocabulary_merge_line(vocabulary, string_of(from->merges[i])));
     }
-    return pieces->alphabet == LW_ALPHABET_SENTENCEPIECE ? lw_pieces_rank(vocabulary, pieces) : LW_OK;
+    return pieces->alphabet == LW_ALPHABET_SENTENCEPIECE ? lw_pieces_rank(vocabulary, pieces)
+                                                         : lw_vocabulary_check_merges(vocabulary);
 }
 
 static lw_status read_arrays(arrays *out, const lw_gguf *gguf, lw_alphabet alphabet)
@@ -98,7 +99,8 @@ static lw_status read_arrays(arrays *out, const lw_gguf *gguf, lw_alphabet alpha
     if (alphabet == LW_ALPHABET_SENTENCEPIECE) {
         return lw_gguf_floats(&out->scores, &out->score_count, gguf, "tokenizer.ggml.scores", LW_OPTIONAL);
     }
-    return lw_gguf_strings(&out->merges, &out->merge_count, gguf, "tokenizer.ggml.merges", LW_REQUIRED);
+    /* llama.cpp's writer leaves an empty list out. */
+    return lw_gguf_strings(&out->merges, &out->merge_count, gguf, "tokenizer.ggml.merges", LW_OPTIONAL);
 }
 
 static lw_status read_vocabulary(lw_vocabulary *vocabulary, const lw_gguf *gguf, lw_alphabet alphabet)

@@ -186,6 +186,7 @@ static lw_status read_file(loader *self)
     }
     LW_TRY(lw_json_bool(&self->vocabulary->ignore_merges, &self->model, "ignore_merges", LW_OPTIONAL));
     LW_TRY(read_unknown(self));
+    LW_TRY(lw_blame(lw_vocabulary_check_merges(self->vocabulary), self->file));
     return lw_read_json_bos(self->tokenizer, &self->tables.root);
 }
 

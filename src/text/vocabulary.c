@@ -227,6 +227,7 @@ lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_added added, size_t pa
     }
     added.text = memcpy(copy, added.text, added.length);
     list->items[list->count++] = added;
+    lw_vocabulary_mark(vocabulary, added.token, LW_TOKEN_ADDED);
     list->strips_left = list->strips_left || added.strips_left;
     list->starts[(uint8_t)copy[0]] = true;
     return LW_OK;
@@ -272,6 +273,33 @@ lw_status lw_vocabulary_merge_line(lw_vocabulary *vocabulary, lw_string line)
     size_t middle = (size_t)(space - line.text);
     return lw_vocabulary_merge(vocabulary, (lw_string){line.text, middle},
                                (lw_string){space + 1, line.length - middle - 1});
+}
+
+static bool needs_merging(const lw_vocabulary *vocabulary, lw_token token)
+{
+    if (!lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPELLED) ||
+        lw_vocabulary_is(vocabulary, token, LW_TOKEN_ADDED) || token == vocabulary->unknown) {
+        return false;
+    }
+    lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
+    bool by_characters = vocabulary->alphabet == LW_ALPHABET_SENTENCEPIECE;
+    return bytes.length > 1 && (!by_characters || bytes.length > lw_utf8_length(bytes.text[0]));
+}
+
+lw_status lw_vocabulary_check_merges(const lw_vocabulary *vocabulary)
+{
+    if (vocabulary->merge_count > 0) {
+        return LW_OK;
+    }
+    for (lw_token token = 0; lw_vocabulary_holds(vocabulary, token); token++) {
+        if (needs_merging(vocabulary, token)) {
+            return LW_FAIL(LW_ERROR_FORMAT,
+                           "there are no merges, but token %d is made by one, so the model would be given "
+                           "text a letter at a time; download or convert the file again",
+                           token);
+        }
+    }
+    return LW_OK;
 }
 
 static int compare_added(const void *first, const void *second)

@@ -31,7 +31,8 @@ typedef enum lw_token_flag {
     LW_TOKEN_SPELLED = 1 << 1, /* written in the alphabet, so that merges can reach it */
     LW_TOKEN_SPECIAL = 1 << 2,
     LW_TOKEN_END = 1 << 3,
-    LW_TOKEN_FALLBACK = 1 << 4 /* one byte of a character that has no token */
+    LW_TOKEN_FALLBACK = 1 << 4, /* one byte of a character that has no token */
+    LW_TOKEN_ADDED = 1 << 5
 } lw_token_flag;
 
 typedef struct lw_entry {
@@ -113,6 +114,10 @@ lw_status lw_vocabulary_add(lw_vocabulary *vocabulary, lw_added added, size_t pa
 /* In order of rank: two spellings, apart or joined by a space. */
 lw_status lw_vocabulary_merge(lw_vocabulary *vocabulary, lw_string left, lw_string right);
 lw_status lw_vocabulary_merge_line(lw_vocabulary *vocabulary, lw_string line);
+
+/* After the last. Fails if there were none, though some token can be made in no other way. */
+lw_status lw_vocabulary_check_merges(const lw_vocabulary *vocabulary);
+
 void lw_vocabulary_seal(lw_vocabulary *vocabulary);
 
 /* The token for these plain bytes, or LW_NO_TOKEN. */

@@ -108,7 +108,7 @@ def with_merges(rig: Rig, count: int) -> str:
 
 
 def with_last_id(rig: Rig, count: int) -> str:
-    tokenizer = inputs.tokenizer()
+    tokenizer = inputs.tokenizer(merges=["a a"])
     tokenizer["model"]["vocab"]["aa"] = count - 1
     return rig.beside("tokenizer.json", tokenizer)
 
@@ -226,7 +226,7 @@ CASES: list[tuple[str, Callable[[Rig, int], str], str, str]] = [
     ),
     ("tokens", with_last_id, 'the id of "aa" is not an integer from 0 to', ""),
     ("merges", with_merges, "more than {} tokens or merges", "is not two tokens"),
-    ("a token", lambda r, n: r.tokenizer(tokens=["a" * n]), "longer than {} bytes", ""),
+    ("a token", lambda r, n: r.tokenizer(tokens=["a" * n, "bb"], merges=["b b"]), "longer than {} bytes", ""),
     ("an added token", lambda r, n: r.tokenizer(added=["a" * n]), "not 1 to {} bytes", ""),
     ("split rules", lambda r, n: r.tokenizer(patterns=["a"] * n), "more than {} split rules", ""),
     ("a split pattern", lambda r, n: r.tokenizer(patterns=["a" * n]), "longer than {} bytes", ""),
