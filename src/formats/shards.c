@@ -10,10 +10,6 @@
 #include "formats/safetensors.h"
 #include "formats/stand_in.h"
 
-#define SINGLE_NAME "model.safetensors"
-#define INDEX_NAME "model.safetensors.index.json"
-#define SHARD_PATTERN "model-*-of-*.safetensors"
-
 typedef struct opening {
     lw_shards *shards;
     lw_tensors *tensors;
@@ -89,6 +85,48 @@ static lw_status check_listed(const lw_tensors *tensors, const lw_json *map)
     return LW_OK;
 }
 
+/* Saving a model into a folder that had it in the other form leaves both, and nothing says which is newer. */
+static lw_status refuse_rival(void *user, const char *shard)
+{
+    const opening *job = user;
+    return LW_FAIL(LW_ERROR_FORMAT,
+                   "%s: there are two sets of weights, " LW_WEIGHTS_FILE
+                   " and shards such as %s; move the set "
+                   "that is left over out of the folder",
+                   job->folder, shard);
+}
+
+static lw_status open_single(opening *job)
+{
+    LW_TRY(lw_folder_each(job->folder, LW_SHARD_PATTERN, refuse_rival, job));
+    LW_TRY(open_shard(job, LW_WEIGHTS_FILE));
+    return lw_tensors_finish(job->tensors);
+}
+
+/* Whether model.safetensors is all that there is to read, whatever the index says. */
+static lw_status is_single(bool *out, opening *job, const lw_json *map)
+{
+    *out = false;
+    if (!lw_folder_has(job->folder, LW_WEIGHTS_FILE)) {
+        return LW_OK;
+    }
+    bool is_listed = false;
+    const char *other = NULL;
+    const char *present = NULL;
+    for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
+        const char *name = "";
+        LW_TRY(lw_json_string(&name, NULL, map, json_object_iter_key(at), LW_REQUIRED));
+        if (strcmp(name, LW_WEIGHTS_FILE) == 0) {
+            is_listed = true;
+        } else {
+            other = name;
+            present = !present && lw_folder_has(job->folder, name) ? name : present;
+        }
+    }
+    *out = !is_listed || !other;
+    return present && !is_listed ? refuse_rival(job, present) : LW_OK;
+}
+
 static lw_status follow_index(opening *job, const lw_json *index)
 {
     lw_json map;
@@ -97,6 +135,11 @@ static lw_status follow_index(opening *job, const lw_json *index)
         return LW_FAIL(LW_ERROR_FORMAT, "%s: \"weight_map\" must list 1 to %d tensors", map.file,
                        LW_MAX_TENSORS);
     }
+    bool single = false;
+    LW_TRY(is_single(&single, job, &map));
+    if (single) {
+        return open_single(job);
+    }
     LW_TRY(open_listed(job, &map));
     LW_TRY(lw_tensors_finish(job->tensors));
     return check_listed(job->tensors, &map);
@@ -104,7 +147,7 @@ static lw_status follow_index(opening *job, const lw_json *index)
 
 static lw_status open_indexed(opening *job)
 {
-    char *path = lw_format("%s/" INDEX_NAME, job->folder);
+    char *path = lw_format("%s/" LW_INDEX_FILE, job->folder);
     if (!path) {
         return LW_ERROR_MEMORY;
     }
@@ -120,13 +163,13 @@ static lw_status open_indexed(opening *job)
 
 static lw_status open_all(opening *job)
 {
-    if (lw_folder_has(job->folder, SINGLE_NAME)) {
-        LW_TRY(open_shard(job, SINGLE_NAME));
-    } else if (lw_folder_has(job->folder, INDEX_NAME)) {
+    if (lw_folder_has(job->folder, LW_INDEX_FILE)) {
         return open_indexed(job);
-    } else {
-        LW_TRY(lw_folder_each(job->folder, SHARD_PATTERN, open_numbered, job));
     }
+    if (lw_folder_has(job->folder, LW_WEIGHTS_FILE)) {
+        return open_single(job);
+    }
+    LW_TRY(lw_folder_each(job->folder, LW_SHARD_PATTERN, open_numbered, job));
     return lw_tensors_finish(job->tensors);
 }
 

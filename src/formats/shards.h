@@ -5,6 +5,10 @@
 #include "formats/parts.h"
 #include "formats/tensors.h"
 
+#define LW_WEIGHTS_FILE "model.safetensors"
+#define LW_INDEX_FILE "model.safetensors.index.json"
+#define LW_SHARD_PATTERN "model-*-of-*.safetensors"
+
 enum {
     LW_MAX_INDEX_BYTES = 16 << 20
 };
@@ -14,8 +18,11 @@ typedef struct lw_shards {
     size_t count;
 } lw_shards;
 
-/* Opens model.safetensors; failing that, the files that model.safetensors.index.json names; failing that,
- * model-*-of-*.safetensors. Fills the empty set `tensors`. A folder with none of these gives no files. */
+/* Opens the files that model.safetensors.index.json names; failing that, model.safetensors; failing that,
+ * model-*-of-*.safetensors. Fills the empty set `tensors`. A folder with none of these gives no files.
+ *
+ * A model.safetensors beside shards is refused, unless it is one of them. Beside only their index, it counts.
+ */
 lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder);
 void lw_shards_close(lw_shards *shards);
 

@@ -91,14 +91,44 @@ static lw_status fetch_shard(void *user, const char *name)
     return LW_OK;
 }
 
-static lw_status fetch_weights(lw_fetch *j)
+static lw_status refuse_rival(const lw_fetch *j, const char *shard)
 {
+    return LW_FAIL(LW_ERROR_FORMAT,
+                   "%s has two sets of weights, " LW_WEIGHTS_FILE " and shards such as %s; choose a revision "
+                   "that has one, or download the right set into a folder and pass that",
+                   j->remote.name, shard);
+}
+
+static lw_status require_absent(void *user, const char *shard)
+{
+    lw_fetch *j = user;
+    lw_remote_file file;
+    LW_TRY(lw_remote_describe(&file, &j->remote, j->commit.hex, shard));
+    return file.exists ? refuse_rival(j, shard) : LW_OK;
+}
+
+/* Chooses as lw_shards_open() would among all the hub's files, before it fetches any that is large. */
+static lw_status fetch_weights(lw_fetch *j, json_t *listing)
+{
+    bool has_index = false;
+    LW_TRY(fetch_file(&has_index, j, LW_INDEX_FILE));
+    if (has_index) {
+        lw_remote_file single;
+        LW_TRY(lw_remote_describe(&single, &j->remote, j->commit.hex, LW_WEIGHTS_FILE));
+        if (!single.exists || lw_snapshot_indexes_single(j->cache, &j->commit)) {
+            return lw_snapshot_each_shard(j->cache, &j->commit, fetch_shard, j);
+        }
+    }
+    if (lw_snapshot_rival(listing)) {
+        /* So that a copy of the single file that is cached already does not go on being used. */
+        LW_TRY(lw_listing_save(listing, j->cache, &j->commit));
+        return refuse_rival(j, lw_snapshot_rival(listing));
+    }
+    if (has_index) {
+        LW_TRY(lw_snapshot_each_shard(j->cache, &j->commit, require_absent, j));
+    }
     bool exists = false;
     LW_TRY(fetch_file(&exists, j, LW_WEIGHTS_FILE));
-    if (exists) {
-        return LW_OK;
-    }
-    LW_TRY(fetch_file(&exists, j, LW_INDEX_FILE));
     if (!exists) {
         return LW_FAIL(
             LW_ERROR_UNSUPPORTED,
@@ -106,15 +136,16 @@ static lw_status fetch_weights(lw_fetch *j)
             "choose a version of the model in safetensors or GGUF",
             j->remote.name);
     }
-    return lw_snapshot_each_shard(j->cache, &j->commit, fetch_shard, j);
+    return LW_OK;
 }
 
-static lw_status fetch_folder(lw_cache_path *out, lw_fetch *j)
+/* `listing` may be NULL. */
+static lw_status fetch_folder(lw_cache_path *out, lw_fetch *j, json_t *listing)
 {
     LW_TRY(fetch_config(j));
     LW_TRY(fetch_tokenizer(j));
     if (j->remote.options->parts == LW_HUB_ALL) {
-        LW_TRY(fetch_weights(j));
+        LW_TRY(fetch_weights(j, listing));
     }
     *out = lw_cache_at(j->cache, "snapshots/%s", j->commit.hex);
     return LW_OK;
@@ -179,9 +210,10 @@ lw_status lw_fetch_model(lw_cache_path *out, lw_fetch *job)
     if (status == LW_OK && lw_snapshot_means_gguf(listing, job->name)) {
         status = settle_commit(job, &commit);
         status = status == LW_OK ? fetch_gguf(out, job, listing) : status;
-    } else if (!job->name->tag && status != LW_CANCELLED && !job->remote.unavailable) {
+    } else if (!job->name->tag && status != LW_CANCELLED && !job->remote.unavailable &&
+               !job->remote.proxy_refused) {
         /* A folder's files have known names, so they can come from a mirror that lists nothing. */
-        status = fetch_folder(out, job);
+        status = fetch_folder(out, job, listing);
     }
     json_decref(listing);
     return status;

@@ -172,6 +172,28 @@ static lw_status explain(const exchange *x, CURLcode result)
     }
 }
 
+/* A proxy answers a request for https when it is asked for a tunnel, and one for http in the server's place.
+ * There, only 407 is surely its own. */
+static lw_status check_proxy(const exchange *x)
+{
+    long code = 0;
+    curl_easy_getinfo(x->http->curl, CURLINFO_HTTP_CONNECTCODE, &code);
+    code = x->reply->code == 407 ? 407 : code;
+    if (code < 400 || code >= 500 || code == 408 || code == 429) {
+        return LW_OK;
+    }
+    x->reply->proxy_refused = true;
+    const char *variable = x->server.secure ? "https_proxy" : "http_proxy";
+    if (code == 407) {
+        return LW_FAIL(LW_ERROR_IO,
+                       "the proxy wants a valid name and password for %s (HTTP 407); set %s to "
+                       "http://NAME:PASSWORD@HOST:PORT",
+                       x->server.text, variable);
+    }
+    return LW_FAIL(LW_ERROR_IO, "the proxy refuses to connect to %s (HTTP %ld); check %s and no_proxy",
+                   x->server.text, code, variable);
+}
+
 static lw_status send_once(lw_http_reply *reply, lw_http *http, const lw_http_request *request,
                            const char *url)
 {
@@ -179,12 +201,12 @@ static lw_status send_once(lw_http_reply *reply, lw_http *http, const lw_http_re
     if (!parse_origin(&x.server, url) || (http->home.secure && !x.server.secure)) {
         return LW_FAIL(LW_ERROR_IO, "%s redirects to an address that is not https", http->home.text);
     }
-    bool at_home = strcasecmp(x.server.text, http->home.text) == 0;
+    reply->had_token = http->authorization && strcasecmp(x.server.text, http->home.text) == 0;
     char range[32];
     (void)snprintf(range, sizeof range, "%" PRIu64 "-", request->from);
 
     CURL *curl = http->curl;
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, at_home ? http->authorization : NULL);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, reply->had_token ? http->authorization : NULL);
     curl_easy_setopt(curl, request->on_body ? CURLOPT_HTTPGET : CURLOPT_NOBODY, 1L);
     curl_easy_setopt(curl, CURLOPT_RANGE, request->from > 0 ? range : NULL);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, &x);
@@ -198,6 +220,7 @@ static lw_status send_once(lw_http_reply *reply, lw_http *http, const lw_http_re
     }
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->code);
     LW_TRY(x.stopped);
+    LW_TRY(check_proxy(&x));
     return result == CURLE_OK || x.unwanted > MAX_UNWANTED_BYTES ? LW_OK : explain(&x, result);
 }
 
@@ -265,6 +288,7 @@ static lw_status set_up(lw_http *http)
     http->curl = curl;
     char agent[64];
     (void)snprintf(agent, sizeof agent, "longwave/%s", lw_version());
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L); /* a signal's handler is shared by all threads */
     curl_easy_setopt(curl, CURLOPT_USERAGENT, agent);
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity"); /* sizes and ranges count the file's bytes */
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
@@ -310,4 +334,11 @@ void lw_http_close(lw_http *http)
 bool lw_http_has_token(const lw_http *http)
 {
     return http->authorization != NULL;
+}
+
+void lw_http_drop_token(lw_http *http)
+{
+    curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, NULL);
+    curl_slist_free_all(http->authorization);
+    http->authorization = NULL;
 }

@@ -21,6 +21,8 @@ typedef enum lw_http_fault {
 typedef struct lw_http_reply {
     long code;
     lw_http_fault fault;
+    bool had_token;     /* the last request on the way did */
+    bool proxy_refused; /* and so would refuse any other request */
 
     /* What the hub says of a file. It may say so on a redirect, so the first value on the way is kept. */
     char commit[LW_HEADER_BYTES];
@@ -54,7 +56,11 @@ void lw_http_close(lw_http *http);
 
 bool lw_http_has_token(const lw_http *http);
 
-/* Any response is LW_OK, whatever its code. After a failure, `reply->fault` tells its kind. */
+/* Later requests go without it. */
+void lw_http_drop_token(lw_http *http);
+
+/* Any response of the server's is LW_OK, whatever its code. After a failure, `reply->fault` tells its kind.
+ */
 lw_status lw_http_send(lw_http_reply *reply, lw_http *http, const lw_http_request *request);
 
 #endif

@@ -45,6 +45,12 @@ static lw_status refusal(const lw_remote *remote, const char *file, const lw_htt
 {
     const char *name = remote->name;
     bool has_token = lw_http_has_token(remote->http);
+    if (remote->token_refused && (reply->code == 401 || reply->code == 403)) {
+        return LW_FAIL(LW_ERROR_IO,
+                       "%s: the hub did not accept your token, and has no such model that needs none; set "
+                       "HF_TOKEN to a valid one from https://huggingface.co/settings/tokens",
+                       name);
+    }
     if (strcmp(reply->error_code, "GatedRepo") == 0) {
         return LW_FAIL(
             LW_ERROR_IO, "%s is gated: accept its terms at https://huggingface.co/%s, %s", name, name,
@@ -62,12 +68,6 @@ static lw_status refusal(const lw_remote *remote, const char *file, const lw_htt
                        "%s: the hub refused your token (%s); check what it may read at "
                        "https://huggingface.co/settings/tokens",
                        name, reply->error_message);
-    }
-    if (reply->code == 401 && has_token) {
-        return LW_FAIL(LW_ERROR_IO,
-                       "%s: the hub did not accept your token; set HF_TOKEN to a valid one from "
-                       "https://huggingface.co/settings/tokens",
-                       name);
     }
     if (reply->code == 401 || reply->code == 403 || strcmp(reply->error_code, "RepoNotFound") == 0) {
         return LW_FAIL(
@@ -102,10 +102,25 @@ static lw_status back_off(int *retries, lw_remote *remote, const lw_http_reply *
     return lw_report_wait(report, seconds);
 }
 
+/* The hub refuses a token that has expired even where it needs none. */
+static lw_status send_with_any_token(lw_http_reply *reply, lw_remote *remote, const lw_http_request *request)
+{
+    LW_TRY(lw_http_send(reply, remote->http, request));
+    if (reply->code != 401 || !reply->had_token) {
+        return LW_OK;
+    }
+    remote->token_refused = true;
+    lw_http_drop_token(remote->http);
+    lw_report_note(remote->options, "%s: the hub did not accept your token; trying without it", remote->name);
+    return lw_http_send(reply, remote->http, request);
+}
+
 /* As lw_http_send(), but a busy or failing server counts as a broken connection. */
 static lw_status ask(lw_http_reply *reply, lw_remote *remote, const lw_http_request *request)
 {
-    LW_TRY(lw_http_send(reply, remote->http, request));
+    lw_status status = send_with_any_token(reply, remote, request);
+    remote->proxy_refused = reply->proxy_refused;
+    LW_TRY(status);
     if (reply->code == 408 || reply->code == 429 || reply->code >= 500) {
         reply->fault = LW_HTTP_BROKEN;
         return LW_FAIL(LW_ERROR_IO, "the hub %s (HTTP %ld)",

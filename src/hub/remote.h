@@ -11,6 +11,8 @@ typedef struct lw_remote {
     const lw_hub_options *options;
     lw_http *http;
     bool unavailable; /* the latest failure was the network's or the server's, and no refusal */
+    bool proxy_refused;
+    bool token_refused; /* and so is no longer sent */
 } lw_remote;
 
 typedef struct lw_remote_file {

@@ -1,10 +1,12 @@
 #include "hub/snapshot.h"
 
+#include <fnmatch.h>
+#include <string.h>
+
 #include "base/error.h"
 #include "formats/gguf.h"
 #include "formats/json.h"
 #include "formats/parts.h"
-#include "formats/shards.h"
 #include "hub/choice.h"
 #include "hub/listing.h"
 
@@ -64,6 +66,27 @@ lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit,
     return status;
 }
 
+static lw_status note_single(void *found, const char *file)
+{
+    *(bool *)found |= strcmp(file, LW_WEIGHTS_FILE) == 0;
+    return LW_OK;
+}
+
+bool lw_snapshot_indexes_single(const lw_cache *cache, const lw_digest *commit)
+{
+    bool found = false;
+    return lw_snapshot_each_shard(cache, commit, note_single, &found) == LW_OK && found;
+}
+
+const char *lw_snapshot_rival(json_t *listing)
+{
+    void *at = json_object_get(listing, LW_WEIGHTS_FILE) ? json_object_iter(listing) : NULL;
+    while (at && fnmatch(LW_SHARD_PATTERN, json_object_iter_key(at), FNM_PATHNAME) != 0) {
+        at = json_object_iter_next(listing, at);
+    }
+    return at ? json_object_iter_key(at) : NULL;
+}
+
 static bool has(const snapshot *s, const char *file)
 {
     lw_cache_path path = lw_cache_file(s->cache, s->commit, file);
@@ -87,13 +110,20 @@ static bool lacks_listed_file(const snapshot *s, json_t *listing)
     return lacks;
 }
 
+static bool has_weights(snapshot *s, json_t *listing)
+{
+    if (has(s, LW_WEIGHTS_FILE) && !lw_snapshot_indexes_single(s->cache, s->commit)) {
+        return !lw_snapshot_rival(listing);
+    }
+    return lw_snapshot_each_shard(s->cache, s->commit, require_file, s) == LW_OK;
+}
+
 static lw_snapshot_state check_folder(snapshot *s, json_t *listing, lw_hub_parts parts)
 {
     if (!has(s, LW_CONFIG_FILE) || !(has(s, LW_TOKENIZER_FILE) || has(s, LW_SENTENCEPIECE_FILE))) {
         return LW_SNAPSHOT_LACKING;
     }
-    if (parts == LW_HUB_ALL && !has(s, LW_WEIGHTS_FILE) &&
-        lw_snapshot_each_shard(s->cache, s->commit, require_file, s) != LW_OK) {
+    if (parts == LW_HUB_ALL && !has_weights(s, listing)) {
         return LW_SNAPSHOT_LACKING;
     }
     return lacks_listed_file(s, listing) ? LW_SNAPSHOT_USABLE : LW_SNAPSHOT_COMPLETE;

@@ -5,13 +5,12 @@
 #include <jansson.h>
 
 #include "formats/folder.h"
+#include "formats/shards.h"
 #include "hub/cache.h"
 
 #define LW_CONFIG_FILE "config.json"
 #define LW_TOKENIZER_FILE "tokenizer.json"
 #define LW_SENTENCEPIECE_FILE "tokenizer.model"
-#define LW_WEIGHTS_FILE "model.safetensors"
-#define LW_INDEX_FILE "model.safetensors.index.json"
 
 /* Files that a model need not have. The list ends with NULL. */
 extern const char *const lw_optional_files[];
@@ -46,5 +45,11 @@ bool lw_snapshot_find_gguf(lw_cache_path *out, const lw_cache *cache, const lw_d
  * first failure. */
 lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit, lw_name_fn visit,
                                  void *user);
+
+/* Whether the snapshot has an index that names model.safetensors. */
+bool lw_snapshot_indexes_single(const lw_cache *cache, const lw_digest *commit);
+
+/* A numbered shard in a list of files that has model.safetensors too, or NULL. */
+const char *lw_snapshot_rival(json_t *listing);
 
 #endif

@@ -257,3 +257,28 @@ class Handler(BaseHTTPRequestHandler):
                 entry["lfs"] = {"oid": etag(file, data), "size": len(data), "pointerSize": 134}
             entries.append(entry)
         self.send_json(entries)
+
+
+class RefusingProxy(ThreadingHTTPServer):
+    """Answers every request with one code, and passes none on."""
+
+    def __init__(self, code: int) -> None:
+        self.methods: list[str] = []
+        methods = self.methods
+
+        class Refuser(BaseHTTPRequestHandler):
+            def refuse(self) -> None:
+                methods.append(self.command)
+                self.send_response_only(code)
+                self.send_header("Proxy-Authenticate", 'Basic realm="office"')
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+
+            do_CONNECT = do_GET = do_HEAD = refuse
+
+        super().__init__(("127.0.0.1", 0), Refuser)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import tiny_model
 from hub_user import NAME, wait_until
-from mock_hub import AT_ONCE, LISTING, Fault, Hub, etag
+from mock_hub import AT_ONCE, LISTING, Fault, Hub, RefusingProxy, etag
 from program import refusal
 
 WEIGHTS = "model.safetensors"
@@ -90,6 +90,30 @@ def test_each_shard_is_fetched_once(user, hub):
     hub.publish(NAME, files | UNWANTED)
     assert contents(user.pull()) == files
     assert [hub.downloads(shard) for shard in SHARDS] == [[None], [None]]
+
+
+@pytest.mark.parametrize("index", [SHARDS, [WEIGHTS], [WEIGHTS, "more.safetensors"]])
+def test_an_index_may_have_lost_its_shards_or_name_the_single_file(user, hub, index):
+    files = FILES | index_of(*index) | ({"more.safetensors": noise(1)} if "more.safetensors" in index else {})
+    hub.publish(NAME, files)
+    assert contents(user.pull()) == files
+    assert contents(user.pull(HF_HUB_OFFLINE="1")) == files
+
+
+@pytest.mark.parametrize(("has_index", "lists_files"), [(True, True), (True, False), (False, True)])
+def test_two_sets_of_weights_are_refused_before_either_is_fetched(user, hub, has_index, lists_files):
+    hub.publish(NAME, FILES | dict.fromkeys(SHARDS, b"newer") | (index_of(*SHARDS) if has_index else {}))
+    hub.lists_files = lists_files
+    for _ in range(2):
+        assert f"two sets of weights, {WEIGHTS} and shards such as {SHARDS[0]}" in user.fail_to_pull()
+    assert [hub.downloads(file) for file in (WEIGHTS, *SHARDS)] == [[], [], []]
+
+
+def test_a_stray_file_that_is_cached_is_not_used_once_the_shards_are_known(user, hub):
+    commit = user.pull().name
+    hub.commits[NAME, commit] |= dict.fromkeys(SHARDS, b"newer")
+    assert "two sets of weights" in user.fail_to_pull()
+    assert b"two sets of weights" in user.run("run", "hello", "-m", NAME, check=False).stderr
 
 
 def test_sentencepiece_serves_if_there_is_no_other_tokenizer(user, hub):
@@ -466,6 +490,49 @@ def test_the_token_does_not_go_to_another_name_of_the_host(user, hub):
     ]
 
 
+def test_an_expired_login_does_not_block_a_public_model(user, hub):
+    finished = user.run("pull", "-m", NAME, HF_TOKEN="hf_stale")
+    assert contents(Path(finished.stdout.decode().strip())) == FILES
+    assert finished.stderr.count(b"did not accept your token; trying without it") == 1
+    assert [request.authorization for request in hub.requests if request.authorization] == ["Bearer hf_stale"]
+
+
+def test_a_login_may_expire_during_a_download(user, hub):
+    hub.faults = [Fault("tokenizer.json", code=401)]
+    assert contents(user.pull(HF_TOKEN=hub.token)) == FILES
+    assert hub.requests[-2].authorization is None
+
+
+def test_a_refusal_by_the_cdn_is_not_blamed_on_the_token(user, hub):
+    hub.faults = [Fault(WEIGHTS, code=401)]
+    assert "accept your token" not in user.fail_to_pull(HF_TOKEN=hub.token)
+    assert all(request.authorization for request in hub.requests if not request.at_cdn)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "code", "words"),
+    [
+        ("http", 407, "the proxy wants a valid name and password"),
+        ("https", 407, "the proxy wants a valid name and password"),
+        ("https", 403, "the proxy refuses to connect"),
+    ],
+)
+@pytest.mark.parametrize("login", ["", "me:secret@"])
+def test_a_proxy_that_refuses_is_named_and_asked_once(user, hub, scheme, code, words, login):
+    with RefusingProxy(code) as proxy:
+        env = {
+            f"{scheme}_proxy": f"http://{login}127.0.0.1:{proxy.server_port}",
+            "no_proxy": "",
+            "NO_PROXY": "",
+        }
+        line = user.fail_to_pull(HF_ENDPOINT=hub.url.replace("http", scheme), **env)
+    assert words in line
+    assert f"(HTTP {code})" in line
+    assert f"{scheme}_proxy" in line
+    assert "secret" not in line
+    assert proxy.methods == ["CONNECT" if scheme == "https" else "GET"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_token_file_from_windows(user, hub, encoding):
     hub.private.add(NAME)
@@ -517,6 +584,7 @@ def test_certificates_are_checked(user, hub):
         ("acme/unknown", "", "check the name, or set HF_TOKEN"),
         ("acme/unknown", "hf_good", "no such model"),
         ("acme/private", "hf_stale", "did not accept your token"),
+        ("acme/gated", "hf_stale", "did not accept your token"),
     ],
 )
 def test_a_model_that_is_withheld(user, hub, name, token, words):
@@ -527,7 +595,8 @@ def test_a_model_that_is_withheld(user, hub, name, token, words):
     line = user.fail_to_pull(name, HF_TOKEN=token)
     assert name in line
     assert words in line
-    assert [request.file for request in hub.requests] == [LISTING, "config.json"]
+    again = [LISTING] if token == "hf_stale" else []
+    assert [request.file for request in hub.requests] == [LISTING, *again, "config.json"]
     assert list(user.home.iterdir()) == []
 
 

@@ -73,14 +73,15 @@ static void assert_holds(const char *path, const tiny_model *model, bool gguf)
 static void every_role_finds_its_weights(void **folder)
 {
     static const lw_type types[] = {LW_F32, LW_F16, LW_BF16};
-    /* A single file takes precedence over an index, so it comes last. */
     for (size_t i = 0; i < LW_COUNT(types); i++) {
         tiny_model model = tiny_model_default();
         model.type = types[i];
         model.shards = LW_COUNT(types) - i;
         model.seed = i;
-        tiny_model_write(&model, *folder);
-        assert_holds(*folder, &model, false);
+        char *own = test_folder_create();
+        tiny_model_write(&model, own);
+        assert_holds(own, &model, false);
+        test_folder_remove(own);
 
         test_path path = tiny_model_write_gguf(&model, *folder, "stored-under-its-checksum");
         assert_holds(path.text, &model, true);

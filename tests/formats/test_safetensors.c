@@ -142,6 +142,35 @@ static void an_index_decides_the_shards(void **folder)
     assert_fails(read_folder(*folder), LW_ERROR_IO, "lost.safetensors: No such file");
 }
 
+static void a_single_file_beside_shards_is_refused(void **folder)
+{
+    test_write_safetensors(*folder, LW_WEIGHTS_FILE, ONLY("a"), NULL, 8);
+    test_path second = test_write_safetensors(*folder, SECOND, ONLY("b"), NULL, 8);
+    assert_fails(read_folder(*folder), LW_ERROR_FORMAT, "model.safetensors and shards such as " SECOND);
+    write_index(*folder, FIRST, SECOND);
+    assert_fails(read_folder(*folder), LW_ERROR_FORMAT, "two sets of weights");
+    write_index(*folder, LW_WEIGHTS_FILE, LW_WEIGHTS_FILE);
+    assert_fails(read_folder(*folder), LW_ERROR_FORMAT, "two sets of weights");
+
+    assert_int_equal(rename(second.text, test_join(*folder, "other.safetensors").text), 0);
+    write_index(*folder, FIRST, "other.safetensors");
+    assert_fails(read_folder(*folder), LW_ERROR_FORMAT, "shards such as other.safetensors");
+}
+
+static void an_index_may_name_the_single_file_or_have_lost_its_shards(void **folder)
+{
+    test_write_safetensors(*folder, LW_WEIGHTS_FILE, ONLY("a"), NULL, 8);
+    write_index(*folder, FIRST, SECOND);
+    assert_ok(read_folder(*folder));
+    assert_int_equal(tensors_found, 1);
+
+    write_index(*folder, LW_WEIGHTS_FILE, "more.safetensors");
+    assert_fails(read_folder(*folder), LW_ERROR_IO, "more.safetensors: No such file");
+    test_write_safetensors(*folder, "more.safetensors", ONLY("b"), NULL, 8);
+    assert_ok(read_folder(*folder));
+    assert_int_equal(tensors_found, 2);
+}
+
 static void shard_names_stay_in_the_folder(void **folder)
 {
     test_write_safetensors(*folder, FIRST, ONLY("a"), NULL, 8);
@@ -172,6 +201,8 @@ int main(void)
         test_in_folder(a_long_name_is_refused),
         test_in_folder(shards_without_an_index),
         test_in_folder(an_index_decides_the_shards),
+        test_in_folder(a_single_file_beside_shards_is_refused),
+        test_in_folder(an_index_may_name_the_single_file_or_have_lost_its_shards),
         test_in_folder(shard_names_stay_in_the_folder),
         test_in_folder(too_many_shards_are_refused),
     };

@@ -1,5 +1,7 @@
 /* Names, checksums, and what counts as cached. tests/e2e/test_hub.py covers everything that needs a server.
  */
+#include <arpa/inet.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -137,6 +139,22 @@ static void every_shard_must_be_there(void **state)
     assert_ok(fetch(LW_HUB_ALL, false));
 }
 
+static void a_single_file_is_not_enough_if_there_are_shards(void **state)
+{
+    (void)state;
+    add(LW_WEIGHTS_FILE, "weights");
+    add(LW_INDEX_FILE, index_text);
+    assert_ok(fetch(LW_HUB_ALL, false));
+    add(LW_INDEX_FILE, "{\"weight_map\": {\"a\": \"model.safetensors\", \"b\": \"2.safetensors\"}}");
+    assert_fails(fetch(LW_HUB_ALL, false), LW_ERROR_IO, WENT_ONLINE);
+
+    add(LW_INDEX_FILE, index_text);
+    lw_cache_path tree = lw_cache_at(&cache, "trees/" COMMIT ".json");
+    assert_ok(lw_cache_replace(
+        &tree, "{\"files\": {\"model.safetensors\": {}, \"model-00001-of-00002.safetensors\": {}}}"));
+    assert_fails(fetch(LW_HUB_ALL, false), LW_ERROR_IO, WENT_ONLINE);
+}
+
 static void a_listed_file_is_tried_for_but_not_required(void **state)
 {
     (void)state;
@@ -184,6 +202,39 @@ static void waiting_for_a_lock_can_be_cancelled(void **state)
     close(second);
 }
 
+static bool note_sigpipe(void *action, const char *file, uint64_t done, uint64_t total)
+{
+    (void)file;
+    (void)done;
+    (void)total;
+    assert_int_equal(sigaction(SIGPIPE, NULL, action), 0);
+    return false;
+}
+
+static void a_request_leaves_the_signals_alone(void **state)
+{
+    (void)state;
+    int silent = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    assert_int_equal(bind(silent, (struct sockaddr *)&address, length), 0);
+    assert_int_equal(listen(silent, 1), 0);
+    assert_int_equal(getsockname(silent, (struct sockaddr *)&address, &length), 0);
+    char endpoint[64];
+    (void)snprintf(endpoint, sizeof endpoint, "http://127.0.0.1:%d", ntohs(address.sin_port));
+    setenv("HF_ENDPOINT", endpoint, 1);
+    setenv("HF_TOKEN", "hf_made_up", 1);
+    setenv("no_proxy", "*", 1);
+
+    (void)signal(SIGPIPE, SIG_DFL);
+    struct sigaction meanwhile = {.sa_handler = SIG_IGN};
+    lw_hub_options options = {LW_HUB_ALL, .on_progress = note_sigpipe, .user = &meanwhile};
+    char *path = NULL;
+    assert_int_equal(lw_hub_fetch(&path, NAME, &options), LW_CANCELLED);
+    assert_true(meanwhile.sa_handler == SIG_DFL);
+    close(silent);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,9 +242,11 @@ int main(void)
         test_in_cache(checksums_are_sha256_or_gits),
         test_in_cache(a_cached_model_needs_no_request_and_no_write),
         test_in_cache(every_shard_must_be_there),
+        test_in_cache(a_single_file_is_not_enough_if_there_are_shards),
         test_in_cache(a_listed_file_is_tried_for_but_not_required),
         test_in_cache(a_ref_must_hold_a_commit),
         test_in_cache(waiting_for_a_lock_can_be_cancelled),
+        test_in_cache(a_request_leaves_the_signals_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
