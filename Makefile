@@ -96,10 +96,11 @@ test-gpu: packages-cross test-build
 test-gpu-models: test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
 	$(call pytest,tests/e2e/test_binding.py tests/e2e/test_device.py tests/reference/test_families.py -m gpu)
 
-# It runs nothing, so it needs no GPU.
+# It runs no kernel, so it needs no GPU.
 test-cuda: .venv/has/tests/gpu/requirements.txt
 	$(call build,build-cuda,-DLW_GPU_CHECK_ONLY=ON -DLW_CHECK_DEVICE=cuda -DLW_WERROR=ON \
 		-DLW_NVCC_PROGRAM="$$(echo "$(CURDIR)"/.venv/lib/python3*/site-packages/nvidia/cu13/bin/nvcc)")
+	$(call ctest,build-cuda,-L mock)
 
 test-mpi: packages-mpi test-build .venv/has/tests/requirements.txt .venv/has/tests/reference/requirements.txt
 	$(call pytest,tests/e2e/test_ranks.py tests/reference/test_families.py -m mpi)

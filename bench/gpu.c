@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "gpu/model/parts.h"
 #include "gpu/runtime/device.h"
 #include "random_model.h"
 
@@ -91,6 +92,9 @@ static lw_status measure(run *r)
     printf("%-7s %8zu %10.0f %10.1f %8.0f", lw_traits(r->model->weights.embedding.type).name, depth,
            TIMED_PROMPT / (lw_seconds() - generated), speed, speed * bytes / 1e9);
     printf(r->bandwidth > 0 ? " %7.1f%%\n" : "\n", 100 * speed * bytes / r->bandwidth);
+    if (lw_gpu_check_graphs(((lw_gpu_model *)r->model->backend)->gpu) != LW_OK) {
+        printf("warning: %s\n", lw_last_error());
+    }
     (void)fflush(stdout);
     return LW_OK;
 }

@@ -1,5 +1,6 @@
 option(LW_CUDA "Build the CUDA kernels, if nvcc is found" ON)
-set(LW_CUDA_ARCHITECTURES "80;90" CACHE STRING "Compute capabilities to compile for, rising; the last also as PTX")
+set(LW_CUDA_ARCHITECTURES "" CACHE STRING
+    "Compute capabilities to compile for, rising; the last also as PTX. By default, each generation that nvcc knows")
 
 add_subdirectory(runtime)
 
@@ -25,7 +26,7 @@ function(lw_add_gpu_program name)
     if(LW_WERROR)
       list(APPEND flags -Werror=all-warnings)
     endif()
-    foreach(capability IN LISTS LW_CUDA_ARCHITECTURES)
+    foreach(capability IN LISTS LW_CUDA_CAPABILITIES)
       list(APPEND flags -gencode=arch=compute_${capability},code=sm_${capability})
       set(last ${capability})
     endforeach()

@@ -41,6 +41,18 @@ if(LW_OPENCL_HEADERS AND NOT LW_GPU_CHECK_ONLY)
   set_target_properties(losing_layer PROPERTIES C_VISIBILITY_PRESET default)
 endif()
 
+# The host's side of CUDA needs no GPU. The program is linked to a stand-in, which dlopen() then finds.
+if(LW_NVCC)
+  add_library(mock_cuda SHARED mock_cuda.c)
+  set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
+                                             LIBRARY_OUTPUT_DIRECTORY mock)
+  target_include_directories(mock_cuda SYSTEM PUBLIC ${LW_CUDA_HEADERS})
+  add_executable(check_cuda_host check_cuda_host.c)
+  target_link_libraries(check_cuda_host PRIVATE gpu_rig mock_cuda)
+  add_test(NAME cuda_host COMMAND check_cuda_host --device cuda)
+  set_tests_properties(cuda_host PROPERTIES LABELS mock)
+endif()
+
 add_executable(bench_gpu ${PROJECT_SOURCE_DIR}/bench/gpu.c)
 target_link_libraries(bench_gpu PRIVATE random_model)
 add_subdirectory(operators)

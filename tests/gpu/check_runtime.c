@@ -71,6 +71,7 @@ static void check_replay(void)
                    got[i][0][NOTED]);
         }
     }
+    MUST(lw_gpu_check_graphs(rig_gpu));
 }
 
 static void check_memory(void)

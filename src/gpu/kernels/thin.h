@@ -350,6 +350,13 @@ FUNCTION float combine_group(float *crew, float x, bool greatest)
 
 #endif
 
+/* For a `least_groups` that leaves Blackwell's code too few registers. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
+#define FEWER_ON_BLACKWELL(groups) ((groups)-1)
+#else
+#define FEWER_ON_BLACKWELL(groups) (groups)
+#endif
+
 #define KERNEL(name, most_threads) KERNEL_FOR(name, most_threads, 1)
 #define BEGIN(type)                                                                                          \
     BEGIN_EARLY(type);                                                                                       \

@@ -106,7 +106,7 @@ FUNCTION void taylor_write(const lw_taylor_arguments *a, LOCAL float *left, LOCA
     store_tile(state_of(a, unit, chunk) + at.row, state_stride(a), at.column, a->y_items, &sums, width);
 }
 
-TILE_KERNELS(taylor_write, lw_taylor_arguments, 3)
+TILE_KERNELS(taylor_write, lw_taylor_arguments, FEWER_ON_BLACKWELL(3))
 
 /* A thread has one number of a state. Neighbours have 8 features, and then the next item, since the caller's
  * states lie the other way round. */
@@ -235,7 +235,7 @@ FUNCTION void recall(const lw_taylor_arguments *a, LOCAL float *left, LOCAL floa
 
 #define taylor_recall_sums(a, left, right, width) recall(a, left, right, width, false)
 #define taylor_recall_slopes(a, left, right, width) recall(a, left, right, width, true)
-TILE_KERNELS(taylor_recall_sums, lw_taylor_arguments, 3)
+TILE_KERNELS(taylor_recall_sums, lw_taylor_arguments, FEWER_ON_BLACKWELL(3))
 TILE_KERNELS(taylor_recall_slopes, lw_taylor_arguments, 2)
 
 /* The dot products of a tile of readers with 32 writers. */

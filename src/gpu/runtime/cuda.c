@@ -97,11 +97,14 @@ static void release(void *self, void *memory)
     (void)leave(LW_OK);
 }
 
-/* From memory that is not pinned, the driver takes the bytes before it returns. */
+/* The caller may reuse `from` at once. The driver often has taken pageable memory by the time that an
+ * asynchronous copy returns, but NVIDIA does not promise it. */
 static lw_status write_bytes(void *self, void *to, const void *from, size_t bytes)
 {
-    return leave(
-        lw_cuda_check(lw_cu.cuMemcpyHtoDAsync(address(to), from, bytes, enter(self)), "writing to it"));
+    CUstream stream = enter(self);
+    CUresult result = lw_cu.cuMemcpyHtoDAsync(address(to), from, bytes, stream);
+    result = result == CUDA_SUCCESS ? lw_cu.cuStreamSynchronize(stream) : result;
+    return leave(lw_cuda_check(result, "writing to it"));
 }
 
 static lw_status read_bytes(void *self, void *to, const void *from, size_t bytes)
@@ -142,6 +145,12 @@ static lw_status run(void *self, const lw_queued *launches, size_t count)
     return leave(lw_cuda_launch(&c->launcher, launches, count));
 }
 
+static const char *graph_failure(void *self)
+{
+    const cuda *c = self;
+    return c->launcher.failures > 0 ? c->launcher.failure : NULL;
+}
+
 static bool start_blas(void *self)
 {
     cuda *c = self;
@@ -175,6 +184,7 @@ const lw_runtime lw_cuda_runtime = {
     .finish = finish,
     .load = load,
     .run = run,
+    .graph_failure = graph_failure,
     .start_blas = start_blas,
     .multiply = multiply,
 };

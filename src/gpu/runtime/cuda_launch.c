@@ -1,12 +1,15 @@
 #include "gpu/runtime/cuda_launch.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 
 enum {
-    LEAST_GRAPH = 12 /* launches */
+    LEAST_GRAPH = 12, /* launches */
+    /* In a row. One may be bad luck, as when another thread waits for the whole device meanwhile. */
+    MOST_FAILURES = 3
 };
 
 static lw_status launch_each(const lw_cuda_launcher *launcher, const lw_queued *launches, size_t count)
@@ -68,28 +71,41 @@ static lw_cuda_graph *recognise(lw_cuda_launcher *launcher, const lw_queued *lau
     return NULL;
 }
 
-/* A graph only saves time, so failing to make one is no error. */
-static void capture(const lw_cuda_launcher *launcher, lw_cuda_graph *known)
+static lw_status capture(CUgraphExec *out, const lw_cuda_launcher *launcher, const lw_cuda_graph *known)
 {
-    if (lw_cu.cuStreamBeginCapture(launcher->stream, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) {
-        return;
-    }
+    LW_TRY(lw_cuda_check(lw_cu.cuStreamBeginCapture(launcher->stream, CU_STREAM_CAPTURE_MODE_RELAXED),
+                         "starting a graph"));
     lw_status status = launch_each(launcher, known->launches, known->count);
     CUgraph graph = NULL;
-    if (lw_cu.cuStreamEndCapture(launcher->stream, &graph) != CUDA_SUCCESS) {
-        return;
+    CUresult ended = lw_cu.cuStreamEndCapture(launcher->stream, &graph);
+    status = status == LW_OK ? lw_cuda_check(ended, "recording a graph") : status;
+    if (status == LW_OK) {
+        status = lw_cuda_check(lw_cu.cuGraphInstantiateWithFlags(out, graph, 0), "preparing a graph");
     }
-    if (status != LW_OK || lw_cu.cuGraphInstantiateWithFlags(&known->graph, graph, 0) != CUDA_SUCCESS) {
-        known->graph = NULL;
+    if (ended == CUDA_SUCCESS) {
+        (void)lw_cu.cuGraphDestroy(graph);
     }
-    (void)lw_cu.cuGraphDestroy(graph);
+    return status;
+}
+
+/* A graph only saves time, so failing to make one is no error. But a try costs as much as the launches. */
+static void try_to_capture(lw_cuda_launcher *launcher, lw_cuda_graph *known)
+{
+    CUgraphExec graph = NULL;
+    if (capture(&graph, launcher, known) == LW_OK) {
+        known->graph = graph;
+        launcher->failures = 0;
+    } else {
+        launcher->failures++;
+        (void)snprintf(launcher->failure, sizeof launcher->failure, "%s", lw_last_error());
+    }
 }
 
 lw_status lw_cuda_launch(lw_cuda_launcher *launcher, const lw_queued *launches, size_t count)
 {
     lw_cuda_graph *known = count >= LEAST_GRAPH ? recognise(launcher, launches, count) : NULL;
-    if (known && !known->graph) {
-        capture(launcher, known);
+    if (known && !known->graph && launcher->failures < MOST_FAILURES) {
+        try_to_capture(launcher, known);
     }
     if (known && known->graph) {
         return lw_cuda_check(lw_cu.cuGraphLaunch(known->graph, launcher->stream), "launching a graph");

@@ -2,6 +2,7 @@
 #ifndef LW_GPU_RUNTIME_CUDA_LAUNCH_H
 #define LW_GPU_RUNTIME_CUDA_LAUNCH_H
 
+#include "base/error.h"
 #include "gpu/runtime/cuda_driver.h"
 
 enum {
@@ -21,6 +22,8 @@ typedef struct lw_cuda_launcher {
     bool overlaps;
     lw_cuda_graph graphs[LW_MOST_GRAPHS];
     uint64_t uses;
+    size_t failures; /* to make a graph, since the last that was made */
+    char failure[LW_ERROR_BYTES];
 } lw_cuda_launcher;
 
 /* Both need the device's context to be current. */

@@ -11,7 +11,7 @@
 
 enum {
     MOST_QUEUED = 2048,
-    NOTE_ROOM = 1 << 16, /* CUDA takes so much from ordinary memory without waiting */
+    NOTE_ROOM = 1 << 16,
     NOTE_ALIGNMENT = 16
 };
 
@@ -269,6 +269,18 @@ void lw_gpu_run(lw_gpu *gpu, const lw_gpu_launch *launch)
         start_queued(gpu);
     }
     pthread_mutex_unlock(&gpu->lock);
+}
+
+lw_status lw_gpu_check_graphs(lw_gpu *gpu)
+{
+    const char *failure =
+        enter(gpu) && gpu->runtime->graph_failure ? gpu->runtime->graph_failure(gpu->self) : NULL;
+    if (failure) {
+        lw_set_error("%s launches its kernels one by one, which is slower: %s", gpu->traits.info.name,
+                     failure);
+    }
+    LW_TRY(leave(gpu, LW_OK));
+    return failure ? LW_ERROR_UNSUPPORTED : LW_OK;
 }
 
 bool lw_gpu_start_blas(lw_gpu *gpu)

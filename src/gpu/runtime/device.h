@@ -43,7 +43,7 @@ void lw_gpu_release(lw_gpu *gpu, void *memory);
 /* Fails as lw_gpu_allocate() would, for something that is to be allocated in parts. */
 lw_status lw_gpu_require(lw_gpu *gpu, size_t bytes, const char *purpose);
 
-/* `from` may be reused at once. */
+/* A write waits for all the work so far, and `from` may then be reused. */
 void lw_gpu_write(lw_gpu *gpu, void *to, const void *from, size_t bytes);
 void lw_gpu_copy(lw_gpu *gpu, void *to, const void *from, size_t bytes);
 void lw_gpu_clear(lw_gpu *gpu, void *memory, size_t bytes);
@@ -91,6 +91,10 @@ typedef struct lw_gpu_launch {
 } lw_gpu_launch;
 
 void lw_gpu_run(lw_gpu *gpu, const lw_gpu_launch *launch);
+
+/* Fails, with the reason, if the latest try to make a graph did. Results are the same, and this does not
+ * stick. */
+lw_status lw_gpu_check_graphs(lw_gpu *gpu);
 
 /* A borrowed device takes notes only after this. */
 lw_status lw_gpu_reserve_notes(lw_gpu *gpu);

@@ -43,6 +43,9 @@ typedef struct lw_runtime {
     lw_status (*load)(void *self, const lw_gpu_program *program);
     lw_status (*run)(void *self, const lw_queued *launches, size_t count);
 
+    /* NULL if the runtime has no graphs. */
+    const char *(*graph_failure)(void *self);
+
     /* NULL if the runtime has no BLAS. */
     bool (*start_blas)(void *self);
     lw_status (*multiply)(void *self, const lw_gpu_gemm *gemm);
