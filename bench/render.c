@@ -74,7 +74,7 @@ static json_t *answer(const json_t *source, json_t *variables, size_t input_byte
         status = lw_jinja_parse(&jinja, json_string_value(source), json_string_length(source));
     }
     if (status == LW_OK) {
-        status = lw_jinja_render(&rendering, jinja, asked.converted, input_bytes);
+        status = lw_jinja_render(&rendering, jinja, asked.converted, input_bytes, NULL);
     }
     json_t *result = status == LW_OK ? json_pack("{so}", "pieces", list_pieces(rendering.text))
                                      : json_pack("{ss sb}", "error", lw_last_error(), "unsupported",

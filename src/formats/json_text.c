@@ -6,8 +6,10 @@
 #include "formats/json_text.h"
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "base/c_locale.h"
+#include "base/numbers.h"
 
 static json_malloc_t next_malloc;
 static json_free_t next_free;
@@ -38,13 +40,35 @@ __attribute__((destructor)) static void uninstall(void)
     }
 }
 
-json_t *lw_json_from_text(const char *text, size_t length, size_t flags, json_error_t *error)
+typedef struct source {
+    const char *text;
+    size_t left;
+    lw_meter *meter;
+    lw_status status;
+} source;
+
+static size_t give_text(void *out, size_t room, void *user)
 {
+    source *from = user;
+    from->status = from->status == LW_OK ? lw_meter_take(from->meter, 0) : from->status;
+    size_t bytes = from->status == LW_OK ? lw_min(room, from->left) : 0;
+    if (bytes > 0) {
+        memcpy(out, from->text, bytes);
+        from->text += bytes;
+        from->left -= bytes;
+    }
+    return bytes;
+}
+
+lw_status lw_json_from_long_text(json_t **out, const char *text, size_t length, size_t flags,
+                                 json_error_t *error, lw_meter *meter)
+{
+    source from = {text, length, meter, LW_OK};
     is_watched = true;
     locale_t hosts = lw_use_c_locale(); /* jansson aborts if the decimal point has several bytes */
-    json_t *value = json_loadb(text, length, flags, error);
+    json_t *value = json_load_callback(give_text, &from, flags, error);
     uselocale(hosts);
-    if (ran_out) {
+    if (ran_out || from.status != LW_OK) {
         json_decref(value);
         value = NULL;
     }
@@ -52,6 +76,14 @@ json_t *lw_json_from_text(const char *text, size_t length, size_t flags, json_er
         error->text[0] = '\0';
     }
     is_watched = ran_out = false;
+    *out = value;
+    return from.status;
+}
+
+json_t *lw_json_from_text(const char *text, size_t length, size_t flags, json_error_t *error)
+{
+    json_t *value = NULL;
+    (void)lw_json_from_long_text(&value, text, length, flags, error, NULL);
     return value;
 }
 

@@ -1,6 +1,11 @@
 /* The values of expressions. */
 #include "jinja/scope.h"
 
+static jinja_value flatten(jinja_machine *m, jinja_value value)
+{
+    return value.kind == JINJA_ROPE ? jinja_string(jinja_rope_flatten(m, value.rope)) : value;
+}
+
 static jinja_value look_up_name(jinja_machine *m, const jinja_scope *scope, jinja_value name)
 {
     for (; scope; scope = scope->outer) {
@@ -61,7 +66,7 @@ static jinja_value call_macro(jinja_machine *m, jinja_value macro, jinja_argumen
         JINJA_LACK(m, "more arguments than the macro `%.60s` has parameters are not supported",
                    node->value.text.bytes);
     }
-    return jinja_string(jinja_capture(m, scope, node->parts[1]));
+    return jinja_capture(m, scope, node->parts[1]);
 }
 
 static jinja_value call(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_value callee)
@@ -98,6 +103,33 @@ static jinja_value combine(jinja_machine *m, jinja_scope *scope, const jinja_nod
         return jinja_truth(left) == (node->op == JINJA_OR) ? left : jinja_evaluate(m, scope, node->parts[1]);
     }
     return jinja_operate(m, node->op, left, jinja_evaluate(m, scope, node->parts[1]));
+}
+
+static bool is_sum(const jinja_node *node)
+{
+    return node->kind == JINJA_NODE_BINARY && (node->op == JINJA_ADD || node->op == JINJA_JOIN);
+}
+
+static bool is_plain_string(jinja_value value)
+{
+    return value.kind == JINJA_ROPE || (value.kind == JINJA_STRING && !value.is_markup);
+}
+
+static jinja_value add_up(jinja_machine *m, jinja_scope *scope, const jinja_node *node)
+{
+    jinja_value left = jinja_evaluate_lazily(m, scope, node->parts[0]);
+    jinja_value right = jinja_evaluate_lazily(m, scope, node->parts[1]);
+    if (!is_plain_string(left) || !is_plain_string(right)) {
+        return jinja_operate(m, node->op, flatten(m, left), flatten(m, right));
+    }
+    /* In a + b + c, nothing else has seen the first sum's rope. */
+    jinja_value sum = left;
+    if (left.kind != JINJA_ROPE || !is_sum(node->parts[0])) {
+        sum = (jinja_value){.kind = JINJA_ROPE, .rope = jinja_alloc(m, 1, sizeof(jinja_rope))};
+        jinja_print_to(m, sum.rope, left);
+    }
+    jinja_print_to(m, sum.rope, right);
+    return sum;
 }
 
 /* a < b < c means a < b and b < c. */
@@ -140,12 +172,12 @@ static jinja_value apply(jinja_machine *m, jinja_scope *scope, const jinja_node 
         return jinja_boolean(compare(m, scope, node->parts[1], first));
     default: {
         const jinja_node *chosen = node->parts[jinja_truth(first) ? 1 : 2];
-        return chosen ? jinja_evaluate(m, scope, chosen) : jinja_undefined(jinja_own(""));
+        return chosen ? jinja_evaluate_lazily(m, scope, chosen) : jinja_undefined(jinja_own(""));
     }
     }
 }
 
-jinja_value jinja_evaluate(jinja_machine *m, jinja_scope *scope, const jinja_node *expression)
+jinja_value jinja_evaluate_lazily(jinja_machine *m, jinja_scope *scope, const jinja_node *expression)
 {
     unsigned outer_line = m->line;
     m->line = expression->line;
@@ -156,11 +188,18 @@ jinja_value jinja_evaluate(jinja_machine *m, jinja_scope *scope, const jinja_nod
     } else if (expression->kind == JINJA_NODE_COLLECTION) {
         value = collect(m, scope, expression);
     } else if (expression->kind == JINJA_NODE_CAPTURE) {
-        value = jinja_string(jinja_capture(m, jinja_open_scope(m, scope), expression->parts[0]));
+        value = jinja_capture(m, jinja_open_scope(m, scope), expression->parts[0]);
+    } else if (is_sum(expression)) {
+        value = add_up(m, scope, expression);
     } else if (expression->kind != JINJA_NODE_CONSTANT) {
         value = apply(m, scope, expression, jinja_evaluate(m, scope, expression->parts[0]));
     }
     jinja_leave(m);
     m->line = outer_line;
     return value;
+}
+
+jinja_value jinja_evaluate(jinja_machine *m, jinja_scope *scope, const jinja_node *expression)
+{
+    return flatten(m, jinja_evaluate_lazily(m, scope, expression));
 }

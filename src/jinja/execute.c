@@ -8,7 +8,7 @@ typedef enum flow {
     FLOW_BREAK
 } flow;
 
-static flow execute(jinja_machine *m, jinja_scope *scope, const jinja_node *statements, jinja_builder *out);
+static flow execute(jinja_machine *m, jinja_scope *scope, const jinja_node *statements, jinja_rope *out);
 
 jinja_scope *jinja_open_scope(jinja_machine *m, jinja_scope *outer)
 {
@@ -41,7 +41,23 @@ static void store(jinja_machine *m, jinja_scope *scope, const jinja_node *target
     }
 }
 
-static flow execute_if(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_builder *out)
+static void execute_set(jinja_machine *m, jinja_scope *scope, const jinja_node *node)
+{
+    bool is_name = node->parts[0]->kind == JINJA_NODE_NAME;
+    store(m, scope, node->parts[0],
+          (is_name ? jinja_evaluate_lazily : jinja_evaluate)(m, scope, node->parts[1]));
+}
+
+void jinja_print_to(jinja_machine *m, jinja_rope *out, jinja_value value)
+{
+    if (value.kind == JINJA_ROPE) {
+        jinja_rope_add_rope(m, out, value.rope);
+    } else {
+        jinja_rope_add(m, out, jinja_print(m, value));
+    }
+}
+
+static flow execute_if(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_rope *out)
 {
     for (const jinja_node *branch = node->parts[0]; branch; branch = branch->next) {
         if (!branch->parts[0] || jinja_truth(jinja_evaluate(m, scope, branch->parts[0]))) {
@@ -75,7 +91,7 @@ static jinja_list choose_items(jinja_machine *m, jinja_scope *inner, const jinja
     return chosen;
 }
 
-static flow execute_for(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_builder *out)
+static flow execute_for(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_rope *out)
 {
     jinja_scope *inner = jinja_open_scope(m, scope);
     jinja_loop *loop = jinja_alloc(m, 1, sizeof *loop);
@@ -92,15 +108,15 @@ static flow execute_for(jinja_machine *m, jinja_scope *scope, const jinja_node *
     return completed ? FLOW_ON : execute(m, jinja_open_scope(m, scope), node->parts[4], out);
 }
 
-static flow execute_one(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_builder *out)
+static flow execute_one(jinja_machine *m, jinja_scope *scope, const jinja_node *node, jinja_rope *out)
 {
     m->line = node->line;
     switch (node->kind) {
     case JINJA_NODE_PRINT:
-        jinja_put(m, out, jinja_print(m, jinja_evaluate(m, scope, node->parts[0])));
+        jinja_print_to(m, out, jinja_evaluate_lazily(m, scope, node->parts[0]));
         return FLOW_ON;
     case JINJA_NODE_SET:
-        store(m, scope, node->parts[0], jinja_evaluate(m, scope, node->parts[1]));
+        execute_set(m, scope, node);
         return FLOW_ON;
     case JINJA_NODE_MACRO:
         jinja_assign(m, &scope->names, node->value,
@@ -115,7 +131,7 @@ static flow execute_one(jinja_machine *m, jinja_scope *scope, const jinja_node *
     }
 }
 
-static flow execute(jinja_machine *m, jinja_scope *scope, const jinja_node *statements, jinja_builder *out)
+static flow execute(jinja_machine *m, jinja_scope *scope, const jinja_node *statements, jinja_rope *out)
 {
     jinja_enter(m);
     flow last = FLOW_ON;
@@ -126,9 +142,9 @@ static flow execute(jinja_machine *m, jinja_scope *scope, const jinja_node *stat
     return last;
 }
 
-jinja_text jinja_capture(jinja_machine *m, jinja_scope *scope, const jinja_node *statements)
+jinja_value jinja_capture(jinja_machine *m, jinja_scope *scope, const jinja_node *statements)
 {
-    jinja_builder out = {0};
-    (void)execute(m, scope, statements, &out);
-    return jinja_built(&out);
+    jinja_rope *out = jinja_alloc(m, 1, sizeof *out);
+    (void)execute(m, scope, statements, out);
+    return (jinja_value){.kind = JINJA_ROPE, .rope = out};
 }

@@ -15,6 +15,7 @@ typedef struct job {
     jinja_text text; /* the source, or the output */
     const jinja_node *statements;
     jinja_list variables;
+    jinja_block *scratch; /* which the output does not need */
 } job;
 
 static jinja_limits limits_for(uint64_t input_bytes)
@@ -66,14 +67,19 @@ static void render(jinja_machine *m, void *user)
     job *work = user;
     jinja_scope *given = jinja_open_scope(m, NULL);
     given->names = work->variables;
-    work->text = jinja_capture(m, jinja_open_scope(m, given), work->statements);
+    jinja_value output = jinja_capture(m, jinja_open_scope(m, given), work->statements);
+    work->scratch = m->blocks;
+    m->blocks = NULL;
+    work->text = jinja_rope_copy(m, output.rope);
 }
 
-lw_status lw_jinja_render(lw_rendering *out, const lw_jinja *jinja, jinja_list variables, size_t input_bytes)
+lw_status lw_jinja_render(lw_rendering *out, const lw_jinja *jinja, jinja_list variables, size_t input_bytes,
+                          lw_meter *meter)
 {
-    jinja_machine m = {.limits = limits_for(input_bytes), .line = 1};
-    job work = {jinja_own(""), jinja->statements, variables};
+    jinja_machine m = {.limits = limits_for(input_bytes), .meter = meter, .line = 1};
+    job work = {jinja_own(""), jinja->statements, variables, NULL};
     lw_status status = jinja_work(&m, render, &work);
+    jinja_release(work.scratch);
     *out = (lw_rendering){work.text, m.blocks};
     return status;
 }

@@ -24,8 +24,10 @@ typedef struct lw_rendering {
 } lw_rendering;
 
 /* In `variables`, names and values alternate. The limits grow with their size, which is `input_bytes`. The
- * spare capacity of their lists may be written. Free the rendering whether or not this succeeds. */
-lw_status lw_jinja_render(lw_rendering *out, const lw_jinja *jinja, jinja_list variables, size_t input_bytes);
+ * spare capacity of their lists may be written. Free the rendering whether or not this succeeds, and before
+ * the meter. */
+lw_status lw_jinja_render(lw_rendering *out, const lw_jinja *jinja, jinja_list variables, size_t input_bytes,
+                          lw_meter *meter);
 void lw_rendering_free(lw_rendering *rendering);
 
 #endif

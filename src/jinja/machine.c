@@ -10,11 +10,14 @@
 #include "base/numbers.h"
 
 enum {
-    BLOCK_BYTES = 16 << 10
+    BLOCK_BYTES = 16 << 10,
+    MOST_UNMETERED = 1 << 12,
+    LONG_STEPS = 1 << 12 /* at once, which are worth asking the meter for by themselves */
 };
 
 struct jinja_block {
     jinja_block *next;
+    lw_meter *meter;
     size_t used;
     size_t size;
     max_align_t data[];
@@ -32,6 +35,7 @@ void jinja_release(jinja_block *blocks)
 {
     while (blocks) {
         jinja_block *next = blocks->next;
+        lw_meter_give_back(blocks->meter, blocks->size);
         free(blocks);
         blocks = next;
     }
@@ -48,13 +52,25 @@ void jinja_stop(jinja_machine *m, lw_status status, const char *format, ...)
     longjmp(m->escape, 1);
 }
 
+static void ask_meter(jinja_machine *m, size_t bytes)
+{
+    m->unmetered = 0;
+    lw_status status = lw_meter_take(m->meter, bytes);
+    if (status != LW_OK) {
+        jinja_stop(m, status, "%s", lw_last_error());
+    }
+}
+
 static void add_block(jinja_machine *m, size_t size)
 {
+    ask_meter(m, size);
     jinja_block *block = lw_alloc(1, sizeof *block + size);
     if (!block) {
+        lw_meter_give_back(m->meter, size);
         jinja_stop(m, LW_ERROR_MEMORY, "%s", lw_last_error());
     }
     block->next = m->blocks;
+    block->meter = m->meter;
     block->size = size;
     m->blocks = block;
     m->memory += size;
@@ -93,6 +109,9 @@ void jinja_spend(jinja_machine *m, uint64_t steps)
         JINJA_LACK(m, "the template takes more than %" PRIu64 " steps", m->limits.steps);
     }
     m->steps += steps;
+    if (++m->unmetered == MOST_UNMETERED || steps >= LONG_STEPS) {
+        ask_meter(m, 0);
+    }
 }
 
 void jinja_enter(jinja_machine *m)

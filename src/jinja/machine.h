@@ -7,7 +7,7 @@
 
 #include <setjmp.h>
 
-#include <longwave/common.h>
+#include "base/meter.h"
 
 enum {
     JINJA_MAX_DEPTH = 256,
@@ -25,9 +25,11 @@ typedef struct jinja_limits {
 
 typedef struct jinja_block jinja_block;
 
-/* Set the limits, and zero the rest. */
+/* Set the limits and perhaps the meter, and zero the rest. */
 typedef struct jinja_machine {
     jinja_limits limits;
+    lw_meter *meter;    /* must outlive the blocks */
+    unsigned unmetered; /* calls of jinja_spend() since the meter was asked */
     uint64_t steps;
     uint64_t memory;
     unsigned depth;
@@ -56,6 +58,7 @@ void *jinja_alloc(jinja_machine *m, size_t count, size_t item_bytes);
 void *jinja_grow(jinja_machine *m, void *items, size_t *capacity, size_t count, size_t more,
                  size_t item_bytes);
 
+/* Now and then it asks the meter whether to go on, even for no steps. */
 void jinja_spend(jinja_machine *m, uint64_t steps);
 
 /* For work that passes over this many bytes. */

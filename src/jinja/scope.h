@@ -16,7 +16,11 @@ jinja_scope *jinja_open_scope(jinja_machine *m, jinja_scope *outer);
 
 jinja_value jinja_evaluate(jinja_machine *m, jinja_scope *scope, const jinja_node *expression);
 
-/* What the statements print. */
-jinja_text jinja_capture(jinja_machine *m, jinja_scope *scope, const jinja_node *statements);
+/* The same, but a string may come as a rope. That can only be printed, or be given a name in a scope. */
+jinja_value jinja_evaluate_lazily(jinja_machine *m, jinja_scope *scope, const jinja_node *expression);
+void jinja_print_to(jinja_machine *m, jinja_rope *out, jinja_value value);
+
+/* What the statements print, as a rope. */
+jinja_value jinja_capture(jinja_machine *m, jinja_scope *scope, const jinja_node *statements);
 
 #endif

@@ -6,7 +6,8 @@
 #include "base/numbers.h"
 
 enum {
-    LONGEST_CHARACTER = 4
+    LONGEST_CHARACTER = 4,
+    SHORTEST_PART = 256 /* of a rope; a copy of less takes no more room */
 };
 
 jinja_piece jinja_piece_at(jinja_text text, size_t at)
@@ -113,11 +114,17 @@ size_t jinja_find(jinja_machine *m, jinja_text text, jinja_text wanted, size_t f
     return at;
 }
 
-static void reserve(jinja_machine *m, jinja_builder *to, size_t more)
+static void check_length(jinja_machine *m, size_t length, size_t more)
 {
-    if (more > m->limits.text - to->length) {
+    if (more > m->limits.text - length) {
         JINJA_LACK(m, "the template makes more than %" PRIu64 " MiB of text", m->limits.text >> 20);
     }
+    jinja_spend(m, 0);
+}
+
+static void reserve(jinja_machine *m, jinja_builder *to, size_t more)
+{
+    check_length(m, to->length, more);
     to->bytes = jinja_grow(m, to->bytes, &to->capacity, to->length, more, 1);
 }
 
@@ -162,19 +169,75 @@ jinja_text jinja_built(const jinja_builder *builder)
     return (jinja_text){bytes, builder->length, builder->runs, builder->run_count, 0, NULL};
 }
 
+static void push_part(jinja_machine *m, jinja_rope *to, jinja_text text)
+{
+    if (text.length > 0) {
+        to->parts = jinja_grow(m, to->parts, &to->capacity, to->count, 1, sizeof text);
+        to->parts[to->count++] = text;
+    }
+}
+
+void jinja_rope_add(jinja_machine *m, jinja_rope *to, jinja_text text)
+{
+    check_length(m, to->length, text.length);
+    to->length += text.length;
+    if (text.length < SHORTEST_PART) {
+        jinja_put(m, &to->tail, text);
+        return;
+    }
+    push_part(m, to, jinja_built(&to->tail));
+    push_part(m, to, text);
+    to->tail = (jinja_builder){0};
+}
+
+void jinja_rope_add_rope(jinja_machine *m, jinja_rope *to, const jinja_rope *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        jinja_rope_add(m, to, more->parts[i]);
+    }
+    jinja_rope_add(m, to, jinja_built(&more->tail));
+}
+
+/* The builder already has the parts before `first`. */
+static jinja_text put_parts(jinja_machine *m, jinja_builder *to, const jinja_rope *rope, size_t first)
+{
+    reserve(m, to, rope->length - to->length);
+    for (size_t i = first; i < rope->count; i++) {
+        jinja_put(m, to, rope->parts[i]);
+    }
+    jinja_put(m, to, jinja_built(&rope->tail));
+    return jinja_built(to);
+}
+
+jinja_text jinja_rope_flatten(jinja_machine *m, jinja_rope *rope)
+{
+    if (rope->count == 0) {
+        return jinja_built(&rope->tail);
+    }
+    jinja_text *first = rope->parts;
+    if (first->length < rope->length) {
+        /* If nothing has been added to it yet, the room after it is free. Its own bytes stay as they are. */
+        bool is_open = first->sum && first->sum->length == first->length;
+        jinja_builder *sum = is_open ? first->sum : jinja_alloc(m, 1, sizeof *sum);
+        *first = put_parts(m, sum, rope, is_open);
+        first->sum = sum;
+        rope->count = 1;
+        rope->tail = (jinja_builder){0};
+    }
+    return *first;
+}
+
+jinja_text jinja_rope_copy(jinja_machine *m, const jinja_rope *rope)
+{
+    return put_parts(m, &(jinja_builder){0}, rope, 0);
+}
+
 jinja_text jinja_concatenate(jinja_machine *m, jinja_text left, jinja_text right)
 {
-    /* If nothing has been added to `left` yet, the room after it is free. Its own bytes stay as they are. */
-    jinja_builder *sum = left.sum;
-    if (!sum || sum->length != left.length) {
-        sum = jinja_alloc(m, 1, sizeof *sum);
-        reserve(m, sum, left.length + right.length);
-        jinja_put(m, sum, left);
-    }
-    jinja_put(m, sum, right);
-    jinja_text both = jinja_built(sum);
-    both.sum = sum;
-    return both;
+    jinja_rope both = {0};
+    jinja_rope_add(m, &both, left);
+    jinja_rope_add(m, &both, right);
+    return jinja_rope_flatten(m, &both);
 }
 
 char *jinja_terminate(jinja_machine *m, jinja_text text)

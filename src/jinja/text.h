@@ -94,7 +94,28 @@ void jinja_put_own(jinja_machine *m, jinja_builder *to, const char *bytes);
 void jinja_put(jinja_machine *m, jinja_builder *to, jinja_text text);
 jinja_text jinja_built(const jinja_builder *builder);
 
-/* Adding to a string again and again takes linear time. The result belongs to this machine's job alone. */
+/* A string that is still in parts, so that a long text is not copied each time that markup is put around it.
+ * Start it zeroed. */
+typedef struct jinja_rope {
+    jinja_text *parts;
+    size_t count;
+    size_t capacity;
+    jinja_builder tail; /* the short texts that came after those */
+    size_t length;
+} jinja_rope;
+
+/* The text's bytes must outlive the rope. */
+void jinja_rope_add(jinja_machine *m, jinja_rope *to, jinja_text text);
+void jinja_rope_add_rope(jinja_machine *m, jinja_rope *to, const jinja_rope *more);
+
+/* The rope is in one part afterwards. Adding to a string again and again in this way takes linear time. The
+ * result belongs to this machine's job alone. */
+jinja_text jinja_rope_flatten(jinja_machine *m, jinja_rope *rope);
+
+/* A string that needs none of the memory that the machine had before. */
+jinja_text jinja_rope_copy(jinja_machine *m, const jinja_rope *rope);
+
+/* The same as flattening a rope of the two. */
 jinja_text jinja_concatenate(jinja_machine *m, jinja_text left, jinja_text right);
 
 /* A copy that ends in a NUL. */

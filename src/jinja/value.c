@@ -24,6 +24,7 @@ const char *jinja_kind_name(jinja_value value)
         [JINJA_LOOP] = "a loop",
         [JINJA_MACRO] = "a macro",
         [JINJA_FUNCTION] = "a function",
+        [JINJA_ROPE] = "a string",
     };
     return names[value.kind];
 }

@@ -19,7 +19,8 @@ typedef enum jinja_kind {
     JINJA_NAMESPACE,
     JINJA_LOOP,
     JINJA_MACRO,
-    JINJA_FUNCTION
+    JINJA_FUNCTION,
+    JINJA_ROPE /* a string, where scope.h allows it */
 } jinja_kind;
 
 typedef struct jinja_value jinja_value;
@@ -46,6 +47,7 @@ struct jinja_value {
         jinja_list list;
         jinja_list *names; /* of a namespace */
         const jinja_loop *loop;
+        jinja_rope *rope;
         struct {
             const struct jinja_node *node;
             struct jinja_scope *scope;

@@ -30,11 +30,24 @@ lw_message lw_stand_in_message(const char *role)
     return (lw_message){role, words, sizeof words - 1};
 }
 
-static void put_content(jinja_machine *m, jinja_builder *to, conversation *chat, size_t index)
+/* It is not copied. */
+static jinja_text content_of(jinja_machine *m, conversation *chat, size_t index)
 {
     const lw_message *message = &chat->messages[index];
-    jinja_put_piece(m, to, (jinja_piece){message->content, message->length, index + 1});
+    jinja_run *run = jinja_alloc(m, 1, sizeof *run);
+    *run = (jinja_run){message->length, index + 1};
     chat->bytes += message->length + MESSAGE_BYTES;
+    return message->length > 0 ? (jinja_text){message->content, message->length, run, 1, 0, NULL}
+                               : jinja_own("");
+}
+
+static jinja_text join_paragraphs(jinja_machine *m, jinja_text first, jinja_text second)
+{
+    jinja_rope both = {0};
+    jinja_rope_add(m, &both, first);
+    jinja_rope_add(m, &both, jinja_own(first.length > 0 ? "\n\n" : ""));
+    jinja_rope_add(m, &both, second);
+    return jinja_rope_copy(m, &both);
 }
 
 static jinja_value list_messages(jinja_machine *m, conversation *chat)
@@ -42,18 +55,16 @@ static jinja_value list_messages(jinja_machine *m, conversation *chat)
     jinja_list list = {0};
     for (size_t i = 0; i < chat->count; i++) {
         const char *role = chat->messages[i].role;
-        jinja_builder content = {0};
-        put_content(m, &content, chat, i);
+        jinja_text content = content_of(m, chat, i);
         if (i == 0 && chat->folds_system) {
             role = "user";
             if (chat->count > 1 && strcmp(chat->messages[1].role, role) == 0) {
-                jinja_put_own(m, &content, content.length > 0 ? "\n\n" : "");
-                put_content(m, &content, chat, ++i);
+                content = join_paragraphs(m, content, content_of(m, chat, ++i));
             }
         }
         jinja_list fields = {0};
         jinja_assign(m, &fields, jinja_word("role"), jinja_word(role));
-        jinja_assign(m, &fields, jinja_word("content"), jinja_string(jinja_built(&content)));
+        jinja_assign(m, &fields, jinja_word("content"), jinja_string(content));
         jinja_push(m, &list, jinja_collection(JINJA_MAPPING, fields));
     }
     return jinja_collection(JINJA_LIST, list);
@@ -80,10 +91,10 @@ static void make_variables(jinja_machine *m, void *user)
 static lw_status render(lw_rendering *out, conversation chat)
 {
     const lw_chat_template *chosen = chat.format.chat_template;
-    jinja_machine m = {.limits = JINJA_NO_LIMITS};
+    jinja_machine m = {.limits = JINJA_NO_LIMITS, .meter = chat.format.meter};
     lw_status status = jinja_work(&m, make_variables, &chat);
     if (status == LW_OK) {
-        status = lw_jinja_render(out, chosen->jinja, chat.variables, chat.bytes);
+        status = lw_jinja_render(out, chosen->jinja, chat.variables, chat.bytes, m.meter);
     }
     jinja_release(m.blocks);
     return status == LW_OK ? LW_OK : LW_FAIL(status, "%s: chat template, %s", chosen->file, lw_last_error());
@@ -102,7 +113,7 @@ static lw_status probe(size_t ends[2], lw_chat_format format, size_t count)
         ends[i] = status == LW_OK ? lw_find_message(rendering.text, i).end : 0;
     }
     lw_rendering_free(&rendering);
-    return status == LW_ERROR_MEMORY ? status : LW_OK;
+    return status == LW_ERROR_MEMORY || status == LW_CANCELLED ? status : LW_OK;
 }
 
 lw_status lw_moves_system(bool *out, lw_chat_format format)
@@ -121,10 +132,13 @@ typedef struct prefixing {
 static void prefix(jinja_machine *m, void *user)
 {
     const prefixing *job = user;
-    *job->text = jinja_concatenate(m, job->bos, *job->text);
+    jinja_rope both = {0};
+    jinja_rope_add(m, &both, job->bos);
+    jinja_rope_add(m, &both, *job->text);
+    *job->text = jinja_rope_copy(m, &both);
 }
 
-static lw_status ensure_bos(lw_rendering *rendering, const lw_tokenizer *tokenizer)
+static lw_status ensure_bos(lw_rendering *rendering, const lw_tokenizer *tokenizer, lw_meter *meter)
 {
     if (tokenizer->bos == LW_NO_TOKEN) {
         return LW_OK;
@@ -136,10 +150,11 @@ static lw_status ensure_bos(lw_rendering *rendering, const lw_tokenizer *tokeniz
         memcmp(first.bytes, bos.text, bos.length) == 0) {
         return LW_OK;
     }
-    jinja_machine m = {.limits = JINJA_NO_LIMITS, .blocks = rendering->blocks};
+    jinja_machine m = {.limits = JINJA_NO_LIMITS, .meter = meter};
     prefixing job = {{.bytes = bos.text, .length = bos.length}, &rendering->text};
     lw_status status = jinja_work(&m, prefix, &job);
-    rendering->blocks = m.blocks;
+    jinja_release(rendering->blocks);
+    *rendering = (lw_rendering){status == LW_OK ? rendering->text : jinja_own(""), m.blocks};
     return status;
 }
 
@@ -158,7 +173,7 @@ lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message 
         chat.folds_system = ends[0] == 0;
     }
     LW_TRY(render(out, chat));
-    return ensure_bos(out, format.tokenizer);
+    return ensure_bos(out, format.tokenizer, format.meter);
 }
 
 lw_extent lw_find_message(jinja_text text, size_t index)

@@ -8,6 +8,7 @@ typedef struct lw_chat_format {
     const lw_tokenizer *tokenizer;
     const lw_chat_template *chat_template;
     bool folds_system; /* into the first message of the user, even if the template has a place for it */
+    lw_meter *meter;   /* of the renderings, or NULL */
 } lw_chat_format;
 
 /* With the tokenizer's own template if `custom` is NULL. */

@@ -99,7 +99,7 @@ TEMPLATE = """
 {%- elif words[2] == "steps" %}{{ "" * words[1] | int }}!
 {%- elif words[2] == "text" %}{{ (("a" * 64) * (words[1] | int // 64)) | length }}
 {%- else %}{% set a = "a" * 2 ** 16 %}
-{%- for _ in range(words[1] | int // 2 ** 16) %}{% set b = a ~ "" %}{% endfor %}!
+{%- for _ in range(words[1] | int // 2 ** 16) %}{% set b = a | replace("b", "") %}{% endfor %}!
 {%- endif %}"""
 
 

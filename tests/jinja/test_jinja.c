@@ -36,7 +36,7 @@ static lw_status render(char shown[SHOWN_BYTES], const char *source, const char 
     jinja_value variables[] = {jinja_word("text"),
                                jinja_string((jinja_text){text, run.end, &run, 1, 0, NULL})};
     lw_rendering rendering;
-    status = lw_jinja_render(&rendering, jinja, (jinja_list){variables, 2, 2}, run.end);
+    status = lw_jinja_render(&rendering, jinja, (jinja_list){variables, 2, 2}, run.end, NULL);
     show(shown, rendering.text);
     lw_rendering_free(&rendering);
     lw_jinja_free(jinja);
@@ -191,10 +191,40 @@ static void a_damaged_template_renders_or_fails_with_a_line(void **state)
     assert_true(rendered > 0);
 }
 
+/* Such a text is not copied into a sum, but stays a part of it. */
+static void long_texts_add_up_as_short_ones_do(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{% set a = '<' + text %}{% set b = a + '1' %}{% set c = a + '2' + text %}"
+         "{{ a | replace(text, 'T') }} {{ b | replace(text, 'T') }} {{ c | replace(text, 'T') }}",
+         "<T <T1 <T2T"},
+        {"{% set a = text + '1' %}{{ a | length }} {% set b = a ~ 2 %}{% set c = a + '3' %}"
+         "{{ a[-2:] }} {{ b[-3:] }} {{ c[-3:] }} {{ a is string }}",
+         "1001 [x]1 [x]12 [x]13 True"},
+        {"{% macro m(s) %}({{ s }}){% endmacro %}{% set all %}{{ m(text) + m('a') }}{% endset %}"
+         "{{ all[:2] }} {{ all[-5:] }} {{ [all + '!'][0][-1] }}",
+         "([x] [x])(a) !"},
+        {"{% set n = namespace(s=text) %}{% for i in range(9999) %}{% set n.s = n.s + 'ab' + 'c' %}{% endfor "
+         "%}"
+         "{{ n.s | length }}",
+         "30997"},
+        {"{{ ((text + '<') + ('<' | safe))[-6:] }}", "[x]&lt;<"},
+    };
+    char text[1001] = {0};
+    memset(text, 'x', sizeof text - 1);
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        char shown[SHOWN_BYTES];
+        assert_ok(render(shown, cases[i][0], text));
+        assert_string_equal(shown, cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_keeps_its_origin),
+        cmocka_unit_test(long_texts_add_up_as_short_ones_do),
         cmocka_unit_test(what_is_unsupported_is_named_with_its_line),
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(runaway_templates_are_stopped),
