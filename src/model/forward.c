@@ -12,6 +12,13 @@ static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
     return layer[role].data ? &layer[role] : NULL;
 }
 
+/* A step may take minutes, so whoever watches for a hang is shown each of its operations. */
+static void project(const lw_step *s, const lw_projection *projection)
+{
+    s->ops->project(s->device, projection);
+    lw_turn_advance(s->model->turns);
+}
+
 /* attended = attention(Wq x, Wk x, Wv x), where x = norm(residual). Each part has its own state. */
 static void attend(lw_step *s, size_t layer)
 {
@@ -25,7 +32,7 @@ static void attend(lw_step *s, size_t layer)
                             .products = {{&w[LW_ROLE_QUERY], LW_QUERIES, optional(w, LW_ROLE_QUERY_BIAS)},
                                          {&w[LW_ROLE_KEY], LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
                                          {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)}}};
-    s->ops->project(s->device, &inputs);
+    project(s, &inputs);
     if (optional(w, LW_ROLE_QUERY_NORM)) {
         s->ops->rectify_heads(s->device, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], s->rows);
     }
@@ -36,6 +43,7 @@ static void attend(lw_step *s, size_t layer)
         }
         lw_status status = (part->recalled ? s->ops->recall : s->ops->attend)(s->device, part->state, layer,
                                                                               row, part->count);
+        lw_turn_advance(s->model->turns);
         if (status != LW_OK) {
             s->status = lw_step_refuse(part, layer, status);
         }
@@ -48,7 +56,7 @@ static lw_status add_to_residual(const lw_step *s, lw_buffer from, const lw_matr
 {
     lw_projection outputs = {.from = from, .rows = s->rows, .products = {{matrix, LW_UPDATE, NULL}}};
     if (matrix) {
-        s->ops->project(s->device, &outputs);
+        project(s, &outputs);
     } else {
         s->ops->clear(s->device, LW_UPDATE, s->rows);
     }
@@ -67,7 +75,7 @@ static lw_status finish_layer(const lw_step *s, size_t layer)
                             .products = {{&w[LW_ROLE_GATE], LW_GATES, optional(w, LW_ROLE_GATE_BIAS)},
                                          {&w[LW_ROLE_UP], LW_UPS, optional(w, LW_ROLE_UP_BIAS)}}};
     if (optional(w, LW_ROLE_GATE)) {
-        s->ops->project(s->device, &inputs);
+        project(s, &inputs);
         s->ops->gate(s->device, s->rows);
     }
     return add_to_residual(s, LW_GATES, optional(w, LW_ROLE_DOWN), optional(w, LW_ROLE_DOWN_BIAS),

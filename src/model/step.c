@@ -45,6 +45,7 @@ lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count
         part->failed = part->failed || of_all != LW_OK;
         if (!part->failed) {
             conclude(&s, part);
+            lw_turn_advance(model->turns);
         }
     }
     return of_all == LW_OK ? s.status : of_all;
