@@ -1,7 +1,6 @@
 #include "options.h"
 
 #include <longwave/stream.h>
-#include <stdlib.h>
 
 #include "cluster/governor.h"
 #include "tape/tape.h"
@@ -95,9 +94,10 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                   .least = 1},
     [CLI_PORT] = {"--port", NULL, "N", "Access", "the port; 0 takes any that is free", "8080",
                   FIELD(COUNT, port), .most = 65535},
-    [CLI_API_KEY] = {"--api-key", NULL, "KEY", "Access",
-                     "ask clients for this key (default: LONGWAVE_API_KEY, or else none)",
-                     FIELD(TEXT, api_key), .least = 1},
+    [CLI_API_KEY] =
+        {"--api-key", NULL, "KEY", "Access",
+         "ask clients for this key; may be repeated (default: the lines of LONGWAVE_API_KEY, or else none)",
+         FIELD(TEXTS, api_keys), .least = 1},
     [CLI_ALLOW_HOST] = {"--allow-host", NULL, "NAME", "Access",
                         "a host name that clients may reach the server by, or *; may be repeated",
                         FIELD(TEXTS, allowed_hosts), .least = 1},
@@ -105,15 +105,21 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                           "a site whose pages may use the server, or *; may be repeated",
                           FIELD(TEXTS, allowed_origins), .least = 1},
 
-    [CLI_PARALLEL] = {"--parallel", NULL, "N", "Requests", "requests that run at once, each with a state",
-                      "8", FIELD(COUNT, parallel), .least = 1, .most = 64},
-    [CLI_QUEUE] = {"--queue", NULL, "N", "Requests", "requests that may wait; any more get 429", "32",
+    [CLI_PARALLEL] = {"--parallel", NULL, "N", "Requests",
+                      "requests that run at once, each with a state; one more may if it is short", "8",
+                      FIELD(COUNT, parallel), .least = 1, .most = 64},
+    [CLI_QUEUE] = {"--queue", NULL, "N", "Requests",
+                   "requests that may wait, and as many more that are short; others get 429", "32",
                    FIELD(COUNT, queue), .most = 512},
     [CLI_USUAL_TOKENS] = {"--max-tokens", "-n", "N", "Requests",
                           "the most tokens in a reply, unless its request says", "1024",
                           FIELD(COUNT, max_tokens), .least = 1, .most = 1 << 20},
     [CLI_BODY_LIMIT] = {"--body-limit", NULL, "SIZE", "Requests", "the largest request", "64M",
                         FIELD(SIZE, body_limit), .least = 1, .most = UINT64_C(1) << 31},
+    [CLI_REQUEST_MEMORY] = {"--request-memory", NULL, "SIZE", "Requests",
+                            "memory for the text and tokens of all requests together (default: 20 times "
+                            "--body-limit, and at least 1G)",
+                            FIELD(SIZE, request_memory), .least = 1, .most = MOST_EXACT},
     [CLI_IDLE_TIMEOUT] = {"--idle-timeout", NULL, "SECONDS", "Requests",
                           "close a connection whose client is silent for this long", "60",
                           FIELD(COUNT, idle_timeout), .least = 1, .most = 86400},
@@ -248,9 +254,3 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                    FIELD(FLAG, quiet)},
     [CLI_HELP] = {"--help", "-h", NULL, "Output", "print this help", FIELD(FLAG, help)},
 };
-
-const char *cli_api_key(const cli_settings *settings)
-{
-    const char *key = settings->api_key ? settings->api_key : getenv("LONGWAVE_API_KEY");
-    return key && *key ? key : NULL;
-}

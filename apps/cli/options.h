@@ -36,6 +36,7 @@ typedef enum cli_option_id {
     CLI_QUEUE,
     CLI_USUAL_TOKENS,
     CLI_BODY_LIMIT,
+    CLI_REQUEST_MEMORY,
     CLI_IDLE_TIMEOUT,
     CLI_GRACE,
     CLI_POOL_MEMORY,
@@ -151,12 +152,13 @@ typedef struct cli_settings {
 
     const char *host;
     uint64_t port;
-    const char *api_key;
+    cli_texts api_keys;
     cli_texts allowed_hosts;
     cli_texts allowed_origins;
     uint64_t parallel;
     uint64_t queue;
     uint64_t body_limit;
+    uint64_t request_memory;
     uint64_t idle_timeout;
     uint64_t grace;
     uint64_t pool_memory;
@@ -237,9 +239,6 @@ typedef struct cli_option {
 } cli_option;
 
 extern const cli_option cli_options[CLI_OPTION_COUNT];
-
-/* That of --api-key or else of the environment, or NULL. */
-const char *cli_api_key(const cli_settings *settings);
 
 static inline bool cli_given(const cli_settings *settings, cli_option_id id)
 {

@@ -13,6 +13,7 @@
 #include "download.h"
 #include "formats/json_text.h"
 #include "load.h"
+#include "serve.h"
 
 /* What may differ from machine to machine. The models are compared by their contents instead. */
 #define OWN_OPTIONS                                                                                          \
@@ -65,7 +66,8 @@ static lw_status compare_calls(const cli_command *command, const cli_settings *s
         digests[OF_OPTIONS + id] = is_compared ? digest_option(settings, &cli_options[id]) : 0;
     }
     if (settings->replicas > 1 && command == &cli_serve_command) { /* or one might be open to all */
-        digests[OF_OPTIONS + CLI_API_KEY] = digest_text(0, cli_api_key(settings));
+        digests[OF_OPTIONS + CLI_API_KEY] =
+            digest_text(digests[OF_OPTIONS + CLI_API_KEY], cli_api_key_lines(settings));
     }
     size_t index = 0;
     size_t rank = 0;

@@ -1,4 +1,6 @@
 /* longwave serve: the server's settings, and its life from the first request to SIGTERM. */
+#include "serve.h"
+
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -8,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/memory.h"
@@ -25,6 +28,10 @@
 enum {
     USUAL_POOL_BYTES = 1000 * 1000 * 1000,
     LEAST_POOL_STATES = 4, /* a conversation keeps two or three */
+    LEAST_REQUEST_BYTES = 1 << 30,
+    USUAL_REQUEST_BODIES = 20, /* room for four of the largest, if they are English, and for small ones */
+    /* A heartbeat comes on time however slow the model is, but one matmul may take seconds. */
+    STALL_TIMEOUTS = 6,
     NAP_MICROSECONDS = 20000,
     LONG_NAP_MICROSECONDS = 250000 /* a signal ends it */
 };
@@ -35,6 +42,11 @@ typedef struct service {
     cli_markup markup;
     cli_stream_plan plan;
     server *server;
+
+    const char **keys;
+    size_t key_count;
+    size_t key_room;
+    char *key_lines; /* which those point into, if they are from the environment */
 
     cli_workers workers; /* of a governor */
     lw_worker_post post; /* of a worker */
@@ -81,21 +93,59 @@ static void say_nothing(const char *format, ...)
     (void)format;
 }
 
+const char *cli_api_key_lines(const cli_settings *settings)
+{
+    const char *lines = getenv("LONGWAVE_API_KEY");
+    return settings->api_keys.count == 0 && lines && *lines ? lines : NULL;
+}
+
+static lw_status add_key(service *s, const char *key)
+{
+    LW_TRY(LW_RESERVE(s->keys, s->key_room, s->key_count + 1));
+    s->keys[s->key_count++] = key;
+    return LW_OK;
+}
+
+/* A key may have any character that a header can, so only the end of a line can part two. */
+static lw_status gather_keys(service *s, const cli_settings *settings)
+{
+    if (lw_is_worker()) {
+        return add_key(s, s->post.key);
+    }
+    for (size_t i = 0; i < settings->api_keys.count; i++) {
+        LW_TRY(add_key(s, settings->api_keys.items[i]));
+    }
+    const char *lines = cli_api_key_lines(settings);
+    if (!lines) {
+        return LW_OK;
+    }
+    char *rest = s->key_lines = lw_format("%s", lines);
+    LW_TRY(rest ? LW_OK : LW_ERROR_MEMORY);
+    for (const char *key = strsep(&rest, "\r\n"); key; key = strsep(&rest, "\r\n")) {
+        LW_TRY(*key ? add_key(s, key) : LW_OK);
+    }
+    return s->key_count > 0 ? LW_OK : LW_FAIL(LW_ERROR_ARGUMENT, "LONGWAVE_API_KEY has only empty lines");
+}
+
 static server_settings translate(const service *s, const cli_settings *settings, uint64_t state_bytes)
 {
     uint64_t usual_pool = lw_max(USUAL_POOL_BYTES, LEAST_POOL_STATES * state_bytes);
+    uint64_t usual_requests = lw_max(LEAST_REQUEST_BYTES, USUAL_REQUEST_BODIES * settings->body_limit);
     return (server_settings){
         .model_name = settings->model,
         .chat_template = s->markup.custom,
         .stream = s->plan.options,
-        .api_key = cli_api_key(settings),
+        .api_keys = {s->keys, s->key_count},
         .allowed_hosts = {settings->allowed_hosts.items, settings->allowed_hosts.count},
         .allowed_origins = {settings->allowed_origins.items, settings->allowed_origins.count},
         .parallel = settings->parallel,
         .queue = settings->queue,
         .max_tokens = settings->max_tokens,
         .body_limit = settings->body_limit,
+        .request_memory = settings->request_memory ? settings->request_memory : usual_requests,
         .idle_seconds = (unsigned)settings->idle_timeout,
+        .stall_seconds = STALL_TIMEOUTS * settings->peer_timeout,
+        .on_stall = lw_is_worker() ? lw_worker_report_stall : NULL,
         .pool_memory = settings->pool_memory ? settings->pool_memory : usual_pool,
         .pool_folder = s->folder ? s->folder : settings->pool_folder,
         .pool_disk = settings->pool_disk,
@@ -121,12 +171,14 @@ static lw_status try_stream(lw_stream_info *state, const service *s)
 static void tell_of_memory(const server_settings *chosen, const lw_stream_info *state)
 {
     cli_tell("%s", cli_state_shape(state).text);
-    cli_tell("up to %zu requests at once, with a state of %s each, and %s for states to reuse",
-             chosen->parallel, cli_bytes(state->state_bytes).text, cli_bytes(chosen->pool_memory).text);
+    cli_tell(
+        "up to %zu requests at once and a short one, with a state of %s each, and %s for states to reuse",
+        chosen->parallel, cli_bytes(state->state_bytes).text, cli_bytes(chosen->pool_memory).text);
+    cli_tell("up to %s for the text and tokens of all requests", cli_bytes(chosen->request_memory).text);
     if (chosen->pool_memory < 2 * state->state_bytes && !chosen->pool_folder) {
         cli_note("a chat needs room for two states to be reused; raise --pool-memory");
     }
-    if (chosen->parallel * state->state_bytes + chosen->pool_memory > lw_available_memory()) {
+    if ((chosen->parallel + 1) * state->state_bytes + chosen->pool_memory > lw_available_memory()) {
         cli_insist("warning: that is more memory than is free; lower --parallel, --pool-memory or --memory");
     }
 }
@@ -170,18 +222,22 @@ static lw_status prepare_workers(server_settings *out, service *s, const cli_set
     }
     LW_TRY(cli_workers_start(&s->workers, settings, say));
     *out = translate(s, settings, 0);
-    out->parallel *= settings->workers;
-    out->pool_folder = NULL;
+    /* The workers refuse, since only they can tell which request is short. One more must reach each for that.
+     */
+    out->parallel = 0;
+    out->queue =
+        settings->workers * (server_most_requests(settings->parallel, cli_worker_queue(settings)) + 1);
     return LW_OK;
 }
 
 static lw_status start(service *s, const cli_settings *settings)
 {
+    LW_TRY(gather_keys(s, settings));
     LW_TRY(take_places(s, settings));
     server_settings chosen;
     LW_TRY(
         (settings->workers > 0 && !lw_is_worker() ? prepare_workers : prepare_model)(&chosen, s, settings));
-    if (!s->listener.is_loopback && !chosen.api_key) {
+    if (!s->listener.is_loopback && s->key_count == 0) {
         cli_insist("warning: anyone who can reach this machine can use the server; --api-key limits that");
     }
     if (chosen.is_worker) {
@@ -240,13 +296,18 @@ static lw_status run(const cli_settings *given)
     if (status == LW_OK) {
         wait_for_the_end(s.server, &settings);
     }
-    server_free(s.server);
+    if (server_free(s.server) != LW_OK) {
+        say("longwave: %s", lw_last_error());
+        _exit(EXIT_FAILURE);
+    }
     cli_workers_stop(&s.workers);
     cli_markup_close(&s.markup);
     lw_model_free(s.model);
     server_listener_close(&s.listener);
     free(s.post.folder);
     free(s.folder);
+    free(s.keys);
+    free(s.key_lines);
     return status;
 }
 

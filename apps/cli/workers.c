@@ -138,12 +138,16 @@ lw_status cli_worker_wake(cli_settings *out, lw_worker_post *post, const cli_set
     *out = *given;
     out->host = "127.0.0.1";
     out->port = 0;
-    out->api_key = post->key;
     out->pool_folder = post->folder;
     out->pool_disk = given->pool_disk / lw_max(given->workers, 1);
     out->body_limit = given->body_limit + SERVER_ERRAND_BYTES;
-    out->queue = given->queue + given->parallel; /* the governor's is the one that refuses */
+    out->queue = cli_worker_queue(given);
     return LW_OK;
+}
+
+size_t cli_worker_queue(const cli_settings *settings)
+{
+    return lw_ceil_div(settings->queue, lw_max(settings->workers, 1));
 }
 
 void cli_worker_await_folder(const lw_worker_post *post)

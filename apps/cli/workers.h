@@ -24,6 +24,9 @@ void cli_workers_stop(cli_workers *workers);
 /* A worker stands by, and then takes up a post. `out` gets the settings for that, which point into it. */
 lw_status cli_worker_wake(cli_settings *out, lw_worker_post *post, const cli_settings *given);
 
+/* Each worker's share of --queue. */
+size_t cli_worker_queue(const cli_settings *settings);
+
 /* The last worker in the post may take a moment to end, and to let go of its folder. */
 void cli_worker_await_folder(const lw_worker_post *post);
 

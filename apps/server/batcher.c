@@ -14,9 +14,16 @@ enum {
 /* Sampling takes well under a millisecond. One that comes later than this joins the next step. */
 #define PATIENCE_SECONDS 0.01
 
+typedef enum order_kind {
+    SHORT_PREFILL,
+    LONG_PREFILL,
+    REPLY,
+    ORDER_KINDS
+} order_kind;
+
 struct server_order {
     lw_feed feed; /* what is left */
-    bool is_reply;
+    order_kind kind;
     lw_status status;
     char message[LW_ERROR_BYTES];
     bool done;
@@ -35,16 +42,28 @@ void server_batcher_init(server_batcher *batcher)
     TAILQ_INIT(&batcher->orders);
 }
 
+/* Each kind of prefill may have the rows that the other leaves of its half. */
+static void share_rows(size_t rows[ORDER_KINDS], const server_batcher *batcher)
+{
+    size_t wanted[ORDER_KINDS] = {0};
+    for (const server_order *order = TAILQ_FIRST(&batcher->orders); order; order = TAILQ_NEXT(order, line)) {
+        wanted[order->kind] += order->feed.count;
+    }
+    size_t prompt_rows = wanted[REPLY] > 0 ? SHARED_PROMPT_ROWS : LW_STEP_ROWS;
+    rows[SHORT_PREFILL] = prompt_rows - lw_min(wanted[LONG_PREFILL], prompt_rows / 2);
+    rows[LONG_PREFILL] = prompt_rows - lw_min(wanted[SHORT_PREFILL], prompt_rows / 2);
+    rows[REPLY] = wanted[REPLY];
+}
+
 static void gather(batch *b, server_batcher *batcher)
 {
-    size_t prompt_rows = batcher->spoken > 0 ? SHARED_PROMPT_ROWS : LW_STEP_ROWS;
+    size_t rows[ORDER_KINDS];
+    share_rows(rows, batcher);
     b->count = 0;
     for (server_order *order = TAILQ_FIRST(&batcher->orders); order; order = TAILQ_NEXT(order, line)) {
         lw_feed feed = order->feed;
-        if (!order->is_reply) {
-            feed.count = lw_min(feed.count, prompt_rows);
-            prompt_rows -= feed.count;
-        }
+        feed.count = lw_min(feed.count, rows[order->kind]);
+        rows[order->kind] -= feed.count;
         if (feed.count > 0) {
             b->orders[b->count] = order;
             b->feeds[b->count++] = feed;
@@ -76,7 +95,7 @@ static void account(server_batcher *batcher, const batch *b)
         order->feed.tokens += b->feeds[i].count;
         order->feed.count -= b->feeds[i].count;
         order->done = order->feed.count == 0 || order->status != LW_OK;
-        batcher->spoken -= order->is_reply;
+        batcher->spoken -= order->kind == REPLY;
         TAILQ_REMOVE(&batcher->orders, order, line);
         if (!order->done) {
             TAILQ_INSERT_TAIL(&batcher->orders, order, line);
@@ -99,12 +118,12 @@ static void step(server_batcher *batcher)
     server_notify(&batcher->monitor);
 }
 
-static lw_status place(server_batcher *batcher, lw_feed feed, bool is_reply)
+static lw_status place(server_batcher *batcher, lw_feed feed, order_kind kind)
 {
-    server_order order = {.feed = feed, .is_reply = is_reply};
+    server_order order = {.feed = feed, .kind = kind};
     server_lock(&batcher->monitor);
     TAILQ_INSERT_TAIL(&batcher->orders, &order, line);
-    batcher->spoken += is_reply;
+    batcher->spoken += kind == REPLY;
     while (!order.done) {
         double left = batcher->deadline - lw_seconds();
         if (batcher->stepping) {
@@ -120,14 +139,15 @@ static lw_status place(server_batcher *batcher, lw_feed feed, bool is_reply)
 }
 
 lw_status server_batcher_read(server_batcher *batcher, lw_stream *stream, const lw_token *tokens,
-                              size_t count)
+                              size_t count, bool has_little_left)
 {
-    return place(batcher, (lw_feed){stream, tokens, count, NULL}, false);
+    return place(batcher, (lw_feed){stream, tokens, count, NULL},
+                 has_little_left ? SHORT_PREFILL : LONG_PREFILL);
 }
 
 lw_status server_batcher_say(server_batcher *batcher, lw_stream *stream, lw_token token)
 {
-    return place(batcher, (lw_feed){stream, &token, 1, NULL}, true);
+    return place(batcher, (lw_feed){stream, &token, 1, NULL}, REPLY);
 }
 
 void server_batcher_begin_reply(server_batcher *batcher)

@@ -11,7 +11,7 @@
 #include "server/monitor.h"
 
 enum {
-    SERVER_MOST_SLOTS = 64
+    SERVER_MOST_SLOTS = 64 + 1 /* with the express one */
 };
 
 typedef struct server_order server_order;
@@ -21,16 +21,17 @@ typedef struct server_batcher {
     TAILQ_HEAD(, server_order) orders;
     size_t speakers; /* replies being generated, each of which is about to order a token */
     size_t spoken;   /* those of them that have */
-    bool stepping;
+    atomic_bool stepping;
     double deadline; /* for the others */
     atomic_uint_least64_t steps;
 } server_batcher;
 
 void server_batcher_init(server_batcher *batcher);
 
-/* Feeds part of a prompt, which must not pass the end of a block. */
+/* Feeds part of a prompt, which must not pass the end of a block. Prompts that have little left share half of
+ * each step, however many long ones there are. */
 lw_status server_batcher_read(server_batcher *batcher, lw_stream *stream, const lw_token *tokens,
-                              size_t count);
+                              size_t count, bool has_little_left);
 
 /* Feeds a token of a reply. Steps wait a moment for every reply that has begun and not ended. */
 void server_batcher_begin_reply(server_batcher *batcher);

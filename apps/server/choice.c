@@ -17,6 +17,12 @@ typedef struct choice {
     FILE *text;
     size_t bytes; /* of the reply that have been released */
     lw_status status;
+
+    /* In tokens of the reply. After a preemption it is heard again from its start. */
+    size_t known;
+    size_t heard;
+    size_t added;
+    bool is_preempted;
 } choice;
 
 static json_t *release_logprobs(choice *c, size_t before)
@@ -67,16 +73,30 @@ static lw_status add_token(choice *c, lw_token token, const char *text, size_t l
     return add_text(c, text, length);
 }
 
+/* A token that finds the slot wanted is dropped, and is sampled again later. */
 static bool on_reply(void *user, lw_token token, const char *text, size_t length)
 {
     choice *c = user;
+    if (token >= 0 && ++c->heard <= c->added) {
+        return true;
+    }
+    c->is_preempted = token >= 0 && c->heard > c->known && c->job->ticket.must_yield;
+    if (c->is_preempted) {
+        return false;
+    }
+    c->added = c->heard;
     c->status = add_token(c, token, text, length);
-    return c->status == LW_OK && c->reading->interest.lasts(c->reading->interest.user);
+    server_job_update(c->job);
+    return c->status == LW_OK && server_job_is_wanted(c->job);
 }
 
 static lw_status feed(void *user, lw_token token)
 {
-    return server_reading_say(user, token);
+    const choice *c = user;
+    if (c->is_preempted) {
+        return LW_FAIL(LW_CANCELLED, "the reply was preempted");
+    }
+    return server_reading_say(c->reading, token);
 }
 
 static lw_status echo_tokens(choice *c, const lw_tokenizer *tokenizer)
@@ -120,20 +140,20 @@ static lw_status begin(choice *c)
     return LW_OK;
 }
 
-/* Reads what earlier workers generated for this choice. Log probabilities need each token's logits, so with
- * those the reply is generated again. */
-static lw_status catch_up(size_t *count, choice *c)
+/* What earlier workers generated for this choice. Log probabilities need each token's logits, so with those
+ * the reply is generated again. */
+static lw_status add_said(const choice *c)
 {
     const server_job *job = c->job;
     server_script *script = c->reading->script;
     for (size_t i = 0; i < job->errand.token_count && !job->request.logprobs; i++) {
         LW_TRY(job->said[i].choice == c->index ? server_script_add(script, &job->said[i].token, 1) : LW_OK);
     }
-    *count = script->count - c->reading->position;
-    return server_reading_repeat(c->reading);
+    return LW_OK;
 }
 
-static lw_status generate(lw_finish *finish, choice *c)
+/* Reads what the script has of the reply, and generates the rest. */
+static lw_status generate_rest(lw_finish *finish, choice *c)
 {
     const server_request *request = &c->job->request;
     lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
@@ -145,8 +165,11 @@ static lw_status generate(lw_finish *finish, choice *c)
     options.user = c;
     options.starts_text = request->is_chat;
 
-    lw_generator_hooks hooks = {feed, c->reading, .shows_logits = request->logprobs};
-    LW_TRY(catch_up(&hooks.known_count, c));
+    LW_TRY(server_reading_repeat(c->reading));
+    c->logits = lw_stream_logits(c->reading->stream);
+    c->known = c->reading->position - c->reading->end;
+    c->heard = 0;
+    lw_generator_hooks hooks = {feed, c, .shows_logits = request->logprobs, .known_count = c->known};
     hooks.known = c->reading->script->tokens + c->reading->end; /* the script grows only after the last */
 
     server_batcher *batcher = &c->job->service->batcher;
@@ -154,8 +177,19 @@ static lw_status generate(lw_finish *finish, choice *c)
     server_batcher_begin_reply(batcher);
     lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, &hooks);
     server_batcher_end_reply(batcher);
+    return status == LW_OK ? c->status : status;
+}
+
+static lw_status generate(lw_finish *finish, choice *c)
+{
+    const server_request *request = &c->job->request;
+    LW_TRY(add_said(c));
+    lw_status status = generate_rest(finish, c);
+    while (status == LW_CANCELLED) {
+        LW_TRY(server_job_resume(c->job, c->reading, c->index));
+        status = generate_rest(finish, c);
+    }
     LW_TRY(status);
-    LW_TRY(c->status);
 
     /* Before the client hears of the end, and even if it broke the reply off: it may go on from here at once.
      * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. A
@@ -190,8 +224,7 @@ lw_status server_job_answer(server_job *job, server_reading *reading, size_t ind
 {
     free(job->reply);
     job->reply = NULL;
-    choice c = {job, reading, index, lw_stream_logits(reading->stream),
-                .text = open_memstream(&job->reply, &job->reply_length)};
+    choice c = {job, reading, index, .text = open_memstream(&job->reply, &job->reply_length)};
     if (!c.text) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
     }

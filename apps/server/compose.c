@@ -4,12 +4,17 @@
 #include <stdlib.h>
 
 #include "attention/wave.h"
+#include "base/array.h"
 #include "base/error.h"
 #include "server/locator.h"
 #include "text/frame.h"
 #include "text/question.h"
 #include "text/tokens.h"
 #include "text/vocabulary.h"
+
+enum {
+    USUAL_TOKEN_BYTES = 3 /* or more */
+};
 
 /* Where a message is in the rendering, as indices of places. */
 typedef struct extent {
@@ -42,6 +47,7 @@ typedef struct chat {
     extent *extents;
     source *sources;
     size_t source_count;
+    size_t bytes; /* of those two, on the meter */
 } chat;
 
 static bool has_role(const chat *c, size_t message, const char *role)
@@ -258,11 +264,21 @@ static lw_status add_cues(const chat *c, bool recalls)
     return recalls ? mark_turn(c->script, end, c->extents[c->count - 1].turn, "assistant") : LW_OK;
 }
 
+/* An array that starts small would grow by copies, through whatever the heap has free. One that is large from
+ * the start is mapped, so its pages become resident only as they fill, and it grows without a copy. */
+static lw_status expect_text(server_script *script, size_t bytes)
+{
+    return LW_RESERVE(script->tokens, script->capacity, bytes / USUAL_TOKEN_BYTES);
+}
+
 static lw_status encode(chat *c)
 {
     LW_TRY(server_locator_open(&c->locator, c->composer->format.tokenizer, c->script));
     lw_rendering rendering = {0};
-    lw_status status = lw_lay_out(&rendering, c->composer->format, c->messages, c->count, true);
+    lw_chat_format format = c->composer->format;
+    format.meter = c->script->meter;
+    lw_status status = lw_lay_out(&rendering, format, c->messages, c->count, true);
+    status = status == LW_OK ? expect_text(c->script, rendering.text.length) : status;
     status = status == LW_OK ? lw_emit_spans(rendering.text, 0, on_span, c) : status;
     lw_rendering_free(&rendering);
     return status == LW_OK ? server_locator_finish(&c->locator) : status;
@@ -274,6 +290,9 @@ static lw_status compose(chat *c)
     for (size_t i = 0; i < c->count; i++) {
         parts += c->contents[i].part_count;
     }
+    size_t bytes = c->count * sizeof(extent) + (c->count + parts) * sizeof(source);
+    LW_TRY(lw_meter_take(c->script->meter, bytes));
+    c->bytes = bytes;
     c->extents = lw_alloc(c->count + 1, sizeof(extent));
     c->sources = lw_alloc(c->count + parts + 1, sizeof(source));
     if (!c->extents || !c->sources) {
@@ -311,6 +330,7 @@ lw_status server_compose_chat(server_script *script, const server_composer *comp
     server_locator_close(&c.locator);
     free(c.extents);
     free(c.sources);
+    lw_meter_give_back(script->meter, c.bytes);
     return status == LW_OK ? require_tokens(script) : status;
 }
 
@@ -337,6 +357,8 @@ lw_status server_compose_sequel(server_script *script, const server_composer *co
                                 const server_request *request, const char *reply, size_t length)
 {
     size_t count = request->message_count;
+    size_t bytes = count * (sizeof(lw_message) + sizeof(server_content));
+    LW_TRY(lw_meter_take(script->meter, bytes));
     lw_message *messages = lw_alloc(count + 2, sizeof *messages);
     server_content *contents = lw_alloc(count + 2, sizeof *contents);
     lw_status status = LW_ERROR_MEMORY;
@@ -349,6 +371,7 @@ lw_status server_compose_sequel(server_script *script, const server_composer *co
     }
     free(messages);
     free(contents);
+    lw_meter_give_back(script->meter, bytes);
     return status;
 }
 
@@ -356,6 +379,7 @@ lw_status server_compose_sequel(server_script *script, const server_composer *co
 static lw_status encode_prompt(server_script *script, const lw_tokenizer *tokenizer, lw_string text)
 {
     lw_token bos = lw_tokenizer_bos(tokenizer);
+    LW_TRY(expect_text(script, text.length));
     LW_TRY(server_script_add(script, &bos, bos >= 0));
     LW_TRY(lw_encode_whole(tokenizer, text.text, text.length, LW_SPAN_TEMPLATE, server_script_take, script));
     if (bos >= 0 && script->count > 1 && script->tokens[1] == bos) {
@@ -365,14 +389,24 @@ static lw_status encode_prompt(server_script *script, const lw_tokenizer *tokeni
     return LW_OK;
 }
 
+static lw_status copy_tokens(server_script *script, const json_t *list)
+{
+    for (size_t at = 0; at < json_array_size(list);) {
+        lw_token tokens[LW_BLOCK];
+        size_t count = lw_min(LW_COUNT(tokens), json_array_size(list) - at);
+        for (size_t i = 0; i < count; i++) {
+            tokens[i] = (lw_token)json_integer_value(json_array_get(list, at++));
+        }
+        LW_TRY(server_script_add(script, tokens, count));
+    }
+    return LW_OK;
+}
+
 lw_status server_compose_prompt(server_script *script, const server_composer *composer, const json_t *prompt)
 {
     script->options = composer->options;
     LW_TRY(add_mark(script, 0, "prompt", 1));
-    for (size_t i = 0; i < json_array_size(prompt); i++) {
-        LW_TRY(server_script_add(script, &(lw_token){(lw_token)json_integer_value(json_array_get(prompt, i))},
-                                 1));
-    }
+    LW_TRY(copy_tokens(script, prompt));
     if (json_is_string(prompt)) {
         lw_string text = {json_string_value(prompt), json_string_length(prompt)};
         LW_TRY(encode_prompt(script, lw_model_tokenizer(composer->model), text));

@@ -17,7 +17,8 @@ typedef struct server_composer {
 lw_status server_composer_init(server_composer *out, const lw_model *model,
                                const lw_chat_template *chat_template, lw_stream_options options);
 
-/* Each fills an empty script, which is to be freed whether or not it succeeds. */
+/* Each fills a script that has only its tenant and its meter, and which is to be freed whether or not it
+ * succeeds. */
 lw_status server_compose_chat(server_script *script, const server_composer *composer,
                               const lw_message *messages, const server_content *contents, size_t count);
 lw_status server_compose_prompt(server_script *script, const server_composer *composer, const json_t *prompt);

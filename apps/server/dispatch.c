@@ -22,6 +22,7 @@ enum {
 };
 
 #define COMMENT_SECONDS 1.0
+#define RETRY_SECONDS 1.0
 /* A stream that has begun can no longer get an error's status, so it is begun without a worker only this
  * late. */
 #define SILENT_SECONDS 5.0
@@ -56,18 +57,20 @@ void server_dispatch_acquit(server_dispatch *d)
 static size_t trace_starts(const server_dispatch *d, size_t place)
 {
     size_t known = SIZE_MAX;
-    uint64_t digest = 0;
-    for (size_t at = 0, end = SHORTEST_PREFIX; end <= d->length; end *= 2) {
+    const server_submission *given = &d->submission;
+    uint64_t digest =
+        given->tenant.secret[0]; /* where another tenant's requests went is none of its business */
+    for (size_t at = 0, end = SHORTEST_PREFIX; end <= given->length; end *= 2) {
         for (; at < end; at += sizeof(uint64_t)) {
             uint64_t word = 0;
-            memcpy(&word, d->body + at, sizeof word);
+            memcpy(&word, given->body + at, sizeof word);
             digest = lw_random_next(&(uint64_t){digest ^ word});
         }
         atomic_uint_least64_t *route = &d->service->routes[digest / LW_MOST_WORKERS % SERVER_ROUTES];
         uint64_t tag = digest - digest % LW_MOST_WORKERS;
         uint64_t found = place == SIZE_MAX ? *route : atomic_exchange(route, tag + place);
         /* A start that is under a quarter of the body saves little. */
-        known = found - tag < LW_MOST_WORKERS && 4 * end >= d->length ? found - tag : known;
+        known = found - tag < LW_MOST_WORKERS && 4 * end >= given->length ? found - tag : known;
     }
     return known;
 }
@@ -77,9 +80,9 @@ static bool keep_waiting(void *dispatch)
 {
     server_dispatch *d = dispatch;
     double silence = lw_seconds() - d->last_word;
-    if (silence >= SILENT_SECONDS && !d->is_parsed) {
-        d->is_parsed = true;
-        if (server_request_asks_for_stream(d->body, d->length)) {
+    if (silence >= SILENT_SECONDS && !d->is_scanned) {
+        d->is_scanned = true;
+        if (lw_json_text_has_true(d->submission.body, d->submission.length, "stream")) {
             server_outbox_begin_stream(d->outbox);
         }
     }
@@ -88,7 +91,7 @@ static bool keep_waiting(void *dispatch)
         (void)server_outbox_pass(d->outbox, comment, strlen(comment));
         d->last_word = lw_seconds();
     }
-    return server_dispatch_is_wanted(d);
+    return server_dispatch_is_wanted(d) && (d->is_resumed || !server_queue_count(&d->service->queue).closed);
 }
 
 /* `known` is the place that has its state. Waits for a moment at most. */
@@ -97,7 +100,8 @@ static bool try_lease(lw_lease *lease, server_dispatch *d, size_t known)
     server *service = d->service;
     lw_governor *governor = service->settings.governor;
     if (!is_suspect(d)) {
-        lw_wish wish = {.place = known, .waits = d->length >= LONG_BODY};
+        lw_wish wish = {
+            .place = known, .waits = d->submission.length >= LONG_BODY, .prefers_room = d->is_resumed};
         for (size_t place = 0; place < LW_MOST_WORKERS; place++) {
             wish.shunned |= (uint64_t)(service->suspects[place] > 0) << place;
         }
@@ -136,30 +140,41 @@ static lw_status await_worker(lw_lease *lease, server_dispatch *d)
     return LW_OK;
 }
 
+static bool pause_before_retry(server_dispatch *d)
+{
+    double end = lw_seconds() + RETRY_SECONDS;
+    while (lw_seconds() < end && keep_waiting(d)) {
+        usleep(NAP_MICROSECONDS);
+    }
+    return server_dispatch_is_wanted(d);
+}
+
 /* Gives a fault with a status of 0 once a worker has served. */
 static server_fault try_workers(unsigned *status, server_dispatch *d)
 {
     server *service = d->service;
-    if (!server_gate_pass(&service->gate, &d->ticket, (server_interest){keep_waiting, d})) {
-        return server_fault_of_leaving(d->outbox);
-    }
-    for (bool is_first = true; d->strikes < MOST_STRIKES; is_first = false) {
+    for (bool fails_over = false; d->strikes < MOST_STRIKES;) {
         lw_lease lease;
         lw_status found = await_worker(&lease, d);
         if (found != LW_OK) {
             return found == LW_CANCELLED ? server_fault_of_leaving(d->outbox)
                                          : (server_fault){503, "no_worker", NULL, lw_last_error()};
         }
-        service->metrics.failovers += !is_first;
+        service->metrics.failovers += fails_over;
         lw_fate fate = server_dispatch_forward(status, d, &lease);
         lw_governor_return(service->settings.governor, &lease, fate);
         if (fate == LW_FATE_SERVED) {
             return (server_fault){0};
         }
-        if (fate == LW_FATE_UNKNOWN) {
+        fails_over = fate != LW_FATE_UNKNOWN;
+        if (!fails_over && *status == 429 && pause_before_retry(d)) {
+            continue;
+        }
+        if (!fails_over) {
             return server_dispatch_is_wanted(d) ? (server_fault){500, NULL, NULL, lw_last_error()}
                                                 : server_fault_of_leaving(d->outbox);
         }
+        d->is_resumed = true;
         if (++d->strikes == SUSPECT_STRIKES) {
             service->suspects[d->place]++;
         }
@@ -173,9 +188,9 @@ static server_fault try_workers(unsigned *status, server_dispatch *d)
 
 static void free_dispatch(server_dispatch *d)
 {
-    free(d->body);
+    server_submission_free(&d->submission);
     free(d->tokens);
-    server_gate_leave(&d->service->gate, &d->ticket);
+    server_queue_leave(&d->service->queue, &d->ticket);
     free(d);
 }
 
@@ -193,31 +208,28 @@ static void *run(void *user)
         (void)server_outbox_post(d->outbox, server_wire_fault(fault));
     }
     d->service->metrics.outcomes[status % SERVER_STATUSES]++;
-    server_gate_move(&d->service->gate, &d->ticket, SERVER_DONE);
+    server_submission_free(&d->submission);
+    server_queue_finish(&d->service->queue, &d->ticket, false);
     server_outbox_close(d->outbox, status);
     server_outbox_leave(d->outbox);
     free_dispatch(d);
     return NULL;
 }
 
-server_outbox *server_dispatch_start(server_fault *fault, server *service, bool is_chat, char *body,
-                                     size_t length)
+server_outbox *server_dispatch_start(server_fault *fault, server *service, server_submission *submission)
 {
     server_dispatch *d = lw_alloc(1, sizeof *d);
-    if (!d || !server_gate_enter(&service->gate, &d->ticket)) {
-        *fault = d ? server_fault_of_refusal(&service->gate) : server_fault_of(LW_ERROR_MEMORY);
-        free(body);
+    if (!d || !server_queue_enter(&service->queue, &d->ticket, true)) {
+        *fault = d ? server_fault_of_refusal(&service->queue) : server_fault_of(LW_ERROR_MEMORY);
         free(d);
         return NULL;
     }
     d->service = service;
-    d->is_chat = is_chat;
-    d->body = body;
-    d->length = length;
+    d->submission = server_submission_take(submission);
     d->place = SIZE_MAX;
     d->last_word = lw_seconds();
-    lw_status status = server_errand_draw(&d->errand);
-    server_outbox *outbox = d->outbox = status == LW_OK ? server_outbox_create(false) : NULL;
+    lw_status status = server_errand_draw(&d->errand, d->submission.tenant);
+    server_outbox *outbox = d->outbox = status == LW_OK ? server_outbox_create() : NULL;
     if (outbox) {
         /* The workers' comments tell of progress, so the relay must add none. */
         server_outbox_show(outbox, &(server_progress){.phase = SERVER_GENERATING});

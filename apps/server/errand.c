@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-lw_status server_errand_draw(server_errand *out)
+lw_status server_errand_draw(server_errand *out, server_tenant tenant)
 {
-    *out = (server_errand){.created = time(NULL)};
+    *out = (server_errand){.created = time(NULL), .tenant = tenant};
     return getentropy(out->random, sizeof out->random) == 0
                ? LW_OK
                : LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));

@@ -1,16 +1,18 @@
 /* What passes between a governor's server and a worker's, beside the client's request and its response.
  *
- * A worker is told the response's name and seed, and the tokens that earlier workers generated for it. It
- * reads those as a prompt, and sends the response from its start; the governor passes on only what is new. */
+ * A worker is told the response's name and seed, its tenant, and the tokens that earlier workers generated
+ * for it. It reads those as a prompt, and sends the response from its start; the governor passes on only what
+ * is new. */
 #ifndef LW_SERVER_ERRAND_H
 #define LW_SERVER_ERRAND_H
 
-#include <longwave/common.h>
+#include "server/tenant.h"
 
 /* The request's body is followed by the tokens, and then by this. */
 typedef struct server_errand {
     uint64_t random[3]; /* the seed, unless the request has one; and the name */
     int64_t created;
+    server_tenant tenant;
     uint64_t token_count;
 } server_errand;
 
@@ -34,7 +36,7 @@ enum {
 #define SERVER_FAULT_MARKER (-99.0)
 
 /* A new one, with no tokens. */
-lw_status server_errand_draw(server_errand *out);
+lw_status server_errand_draw(server_errand *out, server_tenant tenant);
 
 /* Takes it and its tokens off the end of a body, which then ends with a NUL. The tokens are to be freed. */
 lw_status server_errand_take(server_errand *out, server_said **tokens, char *body, size_t *length);

@@ -6,7 +6,11 @@
 #include <microhttpd.h>
 
 #include "server/service.h"
-#include "server/wire.h"
+#include "server/submission.h"
+
+enum {
+    SERVER_BLOCK_BYTES = 1 << 14 /* of a response, which are sent at once */
+};
 
 typedef struct server_route server_route;
 
@@ -19,14 +23,16 @@ typedef struct server_exchange {
     char explanation[512];
     const char *allowed; /* the methods of its path */
 
-    char *body;
-    size_t length; /* also of a body that is not kept */
-    size_t capacity;
-    size_t reserved; /* of the server's room for bodies */
+    server_submission submission;
+    size_t capacity; /* of its body */
+    size_t received; /* also of a body that is not kept */
 
     server_outbox *outbox;
     double last_comment;
     uint64_t beyond_shown; /* in that comment: the tokens folded or dropped */
+
+    size_t bytes_ahead; /* of the response, that were sent to see whether the client is there */
+    double next_probe;
 } server_exchange;
 
 /* The daemon's callbacks; `user` is the server. */
@@ -45,6 +51,17 @@ enum MHD_Result server_send(server_exchange *exchange, unsigned status, const ch
                             struct MHD_Response *response);
 enum MHD_Result server_send_text(server_exchange *exchange, unsigned status, const char *type, char *text);
 enum MHD_Result server_send_json(server_exchange *exchange, unsigned status, json_t *value);
+
+/* The same for a body that `read_body` gives, with the exchange as its first argument. */
+enum MHD_Result server_send_read(server_exchange *exchange, unsigned status, const char *type, uint64_t size,
+                                 MHD_ContentReaderCallback read_body);
+
+/* Unless the response has begun, this may send some bytes ahead. Only server_send_read() can follow those. */
+bool server_client_has_left(server_exchange *exchange, bool is_responding);
+
+/* How it does that. `response` has the headers. The connection is fit only to be closed afterwards. */
+void server_send_rest(server_exchange *exchange, unsigned status, struct MHD_Response *response,
+                      uint64_t size, MHD_ContentReaderCallback read_body);
 
 /* Starts a job on the body, and sends its response. */
 enum MHD_Result server_relay(server_exchange *exchange, bool is_chat);

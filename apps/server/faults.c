@@ -12,10 +12,10 @@ server_fault server_fault_of(lw_status status)
     return (server_fault){status == LW_ERROR_ARGUMENT ? 400 : 500, NULL, NULL, lw_last_error()};
 }
 
-server_fault server_fault_of_refusal(server_gate *gate)
+server_fault server_fault_of_refusal(server_queue *queue)
 {
-    static const server_fault full = {429, "queue_full", NULL, "the server's queue is full; try again"};
-    return server_gate_count(gate).closed ? shutting_down : full;
+    static const server_fault full = {429, SERVER_QUEUE_FULL, NULL, "the server's queue is full; try again"};
+    return server_queue_count(queue).closed ? shutting_down : full;
 }
 
 server_fault server_fault_of_leaving(server_outbox *outbox)

@@ -60,7 +60,7 @@ static size_t give_body(char *out, size_t size, size_t count, void *user)
     const struct {
         const void *data;
         size_t bytes;
-    } parts[] = {{d->body, d->length},
+    } parts[] = {{d->submission.body, d->submission.length},
                  {d->tokens, a->errand.token_count * sizeof *d->tokens},
                  {&a->errand, sizeof a->errand}};
     size_t at = a->sent;
@@ -112,6 +112,10 @@ static bool is_workers_own(attempt *a, const char *json)
         conclude(a, LW_FATE_FAULTED, 0);
     } else if (code && strcmp(code, SERVER_SHUTTING_DOWN) == 0) {
         conclude(a, LW_FATE_CRASHED, 0);
+    } else if (code && strcmp(code, SERVER_STALLED) == 0) {
+        conclude(a, LW_FATE_STALLED, 0);
+    } else if (code && strcmp(code, SERVER_QUEUE_FULL) == 0 && a->dispatch->is_resumed) {
+        conclude(a, LW_FATE_UNKNOWN, 429);
     }
     json_decref(body);
     return a->is_over;
@@ -229,8 +233,8 @@ static bool set_up(attempt *a, struct curl_slist *headers, const lw_lease *lease
     const server_dispatch *d = a->dispatch;
     char url[96];
     (void)snprintf(url, sizeof url, "http://127.0.0.1:%u/v1/%scompletions", lease->port,
-                   d->is_chat ? "chat/" : "");
-    size_t bytes = d->length + a->errand.token_count * sizeof *d->tokens + sizeof a->errand;
+                   d->submission.is_chat ? "chat/" : "");
+    size_t bytes = d->submission.length + a->errand.token_count * sizeof *d->tokens + sizeof a->errand;
     CURL *curl = a->curl;
     return !curl_easy_setopt(curl, CURLOPT_URL, url) && !curl_easy_setopt(curl, CURLOPT_PROXY, "") &&
            !curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) && !curl_easy_setopt(curl, CURLOPT_POST, 1L) &&

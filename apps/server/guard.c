@@ -59,10 +59,11 @@ bool server_allows_origin(const server_settings *settings, const char *origin)
     return origin && is_listed(settings->allowed_origins, origin);
 }
 
-bool server_allows_key(const server_settings *settings, const char *authorization)
+bool server_allows_key(size_t *index, const server_settings *settings, const char *authorization)
 {
     static const char scheme[] = "Bearer ";
-    if (!settings->api_key) {
+    *index = 0;
+    if (settings->api_keys.count == 0) {
         return true;
     }
     if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0) {
@@ -70,6 +71,13 @@ bool server_allows_key(const server_settings *settings, const char *authorizatio
     }
     const char *key = authorization + strlen(scheme);
     key += strspn(key, " ");
-    return strlen(key) == strlen(settings->api_key) &&
-           CRYPTO_memcmp(key, settings->api_key, strlen(key)) == 0;
+    bool is_known = false;
+    for (size_t i = 0; i < settings->api_keys.count; i++) {
+        const char *known = settings->api_keys.items[i];
+        if (strlen(key) == strlen(known) && CRYPTO_memcmp(key, known, strlen(key)) == 0) {
+            *index = i;
+            is_known = true;
+        }
+    }
+    return is_known;
 }

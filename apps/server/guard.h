@@ -10,6 +10,8 @@
 bool server_allows_host(const server_settings *settings, const server_listener *listener, const char *host);
 bool server_is_own_origin(const char *origin, const char *host);
 bool server_allows_origin(const server_settings *settings, const char *origin);
-bool server_allows_key(const server_settings *settings, const char *authorization);
+
+/* `index` gets the key's place in the settings, or 0 if they have none. */
+bool server_allows_key(size_t *index, const server_settings *settings, const char *authorization);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/json_parts.h"
 #include "model/model.h"
+#include "server/faults.h"
 #include "server/service.h"
 
 static json_t *describe_workers(const char *status, const lw_governor_census *census)
@@ -22,8 +23,9 @@ static json_t *describe_workers(const char *status, const lw_governor_census *ce
 
 json_t *server_health(bool *is_well, server *service)
 {
-    const char *status = server_gate_count(&service->gate).closed ? "shutting_down" : NULL;
+    const char *status = server_queue_count(&service->queue).closed ? SERVER_SHUTTING_DOWN : NULL;
     if (!service->settings.governor) {
+        status = service->watchdog.is_stalled ? SERVER_STALLED : status;
         status = lw_model_check_device(service->model) == LW_OK ? status : "device_lost";
         *is_well = !status;
         return json_pack("{ss}", "status", status ? status : "ok");

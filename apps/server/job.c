@@ -1,7 +1,5 @@
 #include "server/job.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "attention/wave.h"
@@ -10,26 +8,75 @@
 #include "common/json_parts.h"
 #include "server/faults.h"
 
-static bool is_wanted(void *user)
+bool server_job_is_wanted(void *job)
+{
+    const server_job *self = job;
+    return !self->service->breaking_off && !self->ticket.is_displaced &&
+           server_outbox_reader(self->outbox) == SERVER_READER_THERE;
+}
+
+static bool may_keep_slot(void *user)
 {
     server_job *job = user;
-    return !job->service->breaking_off && server_outbox_reader(job->outbox) == SERVER_READER_THERE;
+    return !job->ticket.must_yield && server_job_is_wanted(job);
+}
+
+void server_job_update(server_job *job)
+{
+    server_length length = {lw_max(job->expected_prefill, job->begun_prefill),
+                            lw_max(job->usage.completion, job->errand.token_count)};
+    server_queue_update(&job->service->queue, &job->ticket, length);
+}
+
+static void count_prompt(server_job *job, const server_reading *reading)
+{
+    server_metrics *metrics = &job->service->metrics;
+    job->usage.prompt += reading->end;
+    job->usage.reused += reading->visit.position;
+    metrics->counts[SERVER_PROMPT_TOKENS] += reading->end;
+    metrics->counts[SERVER_REUSED_TOKENS] += reading->visit.position;
+}
+
+/* Waits for a slot if it has none, and brings the reading to the end of its prompt. */
+static lw_status prefill(server_job *job, server_reading *reading, size_t index)
+{
+    if (!server_queue_wait(&job->service->queue, &job->ticket,
+                           (server_interest){server_job_is_wanted, job})) {
+        job->refusal =
+            server_job_is_wanted(job) ? server_fault_of_refusal(&job->service->queue) : job->refusal;
+        return LW_FAIL(LW_CANCELLED, "the wait for a slot was cancelled");
+    }
+    LW_TRY(server_reading_open(reading));
+    if (index == job->begun_choices && job->begun_choices++ % job->request.choices == 0) {
+        count_prompt(job, reading);
+    }
+    job->begun_prefill += reading->end - reading->visit.position;
+    server_job_update(job);
+    lw_status status = server_reading_run(reading);
+    job->begun_prefill -= reading->end - lw_max(reading->position, reading->visit.position);
+    job->usage.recalled += reading->recalled;
+    return status;
+}
+
+lw_status server_job_resume(server_job *job, server_reading *reading, size_t index)
+{
+    lw_status status = LW_CANCELLED;
+    while (status == LW_CANCELLED && job->refusal.status == 0 && server_job_is_wanted(job)) {
+        server_reading_close(reading);
+        server_queue_yield(&job->service->queue, &job->ticket);
+        job->service->metrics.counts[SERVER_PREEMPTIONS]++;
+        server_outbox_show(job->outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = reading->end});
+        status = prefill(job, reading, index);
+    }
+    return status;
 }
 
 static lw_status run_choice(server_job *job, server_reading *reading, size_t index)
 {
-    server_metrics *metrics = &job->service->metrics;
-    LW_TRY(server_reading_open(reading));
-    if (index % job->request.choices == 0) {
-        job->usage.prompt += reading->end;
-        job->usage.reused += reading->visit.position;
-        metrics->counts[SERVER_PROMPT_TOKENS] += reading->end;
-        metrics->counts[SERVER_REUSED_TOKENS] += reading->visit.position;
-    }
-    LW_TRY(server_reading_run(reading));
-    job->usage.recalled += reading->recalled;
+    lw_status status = prefill(job, reading, index);
+    LW_TRY(status == LW_CANCELLED ? server_job_resume(job, reading, index) : status);
     if (index == 0) {
-        server_metrics_note_delay(metrics, lw_seconds() - job->arrived);
+        server_metrics_note_delay(&job->service->metrics, lw_seconds() - job->arrived);
     }
     return server_job_answer(job, reading, index);
 }
@@ -38,13 +85,11 @@ static lw_status run_choice(server_job *job, server_reading *reading, size_t ind
 static lw_status run_choices(server_job *job)
 {
     const server_request *request = &job->request;
-    server_interest interest = {is_wanted, job};
-    if (!server_gate_pass(&job->service->gate, &job->ticket, interest)) {
-        return LW_CANCELLED;
-    }
+    job->choices = json_array();
     for (size_t index = 0; index < request->prompt_count * request->choices; index++) {
         server_script *script = &job->scripts[index / request->choices];
-        server_reading reading = {job->service, script, script->count, interest, .outbox = job->outbox};
+        server_reading reading = {
+            job->service, script, script->count, {may_keep_slot, job}, .outbox = job->outbox};
         lw_status status = run_choice(job, &reading, index);
         server_reading_close(&reading);
         script->count = reading.end; /* without the reply */
@@ -57,13 +102,9 @@ static lw_status run_choices(server_job *job)
     return server_outbox_post(job->outbox, app_json_set(response, "longwave", json_incref(job->state)));
 }
 
-static bool has_spare_slot(void *user)
+static bool is_calm(void *queue)
 {
-    server_gate *gate = user;
-    server_gate_census census = server_gate_count(gate);
-    const size_t *tickets = census.tickets;
-    return !census.closed &&
-           tickets[SERVER_WAITING] + tickets[SERVER_RUNNING] + tickets[SERVER_LINGERING] <= gate->slots;
+    return server_queue_is_calm(queue);
 }
 
 static bool never(void *user)
@@ -80,17 +121,23 @@ static bool plan_sequel(server_reading *reading, server_job *job)
     const server_request *request = &job->request;
     server *service = job->service;
     if (!request->is_chat || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
-        !has_spare_slot(&service->gate) ||
-        server_compose_sequel(reading->script, &service->composer, request, job->reply, job->reply_length) !=
-            LW_OK) {
+        !is_calm(&service->queue)) {
+        return false;
+    }
+    size_t question_end = job->scripts->question_end;
+    lw_meter_give_back(&job->meter, job->scripts->count * sizeof(lw_token));
+    server_script_free(job->scripts); /* so that the two are never held together */
+    *reading->script = (server_script){.tenant = job->errand.tenant, .meter = &job->meter};
+    if (server_compose_sequel(reading->script, &service->composer, request, job->reply, job->reply_length) !=
+        LW_OK) {
         return false;
     }
     reading->end = reading->script->history_end;
     reading->interest = (server_interest){never, NULL};
     bool has_start = server_reading_open(reading) == LW_OK;
-    reading->interest = (server_interest){has_spare_slot, &service->gate};
+    reading->interest = (server_interest){is_calm, &service->queue};
     size_t start = reading->visit.position;
-    return has_start && start >= job->scripts->question_end && reading->end - start > LW_BLOCK;
+    return has_start && start >= question_end && reading->end - start > LW_BLOCK;
 }
 
 static json_t *word_fault(const server_job *job, server_fault fault, lw_status status)
@@ -102,26 +149,47 @@ static json_t *word_fault(const server_job *job, server_fault fault, lw_status s
     return json_object_update_new(marked, server_wire_fault(fault)) == 0 ? marked : NULL;
 }
 
-static unsigned report(server_job *job, lw_status status)
+static server_fault explain(const server_job *job, lw_status status, bool is_prepared)
 {
-    const server_settings *settings = &job->service->settings;
-    unsigned outcome = 200;
-    if (status != LW_OK) {
-        server_fault fault =
-            status == LW_CANCELLED ? server_fault_of_leaving(job->outbox) : server_fault_of(status);
-        outcome = fault.status;
-        if (outcome != SERVER_STATUS_GONE) {
-            settings->warn("%s: %s", job->heading.id, fault.message);
-            (void)server_outbox_post(job->outbox, word_fault(job, fault, status));
-        }
+    if (job->refusal.status != 0) {
+        return job->refusal;
     }
-    job->service->metrics.outcomes[outcome]++;
-    settings->log("%s %u: prompt %zu (%zu reused), reply %zu, %.1f s", job->heading.id, outcome,
-                  job->usage.prompt, job->usage.reused, job->usage.completion, lw_seconds() - job->arrived);
-    return outcome;
+    if (status == LW_CANCELLED) {
+        return job->ticket.is_displaced ? server_fault_of_refusal(&job->service->queue)
+                                        : server_fault_of_leaving(job->outbox);
+    }
+    if (is_prepared || status == LW_ERROR_MEMORY || status == LW_ERROR_IO) {
+        return server_fault_of(status);
+    }
+    return (server_fault){400, status == LW_ERROR_UNSUPPORTED ? "unsupported_parameter" : NULL,
+                          job->request.param, lw_last_error()};
 }
 
-static void free_job(server_job *job)
+/* Returns the HTTP status. */
+static unsigned report(server_job *job, lw_status status, bool is_prepared)
+{
+    const server_settings *settings = &job->service->settings;
+    server_fault fault = status == LW_OK ? (server_fault){.status = 200} : explain(job, status, is_prepared);
+    bool is_told = status != LW_OK && fault.status != SERVER_STATUS_GONE;
+    if (is_told && is_prepared) {
+        settings->warn("%s: %s", job->heading.id, fault.message);
+    }
+    if (is_prepared) {
+        settings->log("%s %u: prompt %zu (%zu reused), reply %zu, %.1f s", job->heading.id, fault.status,
+                      job->usage.prompt, job->usage.reused, job->usage.completion,
+                      lw_seconds() - job->arrived);
+    } else {
+        settings->log("refused %u: %s", fault.status, is_told ? fault.message : "the client has left");
+    }
+    if (is_told) {
+        (void)server_outbox_post(job->outbox, word_fault(job, fault, status));
+    }
+    job->service->metrics.outcomes[fault.status]++;
+    return fault.status;
+}
+
+/* Leaves the job charged for `kept` bytes. */
+static void free_request(server_job *job, size_t kept)
 {
     for (size_t i = 0; job->scripts && i < job->request.prompt_count; i++) {
         server_script_free(&job->scripts[i]);
@@ -132,111 +200,66 @@ static void free_job(server_job *job)
     json_decref(job->choices);
     json_decref(job->state);
     server_request_free(&job->request);
-    server_gate_leave(&job->service->gate, &job->ticket);
-    free(job);
+    free(job->submission.body);
+    job->submission.body = NULL;
+    server_claim_settle(&job->submission.claim, kept);
 }
 
+/* The client may send its next request as soon as the outbox is closed, and then finds the room of this one.
+ */
 static void *run(void *user)
 {
     server_job *job = user;
-    lw_status status = run_choices(job);
-    unsigned outcome = report(job, status);
+    server_queue *queue = &job->service->queue;
+    lw_status status = server_job_prepare(job);
+    bool is_prepared = status == LW_OK;
+    status = is_prepared ? run_choices(job) : status;
+    unsigned outcome = report(job, status, is_prepared);
 
     server_script script = {0};
     server_reading sequel = {.service = job->service, .script = &script};
     bool lingers = status == LW_OK && plan_sequel(&sequel, job);
     if (!lingers) {
         server_reading_close(&sequel);
+        server_script_free(&script);
     }
-    server_gate_move(&job->service->gate, &job->ticket, lingers ? SERVER_LINGERING : SERVER_DONE);
+    free_request(job, script.count * sizeof(lw_token) + script.cue_count * sizeof(server_cue));
+    server_queue_finish(queue, &job->ticket, lingers);
     server_outbox_close(job->outbox, outcome);
     server_outbox_leave(job->outbox);
     if (lingers) {
         (void)server_reading_run(&sequel); /* whatever goes wrong, the next turn will meet it and tell */
         server_reading_close(&sequel);
+        server_script_free(&script);
     }
-    server_script_free(&script);
-    free_job(job);
+    server_submission_free(&job->submission);
+    server_queue_leave(queue, &job->ticket);
+    free(job);
     return NULL;
 }
 
-static lw_status compose(server_job *job)
+server_outbox *server_job_start(server_fault *fault, server *service, server_submission *submission)
 {
-    server_request *request = &job->request;
-    const server_composer *composer = &job->service->composer;
-    server_request_name(request, request->is_chat ? "messages" : "prompt");
-    job->scripts = lw_alloc(request->prompt_count, sizeof(server_script));
-    if (!job->scripts) {
-        return LW_ERROR_MEMORY;
-    }
-    if (request->is_chat) {
-        return server_compose_chat(job->scripts, composer, request->messages, request->contents,
-                                   request->message_count);
-    }
-    for (size_t i = 0; i < request->prompt_count; i++) {
-        LW_TRY(server_compose_prompt(&job->scripts[i], composer, json_array_get(request->prompts, i)));
-    }
-    return LW_OK;
-}
-
-static lw_status launch(server_outbox **out, server_job *job)
-{
-    server_request *request = &job->request;
-    const uint64_t *random = job->errand.random;
-    request->seed = request->has_seed ? request->seed : random[0];
-    job->heading =
-        (server_heading){request, job->service->settings.model_name, .created = job->errand.created};
-    (void)snprintf(job->heading.id, sizeof job->heading.id, "%s-%016" PRIx64 "%08" PRIx32,
-                   request->is_chat ? "chatcmpl" : "cmpl", random[1], (uint32_t)random[2]);
-
-    job->choices = json_array();
-    server_outbox *outbox = job->outbox = server_outbox_create(request->stream);
-    if (!outbox) {
-        return LW_ERROR_MEMORY;
-    }
-    server_outbox_show(outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = job->scripts->count});
-    LW_TRY(server_outbox_fill(outbox, run, job));
-    *out = outbox;
-    return LW_OK;
-}
-
-static server_fault refuse(const server_request *request, lw_status status)
-{
-    static _Thread_local char param[sizeof request->param];
-    if (status == LW_ERROR_MEMORY || status == LW_ERROR_IO) {
-        return server_fault_of(status);
-    }
-    memcpy(param, request->param, sizeof param);
-    return (server_fault){400, status == LW_ERROR_UNSUPPORTED ? "unsupported_parameter" : NULL, param,
-                          lw_last_error()};
-}
-
-server_outbox *server_job_start(server_fault *fault, server *service, bool is_chat, char *body, size_t length)
-{
-    server_job *job = lw_alloc(1, sizeof *job);
-    if (!job) {
-        *fault = server_fault_of(LW_ERROR_MEMORY);
+    if (service->watchdog.is_stalled) {
+        *fault = (server_fault){503, SERVER_STALLED, NULL, "a step of the model hangs"};
         return NULL;
     }
-    if (!server_gate_enter(&service->gate, &job->ticket)) {
-        *fault = server_fault_of_refusal(&service->gate);
+    server_job *job = lw_alloc(1, sizeof *job);
+    if (!job || !server_queue_enter(&service->queue, &job->ticket, submission->length > SERVER_SMALL_BODY)) {
+        *fault = job ? server_fault_of_refusal(&service->queue) : server_fault_of(LW_ERROR_MEMORY);
         free(job);
         return NULL;
     }
     job->service = service;
     job->arrived = lw_seconds();
-    job->request = (server_request){is_chat, service->vocabulary, .max_tokens = service->settings.max_tokens};
-
-    server_outbox *outbox = NULL;
-    lw_status status = service->settings.is_worker
-                           ? server_errand_take(&job->errand, &job->said, body, &length)
-                           : server_errand_draw(&job->errand);
-    status = status == LW_OK ? server_request_parse(&job->request, body, length) : status;
-    status = status == LW_OK ? compose(job) : status;
-    status = status == LW_OK ? launch(&outbox, job) : status;
-    if (status != LW_OK) {
-        *fault = refuse(&job->request, status);
-        free_job(job);
+    job->submission = server_submission_take(submission);
+    server_outbox *outbox = job->outbox = server_outbox_create();
+    if (!outbox || server_outbox_fill(outbox, run, job) != LW_OK) {
+        *fault = server_fault_of(LW_ERROR_MEMORY);
+        server_submission_free(&job->submission);
+        server_queue_leave(&service->queue, &job->ticket);
+        free(job);
+        return NULL;
     }
     return outbox;
 }

@@ -4,19 +4,26 @@
 
 #include "server/errand.h"
 #include "server/reading.h"
-#include "server/wire.h"
+#include "server/submission.h"
 
 typedef struct server_job {
     server *service;
     server_ticket ticket;
     double arrived;
+    server_submission submission;
+    lw_meter meter;       /* of all that the body becomes */
+    server_fault refusal; /* why it got no memory or no place; with a status of 0 otherwise */
     server_request request;
-    server_script *scripts; /* one for each prompt */
+    server_script *scripts;  /* one for each prompt */
+    server_script *encoding; /* the one that is being composed, or NULL */
     server_errand errand;
     server_said *said; /* by earlier workers */
     server_heading heading;
     server_outbox *outbox;
 
+    size_t expected_prefill; /* in tokens, by what the pool had when the job joined the queue */
+    size_t begun_prefill;
+    size_t begun_choices;
     server_usage usage;
     json_t *choices; /* of a response that is not streamed */
     json_t *state;   /* after the last choice */
@@ -24,10 +31,22 @@ typedef struct server_job {
     size_t reply_length;
 } server_job;
 
-/* Parses the body, and starts a job. The caller must leave the outbox. After a failure, that is NULL, and the
- * fault is valid until this thread's next call. */
-server_outbox *server_job_start(server_fault *fault, server *service, bool is_chat, char *body,
-                                size_t length);
+/* Starts a job, which takes the submission over. The caller must leave the outbox. After a failure, that is
+ * NULL, and the fault is valid until this thread's next call. */
+server_outbox *server_job_start(server_fault *fault, server *service, server_submission *submission);
+
+/* From the submission to the scripts, and into the queue. */
+lw_status server_job_prepare(server_job *job);
+
+/* False for good once the client has left, or the job must end for another reason. */
+bool server_job_is_wanted(void *job);
+
+/* Tells the queue how long the job has become. */
+void server_job_update(server_job *job);
+
+/* For work that has ended with LW_CANCELLED. If the job was only preempted, this gives up its slot and its
+ * state, waits for another slot, and brings the reading to the end of its prompt again. */
+lw_status server_job_resume(server_job *job, server_reading *reading, size_t index);
 
 /* Generates one choice, from a reading that has reached the end of its prompt, and posts or collects it. */
 lw_status server_job_answer(server_job *job, server_reading *reading, size_t index);

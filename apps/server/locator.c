@@ -18,7 +18,7 @@ static lw_status measure_tokens(void *user, const lw_token *tokens, size_t count
         locator->here.bytes += spelling(locator, tokens[i]).length;
     }
     locator->here.tokens += count;
-    return LW_OK;
+    return lw_meter_take(locator->script->meter, 0);
 }
 
 lw_status server_locator_open(server_locator *out, const lw_tokenizer *tokenizer, server_script *script)
@@ -33,6 +33,8 @@ void server_locator_close(server_locator *locator)
     lw_encoder_free(locator->whole);
     lw_encoder_free(locator->cut);
     free(locator->places);
+    lw_meter_give_back(locator->script ? locator->script->meter : NULL,
+                       locator->count * sizeof *locator->places);
 }
 
 lw_status server_locator_write(server_locator *locator, const char *text, size_t length, lw_span_kind kind)
@@ -48,6 +50,7 @@ lw_status server_locator_add(size_t *index, server_locator *locator)
     if (locator->has_text) { /* a flush before any would cost the text its dummy space */
         LW_TRY(lw_encoder_flush(locator->cut));
     }
+    LW_TRY(lw_meter_take(locator->script->meter, sizeof *locator->places));
     *index = locator->count++;
     locator->places[*index] = locator->here;
     return LW_OK;

@@ -54,34 +54,49 @@ static lw_status check_part(server_request *request, json_t *part)
     return LW_OK;
 }
 
-static lw_status read_parts(server_request *request, size_t index, json_t *parts)
+/* The names of the sources go after the text, which has `length` bytes. */
+static void join_parts(lw_message *message, server_content *content, json_t *parts, size_t length)
 {
-    size_t length = 0;
-    for (size_t i = 0; i < json_array_size(parts); i++) {
-        server_request_name(request, "messages[%zu].content[%zu]", index, i);
-        LW_TRY(check_part(request, json_array_get(parts, i)));
-        length += json_string_length(text_of(json_array_get(parts, i)));
-    }
-    server_content *content = &request->contents[index];
-    content->joined = lw_alloc(length + 1, 1);
-    content->parts = lw_alloc(json_array_size(parts) + 1, sizeof(server_part));
-    if (!content->joined || !content->parts) {
-        return LW_ERROR_MEMORY;
-    }
-
-    lw_message *message = &request->messages[index];
     message->content = content->joined;
+    char *names = content->joined + length + 1;
     const char *previous = NULL;
     for (size_t i = 0; i < json_array_size(parts); i++) {
         json_t *text = text_of(json_array_get(parts, i));
         const char *source = json_string_value(member(json_array_get(parts, i), "source"));
         if (source || previous) {
-            content->parts[content->part_count++] = (server_part){source, message->length};
+            content->parts[content->part_count++] = (server_part){source ? names : NULL, message->length};
         }
+        names = source ? stpcpy(names, source) + 1 : names;
         previous = source;
         memcpy(content->joined + message->length, json_string_value(text), json_string_length(text));
         message->length += json_string_length(text);
     }
+}
+
+/* The list is emptied, so that the text is held only once. */
+static lw_status read_parts(server_request *request, size_t index, json_t *parts)
+{
+    size_t count = json_array_size(parts);
+    size_t length = 0;
+    size_t name_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        json_t *part = json_array_get(parts, i);
+        server_request_name(request, "messages[%zu].content[%zu]", index, i);
+        LW_TRY(check_part(request, part));
+        LW_TRY(lw_meter_take(request->meter, sizeof(server_part)));
+        length += json_string_length(text_of(part));
+        name_bytes += json_string_length(member(part, "source")) + 1;
+    }
+    LW_TRY(lw_meter_take(request->meter, length + name_bytes));
+    server_content *content = &request->contents[index];
+    content->joined = lw_alloc(length + 1 + name_bytes, 1);
+    content->parts = lw_alloc(count + 1, sizeof(server_part));
+    if (!content->joined || !content->parts) {
+        return LW_ERROR_MEMORY;
+    }
+    join_parts(&request->messages[index], content, parts, length);
+    (void)json_array_clear(parts);
+    lw_meter_give_back(request->meter, length + name_bytes);
     return LW_OK;
 }
 
@@ -122,6 +137,7 @@ lw_status server_request_read_messages(server_request *request, json_t *value)
     if (count == 0) {
         return server_request_reject(request, "a list of at least one message");
     }
+    LW_TRY(lw_meter_take(request->meter, count * (sizeof(lw_message) + sizeof(server_content))));
     request->messages = lw_alloc(count, sizeof(lw_message));
     request->contents = lw_alloc(count, sizeof(server_content));
     if (!request->messages || !request->contents) {

@@ -75,11 +75,17 @@ static void write_rows(FILE *out, const row *rows, size_t count)
     }
 }
 
-static void write_values(FILE *out, server *service, const lw_worker_figures *figures)
+static void write_values(FILE *out, server *service, const lw_governor_census *census)
 {
-    const uint64_t *counts = figures->counts;
-    const uint64_t *levels = figures->levels;
-    server_gate_census gate = server_gate_count(&service->gate);
+    const uint64_t *counts = census->figures.counts;
+    const uint64_t *levels = census->figures.levels;
+    server_queue_census queue = server_queue_count(&service->queue);
+    size_t running = queue.tickets[SERVER_RUNNING] + queue.tickets[SERVER_LINGERING];
+    size_t waiting = queue.tickets[SERVER_WAITING];
+    if (service->settings.governor) { /* whose own tickets never get further than this */
+        running = lw_min(census->running, queue.tickets[SERVER_PREPARING]);
+        waiting = queue.tickets[SERVER_PREPARING] - running;
+    }
     const row rows[] = {
         {"prompt_tokens_total", counts[SERVER_PROMPT_TOKENS], "Tokens in the prompts that began to run."},
         {"reused_tokens_total", counts[SERVER_REUSED_TOKENS], "Those of them that came from the pool."},
@@ -87,9 +93,13 @@ static void write_values(FILE *out, server *service, const lw_worker_figures *fi
         {"recalled_tokens_total", counts[SERVER_RECALLED_TOKENS], "Tokens read again into recall slots."},
         {"generated_tokens_total", counts[SERVER_GENERATED_TOKENS], "Tokens of replies."},
         {"steps_total", counts[STEPS], "Passes over the weights to read or generate."},
-        {"requests_running", gate.tickets[SERVER_RUNNING] + gate.tickets[SERVER_LINGERING],
-         "Requests that have a slot."},
-        {"requests_waiting", gate.tickets[SERVER_WAITING], "Requests in the queue."},
+        {"requests_running", running, "Requests that have a slot."},
+        {"requests_waiting", waiting, "Requests in the queue."},
+        {"preemptions_total", counts[SERVER_PREEMPTIONS],
+         "Times that a request gave the express slot to a shorter one."},
+        {"request_memory_bytes", service->budget.used,
+         "Memory that this process's requests hold or have reserved."},
+        {"request_memory_limit_bytes", service->budget.limit, "The limit of that memory."},
         {"pool_memory_states", levels[MEMORY_STATES], "States in the pool's memory."},
         {"pool_memory_bytes", levels[MEMORY_BYTES], "The size of those states."},
         {"pool_memory_limit_bytes", levels[MEMORY_LIMIT], "The limit of that size."},
@@ -108,7 +118,7 @@ static void write_workers(FILE *out, const server_metrics *metrics, const lw_gov
         {"worker_failed_starts_total", census->failed_starts, "Workers that failed before they were ready."},
         {"failovers_total", metrics->failovers, "Times that a request went to another worker."},
         {"replayed_tokens_total", census->figures.counts[SERVER_REPLAYED_TOKENS],
-         "Tokens of replies that such workers read."},
+         "Tokens of replies that were read again, after that or a preemption."},
         {"abandoned_requests_total", metrics->abandoned,
          "Requests that were failed, since every worker failed on them."},
     };
@@ -159,14 +169,14 @@ char *server_metrics_write(server *service)
     if (!out) {
         return NULL;
     }
-    lw_governor_census census;
+    lw_governor_census census = {0};
     if (service->settings.governor) {
         lw_governor_count(&census, service->settings.governor);
         write_workers(out, &service->metrics, &census);
     } else {
         census.figures = server_figures(service);
     }
-    write_values(out, service, &census.figures);
+    write_values(out, service, &census);
     write_outcomes(out, &service->metrics);
     write_delays(out, census.figures.counts);
     bool failed = ferror(out) != 0;

@@ -13,6 +13,7 @@ typedef enum server_count {
     SERVER_RECALLED_TOKENS,
     SERVER_GENERATED_TOKENS,
     SERVER_REPLAYED_TOKENS,
+    SERVER_PREEMPTIONS,
     SERVER_COUNTS
 } server_count;
 

@@ -16,6 +16,7 @@ enum {
 struct server_outbox {
     server_monitor monitor;
     bool streams;
+    bool is_seen_to_stream;
     bool overflowed;
     bool lacks_last; /* the job's latest words could not be added */
     unsigned sides;
@@ -28,11 +29,11 @@ struct server_outbox {
     size_t capacity;
 };
 
-server_outbox *server_outbox_create(bool streams)
+server_outbox *server_outbox_create(void)
 {
     server_outbox *outbox = lw_alloc(1, sizeof *outbox);
     if (outbox) {
-        *outbox = (server_outbox){SERVER_MONITOR_INIT, .streams = streams, .sides = 2};
+        *outbox = (server_outbox){SERVER_MONITOR_INIT, .sides = 2};
     }
     return outbox;
 }
@@ -179,9 +180,11 @@ void server_outbox_close(server_outbox *outbox, unsigned status)
 server_news server_outbox_look(server_outbox *outbox)
 {
     server_lock(&outbox->monitor);
-    if (outbox->status == 0 && (!outbox->streams || outbox->taken == outbox->length)) {
+    bool has_news = outbox->streams && (outbox->taken < outbox->length || !outbox->is_seen_to_stream);
+    if (outbox->status == 0 && !has_news) {
         server_wait(&outbox->monitor, SERVER_GLANCE_SECONDS);
     }
+    outbox->is_seen_to_stream = outbox->streams;
     server_news news = {outbox->length - outbox->taken, outbox->status, outbox->progress, outbox->streams,
                         outbox->lacks_last};
     server_unlock(&outbox->monitor);

@@ -21,8 +21,8 @@ typedef struct server_progress {
     lw_stream_info state;
 } server_progress;
 
-/* With `streams`, what is posted becomes server-sent events. NULL for lack of memory. */
-server_outbox *server_outbox_create(bool streams);
+/* NULL for lack of memory. */
+server_outbox *server_outbox_create(void);
 
 bool server_outbox_streams(server_outbox *outbox);
 
@@ -45,8 +45,10 @@ server_reader server_outbox_reader(server_outbox *outbox);
 /* Takes over the value; NULL stands for one that could not be built. */
 lw_status server_outbox_post(server_outbox *outbox, json_t *value);
 
-/* For a governor, which learns from its worker whether a response streams, and gets it as text. */
+/* The headers go out, with 200. What is posted from now on becomes server-sent events. */
 void server_outbox_begin_stream(server_outbox *outbox);
+
+/* For a governor, which gets a response as text. */
 lw_status server_outbox_pass(server_outbox *outbox, const char *text, size_t length);
 
 void server_outbox_show(server_outbox *outbox, const server_progress *progress);
@@ -64,7 +66,7 @@ typedef struct server_news {
     bool is_cut_off; /* there was no memory for its end */
 } server_news;
 
-/* Waits a moment if there is nothing to send. */
+/* Waits a moment if there is nothing new to send. */
 server_news server_outbox_look(server_outbox *outbox);
 
 /* Takes bytes that are ready. */

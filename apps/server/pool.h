@@ -42,6 +42,9 @@ typedef struct server_visit {
 lw_status server_pool_create(server_pool **out, const lw_model *model, const server_settings *settings);
 void server_pool_free(server_pool *pool);
 
+/* The position of the script's furthest state, or 0. It may be gone by the time of a visit. */
+lw_status server_pool_peek(size_t *position, server_pool *pool, const server_script *script);
+
 /* Finds the furthest state in the script's first `end` tokens. If another visit has promised a much further
  * one, it waits for that, so that a text is read once however many ask about it. LW_CANCELLED if the interest
  * ends meanwhile. End the visit whether or not this succeeds. */

@@ -12,7 +12,8 @@ enum {
     /* Two questions about one text differ in about so many tokens at its end. */
     QUESTION_TOKENS = 2 * LW_BLOCK,
     /* The last few tokens of a part may depend on how the next one starts. */
-    SEAM_TOKENS = 4
+    SEAM_TOKENS = 4,
+    TAPE_STRIDE = 1 << 16 /* tokens that are written between two looks at the interest */
 };
 
 static void plan_state(server_visit *visit, size_t position)
@@ -68,7 +69,8 @@ void server_reading_close(server_reading *reading)
 {
     server_visit_end(&reading->visit, reading->service->pool);
     lw_stream_free(reading->stream);
-    reading->stream = NULL;
+    *reading = (server_reading){reading->service, reading->script, reading->end, reading->interest,
+                                .outbox = reading->outbox};
 }
 
 static void show(const server_reading *reading, server_phase phase)
@@ -160,13 +162,30 @@ static lw_status follow_cues(size_t *limit, server_reading *reading, bool with_r
     return LW_OK;
 }
 
+static lw_status check_interest(const server_reading *reading)
+{
+    return reading->interest.lasts(reading->interest.user) ? LW_OK
+                                                           : LW_FAIL(LW_CANCELLED, "reading was cancelled");
+}
+
+/* Feeds the next `count` tokens, on the way to `end`. */
+static lw_status prefill(server_reading *reading, size_t count, size_t end)
+{
+    LW_TRY(server_batcher_read(&reading->service->batcher, reading->stream,
+                               reading->script->tokens + reading->position, count,
+                               end - reading->position <= SERVER_SHORT_TOKENS));
+    reading->position += count;
+    return LW_OK;
+}
+
 /* The pool's states have no tapes. Writing one afresh takes about as long as encoding its text did. */
 static lw_status resume(server_reading *reading)
 {
     server_visit *visit = &reading->visit;
     LW_TRY(lw_stream_create(&reading->stream, reading->service->model, &reading->script->options));
     while (reading->position < visit->position) {
-        size_t limit = visit->position;
+        LW_TRY(check_interest(reading));
+        size_t limit = lw_min(visit->position, reading->position + TAPE_STRIDE);
         LW_TRY(follow_cues(&limit, reading, false));
         lw_stream_record(reading->stream, reading->script->tokens + reading->position,
                          limit - reading->position);
@@ -185,10 +204,8 @@ static lw_status read_on(server_reading *reading)
                           reading->position + lw_wave_room(reading->position));
     LW_TRY(follow_cues(&limit, reading, true));
     size_t count = limit - reading->position;
-    LW_TRY(server_batcher_read(&reading->service->batcher, reading->stream,
-                               reading->script->tokens + reading->position, count));
+    LW_TRY(prefill(reading, count, reading->end));
     reading->service->metrics.counts[SERVER_READ_TOKENS] += count;
-    reading->position = limit;
     keep_promise(reading);
     return LW_OK;
 }
@@ -198,9 +215,9 @@ lw_status server_reading_run(server_reading *reading)
     LW_TRY(resume(reading));
     while (reading->position < reading->end) {
         show(reading, SERVER_READING);
-        if (!reading->interest.lasts(reading->interest.user)) {
+        if (check_interest(reading) != LW_OK) {
             server_reading_keep(reading);
-            return LW_FAIL(LW_CANCELLED, "reading was cancelled");
+            return LW_CANCELLED;
         }
         LW_TRY(read_on(reading));
     }
@@ -215,14 +232,10 @@ lw_status server_reading_repeat(server_reading *reading)
     bool teaches = !reading->stream->is_untaught;
     lw_stream_teach(reading->stream, false); /* as it would not learn from tokens that it sampled */
     while (reading->position < script->count) {
-        if (!reading->interest.lasts(reading->interest.user)) {
-            return LW_FAIL(LW_CANCELLED, "reading was cancelled");
-        }
+        LW_TRY(check_interest(reading));
         size_t count = lw_min(script->count - reading->position, lw_wave_room(reading->position));
-        LW_TRY(server_batcher_read(&reading->service->batcher, reading->stream,
-                                   script->tokens + reading->position, count));
+        LW_TRY(prefill(reading, count, script->count));
         reading->service->metrics.counts[SERVER_REPLAYED_TOKENS] += count;
-        reading->position += count;
     }
     lw_stream_teach(reading->stream, teaches);
     return LW_OK;

@@ -23,7 +23,8 @@ typedef struct server_reading {
     bool strayed;    /* the tape failed, so the state is no longer what its script would make it */
 } server_reading;
 
-/* Finds where to start, which is then `visit.position`. Close the reading whether or not this succeeds. */
+/* Finds where to start, which is then `visit.position`. Close the reading whether or not this succeeds.
+ * It may then be opened again. */
 lw_status server_reading_open(server_reading *reading);
 void server_reading_close(server_reading *reading);
 

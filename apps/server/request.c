@@ -118,6 +118,7 @@ static lw_status read_logit_bias(server_request *request, json_t *value)
     if (!(json_is_object(value) || is_empty_list) || json_object_size(value) > request->vocabulary) {
         return server_request_reject(request, "an object that maps token ids to biases");
     }
+    LW_TRY(lw_meter_take(request->meter, json_object_size(value) * sizeof(lw_bias)));
     request->biases = lw_alloc(json_object_size(value) + 1, sizeof(lw_bias));
     if (!request->biases) {
         return LW_ERROR_MEMORY;
@@ -378,7 +379,8 @@ lw_status server_request_parse(server_request *request, char *body, size_t lengt
     request->sampling.temperature = 1;
     request->choices = 1;
     request->max_tokens = request->is_chat ? request->max_tokens : COMPLETION_TOKENS;
-    LW_TRY(lw_json_parse_within(&request->json, body, length, "the request's body", MOST_CONTAINERS));
+    LW_TRY(lw_json_parse_within(&request->json, body, length, "the request's body", MOST_CONTAINERS,
+                                request->meter));
 
     const char *name = NULL;
     json_t *value = NULL;
@@ -394,19 +396,6 @@ lw_status server_request_parse(server_request *request, char *body, size_t lengt
         }
     }
     return check_whole(request, length);
-}
-
-bool server_request_asks_for_stream(const char *body, size_t length)
-{
-    char *copy = body ? lw_alloc(length + 1, 1) : NULL; /* parsing may rewrite it */
-    lw_json json = {0};
-    bool streams =
-        copy &&
-        lw_json_parse_within(&json, memcpy(copy, body, length), length, "", MOST_CONTAINERS) == LW_OK &&
-        json_is_true(lw_json_find(&json, "stream"));
-    lw_json_free(&json);
-    free(copy);
-    return streams;
 }
 
 void server_request_free(server_request *request)

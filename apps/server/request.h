@@ -18,7 +18,7 @@ typedef struct server_part {
 } server_part;
 
 typedef struct server_content {
-    char *joined; /* holds the content if that came in parts */
+    char *joined; /* holds the content and the names of its sources, if it came in parts */
     server_part *parts;
     size_t part_count;
 } server_content;
@@ -27,6 +27,7 @@ typedef struct server_content {
 typedef struct server_request {
     bool is_chat;
     size_t vocabulary; /* tokens that it may name */
+    lw_meter *meter;   /* or NULL */
     lw_json json;
     char param[96]; /* the parameter that a failure is about, or "" */
 
@@ -52,13 +53,10 @@ typedef struct server_request {
     bool include_usage;
 } server_request;
 
-/* Set `is_chat`, `vocabulary` and the default `max_tokens`, and zero the rest. The body ends with a NUL, and
- * may be changed. Free the request whether or not this succeeds. A parameter that could change the answer and
- * is not supported gives LW_ERROR_UNSUPPORTED. */
+/* Set `is_chat`, `vocabulary`, `meter` and the default `max_tokens`, and zero the rest. The body ends with a
+ * NUL, and may be changed. Free the request whether or not this succeeds. A parameter that could change the
+ * answer and is not supported gives LW_ERROR_UNSUPPORTED. */
 lw_status server_request_parse(server_request *request, char *body, size_t length);
-
-/* For a governor, which reads nothing else of a request. False if the body cannot be read. */
-bool server_request_asks_for_stream(const char *body, size_t length);
 
 void server_request_free(server_request *request);
 

@@ -11,12 +11,9 @@ const char *server_header(const server_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
 }
 
-enum MHD_Result server_send(server_exchange *exchange, unsigned status, const char *type,
-                            struct MHD_Response *response)
+static void add_headers(struct MHD_Response *response, const server_exchange *exchange, unsigned status,
+                        const char *type)
 {
-    if (!response) {
-        return MHD_NO;
-    }
     const char *origin = exchange->foreign_origin;
     bool is_preflight = origin && status == MHD_HTTP_NO_CONTENT;
     bool is_passing = status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE;
@@ -42,9 +39,32 @@ enum MHD_Result server_send(server_exchange *exchange, unsigned status, const ch
             (void)MHD_add_response_header(response, headers[i][0], headers[i][1]);
         }
     }
+}
+
+enum MHD_Result server_send(server_exchange *exchange, unsigned status, const char *type,
+                            struct MHD_Response *response)
+{
+    if (!response) {
+        return MHD_NO;
+    }
+    add_headers(response, exchange, status, type);
     enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
     MHD_destroy_response(response);
     return result;
+}
+
+enum MHD_Result server_send_read(server_exchange *exchange, unsigned status, const char *type, uint64_t size,
+                                 MHD_ContentReaderCallback read_body)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(size, SERVER_BLOCK_BYTES, read_body, exchange, NULL);
+    if (!response || exchange->bytes_ahead == 0) {
+        return server_send(exchange, status, type, response);
+    }
+    add_headers(response, exchange, status, type);
+    server_send_rest(exchange, status, response, size, read_body);
+    MHD_destroy_response(response);
+    return MHD_NO;
 }
 
 enum MHD_Result server_send_text(server_exchange *exchange, unsigned status, const char *type, char *text)

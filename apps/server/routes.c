@@ -12,11 +12,6 @@
 #include "server/guard.h"
 #include "server/health.h"
 
-enum {
-    SMALL_BODY = 1 << 20, /* is never refused for others' sake */
-    BODIES_AT_ONCE = 4    /* of the greatest size; what they become in memory is a few times larger */
-};
-
 #define MODEL_PATH "/v1/models/"
 
 struct server_route {
@@ -174,11 +169,13 @@ static void choose_route(server_exchange *exchange, const char *path, const char
     if (strcmp(strcmp(method, "HEAD") == 0 ? "GET" : method, route->method) != 0) {
         refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, NULL, "'%.200s' takes %s", path, route->method);
     }
+    size_t key = 0;
     if (route->needs_key &&
-        !server_allows_key(&exchange->service->settings, server_header(exchange, "Authorization"))) {
+        !server_allows_key(&key, &exchange->service->settings, server_header(exchange, "Authorization"))) {
         refuse(exchange, MHD_HTTP_UNAUTHORIZED, "invalid_api_key",
                "the API key is missing or wrong; send it as 'Authorization: Bearer KEY'");
     }
+    exchange->submission.tenant = exchange->service->tenants[key];
 }
 
 static void refuse_size(server_exchange *exchange)
@@ -187,51 +184,59 @@ static void refuse_size(server_exchange *exchange)
            exchange->service->settings.body_limit);
 }
 
+static void refuse_memory(server_exchange *exchange, server_fault fault)
+{
+    if (fault.status != 0) {
+        refuse(exchange, fault.status, fault.code, "%s", fault.message);
+        exchange->service->settings.log("refused %u: %s", fault.status, fault.message);
+    }
+}
+
+/* Room is reserved as the bytes come, so a client that only announces a body takes none. A governor keeps the
+ * body as it is. */
+static void reserve_for(server_claim *claim, const server *service, size_t length)
+{
+    claim->body_bytes = length;
+    claim->reserved = length * (service->settings.governor ? 1 : SERVER_TEXT_GROWTH);
+}
+
 static void keep_data(server_exchange *exchange, const char *data, size_t length)
 {
-    server *service = exchange->service;
-    exchange->reserved += length;
-    size_t in_all = atomic_fetch_add(&service->body_bytes, length) + length;
-    if (in_all > BODIES_AT_ONCE * service->settings.body_limit && exchange->reserved > SMALL_BODY) {
-        refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", "too many large requests are under way");
+    server_submission *kept = &exchange->submission;
+    reserve_for(&kept->claim, exchange->service, kept->length + length);
+    refuse_memory(exchange, server_claim_hold(&kept->claim, kept->length + length));
+    if (exchange->fault.status != 0) {
         return;
     }
-    if (LW_RESERVE(exchange->body, exchange->capacity, exchange->length + length + 1) != LW_OK) {
+    if (LW_RESERVE(kept->body, exchange->capacity, kept->length + length + 1) != LW_OK) {
         refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "out_of_memory", "%s", lw_last_error());
         return;
     }
-    memcpy(exchange->body + exchange->length, data, length);
-    exchange->body[exchange->length + length] = '\0';
-}
-
-static void drop_body(server_exchange *exchange)
-{
-    exchange->service->body_bytes -= exchange->reserved;
-    exchange->reserved = 0;
-    free(exchange->body);
-    exchange->body = NULL;
+    memcpy(kept->body + kept->length, data, length);
+    kept->length += length;
+    kept->body[kept->length] = '\0';
 }
 
 /* A client that is still sending may never see a response. So a body that is refused is read to its end all
  * the same, within reason. */
 static bool is_beyond_reason(const server_exchange *exchange, uint64_t length)
 {
-    return length > 2 * exchange->service->settings.body_limit + SMALL_BODY;
+    return length > 2 * exchange->service->settings.body_limit + SERVER_SMALL_BODY;
 }
 
 static enum MHD_Result take_data(server_exchange *exchange, const char *data, size_t length)
 {
-    if (exchange->length + length > exchange->service->settings.body_limit) {
+    if (exchange->received + length > exchange->service->settings.body_limit) {
         refuse_size(exchange);
     }
     if (exchange->fault.status == 0 && takes_body(exchange)) {
         keep_data(exchange, data, length);
     }
     if (exchange->fault.status != 0) {
-        drop_body(exchange);
+        server_submission_free(&exchange->submission);
     }
-    exchange->length += length;
-    return is_beyond_reason(exchange, exchange->length) ? MHD_NO : MHD_YES;
+    exchange->received += length;
+    return is_beyond_reason(exchange, exchange->received) ? MHD_NO : MHD_YES;
 }
 
 static enum MHD_Result begin(server_exchange *exchange, const char *path, const char *method)
@@ -243,6 +248,11 @@ static enum MHD_Result begin(server_exchange *exchange, const char *path, const 
     if (length > exchange->service->settings.body_limit) {
         refuse_size(exchange);
     }
+    if (exchange->fault.status == 0 && takes_body(exchange)) {
+        server_claim announced_claim = exchange->submission.claim;
+        reserve_for(&announced_claim, exchange->service, length);
+        refuse_memory(exchange, server_claim_foresee(announced_claim));
+    }
     bool answers_now = is_beyond_reason(exchange, length) || server_header(exchange, "Expect");
     return exchange->fault.status != 0 && answers_now ? send_fault(exchange) : MHD_YES;
 }
@@ -252,14 +262,16 @@ enum MHD_Result server_on_request(void *user, struct MHD_Connection *connection,
                                   void **context)
 {
     (void)version;
+    server *service = user;
+    server_connections_note(&service->connections, connection, SERVER_TALKING);
     server_exchange *exchange = *context;
     if (!exchange) {
         *context = exchange = lw_alloc(1, sizeof *exchange);
         if (!exchange) {
             return MHD_NO;
         }
-        *exchange = (server_exchange){.service = user, .connection = connection};
-        exchange->service->exchanges++;
+        *exchange = (server_exchange){service, connection, .submission.claim.budget = &service->budget};
+        service->exchanges++;
         return begin(exchange, path, method);
     }
     if (*length > 0) {
@@ -273,16 +285,16 @@ enum MHD_Result server_on_request(void *user, struct MHD_Connection *connection,
 void server_on_completed(void *user, struct MHD_Connection *connection, void **context,
                          enum MHD_RequestTerminationCode reason)
 {
-    (void)user;
-    (void)connection;
     (void)reason;
+    server *service = user;
+    server_connections_note(&service->connections, connection, SERVER_IDLE);
     server_exchange *exchange = *context;
     if (exchange) {
         if (exchange->outbox) {
             server_outbox_leave(exchange->outbox);
         }
-        drop_body(exchange);
-        exchange->service->exchanges--;
+        server_submission_free(&exchange->submission);
+        service->exchanges--;
         free(exchange);
         *context = NULL;
     }

@@ -5,10 +5,15 @@
 
 #include <longwave/recall.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 
 #include "base/array.h"
 #include "base/error.h"
 #include "model/model.h"
+
+enum {
+    ALLOCATION_BYTES = 32 /* that a block takes beyond its size, at most */
+};
 
 void server_script_free(server_script *script)
 {
@@ -22,6 +27,7 @@ void server_script_free(server_script *script)
 
 lw_status server_script_add(server_script *script, const lw_token *tokens, size_t count)
 {
+    LW_TRY(lw_meter_take(script->meter, count * sizeof *tokens)); /* spare room is not resident */
     LW_TRY(LW_RESERVE(script->tokens, script->capacity, script->count + count));
     memcpy(script->tokens + script->count, tokens, count * sizeof *tokens);
     script->count += count;
@@ -35,6 +41,7 @@ lw_status server_script_take(void *script, const lw_token *tokens, size_t count)
 
 lw_status server_script_cue(server_script *script, server_cue cue, const char *text)
 {
+    LW_TRY(lw_meter_take(script->meter, sizeof cue + cue.length + ALLOCATION_BYTES));
     LW_TRY(LW_RESERVE(script->cues, script->cue_capacity, script->cue_count + 1));
     cue.text = lw_alloc(cue.length + 1, 1);
     if (!cue.text) {
@@ -96,6 +103,20 @@ static void hash_until(hasher *h, const server_script *script, size_t end)
     hash_tokens(h, script, end);
 }
 
+/* From the digest that the key would have on a server with no API key. */
+static bool bind_to_tenant(server_key *key, const server_tenant *tenant)
+{
+    memcpy(key->alias, key->digest, sizeof key->alias);
+    if (tenant->tenancy != SERVER_NO_KEY && !HMAC(EVP_sha256(), tenant->secret, sizeof tenant->secret,
+                                                  key->alias, sizeof key->alias, key->digest, NULL)) {
+        return false;
+    }
+    if (tenant->tenancy != SERVER_ONLY_KEY) {
+        memcpy(key->alias, key->digest, sizeof key->alias);
+    }
+    return true;
+}
+
 lw_status server_script_digest(server_key *keys, size_t count, const server_script *script,
                                const lw_model *model)
 {
@@ -116,8 +137,8 @@ lw_status server_script_digest(server_key *keys, size_t count, const server_scri
     hash_numbers(&h, settings, LW_COUNT(settings));
     for (server_key *key = keys; key < keys + count; key++) {
         hash_until(&h, script, key->position);
-        h.sound =
-            h.sound && EVP_MD_CTX_copy_ex(h.copy, h.running) && EVP_DigestFinal_ex(h.copy, key->digest, NULL);
+        h.sound = h.sound && EVP_MD_CTX_copy_ex(h.copy, h.running) &&
+                  EVP_DigestFinal_ex(h.copy, key->digest, NULL) && bind_to_tenant(key, &script->tenant);
     }
     EVP_MD_CTX_free(h.running);
     EVP_MD_CTX_free(h.copy);

@@ -5,6 +5,9 @@
 
 #include <longwave/stream.h>
 
+#include "base/meter.h"
+#include "server/tenant.h"
+
 typedef enum server_cue_kind {
     SERVER_CUE_MARK = 1,   /* the text names a source */
     SERVER_CUE_RECALL = 2, /* the text is a question */
@@ -25,6 +28,9 @@ typedef struct server_cue {
 typedef struct server_script {
     lw_stream_options options; /* of the stream */
     size_t unpinned;           /* tokens of the system prompt that had no room among the pinned ones */
+
+    server_tenant tenant;
+    lw_meter *meter; /* is asked for all that the script, and composing it, take; or NULL */
 
     lw_token *tokens;
     size_t count;
@@ -57,10 +63,12 @@ enum {
 typedef struct server_key {
     size_t position;
     uint8_t digest[SERVER_DIGEST_BYTES];
+    uint8_t alias[SERVER_DIGEST_BYTES]; /* another by which the script finds the state, or the same */
 } server_key;
 
 /* Fills in the digests of keys whose positions rise, and are within the script. They are SHA-256, since one
- * client must not be able to make its text pass for another's. They cover the model and the settings too. */
+ * client must not be able to make its text pass for another's. They cover the model, the settings and the
+ * tenant too. */
 lw_status server_script_digest(server_key *keys, size_t count, const server_script *script,
                                const lw_model *model);
 

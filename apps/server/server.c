@@ -16,17 +16,20 @@ enum {
     SPARE_CONNECTIONS = 256, /* beyond those of requests that run or wait */
     QUIET_SECONDS = 60,      /* before states are copied to the folder */
     FAREWELL_SECONDS = 2,    /* for clients to read their last words */
+    CONNECTION_STACK_BYTES = 1 << 20,
     NAP_MICROSECONDS = 10000
 };
 
 /* A busy worker spends at most this share of its time on saving states. */
 #define SAVING_SHARE 0.002
 
-/* Left alone, glibc gives each thread an arena, and keeps ever larger blocks once they are freed. */
+/* Left alone, glibc gives each thread an arena, and keeps ever larger blocks once they are freed. Its
+ * fast bins would keep parsed JSON even through malloc_trim(). */
 static void keep_heap_small(void)
 {
 #ifdef __GLIBC__
     (void)mallopt(M_ARENA_MAX, 2);
+    (void)mallopt(M_MXFAST, 0);
     (void)mallopt(M_MMAP_THRESHOLD, 1 << 17);
 #endif
 }
@@ -44,16 +47,23 @@ static void allow_descriptors(void)
 static lw_status start_daemon(server *service)
 {
     const server_settings *settings = &service->settings;
+    server_connections *connections = &service->connections;
+    size_t requests =
+        settings->governor ? settings->queue : server_most_requests(settings->parallel, settings->queue);
+    server_connections_init(connections, requests + SPARE_CONNECTIONS, settings->warn);
+    /* The daemon's own limit is only a last resort: it counts those that are closing, and refuses unheard. */
+    unsigned most_threads = 4 * (unsigned)connections->limit;
     /* The daemon closes the descriptor that it is given. */
     int descriptor =
         listen(service->listener->descriptor, SOMAXCONN) == 0 ? dup(service->listener->descriptor) : -1;
     if (descriptor >= 0) {
         service->daemon = MHD_start_daemon(
-            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
-            server_on_request, service, MHD_OPTION_LISTEN_SOCKET, descriptor, MHD_OPTION_NOTIFY_COMPLETED,
-            server_on_completed, service, MHD_OPTION_CONNECTION_LIMIT,
-            (unsigned)(settings->parallel + settings->queue + SPARE_CONNECTIONS),
-            MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_seconds, MHD_OPTION_END);
+            MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, server_on_accept,
+            connections, server_on_request, service, MHD_OPTION_LISTEN_SOCKET, descriptor,
+            MHD_OPTION_NOTIFY_COMPLETED, server_on_completed, service, MHD_OPTION_NOTIFY_CONNECTION,
+            server_on_connection, connections, MHD_OPTION_CONNECTION_LIMIT, most_threads,
+            MHD_OPTION_THREAD_STACK_SIZE, (size_t)CONNECTION_STACK_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
+            settings->idle_seconds, MHD_OPTION_END);
     }
     return service->daemon
                ? LW_OK
@@ -70,7 +80,8 @@ static lw_status prepare_model(server *service)
 
     LW_TRY(
         server_composer_init(&service->composer, service->model, settings->chat_template, settings->stream));
-    return server_pool_create(&service->pool, service->model, settings);
+    LW_TRY(server_pool_create(&service->pool, service->model, settings));
+    return server_watchdog_start(service);
 }
 
 static lw_status prepare(server *service)
@@ -80,10 +91,19 @@ static lw_status prepare(server *service)
     } else if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
         return LW_FAIL(LW_ERROR_IO, "libcurl cannot start");
     }
+    LW_TRY(server_tenants_create(&service->tenants, &service->settings));
     keep_heap_small();
     allow_descriptors();
     json_object_seed(0); /* before threads race to */
     return start_daemon(service);
+}
+
+static void free_parts(server *service)
+{
+    server_watchdog_stop(service);
+    server_pool_free(service->pool);
+    free(service->tenants);
+    free(service);
 }
 
 lw_status server_start(server **out, const lw_model *model, const server_listener *listener,
@@ -95,12 +115,12 @@ lw_status server_start(server **out, const lw_model *model, const server_listene
         return LW_ERROR_MEMORY;
     }
     *service = (server){.model = model, .settings = *settings, .listener = listener, .started = time(NULL)};
-    server_gate_init(&service->gate, settings->parallel, settings->queue);
+    service->budget.limit = settings->request_memory;
+    server_queue_init(&service->queue, settings->parallel, settings->queue);
     server_batcher_init(&service->batcher);
     lw_status status = prepare(service);
     if (status != LW_OK) {
-        server_pool_free(service->pool);
-        free(service);
+        free_parts(service);
         return status;
     }
     *out = service;
@@ -109,7 +129,7 @@ lw_status server_start(server **out, const lw_model *model, const server_listene
 
 static bool is_quiet(void *user)
 {
-    return server_gate_is_empty(user);
+    return server_queue_count(user).in_all == 0;
 }
 
 static bool is_first(void *user)
@@ -126,52 +146,57 @@ static double seconds_of_work(void)
 
 static void save_for_successor(server *running)
 {
-    if (lw_seconds() >= running->next_saving || is_quiet(&running->gate)) {
+    if (lw_seconds() >= running->next_saving || is_quiet(&running->queue)) {
         double start = seconds_of_work();
         server_pool_flush(running->pool, (server_interest){is_first, &(size_t){0}});
         running->next_saving =
-            lw_seconds() + (is_quiet(&running->gate) ? 0 : (seconds_of_work() - start) / SAVING_SHARE);
+            lw_seconds() + (is_quiet(&running->queue) ? 0 : (seconds_of_work() - start) / SAVING_SHARE);
     }
 }
 
 void server_tend(server *running)
 {
+    server_connections_report(&running->connections, false);
     if (running->settings.is_worker) {
         save_for_successor(running);
-    } else if (running->settings.pool_folder &&
-               lw_seconds() - server_gate_count(&running->gate).last_left > QUIET_SECONDS) {
-        server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
+    } else if (running->pool && running->settings.pool_folder &&
+               lw_seconds() - server_queue_count(&running->queue).last_left > QUIET_SECONDS) {
+        server_pool_flush(running->pool, (server_interest){is_quiet, &running->queue});
     }
 }
 
 void server_close(server *running)
 {
-    server_gate_close(&running->gate);
+    server_queue_close(&running->queue);
 }
 
 bool server_is_busy(server *running)
 {
-    return !server_gate_is_empty(&running->gate);
+    return !is_quiet(&running->queue);
 }
 
-void server_free(server *running)
+lw_status server_free(server *running)
 {
     if (!running) {
-        return;
+        return LW_OK;
     }
     server_close(running);
     running->breaking_off = true;
     while (server_is_busy(running)) {
+        if (running->watchdog.is_stalled) {
+            return LW_FAIL(LW_ERROR_IO, "a step hangs, so the server ends without saving its states");
+        }
         usleep(NAP_MICROSECONDS);
     }
     double deadline = lw_seconds() + FAREWELL_SECONDS;
     if (running->pool) {
-        server_pool_flush(running->pool, (server_interest){is_quiet, &running->gate});
+        server_pool_flush(running->pool, (server_interest){is_quiet, &running->queue});
     }
     while (running->exchanges > 0 && lw_seconds() < deadline) {
         usleep(NAP_MICROSECONDS);
     }
     MHD_stop_daemon(running->daemon);
-    server_pool_free(running->pool);
-    free(running);
+    server_connections_report(&running->connections, true);
+    free_parts(running);
+    return LW_OK;
 }

@@ -1,8 +1,8 @@
 /* An OpenAI-compatible HTTP server for one model. docs/server.md is its manual.
  *
- * Each connection has a thread (routes.c, relay.c). A request is parsed (request.c), becomes a script of
- * tokens (compose.c), and runs as a job on a thread of its own (job.c), which goes on from the best state in
- * the pool (reading.c) and writes to an outbox. The jobs' steps meet in the batcher. */
+ * Each connection has a thread (routes.c, relay.c), and each request has another, its job (job.c). That
+ * parses it (request.c), makes a script of tokens (compose.c), waits for a slot (queue.c), goes on from the
+ * best state in the pool (reading.c), and writes to an outbox. The jobs' steps meet in the batcher. */
 #ifndef LW_SERVER_SERVER_H
 #define LW_SERVER_SERVER_H
 
@@ -24,7 +24,7 @@ typedef struct server_settings {
     const lw_chat_template *chat_template; /* NULL for the model's own */
     lw_stream_options stream;              /* a request sets what is pinned */
 
-    const char *api_key; /* or NULL */
+    server_names api_keys; /* with none, anyone is served */
     server_names allowed_hosts;
     server_names allowed_origins;
 
@@ -32,7 +32,11 @@ typedef struct server_settings {
     size_t queue;
     uint64_t max_tokens; /* of a chat reply whose request does not say */
     size_t body_limit;
+    uint64_t request_memory;
     unsigned idle_seconds;
+
+    double stall_seconds;   /* that one operation of a step may take */
+    void (*on_stall)(void); /* or NULL; any thread may call it */
 
     uint64_t pool_memory;
     const char *pool_folder; /* or NULL */
@@ -45,6 +49,9 @@ typedef struct server_settings {
     server_say_fn log;
     server_say_fn warn;
 } server_settings;
+
+/* That may be under way with these settings, short and long. */
+size_t server_most_requests(size_t parallel, size_t queue);
 
 /* A socket that has its address, so that a port in use is found before a model is loaded. */
 typedef struct server_listener {
@@ -76,7 +83,8 @@ lw_worker_figures server_figures(server *running);
 void server_close(server *running);
 bool server_is_busy(server *running);
 
-/* Breaks off what is running, saves the pool, and frees the server. Accepts NULL. */
-void server_free(server *running);
+/* Breaks off what is running, saves the pool, and frees the server. Accepts NULL. It fails if a step hangs,
+ * which still uses the server and the model: the process can then only exit. */
+lw_status server_free(server *running);
 
 #endif

@@ -3,11 +3,14 @@
 #define LW_SERVER_SERVICE_H
 
 #include "server/batcher.h"
+#include "server/budget.h"
 #include "server/compose.h"
-#include "server/gate.h"
+#include "server/connections.h"
 #include "server/metrics.h"
 #include "server/pool.h"
+#include "server/queue.h"
 #include "server/server.h"
+#include "server/watchdog.h"
 
 enum {
     SERVER_ROUTES = 1 << 14
@@ -21,7 +24,12 @@ struct server {
     size_t vocabulary; /* tokens that both the model and its tokenizer have */
     int64_t started;   /* seconds since 1970 */
 
-    server_gate gate;
+    server_tenant *tenants; /* for each key, or one for everyone */
+
+    server_connections connections;
+    server_budget budget;
+    server_queue queue; /* in a governor's server it has only places; the workers have the slots */
+    server_watchdog watchdog;
     server_batcher batcher;
     server_pool *pool;
     server_metrics metrics;
@@ -34,8 +42,7 @@ struct server {
     atomic_bool has_trial;
 
     struct MHD_Daemon *daemon;
-    atomic_size_t body_bytes; /* of the requests that are arriving or being answered */
-    atomic_size_t exchanges;  /* requests whose response is not yet sent */
+    atomic_size_t exchanges; /* requests whose response is not yet sent */
     atomic_bool breaking_off;
 };
 

@@ -82,7 +82,9 @@ static const server_key *key_at(const survey *s, const server_key *like)
 static const server_key *find_key(const survey *s, const server_key *wanted)
 {
     const server_key *own = key_at(s, wanted);
-    return own && memcmp(own->digest, wanted->digest, sizeof own->digest) == 0 ? own : NULL;
+    bool is_same = own && (memcmp(own->digest, wanted->digest, sizeof own->digest) == 0 ||
+                           memcmp(own->alias, wanted->digest, sizeof own->alias) == 0);
+    return is_same ? own : NULL;
 }
 
 /* Values the script's states anew, and returns the furthest. The last two serve a follow-up, a retry and an
@@ -198,6 +200,23 @@ lw_status server_visit_begin(server_visit *visit, server_pool *pool, const serve
         free(s.matches);
     }
     server_unlock(&pool->monitor);
+    return status;
+}
+
+lw_status server_pool_peek(size_t *position, server_pool *pool, const server_script *script)
+{
+    *position = 0;
+    survey s = {0};
+    server_lock(&pool->monitor);
+    lw_status status = take_survey(&s, pool, &(server_visit){0}, script, script->count);
+    for (const server_entry *entry = SLIST_FIRST(&pool->entries); entry && status == LW_OK;
+         entry = SLIST_NEXT(entry, link)) {
+        *position =
+            !entry->broken && find_key(&s, &entry->key) ? lw_max(*position, entry->key.position) : *position;
+    }
+    server_unlock(&pool->monitor);
+    free(s.keys);
+    free(s.matches);
     return status;
 }
 

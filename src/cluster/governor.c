@@ -15,7 +15,7 @@
 
 const char *lw_fate_name(lw_fate fate)
 {
-    static const char *const names[LW_FATES] = {"crash", "heartbeat", "fault"};
+    static const char *const names[LW_FATES] = {"crash", "heartbeat", "fault", "stall"};
     return names[fate];
 }
 
@@ -87,23 +87,36 @@ static bool is_ready(const lw_place *place)
     return place->worker && place->worker->stage == LW_READY;
 }
 
+/* Whether the other has room, or a whole batch less to do. */
+static bool is_better_off(const lw_governor *g, const lw_worker *other, const lw_worker *wished)
+{
+    size_t capacity = g->settings.capacity;
+    return wished->requests >= capacity &&
+           (other->requests < capacity || other->requests + capacity <= wished->requests);
+}
+
 static lw_worker *choose(const lw_governor *g, lw_wish wish)
 {
-    lw_worker *chosen = NULL;
+    lw_worker *wished = NULL;
+    lw_worker *least_busy = NULL;
+    bool has_one_coming = false;
     for (size_t i = 0; i < g->settings.workers; i++) {
         const lw_place *place = &g->places[i];
-        if (i == wish.place && wish.waits && !is_ready(place) && place->failed_starts == 0) {
+        bool is_coming = !is_ready(place) && place->failed_starts == 0;
+        if (i == wish.place && wish.waits && is_coming) {
             return NULL;
         }
-        if ((wish.shunned >> i & 1) || !is_ready(place) || place->worker->requests >= g->settings.capacity) {
+        has_one_coming |= is_coming;
+        if ((wish.shunned >> i & 1) || !is_ready(place)) {
             continue;
         }
-        if (i == wish.place) {
-            return place->worker;
-        }
-        chosen = !chosen || place->worker->requests < chosen->requests ? place->worker : chosen;
+        wished = i == wish.place ? place->worker : wished;
+        least_busy =
+            !least_busy || place->worker->requests < least_busy->requests ? place->worker : least_busy;
     }
-    return chosen;
+    lw_worker *chosen = wished && !is_better_off(g, least_busy, wished) ? wished : least_busy;
+    bool waits = chosen && chosen->requests >= g->settings.capacity && wish.prefers_room && has_one_coming;
+    return waits ? NULL : chosen;
 }
 
 bool lw_governor_lease(lw_lease *out, lw_governor *g, lw_wish wish)
@@ -172,6 +185,7 @@ void lw_governor_count(lw_governor_census *out, lw_governor *g)
     memcpy(out->retired, g->retired, sizeof out->retired);
     for (size_t place = 0; place < g->settings.workers; place++) {
         out->places[place] = count_place(&g->places[place]);
+        out->running += lw_min(out->places[place].requests, g->settings.capacity);
         out->barren_starts = lw_min(out->barren_starts, g->places[place].failed_starts);
     }
     for (const lw_worker *worker = g->roster; worker; worker = worker->next) {

@@ -6,6 +6,7 @@
  *     beat FIGURE...    from the worker, several times in the governor's patience, from its start on
  *     wake PLACE KEY    to a standby, which only now loads its model
  *     ready PORT        from the worker: it answers on loopback, to those who have the key
+ *     stalled           from the worker: it is alive, but its work has stopped getting further
  *     stop              to a worker: end as after SIGTERM. At the end of its input, it ends at once. */
 #ifndef LW_CLUSTER_GOVERNOR_H
 #define LW_CLUSTER_GOVERNOR_H
@@ -18,7 +19,7 @@
 enum {
     LW_MOST_WORKERS = 64,
     LW_WORKER_KEY_BYTES = 33,
-    LW_WORKER_FIGURES = 32
+    LW_WORKER_FIGURES = 40
 };
 
 /* What workers tell of themselves. The governor adds them up; counts also over the workers that are gone. */
@@ -34,7 +35,7 @@ typedef struct lw_governor_settings {
     const char *folder;
     size_t workers;
     size_t standby;
-    size_t capacity; /* requests at once, for each worker */
+    size_t capacity; /* requests that each worker runs at once; any more wait there */
     double patience; /* in seconds */
     void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 } lw_governor_settings;
@@ -58,13 +59,14 @@ typedef struct lw_lease {
 } lw_lease;
 
 typedef struct lw_wish {
-    size_t place;     /* or SIZE_MAX */
-    bool waits;       /* for a worker that is on its way to that place, unless the last could not start */
-    uint64_t shunned; /* a bit for each place that will not do */
+    size_t place;      /* or SIZE_MAX */
+    bool waits;        /* for a worker that is on its way to that place, unless the last could not start */
+    bool prefers_room; /* rather than go to a worker that has none, it waits for any that is on its way */
+    uint64_t shunned;  /* a bit for each place that will not do */
 } lw_wish;
 
-/* Of the worker in the wished place if that has room, and otherwise of the least busy. Waits for a moment at
- * most, and returns whether there was one. */
+/* Of the worker in the wished place, unless that has no room and another is better off: then of the least
+ * busy. Waits for a moment at most, and returns whether there was one. */
 bool lw_governor_lease(lw_lease *out, lw_governor *governor, lw_wish wish);
 
 /* Whether the worker is still in its place. */
@@ -74,6 +76,7 @@ typedef enum lw_fate {
     LW_FATE_CRASHED,
     LW_FATE_SILENT,
     LW_FATE_FAULTED, /* it raised the fault marker */
+    LW_FATE_STALLED,
     LW_FATES,
     LW_FATE_SERVED = LW_FATES,
     LW_FATE_UNKNOWN /* the request ended early, for a reason of its own */
@@ -94,6 +97,7 @@ typedef struct lw_governor_census {
     size_t workers;
     size_t ready;
     size_t standby;
+    size_t running; /* requests, as far as their workers have room */
     uint64_t retired[LW_FATES];
     uint64_t failed_starts;
     size_t barren_starts; /* in a row, in the place that has had fewest */
@@ -102,7 +106,7 @@ typedef struct lw_governor_census {
 
 void lw_governor_count(lw_governor_census *out, lw_governor *governor);
 
-/* "crash", "heartbeat", "fault" */
+/* "crash", "heartbeat", "fault", "stall" */
 const char *lw_fate_name(lw_fate fate);
 
 #endif

@@ -52,7 +52,7 @@ static void end_process(lw_governor *g, lw_worker *worker)
 void lw_retire(lw_governor *g, lw_worker *worker, lw_fate fate)
 {
     static const char *const causes[LW_FATES] = {"has ended", "has missed its heartbeat",
-                                                 "has raised the fault marker"};
+                                                 "has raised the fault marker", "has stalled"};
     int process = worker->child.process;
     if (worker->stage == LW_STANDING_BY) {
         g->settings.say("a standby (process %d) %s", process, causes[fate]);
@@ -92,6 +92,8 @@ static void hear(lw_governor *g, lw_worker *worker, const char *line)
         g->places[worker->place].failed_starts = 0;
         g->settings.say("worker %zu (process %d) is ready", worker->place, worker->child.process);
         pthread_cond_broadcast(&g->changed);
+    } else if (strcmp(line, "stalled") == 0) {
+        lw_retire(g, worker, LW_FATE_STALLED);
     }
 }
 

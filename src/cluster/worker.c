@@ -103,6 +103,14 @@ void lw_worker_announce(uint16_t port)
     pthread_mutex_unlock(&self.lock);
 }
 
+void lw_worker_report_stall(void)
+{
+    pthread_mutex_lock(&self.lock);
+    printf("stalled\n");
+    (void)fflush(stdout);
+    pthread_mutex_unlock(&self.lock);
+}
+
 void lw_worker_show(const lw_worker_figures *figures)
 {
     pthread_mutex_lock(&self.lock);

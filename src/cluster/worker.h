@@ -17,6 +17,9 @@ lw_status lw_worker_stand_by(lw_worker_post *out, double patience);
 
 void lw_worker_announce(uint16_t port);
 
+/* The governor then replaces this worker. Any thread may call it. */
+void lw_worker_report_stall(void);
+
 /* For the beats from now on. */
 void lw_worker_show(const lw_worker_figures *figures);
 

@@ -6,19 +6,29 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "formats/json_text.h"
 #include "formats/stand_in.h"
 
 enum {
     EXPONENT_CHARS = 4, /* "e123" */
-    REAL_DIGITS = 300   /* any number this long fits in a double */
+    REAL_DIGITS = 300,  /* any number this long fits in a double */
+    ESCAPE_CHARS = 6,   /* "\u0061" */
+    STRIDE = 1 << 20    /* of text, between two questions to the meter */
 };
 
-/* The closing quote, or the end of the text. */
-static size_t skip_string(const char *text, size_t length, size_t at)
+/* The most that jansson takes on a 64-bit heap, with its tables' growth. */
+enum {
+    VALUE_BYTES = 56,
+    STRING_BYTES = 48, /* beyond that and its text; also of a key */
+    MEMBER_BYTES = 64,
+    CONTAINER_BYTES = 200
+};
+
+/* From inside a string: its closing quote, or else a place in it at `end` or just after. */
+static size_t skip_string(const char *text, size_t end, size_t at)
 {
-    at++;
-    while (at < length && text[at] != '"') {
+    while (at < end && text[at] != '"') {
         at += text[at] == '\\' ? 2 : 1;
     }
     return at;
@@ -38,49 +48,70 @@ static size_t tame_number(char *number)
     return length;
 }
 
-/* Enforces the limits before anything is built. The text ends with a NUL. */
-static lw_status prepare(char *text, size_t length, const char *path, size_t most_containers)
-{
-    long depth = 0;
-    size_t values = 0;
-    size_t containers = 0;
-    for (size_t at = 0; at < length; at++) {
-        char c = text[at];
-        if (c == '"') {
-            at = skip_string(text, length, at);
-        } else if (c >= '0' && c <= '9') {
-            at += tame_number(text + at) - 1;
-        } else if (c == '[' || c == '{') {
-            depth++;
-            containers++;
-            values++;
-        } else if (c == ']' || c == '}') {
-            depth--;
-        } else if (c == ',') {
-            values++;
-        }
+typedef struct survey {
+    size_t at;
+    bool is_in_string;
+    long depth;
+    size_t values;
+    size_t containers;
+    size_t bytes; /* that the keys and strings will take */
+} survey;
 
-        if (depth > LW_JSON_MAX_DEPTH) {
+/* Stops early if the nesting is too deep. */
+static void survey_until(survey *s, char *text, size_t end)
+{
+    while (s->at < end && s->depth <= LW_JSON_MAX_DEPTH) {
+        char c = text[s->at];
+        size_t length = 1;
+        if (c == '"') {
+            s->is_in_string = !s->is_in_string;
+            s->bytes += s->is_in_string ? STRING_BYTES : 0;
+        } else if (s->is_in_string) {
+            length = skip_string(text, end, s->at) - s->at;
+            s->bytes += length;
+        } else if (c >= '0' && c <= '9') {
+            length = tame_number(text + s->at);
+        } else if (c == '[' || c == '{') {
+            s->depth++;
+            s->containers++;
+            s->values++;
+        } else {
+            s->depth -= c == ']' || c == '}';
+            s->values += c == ',';
+            s->bytes += c == ':' ? MEMBER_BYTES : 0;
+        }
+        s->at += length;
+    }
+}
+
+/* Enforces the limits before anything is built. The text ends with a NUL. */
+static lw_status prepare(char *text, size_t length, const char *path, size_t most_containers, lw_meter *meter)
+{
+    survey s = {0};
+    while (s.at < length) {
+        LW_TRY(lw_meter_take(meter, 0));
+        survey_until(&s, text, lw_min(length, s.at + STRIDE));
+        if (s.depth > LW_JSON_MAX_DEPTH) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s: JSON nested more than %d deep", path, LW_JSON_MAX_DEPTH);
         }
-        if (values > LW_JSON_MAX_VALUES) {
-            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d JSON values", path, LW_JSON_MAX_VALUES);
-        }
-        if (containers > most_containers) {
+        if (s.containers > most_containers) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %zu JSON objects and lists", path,
                            most_containers);
         }
+        if (s.values > LW_JSON_MAX_VALUES) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d JSON values", path, LW_JSON_MAX_VALUES);
+        }
     }
-    return LW_OK;
+    return lw_meter_take(meter, s.bytes + s.values * VALUE_BYTES + s.containers * CONTAINER_BYTES);
 }
 
 lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path)
 {
-    return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_CONTAINERS);
+    return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_CONTAINERS, NULL);
 }
 
 lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
-                               size_t most_containers)
+                               size_t most_containers, lw_meter *meter)
 {
     *out = (lw_json){.file = path};
     static const char mark[] = "\xEF\xBB\xBF";
@@ -91,10 +122,15 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
     if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: it is UTF-16, but JSON must be saved as UTF-8", path);
     }
-    LW_TRY(prepare(text, length, path, most_containers));
+    LW_TRY(prepare(text, length, path, most_containers, meter));
 
     json_error_t error = {0};
-    json_t *node = lw_json_from_text(text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    json_t *node = NULL;
+    LW_TRY(lw_meter_take(meter, length)); /* jansson's lexer has a copy of each string while it reads that */
+    lw_status status =
+        lw_json_from_long_text(&node, text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error, meter);
+    lw_meter_give_back(meter, length);
+    LW_TRY(status);
     if (json_is_object(node)) {
         out->node = node;
         return LW_OK;
@@ -110,6 +146,40 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the JSON is cut off at line %d", path, error.line);
     }
     return LW_FAIL(LW_ERROR_FORMAT, "%s: not valid JSON at line %d: %s", path, error.line, error.text);
+}
+
+/* `quoted` has its quotes, and may have escapes. */
+static bool spells(const char *quoted, size_t length, const char *key)
+{
+    if (!memchr(quoted, '\\', length) || length > ESCAPE_CHARS * strlen(key) + 2) {
+        return length == strlen(key) + 2 && memcmp(quoted + 1, key, length - 2) == 0;
+    }
+    json_t *name = lw_json_from_text(quoted, length, JSON_DECODE_ANY, NULL);
+    bool is_same = name && strcmp(json_string_value(name), key) == 0;
+    json_decref(name);
+    return is_same;
+}
+
+bool lw_json_text_has_true(const char *text, size_t length, const char *key)
+{
+    bool is_true = false;
+    long depth = 0;
+    size_t opening = 0; /* the quotes of the last string */
+    size_t closing = 0;
+    for (size_t at = 0; at < length; at++) {
+        char c = text[at];
+        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+        if (c == '"') {
+            opening = at;
+            closing = at = skip_string(text, length, at + 1);
+        } else if (c == ':' && depth == 1 && closing > opening) {
+            if (spells(text + opening, closing + 1 - opening, key)) { /* of several, the last counts */
+                is_true = text[at + 1 + strspn(text + at + 1, " \t\r\n")] == 't';
+            }
+            opening = closing;
+        }
+    }
+    return is_true;
 }
 
 lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_t length)

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "base/file.h"
+#include "base/meter.h"
 #include "formats/need.h"
 
 enum {
@@ -32,9 +33,14 @@ lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_
 /* The same for a text that ends with a NUL, which this may change. */
 lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path);
 
-/* The same, with a lower limit on objects and lists, which take the most room for their text. */
+/* The same, with a lower limit on objects and lists, which take the most room for their text. Before anything
+ * is built, the meter is asked for the most that it can take. That stays on the meter. */
 lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
-                               size_t most_containers);
+                               size_t most_containers, lw_meter *meter);
+
+/* Whether the object in a text, which ends with a NUL, has `true` for a key. It builds nothing, and does not
+ * check that the text is JSON. */
+bool lw_json_text_has_true(const char *text, size_t length, const char *key);
 
 /* For what the calls above gave, also after a failure. What the getters gave goes with it. */
 void lw_json_free(lw_json *json);

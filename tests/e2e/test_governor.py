@@ -18,7 +18,8 @@ from hub_user import NAME, User
 from mock_hub import Hub
 from program import PATIENCE, SMALL_STATE, Program, refusal
 from safetensors.numpy import load_file, save_file
-from serving import CHAT, TEXT, Server, said, serve, user, wait_until
+from sanitizers import is_sanitized
+from serving import CHAT, ENDLESS_REPLY, TEXT, Server, resident, said, serve, user, wait_until
 
 # Long enough to be under way still when the client has acted on its first events.
 LONG = {"max_tokens": 12_000, "temperature": 1, "seed": 5, "logit_bias": tiny_model.NO_END}
@@ -165,18 +166,32 @@ def test_a_long_request_waits_for_the_place_that_has_its_snapshot(engine: Progra
         assert server.metric("prompt_tokens_total") - server.metric("reused_tokens_total") < 1.2 * prompt
 
 
-def test_a_stream_that_waits_is_told_so(engine: Program) -> None:
-    body = {"prompt": "hello", "max_tokens": 2, "stream": True}
-    with governed(engine, "--parallel", 1, "--peer-timeout", 600) as server:
-        worker = workers(server)[0]
-        os.kill(worker, signal.SIGSTOP)
-        first = server.send(TEXT, body)
-        server.wait_for("requests_running", 1)
-        with contextlib.closing(first), contextlib.closing(server.send(TEXT, body)) as second:
-            response = second.getresponse()
+def test_a_stream_that_waits_is_told_so(engine: Program, tmp_path: Path) -> None:
+    """To know that it is a stream, the governor does not parse it, which would take memory."""
+    body = {"user": "a" * 20_000_000, "prompt": "hello", "max_tokens": 2, "stream": True}
+    script = f'while [ -e {shlex.quote(str(tmp_path / "wait"))} ]; do sleep 0.05; done; exec "$@"'
+    with governed(engine, "--standby", 0, "--launcher", f"sh -c {shlex.quote(script)} sh") as server:
+        (tmp_path / "wait").touch()
+        os.kill(workers(server)[0], signal.SIGKILL)
+        wait_until(lambda: health(server)["status"] == "recovering", "the crash to be seen")
+        before = resident(server.process.pid)
+        with contextlib.closing(server.send(TEXT, body)) as connection:
+            response = connection.getresponse()
             assert (response.status, response.readline()) == (200, b": waiting for a worker\n")
-            os.kill(worker, signal.SIGCONT)
+            assert is_sanitized(engine.path) or resident(server.process.pid, "VmHWM") - before < 30_000_000
+            (tmp_path / "wait").unlink()
             assert response.read().endswith(b"data: [DONE]\n\n")
+
+
+def test_a_reply_that_has_begun_is_not_refused_by_a_full_worker(alone: Server, engine: Program) -> None:
+    body = {"prompt": tiny_model.prose(300), **LONG, "max_tokens": 6000}
+    wanted = reply(alone, TEXT, body)
+    with governed(engine, "--workers", 2, "--parallel", 1, "--queue", 0) as server:
+        other = events(server, TEXT, ENDLESS_REPLY)
+        next(other)
+        victim = workers(server)[1]
+        assert reply(server, TEXT, body, at=50, mishap=lambda: os.kill(victim, signal.SIGKILL)) == wanted
+        other.close()
 
 
 def test_a_successor_has_the_same_revision(longwave: Program, tiny_copy: Path, tmp_path: Path) -> None:

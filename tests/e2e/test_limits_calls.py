@@ -193,16 +193,6 @@ def test_what_is_recalled(server: Server) -> None:
     assert [passage["source"] for passage in recalled] == ["s" * name] * passages
 
 
-def test_a_connection_too_many_is_closed(least: Program) -> None:
-    command = Capped(least, SERVER_ADDRESS_BYTES).command("serve", "--parallel", 1, "--queue", 0)
-    with serve(command) as running, contextlib.ExitStack() as open_ones:
-        for _ in range(1 + limit("connections")):
-            held = open_ones.enter_context(contextlib.closing(running.send("/health")))
-            assert held.getresponse().read()
-        with pytest.raises(ConnectionError):
-            running.ask("/health")
-
-
 def test_the_default_patience_with_a_client(longwave: Program) -> None:
     default = re.search(
         rb"--idle-timeout.*?\(default:\s+(\d+)\)", longwave("serve", "--help").stdout, re.DOTALL

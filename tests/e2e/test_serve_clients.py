@@ -1,6 +1,5 @@
 """Several clients at once, clients that leave, and the server's end."""
 
-import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,16 +7,16 @@ from pathlib import Path
 import crowd
 import numpy as np
 import tiny_model
-from limits import limit, table
+from limits import limit
 from program import SMALL_STATE, Program
 from safetensors.numpy import load_file, save_file
 from sanitizers import is_sanitized
-from serving import CHAT, PATIENCE, TEXT, receive, serve, user, wait_until
+from serving import CHAT, ENDLESS_REPLY, PATIENCE, TEXT, progress, receive, serve, user, wait_until
 from tiny_model import prose
 
-# Neither ends before a test has finished with it.
-ENDLESS_REPLY = {"prompt": "a", "max_tokens": 2**20, "temperature": 0}
+# It does not end before a test has finished with it.
 ENDLESS_PROMPT = {"prompt": prose(1000) * 100}
+LONG_PROMPT = {"prompt": prose(500), "max_tokens": 1}  # too long for the express slot
 
 
 def test_a_reply_is_the_same_alone_and_in_a_batch(engine: Program) -> None:
@@ -52,11 +51,11 @@ def test_a_long_prompt_tells_of_progress_and_stalls_nobody(engine: Program) -> N
         response = connection.getresponse()
         assert response.headers["Content-Type"].startswith("text/event-stream")
         seen = []
-        while len(seen) < 2:
-            progress = json.loads(response.readline().removeprefix(b": progress "))
-            assert response.readline() == b"\n"
-            if progress["folded_tokens"] > 0 and progress not in seen:
-                seen.append(progress)
+        for counts in progress(response):
+            if counts["folded_tokens"] > 0 and counts not in seen:
+                seen.append(counts)
+            if len(seen) == 2:
+                break
         assert seen[0]["read_tokens"] < seen[1]["read_tokens"] < seen[1]["prompt_tokens"]
         assert seen[1]["read_tokens"] == seen[1]["exact_tokens"] + seen[1]["folded_tokens"]
 
@@ -75,14 +74,13 @@ def test_requests_about_one_text_read_it_once(engine: Program) -> None:
 
 
 def test_a_full_queue_is_refused_and_leavers_make_room(engine: Program) -> None:
-    assert table()["requests under way"] == "`--parallel` plus `--queue`"
     with serve(engine.command("serve", "--parallel", 1, "--queue", 2)) as server:
         running = server.send(TEXT, ENDLESS_REPLY)
         server.wait_for("requests_running", 1)
-        leaving, staying = (server.send(TEXT, {"prompt": "b"}) for _ in range(2))
+        leaving, staying = (server.send(TEXT, LONG_PROMPT) for _ in range(2))
         server.wait_for("requests_waiting", 2)
 
-        refused = server.ask(TEXT, {"prompt": "c", "stream": True})
+        refused = server.ask(TEXT, LONG_PROMPT | {"stream": True})
         assert (refused.status, refused.json()["error"]["code"]) == (429, "queue_full")
         assert int(refused.headers["Retry-After"]) > 0
         assert server.ask("/health").status == 200
@@ -108,23 +106,11 @@ def test_a_client_that_falls_far_behind_is_told(engine: Program) -> None:
         assert 1 <= len(answer.body) / limit("events that a client has not read") < 2  # sockets hold the rest
 
 
-def test_large_bodies_share_a_budget(engine: Program) -> None:
-    large = ENDLESS_REPLY | {"user": "a" * 1_900_000}
-    with serve(engine.command("serve", "--body-limit", "2M")) as server:
-        connections = [server.send(TEXT, large) for _ in range(limit("all bodies under way"))]
-        server.wait_for("requests_running", len(connections))
-        assert server.ask(TEXT, large | {"max_tokens": 1}).status == 429
-        assert server.chat([user("Small")])["choices"]
-        for connection in connections:
-            connection.close()
-        wait_until(lambda: server.ask(TEXT, large | {"max_tokens": 1}).status == 200, "room")
-
-
 def test_a_prompt_may_have_millions_of_tokens(engine: Program) -> None:
     with serve(engine.command("serve", *SMALL_STATE)) as server:
         connection = server.send(CHAT, {"messages": [user(prose(1000) * 300)], "stream": True})
         with connection.getresponse() as response:
-            assert json.loads(response.readline().removeprefix(b": progress "))["prompt_tokens"] > 3_000_000
+            assert any(counts["prompt_tokens"] > 3_000_000 for counts in progress(response))
         connection.close()
 
 
@@ -132,7 +118,7 @@ def test_sigterm_lets_replies_finish(engine: Program) -> None:
     with serve(engine.command("serve", "--parallel", 1, "--grace", PATIENCE)) as server:
         first = server.send(TEXT, ENDLESS_REPLY)
         server.wait_for("requests_running", 1)
-        queued = server.send(TEXT, {"prompt": "b"})
+        queued = server.send(TEXT, LONG_PROMPT)
         server.wait_for("requests_waiting", 1)
         server.process.terminate()
         assert receive(queued).status == server.ask("/health").status == 503
@@ -177,7 +163,7 @@ def test_a_numeric_failure_stays_with_its_request(longwave: Program, tiny_copy: 
 
 
 def test_a_thousand_mixed_requests(engine: Program, tmp_path: Path) -> None:
-    limits = ["--pool-memory", "8M", "--pool-folder", tmp_path, "--pool-disk", "4M", "--queue", 2]
+    limits = ["--pool-memory", "8M", "--pool-folder", tmp_path, "--pool-disk", "4M", "--queue", 0]
     with serve(engine.command("serve", "--parallel", 4, *limits, *SMALL_STATE)) as server:
         tally = crowd.visit(server, requests=1000, clients=8, lines=30)
         assert min(tally.outcomes[kind] for kind in ("answered", "left", "refused", "malformed")) > 20

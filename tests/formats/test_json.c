@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/json.h"
@@ -145,6 +146,55 @@ static void limits_hold(void **folder)
     free(many.data);
 }
 
+typedef struct allowance {
+    size_t most;
+    size_t calls_left;
+} allowance;
+
+static lw_status allow(void *user, size_t bytes)
+{
+    allowance *left = user;
+    if (left->calls_left-- == 0) {
+        return LW_CANCELLED;
+    }
+    return bytes <= left->most ? LW_OK : LW_ERROR_MEMORY;
+}
+
+static void a_meter_can_end_parsing_anywhere(void **unused)
+{
+    (void)unused;
+    char text[1 << 16];
+    size_t length = (size_t)snprintf(text, sizeof text, "{\"a\": \"%60000s\"}", "");
+    lw_json json;
+    size_t calls = 0;
+    for (lw_status status = LW_CANCELLED; status == LW_CANCELLED; calls++) {
+        lw_meter meter = {allow, &(allowance){SIZE_MAX, calls}, 0};
+        status = lw_json_parse_within(&json, text, length, "text", 1, &meter);
+        assert_int_equal(json.node != NULL, status == LW_OK);
+        assert_true(status == LW_CANCELLED || (meter.bytes > length && meter.bytes < length + 1000));
+        lw_json_free(&json);
+    }
+    assert_true(calls > length / 4096);
+
+    lw_meter tight = {allow, &(allowance){2 * length, SIZE_MAX}, 0};
+    assert_int_equal(lw_json_parse_within(&json, text, length, "text", 1, &tight), LW_ERROR_MEMORY);
+}
+
+static void a_flag_is_found_without_parsing(void **unused)
+{
+    (void)unused;
+    static const struct {
+        const char *text;
+        bool has;
+    } cases[] = {{"{\"a\": [{}], \"on\" :\n true}", true},     {"{\"\\u006Fn\":true}", true},
+                 {"{\"on\": false, \"on\": true}", true},      {"{\"on\": true, \"on\": null}", false},
+                 {"{\"a\": {\"on\": true}}", false},           {"{\"a\": \"\\\", \\\"on\\\": true\"}", false},
+                 {"{\"on\": \"true\", \"one\": true}", false}, {"{\"on\\", false}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_int_equal(lw_json_text_has_true(cases[i].text, strlen(cases[i].text), "on"), cases[i].has);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +204,8 @@ int main(void)
         test_in_folder(integers_past_64_bits_become_reals),
         test_in_folder(other_contents_are_named),
         test_in_folder(limits_hold),
+        cmocka_unit_test(a_meter_can_end_parsing_anywhere),
+        cmocka_unit_test(a_flag_is_found_without_parsing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

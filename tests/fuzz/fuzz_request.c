@@ -96,11 +96,12 @@ static void reply(const server_request *request)
 static bool run_route(lw_string input, bool is_chat)
 {
     char *body = fuzz_copy(input);
+    bool streams = lw_json_text_has_true(body, input.length, "stream");
     server_request request = {is_chat, FUZZ_VOCAB, .max_tokens = 8};
     bool ok = fuzz_ok(server_request_parse(&request, body, input.length));
     free(body);
     if (ok) {
-        assert_true(request.stream == server_request_asks_for_stream(input.text, input.length));
+        assert_true(request.stream == streams);
         ok = compose(&request);
     }
     if (ok) {

@@ -49,7 +49,8 @@ static void a_stream_of_events_without_its_end_is_cut_off(void **state)
 {
     (void)state;
     for (sweep s = {0}; sweep_next(&s);) {
-        server_outbox *outbox = server_outbox_create(true);
+        server_outbox *outbox = server_outbox_create();
+        server_outbox_begin_stream(outbox);
         bool is_told = survives(&s, server_outbox_post(outbox, json_pack("{ss}", "error", "why")));
         server_outbox_close(outbox, 503);
         assert_int_equal(server_outbox_look(outbox).is_cut_off, !is_told);

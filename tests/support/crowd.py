@@ -9,9 +9,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from serving import CHAT, TEXT, Server, assistant, receive, said, system, user
+from serving import CHAT, TEXT, Server, assistant, receive, resident, said, system, user
 from tiny_model import prose
 
 
@@ -89,6 +88,5 @@ def visit(server: Server, requests: int, clients: int, lines: int, tokens: int =
 
     with ThreadPoolExecutor(clients) as threads:
         list(threads.map(run, range(clients)))
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    tally.most_resident = 1024 * int(status.partition("VmHWM:")[2].split()[0])
+    tally.most_resident = resident(server.process.pid, "VmHWM")
     return tally

@@ -19,6 +19,9 @@ PATIENCE = 300
 CHAT = "/v1/chat/completions"
 TEXT = "/v1/completions"
 
+# With the tiny model, it does not end before a test has finished with it.
+ENDLESS_REPLY = {"prompt": "a", "max_tokens": 2**20, "temperature": 0}
+
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + PATIENCE
@@ -117,6 +120,18 @@ def serve(command: Sequence[object], env: Mapping[str, str] | None = None) -> It
         finally:
             process.kill()
             process.wait()
+
+
+def resident(process: int, key: str = "VmRSS") -> int:
+    """In bytes. VmHWM is the peak."""
+    return 1024 * int(Path(f"/proc/{process}/status").read_text().partition(f"{key}:")[2].split()[0])
+
+
+def progress(response: http.client.HTTPResponse) -> Iterator[Any]:
+    """The comments at the start of a stream."""
+    while (line := response.readline()).startswith(b": progress "):
+        assert response.readline() == b"\n"
+        yield json.loads(line.removeprefix(b": progress "))
 
 
 def user(content: object) -> dict[str, object]:
