@@ -2,7 +2,7 @@
 #ifndef LW_BENCH_BOOK_H
 #define LW_BENCH_BOOK_H
 
-#include "text/tokens.h"
+#include "tokenizer/tokens.h"
 
 /* Appends the file's tokens. Fails if the list then has fewer than `least`. */
 lw_status book_read(lw_token_list *list, const lw_tokenizer *tokenizer, const char *path, size_t least);

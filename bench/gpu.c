@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
-#include "gpu/model/parts.h"
+#include "gpu/model/model.h"
 #include "gpu/runtime/device.h"
 #include "random_model.h"
 

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/machine.h"
 #include "stream/generator.h"
-#include "text/tokens.h"
+#include "tokenizer/tokens.h"
 
 enum {
     PROMPT_BYTES = 400,

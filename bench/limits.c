@@ -7,7 +7,7 @@
 #include "base/machine.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "probes.h"
 
 enum {

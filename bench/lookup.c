@@ -14,8 +14,8 @@
 #include "base/select.h"
 #include "tape/frame.h"
 #include "tape/tape.h"
-#include "text/tokenizer.h"
-#include "text/tokens.h"
+#include "tokenizer/tokenizer.h"
+#include "tokenizer/tokens.h"
 
 enum {
     KINDS = 8,

@@ -10,7 +10,7 @@
 #include "base/numbers.h"
 #include "input.h"
 #include "names.h"
-#include "stream/stops.h"
+#include "stream/sampling/stops.h"
 #include "values.h"
 
 static const cli_option_id conflicts[][2] = {

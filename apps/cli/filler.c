@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 enum {
     LONGEST_TITLE = 4 /* "Mrs." ends no sentence */

@@ -9,9 +9,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "console.h"
 #include "signals.h"
-#include "text/utf8.h"
 
 enum {
     /* Of a file, that are decoded ahead: the work of a moment, and days of reading for a model. */

@@ -5,7 +5,7 @@
 #include <longwave/text.h>
 
 #include "options.h"
-#include "text/reader.h"
+#include "textfile/reader.h"
 
 enum {
     /* A few hundred tokens, so that the bytes handed out stay a fair measure of the work done. */

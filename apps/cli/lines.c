@@ -10,9 +10,9 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "input.h"
 #include "signals.h"
-#include "text/utf8.h"
 
 enum {
     HISTORY_LINES = 200,

@@ -5,7 +5,7 @@
 #include "formats/json.h"
 #include "options.h"
 #include "standing.h"
-#include "text/spelling.h"
+#include "tokenizer/spelling.h"
 
 typedef struct cli_state_note {
     cli_settings settings;   /* only the model, its revision, and the options that a state is bound to */

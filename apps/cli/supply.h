@@ -5,7 +5,7 @@
 #include <longwave/model.h>
 
 #include "input.h"
-#include "text/tokens.h"
+#include "tokenizer/tokens.h"
 
 typedef struct cli_supply {
     size_t vocabulary;

@@ -9,8 +9,8 @@
 #include "server/locator.h"
 #include "text/frame.h"
 #include "text/question.h"
-#include "text/tokens.h"
-#include "text/vocabulary.h"
+#include "tokenizer/tokens.h"
+#include "tokenizer/vocabulary.h"
 
 enum {
     USUAL_TOKEN_BYTES = 3 /* or more */

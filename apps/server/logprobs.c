@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "common/json_parts.h"
-#include "text/tokenizer.h"
-#include "text/utf8.h"
+#include "tokenizer/tokenizer.h"
 
 static size_t count_characters(const char *text, size_t length)
 {

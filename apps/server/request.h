@@ -5,7 +5,7 @@
 #include <longwave/longwave.h>
 
 #include "formats/json.h"
-#include "stream/stops.h"
+#include "stream/sampling/stops.h"
 
 enum {
     SERVER_MOST_ALTERNATIVES = 20

@@ -9,7 +9,7 @@
 #include "engine.h"
 #include "host.h"
 #include "signals.h"
-#include "text/tokens.h"
+#include "tokenizer/tokens.h"
 
 enum {
     SLICE_BYTES = 1 << 20 /* that are encoded between two looks for Ctrl-C */

@@ -1,7 +1,7 @@
 #include "attention/stored.h"
 
-#include "attention/cells.h"
-#include "attention/share.h"
+#include "attention/fold/cells.h"
+#include "attention/fold/share.h"
 
 /* Far above what a state can reach, and low enough that a fold overflows nothing. */
 #define MOST_STEP 1024.0F

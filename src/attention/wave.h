@@ -9,7 +9,7 @@
 #include "attention/rope.h"
 #include "attention/terms.h"
 #include "base/memory.h"
-#include "base/pool.h"
+#include "base/thread_pool.h"
 
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */

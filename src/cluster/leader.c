@@ -2,7 +2,7 @@
  * do that, so one lock keeps an order and its messages together. */
 #include <pthread.h>
 
-#include "attention/sight.h"
+#include "attention/read/visible.h"
 #include "base/error.h"
 #include "cluster/orders.h"
 

@@ -1,1 +1,3 @@
-lw_add_layer(field SOURCES codec.c grid.c guide.c packets.c rectifier.c sines.c skew.c smooth.c splat.c swirl.c viscous.c vocabulary.c USES lw_operators)
+lw_add_layer(field
+  SOURCES codec.c grid.c packets.c rectifier.c sines.c skew.c smooth.c splat.c swirl.c viscous.c vocabulary.c
+  USES lw_operators)

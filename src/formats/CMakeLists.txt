@@ -1,6 +1,6 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
 lw_add_layer(formats
-  SOURCES folder.c gguf.c gguf_split.c gguf_tensors.c gguf_values.c json.c json_text.c parts.c safetensors.c shards.c
-          stand_in.c tensors.c
+  SOURCES folder.c json.c json_text.c safetensors.c splits.c stand_in.c tensors.c gguf/parser.c gguf/tensors.c
+          gguf/values.c
   USES lw_base PkgConfig::JANSSON)

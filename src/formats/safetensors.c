@@ -1,13 +1,16 @@
 #include "formats/safetensors.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "formats/bytes.h"
 #include "formats/json.h"
+#include "formats/stand_in.h"
 
 /* The file begins with the length of its JSON header. The data follow the header. */
 enum {
@@ -126,7 +129,8 @@ static lw_status read_header_length(uint64_t *out, const lw_file *file)
     return LW_OK;
 }
 
-lw_status lw_safetensors_read(lw_tensors *set, const lw_file *file)
+/* Adds the file's tensors to a set, which is still to be finished. */
+static lw_status read_file(lw_tensors *set, const lw_file *file)
 {
     uint64_t length = 0;
     LW_TRY(read_header_length(&length, file));
@@ -135,4 +139,188 @@ lw_status lw_safetensors_read(lw_tensors *set, const lw_file *file)
     lw_status status = read_tensors(set, file, &header, LENGTH_BYTES + length);
     lw_json_free(&header);
     return status;
+}
+
+typedef struct opening {
+    lw_shards *shards;
+    lw_tensors *tensors;
+    const char *folder;
+    json_t *opened; /* the names, as keys */
+} opening;
+
+static bool is_named(const lw_file *file, const char *name)
+{
+    return strcmp(strrchr(file->path, '/') + 1, name) == 0;
+}
+
+/* Does nothing for a file that is open already. */
+static lw_status open_shard(void *user, const char *name)
+{
+    const opening *job = user;
+    lw_shards *shards = job->shards;
+    if (json_object_get(job->opened, name)) {
+        return LW_OK;
+    }
+    if (json_object_set_new_nocheck(job->opened, name, json_null()) != 0) {
+        return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its list of shards", job->folder);
+    }
+    if (shards->count == LW_MAX_PARTS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_PARTS);
+    }
+    char *path = lw_format("%s/%s", job->folder, name);
+    if (!path) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_status status = lw_open_genuine(&shards->files[shards->count], path);
+    free(path);
+    LW_TRY(status);
+    return read_file(job->tensors, shards->files[shards->count++]);
+}
+
+/* Each shard vouches for the next, and the last for the first, so that a missing one is named. */
+static lw_status open_numbered(void *user, const char *name)
+{
+    LW_TRY(open_shard(user, name));
+    lw_part part = lw_part_of(name);
+    char *next = lw_part_name(name, part.number % part.count + 1);
+    lw_status status = next ? open_shard(user, next) : LW_ERROR_MEMORY;
+    free(next);
+    return status;
+}
+
+static lw_status open_listed(opening *job, const lw_json *map)
+{
+    for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
+        const char *name = "";
+        LW_TRY(lw_json_string(&name, NULL, map, json_object_iter_key(at), LW_REQUIRED));
+        if (strchr(name, '/') || strcmp(name, "..") == 0) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: the shard \"%s\" is not a file of this folder", map->file,
+                           name);
+        }
+        LW_TRY(open_shard(job, name));
+    }
+    return LW_OK;
+}
+
+/* An index and shards from different revisions of a model would disagree. */
+static lw_status check_listed(const lw_tensors *tensors, const lw_json *map)
+{
+    for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
+        const char *shard = json_string_value(json_object_iter_value(at));
+        const lw_tensor *tensor = lw_tensors_find(tensors, json_object_iter_key(at));
+        if (!tensor || !is_named(tensor->file, shard)) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is not in %s", map->file, json_object_iter_key(at),
+                           shard);
+        }
+    }
+    return LW_OK;
+}
+
+/* Saving a model into a folder that had it in the other form leaves both, and nothing says which is newer. */
+static lw_status refuse_rival(void *user, const char *shard)
+{
+    const opening *job = user;
+    return LW_FAIL(LW_ERROR_FORMAT,
+                   "%s: there are two sets of weights, " LW_WEIGHTS_FILE
+                   " and shards such as %s; move the set "
+                   "that is left over out of the folder",
+                   job->folder, shard);
+}
+
+static lw_status open_single(opening *job)
+{
+    LW_TRY(lw_folder_each(job->folder, LW_SHARD_PATTERN, refuse_rival, job));
+    LW_TRY(open_shard(job, LW_WEIGHTS_FILE));
+    return lw_tensors_finish(job->tensors);
+}
+
+/* Whether model.safetensors is all that there is to read, whatever the index says. */
+static lw_status is_single(bool *out, opening *job, const lw_json *map)
+{
+    *out = false;
+    if (!lw_folder_has(job->folder, LW_WEIGHTS_FILE)) {
+        return LW_OK;
+    }
+    bool is_listed = false;
+    const char *other = NULL;
+    const char *present = NULL;
+    for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
+        const char *name = "";
+        LW_TRY(lw_json_string(&name, NULL, map, json_object_iter_key(at), LW_REQUIRED));
+        if (strcmp(name, LW_WEIGHTS_FILE) == 0) {
+            is_listed = true;
+        } else {
+            other = name;
+            present = !present && lw_folder_has(job->folder, name) ? name : present;
+        }
+    }
+    *out = !is_listed || !other;
+    return present && !is_listed ? refuse_rival(job, present) : LW_OK;
+}
+
+static lw_status follow_index(opening *job, const lw_json *index)
+{
+    lw_json map;
+    LW_TRY(lw_json_object(&map, index, "weight_map", LW_REQUIRED));
+    if (json_object_size(map.node) == 0 || json_object_size(map.node) > LW_MAX_TENSORS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"weight_map\" must list 1 to %d tensors", map.file,
+                       LW_MAX_TENSORS);
+    }
+    bool single = false;
+    LW_TRY(is_single(&single, job, &map));
+    if (single) {
+        return open_single(job);
+    }
+    LW_TRY(open_listed(job, &map));
+    LW_TRY(lw_tensors_finish(job->tensors));
+    return check_listed(job->tensors, &map);
+}
+
+static lw_status open_indexed(opening *job)
+{
+    char *path = lw_format("%s/" LW_INDEX_FILE, job->folder);
+    if (!path) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_json index;
+    lw_status status = lw_json_load(&index, path, LW_MAX_INDEX_BYTES);
+    if (status == LW_OK) {
+        status = follow_index(job, &index);
+    }
+    lw_json_free(&index);
+    free(path);
+    return status;
+}
+
+static lw_status open_all(opening *job)
+{
+    if (lw_folder_has(job->folder, LW_INDEX_FILE)) {
+        return open_indexed(job);
+    }
+    if (lw_folder_has(job->folder, LW_WEIGHTS_FILE)) {
+        return open_single(job);
+    }
+    LW_TRY(lw_folder_each(job->folder, LW_SHARD_PATTERN, open_numbered, job));
+    return lw_tensors_finish(job->tensors);
+}
+
+lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder)
+{
+    out->count = 0;
+    opening job = {out, tensors, folder, json_object()};
+    lw_status status = open_all(&job);
+    json_decref(job.opened);
+    if (status != LW_OK) {
+        lw_tensors_free(tensors);
+        lw_shards_close(out);
+    }
+    return status;
+}
+
+void lw_shards_close(lw_shards *shards)
+{
+    for (size_t i = 0; i < shards->count; i++) {
+        lw_file_close(shards->files[i]);
+    }
+    shards->count = 0;
 }

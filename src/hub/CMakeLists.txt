@@ -4,4 +4,4 @@ pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 lw_add_layer(hub
   SOURCES cache.c checksum.c choice.c download.c fetch.c http.c hub.c listing.c name.c remote.c report.c
           settings.c snapshot.c
-  USES lw_formats lw_text PkgConfig::CURL PkgConfig::CRYPTO)
+  USES lw_formats lw_textfile PkgConfig::CURL PkgConfig::CRYPTO)

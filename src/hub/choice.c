@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "formats/parts.h"
+#include "formats/splits.h"
 
 enum {
     LABEL_BYTES = 32,

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "formats/parts.h"
+#include "formats/splits.h"
 #include "hub/choice.h"
 #include "hub/download.h"
 #include "hub/listing.h"

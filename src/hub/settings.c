@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "text/reader.h"
+#include "textfile/reader.h"
 
 enum {
     DEFAULT_STALL_SECONDS = 30,

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "formats/gguf.h"
 #include "formats/json.h"
-#include "formats/parts.h"
+#include "formats/splits.h"
 #include "hub/choice.h"
 #include "hub/listing.h"
 

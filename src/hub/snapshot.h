@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "formats/folder.h"
-#include "formats/shards.h"
+#include "formats/safetensors.h"
 #include "hub/cache.h"
 
 #define LW_CONFIG_FILE "config.json"

@@ -3,8 +3,8 @@
 #define LW_MODEL_BACKEND_H
 
 #include "attention/wave.h"
-#include "field/guide.h"
-#include "model/weights.h"
+#include "guide/guide.h"
+#include "model/load/weights.h"
 
 enum {
     LW_STEP_ROWS = LW_BLOCK, /* tokens in a step, over all its streams */

@@ -6,9 +6,9 @@
 
 #include "base/turns.h"
 #include "model/backend.h"
-#include "model/fingerprint.h"
-#include "model/sampling.h"
-#include "model/weights.h"
+#include "model/config/sampling.h"
+#include "model/load/fingerprint.h"
+#include "model/load/weights.h"
 
 typedef struct lw_step_part lw_step_part;
 

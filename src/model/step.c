@@ -1,5 +1,5 @@
 /* A step: the forward pass, and then what becomes of each part's state and guide. */
-#include "attention/sight.h"
+#include "attention/read/visible.h"
 #include "base/error.h"
 #include "model/forward.h"
 

@@ -1,1 +1,3 @@
-lw_add_layer(operators SOURCES chunk.c frequencies.c glu.c pass.c rectify.c sweep.c taylor.c team.c torus_rope.c view.c wave.c USES lw_attention)
+lw_add_layer(operators
+  SOURCES glu.c rectify.c team.c torus_rope.c view.c wave.c taylor/chunk.c taylor/pass.c taylor/taylor.c
+  USES lw_attention)

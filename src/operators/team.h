@@ -2,7 +2,7 @@
 #ifndef LW_OPERATORS_TEAM_H
 #define LW_OPERATORS_TEAM_H
 
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "kernels/kernels.h"
 
 typedef struct lw_team {

@@ -4,9 +4,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "attention/carried.h"
+#include "attention/flat_state.h"
 #include "base/error.h"
-#include "operators/frequencies.h"
+#include "operators/checks.h"
 #include "operators/team.h"
 
 /* One sequence's arrays, of three axes, and the place in them. */

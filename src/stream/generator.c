@@ -2,7 +2,7 @@
 
 #include "base/api.h"
 #include "base/error.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 static size_t choose_shortlist(const lw_generator *g)
 {

@@ -2,8 +2,8 @@
 #ifndef LW_STREAM_GENERATOR_H
 #define LW_STREAM_GENERATOR_H
 
-#include "stream/loops.h"
-#include "stream/stops.h"
+#include "stream/sampling/loops.h"
+#include "stream/sampling/stops.h"
 #include "stream/stream.h"
 
 enum {

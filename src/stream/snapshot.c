@@ -1,11 +1,64 @@
 #include "stream/snapshot.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "stream/stream.h"
+
+/* The bookmarks have one lock for all streams, since a stream's own would not outlive it. It is held for a
+ * few pointers' time. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void lw_bookmarks_add(lw_bookmarks *bookmarks, lw_bookmark *bookmark, uint64_t position)
+{
+    pthread_mutex_lock(&lock);
+    *bookmark = (lw_bookmark){bookmarks, bookmarks->first, position};
+    bookmarks->first = bookmark;
+    pthread_mutex_unlock(&lock);
+}
+
+static void unlink_at(lw_bookmark **link)
+{
+    (*link)->owner = NULL;
+    *link = (*link)->next;
+}
+
+void lw_bookmarks_drop_from(lw_bookmarks *bookmarks, uint64_t position)
+{
+    pthread_mutex_lock(&lock);
+    for (lw_bookmark **link = &bookmarks->first; *link;) {
+        if ((*link)->position >= position) {
+            unlink_at(link);
+        } else {
+            link = &(*link)->next;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void drop_bookmark(lw_bookmark *bookmark)
+{
+    pthread_mutex_lock(&lock);
+    if (bookmark->owner) {
+        lw_bookmark **link = &bookmark->owner->first;
+        while (*link != bookmark) {
+            link = &(*link)->next;
+        }
+        unlink_at(link);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static const lw_bookmarks *owner_of(const lw_bookmark *bookmark)
+{
+    pthread_mutex_lock(&lock);
+    const lw_bookmarks *owner = bookmark->owner;
+    pthread_mutex_unlock(&lock);
+    return owner;
+}
 
 /* Everything that changes as a stream goes on, but for its recorder. */
 static lw_status copy_stream(lw_stream *to, const lw_stream *from)
@@ -60,7 +113,7 @@ lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
     LW_TRY(lw_stream_check_unspoiled(stream));
     LW_TRY(check_alike(stream, snapshot));
     LW_TRY(lw_stream_complete_logits(stream));
-    lw_bookmark_drop(&snapshot->bookmark);
+    drop_bookmark(&snapshot->bookmark);
     LW_TRY(copy_stream(snapshot->copy, stream));
     snapshot->copy->seed = stream->seed;
     snapshot->copy->recorder.mark = stream->recorder.mark;
@@ -86,7 +139,7 @@ lw_status lw_snapshot_take(lw_snapshot **out, lw_stream *stream)
 void lw_snapshot_free(lw_snapshot *snapshot)
 {
     if (snapshot) {
-        lw_bookmark_drop(&snapshot->bookmark);
+        drop_bookmark(&snapshot->bookmark);
         lw_stream_free(snapshot->copy);
         free(snapshot);
     }
@@ -100,7 +153,7 @@ uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot)
 
 lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream)
 {
-    const lw_bookmarks *owner = lw_bookmark_owner(&snapshot->bookmark);
+    const lw_bookmarks *owner = owner_of(&snapshot->bookmark);
     if (!owner) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the snapshot is stale: its stream was reset, freed, or taken back to before it");

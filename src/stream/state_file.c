@@ -1,17 +1,154 @@
-/* Saving and loading: the order of a state file's sections. */
+/* Saving and loading: the order of a state file's sections, and the header that binds it to a model and
+ * settings. */
 #include "stream/state_file.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/api.h"
 #include "base/error.h"
-#include "stream/binding.h"
-#include "stream/moment.h"
+#include "base/utf8.h"
 #include "stream/snapshot.h"
+#include "stream/stream.h"
+
+/* What binds a file to its settings. The same sections bind it to its model. */
+typedef struct file_header {
+    lw_budget budget;
+    uint64_t seed;
+    uint64_t tape_limit; /* 0 for none */
+} file_header;
 
 enum {
-    MOST_NOTE_BYTES = 64 << 20
+    NAME_BYTES = 256,
+    MOST_NOTE_BYTES = 64 << 20,
+    FIRST_VERSION_WITH_ALL_WEIGHTS = 2
 };
+
+typedef struct identity {
+    uint64_t config;
+    uint64_t vocabulary;
+    uint64_t samples;
+    char conversion[NAME_BYTES];
+    char description[NAME_BYTES]; /* only for messages */
+    uint64_t weights;
+} identity;
+
+static identity identity_of(const lw_model *model)
+{
+    const lw_config *config = &model->config;
+    const lw_fingerprint *print = &model->fingerprint;
+    identity own = {print->config, print->vocabulary, print->samples, .weights = print->weights};
+    (void)snprintf(own.conversion, sizeof own.conversion, "%s", print->conversion);
+    (void)snprintf(own.description, sizeof own.description, "%s, %zu layers of width %zu", config->family,
+                   config->layers, config->hidden);
+    return own;
+}
+
+static lw_status compare(const identity *saved, const identity *own, const char *path)
+{
+    if (strcmp(saved->description, own->description) != 0 && saved->config != own->config) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "%s: the state was saved with another model (%s), not this one (%s)", path,
+                       saved->description, own->description);
+    }
+    const char *difference = NULL;
+    if (saved->samples != own->samples || saved->weights != own->weights) {
+        difference = "other weights, such as another fine-tune or quantisation, or a damaged copy";
+    } else if (saved->vocabulary != own->vocabulary) {
+        difference = "another vocabulary";
+    } else if (saved->config != own->config) {
+        difference = "another config, such as another trained length or RoPE";
+    }
+    if (difference) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s: the state was saved with another model, which has %s", path,
+                       difference);
+    }
+    if (strcmp(saved->conversion, own->conversion) != 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "%s: the state was saved with this model's weights as %s, but they are loaded as %s",
+                       path, saved->conversion, own->conversion);
+    }
+    return LW_OK;
+}
+
+static void pass_name(lw_archive *archive, char name[NAME_BYTES])
+{
+    lw_archive_string(archive, name, NAME_BYTES, "model");
+    lw_archive_require(archive, lw_utf8_is_valid(name, strlen(name)), "model");
+}
+
+static void pass_model(lw_archive *archive, const lw_model *model)
+{
+    const identity own = identity_of(model);
+    identity saved = own;
+    lw_archive_section(archive, "MODL");
+    LW_ARCHIVE_FIELD(archive, saved.config);
+    LW_ARCHIVE_FIELD(archive, saved.vocabulary);
+    LW_ARCHIVE_FIELD(archive, saved.samples);
+    pass_name(archive, saved.conversion);
+    pass_name(archive, saved.description);
+    if (lw_archive_version(archive) >= FIRST_VERSION_WITH_ALL_WEIGHTS) {
+        LW_ARCHIVE_FIELD(archive, saved.weights);
+    }
+    if (lw_archive_ok(archive)) {
+        lw_archive_check(archive, compare(&saved, &own, lw_archive_path(archive)));
+    }
+}
+
+/* As resolved, so that they do not depend on any default. */
+typedef struct sizes {
+    uint16_t attention;
+    uint16_t guide;
+    uint32_t pinned;
+    uint32_t window;
+    uint32_t cells;
+    uint32_t slots;
+    uint32_t horizon;
+} sizes;
+
+static sizes sizes_of(const lw_budget *budget)
+{
+    const lw_wave_shape *shape = &budget->shape;
+    bool windowed = budget->attention != LW_ATTENTION_EXACT && !shape->slides;
+    return (sizes){(uint16_t)budget->attention, budget->guided,
+                   (uint32_t)shape->sinks,      windowed ? (uint32_t)shape->window : 0,
+                   (uint32_t)shape->cells,      (uint32_t)shape->recall_slots,
+                   (uint32_t)shape->horizon};
+}
+
+/* Whether a caller could have asked for just these. */
+static bool resolve(lw_budget *out, const lw_model *model, const sizes *saved)
+{
+    lw_recall_options recall = {sizeof recall, .slots = saved->slots};
+    lw_stream_options options = {.size = sizeof options,
+                                 .attention = (lw_attention)saved->attention,
+                                 .window = saved->window,
+                                 .cells = saved->cells,
+                                 .horizon = saved->horizon,
+                                 .pinned = saved->pinned,
+                                 .guide = saved->guide != 0,
+                                 .recall = saved->slots > 0 ? &recall : NULL};
+    if (lw_budget_resolve(out, model, &options) != LW_OK) {
+        return false;
+    }
+    sizes resolved = sizes_of(out);
+    return memcmp(&resolved, saved, sizeof resolved) == 0;
+}
+
+/* Loading fills the header in, which must start as zeros, and refuses another model's file. */
+static void pass_header(lw_archive *archive, file_header *header, const lw_model *model)
+{
+    pass_model(archive, model);
+    sizes saved = sizes_of(&header->budget);
+    lw_archive_section(archive, "SIZE");
+    LW_ARCHIVE_FIELD(archive, saved);
+    LW_ARCHIVE_FIELD(archive, header->seed);
+    LW_ARCHIVE_FIELD(archive, header->tape_limit);
+    if (lw_archive_ok(archive)) {
+        bool limit_is_valid = header->tape_limit == 0 || header->tape_limit >= LW_TAPE_LEAST_LIMIT;
+        lw_archive_require(archive, limit_is_valid && resolve(&header->budget, model, &saved), "settings");
+    }
+}
 
 static lw_status check_model(const lw_model *model)
 {
@@ -32,21 +169,20 @@ static lw_status save(lw_stream *stream, const char *path, const lw_stream_save_
     }
     lw_archive *archive = NULL;
     LW_TRY(lw_archive_create(&archive, path, options->on_progress, options->user));
-    lw_binding_archive(archive, &(lw_binding){stream->budget, stream->seed, stream->recorder.limit},
-                       stream->model);
+    pass_header(archive, &(file_header){stream->budget, stream->seed, stream->recorder.limit}, stream->model);
 
     lw_archive_section(archive, "NOTE");
     lw_archive_count(archive, &(size_t){options->note_length}, MOST_NOTE_BYTES, "note");
     lw_archive_bytes(archive, (void *)options->note, options->note_length);
 
-    lw_moment_save(archive, stream);
+    lw_snapshot_write(archive, stream);
     if (stream->passages) {
         lw_recorder_save(archive, &stream->recorder);
     }
     lw_archive_section(archive, "SNAP");
     lw_archive_flag(archive, &(bool){options->snapshot != NULL}, "snapshot");
     if (options->snapshot) {
-        lw_moment_save(archive, options->snapshot->copy);
+        lw_snapshot_write(archive, options->snapshot->copy);
     }
     return lw_archive_close(archive);
 }
@@ -103,7 +239,8 @@ lw_status lw_state_file_read_note(char **out, size_t *length, const char *path)
     *length = 0;
     lw_archive *archive = NULL;
     LW_TRY(lw_archive_open(&archive, path, NULL, NULL));
-    lw_binding_skip(archive);
+    lw_archive_section(archive, "MODL");
+    lw_archive_section(archive, "SIZE");
     char *note = read_note(length, archive);
     lw_status status = lw_archive_close(archive);
     if (status != LW_OK) {
@@ -115,14 +252,14 @@ lw_status lw_state_file_read_note(char **out, size_t *length, const char *path)
 }
 
 /* The file up to its tape. NULL if the archive has failed. */
-static lw_stream *load_start(lw_archive *archive, lw_binding *binding, const lw_model *model,
+static lw_stream *load_start(lw_archive *archive, file_header *header, const lw_model *model,
                              const lw_stream_load_options *options)
 {
-    lw_binding_archive(archive, binding, model);
+    pass_header(archive, header, model);
     load_note(archive, options);
-    lw_stream *stream = lw_moment_load(archive, model, &binding->budget);
+    lw_stream *stream = lw_snapshot_read(archive, model, &header->budget);
     if (stream) {
-        stream->seed = binding->seed;
+        stream->seed = header->seed;
     }
     return stream;
 }
@@ -142,7 +279,7 @@ static void load_snapshot(lw_snapshot **out, lw_archive *archive, lw_stream *str
     bool present = false;
     lw_archive_section(archive, "SNAP");
     lw_archive_flag(archive, &present, "snapshot");
-    lw_stream *copy = present ? lw_moment_load(archive, stream->model, budget) : NULL;
+    lw_stream *copy = present ? lw_snapshot_read(archive, stream->model, budget) : NULL;
     if (copy && lw_archive_check(archive, lw_snapshot_wrap(out, copy)) &&
         lw_archive_require(archive, copy->tokens <= stream->tokens, "snapshot")) {
         copy->seed = stream->seed;
@@ -163,14 +300,14 @@ lw_status lw_stream_load(lw_stream **out, const lw_model *model, const char *pat
     lw_archive *archive = NULL;
     LW_TRY(lw_archive_open(&archive, path, chosen.on_progress, chosen.user));
 
-    lw_binding binding = {0};
+    file_header header = {0};
     lw_snapshot *snapshot = NULL;
-    lw_stream *stream = load_start(archive, &binding, model, &chosen);
+    lw_stream *stream = load_start(archive, &header, model, &chosen);
     if (stream) {
-        load_tape(archive, stream, binding.tape_limit, chosen.tape_folder);
+        load_tape(archive, stream, header.tape_limit, chosen.tape_folder);
     }
     if (stream && chosen.snapshot) {
-        load_snapshot(&snapshot, archive, stream, &binding.budget);
+        load_snapshot(&snapshot, archive, stream, &header.budget);
     }
     lw_status status = lw_archive_close(archive);
     if (status != LW_OK) {
@@ -192,7 +329,7 @@ lw_status lw_snapshot_load(lw_snapshot **out, const lw_model *model, const char 
     lw_archive *archive = NULL;
     LW_TRY(lw_archive_open(&archive, path, NULL, NULL));
     lw_stream *copy =
-        load_start(archive, &(lw_binding){0}, model, &(lw_stream_load_options)LW_STREAM_LOAD_OPTIONS_INIT);
+        load_start(archive, &(file_header){0}, model, &(lw_stream_load_options)LW_STREAM_LOAD_OPTIONS_INIT);
     lw_status status = lw_archive_close(archive);
     if (status != LW_OK) {
         lw_stream_free(copy);

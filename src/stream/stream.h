@@ -3,11 +3,28 @@
 
 #include <longwave/state.h>
 
-#include "stream/bookmarks.h"
 #include "stream/budget.h"
-#include "stream/passages.h"
-#include "stream/recorder.h"
-#include "stream/sampler.h"
+#include "stream/recall/passages.h"
+#include "stream/recall/recorder.h"
+#include "stream/sampling/sampler.h"
+
+/* The snapshots that a stream can still go back to. A snapshot may be freed on any thread, before or after
+ * its stream, so the calls on these are all safe beside each other. Both structs start as zeros. */
+typedef struct lw_bookmarks {
+    struct lw_bookmark *first;
+} lw_bookmarks;
+
+typedef struct lw_bookmark {
+    lw_bookmarks *owner; /* NULL once it has been dropped */
+    struct lw_bookmark *next;
+    uint64_t position;
+} lw_bookmark;
+
+/* The bookmark must have no owner. */
+void lw_bookmarks_add(lw_bookmarks *bookmarks, lw_bookmark *bookmark, uint64_t position);
+
+/* Drops those at `position` and after it. */
+void lw_bookmarks_drop_from(lw_bookmarks *bookmarks, uint64_t position);
 
 struct lw_stream {
     const lw_model *model;
@@ -63,5 +80,12 @@ uint64_t lw_stream_filled_bytes(const lw_stream *stream);
 lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy);
 
 lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream);
+
+/* The sections of a state file that hold what a snapshot does: a stream without its tape. Saving only reads
+ * the stream. */
+void lw_snapshot_write(lw_archive *archive, lw_stream *stream);
+
+/* A stream that cannot run yet, or NULL if the archive has failed. */
+lw_stream *lw_snapshot_read(lw_archive *archive, const lw_model *model, const lw_budget *budget);
 
 #endif

@@ -1,3 +1,4 @@
 lw_add_layer(tape
-  SOURCES candidates.c lookup.c matches.c question.c reel.c seams.c segment.c store.c tape.c transcript.c words.c
-  USES lw_archive lw_text m)
+  SOURCES ring.c seams.c segment.c store.c tape.c words.c search/candidates.c search/lookup.c search/matches.c
+          search/question.c
+  USES lw_archive lw_tokenizer m)

@@ -2,7 +2,7 @@
 #ifndef LW_TAPE_FRAME_H
 #define LW_TAPE_FRAME_H
 
-#include "text/vocabulary.h"
+#include "tokenizer/vocabulary.h"
 
 typedef uint32_t lw_frame;
 

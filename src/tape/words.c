@@ -3,7 +3,7 @@
 #include <utf8proc.h>
 
 #include "base/numbers.h"
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 enum {
     MOST_CODES = 96, /* a longer word is taken as several */

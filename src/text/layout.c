@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 enum {
     MESSAGE_BYTES = 256 /* what a message adds to the size of the input, beyond its content */

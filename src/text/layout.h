@@ -2,7 +2,7 @@
 #ifndef LW_TEXT_LAYOUT_H
 #define LW_TEXT_LAYOUT_H
 
-#include "text/template.h"
+#include "tokenizer/template.h"
 
 typedef struct lw_chat_format {
     const lw_tokenizer *tokenizer;

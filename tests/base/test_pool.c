@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "support/unit.h"
 
 enum {

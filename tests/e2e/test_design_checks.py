@@ -30,7 +30,7 @@ TREE = {
     "src/hub/hub.h": "void lw_pull(void);\n",
     "src/hub/hub.c": '#include "base/error.h"\n' + function("lw_pull", "FAIL(fast);"),
     "src/model/model.h": "#include <longwave/model.h>\n",
-    "src/model/model.c": function("lw_load", "lw_fail();")
+    "src/model/load/model.c": function("lw_load", "lw_fail();")
     + function("lw_free")
     + "const int lw_sizes[2] = {1};\n",
     "apps/cli/console.h": "extern const int lw_sizes[];\n",

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "formats/shards.h"
+#include "formats/safetensors.h"
 #include "support/unit.h"
 #include "support/writers.h"
 

@@ -8,7 +8,7 @@ target_link_libraries(lw_fuzz PUBLIC lw_server lw_conversation lw_test_deck)
 
 if(LW_FUZZ)
   # These layers guide the search. The arithmetic is checked too, but tracing it would only slow the search down.
-  foreach(layer archive stored formats jinja text tape checkpoint model stream server conversation)
+  foreach(layer archive stored formats jinja textfile tokenizer text tape model_files model stream server conversation)
     target_compile_options(lw_${layer} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()

@@ -6,7 +6,7 @@
 
 #include "support/unit.h"
 #include "support/writers.h"
-#include "text/spelling.h"
+#include "tokenizer/spelling.h"
 
 #define FUZZ_NEXT "\n====\n"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "model/checkpoint.h"
+#include "model/load/files.h"
 #include "mutate.h"
 #include "note.h"
 #include "small_model.h"

@@ -7,7 +7,7 @@
 #include "formats/gguf.h"
 #include "model/role.h"
 #include "small_model.h"
-#include "text/pieces.h"
+#include "tokenizer/load/pieces.h"
 #include "use.h"
 
 enum {

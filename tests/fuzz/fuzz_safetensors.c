@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "model/checkpoint.h"
+#include "model/load/files.h"
 #include "mutate.h"
 #include "small_model.h"
-#include "text/toy.h"
+#include "tokenizer/toy.h"
 #include "use.h"
 
 static const char *const names[] = {"model.safetensors", "model-00001-of-00002.safetensors",

@@ -5,9 +5,9 @@
 #include "base/numbers.h"
 #include "fuzz.h"
 #include "tape/seal.h"
-#include "tape/search.h"
-#include "text/tokenizer.h"
-#include "text/toy.h"
+#include "tape/search/search.h"
+#include "tokenizer/tokenizer.h"
+#include "tokenizer/toy.h"
 
 static lw_tokenizer *tokenizer;
 static lw_reel *reel;

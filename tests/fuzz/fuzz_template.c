@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "mutate.h"
 #include "small_model.h"
 #include "text/frame.h"
-#include "text/utf8.h"
 #include "use.h"
 
 static const lw_tokenizer *tokenizer;

@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "mutate.h"
-#include "text/pieces.h"
+#include "tokenizer/load/pieces.h"
 #include "use.h"
 
 #define MARK LW_SPACE_MARK

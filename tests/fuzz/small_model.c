@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "support/tiny_model.h"
-#include "text/toy.h"
+#include "tokenizer/toy.h"
 
 void fuzz_place_tokenizer(void)
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "text/toy.h"
-#include "text/utf8.h"
+#include "base/utf8.h"
+#include "tokenizer/toy.h"
 
 enum {
     MOST_DECODED = 64,

@@ -2,7 +2,7 @@
  * cells, so the device starts each read and each fold from the CPU's state. */
 #include <math.h>
 
-#include "attention/carried.h"
+#include "attention/flat_state.h"
 #include "gpu/attention/operator.h"
 #include "gpu/attention/wave.h"
 #include "rig.h"

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "cpu/cpu.h"
 #include "gpu/model/backend.h"
-#include "model/cpu.h"
 
 /* Of a weight whose codes are random and whose first half is 1; and the second half that centres it. */
 static const struct {

@@ -5,8 +5,8 @@
 #include "base/numbers.h"
 #include "support/tiny_model.h"
 #include "sweep.h"
-#include "text/tiktoken.h"
-#include "text/toy.h"
+#include "tokenizer/load/tiktoken.h"
+#include "tokenizer/toy.h"
 
 #define MARK "\u2581"
 

@@ -1,2 +1,2 @@
 add_executable(print_rope print_rope.c)
-target_link_libraries(print_rope PRIVATE lw_checkpoint)
+target_link_libraries(print_rope PRIVATE lw_model_files)

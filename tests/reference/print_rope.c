@@ -2,7 +2,7 @@
  * one for sliding layers, each with the query scale and then RoPE's frequencies. */
 #include <stdio.h>
 
-#include "model/checkpoint.h"
+#include "model/load/files.h"
 
 int main(int count, char **arguments)
 {

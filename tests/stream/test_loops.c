@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "stream/loops.h"
+#include "stream/sampling/loops.h"
 #include "support/unit.h"
 
 typedef struct reply {

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "model/cpu_parts.h"
+#include "cpu/cpu.h"
 #include "story.h"
 #include "stream/stream.h"
 

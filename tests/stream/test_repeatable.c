@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "model/cpu.h"
+#include "cpu/cpu.h"
 #include "model/model.h"
 #include "running.h"
 

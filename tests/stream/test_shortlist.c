@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "model/cpu_parts.h"
+#include "cpu/cpu.h"
 #include "running.h"
 #include "stream/generator.h"
 

@@ -9,7 +9,7 @@
 #ifndef LW_TESTS_TINY_MODEL_H
 #define LW_TESTS_TINY_MODEL_H
 
-#include "model/checkpoint.h"
+#include "model/load/files.h"
 #include "support/writers.h"
 
 /* The tokenizer is byte-level BPE with a ChatML template. Ids below 256 are the bytes themselves. The merges

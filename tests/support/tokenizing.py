@@ -29,7 +29,14 @@ SAMPLES = {
 
 @cache
 def project_text():
-    patterns = ["*.md", "docs/*.md", "include/*/*.h", "src/base/*.[ch]", "src/text/*.[ch]", "tests/e2e/*.py"]
+    patterns = [
+        "*.md",
+        "docs/*.md",
+        "include/*/*.h",
+        "src/base/*.[ch]",
+        "src/tokenizer/**/*.[ch]",
+        "tests/e2e/*.py",
+    ]
     paths = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
     return "".join(path.read_text(encoding="utf-8") for path in paths)
 

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 #include "tape/frame.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 int deck_setup(void **state)
 {

@@ -6,7 +6,7 @@
 #include "support/folder.h"
 #include "support/unit.h"
 #include "tape/tape.h"
-#include "text/toy.h"
+#include "tokenizer/toy.h"
 
 typedef struct test_deck {
     char *folder;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "tape/deck.h"
-#include "text/utf8.h"
 
 static const char *const colours[] = {"red", "blue", "green", "white", "black", "grey"};
 static const char *const birds[] = {"falcon", "heron", "swan", "raven", "owl", "lark"};

@@ -8,7 +8,7 @@
 
 #include "tape/deck.h"
 #include "tape/seal.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 /* The one open file in a folder. */
 static int descriptor_in(const char *folder)

@@ -5,7 +5,7 @@
 #include "tape/deck.h"
 #include "tape/seams.h"
 #include "tape/words.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 typedef struct word_list {
     uint32_t hashes[512];

@@ -1,6 +1,1 @@
-add_library(lw_test_toy STATIC toy.c)
-target_link_libraries(lw_test_toy PUBLIC lw_text lw_test_support)
-
-foreach(name chat encoder reader sentencepiece tokenizer)
-  lw_add_test(${name} SOURCES test_${name}.c USES lw_test_toy)
-endforeach()
+lw_add_test(chat SOURCES test_chat.c USES lw_test_toy)

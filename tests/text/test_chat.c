@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "support/unit.h"
 #include "text/frame.h"
-#include "text/toy.h"
+#include "tokenizer/toy.h"
 
 #define LOOP "{% for message in messages %}"
 #define TURN "{{'<|im_start|>' + message['role'] + '\n' + message['content'] + '<|im_end|>' + '\n'}}"

@@ -1,4 +1,4 @@
-// What a file's first bytes tell, by the rules of src/text/sniff.c (see docs/text.md).
+// What a file's first bytes tell, by the rules of src/textfile/sniff.c (see docs/text.md).
 
 export const HEAD_BYTES = 4096;
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "attention/carried.h"
+#include "attention/flat_state.h"
 #include "base/error.h"
 #include "gpu/attention/wave.h"
 

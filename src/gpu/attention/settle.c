@@ -1,5 +1,5 @@
 /* attention/settle.c: the plans that are due late in a block, and the fold at its end. */
-#include "attention/cells.h"
+#include "attention/fold/cells.h"
 #include "gpu/attention/wave.h"
 
 #define FOLD_KERNEL(name) LW_GPU_KERNEL(lw_attention_program, name, lw_fold_arguments)

@@ -2,7 +2,7 @@
 #ifndef LW_GPU_ATTENTION_WAVE_H
 #define LW_GPU_ATTENTION_WAVE_H
 
-#include "attention/sight.h"
+#include "attention/read/visible.h"
 #include "gpu/attention/arguments.h"
 #include "gpu/runtime/device.h"
 

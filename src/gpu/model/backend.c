@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "gpu/attention/wave.h"
-#include "gpu/model/parts.h"
+#include "gpu/model/model.h"
 
 enum {
     SLAB_BYTES = 256 << 20, /* OpenCL limits the size of one buffer */

@@ -1,7 +1,7 @@
 /* The guide's work. Its weights and its rule stay on the host; the passes over the output head, which cost
  * the most, are on the device. */
 #include "base/error.h"
-#include "gpu/model/parts.h"
+#include "gpu/model/model.h"
 
 static const lw_gpu_kernel soften = LW_GPU_KERNEL(lw_model_program, soften, lw_surprise_arguments);
 static const lw_gpu_kernel surprise = LW_GPU_KERNEL(lw_model_program, surprise, lw_surprise_arguments);

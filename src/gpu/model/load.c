@@ -1,8 +1,8 @@
 /* lw_model_load() is here because it must know every back end. */
 #include "base/api.h"
 #include "base/error.h"
+#include "cpu/cpu.h"
 #include "gpu/model/backend.h"
-#include "model/cpu.h"
 #include "model/model.h"
 
 lw_status lw_backend_kind_of(const lw_backend_kind **out, const char *device)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/select.h"
-#include "gpu/model/parts.h"
+#include "gpu/model/model.h"
 
 static const lw_gpu_kernel shortlist = LW_GPU_KERNEL(lw_model_program, shortlist, lw_shortlist_arguments);
 

@@ -1,6 +1,6 @@
 /* The GPU back end's work on whole rows. */
 #include "base/error.h"
-#include "gpu/model/parts.h"
+#include "gpu/model/model.h"
 
 #define ROWS_KERNEL(name) LW_GPU_KERNEL(lw_model_program, name, lw_rows_arguments)
 

@@ -1,5 +1,5 @@
 # Nothing is linked to a driver, so only headers are needed here.
-lw_add_layer(device SOURCES absent.c device.c library.c names.c USES lw_base ${CMAKE_DL_LIBS})
+lw_add_layer(device SOURCES device.c runtime.c USES lw_base ${CMAKE_DL_LIBS})
 
 find_path(LW_OPENCL_HEADERS CL/cl.h)
 if(LW_OPENCL_HEADERS)

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "gpu/runtime/cuda_blas.h"
+#include "gpu/runtime/cuda_driver.h"
 #include "gpu/runtime/cuda_launch.h"
 
 typedef struct cuda {

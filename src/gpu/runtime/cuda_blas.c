@@ -1,4 +1,4 @@
-#include "gpu/runtime/cuda_blas.h"
+#include "gpu/runtime/cuda_driver.h"
 
 #include <cublas_v2.h>
 #include <pthread.h>

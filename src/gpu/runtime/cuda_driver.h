@@ -4,7 +4,6 @@
 
 #include <cuda.h>
 
-#include "gpu/runtime/library.h"
 #include "gpu/runtime/runtime.h"
 
 /* clang-format off */
@@ -41,5 +40,11 @@ lw_status lw_cuda_function(CUfunction *out, size_t index, const lw_gpu_kernel *k
 
 /* `doing` names the call in a message. */
 lw_status lw_cuda_check(CUresult result, const char *doing);
+
+/* cuBLAS, if it is installed. These too need the context to be current. The first gives NULL if it cannot be
+ * had. */
+void *lw_cublas_start(CUstream stream);
+void lw_cublas_stop(void *handle);
+lw_status lw_cublas_multiply(void *handle, const lw_gpu_gemm *gemm);
 
 #endif

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "gpu/runtime/names.h"
+#include "gpu/runtime/runtime.h"
 
 enum {
     MOST_QUEUED = 2048,

@@ -5,7 +5,6 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include "gpu/runtime/library.h"
 #include "gpu/runtime/runtime.h"
 
 /* clang-format off */

@@ -55,4 +55,19 @@ typedef struct lw_runtime {
 extern const lw_runtime lw_cuda_runtime;
 extern const lw_runtime lw_opencl_runtime;
 
+/* Fails, and says why, unless the machine has such a device. */
+lw_status lw_gpu_find(const lw_runtime **runtime, size_t *index, const char *name);
+
+lw_status lw_gpu_describe(lw_gpu_traits *out, const lw_runtime *runtime, size_t index);
+
+/* For a list of functions, LIST(X): their pointers as fields, and their names. A header may have made a name
+ * a macro for its latest version. */
+#define LW_FUNCTION_FIELD(name) __typeof__(name) *(name);
+#define LW_FUNCTION_NAME(name) LW_QUOTED(name),
+#define LW_QUOTED(name) #name
+
+/* Fills a struct of `count` such fields. The library stays loaded. Drivers are loaded when they are first
+ * wanted, so that the program starts on a machine with none. */
+lw_status lw_library_load(void *functions, const char *file, const char *const *names, size_t count);
+
 #endif

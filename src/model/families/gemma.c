@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "model/config_keys.h"
-#include "model/family.h"
+#include "model/config/keys.h"
+#include "model/families/family.h"
 
 enum {
     GEMMA2_27B_LAYERS = 46,

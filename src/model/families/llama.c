@@ -1,7 +1,7 @@
 /* LLaMA 2, 3, 3.1 and 3.2, and Mistral, which adds a sliding window. */
 #include "base/error.h"
-#include "model/config_keys.h"
-#include "model/family.h"
+#include "model/config/keys.h"
+#include "model/families/family.h"
 
 static lw_status read_llama(lw_recipe *recipe, const lw_json *json)
 {

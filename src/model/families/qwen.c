@@ -1,7 +1,7 @@
 /* Qwen 2 and 2.5, with biases on queries, keys and values; Qwen 3, with norms on queries and keys instead. */
 #include "base/error.h"
-#include "model/config_keys.h"
-#include "model/family.h"
+#include "model/config/keys.h"
+#include "model/families/family.h"
 
 enum {
     USUAL_WINDOW = 4096,

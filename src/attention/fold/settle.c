@@ -1,0 +1,103 @@
+/* Shares the work that is due after a read among the threads: plans late in a block, and folds at its end. */
+#include <assert.h>
+
+#include "attention/engine.h"
+#include "attention/fold/cells.h"
+#include "attention/fold/share.h"
+
+/* Heads are numbered through all the layers. */
+typedef struct job {
+    const lw_wave_engine *engine;
+    const lw_wave *layers;
+    lw_epoch now;
+    lw_epoch next;
+    size_t first; /* the head that item 0 stands for */
+    bool gaining; /* fold the heads that gain room, or the others */
+} job;
+
+size_t lw_settle_worker_bytes(const lw_wave_shape *shape)
+{
+    lw_cells cells;
+    lw_carver list = {0};
+    lw_cells_carve(&cells, &list, shape);
+    return list.used + lw_cells_plan_bytes(shape);
+}
+
+static lw_cells cells_of(const job *j, size_t item, lw_carver *scratch)
+{
+    const lw_wave_shape *shape = &j->layers->shape;
+    lw_cells cells = {.kernels = j->engine->kernels,
+                      .shape = shape,
+                      .head = lw_wave_head(&j->layers[item / shape->heads], item % shape->heads),
+                      .now = j->now,
+                      .next = j->next};
+    lw_cells_carve(&cells, scratch, shape);
+    return cells;
+}
+
+static void plan_heads(void *context, size_t begin, size_t end, size_t worker)
+{
+    const job *j = context;
+    for (size_t item = begin; item < end; item++) {
+        lw_carver scratch = lw_worker_scratch(j->engine, worker);
+        lw_cells cells = cells_of(j, j->first + item, &scratch);
+        lw_cells_gather(&cells, 0);
+        lw_cells_plan(&cells, &scratch);
+    }
+}
+
+static void fold_heads(void *context, size_t begin, size_t end, size_t worker)
+{
+    const job *j = context;
+    for (size_t item = begin; item < end; item++) {
+        lw_carver scratch = lw_worker_scratch(j->engine, worker);
+        lw_cells cells = cells_of(j, item, &scratch);
+        bool gains = j->now.merged && cells.head.ledger->next_gained > cells.head.ledger->gained;
+        if (gains == j->gaining) {
+            lw_cells_fold(&cells);
+        }
+    }
+}
+
+static void move_pools(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    const job *j = context;
+    for (size_t head = begin; head < end; head++) {
+        lw_share_move(j->layers, head);
+    }
+}
+
+static void fold_all(job *j)
+{
+    const lw_wave_shape *shape = &j->layers->shape;
+    lw_pool *pool = j->engine->pool;
+    lw_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
+    if (j->now.merged) {
+        lw_pool_run(pool, shape->heads, 1, move_pools, j);
+        j->gaining = true;
+        lw_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
+    }
+    for (size_t head = 0; j->next.merged && head < shape->heads; head++) {
+        lw_share_decide(j->layers, head);
+    }
+}
+
+void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers)
+{
+    const lw_wave_shape *shape = &layers->shape;
+    job j = {engine, layers, .now = lw_epoch_at(shape, layers->settled)};
+    j.next = lw_epoch_at(shape, j.now.start + LW_BLOCK);
+    if (j.next.merged) {
+        j.first = lw_heads_planned(shape, layers->settled - j.now.start);
+        lw_pool_run(engine->pool, lw_heads_planned(shape, layers->seen - j.now.start) - j.first, 1,
+                    plan_heads, &j);
+    }
+    if (shape->cells > 0 && layers->seen == j.next.start) {
+        fold_all(&j);
+    }
+    for (lw_wave *wave = layers; wave < layers + shape->layers; wave++) {
+        assert(wave->seen == layers->seen);
+        wave->settled = wave->seen;
+    }
+}

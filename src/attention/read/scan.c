@@ -1,0 +1,283 @@
+#include "attention/read/scan.h"
+
+#include "kernels/scalar.h"
+
+lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shared)
+{
+    size_t row_floats = LW_SCAN_ROWS * shape->rope->width;
+    size_t tiles = lw_most_tiles(shape);
+    size_t weighed = shared || shape->cells > 0 ? tiles : 1; /* heat needs the weights again at the end */
+
+    lw_scan measured;
+    lw_scan *place = lw_carve(scratch, 1, sizeof(lw_scan));
+    lw_scan *scan = place ? place : &measured;
+    scan->shared = shared;
+    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
+        scan->queries[part] = lw_carve(scratch, row_floats, sizeof(float));
+    }
+    scan->values = lw_carve(scratch, row_floats, sizeof(float));
+    scan->tile_values = lw_carve(scratch, (shared ? tiles : 1) * row_floats, sizeof(float));
+    scan->tile_sums = lw_carve(scratch, weighed * LW_SCAN_ROWS, sizeof(lw_tile_sums));
+    scan->tile_weights = lw_carve(scratch, weighed * LW_SCAN_ROWS * LW_BLOCK, sizeof(float));
+    return place;
+}
+
+static const lw_wave_shape *shape_of(const lw_scan *scan)
+{
+    return &scan->reading->wave->shape;
+}
+
+static const lw_kernels *kernels_of(const lw_scan *scan)
+{
+    return scan->reading->engine->kernels;
+}
+
+/* In the part that is being read into. */
+static uint64_t position_of(const lw_scan *scan, size_t row)
+{
+    return scan->reading->sight.parts[scan->reading->sight.into].end +
+           (scan->first_row + row) / shape_of(scan)->group;
+}
+
+/* The second-order term of the exponential around a cell's mean key, for a query in base-2 units. */
+static float lift_of(const lw_scan *scan, const float *query)
+{
+    size_t width = shape_of(scan)->rope->width;
+    float squares[LW_MAX_HEAD_WIDTH];
+    for (size_t i = 0; i < width; i++) {
+        squares[i] = query[i] * query[i];
+    }
+    float variance = kernels_of(scan)->dot(squares, scan->head.vessel, width) / scan->head.ledger->freedom;
+    return LW_TAYLOR_WEIGHT * 0.5F * variance / LW_LOG2_E;
+}
+
+void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t first_row, size_t rows)
+{
+    scan->reading = reading;
+    scan->head_index = head;
+    scan->head = lw_wave_head(reading->wave, head);
+    scan->first_row = first_row;
+    scan->rows = rows;
+    scan->tiles = lw_reading_tiles(reading, head);
+
+    const lw_wave_shape *shape = shape_of(scan);
+    const lw_rope *rope = shape->rope;
+    for (size_t row = 0; row < rows; row++) {
+        const float *q = reading->tokens->q + lw_row_offset(reading, head, first_row + row);
+        float *query = scan->queries[LW_PART_WINDOW] + row * rope->width;
+        lw_rope_pad(query, rope, q, shape->query_scale * LW_LOG2_E);
+        lw_rope_turn(query, kernels_of(scan), rope, query,
+                     &reading->engine->angles[(first_row + row) / shape->group]);
+        for (lw_part part = LW_PART_SINKS; part < LW_PART_CELLS; part++) {
+            if (reading->sight.parts[part].shift != 0) {
+                lw_rope_turn(scan->queries[part] + row * rope->width, kernels_of(scan), rope, query,
+                             &reading->back[part]);
+            }
+        }
+        scan->lifts[row] = reading->sight.epoch.merged ? lift_of(scan, query) : 0;
+    }
+}
+
+/* A tile as a scan sees it. Slots [first, end) of it are live for some row. */
+typedef struct view {
+    lw_part part;
+    size_t first_slot; /* among the block's slots, or among the cells */
+    uint64_t shown;    /* the position at which that slot is shown */
+    size_t first;
+    size_t end;
+    size_t columns; /* `end`, padded */
+    bool causal;    /* it holds the tokens being read, so each row ends at its own position */
+    float *weights;
+    lw_tile_sums *sums;
+    float *values;
+} view;
+
+static void view_block_tile(view *v, const lw_scan *scan, size_t index)
+{
+    const lw_stretch *stretch = scan->reading->sight.parts;
+    for (; index >= stretch->tiles; stretch++, v->part++) {
+        index -= stretch->tiles;
+    }
+    uint64_t start = (stretch->first / LW_BLOCK + index) * LW_BLOCK;
+    v->first_slot = v->part == LW_PART_WINDOW ? lw_slot_of_position(shape_of(scan), start)
+                                              : lw_first_slot(shape_of(scan), v->part) + start;
+    v->shown = stretch->shown + start;
+    v->first = start < stretch->first ? stretch->first - start : 0;
+    v->causal = v->part == scan->reading->sight.into && index + 1 == stretch->tiles;
+    v->end =
+        v->causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
+}
+
+static view view_tile(const lw_scan *scan, size_t index)
+{
+    view v = {0};
+    if (index < scan->reading->sight.block_tiles) {
+        view_block_tile(&v, scan, index);
+    } else {
+        v.part = LW_PART_CELLS;
+        v.first_slot = (index - scan->reading->sight.block_tiles) * LW_BLOCK;
+        v.end = lw_min(LW_BLOCK, lw_reading_cells(scan->reading, scan->head_index) - v.first_slot);
+    }
+    v.columns = lw_round_up(v.end, LW_PANEL);
+
+    const lw_wave_shape *shape = shape_of(scan);
+    size_t kept = scan->shared || shape->cells > 0 ? index * scan->rows : 0;
+    v.weights = scan->tile_weights + kept * LW_BLOCK;
+    v.sums = scan->tile_sums + kept;
+    v.values = scan->tile_values + (scan->shared ? kept * shape->rope->width : 0);
+    return v;
+}
+
+static size_t first_in_sight(const lw_scan *scan, const view *v, size_t row)
+{
+    const lw_wave_shape *shape = shape_of(scan);
+    if (!shape->slides) {
+        return v->first;
+    }
+    uint64_t after = scan->reading->sight.parts[scan->reading->sight.into].shown + position_of(scan, row) + 1;
+    return lw_max(v->first, after - lw_min(after, v->shown + shape->window));
+}
+
+/* `stepped` is NULL unless the tile holds cells. */
+static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
+{
+    const lw_run *run = &scan->head.cells;
+    lw_cell_terms cells = {.max_lift = LW_MAX_LIFT * LW_LOG2_E};
+    if (stepped) {
+        cells.key_steps = run->key_steps + v->first_slot;
+        cells.value_steps = run->value_steps + v->first_slot;
+        cells.mass = run->mass + v->first_slot;
+    }
+    for (size_t row = 0; row < scan->rows; row++) {
+        float *scores = v->weights + row * LW_BLOCK;
+        size_t first = first_in_sight(scan, v, row);
+        if (first >= v->end) {
+            memset(scores, 0, v->columns * sizeof(float));
+            v->sums[row] = (lw_tile_sums){-INFINITY, 0};
+            continue;
+        }
+        for (size_t i = 0; i < first; i++) {
+            scores[i] = -INFINITY;
+        }
+        for (size_t i = v->causal ? position_of(scan, row) % LW_BLOCK + 1 : v->end; i < v->columns; i++) {
+            scores[i] = -INFINITY;
+        }
+        if (stepped) {
+            cells.lift = scan->lifts[row];
+            cells.stepped = stepped + row * LW_BLOCK;
+        }
+        v->sums[row] = kernels_of(scan)->weigh(scores, shape_of(scan)->score_cap * LW_LOG2_E,
+                                               stepped ? &cells : NULL, v->columns);
+    }
+}
+
+static void join_tile(lw_scan *scan, const view *v, size_t index)
+{
+    size_t width = shape_of(scan)->rope->width;
+    if (index == 0) {
+        memcpy(scan->sums, v->sums, scan->rows * sizeof(lw_tile_sums));
+        memcpy(scan->values, v->values, scan->rows * width * sizeof(float));
+        return;
+    }
+    for (size_t row = 0; row < scan->rows; row++) {
+        lw_tile_sums *all = &scan->sums[row];
+        lw_tile_sums part = v->sums[row];
+        float level = all->level > part.level ? all->level : part.level;
+        float kept = lw_whole_power_of_two(all->level - level);
+        float added = lw_whole_power_of_two(part.level - level);
+        *all = (lw_tile_sums){level, kept * all->total + added * part.total};
+        kernels_of(scan)->blend(scan->values + row * width, kept, v->values + row * width, added, width);
+    }
+}
+
+void lw_scan_tile(lw_scan *scan, size_t tile)
+{
+    size_t width = shape_of(scan)->rope->width;
+    view v = view_tile(scan, tile);
+    lw_gemm keys = {.c = v.weights,
+                    .c_stride = LW_BLOCK,
+                    .a = scan->queries[LW_PART_WINDOW],
+                    .a_stride = width,
+                    .a_step = 1,
+                    .b_panel = width * LW_PANEL,
+                    .b_step = LW_PANEL,
+                    .rows = scan->rows,
+                    .columns = v.columns,
+                    .depth = width};
+    lw_gemm values = {.c = v.values,
+                      .c_stride = width,
+                      .a = v.weights,
+                      .a_stride = LW_BLOCK,
+                      .a_step = 1,
+                      .rows = scan->rows,
+                      .columns = width,
+                      .depth = v.end};
+    float stepped[LW_SCAN_ROWS * LW_BLOCK];
+    if (v.part == LW_PART_CELLS) {
+        keys.b_type = values.b_type = LW_BYTES;
+        keys.b = scan->head.cells.keys + v.first_slot * width;
+        values.a = stepped;
+        values.b = scan->head.cells.values + v.first_slot * width;
+        values.b_panel = LW_PANEL;
+        values.b_step = width;
+    } else {
+        lw_tile stored = lw_tile_at(shape_of(scan), &scan->head, v.first_slot);
+        keys.b_type = values.b_type = LW_F16;
+        keys.a = scan->queries[scan->reading->sight.parts[v.part].shift != 0 ? v.part : LW_PART_WINDOW];
+        keys.b = stored.keys;
+        values.b = stored.values;
+        values.b_panel = stored.slots * LW_PANEL;
+        values.b_step = LW_PANEL;
+    }
+    kernels_of(scan)->gemm(&keys);
+    weigh_rows(scan, &v, v.part == LW_PART_CELLS ? stepped : NULL);
+    kernels_of(scan)->gemm(&values);
+    if (!scan->shared) {
+        join_tile(scan, &v, tile);
+    }
+}
+
+/* What a token gets within its own block says little about what it will get from afar, so that is left out.
+ */
+static void add_heat(const lw_scan *scan, size_t rows)
+{
+    float root = sqrtf(lw_heat_unit(shape_of(scan)));
+    pthread_mutex_t *lock = &scan->reading->engine->heat_locks[scan->head_index % LW_HEAT_LOCKS];
+    pthread_mutex_lock(lock);
+    for (size_t tile = 0; tile < scan->tiles; tile++) {
+        view v = view_tile(scan, tile);
+        if (v.causal || v.part == LW_PART_SINKS || v.part == LW_PART_RECALL) {
+            continue;
+        }
+        const lw_heat *heat = v.part == LW_PART_CELLS ? &scan->head.cells.heat : &scan->head.window_heat;
+        for (size_t row = 0; row < rows; row++) {
+            float factor =
+                lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) / scan->sums[row].total;
+            kernels_of(scan)->add_heat(heat->fresh + v.first_slot, v.weights + row * LW_BLOCK, root * factor,
+                                       v.columns);
+        }
+    }
+    pthread_mutex_unlock(lock);
+}
+
+void lw_scan_end(lw_scan *scan)
+{
+    const lw_reading *reading = scan->reading;
+    for (size_t tile = 0; scan->shared && tile < scan->tiles; tile++) {
+        view v = view_tile(scan, tile);
+        join_tile(scan, &v, tile);
+    }
+
+    const lw_rope *rope = shape_of(scan)->rope;
+    for (size_t row = 0; row < scan->rows; row++) {
+        const float *values = scan->values + row * rope->width;
+        float *out = reading->tokens->out + lw_row_offset(reading, scan->head_index, scan->first_row + row);
+        float normaliser = 1 / scan->sums[row].total;
+        for (size_t i = 0; i < rope->head_size; i++) {
+            out[i] = values[i] * normaliser;
+        }
+    }
+    if (scan->first_row < reading->sight.sampled_rows) {
+        add_heat(scan, lw_min(scan->rows, reading->sight.sampled_rows - scan->first_row));
+    }
+}

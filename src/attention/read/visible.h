@@ -1,0 +1,43 @@
+/* What the tokens of one read can see, whichever device reads them. */
+#ifndef LW_ATTENTION_READ_VISIBLE_H
+#define LW_ATTENTION_READ_VISIBLE_H
+
+#include "attention/state.h"
+
+/* The live slots of one part. */
+typedef struct lw_stretch {
+    size_t tiles;
+    uint64_t first; /* in the window a position, and elsewhere 0 */
+    uint64_t end;   /* leaves out the tokens being read */
+    uint64_t shown; /* the position at which slot 0 is shown */
+    uint64_t shift; /* the part is shown so much later than it is stored, by turning the queries back */
+} lw_stretch;
+
+/* A row is one query of one KV head: row = token * group + query head. */
+typedef struct lw_sight {
+    lw_part into;
+    uint64_t position;   /* that the first token is turned to */
+    size_t first_slot;   /* and where it is stored */
+    lw_epoch epoch;      /* zeros if the cells are not to be seen */
+    size_t sampled_rows; /* the rows before this count in the statistics */
+    lw_stretch parts[LW_PART_CELLS];
+    size_t block_tiles; /* that are live in those parts */
+} lw_sight;
+
+/* For lw_wave_read() into LW_PART_WINDOW, or lw_wave_recall() into LW_PART_RECALL. */
+lw_sight lw_wave_sight(const lw_wave *wave, lw_part into, size_t tokens);
+
+/* Counts tokens that have been read. */
+void lw_wave_advance(lw_wave *wave, lw_part into, size_t tokens);
+
+/* That a head can ever have in sight. */
+static inline size_t lw_most_tiles(const lw_wave_shape *shape)
+{
+    return lw_ceil_div(lw_greatest_quota(shape), LW_BLOCK) + lw_window_tiles(shape) +
+           lw_ceil_div(shape->sinks, LW_BLOCK) + lw_ceil_div(shape->recall_slots, LW_BLOCK);
+}
+
+/* Sets the message for tokens that a state cannot take. */
+lw_status lw_wave_refuse(void);
+
+#endif

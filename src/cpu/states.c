@@ -1,0 +1,198 @@
+/* The CPU back end's attention states. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "cpu/cpu.h"
+
+struct lw_state {
+    size_t layers;
+    lw_wave *waves;                  /* those of one kind lie together */
+    lw_wave *kinds[LW_LAYER_KINDS];  /* the first of each, or NULL */
+    size_t *places;                  /* of each layer, among the waves */
+    lw_pages memory[LW_LAYER_KINDS]; /* of all the layers of a kind */
+    lw_pages *widened; /* or of each wave, so that growing never holds two copies of more than one */
+};
+
+void lw_cpu_free_state(lw_state *state)
+{
+    if (!state) {
+        return;
+    }
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_pages_free(&state->widened[layer]);
+    }
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        lw_pages_free(&state->memory[kind]);
+    }
+    free(state->widened);
+    free(state->places);
+    free(state->waves);
+    free(state);
+}
+
+static lw_status add_kind(lw_state *state, lw_cpu *cpu, lw_layer_kind kind, const lw_wave_shape *shape)
+{
+    LW_TRY(
+        lw_pages_reserve(&state->memory[kind], shape->layers * lw_wave_bytes(shape), "the stream's state"));
+    state->kinds[kind] = state->waves + state->layers;
+    lw_wave_init(state->kinds[kind], shape, state->memory[kind].data);
+    for (size_t layer = 0; layer < cpu->setup.config->layers; layer++) {
+        if (cpu->setup.config->layer_kinds[layer] == kind) {
+            state->places[layer] = state->layers++;
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *shapes)
+{
+    size_t layers = cpu->setup.config->layers;
+    state->waves = lw_alloc(layers, sizeof(lw_wave));
+    state->places = lw_alloc(layers, sizeof(size_t));
+    state->widened = lw_alloc(layers, sizeof(lw_pages));
+    if (!state->waves || !state->places || !state->widened) {
+        return LW_ERROR_MEMORY;
+    }
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (shapes[kind].layers > 0) {
+            LW_TRY(add_kind(state, cpu, kind, &shapes[kind]));
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes)
+{
+    *out = lw_alloc(1, sizeof **out);
+    lw_status status = *out ? fill_state(*out, (lw_cpu *)backend, shapes) : LW_ERROR_MEMORY;
+    if (status != LW_OK) {
+        lw_cpu_free_state(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
+void lw_cpu_reset_state(lw_state *state)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_wave_reset(&state->waves[layer]);
+    }
+}
+
+void lw_cpu_forget(lw_state *state)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_wave_forget(&state->waves[layer]);
+    }
+}
+
+static lw_status move_layer(lw_state *state, size_t layer, const lw_wave_shape *shape, const char *purpose)
+{
+    lw_pages memory;
+    LW_TRY(lw_pages_claim(&memory, lw_wave_bytes(shape), purpose));
+    lw_wave_widen(&state->waves[layer], shape->window, memory.data);
+    lw_pages_free(&state->widened[layer]);
+    state->widened[layer] = memory;
+    return LW_OK;
+}
+
+/* The memory that the full layers began in. */
+static void release_if_unused(lw_state *state)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        if (!state->waves[layer].shape.slides && !state->widened[layer].data) {
+            return;
+        }
+    }
+    lw_pages_free(&state->memory[LW_LAYER_FULL]);
+}
+
+lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
+{
+    for (size_t layer = 0; layer < to->layers; layer++) {
+        const lw_wave *original = &from->waves[layer];
+        if (to->waves[layer].shape.window != original->shape.window) {
+            LW_TRY(move_layer(to, layer, &original->shape, "a copy of the stream's state"));
+        }
+        lw_wave_copy(&to->waves[layer], original);
+    }
+    release_if_unused(to);
+    return LW_OK;
+}
+
+void lw_cpu_place_state(lw_state *state, uint64_t tokens, size_t recalled)
+{
+    lw_wave_place(state->waves, state->layers, tokens, recalled);
+}
+
+lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user)
+{
+    (void)fills;
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (state->kinds[kind]) {
+            visitor(user, state->kinds[kind], head);
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes)
+{
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (shapes[kind].layers > 0) {
+            LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &shapes[kind]));
+        }
+    }
+    return LW_OK;
+}
+
+lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window)
+{
+    for (size_t layer = 0; layer < state->layers; layer++) {
+        lw_wave_shape wider = state->waves[layer].shape;
+        if (wider.slides || wider.window >= window) {
+            continue; /* an earlier call may have widened it, and failed further on */
+        }
+        wider.window = window;
+        LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &wider));
+        LW_TRY(move_layer(state, layer, &wider, "exact attention, which grows with the input"));
+    }
+    release_if_unused(state);
+    return LW_OK;
+}
+
+void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
+{
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        if (state->kinds[kind]) {
+            lw_wave_settle(((lw_cpu *)backend)->attention, state->kinds[kind]);
+        }
+    }
+}
+
+static lw_wave_tokens tokens_of(const lw_cpu *cpu, size_t first_row, size_t rows)
+{
+    return (lw_wave_tokens){
+        .out = lw_row_of(&cpu->buffers[LW_ATTENDED], first_row),
+        .q = lw_row_of(&cpu->buffers[LW_QUERIES], first_row),
+        .q_stride = cpu->buffers[LW_QUERIES].stride,
+        .k = lw_row_of(&cpu->buffers[LW_KEYS], first_row),
+        .v = lw_row_of(&cpu->buffers[LW_VALUES], first_row),
+        .kv_stride = cpu->buffers[LW_KEYS].stride,
+        .count = rows,
+    };
+}
+
+lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
+    return lw_wave_read(cpu->attention, &state->waves[state->places[layer]], &tokens);
+}
+
+lw_status lw_cpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
+    return lw_wave_recall(cpu->attention, &state->waves[state->places[layer]], &tokens);
+}

@@ -1,0 +1,26 @@
+/* The names of files that are parts of one model: STEM-00002-of-00003.EXTENSION. */
+#ifndef LW_FORMATS_SPLITS_H
+#define LW_FORMATS_SPLITS_H
+
+#include "formats/folder.h"
+
+enum {
+    LW_MAX_PARTS = 512 /* each stays open */
+};
+
+typedef struct lw_part {
+    size_t stem_length;
+    size_t number; /* from 1 to `count` */
+    size_t count;
+} lw_part;
+
+/* Any other name is part 1 of 1, and its stem is all but the extension. The name may begin with folders. */
+lw_part lw_part_of(const char *name);
+
+/* The name of another part of the same whole, to be released with free(). NULL if memory runs out. */
+char *lw_part_name(const char *name, size_t number);
+
+/* Visits the names of all the parts, in order. */
+lw_status lw_part_each(const char *name, lw_name_fn on_name, void *user);
+
+#endif

@@ -1,0 +1,1 @@
+lw_add_layer(guide SOURCES guide.c USES lw_kernels)

@@ -1,0 +1,116 @@
+#include "model/config/recipe.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/error.h"
+
+lw_status lw_config_check(double value, lw_range range, const char *file, const char *key)
+{
+    if (!(value >= range.least && value <= range.most)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s\" is %g, but must be from %g to %g", file, key, value,
+                       range.least, range.most);
+    }
+    return LW_OK;
+}
+
+lw_status lw_config_set_count(size_t *out, int64_t value, size_t limit, const char *file, const char *key)
+{
+    if (value < 1 || (uint64_t)value > limit) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s\" is %" PRId64 ", but must be from 1 to %zu", file, key,
+                       value, limit);
+    }
+    *out = (size_t)value;
+    return LW_OK;
+}
+
+lw_status lw_config_settle_heads(lw_config *config, const char *file)
+{
+    if (config->kv_heads == 0) {
+        config->kv_heads = config->heads;
+    }
+    if (config->head_size == 0) {
+        config->head_size = config->hidden / config->heads;
+    }
+    if (config->heads % config->kv_heads != 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: %zu attention heads cannot share %zu key-value heads evenly",
+                       file, config->heads, config->kv_heads);
+    }
+    if (config->head_size == 0 || config->head_size % 2 != 0 || config->head_size > LW_MAX_HEAD_SIZE) {
+        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the head size is %zu, but must be even and from 2 to %d",
+                       file, config->head_size, LW_MAX_HEAD_SIZE);
+    }
+    _Static_assert(LW_MAX_HEADS * LW_MAX_HEAD_SIZE <= LW_MAX_WIDTH,
+                   "all heads together are within the limit");
+    return LW_OK;
+}
+
+lw_status lw_config_refuse(const char *file, const char *what, const char *key)
+{
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: %s is not supported (%s)", file, what, key);
+}
+
+lw_status lw_config_refuse_experts(const char *file, const char *key)
+{
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: a mixture of experts is not supported (%s); use a dense model",
+                   file, key);
+}
+
+lw_status lw_config_refuse_scaling(const char *file, const char *type, const char *key)
+{
+    return LW_FAIL(LW_ERROR_UNSUPPORTED,
+                   "%s: RoPE scaling of type \"%s\" is not supported (%s); use a model with plain, linear, "
+                   "llama3 or yarn RoPE",
+                   file, type, key);
+}
+
+static void set_attention(lw_config *config, const lw_recipe *recipe, lw_layer_kind kind)
+{
+    const lw_rope_rule *rule = &recipe->rope[lw_recipe_has_sliding_rope(recipe) ? kind : LW_LAYER_FULL];
+    lw_attention_config *attention = &config->attention[kind];
+    lw_rope_frequencies(attention->frequencies, rule, config->head_size);
+    attention->query_scale =
+        1 / sqrtf(recipe->query_scalar > 0 ? (float)recipe->query_scalar : (float)config->head_size);
+    if (rule->scaling == LW_SCALING_YARN) {
+        attention->query_scale *= (float)(rule->magnitude * rule->magnitude);
+        /* Qwen's users turn YaRN on, and leave the stated length as it was. */
+        double reach = fmin(rule->original_length * rule->factor, LW_MAX_TRAINED_LENGTH);
+        config->trained_length = (size_t)fmax(reach, (double)config->trained_length);
+    }
+}
+
+static bool slides(const lw_recipe *recipe, size_t layer)
+{
+    if (recipe->kinds_listed) {
+        return recipe->config.layer_kinds[layer] == LW_LAYER_SLIDING;
+    }
+    size_t period = (size_t)recipe->full_every;
+    return (double)layer >= recipe->first_sliding && (period == 0 || (layer + 1) % period != 0);
+}
+
+static void set_layer_kinds(lw_config *config, const lw_recipe *recipe)
+{
+    /* A window that covers the trained length hides nothing, but its layers may differ in RoPE too. */
+    size_t window = (size_t)fmin(recipe->window, (double)config->trained_length);
+    bool matters = window > 0 && (window < config->trained_length || lw_recipe_has_sliding_rope(recipe));
+    config->sliding_window = 0;
+    for (size_t layer = 0; layer < config->layers; layer++) {
+        config->layer_kinds[layer] = LW_LAYER_FULL;
+        if (matters && slides(recipe, layer)) {
+            config->layer_kinds[layer] = LW_LAYER_SLIDING;
+            config->sliding_window = window;
+        }
+    }
+}
+
+void lw_recipe_finish(lw_config *out, const lw_recipe *recipe)
+{
+    *out = recipe->config;
+    out->norm_epsilon = (float)recipe->norm_epsilon;
+    out->score_cap = (float)recipe->score_cap;
+    out->logit_cap = (float)recipe->logit_cap;
+    out->embedding_scale = recipe->scales_embedding ? sqrtf((float)out->hidden) : 1;
+    set_attention(out, recipe, LW_LAYER_FULL);
+    set_attention(out, recipe, LW_LAYER_SLIDING);
+    set_layer_kinds(out, recipe);
+}

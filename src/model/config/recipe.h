@@ -1,0 +1,62 @@
+/* A model's settings as files state them, from which an lw_config is worked out; and the checks that hold for
+ * any kind of file. `file` and `key` are for messages. */
+#ifndef LW_MODEL_CONFIG_RECIPE_H
+#define LW_MODEL_CONFIG_RECIPE_H
+
+#include "model/config.h"
+#include "model/config/frequencies.h"
+
+typedef struct lw_recipe {
+    lw_config config;
+    lw_rope_rule rope[LW_LAYER_KINDS]; /* with a base of 0, sliding layers follow the full ones */
+    double query_scalar;               /* scores are divided by its root; 0 for the head size */
+    double norm_epsilon;
+    double score_cap;
+    double logit_cap;
+    bool scales_embedding; /* by the root of the hidden size */
+
+    /* Which layers slide, if there is a window. */
+    double window;     /* 0 for none */
+    bool kinds_listed; /* in config.layer_kinds. If not, all slide but these: */
+    double first_sliding;
+    double full_every; /* the last layer of every so many; 0 for none */
+} lw_recipe;
+
+static inline bool lw_recipe_has_sliding_rope(const lw_recipe *recipe)
+{
+    return recipe->rope[LW_LAYER_SLIDING].base > 0;
+}
+
+/* Both ends are included. */
+typedef struct lw_range {
+    double least;
+    double most;
+} lw_range;
+
+#define LW_RANGE_BASE ((lw_range){1, 1e30})
+#define LW_RANGE_CAP ((lw_range){1e-3, 1e9})
+#define LW_RANGE_EPSILON ((lw_range){0, 1})
+#define LW_RANGE_FACTOR ((lw_range){1, 1e9})
+#define LW_RANGE_LAYERS ((lw_range){0, LW_MAX_LAYERS})
+#define LW_RANGE_LENGTH ((lw_range){1, LW_MAX_TRAINED_LENGTH})
+#define LW_RANGE_MAGNITUDE ((lw_range){1e-3, 1e3})
+#define LW_RANGE_TURNS ((lw_range){1e-3, 1e9})
+#define LW_RANGE_WINDOW ((lw_range){0, 0x1p63})
+
+lw_status lw_config_check(double value, lw_range range, const char *file, const char *key);
+
+/* Stores a count that lies from 1 to `limit`. */
+lw_status lw_config_set_count(size_t *out, int64_t value, size_t limit, const char *file, const char *key);
+
+/* Fills in kv_heads and head_size where they are 0, and checks that the heads fit together. */
+lw_status lw_config_settle_heads(lw_config *config, const char *file);
+
+/* Fails with "<file>: <what> is not supported (<key>)". */
+lw_status lw_config_refuse(const char *file, const char *what, const char *key);
+lw_status lw_config_refuse_experts(const char *file, const char *key);
+lw_status lw_config_refuse_scaling(const char *file, const char *type, const char *key);
+
+/* Works out the tables, scales and kinds of layer. */
+void lw_recipe_finish(lw_config *out, const lw_recipe *recipe);
+
+#endif

@@ -1,0 +1,419 @@
+#include "model/load/files.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "formats/folder.h"
+#include "formats/safetensors.h"
+#include "model/config/read.h"
+#include "model/families/family.h"
+
+#define CONFIG_NAME "config.json"
+#define WHAT_TO_PASS "pass a folder with " CONFIG_NAME " and safetensors weights, or a .gguf file"
+
+/* Succeeds if the folder has no pickle. */
+static lw_status refuse_pickles(const char *folder)
+{
+    static const char *const patterns[] = {"pytorch_model*.bin", "*.pth", "*.pt"};
+    for (size_t i = 0; i < LW_COUNT(patterns); i++) {
+        char *name = NULL;
+        LW_TRY(lw_folder_first(&name, folder, patterns[i]));
+        if (name) {
+            lw_set_error("%s: the weights are a pickle (%s), which is not supported; convert them to "
+                         "safetensors with transformers' save_pretrained()",
+                         folder, name);
+            free(name);
+            return LW_ERROR_UNSUPPORTED;
+        }
+    }
+    return LW_OK;
+}
+
+/* Fails for a folder that `lacks` something, and names what it holds instead. */
+static lw_status refuse_folder(const char *folder, const char *lacks)
+{
+    char *name = NULL;
+    LW_TRY(lw_folder_first(&name, folder, "*.gguf"));
+    if (name) {
+        lw_set_error("%s: no %s here; to run a GGUF file, pass the file itself: %s/%s", folder, lacks, folder,
+                     name);
+        free(name);
+        return LW_ERROR_FORMAT;
+    }
+    LW_TRY(lw_folder_first(&name, folder, "*.safetensors"));
+    if (!name) {
+        LW_TRY(refuse_pickles(folder));
+    }
+    free(name);
+    return LW_FAIL(LW_ERROR_FORMAT, "%s: no %s here; " WHAT_TO_PASS, folder, lacks);
+}
+
+/* The name alone is not enough: caches store files under their checksums. */
+static lw_status is_meant_as_gguf(bool *out, const char *path)
+{
+    char magic[4] = {0};
+    lw_file *file = NULL;
+    LW_TRY(lw_file_open(&file, path));
+    lw_status status = lw_file_read(magic, file, 0, lw_min(file->size, sizeof magic));
+    lw_file_close(file);
+
+    const char *extension = strrchr(path, '.');
+    *out = memcmp(magic, "GGUF", sizeof magic) == 0 || (extension && strcasecmp(extension, ".gguf") == 0);
+    return status;
+}
+
+static lw_status refuse_file(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? lw_format("%.*s", (int)lw_max((size_t)(slash - path), 1), path) : lw_format(".");
+    if (!folder) {
+        return LW_ERROR_MEMORY;
+    }
+    if (lw_folder_has(folder, CONFIG_NAME)) {
+        lw_set_error("%s: one file of a model; pass its folder: %s", path, folder);
+    } else {
+        lw_set_error("%s: not a model; " WHAT_TO_PASS, path);
+    }
+    free(folder);
+    return LW_ERROR_FORMAT;
+}
+
+/* Succeeds for a folder with a config, and for a file that is meant to be GGUF. */
+static lw_status locate(lw_source *out, const char *path)
+{
+    struct stat about;
+    if (stat(path, &about) != 0) {
+        return LW_FAIL(LW_ERROR_IO, "%s: %s; " WHAT_TO_PASS, path, strerror(errno));
+    }
+    if (S_ISDIR(about.st_mode)) {
+        *out = LW_SOURCE_FOLDER;
+        return lw_folder_has(path, CONFIG_NAME) ? LW_OK : refuse_folder(path, CONFIG_NAME);
+    }
+    bool gguf = false;
+    LW_TRY(is_meant_as_gguf(&gguf, path));
+    *out = LW_SOURCE_GGUF;
+    return gguf ? LW_OK : refuse_file(path);
+}
+
+/* What comes before a role's name. In a layer, its number and a dot follow the prefix. */
+typedef struct prefixes {
+    const char *layer;
+    const char *body;
+    const char *head;
+} prefixes;
+
+static const prefixes gguf_prefixes = {"blk.", "", ""};
+
+/* A text model; a multimodal one as it is published; the same as transformers holds it, which trainers save.
+ */
+static const prefixes folder_prefixes[] = {
+    {"model.layers.", "model.", ""},
+    {"language_model.model.layers.", "language_model.model.", "language_model."},
+    {"model.language_model.layers.", "model.language_model.", ""},
+};
+
+struct lw_checkpoint {
+    lw_source source;
+    const prefixes *prefixes;
+    const lw_family *family;
+    lw_config config;
+    lw_gguf *gguf;
+    lw_shards shards;
+    lw_tensors tensors;
+    lw_tensor stand_ins[LW_ROLES]; /* what is handed out when no weight files are open */
+};
+
+typedef struct tensor_name {
+    char text[LW_MAX_NAME_BYTES + 1];
+} tensor_name;
+
+static tensor_name name_of(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    const prefixes *before = checkpoint->prefixes;
+    const char *own = lw_role_name(&checkpoint->config, role, checkpoint->source);
+    tensor_name name;
+    if (role < LW_LAYER_ROLES) {
+        (void)snprintf(name.text, sizeof name.text, "%s%zu.%s", before->layer, layer, own);
+    } else {
+        (void)snprintf(name.text, sizeof name.text, "%s%s",
+                       role == LW_ROLE_HEAD ? before->head : before->body, own);
+    }
+    return name;
+}
+
+static const lw_tensor *find_stored(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    tensor_name name = name_of(checkpoint, role, layer);
+    return lw_tensors_find(&checkpoint->tensors, name.text);
+}
+
+static lw_tensor shape_of(const lw_config *config, lw_role role)
+{
+    const lw_role_traits *traits = lw_role_traits_of(role);
+    return (lw_tensor){.rank = traits->kind == LW_KIND_MATRIX ? 2 : 1,
+                       .rows = lw_axis_length(config, traits->rows),
+                       .columns = lw_axis_length(config, traits->columns)};
+}
+
+/* In a tied model, whichever of the two is stored serves as both. NULL if the tensor is missing. */
+static const lw_tensor *find_serving(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    if (checkpoint->config.tied && (role == LW_ROLE_EMBEDDING || role == LW_ROLE_HEAD)) {
+        const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+        return embedding ? embedding : find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    }
+    return find_stored(checkpoint, role, layer);
+}
+
+static lw_status check_role(const lw_checkpoint *checkpoint, const char *path, lw_role role, size_t layer)
+{
+    const lw_tensor *tensor = find_serving(checkpoint, role, layer);
+    if (!tensor) {
+        tensor_name name = name_of(checkpoint, role, layer);
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is missing%s", path, name.text,
+                       role == LW_ROLE_HEAD ? ", and tie_word_embeddings is not set" : "");
+    }
+    lw_tensor wanted = shape_of(&checkpoint->config, role);
+    if (tensor->rows != wanted.rows || tensor->columns != wanted.columns || tensor->rank > 2) {
+        return LW_FAIL(
+            LW_ERROR_FORMAT, "%s: tensor %s (%s) is %zu x %zu%s, but the config calls for %zu x %zu",
+            tensor->file->path, tensor->name, lw_traits(tensor->type).name, tensor->rows, tensor->columns,
+            tensor->rank > 2 ? " in more than 2 dimensions" : "", wanted.rows, wanted.columns);
+    }
+    return LW_OK;
+}
+
+/* The layer that a name belongs to, or SIZE_MAX. */
+static size_t layer_in_name(const lw_checkpoint *checkpoint, const char *name)
+{
+    const char *prefix = checkpoint->prefixes->layer;
+    size_t length = strlen(prefix);
+    bool numbered = strncmp(name, prefix, length) == 0 && name[length] >= '0' && name[length] <= '9';
+    return numbered ? strtoul(name + length, NULL, 10) : SIZE_MAX;
+}
+
+static bool is_called(const lw_tensor *tensor, const char *pattern)
+{
+    return fnmatch(pattern, tensor->name, 0) == 0;
+}
+
+static bool may_have_no_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
+{
+    if (checkpoint->source == LW_SOURCE_GGUF) {
+        return is_called(tensor, LW_GGUF_ROPE_TENSOR);
+    }
+    bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*");
+    /* Old checkpoints hold RoPE's frequencies, which transformers too works out anew. */
+    return is_called(tensor, "*.rotary_emb.inv_freq") || (of_images && checkpoint->family->multimodal);
+}
+
+/* A tensor that played no part here would have played one in training, so leaving it out changes results. */
+static lw_status check_has_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
+{
+    const char *file = tensor->file->path;
+    size_t layer = layer_in_name(checkpoint, tensor->name);
+    if (layer != SIZE_MAX && layer >= checkpoint->config.layers) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s lies past the %zu layers of the config", file,
+                       tensor->name, checkpoint->config.layers);
+    }
+    for (int role = layer == SIZE_MAX ? LW_LAYER_ROLES : 0; role < LW_ROLES; role++) {
+        tensor_name name = name_of(checkpoint, (lw_role)role, layer);
+        if (lw_has_role(&checkpoint->config, (lw_role)role) && strcmp(name.text, tensor->name) == 0) {
+            return LW_OK;
+        }
+    }
+    if (may_have_no_role(checkpoint, tensor)) {
+        return LW_OK;
+    }
+    if (is_called(tensor, "*_exps.*") || is_called(tensor, "*.experts.*")) {
+        return lw_config_refuse_experts(file, tensor->name);
+    }
+    return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s is no part of the %s model that the config describes",
+                   file, tensor->name, checkpoint->config.family);
+}
+
+static lw_status check_tensors(const lw_checkpoint *checkpoint, const char *path)
+{
+    for (size_t i = 0; i < checkpoint->tensors.count; i++) {
+        LW_TRY(check_has_role(checkpoint, &checkpoint->tensors.items[i]));
+    }
+    for (int role = 0; role < LW_ROLES; role++) {
+        if (!lw_has_role(&checkpoint->config, (lw_role)role)) {
+            continue;
+        }
+        size_t layers = role < LW_LAYER_ROLES ? checkpoint->config.layers : 1;
+        for (size_t layer = 0; layer < layers; layer++) {
+            LW_TRY(check_role(checkpoint, path, (lw_role)role, layer));
+        }
+    }
+    return LW_OK;
+}
+
+/* Fine-tuning can train the head on its own and leave the config saying "tied". As in transformers, two
+ * stored tensors that differ are then both used. */
+static lw_status untie_if_different(lw_checkpoint *checkpoint)
+{
+    const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+    const lw_tensor *head = find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    if (!checkpoint->config.tied || !embedding || !head) {
+        return LW_OK;
+    }
+    return lw_tensors_equal(&checkpoint->config.tied, embedding, head);
+}
+
+static void make_stand_ins(lw_checkpoint *checkpoint)
+{
+    static char no_name[] = "";
+    for (int role = 0; role < LW_ROLES; role++) {
+        checkpoint->stand_ins[role] = shape_of(&checkpoint->config, (lw_role)role);
+        checkpoint->stand_ins[role].name = no_name;
+    }
+}
+
+/* Leaves a text model's if none fits, for the message. */
+static void find_prefixes(lw_checkpoint *checkpoint)
+{
+    for (size_t i = LW_COUNT(folder_prefixes); i-- > 0;) {
+        checkpoint->prefixes = &folder_prefixes[i];
+        if (find_stored(checkpoint, LW_ROLE_FINAL_NORM, 0)) {
+            return;
+        }
+    }
+}
+
+static lw_status open_folder(lw_checkpoint *checkpoint, const char *folder, bool config_only)
+{
+    char *path = lw_format("%s/" CONFIG_NAME, folder);
+    if (!path) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_status status = lw_config_from_json(&checkpoint->config, &checkpoint->family, path);
+    free(path);
+    LW_TRY(status);
+    if (config_only) {
+        make_stand_ins(checkpoint);
+        return LW_OK;
+    }
+
+    LW_TRY(lw_shards_open(&checkpoint->shards, &checkpoint->tensors, folder));
+    if (checkpoint->shards.count == 0) {
+        return refuse_folder(folder, "model.safetensors");
+    }
+    find_prefixes(checkpoint);
+    LW_TRY(untie_if_different(checkpoint));
+    return check_tensors(checkpoint, folder);
+}
+
+/* GGUF has no keys for them. */
+static void find_biases(lw_checkpoint *checkpoint)
+{
+    for (int role = 0; role < LW_LAYER_ROLES; role++) {
+        const lw_role_traits *traits = lw_role_traits_of((lw_role)role);
+        if (traits->kind == LW_KIND_BIAS && find_stored(checkpoint, (lw_role)role, 0)) {
+            checkpoint->config.extras |= traits->extra;
+        }
+    }
+}
+
+static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
+{
+    lw_config *config = &checkpoint->config;
+    LW_TRY(lw_gguf_open(&checkpoint->gguf, path));
+    LW_TRY(lw_config_from_gguf(config, &checkpoint->family, checkpoint->gguf));
+    LW_TRY(lw_gguf_tensors(&checkpoint->tensors, checkpoint->gguf));
+    if (checkpoint->tensors.count == 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: the file holds no weights", path);
+    }
+
+    const lw_tensor *divisors = lw_tensors_find(&checkpoint->tensors, LW_GGUF_ROPE_TENSOR);
+    if (divisors && lw_tensor_is_in_file(divisors)) { /* only a description can lack it */
+        LW_TRY(lw_config_slow_rope(config, divisors));
+    }
+    checkpoint->prefixes = &gguf_prefixes;
+    find_biases(checkpoint);
+    config->tied = !find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+    if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s has %zu rows, but must have from 1 to %d", path,
+                       embedding->name, embedding->rows, LW_MAX_VOCAB);
+    }
+    config->vocab = embedding ? embedding->rows : 0;
+    return check_tensors(checkpoint, path);
+}
+
+lw_status lw_checkpoint_open(lw_checkpoint **out, const char *path, bool config_only)
+{
+    *out = NULL;
+    lw_source source = LW_SOURCE_FOLDER;
+    LW_TRY(locate(&source, path));
+    lw_checkpoint *checkpoint = lw_alloc(1, sizeof *checkpoint);
+    if (!checkpoint) {
+        return LW_ERROR_MEMORY;
+    }
+    checkpoint->source = source;
+    checkpoint->tensors.headers_only = config_only;
+    lw_status status =
+        source == LW_SOURCE_GGUF ? open_gguf(checkpoint, path) : open_folder(checkpoint, path, config_only);
+    if (status != LW_OK) {
+        lw_checkpoint_close(checkpoint);
+        return status;
+    }
+    *out = checkpoint;
+    return LW_OK;
+}
+
+void lw_checkpoint_close(lw_checkpoint *checkpoint)
+{
+    if (!checkpoint) {
+        return;
+    }
+    lw_tensors_free(&checkpoint->tensors);
+    lw_shards_close(&checkpoint->shards);
+    lw_gguf_close(checkpoint->gguf);
+    free(checkpoint);
+}
+
+const lw_config *lw_checkpoint_config(const lw_checkpoint *checkpoint)
+{
+    return &checkpoint->config;
+}
+
+bool lw_checkpoint_is_gguf(const lw_checkpoint *checkpoint)
+{
+    return checkpoint->source == LW_SOURCE_GGUF;
+}
+
+const lw_gguf *lw_checkpoint_gguf(const lw_checkpoint *checkpoint)
+{
+    return checkpoint->gguf;
+}
+
+bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint)
+{
+    return lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->gguf_interleaves_pairs;
+}
+
+float lw_checkpoint_gain_offset(const lw_checkpoint *checkpoint)
+{
+    return !lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->folder_gains_lack_one ? 1 : 0;
+}
+
+const lw_tensor *lw_checkpoint_tensor(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+{
+    assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < checkpoint->config.layers));
+    if (!lw_has_role(&checkpoint->config, role)) {
+        return NULL;
+    }
+    if (checkpoint->tensors.count > 0) {
+        return find_serving(checkpoint, role, layer);
+    }
+    return &checkpoint->stand_ins[role == LW_ROLE_HEAD && checkpoint->config.tied ? LW_ROLE_EMBEDDING : role];
+}
