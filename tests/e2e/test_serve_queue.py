@@ -26,8 +26,8 @@ def held() -> Iterator[contextlib.ExitStack]:
 
 
 def start(held: contextlib.ExitStack, server: Server, body: dict[str, object]) -> HTTPResponse:
-    """A stream that stays open."""
-    connection = held.enter_context(contextlib.closing(server.send(TEXT, body | {"stream": True})))
+    """A stream that stays open. Without keep-alive, closing the response closes its connection."""
+    connection = server.send(TEXT, body | {"stream": True}, {"Connection": "close"})
     return held.enter_context(connection.getresponse())
 
 
