@@ -16,6 +16,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 SCORED = 1024
 GENERATED = 32
 REPEATS = 7
+WINDOW, CELLS = 256, 768  # the small state of docs/benchmarks.md
+
+
+def patch(model: Any) -> Any:
+    return longwave.patch(model, window=WINDOW, cells=CELLS)
 
 
 def cache_bytes(cache: Any, patched: bool) -> int:
@@ -26,7 +31,7 @@ def cache_bytes(cache: Any, patched: bool) -> int:
 
 def speed(model: Any, ids: torch.Tensor, options: argparse.Namespace) -> None:
     """The two take turns to generate, each from where it stopped."""
-    ways = {"patched": longwave.patch, "stock": longwave.unpatch}
+    ways = {"patched": patch, "stock": longwave.unpatch}
     names = options.only or list(ways)
     caches = {name: DynamicCache() for name in names}
     prompts, sizes = {}, {}
@@ -53,7 +58,7 @@ def speed(model: Any, ids: torch.Tensor, options: argparse.Namespace) -> None:
 
 def logits(model: Any, ids: torch.Tensor, _: argparse.Namespace) -> None:
     """Against the unpatched model, first while the window holds all, and then until the cells are full."""
-    info = longwave.state_info(longwave.patch(model))
+    info = longwave.state_info(patch(model))
     ids = ids[:, : info.window + info.cells]
     got = model(ids).logits[0].float()
     wanted = longwave.unpatch(model)(ids).logits[0].float()
@@ -70,7 +75,10 @@ def logits(model: Any, ids: torch.Tensor, _: argparse.Namespace) -> None:
 def engine_logits(name: str, tokens: list[int]) -> torch.Tensor:
     """After each of the last SCORED tokens."""
     rows = []
-    with longwave.Model(name, weights="f32") as engine, engine.stream(recall=False) as stream:
+    with (
+        longwave.Model(name, weights="f32") as engine,
+        engine.stream(window=WINDOW, cells=CELLS, recall=False) as stream,
+    ):
         stream.read_tokens(tokens[:-SCORED])
         for token in tokens[-SCORED:]:
             stream.read_tokens([token])
@@ -79,7 +87,7 @@ def engine_logits(name: str, tokens: list[int]) -> torch.Tensor:
 
 
 def perplexity(model: Any, ids: torch.Tensor, options: argparse.Namespace) -> None:
-    patched = longwave.patch(model)(ids[:, :-1], logits_to_keep=SCORED).logits[0].float()
+    patched = patch(model)(ids[:, :-1], logits_to_keep=SCORED).logits[0].float()
     ours, engines = (
         torch.nn.functional.cross_entropy(rows, ids[0, -SCORED:]).exp().item()
         for rows in (patched, engine_logits(options.model, ids[0, :-1].tolist()))

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "book.h"
+#include "small_state.h"
 #include "stream/stream.h"
 
 enum {
@@ -29,7 +30,7 @@ static lw_status read_text(trial *t, const char *path)
 
 static lw_status score(double perplexities[QUARTERS], const trial *t, bool guide)
 {
-    lw_stream_options options = LW_STREAM_OPTIONS_INIT;
+    lw_stream_options options = bench_small_state();
     options.guide = guide;
     lw_stream *stream = NULL;
     lw_status status = lw_stream_create(&stream, t->model, &options);

@@ -11,6 +11,7 @@
 #include "base/machine.h"
 #include "base/numbers.h"
 #include "base/select.h"
+#include "small_state.h"
 
 enum {
     NEAR,
@@ -62,7 +63,7 @@ static lw_status run(lw_model **model, lw_stream *streams[STREAMS], char *const 
     LW_TRY(lw_model_load(model, arguments[0], NULL));
     for (size_t i = 0; i < STREAMS; i++) {
         lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
-        lw_stream_options options = LW_STREAM_OPTIONS_INIT;
+        lw_stream_options options = bench_small_state();
         options.recall = i == TAPED ? &recall : NULL;
         LW_TRY(lw_stream_create(&streams[i], *model, &options));
         LW_TRY(feed(streams[i], *model, strtoull(arguments[i == FAR ? 2 : 1], NULL, 10), TOKENS));

@@ -80,7 +80,7 @@ def chat(engine: Longwave, arguments: argparse.Namespace) -> None:
     text = arguments.text.read_text(encoding="utf-8")
     messages: list[Record] = []
     model: Command = ["-m", models.SHORT_NAMES.get(arguments.model, arguments.model)]
-    model = [*model, "-t", arguments.threads or engine.cores()]
+    model = [*model, "-t", arguments.threads or engine.cores(), "--window", 256, "--cells", 768]
     first, second, edited = (
         "Who is the story about?",
         "Where does the family live?",

@@ -18,6 +18,7 @@
 #include "base/machine.h"
 #include "base/select.h"
 #include "book.h"
+#include "small_state.h"
 #include "stream/stream.h"
 
 enum {
@@ -133,7 +134,7 @@ static lw_status run_lap(const soak *s, bool is_first)
 static lw_status start(subject *out, const soak *s, size_t tokens)
 {
     lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
-    lw_stream_options options = LW_STREAM_OPTIONS_INIT;
+    lw_stream_options options = bench_small_state();
     options.recall = &recall;
     LW_TRY(lw_stream_create(&out->stream, s->model, &options));
     LW_TRY(lw_stream_feed(out->stream, s->text.items, tokens, NULL, NULL));

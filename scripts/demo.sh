@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# The main job, on text that is at hand: reads far more than the state holds, then answers from a line of the
-# first file, which left the window thousands of tokens earlier. The report lists the recalled lines, speed and memory.
+# The main job, on text that is at hand: reads more than the state holds, then answers from a line of the first
+# file, which was folded thousands of tokens earlier. The report lists the recalled lines, speed and memory.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 question="At most how many threads can a model have?"
 set -x
-build/longwave run -f include/longwave/model.h -f LICENSE -f include/longwave/stream.h \
+build/longwave run -f include/longwave/{model,common,text,chat,state,recall,stream}.h LICENSE \
     -n 60 --stop ". " "$question" </dev/null

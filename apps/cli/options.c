@@ -111,9 +111,10 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_QUEUE] = {"--queue", NULL, "N", "Requests",
                    "requests that may wait, and as many more that are short; others get 429", "32",
                    FIELD(COUNT, queue), .most = 512},
-    [CLI_USUAL_TOKENS] = {"--max-tokens", "-n", "N", "Requests",
-                          "the most tokens in a reply, unless its request says", "1024",
-                          FIELD(COUNT, max_tokens), .least = 1, .most = 1 << 20},
+    [CLI_USUAL_TOKENS] =
+        {"--max-tokens", "-n", "N", "Requests",
+         "the most tokens in a reply, unless its request says (default: it runs to its end, unless it loops)",
+         FIELD(COUNT, max_tokens), .least = 1, .most = 1 << 20},
     [CLI_BODY_LIMIT] = {"--body-limit", NULL, "SIZE", "Requests", "the largest request", "64M",
                         FIELD(SIZE, body_limit), .least = 1, .most = UINT64_C(1) << 31},
     [CLI_REQUEST_MEMORY] = {"--request-memory", NULL, "SIZE", "Requests",

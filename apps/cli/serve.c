@@ -1,6 +1,7 @@
 /* longwave serve: the server's settings, and its life from the first request to SIGTERM. */
 #include "serve.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -140,6 +141,7 @@ static server_settings translate(const service *s, const cli_settings *settings,
         .allowed_origins = {settings->allowed_origins.items, settings->allowed_origins.count},
         .parallel = settings->parallel,
         .queue = settings->queue,
+        .sampling = s->model ? cli_sampling(settings, s->model, NAN) : s->workers.sampling,
         .max_tokens = settings->max_tokens,
         .body_limit = settings->body_limit,
         .request_memory = settings->request_memory ? settings->request_memory : usual_requests,
@@ -320,7 +322,7 @@ const cli_command cli_serve_command = {
         "reads only what is new in each request. The chat page is at the address that it prints.",
     .example = "--port 8080 --pool-folder ./states",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_TEMPLATE) |
-               CLI_BIT(CLI_REPLICAS) |
+               CLI_BIT(CLI_REPLICAS) | CLI_SAMPLING_OPTIONS |
                (CLI_BIT(CLI_LAUNCHER + 1) - CLI_BIT(CLI_HOST)) /* and all between these */,
     .run = run,
 };

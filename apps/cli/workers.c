@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -91,6 +92,7 @@ static lw_status check_model(cli_workers *w, const cli_settings *settings)
     lw_model *description = NULL;
     char *name = NULL;
     LW_TRY(cli_describe_model(&description, settings));
+    w->sampling = cli_sampling(settings, description, NAN);
     lw_model_free(description);
     lw_status status = cli_pin_model(&name, &w->revision, settings);
     free(name);

@@ -2,6 +2,8 @@
 #ifndef LW_CLI_WORKERS_H
 #define LW_CLI_WORKERS_H
 
+#include <longwave/stream.h>
+
 #include "cluster/worker.h"
 #include "options.h"
 
@@ -11,7 +13,8 @@ typedef struct cli_workers {
     char *program;
     char *script; /* for a launcher */
     char threads[24];
-    char *revision; /* NULL unless the model is from the hub */
+    char *revision;       /* NULL unless the model is from the hub */
+    lw_sampling sampling; /* that they have */
     char *folder;
     bool is_temporary; /* that folder */
 } cli_workers;

@@ -163,7 +163,7 @@ static lw_status generate_rest(lw_finish *finish, choice *c)
     options.stop_count = request->stop_count;
     options.on_reply = on_reply;
     options.user = c;
-    options.starts_text = request->is_chat;
+    options.starts_text = c->reading->script->starts_text;
 
     LW_TRY(server_reading_repeat(c->reading));
     c->logits = lw_stream_logits(c->reading->stream);
@@ -206,12 +206,13 @@ static lw_status end(choice *c, lw_finish finish)
 {
     server_job *job = c->job;
     json_decref(job->state);
-    job->state = server_wire_state(c->reading->stream, &job->usage, c->reading->script->unpinned);
+    job->state = server_wire_state(c->reading->stream, &job->usage, c->reading->script->unpinned, finish);
     server_piece piece = {.index = c->index,
                           .text = job->reply,
                           .length = job->request.stream ? 0 : job->reply_length,
                           .logprobs = release_logprobs(c, finish == LW_FINISH_STOP ? c->bytes : SIZE_MAX),
-                          .finish = finish == LW_FINISH_LENGTH ? "length" : "stop"};
+                          .finish =
+                              finish == LW_FINISH_LENGTH || finish == LW_FINISH_LOOP ? "length" : "stop"};
     if (job->request.stream) {
         return server_outbox_post(job->outbox,
                                   app_json_set(make_chunk(c, piece), "longwave", json_incref(job->state)));

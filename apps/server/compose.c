@@ -261,7 +261,9 @@ static lw_status add_cues(const chat *c, bool recalls)
     }
     LW_TRY(change_speaker(c, NULL));
     server_place end = {.position = c->script->count};
-    return recalls ? mark_turn(c->script, end, c->extents[c->count - 1].turn, "assistant") : LW_OK;
+    return recalls && c->script->starts_text
+               ? mark_turn(c->script, end, c->extents[c->count - 1].turn, "assistant")
+               : LW_OK;
 }
 
 /* An array that starts small would grow by copies, through whatever the heap has free. One that is large from
@@ -277,7 +279,9 @@ static lw_status encode(chat *c)
     lw_rendering rendering = {0};
     lw_chat_format format = c->composer->format;
     format.meter = c->script->meter;
-    lw_status status = lw_lay_out(&rendering, format, c->messages, c->count, true);
+    bool continues = false;
+    lw_status status = lw_lay_out_prompt(&rendering, &continues, format, c->messages, c->count);
+    c->script->starts_text = !continues;
     status = status == LW_OK ? expect_text(c->script, rendering.text.length) : status;
     status = status == LW_OK ? lw_emit_spans(rendering.text, 0, on_span, c) : status;
     lw_rendering_free(&rendering);

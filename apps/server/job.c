@@ -120,7 +120,7 @@ static bool plan_sequel(server_reading *reading, server_job *job)
 {
     const server_request *request = &job->request;
     server *service = job->service;
-    if (!request->is_chat || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
+    if (!job->scripts->starts_text || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
         !is_calm(&service->queue)) {
         return false;
     }

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "server/pool_parts.h"
+#include "stream/stream.h"
 
 enum {
     /* Reading fewer tokens than this again takes about as long as writing a state and loading it. */
@@ -218,15 +219,13 @@ static server_entry *keep_on_disk(server_pool *pool, lw_stream *stream, const se
 void server_visit_keep(server_visit *visit, server_pool *pool, lw_stream *stream, const server_key *key,
                        size_t worth)
 {
-    lw_stream_info info = LW_STREAM_INFO_INIT;
-    (void)lw_stream_get_info(&info, stream);
-
+    uint64_t bytes = lw_stream_filled_bytes(stream);
     server_lock(&pool->monitor);
     server_entry *entry = find_entry(pool, key);
-    if (!entry && info.state_bytes <= pool->settings->pool_memory) {
-        make_room(pool, info.state_bytes, visit->number);
-        entry = keep_in_memory(pool, stream, key, info.state_bytes);
-    } else if (!entry && is_for_disk(pool, info.state_bytes, worth)) {
+    if (!entry && bytes <= pool->settings->pool_memory) {
+        make_room(pool, bytes, visit->number);
+        entry = keep_in_memory(pool, stream, key, bytes);
+    } else if (!entry && is_for_disk(pool, bytes, worth)) {
         entry = keep_on_disk(pool, stream, key);
     }
     if (entry) {

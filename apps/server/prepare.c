@@ -47,6 +47,7 @@ static lw_status parse(server_job *job)
     size_t length = given->length;
     job->meter = (lw_meter){allow, job, length};
     job->request = (server_request){given->is_chat, job->service->vocabulary, &job->meter,
+                                    .sampling = job->service->settings.sampling,
                                     .max_tokens = job->service->settings.max_tokens};
     LW_TRY(job->service->settings.is_worker ? server_errand_take(&job->errand, &job->said, body, &length)
                                             : server_errand_draw(&job->errand, given->tenant));

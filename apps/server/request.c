@@ -15,8 +15,7 @@ enum {
     MOST_TOKENS = 1 << 20,     /* of a reply */
     MOST_CHOICES = 128,        /* over all the prompts */
     MOST_LOGPROBS = 1 << 17,   /* in a response that is not streamed, and so is held whole */
-    MOST_ECHO = 8 << 20,       /* the body's bytes, times the choices */
-    COMPLETION_TOKENS = 16     /* OpenAI's default for /v1/completions */
+    MOST_ECHO = 8 << 20        /* the body's bytes, times the choices */
 };
 
 void server_request_name(server_request *request, const char *format, ...)
@@ -112,6 +111,12 @@ static lw_status read_frequency_penalty(server_request *request, json_t *value)
     return get_real(&request->sampling.frequency_penalty, request, value, -2, 2);
 }
 
+static lw_status read_repetition_penalty(server_request *request, json_t *value)
+{
+    request->sampling.repetition_penalty = json_number_value(value);
+    return get_real(&(float){0}, request, value, 0.1, 10);
+}
+
 static lw_status read_logit_bias(server_request *request, json_t *value)
 {
     bool is_empty_list = json_is_array(value) && json_array_size(value) == 0; /* as PHP writes {} */
@@ -140,13 +145,14 @@ static lw_status read_logit_bias(server_request *request, json_t *value)
     return LW_OK;
 }
 
+/* Other servers take -1 for a random one. */
 static lw_status read_seed(server_request *request, json_t *value)
 {
     double number = json_number_value(value);
     if (!is_whole(value) || fabs(number) > 0x1p64) {
         return server_request_reject(request, "a whole number of at most 64 bits");
     }
-    request->has_seed = true;
+    request->has_seed = number != -1;
     request->seed =
         json_is_integer(value) ? (uint64_t)json_integer_value(value) : (uint64_t)fmod(fabs(number), 0x1p64);
     return LW_OK;
@@ -155,7 +161,7 @@ static lw_status read_seed(server_request *request, json_t *value)
 /* Other servers take -1 for no limit. */
 static lw_status read_max_tokens(server_request *request, json_t *value)
 {
-    size_t count = MOST_TOKENS;
+    size_t count = LW_TO_THE_END;
     if (json_number_value(value) != -1) {
         LW_TRY(get_count(&count, request, value, 0, MOST_TOKENS));
     }
@@ -265,6 +271,8 @@ static const struct {
     {"min_p", BOTH, read_min_p},
     {"presence_penalty", BOTH, read_presence_penalty},
     {"frequency_penalty", BOTH, read_frequency_penalty},
+    {"repeat_penalty", BOTH, read_repetition_penalty},
+    {"repetition_penalty", BOTH, read_repetition_penalty},
     {"logit_bias", BOTH, read_logit_bias},
     {"seed", BOTH, read_seed},
     {"max_tokens", BOTH, read_max_tokens},
@@ -306,8 +314,6 @@ static const struct {
     {"echo", "[false]"},
     {"chat_template_kwargs", "[{}]"},
     {"suffix", "[\"\"]"},
-    {"repetition_penalty", "[1, 1.0]"},
-    {"repeat_penalty", "[1, 1.0]"},
 };
 
 static lw_status is_among(bool *found, json_t *value, const char *list)
@@ -358,8 +364,12 @@ static lw_status check_whole(server_request *request, size_t body_bytes)
     if (request->prompt_count > MOST_CHOICES) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "'prompt' may list at most %d prompts", MOST_CHOICES);
     }
-    uint64_t tokens = request->prompt_count * request->choices * request->max_tokens;
-    if (request->logprobs && !request->stream && tokens * (request->alternatives + 1) > MOST_LOGPROBS) {
+    bool holds_logprobs = request->logprobs && !request->stream;
+    uint64_t room = MOST_LOGPROBS / (request->prompt_count * request->choices * (request->alternatives + 1));
+    if (holds_logprobs && request->max_tokens == LW_TO_THE_END) {
+        request->max_tokens = room;
+    }
+    if (holds_logprobs && request->max_tokens > room) {
         server_request_name(request, "logprobs");
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "'logprobs' could run to more than %d values; stream, or ask for fewer",
@@ -375,10 +385,8 @@ static lw_status check_whole(server_request *request, size_t body_bytes)
 
 lw_status server_request_parse(server_request *request, char *body, size_t length)
 {
-    request->sampling = (lw_sampling)LW_SAMPLING_INIT;
-    request->sampling.temperature = 1;
+    request->sampling.temperature = isnan(request->sampling.temperature) ? 1 : request->sampling.temperature;
     request->choices = 1;
-    request->max_tokens = request->is_chat ? request->max_tokens : COMPLETION_TOKENS;
     LW_TRY(lw_json_parse_within(&request->json, body, length, "the request's body", MOST_CONTAINERS,
                                 request->meter));
 

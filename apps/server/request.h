@@ -53,9 +53,9 @@ typedef struct server_request {
     bool include_usage;
 } server_request;
 
-/* Set `is_chat`, `vocabulary`, `meter` and the default `max_tokens`, and zero the rest. The body ends with a
- * NUL, and may be changed. Free the request whether or not this succeeds. A parameter that could change the
- * answer and is not supported gives LW_ERROR_UNSUPPORTED. */
+/* Set `is_chat`, `vocabulary`, `meter` and the default `sampling` and `max_tokens`, and zero the rest. The
+ * body ends with a NUL, and may be changed. Free the request whether or not this succeeds. A parameter that
+ * could change the answer and is not supported gives LW_ERROR_UNSUPPORTED. */
 lw_status server_request_parse(server_request *request, char *body, size_t length);
 
 void server_request_free(server_request *request);

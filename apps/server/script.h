@@ -28,6 +28,7 @@ typedef struct server_cue {
 typedef struct server_script {
     lw_stream_options options; /* of the stream */
     size_t unpinned;           /* tokens of the system prompt that had no room among the pinned ones */
+    bool starts_text;          /* the reply is a text of its own, and does not go on with the last words */
 
     server_tenant tenant;
     lw_meter *meter; /* is asked for all that the script, and composing it, take; or NULL */

@@ -30,7 +30,10 @@ typedef struct server_settings {
 
     size_t parallel;
     size_t queue;
-    uint64_t max_tokens; /* of a chat reply whose request does not say */
+    /* For a request that does not say. The temperature is NaN if neither the operator nor the model has one.
+     */
+    lw_sampling sampling;
+    uint64_t max_tokens;
     size_t body_limit;
     uint64_t request_memory;
     unsigned idle_seconds;

@@ -58,24 +58,44 @@ static json_t *make_counts(const lw_stream_info *state, size_t reused)
                      "pinned_tokens", (json_int_t)pinned, "reused_tokens", (json_int_t)reused);
 }
 
-static json_t *add_warning(json_t *object, const lw_stream *stream, size_t unpinned)
+static json_t *list_warnings(const lw_stream *stream, size_t unpinned, lw_finish finish)
 {
+    json_t *list = json_array();
+    if (unpinned > 0) {
+        list = app_json_append(
+            list,
+            json_sprintf(
+                "the system prompt is too long to pin whole, so its last %zu tokens are held like other text",
+                unpinned));
+    }
     lw_recall_info tape = LW_RECALL_INFO_INIT;
     (void)lw_stream_get_recall_info(&tape, stream);
-    char system[128] = "";
-    if (unpinned > 0) {
-        (void)snprintf(
-            system, sizeof system,
-            "the system prompt is too long to pin whole, so its last %zu tokens are held like other text",
-            unpinned);
+    if (*tape.message) {
+        char line[2 * LW_ERROR_BYTES];
+        (void)snprintf(line, sizeof line, "%s%s", tape.state == LW_RECALL_FAILED ? "recall is off: " : "",
+                       tape.message);
+        list = app_json_append(list, app_json_string(line));
     }
-    char text[LW_ERROR_BYTES + 2 * sizeof system];
-    (void)snprintf(text, sizeof text, "%s%s%s%s", system, *system && *tape.message ? "; " : "",
-                   tape.state == LW_RECALL_FAILED ? "recall is off: " : "", tape.message);
-    return *text ? app_json_set(object, "warning", app_json_string(text)) : object;
+    if (finish == LW_FINISH_LOOP) {
+        list = app_json_append(list, json_string("the reply had fallen into a loop, and was stopped"));
+    }
+    return list;
 }
 
-json_t *server_wire_state(const lw_stream *stream, const server_usage *usage, size_t unpinned)
+/* As a list and, if there are any, on one line. */
+static json_t *add_warnings(json_t *object, json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *before = i > 0 ? json_string_value(json_object_get(object, "warning")) : NULL;
+        object = app_json_set(object, "warning",
+                              json_sprintf("%s%s%s", before ? before : "", before ? "; " : "",
+                                           json_string_value(json_array_get(list, i))));
+    }
+    return app_json_set(object, "warnings", list);
+}
+
+json_t *server_wire_state(const lw_stream *stream, const server_usage *usage, size_t unpinned,
+                          lw_finish finish)
 {
     lw_stream_info state = LW_STREAM_INFO_INIT;
     (void)lw_stream_get_info(&state, stream);
@@ -83,7 +103,7 @@ json_t *server_wire_state(const lw_stream *stream, const server_usage *usage, si
     object = app_json_set(object, "recalled_tokens", json_integer((json_int_t)usage->recalled));
     object = app_json_set(object, "state_bytes", json_integer((json_int_t)state.state_bytes));
     object = app_json_set(object, "recalled", app_json_recalled(stream));
-    return add_warning(object, stream, unpinned);
+    return add_warnings(object, list_warnings(stream, unpinned, finish));
 }
 
 json_t *server_wire_progress(const server_progress *progress)

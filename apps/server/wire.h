@@ -37,7 +37,8 @@ json_t *server_wire_choice(const server_request *request, server_piece piece);
 json_t *server_wire_response(const server_heading *heading, json_t *choices, const server_usage *usage);
 
 /* Our own additions: how a stream holds its tokens. */
-json_t *server_wire_state(const lw_stream *stream, const server_usage *usage, size_t unpinned);
+json_t *server_wire_state(const lw_stream *stream, const server_usage *usage, size_t unpinned,
+                          lw_finish finish);
 json_t *server_wire_progress(const server_progress *progress);
 
 typedef struct server_fault {

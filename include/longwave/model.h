@@ -20,7 +20,8 @@ typedef enum lw_weights {
 typedef struct lw_model_options {
     size_t size;
     lw_weights weights;
-    /* Default (0): one for each core that the affinity mask and the cgroup quota allow. At most 1,024. */
+    /* Default (0): one for each core in the affinity mask, up to the whole CPUs in the cgroup quota. At most
+     * 1,024. */
     uint32_t threads;
     /* Check the model and read its description, but no weights and no tokenizer. Such a model serves only
      * lw_model_get_info() and lw_stream_plan(). A folder then needs nothing but config.json. */

@@ -14,6 +14,7 @@ typedef struct conversation {
     size_t count;
     bool open_reply;
     bool folds_system;
+    bool alternates; /* messages in a row that have one role are joined */
 
     jinja_list variables;
     size_t bytes;
@@ -41,27 +42,49 @@ static jinja_text content_of(jinja_machine *m, conversation *chat, size_t index)
                                : jinja_own("");
 }
 
-static jinja_text join_paragraphs(jinja_machine *m, jinja_text first, jinja_text second)
+static bool has_role(const lw_message *message, const char *role)
 {
-    jinja_rope both = {0};
-    jinja_rope_add(m, &both, first);
-    jinja_rope_add(m, &both, jinja_own(first.length > 0 ? "\n\n" : ""));
-    jinja_rope_add(m, &both, second);
-    return jinja_rope_copy(m, &both);
+    return strcmp(message->role, role) == 0;
+}
+
+/* `leads` says that only system messages come before it. */
+static const char *role_of(const conversation *chat, size_t index, bool leads)
+{
+    bool is_users = leads ? chat->folds_system && (index == 0 || chat->alternates) : chat->alternates;
+    return is_users && has_role(&chat->messages[index], "system") ? "user" : chat->messages[index].role;
+}
+
+/* Moves `*index` past the messages that go as one, as its paragraphs. */
+static jinja_text join_messages(jinja_machine *m, conversation *chat, size_t *index, bool *leads)
+{
+    const char *role = role_of(chat, *index, *leads);
+    size_t end = chat->alternates ? chat->count
+                                  : lw_min(chat->count, *index + 1 + (*index == 0 && chat->folds_system));
+    size_t start = *index;
+    jinja_text content = {0};
+    jinja_rope all = {0};
+    for (; *index < end && strcmp(role_of(chat, *index, *leads), role) == 0; ++*index) {
+        if (*index > start) {
+            jinja_rope_add(m, &all, content);
+            jinja_rope_add(m, &all, jinja_own(content.length > 0 ? "\n\n" : ""));
+        }
+        content = content_of(m, chat, *index);
+        *leads = *leads && has_role(&chat->messages[*index], "system");
+    }
+    if (*index == start + 1) {
+        return content;
+    }
+    jinja_rope_add(m, &all, content);
+    return jinja_rope_copy(m, &all);
 }
 
 static jinja_value list_messages(jinja_machine *m, conversation *chat)
 {
     jinja_list list = {0};
-    for (size_t i = 0; i < chat->count; i++) {
-        const char *role = chat->messages[i].role;
-        jinja_text content = content_of(m, chat, i);
-        if (i == 0 && chat->folds_system) {
-            role = "user";
-            if (chat->count > 1 && strcmp(chat->messages[1].role, role) == 0) {
-                content = join_paragraphs(m, content, content_of(m, chat, ++i));
-            }
-        }
+    bool leads = true;
+    for (size_t i = 0; i < chat->count;) {
+        const char *role = role_of(chat, i, leads);
+        jinja_text content = join_messages(m, chat, &i, &leads);
         jinja_list fields = {0};
         jinja_assign(m, &fields, jinja_word("role"), jinja_word(role));
         jinja_assign(m, &fields, jinja_word("content"), jinja_string(content));
@@ -158,15 +181,14 @@ static lw_status ensure_bos(lw_rendering *rendering, const lw_tokenizer *tokeniz
     return status;
 }
 
-lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message *messages, size_t count,
-                     bool open_reply)
+static lw_status lay_out(lw_rendering *out, conversation chat)
 {
+    lw_chat_format format = chat.format;
     *out = (lw_rendering){0};
     if (!format.chat_template->jinja) {
         return LW_FAIL(format.chat_template->status, "%s", format.chat_template->failure);
     }
-    conversation chat = {.format = format, .messages = messages, .count = count, .open_reply = open_reply};
-    chat.folds_system = count > 0 && strcmp(messages[0].role, "system") == 0;
+    chat.folds_system = chat.count > 0 && has_role(chat.messages, "system");
     if (chat.folds_system && !format.folds_system) {
         size_t ends[2];
         LW_TRY(probe(ends, format, 2));
@@ -174,6 +196,70 @@ lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message 
     }
     LW_TRY(render(out, chat));
     return ensure_bos(out, format.tokenizer, format.meter);
+}
+
+lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message *messages, size_t count,
+                     bool open_reply)
+{
+    return lay_out(out, (conversation){format, messages, count, .open_reply = open_reply});
+}
+
+static bool is_blank(const lw_message *message)
+{
+    return jinja_strip((jinja_text){.bytes = message->content, .length = message->length}, JINJA_START, NULL)
+               .length == 0;
+}
+
+static bool could_join(const conversation *chat)
+{
+    for (size_t i = 1; i < chat->count; i++) {
+        if (has_role(&chat->messages[i], "system") ||
+            has_role(&chat->messages[i], chat->messages[i - 1].role)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Some templates keep only the first system message, or the last. */
+static bool drops_system(const conversation *chat, jinja_text text)
+{
+    size_t given = 0;
+    for (size_t i = 0; i < chat->count; i++) {
+        given += has_role(&chat->messages[i], "system") && !is_blank(&chat->messages[i]);
+    }
+    size_t found = 0;
+    jinja_piece piece;
+    for (size_t at = 0, latest = JINJA_OWN; at < text.length; at += piece.length) {
+        piece = jinja_piece_at(text, at);
+        if (piece.origin != JINJA_OWN && piece.origin != latest) {
+            latest = piece.origin;
+            found += has_role(&chat->messages[latest - 1], "system");
+        }
+    }
+    return found < given;
+}
+
+lw_status lw_lay_out_prompt(lw_rendering *out, bool *continues, lw_chat_format format,
+                            const lw_message *messages, size_t count)
+{
+    bool ends_with_reply = count > 0 && has_role(&messages[count - 1], "assistant");
+    *continues = ends_with_reply && !is_blank(&messages[count - 1]);
+    conversation chat = {format, messages, count - (ends_with_reply && !*continues),
+                         .open_reply = !*continues};
+    lw_status status = lay_out(out, chat);
+    if ((status == LW_ERROR_ARGUMENT || (status == LW_OK && drops_system(&chat, out->text))) &&
+        could_join(&chat)) {
+        lw_rendering_free(out);
+        chat.alternates = true;
+        status = lay_out(out, chat);
+    }
+    if (status == LW_OK && *continues) {
+        lw_extent last = {0, 0};
+        status = lw_require_message(&last, format, out->text, messages, count - 1);
+        out->text = jinja_part(out->text, 0, last.end);
+    }
+    return status;
 }
 
 lw_extent lw_find_message(jinja_text text, size_t index)

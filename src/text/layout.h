@@ -25,6 +25,13 @@ lw_status lw_moves_system(bool *out, lw_chat_format format);
 lw_status lw_lay_out(lw_rendering *out, lw_chat_format format, const lw_message *messages, size_t count,
                      bool open_reply);
 
+/* For a client's history, which a reply is to follow. If its last message has the assistant's words, the text
+ * ends with those, and the reply `continues` them. For a template that would refuse the messages or drop one
+ * of the system's, those in a row with one role are joined, and a late system message counts as the user's.
+ */
+lw_status lw_lay_out_prompt(lw_rendering *out, bool *continues, lw_chat_format format,
+                            const lw_message *messages, size_t count);
+
 /* From the first byte of a message to its last. All zeros if the template dropped it. */
 typedef struct lw_extent {
     size_t start;

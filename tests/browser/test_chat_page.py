@@ -19,6 +19,14 @@ def test_a_reply_is_that_of_run(browser, server, engine):
     assert page["#model"].text
 
 
+def test_by_default_a_reply_has_no_limit(browser, proxy):
+    page = ChatPage(browser).open(proxy.url)
+    page.submit("the tide")
+    page.wait(lambda: proxy.bodies)
+    page.press(Keys.ESCAPE)
+    assert (proxy.bodies[-1]["temperature"], proxy.bodies[-1]["max_tokens"]) == (0.3, None)
+
+
 def test_a_follow_up_sends_the_history_and_reuses_it(page, proxy):
     page.ask("the tide")
     page.ask("the ship")

@@ -54,7 +54,7 @@ def test_a_prompt_is_continued_as_run_does(longwave: Program, tiny_with_bos: Pat
     program = Program(longwave.path, "-m", tiny_with_bos, "-t", 1)
     expected = program.json("run", "--raw", "-n", 16, prompt)
     with serve(program.command("serve")) as running:
-        response = running.post(TEXT, prompt=prompt, max_tokens=None)
+        response = running.post(TEXT, prompt=prompt, max_tokens=16)
     Completion.model_validate(response)
     assert response["choices"][0]["text"] == expected["text"]
     assert response["usage"]["prompt_tokens"] == expected["prompt_tokens"]
@@ -239,7 +239,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         (CHAT, {"tools": [{"type": "function"}]}, "tools"),
         (CHAT, {"tool_choice": "required"}, "tool_choice"),
         (CHAT, {"reasoning_effort": "high"}, "reasoning_effort"),
-        (CHAT, {"repeat_penalty": 1.1}, "repeat_penalty"),
+        (CHAT, {"repeat_penalty": 11}, "repeat_penalty"),
         (CHAT, {"mirostat": 2}, "mirostat"),
         (CHAT, {"echo": True}, "echo"),
         (CHAT, {"messages": [user([{"type": "text", "text": "a"}, IMAGE])]}, "messages[0].content[1]"),

@@ -167,7 +167,7 @@ def test_a_thousand_mixed_requests(engine: Program, tmp_path: Path) -> None:
     with serve(engine.command("serve", "--parallel", 4, *limits, *SMALL_STATE)) as server:
         tally = crowd.visit(server, requests=1000, clients=8, lines=30)
         assert min(tally.outcomes[kind] for kind in ("answered", "left", "refused", "malformed")) > 20
-        assert tally.most_pool_bytes <= 8_000_000
+        assert tally.most_pool_bytes <= 8 << 20
         if not is_sanitized(engine.path):  # or their own memory swamps the measurement
             assert tally.most_resident - tally.first_resident < 8_000_000 + 8 * tally.state_bytes + 8_000_000
         server.wait_for("requests_running", 0)

@@ -211,7 +211,8 @@ def test_a_long_chat_outlasts_many_short_ones(engine: Program, cold: Server) -> 
         for i in range(30):
             assert read(ask(server, [user(f"Short {i}")])) > read(ask(server, [user(f"Short {i}")]))
         assert read(ask(server, long)) < BLOCK
-        assert server.metric("pool_memory_states") == 6
+        assert 6 < server.metric("pool_memory_states") < 30  # a short one is counted as far as it is filled
+        assert server.metric("pool_memory_bytes") <= memory
 
 
 def test_replies_that_nobody_goes_on_from_displace_no_chat(engine: Program, cold: Server) -> None:

@@ -47,9 +47,9 @@ async function* lines(response) {
   }
 }
 
-export async function modelName(key, signal) {
+export async function describeModel(key, signal) {
   const response = await request("v1/models", { key, signal });
-  return (await response.json()).data[0].id;
+  return (await response.json()).data[0];
 }
 
 /** Yields {progress}, {text}, {finish, memory} and {usage} as they come. Throws unless the reply is whole. */

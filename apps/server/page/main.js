@@ -1,5 +1,5 @@
 // Holds the chat, and joins the parts of the page.
-import { modelName } from "./api.js";
+import { describeModel } from "./api.js";
 import * as composer from "./composer.js";
 import { byId } from "./dom.js";
 import { Exchange } from "./exchange.js";
@@ -45,9 +45,9 @@ function report(error) {
 
 // Asked each time, since the server may have been started again with another model.
 async function connect(signal) {
-  const model = await modelName(settings.current().key, signal);
-  byId("model").textContent = model.split("/").findLast(Boolean);
-  byId("model").title = model;
+  const model = await describeModel(settings.current().key, signal);
+  byId("model").textContent = model.id.split("/").findLast(Boolean);
+  byId("model").title = model.id;
   return model;
 }
 
@@ -62,7 +62,8 @@ async function ask(history, question, onBegin = () => {}) {
   try {
     const { key, system, temperature, maxTokens } = settings.current();
     const model = await connect(exchange.signal);
-    const fields = { model, temperature, max_tokens: maxTokens };
+    const usual = model.longwave.temperature === null ? settings.USUAL_TEMPERATURE : null;
+    const fields = { model: model.id, temperature: temperature ?? usual, max_tokens: maxTokens };
     await exchange.run({ ...fields, messages: messages(system, history, question) }, key);
   } catch (error) {
     if (!exchange.signal.aborted) report(error);

@@ -6,13 +6,18 @@ const dialog = byId("settings");
 const form = dialog.querySelector("form");
 const typed = () => Object.fromEntries(new FormData(form));
 
+const numberOrNull = (text) => (text === "" ? null : Number(text));
+
 let saved = typed();
+
+/** For a model that has none of its own. The API's default of 1 makes a small model wander. */
+export const USUAL_TEMPERATURE = 0.3;
 
 export const current = () => ({
   key: saved.key.trim(),
   system: saved.system.trim(),
-  temperature: Number(saved.temperature),
-  maxTokens: Number(saved.maxTokens),
+  temperature: numberOrNull(saved.temperature),
+  maxTokens: numberOrNull(saved.maxTokens),
   encoding: saved.encoding.trim(),
 });
 

@@ -79,7 +79,8 @@ function facts({ finish, usage, memory }) {
   const read = usage && `Read ${count(usage.prompt_tokens - memory.reused_tokens, "token")}`;
   const reused = usage && memory.reused_tokens > 0 && `reused ${number(memory.reused_tokens)}`;
   const wrote = usage && `wrote ${number(usage.completion_tokens)}`;
-  return [ENDINGS[finish], [read, reused, wrote].filter(Boolean).join(", ")].filter(Boolean).join(" · ");
+  const hasLooped = memory?.warning?.includes("into a loop"); // the warning says so
+  return [!hasLooped && ENDINGS[finish], [read, reused, wrote].filter(Boolean).join(", ")].filter(Boolean).join(" · ");
 }
 
 function replyView(reply, isLive) {
