@@ -139,6 +139,7 @@ lint: lint-style lint-tidy
 lint-style: .venv/has/scripts/requirements.txt $(PYTHON_PACKAGES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python scripts/layers.py
+	$(BIN)/python scripts/type_names.py
 	$(BIN)/python scripts/unused.py
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

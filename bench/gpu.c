@@ -2,7 +2,7 @@
  *
  *     bench_gpu DEVICE [--layers N] TYPE[:DEPTH]...
  *
- * For each type of weights: a prompt and greedy generation at the start, and again once DEPTH tokens have
+ * For each type of weights: prefill and greedy generation at the start, and again once DEPTH tokens have
  * really been read. Generation is timed over two whole blocks, so it includes their plans and folds. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,7 +64,7 @@ static lw_status generate(run *r, size_t count)
     return wait_for_device(r);
 }
 
-/* All the weights but the embedding, and the keys and values in sight. */
+/* All the weights but the embedding, and the visible part of the KV cache. */
 static double token_bytes(const run *r)
 {
     const lw_config *config = &r->model->config;
@@ -72,7 +72,7 @@ static double token_bytes(const run *r)
     size_t recent = lw_min(r->depth, sizes.window) + LW_BLOCK / 2;
     size_t cells = lw_min(r->depth - lw_min(r->depth, sizes.window), sizes.cells);
     size_t state =
-        config->layers * config->kv_heads * 2 * config->head_size * (recent * sizeof(lw_half) + cells);
+        config->layers * config->kv_heads * 2 * config->head_size * (recent * sizeof(lw_f16) + cells);
     return (double)(r->model->weights.bytes - lw_panel_count(embedding) * lw_panel_bytes(embedding) + state);
 }
 
@@ -158,7 +158,7 @@ static lw_status measure_all(const char *device, size_t layers, char *const *req
     printf("%s: %s", lw_gpu_info(gpu)->name, lw_gpu_info(gpu)->description);
     printf(bandwidth > 0 ? ", with a bandwidth of %.0f GB/s\n" : ", whose driver states no bandwidth\n",
            bandwidth / 1e9);
-    printf("prompts use %s\n", lw_gpu_start_blas(gpu) ? "cuBLAS" : "the kernels of generation");
+    printf("prefill uses %s\n", lw_gpu_start_blas(gpu) ? "cuBLAS" : "the kernels of generation");
     lw_gpu_close(gpu);
     printf("%-7s %8s %10s %10s %8s %8s\n", "weights", "depth", "prompt/s", "generate/s", "GB/s", "share");
     for (; *requests; requests++) {

@@ -47,7 +47,7 @@ typedef struct method {
 } method;
 
 typedef struct rig {
-    lw_pool *pool;
+    lw_thread_pool *pool;
     lw_pages memory;
     size_t chunks;
     uint64_t checksum;
@@ -94,7 +94,7 @@ static double time_pass(rig *bench, method trying, size_t items, lw_task_fn task
     bench->trying = trying;
     bench->outcome = 0;
     double start = lw_seconds();
-    lw_pool_run(bench->pool, items, 1, task, bench);
+    lw_thread_pool_run(bench->pool, items, 1, task, bench);
     return lw_seconds() - start;
 }
 
@@ -135,7 +135,7 @@ static lw_status measure_reading(method *best, rig *bench)
 static method measure_multiplying(rig *bench)
 {
     method best = {0};
-    size_t items = MULTIPLY_ITEMS * lw_pool_threads(bench->pool);
+    size_t items = MULTIPLY_ITEMS * lw_thread_pool_threads(bench->pool);
     for (size_t set = 0; set < LW_COUNT(sets); set++) {
         method trying = {.set = sets[set].set};
         for (size_t pass = 0; can_run(set) && trying.set->multiply && pass < FINAL_PASSES; pass++) {
@@ -152,9 +152,9 @@ static method measure_multiplying(rig *bench)
 static lw_status measure(rig *bench, size_t threads, size_t megabytes)
 {
     bench->chunks = lw_ceil_div(megabytes * 1000000, CHUNK_BYTES);
-    LW_TRY(lw_pool_create(&bench->pool, threads));
+    LW_TRY(lw_thread_pool_create(&bench->pool, threads));
     LW_TRY(lw_pages_alloc(&bench->memory, bench->chunks * CHUNK_BYTES + MOST_PREFETCH, "the test's buffer"));
-    lw_pool_run(bench->pool, bench->chunks, 1, fill_chunks, bench);
+    lw_thread_pool_run(bench->pool, bench->chunks, 1, fill_chunks, bench);
     bench->checksum = bench->outcome;
 
     method reading = {.set = &probes_plain, .pattern = {.streams = 1}};
@@ -206,6 +206,6 @@ int main(int argc, char **argv)
         (void)fprintf(stderr, "longwave-limits: %s\n", lw_last_error());
     }
     lw_pages_free(&bench.memory);
-    lw_pool_free(bench.pool);
+    lw_thread_pool_free(bench.pool);
     return status == LW_OK ? 0 : 1;
 }

@@ -142,7 +142,7 @@ static lw_status show(const bench *b)
         LW_TRY(lw_tape_read(ids, b->tape, p->start, p->count));
         printf("\n[at %" PRIu64 ", score %.1f] ", p->start, p->score);
         for (size_t i = 0; i < p->count; i++) {
-            lw_string text = lw_frame_text(&b->tokenizer->vocabulary, (lw_frame)ids[i]);
+            lw_string text = lw_tape_frame_text(&b->tokenizer->vocabulary, (lw_tape_frame)ids[i]);
             printf("%.*s", (int)text.length, text.text);
         }
         putchar('\n');

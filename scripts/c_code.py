@@ -3,7 +3,9 @@
 It relies on clang-format's layout: only what is at file scope starts in the first column.
 """
 
+import argparse
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 PRODUCT = ("include", "src", "apps", "python")
@@ -35,3 +37,12 @@ def global_names(code: str) -> list[str]:
 
 def local_functions(code: str) -> list[str]:
     return re.findall(rf"^{_LOCAL} {_TYPE}([a-z]\w*){_FUNCTION}", code, re.MULTILINE)
+
+
+def check(description: str | None, find: Callable[[Path], Iterable[str]]) -> int:
+    """Prints the findings in the tree that the command line names, and gives the exit status."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).resolve().parents[1])
+    found = list(find(parser.parse_args().root))
+    print(*found, f"{parser.prog}: {len(found)} findings", sep="\n")
+    return 1 if found else 0

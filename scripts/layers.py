@@ -4,7 +4,6 @@ A use is an #include, or the name of a function or variable that the other folde
 not use a folder whose row says that it is not part of it.
 """
 
-import argparse
 import os
 import re
 import sys
@@ -92,13 +91,5 @@ def violations(root: Path) -> Iterator[str]:
                 yield f"{file}: uses {name}, {why}"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).resolve().parents[1])
-    found = list(violations(parser.parse_args().root))
-    print(*found, f"layers: {len(found)} violations", sep="\n")
-    return 1 if found else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(c_code.check(__doc__, violations))

@@ -3,7 +3,6 @@
 The compiler does the same for a C file's static names. The public API counts as used.
 """
 
-import argparse
 import re
 import sys
 from collections import Counter
@@ -50,13 +49,5 @@ def findings(root: Path) -> Iterator[str]:
                 yield f"{file}: {name} could be static"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, nargs="?", default=Path(__file__).resolve().parents[1])
-    found = list(findings(parser.parse_args().root))
-    print(*found, f"unused: {len(found)} findings", sep="\n")
-    return 1 if found else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(c_code.check(__doc__, findings))

@@ -59,10 +59,10 @@ _Static_assert(LW_COUNT(adjectives) == CLI_KEY_WORDS && LW_COUNT(nouns) == CLI_K
 _Static_assert(LW_COUNT(owners) == CLI_SYNONYM_WORDS && LW_COUNT(things) == CLI_SYNONYM_WORDS, "synonyms");
 
 /* The first word is an adjective or, from CLI_KEY_WORDS up, a noun. */
-typedef struct pair {
+typedef struct key_pair {
     size_t first;
     size_t noun;
-} pair;
+} key_pair;
 
 static size_t draw(cli_keys *keys, size_t count)
 {
@@ -78,13 +78,13 @@ static size_t nouns_left(const cli_keys *keys, size_t first)
     return count;
 }
 
-static bool has_room(const cli_keys *keys, pair key, size_t look_alikes)
+static bool has_room(const cli_keys *keys, key_pair key, size_t look_alikes)
 {
     size_t left = lw_min(nouns_left(keys, key.first), nouns_left(keys, CLI_KEY_WORDS + key.noun));
     return !keys->dealt[key.first][key.noun] && left > look_alikes;
 }
 
-static cli_phrase take(cli_keys *keys, pair key)
+static cli_phrase take(cli_keys *keys, key_pair key)
 {
     keys->dealt[key.first][key.noun] = true;
     const char *first = key.first < CLI_KEY_WORDS ? adjectives[key.first] : nouns[key.first - CLI_KEY_WORDS];
@@ -93,7 +93,7 @@ static cli_phrase take(cli_keys *keys, pair key)
 
 void cli_deal_keys(cli_phrase *out, size_t look_alikes, cli_keys *keys)
 {
-    pair key;
+    key_pair key;
     do {
         key.first = draw(keys, CLI_KEY_WORDS);
         key.noun = draw(keys, CLI_KEY_WORDS);
@@ -101,7 +101,7 @@ void cli_deal_keys(cli_phrase *out, size_t look_alikes, cli_keys *keys)
     out[0] = take(keys, key);
 
     for (size_t i = 1; i <= look_alikes; i++) {
-        pair other = {i % 2 ? key.first : CLI_KEY_WORDS + key.noun, key.noun};
+        key_pair other = {i % 2 ? key.first : CLI_KEY_WORDS + key.noun, key.noun};
         while (other.noun == key.noun || keys->dealt[other.first][other.noun]) {
             other.noun = draw(keys, CLI_KEY_WORDS);
         }

@@ -17,7 +17,7 @@ enum {
     EXCERPT_TOKENS = 768
 };
 
-typedef struct evaluation {
+typedef struct recall_evaluation {
     const cli_settings *settings;
     cli_inputs files;
     cli_filler filler;
@@ -31,9 +31,9 @@ typedef struct evaluation {
     uint64_t fact_bytes;
     uint64_t filler_bytes;
     json_t *rounds;
-} evaluation;
+} recall_evaluation;
 
-static void add_to_excerpts(evaluation *current, const char *sentence, uint64_t position)
+static void add_to_excerpts(recall_evaluation *current, const char *sentence, uint64_t position)
 {
     size_t length = strlen(sentence);
     for (size_t i = 0; i < current->quiz.trial_count; i++) {
@@ -49,7 +49,7 @@ static void add_to_excerpts(evaluation *current, const char *sentence, uint64_t 
     }
 }
 
-static lw_status plant_due(evaluation *current, uint64_t before, const char *next)
+static lw_status plant_due(recall_evaluation *current, uint64_t before, const char *next)
 {
     cli_turn *turn = &current->far.turn;
     while (current->planted < current->quiz.fact_count &&
@@ -63,7 +63,7 @@ static lw_status plant_due(evaluation *current, uint64_t before, const char *nex
 }
 
 /* Stops at the first sentence end at or past `length` tokens. */
-static lw_status read_to(evaluation *current, uint64_t length)
+static lw_status read_to(recall_evaluation *current, uint64_t length)
 {
     cli_turn *turn = &current->far.turn;
     turn->intake.expected_tokens = length;
@@ -83,7 +83,8 @@ static lw_status read_to(evaluation *current, uint64_t length)
 }
 
 /* Leaves the stream, and the turn that it is reading, as they were. */
-static lw_status ask_all(evaluation *current, cli_trial *trials, size_t count, const lw_snapshot *snapshot)
+static lw_status ask_all(recall_evaluation *current, cli_trial *trials, size_t count,
+                         const lw_snapshot *snapshot)
 {
     cli_conversation *far = &current->far;
     const cli_message message = far->turn.message;
@@ -100,12 +101,12 @@ static lw_status ask_all(evaluation *current, cli_trial *trials, size_t count, c
     return LW_OK;
 }
 
-static double planted_share(const evaluation *current)
+static double planted_share(const recall_evaluation *current)
 {
     return (double)current->fact_bytes / (double)(current->fact_bytes + current->filler_bytes);
 }
 
-static void print_round(const evaluation *current, cli_round round, cli_say_fn say)
+static void print_round(const recall_evaluation *current, cli_round round, cli_say_fn say)
 {
     const lw_stream *stream = current->far.stream;
     lw_stream_info state = cli_stream_info(stream);
@@ -115,7 +116,7 @@ static void print_round(const evaluation *current, cli_round round, cli_say_fn s
         cli_bytes(cli_recall_info(stream).tape_bytes).text);
 }
 
-static json_t *round_as_json(const evaluation *current, cli_round round, uint64_t length)
+static json_t *round_as_json(const recall_evaluation *current, cli_round round, uint64_t length)
 {
     lw_stream_info state = cli_stream_info(current->far.stream);
     const cli_json_count counts[] = {
@@ -131,7 +132,7 @@ static json_t *round_as_json(const evaluation *current, cli_round round, uint64_
     return cli_json_with_warnings(cli_json_merge(result, cli_json_scores(round)));
 }
 
-static void note_doubts(const evaluation *current)
+static void note_doubts(const recall_evaluation *current)
 {
     if (current->filler.repeats > 0) {
         cli_note("the text is too short, and was started again %s time%s",
@@ -142,7 +143,7 @@ static void note_doubts(const evaluation *current)
     }
 }
 
-static lw_status run_round(evaluation *current, size_t index)
+static lw_status run_round(recall_evaluation *current, size_t index)
 {
     const cli_settings *settings = current->settings;
     size_t count = current->quiz.trial_count / settings->lengths.count;
@@ -196,7 +197,7 @@ static lw_status check_call(const cli_settings *settings)
     return LW_OK;
 }
 
-static lw_status prepare(evaluation *current)
+static lw_status prepare(recall_evaluation *current)
 {
     const cli_settings *settings = current->settings;
     LW_TRY(check_call(settings));
@@ -214,7 +215,7 @@ static lw_status prepare(evaluation *current)
     return cli_conversation_begin_turn(&current->far);
 }
 
-static lw_status evaluate(evaluation *current)
+static lw_status evaluate(recall_evaluation *current)
 {
     LW_TRY(prepare(current));
     for (size_t i = 0; i < current->settings->lengths.count; i++) {
@@ -225,7 +226,7 @@ static lw_status evaluate(evaluation *current)
 
 static lw_status run(const cli_settings *settings)
 {
-    evaluation current = {.settings = settings, .rounds = json_array()};
+    recall_evaluation current = {.settings = settings, .rounds = json_array()};
     lw_status status = evaluate(&current);
     json_decref(current.rounds);
     cli_conversation_close(&current.near);

@@ -9,15 +9,15 @@
 json_t *app_json_string(const char *bytes)
 {
     size_t length = strlen(bytes);
-    char *mended = lw_alloc(LW_MENDED_BYTES(length), 1);
-    if (!mended) {
+    char *repaired = lw_alloc(LW_UTF8_REPAIRED_BYTES(length), 1);
+    if (!repaired) {
         return NULL;
     }
-    lw_mender mender = {0};
-    size_t used = lw_mender_write(mended, &mender, bytes, length);
-    used += lw_mender_finish(mended + used, &mender);
-    json_t *string = json_stringn(mended, used);
-    free(mended);
+    lw_utf8_repair repair = {0};
+    size_t used = lw_utf8_repair_write(repaired, &repair, bytes, length);
+    used += lw_utf8_repair_finish(repaired + used, &repair);
+    json_t *string = json_stringn(repaired, used);
+    free(repaired);
     return string;
 }
 

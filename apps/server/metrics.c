@@ -61,13 +61,13 @@ lw_worker_figures server_figures(server *running)
     return figures;
 }
 
-typedef struct row {
+typedef struct metric_row {
     const char *name;
     uint64_t value;
     const char *help;
-} row;
+} metric_row;
 
-static void write_rows(FILE *out, const row *rows, size_t count)
+static void write_rows(FILE *out, const metric_row *rows, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         write_heading(out, rows[i].name, strstr(rows[i].name, "_total") ? "counter" : "gauge", rows[i].help);
@@ -86,7 +86,7 @@ static void write_values(FILE *out, server *service, const lw_governor_census *c
         running = lw_min(census->running, queue.tickets[SERVER_PREPARING]);
         waiting = queue.tickets[SERVER_PREPARING] - running;
     }
-    const row rows[] = {
+    const metric_row rows[] = {
         {"prompt_tokens_total", counts[SERVER_PROMPT_TOKENS], "Tokens in the prompts that began to run."},
         {"reused_tokens_total", counts[SERVER_REUSED_TOKENS], "Those of them that came from the pool."},
         {"read_tokens_total", counts[SERVER_READ_TOKENS], "Tokens of prompts that the model has read."},
@@ -112,7 +112,7 @@ static void write_values(FILE *out, server *service, const lw_governor_census *c
 
 static void write_workers(FILE *out, const server_metrics *metrics, const lw_governor_census *census)
 {
-    const row rows[] = {
+    const metric_row rows[] = {
         {"workers_ready", census->ready, "Workers that take requests."},
         {"workers_standby", census->standby, "Cold standbys."},
         {"worker_failed_starts_total", census->failed_starts, "Workers that failed before they were ready."},

@@ -53,7 +53,7 @@ static void sample_thread(sample *s, pid_t thread)
 /* A step of the batcher also writes to tapes, outside the model's turn; and recall takes turns outside it. */
 static sample take_sample(const server *service)
 {
-    lw_turn_progress turn = lw_turns_watch(service->model->turns);
+    lw_lock_progress turn = lw_fair_lock_watch(service->model->lock);
     struct rusage usage = {0};
     (void)getrusage(RUSAGE_SELF, &usage);
     sample s = {.time = lw_seconds(),

@@ -1,8 +1,8 @@
 #include "place.h"
 
-LW_API lw_status lw_python_wait(const lw_place *place);
+LW_API lw_status lw_python_wait(const lw_python_place *place);
 
-lw_status lw_python_wait(const lw_place *place)
+lw_status lw_python_wait(const lw_python_place *place)
 {
     lw_gpu *gpu = NULL;
     LW_TRY(lw_gpu_borrow(&gpu, place->device, place->stream));

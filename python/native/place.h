@@ -5,16 +5,16 @@
 #include "base/error.h"
 #include "gpu/runtime/device.h"
 
-typedef struct lw_place {
+typedef struct lw_python_place {
     int device;
     void *stream;
-} lw_place;
+} lw_python_place;
 
 /* Exports lw_python_<name>(place, ...). With no place it gives `on_cpu`, and otherwise `on_gpu`, which may
  * use `gpu`. */
 #define LW_PYTHON_OPERATOR(name, on_cpu, on_gpu, ...)                                                        \
-    LW_API lw_status lw_python_##name(const lw_place *place, __VA_ARGS__);                                   \
-    lw_status lw_python_##name(const lw_place *place, __VA_ARGS__)                                           \
+    LW_API lw_status lw_python_##name(const lw_python_place *place, __VA_ARGS__);                            \
+    lw_status lw_python_##name(const lw_python_place *place, __VA_ARGS__)                                    \
     {                                                                                                        \
         if (!place) {                                                                                        \
             return on_cpu;                                                                                   \

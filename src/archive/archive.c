@@ -30,11 +30,11 @@ typedef struct preamble {
 } preamble;
 
 /* A section is chunks of one tag: any number that are full, and one that is not. */
-typedef struct chunk {
+typedef struct stored_chunk {
     char tag[TAG_BYTES];
     uint32_t length;
     uint8_t content[LW_ARCHIVE_CHUNK_BYTES + sizeof(uint64_t)]; /* and then its checksum */
-} chunk;
+} stored_chunk;
 
 struct lw_archive {
     const char *path;
@@ -48,7 +48,7 @@ struct lw_archive {
     uint64_t offset; /* of the next chunk */
     uint64_t sum;    /* the latest, which seeds the next, so that chunks cannot be lost or swapped */
     size_t taken;    /* of the chunk's content, when loading */
-    chunk chunk;
+    stored_chunk chunk;
 };
 
 static uint64_t sum_of_preamble(const preamble *start)
@@ -56,9 +56,9 @@ static uint64_t sum_of_preamble(const preamble *start)
     return XXH3_64bits(start, offsetof(preamble, sum));
 }
 
-static size_t summed_bytes(const chunk *c)
+static size_t summed_bytes(const stored_chunk *c)
 {
-    return offsetof(chunk, content) + c->length;
+    return offsetof(stored_chunk, content) + c->length;
 }
 
 static lw_status damaged(const lw_archive *a)
@@ -78,21 +78,21 @@ static lw_status advance(lw_archive *a)
 
 static lw_status read_chunk(lw_archive *a)
 {
-    chunk *c = &a->chunk;
+    stored_chunk *c = &a->chunk;
     a->taken = 0;
-    LW_TRY(lw_file_read(c, a->source, a->offset, offsetof(chunk, content)));
+    LW_TRY(lw_file_read(c, a->source, a->offset, offsetof(stored_chunk, content)));
     if (c->length > LW_ARCHIVE_CHUNK_BYTES) {
         return damaged(a);
     }
-    LW_TRY(
-        lw_file_read(c->content, a->source, a->offset + offsetof(chunk, content), c->length + sizeof a->sum));
+    LW_TRY(lw_file_read(c->content, a->source, a->offset + offsetof(stored_chunk, content),
+                        c->length + sizeof a->sum));
     a->sum = XXH3_64bits_withSeed(c, summed_bytes(c), a->sum);
     return memcmp(c->content + c->length, &a->sum, sizeof a->sum) == 0 ? advance(a) : damaged(a);
 }
 
 static lw_status write_chunk(lw_archive *a)
 {
-    chunk *c = &a->chunk;
+    stored_chunk *c = &a->chunk;
     a->sum = XXH3_64bits_withSeed(c, summed_bytes(c), a->sum);
     memcpy(c->content + c->length, &a->sum, sizeof a->sum);
     LW_TRY(lw_replacement_append(a->target, c, summed_bytes(c) + sizeof a->sum));

@@ -45,7 +45,7 @@ void lw_archive_section(lw_archive *archive, const char *tag);
 
 void lw_archive_bytes(lw_archive *archive, void *data, size_t bytes);
 
-/* For integers of a fixed width, halves and floats. */
+/* For integers of a fixed width, f16 and f32. */
 #define LW_ARCHIVE_FIELD(archive, field) lw_archive_bytes((archive), &(field), sizeof(field))
 
 /* These check what they pass, and return whether the archive is still ok. */

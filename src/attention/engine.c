@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels, lw_pool *pool)
+lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels, lw_thread_pool *pool)
 {
     lw_wave_engine *engine = lw_alloc(1, sizeof *engine);
     *out = engine;
@@ -30,7 +30,7 @@ void lw_wave_engine_free(lw_wave_engine *engine)
     free(engine);
 }
 
-void lw_wave_engine_move(lw_wave_engine *engine, const lw_kernels *kernels, lw_pool *pool)
+void lw_wave_engine_move(lw_wave_engine *engine, const lw_kernels *kernels, lw_thread_pool *pool)
 {
     engine->kernels = kernels;
     engine->pool = pool;
@@ -56,7 +56,7 @@ size_t lw_wave_scratch_bytes(const lw_wave_shape *shapes, size_t count, size_t t
 
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape)
 {
-    size_t threads = lw_pool_threads(engine->pool);
+    size_t threads = lw_thread_pool_threads(engine->pool);
     size_t worker = lw_max(engine->worker_bytes, worker_bytes(shape));
     size_t shared = lw_max(engine->shared_bytes, lw_read_shared_bytes(shape, threads));
     if (threads * worker + shared > engine->scratch.bytes) {

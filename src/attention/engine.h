@@ -11,7 +11,7 @@ enum {
 
 struct lw_wave_engine {
     const lw_kernels *kernels;
-    lw_pool *pool;
+    lw_thread_pool *pool;
     lw_angles angles[LW_BLOCK]; /* of the tokens being read */
     pthread_mutex_t heat_locks[LW_HEAT_LOCKS];
 
@@ -28,7 +28,7 @@ static inline lw_carver lw_worker_scratch(const lw_wave_engine *engine, size_t w
 
 static inline lw_carver lw_shared_scratch(const lw_wave_engine *engine)
 {
-    return lw_worker_scratch(engine, lw_pool_threads(engine->pool));
+    return lw_worker_scratch(engine, lw_thread_pool_threads(engine->pool));
 }
 
 /* What reading and folding need. */

@@ -9,9 +9,9 @@
 
 #define MOST_TOKENS (UINT64_C(1) << 62)
 
-typedef lw_carried_header header;
+typedef lw_flat_state_header header;
 
-size_t lw_carried_bytes(const lw_wave_shape *shape)
+size_t lw_flat_state_bytes(const lw_wave_shape *shape)
 {
     return LW_CACHE_LINE + lw_wave_bytes_by_head(shape);
 }
@@ -36,10 +36,10 @@ static uint64_t fingerprint_of(const lw_wave_shape *shape)
                                  shape->horizon,
                                  lw_float_bits(shape->query_scale),
                                  lw_float_bits(shape->score_cap)};
-    return mix(mix(0, settings, LW_COUNT(settings)), shape->rope->steps, shape->rope->head_size / 2) | 1;
+    return mix(mix(0, settings, LW_COUNT(settings)), shape->rope->increments, shape->rope->head_size / 2) | 1;
 }
 
-static header *header_of(const lw_carried *state, size_t head)
+static header *header_of(const lw_flat_state *state, size_t head)
 {
     return (header *)(state->memory + head * state->stride);
 }
@@ -60,7 +60,7 @@ static lw_status check_header(const header *first, const lw_wave_shape *shape, s
     return LW_OK;
 }
 
-lw_status lw_carried_check(const lw_carried *state, size_t layer)
+lw_status lw_flat_state_check(const lw_flat_state *state, size_t layer)
 {
     const header first = *header_of(state, 0);
     LW_TRY(check_header(&first, state->shape, layer));
@@ -74,15 +74,15 @@ lw_status lw_carried_check(const lw_carried *state, size_t layer)
     return LW_OK;
 }
 
-lw_status lw_carried_open(size_t *room, const lw_carried *state, size_t layer)
+lw_status lw_flat_state_open(size_t *room, const lw_flat_state *state, size_t layer)
 {
     lw_wave_init_by_head(state->layers, state->shape, state->memory + LW_CACHE_LINE, state->stride);
-    LW_TRY(lw_carried_check(state, layer));
+    LW_TRY(lw_flat_state_check(state, layer));
     *room = lw_wave_room(state->layers->seen);
     return LW_OK;
 }
 
-lw_status lw_carried_advance(header *h, const lw_wave_shape *shape, size_t tokens)
+lw_status lw_flat_state_advance(header *h, const lw_wave_shape *shape, size_t tokens)
 {
     if (h->layers_ahead > 0 && tokens != h->tokens_ahead) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "state gave layer 0 %u tokens, so layer %u cannot take %zu",
@@ -95,7 +95,7 @@ lw_status lw_carried_advance(header *h, const lw_wave_shape *shape, size_t token
     return LW_OK;
 }
 
-bool lw_carried_ends_block(lw_wave *layers, const header *before, const header *after)
+bool lw_flat_state_ends_block(lw_wave *layers, const header *before, const header *after)
 {
     bool ends = after->seen > before->seen && after->seen % LW_BLOCK == 0;
     for (size_t i = 0; ends && i < layers->shape.layers; i++) {
@@ -105,13 +105,13 @@ bool lw_carried_ends_block(lw_wave *layers, const header *before, const header *
     return ends;
 }
 
-lw_status lw_carried_read(lw_wave_engine *engine, const lw_carried *state, size_t layer,
-                          const lw_wave_tokens *tokens)
+lw_status lw_flat_state_read(lw_wave_engine *engine, const lw_flat_state *state, size_t layer,
+                             const lw_wave_tokens *tokens)
 {
     header next = *header_of(state, 0);
-    LW_TRY(lw_carried_advance(&next, state->shape, tokens->count));
+    LW_TRY(lw_flat_state_advance(&next, state->shape, tokens->count));
     LW_TRY(tokens->count > 0 ? lw_wave_read(engine, &state->layers[layer], tokens) : LW_OK);
-    if (lw_carried_ends_block(state->layers, header_of(state, 0), &next)) {
+    if (lw_flat_state_ends_block(state->layers, header_of(state, 0), &next)) {
         lw_wave_settle(engine, state->layers);
     }
     for (size_t head = 0; head < state->shape->heads; head++) {

@@ -13,7 +13,7 @@ void lw_rope_init(lw_rope *rope, size_t head_size, const long double *frequencie
     *rope = (lw_rope){.head_size = head_size, .width = lw_round_up(head_size, LW_PANEL)};
     for (size_t i = 0; i < head_size / 2; i++) {
         long double frequency = frequencies[i];
-        rope->steps[i] = (uint64_t)(frequency / TURN * 0x1p64L + 0.5L);
+        rope->increments[i] = (uint64_t)(frequency / TURN * 0x1p64L + 0.5L);
         rope->steadiness[i] = (float)expl(-fminl(LOOK_AHEAD * frequency * LOOK_AHEAD * frequency, FLOOR));
         rope->steadiness[i + rope->width / 2] = rope->steadiness[i];
     }
@@ -23,7 +23,7 @@ void lw_rope_angles(lw_angles *out, const lw_kernels *kernels, const lw_rope *ro
 {
     uint32_t phases[LW_MAX_PAIRS];
     for (size_t i = 0; i < rope->width / 2; i++) {
-        phases[i] = (uint32_t)((position * rope->steps[i]) >> 32);
+        phases[i] = (uint32_t)((position * rope->increments[i]) >> 32);
     }
     kernels->sincos(out->sines, out->cosines, phases, rope->width / 2);
 }

@@ -18,25 +18,25 @@ static lw_head carve_head(lw_carver *block, const lw_wave_shape *shape)
     lw_head head = {0};
     head.ledger = lw_carve(block, folds, sizeof(lw_ledger));
     head.query_energy = lw_carve(block, folds * width, sizeof(float));
-    head.vessel = lw_carve(block, folds * width, sizeof(float));
+    head.key_variance = lw_carve(block, folds * width, sizeof(float));
     head.plan = lw_carve(block, folds * LW_MOST_MERGES, sizeof(lw_cell_merge));
     head.window_heat = carve_heat(block, folds * lw_window_tiles(shape) * LW_BLOCK);
-    head.tiles = lw_carve(block, lw_first_slot(shape, LW_PART_CELLS) * 2 * width, sizeof(lw_half));
+    head.tiles = lw_carve(block, lw_first_slot(shape, LW_REGION_CELLS) * 2 * width, sizeof(lw_f16));
     return head;
 }
 
-/* Whole panels fill whole cache lines, so a pool's size is in proportion to its cells. */
-static lw_run carve_pool(lw_carver *pool, const lw_wave_shape *shape, size_t layers)
+/* Whole panels fill whole cache lines, so an arena's size is in proportion to its cells. */
+static lw_run carve_arena(lw_carver *arena, const lw_wave_shape *shape, size_t layers)
 {
     size_t cells = layers * lw_round_up(shape->cells, LW_PANEL);
     lw_run run;
-    run.keys = lw_carve(pool, cells, shape->rope->width);
-    run.values = lw_carve(pool, cells, shape->rope->width);
-    run.key_steps = lw_carve(pool, cells, sizeof(lw_half));
-    run.value_steps = lw_carve(pool, cells, sizeof(lw_half));
-    run.mass = lw_carve(pool, cells, sizeof(float));
-    run.age = lw_carve(pool, cells, sizeof(float));
-    run.heat = carve_heat(pool, cells);
+    run.keys = lw_carve(arena, cells, shape->rope->width);
+    run.values = lw_carve(arena, cells, shape->rope->width);
+    run.key_scales = lw_carve(arena, cells, sizeof(lw_f16));
+    run.value_scales = lw_carve(arena, cells, sizeof(lw_f16));
+    run.mass = lw_carve(arena, cells, sizeof(float));
+    run.age = lw_carve(arena, cells, sizeof(float));
+    run.heat = carve_heat(arena, cells);
     return run;
 }
 
@@ -45,8 +45,8 @@ static lw_run later_run(const lw_run *run, size_t width, ptrdiff_t cells)
     ptrdiff_t items = cells * (ptrdiff_t)width;
     return (lw_run){run->keys + items,
                     run->values + items,
-                    run->key_steps + cells,
-                    run->value_steps + cells,
+                    run->key_scales + cells,
+                    run->value_scales + cells,
                     run->mass + cells,
                     run->age + cells,
                     {run->heat.past + cells, run->heat.fresh + cells}};
@@ -57,8 +57,8 @@ void lw_run_move(const lw_run *run, size_t width, size_t count, ptrdiff_t panels
     lw_run to = later_run(run, width, panels * LW_PANEL);
     memmove(to.keys, run->keys, count * width);
     memmove(to.values, run->values, count * width);
-    memmove(to.key_steps, run->key_steps, count * sizeof(lw_half));
-    memmove(to.value_steps, run->value_steps, count * sizeof(lw_half));
+    memmove(to.key_scales, run->key_scales, count * sizeof(lw_f16));
+    memmove(to.value_scales, run->value_scales, count * sizeof(lw_f16));
     memmove(to.mass, run->mass, count * sizeof(float));
     memmove(to.age, run->age, count * sizeof(float));
     memmove(to.heat.past, run->heat.past, count * sizeof(float));
@@ -72,28 +72,28 @@ size_t lw_wave_block_bytes(const lw_wave_shape *shape)
     return measure.used;
 }
 
-/* Of one pool, for each layer. */
+/* Of one arena, for each layer. */
 static size_t share_bytes(const lw_wave_shape *shape)
 {
     lw_carver measure = {0};
-    (void)carve_pool(&measure, shape, 1);
+    (void)carve_arena(&measure, shape, 1);
     return measure.used;
 }
 
-lw_head lw_wave_head_and_pool(const lw_wave *wave, size_t head)
+lw_head lw_wave_head_and_arena(const lw_wave *wave, size_t head)
 {
     const lw_wave_shape *shape = &wave->shape;
     lw_carver block = {.base = wave->blocks + head * wave->block_bytes};
-    lw_carver pool = {.base = wave->pools + head * wave->pool_bytes};
+    lw_carver arena = {.base = wave->arenas + head * wave->arena_bytes};
     lw_head parts = carve_head(&block, shape);
-    parts.cells = carve_pool(&pool, shape, shape->layers);
+    parts.cells = carve_arena(&arena, shape, shape->layers);
     return parts;
 }
 
 lw_head lw_wave_head(const lw_wave *wave, size_t head)
 {
     const lw_wave_shape *shape = &wave->shape;
-    lw_head parts = lw_wave_head_and_pool(wave, head);
+    lw_head parts = lw_wave_head_and_arena(wave, head);
     if (shape->cells > 0) {
         ptrdiff_t panel =
             (ptrdiff_t)(wave->layer * lw_ceil_div(shape->cells, LW_PANEL)) + parts.ledger->gained_before;
@@ -118,12 +118,12 @@ void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
     assert(shape->window > 0 &&
            (shape->slides ? shape->cells == 0 : far == 0 || shape->horizon >= far + shape->window));
     size_t block = lw_wave_block_bytes(shape);
-    size_t pool = shape->layers * share_bytes(shape);
+    size_t arena = shape->layers * share_bytes(shape);
     for (size_t layer = 0; layer < shape->layers; layer++) {
         layers[layer] = (lw_wave){.shape = *shape, .layer = layer, .block_bytes = block};
         layers[layer].blocks = memory + layer * shape->heads * block;
-        layers[layer].pools = memory + shape->layers * shape->heads * block;
-        layers[layer].pool_bytes = pool;
+        layers[layer].arenas = memory + shape->layers * shape->heads * block;
+        layers[layer].arena_bytes = arena;
     }
 }
 
@@ -135,7 +135,7 @@ void lw_wave_init_by_head(lw_wave *layers, const lw_wave_shape *shape, uint8_t *
     for (lw_wave *wave = layers; wave < layers + shape->layers; wave++) {
         wave->shape.heads = shape->heads;
         wave->block_bytes = stride;
-        wave->pool_bytes = stride;
+        wave->arena_bytes = stride;
     }
 }
 
@@ -156,14 +156,14 @@ static void list_filled(range out[FILLED_RANGES], const lw_wave *wave, size_t in
 {
     const lw_wave_shape *shape = &wave->shape;
     size_t width = shape->rope->width;
-    size_t slot_bytes = 2 * width * sizeof(lw_half);
+    size_t slot_bytes = 2 * width * sizeof(lw_f16);
     size_t tiles = lw_min(settled / LW_BLOCK + 1, lw_window_tiles(shape));
-    size_t sinks = lw_first_slot(shape, LW_PART_SINKS);
-    size_t end = lw_first_slot(shape, has_recalled ? LW_PART_CELLS : LW_PART_RECALL);
+    size_t sinks = lw_first_slot(shape, LW_REGION_SINKS);
+    size_t end = lw_first_slot(shape, has_recalled ? LW_REGION_CELLS : LW_REGION_RECALL);
     size_t cells = lw_round_up(lw_epoch_at(shape, settled).cells, LW_PANEL);
 
     uint8_t *block = wave->blocks + index * wave->block_bytes;
-    lw_head head = lw_wave_head_and_pool(wave, index);
+    lw_head head = lw_wave_head_and_arena(wave, index);
     lw_run run =
         later_run(&head.cells, width, (ptrdiff_t)(wave->layer * lw_round_up(shape->cells, LW_PANEL)));
     const range filled[FILLED_RANGES] = {
@@ -172,8 +172,8 @@ static void list_filled(range out[FILLED_RANGES], const lw_wave *wave, size_t in
         {head.tiles + sinks * 2 * width, (end - sinks) * slot_bytes},
         {run.keys, cells * width},
         {run.values, cells * width},
-        {run.key_steps, cells * sizeof(lw_half)},
-        {run.value_steps, cells * sizeof(lw_half)},
+        {run.key_scales, cells * sizeof(lw_f16)},
+        {run.value_scales, cells * sizeof(lw_f16)},
         {run.mass, cells * sizeof(float)},
         {run.age, cells * sizeof(float)},
         {run.heat.past, cells * sizeof(float)},
@@ -182,18 +182,18 @@ static void list_filled(range out[FILLED_RANGES], const lw_wave *wave, size_t in
     memcpy(out, filled, sizeof filled);
 }
 
-/* Between them, the layers' slices cover the pools. */
-static uint8_t *slice_of_pools(size_t *bytes, const lw_wave *wave)
+/* Between them, the layers' slices cover the arenas. */
+static uint8_t *slice_of_arenas(size_t *bytes, const lw_wave *wave)
 {
     *bytes = wave->shape.heads * share_bytes(&wave->shape);
-    return wave->pools + wave->layer * *bytes;
+    return wave->arenas + wave->layer * *bytes;
 }
 
 void lw_wave_reset(lw_wave *wave)
 {
     if (lw_epoch_at(&wave->shape, wave->settled).merged) {
         size_t bytes = 0;
-        uint8_t *slice = slice_of_pools(&bytes, wave);
+        uint8_t *slice = slice_of_arenas(&bytes, wave);
         memset(slice, 0, bytes);
         memset(wave->blocks, 0, wave->shape.heads * wave->block_bytes);
     } else {
@@ -218,8 +218,8 @@ void lw_wave_copy(lw_wave *to, const lw_wave *from)
     bool has_recalled = to->recalled + from->recalled > 0;
     if (lw_epoch_at(&to->shape, settled).merged) {
         size_t bytes = 0;
-        const uint8_t *slice = slice_of_pools(&bytes, from);
-        uint8_t *copy = slice_of_pools(&bytes, to);
+        const uint8_t *slice = slice_of_arenas(&bytes, from);
+        uint8_t *copy = slice_of_arenas(&bytes, to);
         memcpy(copy, slice, bytes);
         memcpy(to->blocks, from->blocks, from->shape.heads * from->block_bytes);
     } else {
@@ -262,11 +262,11 @@ void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen, size_t recalled
 void lw_wave_forget(lw_wave *wave)
 {
     /* Zeros, so that the state's bytes do not depend on what was recalled before. */
-    size_t first = lw_first_slot(&wave->shape, LW_PART_RECALL);
+    size_t first = lw_first_slot(&wave->shape, LW_REGION_RECALL);
     size_t slot_items = 2 * wave->shape.rope->width;
     for (size_t head = 0; head < wave->shape.heads; head++) {
         memset(lw_wave_head(wave, head).tiles + first * slot_items, 0,
-               (lw_first_slot(&wave->shape, LW_PART_CELLS) - first) * slot_items * sizeof(lw_half));
+               (lw_first_slot(&wave->shape, LW_REGION_CELLS) - first) * slot_items * sizeof(lw_f16));
     }
     wave->recalled = 0;
 }
@@ -282,7 +282,7 @@ void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory)
                lw_min(bytes, wave->block_bytes));
     }
     wave->blocks = memory;
-    wave->pools = memory; /* which are empty */
+    wave->arenas = memory; /* which are empty */
     wave->block_bytes = bytes;
 }
 
@@ -317,53 +317,53 @@ size_t lw_wave_recent(const lw_wave_shape *shape)
 
 lw_tile lw_tile_at(const lw_wave_shape *shape, const lw_head *head, size_t slot)
 {
-    lw_part part = LW_PART_WINDOW;
-    while (slot >= lw_first_slot(shape, part + 1)) {
-        part++;
+    lw_region region = LW_REGION_WINDOW;
+    while (slot >= lw_first_slot(shape, region + 1)) {
+        region++;
     }
-    size_t first = slot - (slot - lw_first_slot(shape, part)) % LW_BLOCK;
-    size_t slots = lw_min(LW_BLOCK, lw_first_slot(shape, part + 1) - first);
-    lw_half *keys = head->tiles + first * 2 * shape->rope->width;
+    size_t first = slot - (slot - lw_first_slot(shape, region)) % LW_BLOCK;
+    size_t slots = lw_min(LW_BLOCK, lw_first_slot(shape, region + 1) - first);
+    lw_f16 *keys = head->tiles + first * 2 * shape->rope->width;
     return (lw_tile){keys, keys + slots * shape->rope->width, first, slots};
 }
 
-static lw_half *key_column(const lw_tile *tile, size_t width, size_t slot)
+static lw_f16 *key_column(const lw_tile *tile, size_t width, size_t slot)
 {
     size_t index = slot - tile->first_slot;
     return tile->keys + index / LW_PANEL * width * LW_PANEL + index % LW_PANEL;
 }
 
-void lw_tile_put_key(const lw_tile *tile, size_t width, size_t slot, const lw_half *key)
+void lw_tile_put_key(const lw_tile *tile, size_t width, size_t slot, const lw_f16 *key)
 {
-    lw_half *column = key_column(tile, width, slot);
+    lw_f16 *column = key_column(tile, width, slot);
     for (size_t i = 0; i < width; i++) {
         column[i * LW_PANEL] = key[i];
     }
 }
 
-void lw_tile_get_key(lw_half *key, const lw_tile *tile, size_t width, size_t slot)
+void lw_tile_get_key(lw_f16 *key, const lw_tile *tile, size_t width, size_t slot)
 {
-    const lw_half *column = key_column(tile, width, slot);
+    const lw_f16 *column = key_column(tile, width, slot);
     for (size_t i = 0; i < width; i++) {
         key[i] = column[i * LW_PANEL];
     }
 }
 
-static lw_half *value_part(const lw_tile *tile, size_t slot, size_t first_item)
+static lw_f16 *value_part(const lw_tile *tile, size_t slot, size_t first_item)
 {
     return tile->values + first_item * tile->slots + (slot - tile->first_slot) * LW_PANEL;
 }
 
-void lw_tile_put_value(const lw_tile *tile, size_t width, size_t slot, const lw_half *value)
+void lw_tile_put_value(const lw_tile *tile, size_t width, size_t slot, const lw_f16 *value)
 {
     for (size_t i = 0; i < width; i += LW_PANEL) {
-        memcpy(value_part(tile, slot, i), value + i, LW_PANEL * sizeof(lw_half));
+        memcpy(value_part(tile, slot, i), value + i, LW_PANEL * sizeof(lw_f16));
     }
 }
 
-void lw_tile_get_value(lw_half *value, const lw_tile *tile, size_t width, size_t slot)
+void lw_tile_get_value(lw_f16 *value, const lw_tile *tile, size_t width, size_t slot)
 {
     for (size_t i = 0; i < width; i += LW_PANEL) {
-        memcpy(value + i, value_part(tile, slot, i), LW_PANEL * sizeof(lw_half));
+        memcpy(value + i, value_part(tile, slot, i), LW_PANEL * sizeof(lw_f16));
     }
 }

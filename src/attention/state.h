@@ -1,12 +1,13 @@
-/* Inside the state.
+/* Inside the state, which is a KV cache of fixed size.
  *
- * Each layer has a block for each head. Its keys and values lie in tiles of up to 128 slots, as halves, in
+ * Each layer has a block for each head. Its keys and values lie in tiles of up to 128 slots, as f16, in
  * the panels that the gemm kernel reads in order:
  *
  *   keys    [slot / 32][width][slot % 32]     rotated to their positions
  *   values  [width / 32][slot][width % 32]
  *
- * The cells of one head, through all the layers, lie in one pool, in which each layer has a run of panels. */
+ * The cells of one head, through all the layers, lie in one arena, in which each layer has a run of panels.
+ */
 #ifndef LW_ATTENTION_STATE_H
 #define LW_ATTENTION_STATE_H
 
@@ -18,33 +19,34 @@ typedef struct lw_heat {
     uint32_t *fresh; /* since then, in fixed point */
 } lw_heat;
 
-/* A run of cells, oldest first. A key or value is its bytes times its step. */
+/* A run of cells, oldest first. A key or value is its bytes times its scale. */
 typedef struct lw_run {
     int8_t *keys;   /* [cell / 32][width][cell % 32], rotated */
     int8_t *values; /* [cell][width] */
-    lw_half *key_steps;
-    lw_half *value_steps;
+    lw_f16 *key_scales;
+    lw_f16 *value_scales;
     float *mass;
     float *age; /* of the centre, at the start of this block */
     lw_heat heat;
 } lw_run;
 
-/* Pointers into a block and its pool. All but `tiles` are empty in a state with no cells. */
+/* Pointers into a block and its arena. All but `tiles` are empty in a state with no cells. */
 typedef struct lw_head {
     lw_ledger *ledger;
     float *query_energy; /* [width]: of recent queries, to an arbitrary scale */
-    float *vessel; /* [width]: the scatter of keys that merging lost, as a mean over each pair, times its
-                      steadiness */
+    /* [width]: the scatter of keys that merging lost, as a mean over each pair, times its steadiness. It is a
+     * sum, to be divided by the ledger's `dof`. */
+    float *key_variance;
     lw_cell_merge *plan; /* [LW_MOST_MERGES]: the merges chosen for the next fold, by rising `home` */
     lw_heat window_heat;
-    lw_half *tiles;
+    lw_f16 *tiles;
     lw_run cells;
 } lw_head;
 
 lw_head lw_wave_head(const lw_wave *wave, size_t head);
 
-/* The same, but `cells` is the whole pool. It reads no memory, which may therefore be a device's. */
-lw_head lw_wave_head_and_pool(const lw_wave *wave, size_t head);
+/* The same, but `cells` is the whole arena. It reads no memory, which may therefore be a device's. */
+lw_head lw_wave_head_and_arena(const lw_wave *wave, size_t head);
 
 size_t lw_wave_block_bytes(const lw_wave_shape *shape);
 
@@ -73,12 +75,12 @@ static inline int8_t *lw_run_key_column(const lw_run *run, size_t width, size_t 
     return run->keys + cell / LW_PANEL * width * LW_PANEL + cell % LW_PANEL;
 }
 
-/* Copies `count` cells, a multiple of 32, to a place `panels` later in their pool. The two may overlap. */
+/* Copies `count` cells, a multiple of 32, to a place `panels` later in their arena. The two may overlap. */
 void lw_run_move(const lw_run *run, size_t width, size_t count, ptrdiff_t panels);
 
 typedef struct lw_tile {
-    lw_half *keys;
-    lw_half *values;
+    lw_f16 *keys;
+    lw_f16 *values;
     size_t first_slot;
     size_t slots;
 } lw_tile;
@@ -88,12 +90,12 @@ static inline size_t lw_window_tiles(const lw_wave_shape *shape)
     return lw_ceil_div(shape->window, LW_BLOCK) + 1;
 }
 
-/* Of LW_PART_CELLS, it is the number of slots in a block. */
-static inline size_t lw_first_slot(const lw_wave_shape *shape, lw_part part)
+/* Of LW_REGION_CELLS, it is the number of slots in a block. */
+static inline size_t lw_first_slot(const lw_wave_shape *shape, lw_region region)
 {
-    return (part > LW_PART_WINDOW ? lw_window_tiles(shape) * LW_BLOCK : 0) +
-           (part > LW_PART_SINKS ? lw_round_up(shape->sinks, LW_PANEL) : 0) +
-           (part > LW_PART_RECALL ? lw_round_up(shape->recall_slots, LW_PANEL) : 0);
+    return (region > LW_REGION_WINDOW ? lw_window_tiles(shape) * LW_BLOCK : 0) +
+           (region > LW_REGION_SINKS ? lw_round_up(shape->sinks, LW_PANEL) : 0) +
+           (region > LW_REGION_RECALL ? lw_round_up(shape->recall_slots, LW_PANEL) : 0);
 }
 
 static inline size_t lw_slot_of_position(const lw_wave_shape *shape, uint64_t position)
@@ -104,11 +106,11 @@ static inline size_t lw_slot_of_position(const lw_wave_shape *shape, uint64_t po
 /* The tile that holds a slot. */
 lw_tile lw_tile_at(const lw_wave_shape *shape, const lw_head *head, size_t slot);
 
-/* Each moves `width` halves to or from one slot of its tile. */
-void lw_tile_put_key(const lw_tile *tile, size_t width, size_t slot, const lw_half *key);
-void lw_tile_get_key(lw_half *key, const lw_tile *tile, size_t width, size_t slot);
-void lw_tile_put_value(const lw_tile *tile, size_t width, size_t slot, const lw_half *value);
-void lw_tile_get_value(lw_half *value, const lw_tile *tile, size_t width, size_t slot);
+/* Each moves `width` items to or from one slot of its tile. */
+void lw_tile_put_key(const lw_tile *tile, size_t width, size_t slot, const lw_f16 *key);
+void lw_tile_get_key(lw_f16 *key, const lw_tile *tile, size_t width, size_t slot);
+void lw_tile_put_value(const lw_tile *tile, size_t width, size_t slot, const lw_f16 *value);
+void lw_tile_get_value(lw_f16 *value, const lw_tile *tile, size_t width, size_t slot);
 
 /* What is where during the block that holds a position. */
 typedef struct lw_epoch {

@@ -4,15 +4,15 @@
 #include "attention/fold/share.h"
 
 /* Far above what a state can reach, and low enough that a fold overflows nothing. */
-#define MOST_STEP 1024.0F
-#define MOST_TOKENS 0x1p31F /* for a mass, an age or the freedom */
+#define MOST_SCALE 1024.0F
+#define MOST_TOKENS 0x1p31F /* for a mass, an age or the degrees of freedom */
 #define LEAST_AGE 0x1p-10F
 #define MOST_HEAT 0x1p48F
 #define MOST_SQUARES 0x1p80F
 #define MOST_PRICE 1024.0F
 
 /* One head of one layer. */
-typedef struct visit {
+typedef struct head_visit {
     lw_archive *archive;
     bool loading;
     const lw_wave *wave;
@@ -20,10 +20,10 @@ typedef struct visit {
     size_t index; /* of the head */
     lw_head head;
     lw_epoch now;
-} visit;
+} head_visit;
 
 /* Each half of a key has its own padding. */
-static void pass_key(const visit *v, void *padded, size_t item_bytes)
+static void pass_key(const head_visit *v, void *padded, size_t item_bytes)
 {
     const lw_rope *rope = v->shape->rope;
     for (size_t half = 0; half < 2; half++) {
@@ -32,7 +32,7 @@ static void pass_key(const visit *v, void *padded, size_t item_bytes)
     }
 }
 
-static void pass_squares(const visit *v, float *padded)
+static void pass_squares(const head_visit *v, float *padded)
 {
     const lw_rope *rope = v->shape->rope;
     for (size_t half = 0; half < 2; half++) {
@@ -41,49 +41,49 @@ static void pass_squares(const visit *v, float *padded)
     }
 }
 
-static void pass_heat(const visit *v, const lw_heat *heat, size_t slot)
+static void pass_heat(const head_visit *v, const lw_heat *heat, size_t slot)
 {
     lw_archive_floats(v->archive, &heat->past[slot], 1, 0, MOST_HEAT, "heat");
     LW_ARCHIVE_FIELD(v->archive, heat->fresh[slot]);
 }
 
-static bool are_finite(const lw_half *halves, size_t count)
+static bool are_finite(const lw_f16 *f16s, size_t count)
 {
-    const lw_half exponent = 0x7C00;
+    const lw_f16 exponent = 0x7C00;
     unsigned infinite = 0;
     for (size_t i = 0; i < count; i++) {
-        infinite |= (halves[i] & exponent) == exponent;
+        infinite |= (f16s[i] & exponent) == exponent;
     }
     return !infinite;
 }
 
-static void pass_token(const visit *v, size_t slot)
+static void pass_token(const head_visit *v, size_t slot)
 {
     size_t width = v->shape->rope->width;
     lw_tile tile = lw_tile_at(v->shape, &v->head, slot);
-    lw_half halves[2 * LW_MAX_HEAD_WIDTH];
+    lw_f16 f16s[2 * LW_MAX_HEAD_WIDTH];
     if (v->loading) {
-        memset(halves, 0, 2 * width * sizeof(lw_half));
+        memset(f16s, 0, 2 * width * sizeof(lw_f16));
     } else {
-        lw_tile_get_key(halves, &tile, width, slot);
-        lw_tile_get_value(halves + width, &tile, width, slot);
+        lw_tile_get_key(f16s, &tile, width, slot);
+        lw_tile_get_value(f16s + width, &tile, width, slot);
     }
-    pass_key(v, halves, sizeof(lw_half));
-    lw_archive_bytes(v->archive, halves + width, v->shape->rope->head_size * sizeof(lw_half));
-    if (lw_archive_require(v->archive, are_finite(halves, 2 * width), "keys or values") && v->loading) {
-        lw_tile_put_key(&tile, width, slot, halves);
-        lw_tile_put_value(&tile, width, slot, halves + width);
+    pass_key(v, f16s, sizeof(lw_f16));
+    lw_archive_bytes(v->archive, f16s + width, v->shape->rope->head_size * sizeof(lw_f16));
+    if (lw_archive_require(v->archive, are_finite(f16s, 2 * width), "keys or values") && v->loading) {
+        lw_tile_put_key(&tile, width, slot, f16s);
+        lw_tile_put_value(&tile, width, slot, f16s + width);
     }
 }
 
-static void pass_part(const visit *v, lw_part part, size_t count)
+static void pass_region(const head_visit *v, lw_region region, size_t count)
 {
     for (size_t i = 0; i < count && lw_archive_ok(v->archive); i++) {
-        pass_token(v, lw_first_slot(v->shape, part) + i);
+        pass_token(v, lw_first_slot(v->shape, region) + i);
     }
 }
 
-static void pass_window(const visit *v)
+static void pass_window(const head_visit *v)
 {
     uint64_t seen = v->wave->seen;
     uint64_t first = v->shape->slides ? seen - lw_min(seen, v->shape->window) : v->now.edge;
@@ -96,13 +96,13 @@ static void pass_window(const visit *v)
     }
 }
 
-static void pass_step(const visit *v, lw_half *step)
+static void pass_scale(const head_visit *v, lw_f16 *scale)
 {
-    lw_archive_bytes(v->archive, step, sizeof *step);
-    lw_archive_require(v->archive, *step > 0 && *step <= lw_float_to_half(MOST_STEP), "steps");
+    lw_archive_bytes(v->archive, scale, sizeof *scale);
+    lw_archive_require(v->archive, *scale > 0 && *scale <= lw_float_to_f16(MOST_SCALE), "scales");
 }
 
-static void pass_cell(const visit *v, size_t cell)
+static void pass_cell(const head_visit *v, size_t cell)
 {
     const lw_run *run = &v->head.cells;
     size_t width = v->shape->rope->width;
@@ -116,8 +116,8 @@ static void pass_cell(const visit *v, size_t cell)
         column[i * LW_PANEL] = key[i];
     }
     lw_archive_bytes(v->archive, run->values + cell * width, v->shape->rope->head_size);
-    pass_step(v, &run->key_steps[cell]);
-    pass_step(v, &run->value_steps[cell]);
+    pass_scale(v, &run->key_scales[cell]);
+    pass_scale(v, &run->value_scales[cell]);
     lw_archive_floats(v->archive, &run->mass[cell], 1, 1, MOST_TOKENS, "masses");
     lw_archive_floats(v->archive, &run->age[cell], 1, LEAST_AGE, MOST_TOKENS, "ages");
     pass_heat(v, &run->heat, cell);
@@ -141,7 +141,7 @@ static bool is_sound(const lw_cell_merge *plan, size_t merges, size_t count)
     return true;
 }
 
-static void pass_plan(const visit *v, size_t live)
+static void pass_plan(const head_visit *v, size_t live)
 {
     const lw_wave_shape *shape = v->shape;
     lw_epoch next = lw_epoch_at(shape, v->now.start + LW_BLOCK);
@@ -161,13 +161,13 @@ static void pass_plan(const visit *v, size_t live)
     lw_archive_require(v->archive, merges == due && is_sound(v->head.plan, merges, count), "merges");
 }
 
-static void pass_cells(const visit *v)
+static void pass_cells(const head_visit *v)
 {
     lw_ledger *ledger = v->head.ledger;
     lw_archive_floats(v->archive, &ledger->price, 1, -MOST_PRICE, MOST_PRICE, "statistics");
-    lw_archive_floats(v->archive, &ledger->freedom, 1, v->now.merged ? 1 : 0, MOST_TOKENS, "statistics");
+    lw_archive_floats(v->archive, &ledger->dof, 1, v->now.merged ? 1 : 0, MOST_TOKENS, "statistics");
     pass_squares(v, v->head.query_energy);
-    pass_squares(v, v->head.vessel);
+    pass_squares(v, v->head.key_variance);
 
     size_t live = lw_live_cells(&v->now, ledger->gained);
     for (size_t cell = 0; cell < live && lw_archive_ok(v->archive); cell++) {
@@ -202,15 +202,15 @@ void lw_wave_archive(lw_archive *archive, const lw_wave *layers, size_t head)
     }
     for (const lw_wave *wave = layers; wave < layers + layers->shape.layers && lw_archive_ok(archive);
          wave++) {
-        visit v = {.archive = archive,
-                   .loading = lw_archive_is_loading(archive),
-                   .wave = wave,
-                   .shape = &wave->shape,
-                   .index = head,
-                   .head = lw_wave_head(wave, head),
-                   .now = lw_epoch_at(&wave->shape, wave->seen)};
-        pass_part(&v, LW_PART_SINKS, lw_min(wave->seen, wave->shape.sinks));
-        pass_part(&v, LW_PART_RECALL, wave->recalled);
+        head_visit v = {.archive = archive,
+                        .loading = lw_archive_is_loading(archive),
+                        .wave = wave,
+                        .shape = &wave->shape,
+                        .index = head,
+                        .head = lw_wave_head(wave, head),
+                        .now = lw_epoch_at(&wave->shape, wave->seen)};
+        pass_region(&v, LW_REGION_SINKS, lw_min(wave->seen, wave->shape.sinks));
+        pass_region(&v, LW_REGION_RECALL, wave->recalled);
         pass_window(&v);
         if (wave->shape.cells > 0) {
             pass_cells(&v);

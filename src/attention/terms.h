@@ -16,11 +16,11 @@ enum {
     LW_MAX_PAIRS = LW_MAX_HEAD_WIDTH / 2
 };
 
-/* No rotation or mean of vectors this long overflows a half. */
+/* No rotation or mean of vectors this long overflows f16. */
 #define LW_LONGEST_VECTOR 60000.0F
 
-#define LW_TAYLOR_WEIGHT 0.35F /* the vessel is pooled over all cells, so it is only partly trusted */
-#define LW_MAX_LIFT 3.0F       /* of the second-order term, in natural units */
+#define LW_TAYLOR_WEIGHT 0.35F    /* one key variance serves all the cells, so it is only partly trusted */
+#define LW_MAX_VARIANCE_TERM 3.0F /* of the second-order term, in natural units */
 
 /* For each block. */
 #define LW_HEAT_DECAY 0.8F
@@ -43,13 +43,13 @@ enum {
     LW_LEAST_QUOTA_SHARE = 8 /* a layer keeps an eighth of an even share */
 };
 
-typedef enum lw_part {
-    LW_PART_WINDOW, /* a ring of tiles, one for each block of positions */
-    LW_PART_SINKS,  /* a second copy, at their own positions, for when they have left the window */
-    LW_PART_RECALL, /* at the positions that follow the sinks' */
-    LW_PART_CELLS,  /* in the pool; the block's slots are numbered through the parts above */
-    LW_PARTS
-} lw_part;
+typedef enum lw_region {
+    LW_REGION_WINDOW, /* a ring of tiles, one for each block of positions */
+    LW_REGION_SINKS,  /* a second copy, at their own positions, for when they have left the window */
+    LW_REGION_RECALL, /* at the positions that follow the sinks' */
+    LW_REGION_CELLS,  /* in the arena; the block's slots are numbered through the regions above */
+    LW_REGIONS
+} lw_region;
 
 /* Cell `joining` merges into the older cell `home`, which stays. */
 typedef struct lw_cell_merge {
@@ -61,13 +61,13 @@ enum {
     LW_MOST_MERGES = LW_BLOCK + LW_PANEL /* in a fold: a block arrives, and a panel may be given up */
 };
 
-/* A layer's place in its pool, in panels beyond an even share. */
+/* A layer's place in its arena, in panels beyond an even share. */
 typedef struct lw_ledger {
     int32_t gained_before; /* by all earlier layers */
     int32_t gained;
     int32_t next_gained; /* from the next fold on */
     float price;         /* log2 of what merges have cost lately */
-    float freedom;       /* how many tokens' scatter the vessel holds */
+    float dof;           /* degrees of freedom: how many tokens' scatter `key_variance` holds */
 } lw_ledger;
 
 #endif

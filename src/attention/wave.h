@@ -37,7 +37,7 @@ typedef struct lw_wave_shape {
 } lw_wave_shape;
 
 /* One layer. The state is its counters, and memory that holds no pointers and starts as zeros: a block for
- * each layer and head, and a pool of cells for each head. */
+ * each layer and head, and an arena of cells for each head. */
 typedef struct lw_wave {
     lw_wave_shape shape;
     size_t layer;
@@ -46,8 +46,8 @@ typedef struct lw_wave {
     size_t recalled;    /* tokens in the recall slots */
     uint8_t *blocks;    /* this layer's */
     size_t block_bytes; /* from one head's to the next */
-    uint8_t *pools;     /* the same for all the layers */
-    size_t pool_bytes;  /* likewise */
+    uint8_t *arenas;    /* the same for all the layers */
+    size_t arena_bytes; /* likewise */
 } lw_wave;
 
 /* For each layer. */
@@ -85,19 +85,19 @@ typedef struct lw_wave_census {
 
 lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen);
 
-/* How many tokens before a block's start are sure to be in sight, one by one. */
+/* How many tokens before a block's start are sure to be visible, one by one. */
 size_t lw_wave_recent(const lw_wave_shape *shape);
 
-/* Kernels, threads and working memory. It keeps nothing between calls, so any number of states can take
- * turns. */
+/* Kernels, threads and working memory. It keeps nothing between calls, so it can serve any number of states.
+ */
 typedef struct lw_wave_engine lw_wave_engine;
 
 /* Both arguments must outlive the engine. */
-lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels, lw_pool *pool);
+lw_status lw_wave_engine_create(lw_wave_engine **out, const lw_kernels *kernels, lw_thread_pool *pool);
 void lw_wave_engine_free(lw_wave_engine *engine);
 
 /* Gives an engine other kernels and threads. It keeps its working space, which must be reserved again. */
-void lw_wave_engine_move(lw_wave_engine *engine, const lw_kernels *kernels, lw_pool *pool);
+void lw_wave_engine_move(lw_wave_engine *engine, const lw_kernels *kernels, lw_thread_pool *pool);
 
 /* Makes room to work on states of this shape. The calls below then allocate nothing. */
 lw_status lw_wave_engine_reserve(lw_wave_engine *engine, const lw_wave_shape *shape);

@@ -8,7 +8,7 @@
 
 #define LW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef uint16_t lw_half; /* IEEE binary16 */
+typedef uint16_t lw_f16; /* IEEE binary16 */
 
 static inline size_t lw_min(size_t a, size_t b)
 {
@@ -44,7 +44,7 @@ static inline float lw_bits_float(uint32_t bits)
     return x;
 }
 
-static inline float lw_half_to_float(lw_half h)
+static inline float lw_f16_to_float(lw_f16 h)
 {
     uint32_t sign = (uint32_t)(h & 0x8000U) << 16;
     uint32_t magnitude = h & 0x7FFFU;
@@ -56,20 +56,20 @@ static inline float lw_half_to_float(lw_half h)
 }
 
 /* Rounds to nearest, ties to even. */
-static inline lw_half lw_float_to_half(float x)
+static inline lw_f16 lw_float_to_f16(float x)
 {
     uint32_t sign = (lw_float_bits(x) >> 16) & 0x8000U;
     uint32_t magnitude = lw_float_bits(x) & 0x7FFFFFFFU;
     if (magnitude >= lw_float_bits(65520.0F)) {
-        return (lw_half)(sign | (magnitude > 0x7F800000U ? 0x7E00U : 0x7C00U));
+        return (lw_f16)(sign | (magnitude > 0x7F800000U ? 0x7E00U : 0x7C00U));
     }
     if (magnitude < lw_float_bits(0x1p-14F)) {
-        /* Floats just above 0.5 are 2^-24 apart, as subnormal halves are, so the addition does the rounding.
+        /* Floats just above 0.5 are 2^-24 apart, as f16 subnormals are, so the addition does the rounding.
          */
-        return (lw_half)(sign | (lw_float_bits(lw_bits_float(magnitude) + 0.5F) - lw_float_bits(0.5F)));
+        return (lw_f16)(sign | (lw_float_bits(lw_bits_float(magnitude) + 0.5F) - lw_float_bits(0.5F)));
     }
     uint32_t rounded = magnitude + 0xFFFU + ((magnitude >> 13) & 1U);
-    return (lw_half)(sign | ((rounded - ((127U - 15U) << 23)) >> 13));
+    return (lw_f16)(sign | ((rounded - ((127U - 15U) << 23)) >> 13));
 }
 
 static inline float lw_bf16_to_float(uint16_t b)

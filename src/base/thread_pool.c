@@ -27,15 +27,15 @@ enum {
     STACK_BYTES = 1 << 20
 };
 
-typedef struct member {
+typedef struct pool_member {
     /* Grains not yet taken: begin << 32 | end. Taking some is one exchange that depends on this value alone,
      * so even a thread that slept through a loop takes a valid part of the present one. */
     alignas(LW_CACHE_LINE) _Atomic uint64_t run;
-    lw_pool *pool;
+    lw_thread_pool *pool;
     pthread_t thread;
-} member;
+} pool_member;
 
-struct lw_pool {
+struct lw_thread_pool {
     alignas(LW_CACHE_LINE) _Atomic uint64_t loops; /* started so far */
     lw_task_fn task;
     void *context;
@@ -53,10 +53,10 @@ struct lw_pool {
     lw_launch_fn launch; /* NULL unless the threads are borrowed */
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    member members[];
+    pool_member members[];
 };
 
-static void wait_a_moment(const lw_pool *pool, size_t waited)
+static void wait_a_moment(const lw_thread_pool *pool, size_t waited)
 {
     if (waited >= pool->spins) {
         sched_yield();
@@ -71,7 +71,7 @@ static void wait_a_moment(const lw_pool *pool, size_t waited)
 
 /* Takes three quarters of what is left of its own run, or half of another's, and does it. Returns the number
  * of grains. */
-static size_t work_on(lw_pool *pool, size_t owner, size_t self)
+static size_t work_on(lw_thread_pool *pool, size_t owner, size_t self)
 {
     _Atomic uint64_t *run = &pool->members[owner].run;
     uint64_t seen = atomic_load_explicit(run, memory_order_relaxed);
@@ -92,7 +92,7 @@ static size_t work_on(lw_pool *pool, size_t owner, size_t self)
     }
 }
 
-static void work(lw_pool *pool, size_t self)
+static void work(lw_thread_pool *pool, size_t self)
 {
     for (size_t i = 0; i < pool->threads; i++) {
         size_t owner = (self + i) % pool->threads;
@@ -106,7 +106,7 @@ static void work(lw_pool *pool, size_t self)
     }
 }
 
-static uint64_t next_loop(lw_pool *pool, uint64_t last)
+static uint64_t next_loop(lw_thread_pool *pool, uint64_t last)
 {
     for (size_t waited = 0; waited < pool->spins + YIELDS; waited++) {
         uint64_t loops = atomic_load(&pool->loops);
@@ -127,8 +127,8 @@ static uint64_t next_loop(lw_pool *pool, uint64_t last)
 
 static void *serve(void *argument)
 {
-    member *self = argument;
-    lw_pool *pool = self->pool;
+    pool_member *self = argument;
+    lw_thread_pool *pool = self->pool;
     for (uint64_t loop = next_loop(pool, 0); !atomic_load(&pool->closing); loop = next_loop(pool, loop)) {
         work(pool, (size_t)(self - pool->members));
     }
@@ -137,11 +137,11 @@ static void *serve(void *argument)
 
 static void join_in(void *argument)
 {
-    lw_pool *pool = argument;
+    lw_thread_pool *pool = argument;
     work(pool, atomic_fetch_add(&pool->arrived, 1));
 }
 
-static void announce(lw_pool *pool)
+static void announce(lw_thread_pool *pool)
 {
     atomic_fetch_add(&pool->loops, 1);
     if (atomic_load(&pool->sleepers) > 0) {
@@ -151,7 +151,7 @@ static void announce(lw_pool *pool)
     }
 }
 
-void lw_pool_run(lw_pool *pool, size_t count, size_t grain, lw_task_fn task, void *context)
+void lw_thread_pool_run(lw_thread_pool *pool, size_t count, size_t grain, lw_task_fn task, void *context)
 {
     size_t grains = lw_ceil_div(count, grain);
     assert(grains <= UINT32_MAX);
@@ -185,7 +185,7 @@ void lw_pool_run(lw_pool *pool, size_t count, size_t grain, lw_task_fn task, voi
 }
 
 /* The threads block all signals, so that the program's own thread gets them. */
-static int start_threads(lw_pool *pool)
+static int start_threads(lw_thread_pool *pool)
 {
     sigset_t all;
     sigset_t before;
@@ -197,7 +197,7 @@ static int start_threads(lw_pool *pool)
 
     int error = 0;
     while (error == 0 && pool->started < pool->threads) {
-        member *next = &pool->members[pool->started];
+        pool_member *next = &pool->members[pool->started];
         next->pool = pool;
         error = pthread_create(&next->thread, &attributes, serve, next);
         pool->started += error == 0;
@@ -207,12 +207,12 @@ static int start_threads(lw_pool *pool)
     return error;
 }
 
-static lw_status allocate(lw_pool **out, size_t threads)
+static lw_status allocate(lw_thread_pool **out, size_t threads)
 {
     assert(threads >= 1 && threads <= LW_MAX_THREADS);
     *out = NULL;
-    size_t bytes = sizeof(lw_pool) + threads * sizeof(member);
-    lw_pool *pool = aligned_alloc(LW_CACHE_LINE, bytes);
+    size_t bytes = sizeof(lw_thread_pool) + threads * sizeof(pool_member);
+    lw_thread_pool *pool = aligned_alloc(LW_CACHE_LINE, bytes);
     if (!pool) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for %zu threads", threads);
     }
@@ -225,22 +225,22 @@ static lw_status allocate(lw_pool **out, size_t threads)
     return LW_OK;
 }
 
-lw_status lw_pool_borrow(lw_pool **out, size_t threads, lw_launch_fn launch)
+lw_status lw_thread_pool_borrow(lw_thread_pool **out, size_t threads, lw_launch_fn launch)
 {
     LW_TRY(allocate(out, threads));
     (*out)->launch = launch;
     return LW_OK;
 }
 
-lw_status lw_pool_create(lw_pool **out, size_t threads)
+lw_status lw_thread_pool_create(lw_thread_pool **out, size_t threads)
 {
     *out = NULL;
-    lw_pool *pool = NULL;
+    lw_thread_pool *pool = NULL;
     LW_TRY(allocate(&pool, threads));
     pool->spins = threads > lw_usable_cores() ? CROWDED_SPINS : SPINS;
     int error = start_threads(pool);
     if (error != 0) {
-        lw_pool_free(pool);
+        lw_thread_pool_free(pool);
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory or processes for %zu threads: %s", threads,
                        strerror(error));
     }
@@ -248,7 +248,7 @@ lw_status lw_pool_create(lw_pool **out, size_t threads)
     return LW_OK;
 }
 
-void lw_pool_free(lw_pool *pool)
+void lw_thread_pool_free(lw_thread_pool *pool)
 {
     if (!pool) {
         return;
@@ -263,7 +263,7 @@ void lw_pool_free(lw_pool *pool)
     free(pool);
 }
 
-size_t lw_pool_threads(const lw_pool *pool)
+size_t lw_thread_pool_threads(const lw_thread_pool *pool)
 {
     return pool->threads;
 }

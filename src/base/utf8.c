@@ -58,33 +58,33 @@ size_t lw_utf8_put(char *out, uint32_t code)
     return more + 1;
 }
 
-size_t lw_mender_write(char *out, lw_mender *mender, const char *text, size_t length)
+size_t lw_utf8_repair_write(char *out, lw_utf8_repair *repair, const char *text, size_t length)
 {
     size_t used = 0;
     size_t at = 0;
     while (at < length) {
-        if (mender->count == 0 && (uint8_t)text[at] < 0x80) {
+        if (repair->count == 0 && (uint8_t)text[at] < 0x80) {
             out[used++] = text[at++];
             continue;
         }
-        mender->held[mender->count++] = text[at++];
+        repair->held[repair->count++] = text[at++];
         size_t bytes = 0;
-        lw_utf8_verdict verdict = lw_utf8_scan(&bytes, mender->held, mender->count);
+        lw_utf8_verdict verdict = lw_utf8_scan(&bytes, repair->held, repair->count);
         if (verdict == LW_UTF8_VALID) {
-            memcpy(out + used, mender->held, bytes);
+            memcpy(out + used, repair->held, bytes);
             used += bytes;
-            mender->count = 0;
+            repair->count = 0;
         } else if (verdict == LW_UTF8_INVALID) {
-            at -= mender->count - bytes; /* the byte that broke this character may start the next */
-            used += lw_mender_finish(out + used, mender);
+            at -= repair->count - bytes; /* the byte that broke this character may start the next */
+            used += lw_utf8_repair_finish(out + used, repair);
         }
     }
     return used;
 }
 
-size_t lw_mender_finish(char *out, lw_mender *mender)
+size_t lw_utf8_repair_finish(char *out, lw_utf8_repair *repair)
 {
-    size_t used = mender->count > 0 ? lw_utf8_put(out, LW_REPLACEMENT) : 0;
-    mender->count = 0;
+    size_t used = repair->count > 0 ? lw_utf8_put(out, LW_REPLACEMENT) : 0;
+    repair->count = 0;
     return used;
 }

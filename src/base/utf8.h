@@ -55,16 +55,16 @@ static inline size_t lw_utf8_fit(const char *text, size_t length, size_t limit)
 }
 
 /* Turns any bytes into whole, valid characters. Starts zeroed. */
-typedef struct lw_mender {
+typedef struct lw_utf8_repair {
     char held[LW_UTF8_MAX_BYTES];
     size_t count;
-} lw_mender;
+} lw_utf8_repair;
 
-/* The most that lw_mender_write() makes of `length` bytes. */
-#define LW_MENDED_BYTES(length) (((size_t)(length) + 1) * LW_REPLACEMENT_BYTES)
+/* The most that lw_utf8_repair_write() makes of `length` bytes. */
+#define LW_UTF8_REPAIRED_BYTES(length) (((size_t)(length) + 1) * LW_REPLACEMENT_BYTES)
 
 /* Both return the length written. */
-size_t lw_mender_write(char *out, lw_mender *mender, const char *text, size_t length);
-size_t lw_mender_finish(char *out, lw_mender *mender);
+size_t lw_utf8_repair_write(char *out, lw_utf8_repair *repair, const char *text, size_t length);
+size_t lw_utf8_repair_finish(char *out, lw_utf8_repair *repair);
 
 #endif

@@ -9,16 +9,16 @@ static lw_replica replica;
 /* `shards` may be NULL. */
 static lw_status inspect(lw_fingerprint *print, lw_shard *shards, const char *path, lw_weights weights)
 {
-    lw_checkpoint *checkpoint = NULL;
+    lw_model_files *files = NULL;
     lw_tokenizer *tokenizer = NULL;
-    lw_status status = lw_checkpoint_open(&checkpoint, path, false);
+    lw_status status = lw_model_files_open(&files, path, false);
     status = status == LW_OK ? lw_tokenizer_load(&tokenizer, path) : status;
-    status = status == LW_OK ? lw_fingerprint_take(print, checkpoint, tokenizer, weights) : status;
+    status = status == LW_OK ? lw_fingerprint_take(print, files, tokenizer, weights) : status;
     if (status == LW_OK && shards) {
-        lw_shards_divide(shards, lw_cluster_mesh()->shares, checkpoint);
+        lw_shards_divide(shards, lw_cluster_mesh()->shares, files);
     }
     lw_tokenizer_free(tokenizer);
-    lw_checkpoint_close(checkpoint);
+    lw_model_files_close(files);
     return status;
 }
 

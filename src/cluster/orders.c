@@ -63,7 +63,7 @@ void lw_order_pass_head(const lw_wave *layers, size_t head, size_t peer, bool se
     for (const lw_wave *wave = layers; wave < layers + shape->layers; wave++) {
         pass_bytes(wave->blocks + head * wave->block_bytes, block, peer, sends);
     }
-    pass_bytes(layers->pools + head * layers->pool_bytes,
+    pass_bytes(layers->arenas + head * layers->arena_bytes,
                lw_wave_bytes_by_head(shape) - shape->layers * block, peer, sends);
 }
 

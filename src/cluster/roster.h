@@ -6,18 +6,18 @@
 
 #include "cluster/child.h"
 
-typedef enum lw_stage {
+typedef enum lw_worker_stage {
     LW_STANDING_BY,
     LW_WARMING,
     LW_READY,
     LW_RETIRED
-} lw_stage;
+} lw_worker_stage;
 
 typedef struct lw_worker {
     struct lw_worker *next;
     lw_child child;
     uint64_t number;
-    lw_stage stage;
+    lw_worker_stage stage;
     size_t place;
     uint16_t port;
     size_t requests;

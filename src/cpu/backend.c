@@ -21,7 +21,7 @@ static void carve_buffers(lw_cpu *cpu, lw_carver *scratch, const lw_config *conf
                                      lw_buffer_length(config, shard, i));
     }
     size_t widest_input = lw_widest_input(config, shard);
-    cpu->rectified = carve_rows(scratch, LW_STEP_ROWS, config->hidden);
+    cpu->normed = carve_rows(scratch, LW_STEP_ROWS, config->hidden);
     cpu->scales = lw_carve(scratch, LW_STEP_ROWS, sizeof(float));
     cpu->codes = lw_carve(scratch, LW_STEP_ROWS * lw_ceil_div(widest_input, LW_GROUP), sizeof(lw_codes));
 }
@@ -49,25 +49,25 @@ static void embed(lw_backend *backend, const lw_matrix *embedding, const lw_toke
 
 typedef struct heads_job {
     const lw_cpu *cpu;
-    const lw_matrix *query_gain;
-    const lw_matrix *key_gain;
+    const lw_matrix *query_weight;
+    const lw_matrix *key_weight;
 } heads_job;
 
 /* Heads lie end to end in a row, so each is copied out to get the padding that the kernels need. */
-static void rectify_each(float *heads, const lw_cpu *cpu, const lw_matrix *gain, size_t count)
+static void rms_norm_each(float *heads, const lw_cpu *cpu, const lw_matrix *norm_weight, size_t count)
 {
-    size_t size = gain->columns;
+    size_t size = norm_weight->columns;
     float head[LW_MAX_HEAD_SIZE] = {0};
-    float rectified[LW_MAX_HEAD_SIZE];
+    float normed[LW_MAX_HEAD_SIZE];
     for (size_t i = 0; i < count; i++) {
         memcpy(head, heads + i * size, size * sizeof(float));
-        cpu->setup.kernels->scale(rectified, lw_cpu_rectify(rectified, cpu, head, gain),
+        cpu->setup.kernels->scale(normed, lw_cpu_rms_norm(normed, cpu, head, norm_weight),
                                   lw_round_up(size, LW_PANEL));
-        memcpy(heads + i * size, rectified, size * sizeof(float));
+        memcpy(heads + i * size, normed, size * sizeof(float));
     }
 }
 
-static void rectify_heads_of_rows(void *context, size_t begin, size_t end, size_t worker)
+static void rms_norm_heads_of_rows(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
     const heads_job *job = context;
@@ -75,17 +75,17 @@ static void rectify_heads_of_rows(void *context, size_t begin, size_t end, size_
     size_t kv_heads = cpu->setup.shard->kv_heads;
     size_t heads = kv_heads * (cpu->setup.config->heads / cpu->setup.config->kv_heads);
     for (size_t row = begin; row < end; row++) {
-        rectify_each(lw_row_of(&cpu->buffers[LW_QUERIES], row), cpu, job->query_gain, heads);
-        rectify_each(lw_row_of(&cpu->buffers[LW_KEYS], row), cpu, job->key_gain, kv_heads);
+        rms_norm_each(lw_row_of(&cpu->buffers[LW_QUERIES], row), cpu, job->query_weight, heads);
+        rms_norm_each(lw_row_of(&cpu->buffers[LW_KEYS], row), cpu, job->key_weight, kv_heads);
     }
 }
 
-static void rectify_heads(lw_backend *backend, const lw_matrix *query_gain, const lw_matrix *key_gain,
-                          size_t rows)
+static void rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+                           size_t rows)
 {
     const lw_cpu *cpu = (lw_cpu *)backend;
-    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, rectify_heads_of_rows,
-                &(heads_job){cpu, query_gain, key_gain});
+    lw_thread_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, rms_norm_heads_of_rows,
+                       &(heads_job){cpu, query_weight, key_weight});
 }
 
 static void gate_rows(void *context, size_t begin, size_t end, size_t worker)
@@ -102,7 +102,7 @@ static void gate_rows(void *context, size_t begin, size_t end, size_t worker)
 static void gate(lw_backend *backend, size_t rows)
 {
     lw_cpu *cpu = (lw_cpu *)backend;
-    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, gate_rows, cpu);
+    lw_thread_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, gate_rows, cpu);
 }
 
 typedef struct add_job {
@@ -124,9 +124,9 @@ static void add_rows(void *context, size_t begin, size_t end, size_t worker)
             cpu->setup.kernels->blend(update, 1, (const float *)job->bias->data, 1, residual->length);
         }
         if (job->norm) {
-            float *rectified = lw_row_of(&cpu->rectified, row);
-            scale = lw_cpu_rectify(rectified, cpu, update, job->norm);
-            update = rectified;
+            float *normed = lw_row_of(&cpu->normed, row);
+            scale = lw_cpu_rms_norm(normed, cpu, update, job->norm);
+            update = normed;
         }
         cpu->setup.kernels->blend(lw_row_of(residual, row), 1, update, scale, residual->length);
     }
@@ -141,7 +141,7 @@ static lw_status reduce_and_add(lw_backend *backend, const lw_matrix *bias, cons
         LW_TRY(
             shard->reduce(shard->user, cpu->buffers[LW_UPDATE].data, rows * cpu->buffers[LW_UPDATE].stride));
     }
-    lw_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, add_rows, &(add_job){cpu, bias, norm});
+    lw_thread_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, add_rows, &(add_job){cpu, bias, norm});
     return LW_OK;
 }
 
@@ -208,7 +208,7 @@ static const lw_backend_ops cpu_ops = {
     .settle_state = lw_cpu_settle_state,
     .embed = embed,
     .project = lw_cpu_project,
-    .rectify_heads = rectify_heads,
+    .rms_norm_heads = rms_norm_heads,
     .attend = lw_cpu_attend,
     .recall = lw_cpu_recall,
     .gate = gate,

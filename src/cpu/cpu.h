@@ -34,9 +34,9 @@ typedef struct lw_cpu {
 
     lw_pages scratch;
     lw_rows buffers[LW_BUFFERS];
-    /* Free between calls. In a projection, its input: times the norm's gain; the norm's scale for each row;
+    /* Free between calls. In a projection, its input: times the norm weight; the norm's scale for each row;
      * quantised. */
-    lw_rows rectified;
+    lw_rows normed;
     float *scales;
     lw_codes *codes;
 
@@ -49,10 +49,11 @@ static inline float *lw_row_of(const lw_rows *rows, size_t row)
 }
 
 /* RMSNorm. Returns the scale that `out` still lacks. */
-static inline float lw_cpu_rectify(float *out, const lw_cpu *cpu, const float *x, const lw_matrix *gain)
+static inline float lw_cpu_rms_norm(float *out, const lw_cpu *cpu, const float *x,
+                                    const lw_matrix *norm_weight)
 {
-    return cpu->setup.kernels->rectify(out, x, (const float *)gain->data, gain->columns,
-                                       cpu->setup.config->norm_epsilon);
+    return cpu->setup.kernels->rms_norm(out, x, (const float *)norm_weight->data, norm_weight->columns,
+                                        cpu->setup.config->norm_epsilon);
 }
 
 void lw_cpu_project(lw_backend *backend, const lw_projection *projection);

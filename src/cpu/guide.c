@@ -1,4 +1,4 @@
-/* The guide's work on the CPU. A prediction's centre of mass is a product with the output head's transpose,
+/* The guide's work on the CPU. A prediction's centre of mass is a matmul with the output head's transpose,
  * of which there is a copy in 8 bits once any stream has a guide. */
 #include "base/error.h"
 #include "cpu/cpu.h"
@@ -6,7 +6,7 @@
 #include "kernels/scalar.h"
 
 enum {
-    Q8_BLOCK_BYTES = sizeof(lw_half) + LW_GROUP
+    Q8_BLOCK_BYTES = sizeof(lw_f16) + LW_GROUP
 };
 
 static void carve(lw_cpu_guiding *g, lw_carver *memory, const lw_config *config)
@@ -75,7 +75,8 @@ lw_status lw_cpu_reserve_guide(lw_backend *backend)
         const lw_config *config = cpu->setup.config;
         LW_TRY(lw_pages_claim(&g->memory, lw_cpu_guide_scratch_bytes(config), "the guide's working space"));
         carve(g, &(lw_carver){.base = g->memory.data}, config);
-        lw_pool_run(cpu->setup.pool, lw_panel_count(&cpu->setup.weights->head), 1, transpose_panels, cpu);
+        lw_thread_pool_run(cpu->setup.pool, lw_panel_count(&cpu->setup.weights->head), 1, transpose_panels,
+                           cpu);
     }
     return LW_OK;
 }
@@ -94,7 +95,7 @@ bool lw_cpu_steer(lw_backend *backend, lw_guide *guide, const lw_token *tokens, 
     for (size_t row = 0; row < rows; row++) {
         float *state = states + row * guide->width;
         const float *residual = lw_row_of(&cpu->buffers[LW_RESIDUAL], first_row + row);
-        kernels->scale(state, lw_cpu_rectify(state, cpu, residual, &cpu->setup.weights->final_norm),
+        kernels->scale(state, lw_cpu_rms_norm(state, cpu, residual, &cpu->setup.weights->final_norm),
                        guide->width);
     }
     const lw_rows *residual = &cpu->buffers[LW_RESIDUAL];
@@ -156,8 +157,8 @@ static void find_centres(void *context, size_t begin, size_t end, size_t worker)
     const lessons *l = context;
     const lw_cpu_guiding *g = &l->cpu->guiding;
     size_t width = l->guide->width;
-    l->cpu->setup.kernels->product(
-        &(lw_product){g->errors + l->first * width, width, &g->transposed, begin, end, g->codes, l->count});
+    l->cpu->setup.kernels->matmul(
+        &(lw_matmul){g->errors + l->first * width, width, &g->transposed, begin, end, g->codes, l->count});
 }
 
 bool lw_cpu_learn(lw_backend *backend, lw_guide *guide)
@@ -173,12 +174,12 @@ bool lw_cpu_learn(lw_backend *backend, lw_guide *guide)
         lw_cpu_project(backend, &(lw_projection){.from = LW_UPDATE,
                                                  .first_row = first,
                                                  .rows = some.count,
-                                                 .products = {{&cpu->setup.weights->head, LW_LOGITS, NULL}},
+                                                 .matmuls = {{&cpu->setup.weights->head, LW_LOGITS, NULL}},
                                                  .cap = cpu->setup.config->logit_cap});
-        lw_pool_run(cpu->setup.pool, some.count, 1, weigh_rows, &some);
-        lw_pool_run(cpu->setup.pool, panels, LW_ROW_GRAIN, add_expected, &some);
-        lw_pool_run(cpu->setup.pool, some.count, 1, quantise_surprises, &some);
-        lw_pool_run(cpu->setup.pool, lw_panel_count(&g->transposed), 1, find_centres, &some);
+        lw_thread_pool_run(cpu->setup.pool, some.count, 1, weigh_rows, &some);
+        lw_thread_pool_run(cpu->setup.pool, panels, LW_ROW_GRAIN, add_expected, &some);
+        lw_thread_pool_run(cpu->setup.pool, some.count, 1, quantise_surprises, &some);
+        lw_thread_pool_run(cpu->setup.pool, lw_panel_count(&g->transposed), 1, find_centres, &some);
     }
     return lw_guide_learn(guide, g->errors, g->expected, g->scratch, crew_of(cpu));
 }

@@ -1,4 +1,4 @@
-/* The CPU back end's attention states. */
+/* The CPU back end's KV caches. */
 #include <stdlib.h>
 
 #include "base/error.h"

@@ -12,7 +12,7 @@ enum {
     EMPTY_PLACES = 2
 };
 
-typedef struct job {
+typedef struct codec_job {
     const lw_field *field;
     lw_field_codec codec;
     const lw_token *given;
@@ -20,7 +20,7 @@ typedef struct job {
     size_t digits;
     size_t part;  /* points */
     double place; /* points */
-} job;
+} codec_job;
 
 lw_status lw_codec_check(lw_digits *out, const lw_field *field, const void *ids, const lw_field_codec *codec)
 {
@@ -53,18 +53,18 @@ lw_status lw_codec_refuse_id(int64_t id, size_t index, const lw_field_codec *cod
                    index, codec->vocabulary - 1);
 }
 
-static lw_status plan(job *j, const lw_field *field, const lw_token *ids, const lw_field_codec *codec)
+static lw_status plan(codec_job *j, const lw_field *field, const lw_token *ids, const lw_field_codec *codec)
 {
     lw_digits digits;
     LW_TRY(lw_codec_check(&digits, field, ids, codec));
-    *j = (job){field, *codec, .digits = digits.count, .part = digits.part,
-               .place = (double)digits.part / (double)digits.places};
+    *j = (codec_job){field, *codec, .digits = digits.count, .part = digits.part,
+                     .place = (double)digits.part / (double)digits.places};
     return LW_OK;
 }
 
 static bool encode_channel(const lw_kernels *kernels, const void *context, size_t channel)
 {
-    const job *j = context;
+    const codec_job *j = context;
     float *row = lw_field_row(j->field, channel);
     size_t used = j->codec.tokens * j->digits * j->part;
     memset(row + used, 0, (j->field->points - used) * sizeof(float));
@@ -83,7 +83,7 @@ static bool encode_channel(const lw_kernels *kernels, const void *context, size_
 lw_status lw_field_encode(const lw_field *field, const lw_token *ids, const lw_field_codec *codec,
                           size_t threads)
 {
-    job j;
+    codec_job j;
     LW_TRY(plan(&j, field, ids, codec));
     for (size_t i = 0; i < field->channels * codec->tokens; i++) {
         if (ids[i] < 0 || (uint32_t)ids[i] >= codec->vocabulary) {
@@ -96,7 +96,7 @@ lw_status lw_field_encode(const lw_field *field, const lw_token *ids, const lw_f
 
 static bool decode_channel(const lw_kernels *kernels, const void *context, size_t channel)
 {
-    const job *j = context;
+    const codec_job *j = context;
     const float *part = lw_field_row(j->field, channel);
     if (!isfinite(kernels->field.largest(part, j->field->points))) {
         return false;
@@ -114,7 +114,7 @@ static bool decode_channel(const lw_kernels *kernels, const void *context, size_
 
 lw_status lw_field_decode(lw_token *ids, const lw_field *field, const lw_field_codec *codec, size_t threads)
 {
-    job j;
+    codec_job j;
     LW_TRY(plan(&j, field, ids, codec));
     j.found = ids;
     return lw_field_each(field->channels, 4 * lw_field_values(field), threads, decode_channel, &j,

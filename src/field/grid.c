@@ -41,17 +41,17 @@ lw_status lw_field_check_number(float number, const char *name, float least, flo
     return LW_OK;
 }
 
-typedef struct job {
+typedef struct channels_job {
     lw_team team;
     lw_channel_fn each;
     const void *context;
     atomic_size_t first_failed;
-} job;
+} channels_job;
 
 static void do_channels(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    job *j = context;
+    channels_job *j = context;
     for (size_t channel = begin; channel < end; channel++) {
         if (!j->each(&j->team.kernels, j->context, channel)) {
             size_t known = atomic_load(&j->first_failed);
@@ -64,7 +64,7 @@ static void do_channels(void *context, size_t begin, size_t end, size_t worker)
 lw_status lw_field_each(size_t channels, double cycles, size_t threads, lw_channel_fn each,
                         const void *context, const char *failure)
 {
-    job j = {.each = each, .context = context, .first_failed = SIZE_MAX};
+    channels_job j = {.each = each, .context = context, .first_failed = SIZE_MAX};
     LW_TRY(lw_team_choose(&j.team, threads, cycles));
     lw_team_run(&j.team, channels, 1, do_channels, &j);
     size_t failed = atomic_load(&j.first_failed);

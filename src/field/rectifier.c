@@ -8,7 +8,7 @@ enum {
     MOST_HISTORY = 256
 };
 
-typedef struct job {
+typedef struct rectifier_job {
     const lw_packets *packets;
     lw_rectifier settings;
     lw_bounds bounds;
@@ -21,14 +21,14 @@ typedef struct job {
     atomic_uint_least64_t rows;
     atomic_uint_least64_t values;
     atomic_uint_least64_t matched;
-} job;
+} rectifier_job;
 
 static size_t depth_of(const lw_rectifier *settings)
 {
     return settings->fill == LW_FILL_SPLAT ? (size_t)ceilf(SIGMAS_KEPT * settings->sigma) : 0;
 }
 
-static bool is_healthy(const job *j, const void *row)
+static bool is_healthy(const rectifier_job *j, const void *row)
 {
     return j->team.kernels.field.within(row, lw_packets_type(j->packets), &j->bounds, j->packets->width) &&
            !lw_packet_is_marked(j->packets, row);
@@ -37,7 +37,7 @@ static bool is_healthy(const job *j, const void *row)
 static void scan_rows(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    job *j = context;
+    rectifier_job *j = context;
     size_t damaged = 0;
     for (size_t index = begin; index < end; index++) {
         damaged +=
@@ -47,7 +47,7 @@ static void scan_rows(void *context, size_t begin, size_t end, size_t worker)
 }
 
 /* Sets up the job, and counts its damaged rows. */
-static lw_status scan(job *j, const lw_packets *packets, const lw_rectifier *rectifier)
+static lw_status scan(rectifier_job *j, const lw_packets *packets, const lw_rectifier *rectifier)
 {
     LW_TRY(lw_packets_check(packets, "packets"));
     LW_TRY(lw_rectifier_read(&j->settings, rectifier, packets));
@@ -61,12 +61,12 @@ static lw_status scan(job *j, const lw_packets *packets, const lw_rectifier *rec
 }
 
 /* The last value of a row of history is 1 if the row is there. */
-static float *remembered(const job *j, size_t sequence, size_t index)
+static float *remembered(const rectifier_job *j, size_t sequence, size_t index)
 {
     return j->history + (sequence * j->depth + index) * (j->packets->width + 1);
 }
 
-static float mean_before(const job *j, size_t sequence, size_t row, size_t channel)
+static float mean_before(const rectifier_job *j, size_t sequence, size_t row, size_t channel)
 {
     double sum = 0;
     double total = 0;
@@ -89,7 +89,7 @@ static float mean_before(const job *j, size_t sequence, size_t row, size_t chann
 }
 
 /* Gives the row's values, with NaN for those that are damaged, and returns how many are. */
-static size_t find_damage(float *known, const job *j, const void *row, size_t width)
+static size_t find_damage(float *known, const rectifier_job *j, const void *row, size_t width)
 {
     bool is_marked = lw_packet_is_marked(j->packets, row);
     size_t damaged = 0;
@@ -102,7 +102,7 @@ static size_t find_damage(float *known, const job *j, const void *row, size_t wi
     return damaged;
 }
 
-static void repair(job *j, size_t sequence, size_t index)
+static void repair(rectifier_job *j, size_t sequence, size_t index)
 {
     const lw_packets *packets = j->packets;
     const lw_packets *vocabulary = j->settings.vocabulary;
@@ -134,7 +134,7 @@ static void repair(job *j, size_t sequence, size_t index)
 static void repair_rows(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    job *j = context;
+    rectifier_job *j = context;
     for (size_t index = begin; index < end; index++) {
         size_t sequence = index / j->packets->length;
         size_t row = index % j->packets->length;
@@ -145,7 +145,7 @@ static void repair_rows(void *context, size_t begin, size_t end, size_t worker)
 }
 
 /* A splat needs the rows before it repaired, so then a thread takes whole sequences. */
-static lw_status repair_all(job *j)
+static lw_status repair_all(rectifier_job *j)
 {
     const lw_packets *packets = j->packets;
     double sigma = j->settings.sigma;
@@ -160,7 +160,7 @@ static lw_status repair_all(job *j)
     return LW_OK;
 }
 
-static void remember(const job *j, size_t sequence)
+static void remember(const rectifier_job *j, size_t sequence)
 {
     const lw_packets *packets = j->packets;
     size_t fresh = lw_min(j->depth, packets->length);
@@ -179,7 +179,7 @@ lw_status lw_rectifier_scan(size_t *damaged_rows, const lw_packets *packets, con
     if (!damaged_rows) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "damaged_rows is missing");
     }
-    job j = {0};
+    rectifier_job j = {0};
     LW_TRY(scan(&j, packets, rectifier));
     *damaged_rows = atomic_load(&j.rows);
     return LW_OK;
@@ -188,7 +188,7 @@ lw_status lw_rectifier_scan(size_t *damaged_rows, const lw_packets *packets, con
 lw_status lw_rectifier_apply(const lw_packets *packets, lw_repairs *counts, bool *repaired, float *history,
                              const lw_rectifier *rectifier)
 {
-    job j = {0};
+    rectifier_job j = {0};
     LW_TRY(scan(&j, packets, rectifier));
     j.repaired = repaired;
     j.history = history;

@@ -9,22 +9,22 @@ enum {
     GROUP = 48                                     /* and these many channels at once */
 };
 
-typedef struct job {
+typedef struct sines_job {
     const lw_field *field;
     const lw_field *coefficients;
     bool projects;
     lw_team team;
-} job;
+} sines_job;
 
 /* The angle of mode `mode` + 1 at `point`. A turn is 2^64. */
-static uint64_t phase_of(const job *j, size_t mode, size_t point)
+static uint64_t phase_of(const sines_job *j, size_t mode, size_t point)
 {
     uint64_t quarter_turns = 4 * (uint64_t)j->field->points;
     return (mode + 1) * (2 * point + 1) % quarter_turns * (UINT64_MAX / quarter_turns);
 }
 
 /* For angles that rise evenly, given the first two. */
-static void make_angles(float *sines, float *cosines, const job *j, uint64_t first, uint64_t second,
+static void make_angles(float *sines, float *cosines, const sines_job *j, uint64_t first, uint64_t second,
                         size_t length)
 {
     uint32_t phases[BLOCK];
@@ -35,7 +35,7 @@ static void make_angles(float *sines, float *cosines, const job *j, uint64_t fir
 }
 
 /* out = in times what makes a mode's norm 1, for the modes from `first` on. Returns how many there are. */
-static size_t normalise(float *out, const float *in, const job *j, size_t first)
+static size_t normalise(float *out, const float *in, const sines_job *j, size_t first)
 {
     size_t count = lw_min(LW_MODES, j->coefficients->points - first);
     float factor = sqrtf(2 / (float)j->field->points);
@@ -48,7 +48,7 @@ static size_t normalise(float *out, const float *in, const job *j, size_t first)
     return count;
 }
 
-static void add_coefficients(const job *j, size_t channel, size_t first, float sums[LW_MODES], bool add)
+static void add_coefficients(const sines_job *j, size_t channel, size_t first, float sums[LW_MODES], bool add)
 {
     float *to = lw_field_row(j->coefficients, channel) + first;
     size_t count = normalise(sums, sums, j, first);
@@ -60,7 +60,7 @@ static void add_coefficients(const job *j, size_t channel, size_t first, float s
 static void do_strands(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const sines_job *j = context;
     const lw_field_kernels *kernels = &j->team.kernels.field;
     _Alignas(LW_CACHE_LINE) lw_modes modes;
     modes.strand = j->field->points / LW_STRANDS;
@@ -85,7 +85,8 @@ static void do_strands(void *context, size_t begin, size_t end, size_t worker)
 }
 
 /* `basis` is [point][mode] for a projection, and otherwise [mode][point]. */
-static void use_block(const job *j, const float *basis, size_t mode, size_t point, size_t begin, size_t end)
+static void use_block(const sines_job *j, const float *basis, size_t mode, size_t point, size_t begin,
+                      size_t end)
 {
     size_t points = lw_min(BLOCK, j->field->points - point);
     _Alignas(LW_CACHE_LINE) float products[GROUP][BLOCK];
@@ -123,7 +124,7 @@ static void use_block(const job *j, const float *basis, size_t mode, size_t poin
 static void do_blocks(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const sines_job *j = context;
     _Alignas(LW_CACHE_LINE) float basis[BLOCK][BLOCK];
     float unused[BLOCK];
     for (size_t mode = 0; mode < j->coefficients->points; mode += BLOCK) {
@@ -156,7 +157,7 @@ lw_status lw_sines_check(const lw_field *field, const lw_field *coefficients)
 static lw_status run(const lw_field *field, const lw_field *coefficients, bool projects, size_t threads)
 {
     LW_TRY(lw_sines_check(field, coefficients));
-    job j = {field, coefficients, .projects = projects};
+    sines_job j = {field, coefficients, .projects = projects};
     bool has_strands = field->points % STRANDED_POINTS == 0;
     double passes = (double)lw_ceil_div(coefficients->points, LW_MODES);
     LW_TRY(lw_team_choose(&j.team, threads, lw_field_values(field) * passes * (has_strands ? 0.5 : 3)));

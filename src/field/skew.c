@@ -4,14 +4,15 @@
 #define MOST_VALUE 1e30F
 #define LEAST_VALUE 1e-20F /* a row of smaller ones counts as level */
 
-typedef struct shape {
+typedef struct row_moments {
     double mean;
     double deviation;
     double skewness;
-} shape;
+} row_moments;
 
 /* `scale` takes the values to about 1, and `centre` should be near their mean. */
-static shape measure(const float *row, size_t points, float centre, float scale, const lw_kernels *kernels)
+static row_moments measure(const float *row, size_t points, float centre, float scale,
+                           const lw_kernels *kernels)
 {
     double means[3] = {0};
     for (size_t at = 0; at < points; at += LW_FIELD_PIECE) {
@@ -24,10 +25,11 @@ static shape measure(const float *row, size_t points, float centre, float scale,
     double mean = means[0];
     double deviation = sqrt(fmax(means[1] - mean * mean, 0));
     double third = means[2] - 3 * mean * means[1] + 2 * mean * mean * mean;
-    return (shape){centre + mean / scale, deviation / scale, third / (deviation * deviation * deviation)};
+    return (row_moments){centre + mean / scale, deviation / scale,
+                         third / (deviation * deviation * deviation)};
 }
 
-static shape shape_of(const float *row, size_t points, float largest, const lw_kernels *kernels)
+static row_moments shape_of(const float *row, size_t points, float largest, const lw_kernels *kernels)
 {
     float rough = (float)measure(row, points, row[0], 1 / largest, kernels).mean;
     return measure(row, points, rough, 1 / largest, kernels);
@@ -39,7 +41,7 @@ bool lw_row_flatten_skew(float *row, size_t points, const lw_kernels *kernels)
     if (!(largest <= MOST_VALUE) || largest < LEAST_VALUE) {
         return largest < LEAST_VALUE;
     }
-    shape before = shape_of(row, points, largest, kernels);
+    row_moments before = shape_of(row, points, largest, kernels);
     if (before.deviation == 0 || before.skewness == 0) {
         return true;
     }
@@ -53,7 +55,7 @@ bool lw_row_flatten_skew(float *row, size_t points, const lw_kernels *kernels)
     *(before.skewness > 0 ? &bend.high : &bend.low) = (float)(3 / before.skewness);
     kernels->field.bend(row, &bend, points);
 
-    shape after = shape_of(row, points, 1, kernels);
+    row_moments after = shape_of(row, points, 1, kernels);
     float scale = after.deviation > 0 ? (float)(1 / after.deviation) : 0;
     bend = (lw_bend){(float)after.mean, scale, -INFINITY, INFINITY, 0, (float)before.deviation,
                      (float)before.mean};

@@ -1,10 +1,10 @@
 /* A row gets back only the change on its grid, so that interpolation itself blurs nothing. */
 #include "field/packets.h"
 
-typedef struct job {
+typedef struct smooth_job {
     const lw_packets *packets;
     const lw_rectifier *rectifier;
-} job;
+} smooth_job;
 
 /* Point `index` of `points`, on the periodic line through `count` values. */
 static float interpolate(const void *values, lw_type type, size_t count, size_t index, size_t points)
@@ -17,8 +17,8 @@ static float interpolate(const void *values, lw_type type, size_t count, size_t 
 
 static bool smooth_row(const lw_kernels *kernels, const void *context, size_t index)
 {
-    const lw_packets *packets = ((const job *)context)->packets;
-    const lw_rectifier *r = ((const job *)context)->rectifier;
+    const lw_packets *packets = ((const smooth_job *)context)->packets;
+    const lw_rectifier *r = ((const smooth_job *)context)->rectifier;
     void *row = lw_packet(packets, index / packets->length, index % packets->length, 0);
     lw_type type = lw_packets_type(packets);
     size_t points = r->grid_points;
@@ -52,5 +52,5 @@ lw_status lw_packets_smooth(const lw_packets *packets, const lw_rectifier *recti
 {
     size_t rows = packets->batch * packets->length;
     return lw_field_each(rows, 50 * (double)rows * (double)rectifier->grid_points, rectifier->threads,
-                         smooth_row, &(job){packets, rectifier}, LW_SMOOTH_FAILURE);
+                         smooth_row, &(smooth_job){packets, rectifier}, LW_SMOOTH_FAILURE);
 }

@@ -12,20 +12,20 @@ enum {
     LOST_BITS = 26  /* a term this far below another vanishes in their sum */
 };
 
-typedef struct job {
+typedef struct splat_job {
     const lw_field *values;
     float *weights;
     const lw_samples *samples;
     double factor; /* of a bell, with distances in points */
     lw_team team;
-} job;
+} splat_job;
 
-typedef struct tile {
+typedef struct splat_tile {
     size_t first_point;
     size_t points;
     size_t first_channel;
     size_t channels;
-} tile;
+} splat_tile;
 
 /* x less the nearest whole number. It is much faster than remainder(). */
 static double fraction_of(double x)
@@ -35,7 +35,7 @@ static double fraction_of(double x)
 }
 
 /* The distances, in points, from some samples to the tile's middle, the shorter way round. */
-static void find_offsets(double *out, const job *j, const tile *t, size_t first, size_t count)
+static void find_offsets(double *out, const splat_job *j, const splat_tile *t, size_t first, size_t count)
 {
     double period = (double)j->values->points;
     double middle = ((double)t->first_point + (double)(t->points - 1) / 2) / period - 0.5;
@@ -45,7 +45,7 @@ static void find_offsets(double *out, const job *j, const tile *t, size_t first,
 }
 
 /* Sums the ways round the circle that count, from the shortest on. False if none does. */
-static bool make_bell(float *out, const job *j, const tile *t, double offset)
+static bool make_bell(float *out, const splat_job *j, const splat_tile *t, double offset)
 {
     double half = (double)(t->points - 1) / 2;
     double farthest = fabs(offset) + half;
@@ -86,7 +86,8 @@ static void multiply(const lw_kernels *kernels, lw_gemm g)
     }
 }
 
-static void add_samples(const job *j, const tile *t, const float *bells, size_t first, size_t count)
+static void add_samples(const splat_job *j, const splat_tile *t, const float *bells, size_t first,
+                        size_t count)
 {
     lw_gemm g = {.c = lw_field_row(j->values, t->first_channel) + t->first_point,
                  .c_stride = j->values->stride,
@@ -115,12 +116,13 @@ static void add_samples(const job *j, const tile *t, const float *bells, size_t 
 static void do_tiles(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const splat_job *j = context;
     size_t stretches = lw_ceil_div(j->values->points, STRETCH);
     _Alignas(LW_CACHE_LINE) float bells[SAMPLES][STRETCH];
     double offsets[SAMPLES] = {0};
     for (size_t index = begin; index < end; index++) {
-        tile t = {.first_point = index % stretches * STRETCH, .first_channel = index / stretches * CHANNELS};
+        splat_tile t = {.first_point = index % stretches * STRETCH,
+                        .first_channel = index / stretches * CHANNELS};
         t.points = lw_min(STRETCH, j->values->points - t.first_point);
         t.channels = lw_min(CHANNELS, j->values->channels - t.first_channel);
         size_t made = 0;
@@ -167,7 +169,7 @@ lw_status lw_field_splat(const lw_field *values, float *weights, const lw_sample
 {
     LW_TRY(lw_splat_check(values, samples, sigma));
     double width = sigma / lw_field_spacing(values->points);
-    job j = {values, .samples = samples, .factor = -M_LOG2E / (2 * width * width)};
+    splat_job j = {values, .samples = samples, .factor = -M_LOG2E / (2 * width * width)};
     j.weights = weights;
     double terms = (double)samples->count * (double)values->points;
     LW_TRY(lw_team_choose(&j.team, threads, terms * (0.5 + (double)values->channels / 16)));

@@ -51,15 +51,15 @@ bool lw_row_viscous_step(float *row, size_t points, float viscosity, float dt, c
     return true;
 }
 
-typedef struct job {
+typedef struct viscous_job {
     const lw_field *field;
     float viscosity;
     float dt;
-} job;
+} viscous_job;
 
 static bool step_channel(const lw_kernels *kernels, const void *context, size_t channel)
 {
-    const job *j = context;
+    const viscous_job *j = context;
     return lw_row_viscous_step(lw_field_row(j->field, channel), j->field->points, j->viscosity, j->dt,
                                kernels);
 }
@@ -75,6 +75,6 @@ lw_status lw_field_viscous_step(const lw_field *field, float viscosity, float dt
 {
     LW_TRY(lw_viscous_check(field, viscosity, dt));
     double cycles = lw_field_values(field) * count_steps(field->points, viscosity, dt, 1) / 2;
-    return lw_field_each(field->channels, cycles, threads, step_channel, &(job){field, viscosity, dt},
+    return lw_field_each(field->channels, cycles, threads, step_channel, &(viscous_job){field, viscosity, dt},
                          LW_VISCOUS_FAILURE);
 }

@@ -9,21 +9,21 @@ enum {
     ROWS_AHEAD = 8
 };
 
-typedef struct search {
+typedef struct token_search {
     const float *known;
     const lw_packets *vocabulary;
     float scale;
     const lw_field_kernels *kernels;
-} search;
+} token_search;
 
-static float residual(const search *s, size_t token, size_t begin, size_t end)
+static float residual(const token_search *s, size_t token, size_t begin, size_t end)
 {
     return s->kernels->residual(s->known + begin, lw_packet(s->vocabulary, 0, token, begin),
                                 lw_packets_type(s->vocabulary), s->scale, end - begin);
 }
 
 /* Stops once it reaches `bound`. */
-static float whole_residual(const search *s, size_t token, float bound)
+static float whole_residual(const token_search *s, size_t token, float bound)
 {
     size_t width = s->vocabulary->width;
     float sum = 0;
@@ -33,7 +33,7 @@ static float whole_residual(const search *s, size_t token, float bound)
     return sum;
 }
 
-static size_t guess(const search *s)
+static size_t guess(const token_search *s)
 {
     size_t begin = 0;
     while (begin < s->vocabulary->width && isnan(s->known[begin])) {
@@ -57,7 +57,7 @@ static size_t guess(const search *s)
 
 const void *lw_nearest_embedding(const float *known, const lw_rectifier *rectifier, const lw_kernels *kernels)
 {
-    search s = {known, rectifier->vocabulary, rectifier->vocabulary_scale, &kernels->field};
+    token_search s = {known, rectifier->vocabulary, rectifier->vocabulary_scale, &kernels->field};
     size_t best = guess(&s);
     float least = whole_residual(&s, best, INFINITY);
     least = isnan(least) ? INFINITY : least;

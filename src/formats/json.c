@@ -48,17 +48,17 @@ static size_t tame_number(char *number)
     return length;
 }
 
-typedef struct survey {
+typedef struct json_survey {
     size_t at;
     bool is_in_string;
     long depth;
     size_t values;
     size_t containers;
     size_t bytes; /* that the keys and strings will take */
-} survey;
+} json_survey;
 
 /* Stops early if the nesting is too deep. */
-static void survey_until(survey *s, char *text, size_t end)
+static void survey_until(json_survey *s, char *text, size_t end)
 {
     while (s->at < end && s->depth <= LW_JSON_MAX_DEPTH) {
         char c = text[s->at];
@@ -87,7 +87,7 @@ static void survey_until(survey *s, char *text, size_t end)
 /* Enforces the limits before anything is built. The text ends with a NUL. */
 static lw_status prepare(char *text, size_t length, const char *path, size_t most_containers, lw_meter *meter)
 {
-    survey s = {0};
+    json_survey s = {0};
     while (s.at < length) {
         LW_TRY(lw_meter_take(meter, 0));
         survey_until(&s, text, lw_min(length, s.at + STRIDE));

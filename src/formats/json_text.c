@@ -40,16 +40,16 @@ __attribute__((destructor)) static void uninstall(void)
     }
 }
 
-typedef struct source {
+typedef struct text_source {
     const char *text;
     size_t left;
     lw_meter *meter;
     lw_status status;
-} source;
+} text_source;
 
 static size_t give_text(void *out, size_t room, void *user)
 {
-    source *from = user;
+    text_source *from = user;
     from->status = from->status == LW_OK ? lw_meter_take(from->meter, 0) : from->status;
     size_t bytes = from->status == LW_OK ? lw_min(room, from->left) : 0;
     if (bytes > 0) {
@@ -63,7 +63,7 @@ static size_t give_text(void *out, size_t room, void *user)
 lw_status lw_json_from_long_text(json_t **out, const char *text, size_t length, size_t flags,
                                  json_error_t *error, lw_meter *meter)
 {
-    source from = {text, length, meter, LW_OK};
+    text_source from = {text, length, meter, LW_OK};
     is_watched = true;
     locale_t hosts = lw_use_c_locale(); /* jansson aborts if the decimal point has several bytes */
     json_t *value = json_load_callback(give_text, &from, flags, error);

@@ -142,7 +142,7 @@ static lw_status read_file(lw_tensors *set, const lw_file *file)
 }
 
 typedef struct opening {
-    lw_shards *shards;
+    lw_safetensors *splits;
     lw_tensors *tensors;
     const char *folder;
     json_t *opened; /* the names, as keys */
@@ -154,36 +154,36 @@ static bool is_named(const lw_file *file, const char *name)
 }
 
 /* Does nothing for a file that is open already. */
-static lw_status open_shard(void *user, const char *name)
+static lw_status open_split(void *user, const char *name)
 {
     const opening *job = user;
-    lw_shards *shards = job->shards;
+    lw_safetensors *splits = job->splits;
     if (json_object_get(job->opened, name)) {
         return LW_OK;
     }
     if (json_object_set_new_nocheck(job->opened, name, json_null()) != 0) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its list of shards", job->folder);
     }
-    if (shards->count == LW_MAX_PARTS) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_PARTS);
+    if (splits->count == LW_MAX_SPLITS) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", job->folder, LW_MAX_SPLITS);
     }
     char *path = lw_format("%s/%s", job->folder, name);
     if (!path) {
         return LW_ERROR_MEMORY;
     }
-    lw_status status = lw_open_genuine(&shards->files[shards->count], path);
+    lw_status status = lw_open_genuine(&splits->files[splits->count], path);
     free(path);
     LW_TRY(status);
-    return read_file(job->tensors, shards->files[shards->count++]);
+    return read_file(job->tensors, splits->files[splits->count++]);
 }
 
-/* Each shard vouches for the next, and the last for the first, so that a missing one is named. */
+/* Each split vouches for the next, and the last for the first, so that a missing one is named. */
 static lw_status open_numbered(void *user, const char *name)
 {
-    LW_TRY(open_shard(user, name));
-    lw_part part = lw_part_of(name);
-    char *next = lw_part_name(name, part.number % part.count + 1);
-    lw_status status = next ? open_shard(user, next) : LW_ERROR_MEMORY;
+    LW_TRY(open_split(user, name));
+    lw_split part = lw_split_of(name);
+    char *next = lw_split_name(name, part.number % part.count + 1);
+    lw_status status = next ? open_split(user, next) : LW_ERROR_MEMORY;
     free(next);
     return status;
 }
@@ -197,40 +197,40 @@ static lw_status open_listed(opening *job, const lw_json *map)
             return LW_FAIL(LW_ERROR_FORMAT, "%s: the shard \"%s\" is not a file of this folder", map->file,
                            name);
         }
-        LW_TRY(open_shard(job, name));
+        LW_TRY(open_split(job, name));
     }
     return LW_OK;
 }
 
-/* An index and shards from different revisions of a model would disagree. */
+/* An index and splits from different revisions of a model would disagree. */
 static lw_status check_listed(const lw_tensors *tensors, const lw_json *map)
 {
     for (void *at = json_object_iter(map->node); at; at = json_object_iter_next(map->node, at)) {
-        const char *shard = json_string_value(json_object_iter_value(at));
+        const char *split = json_string_value(json_object_iter_value(at));
         const lw_tensor *tensor = lw_tensors_find(tensors, json_object_iter_key(at));
-        if (!tensor || !is_named(tensor->file, shard)) {
+        if (!tensor || !is_named(tensor->file, split)) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is not in %s", map->file, json_object_iter_key(at),
-                           shard);
+                           split);
         }
     }
     return LW_OK;
 }
 
 /* Saving a model into a folder that had it in the other form leaves both, and nothing says which is newer. */
-static lw_status refuse_rival(void *user, const char *shard)
+static lw_status refuse_rival(void *user, const char *split)
 {
     const opening *job = user;
     return LW_FAIL(LW_ERROR_FORMAT,
                    "%s: there are two sets of weights, " LW_WEIGHTS_FILE
                    " and shards such as %s; move the set "
                    "that is left over out of the folder",
-                   job->folder, shard);
+                   job->folder, split);
 }
 
 static lw_status open_single(opening *job)
 {
-    LW_TRY(lw_folder_each(job->folder, LW_SHARD_PATTERN, refuse_rival, job));
-    LW_TRY(open_shard(job, LW_WEIGHTS_FILE));
+    LW_TRY(lw_folder_each(job->folder, LW_SPLIT_PATTERN, refuse_rival, job));
+    LW_TRY(open_split(job, LW_WEIGHTS_FILE));
     return lw_tensors_finish(job->tensors);
 }
 
@@ -300,11 +300,11 @@ static lw_status open_all(opening *job)
     if (lw_folder_has(job->folder, LW_WEIGHTS_FILE)) {
         return open_single(job);
     }
-    LW_TRY(lw_folder_each(job->folder, LW_SHARD_PATTERN, open_numbered, job));
+    LW_TRY(lw_folder_each(job->folder, LW_SPLIT_PATTERN, open_numbered, job));
     return lw_tensors_finish(job->tensors);
 }
 
-lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder)
+lw_status lw_safetensors_open(lw_safetensors *out, lw_tensors *tensors, const char *folder)
 {
     out->count = 0;
     opening job = {out, tensors, folder, json_object()};
@@ -312,15 +312,15 @@ lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder
     json_decref(job.opened);
     if (status != LW_OK) {
         lw_tensors_free(tensors);
-        lw_shards_close(out);
+        lw_safetensors_close(out);
     }
     return status;
 }
 
-void lw_shards_close(lw_shards *shards)
+void lw_safetensors_close(lw_safetensors *splits)
 {
-    for (size_t i = 0; i < shards->count; i++) {
-        lw_file_close(shards->files[i]);
+    for (size_t i = 0; i < splits->count; i++) {
+        lw_file_close(splits->files[i]);
     }
-    shards->count = 0;
+    splits->count = 0;
 }

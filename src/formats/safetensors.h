@@ -12,19 +12,19 @@ enum {
 
 #define LW_WEIGHTS_FILE "model.safetensors"
 #define LW_INDEX_FILE "model.safetensors.index.json"
-#define LW_SHARD_PATTERN "model-*-of-*.safetensors"
+#define LW_SPLIT_PATTERN "model-*-of-*.safetensors"
 
-typedef struct lw_shards {
-    lw_file *files[LW_MAX_PARTS];
+typedef struct lw_safetensors {
+    lw_file *files[LW_MAX_SPLITS];
     size_t count;
-} lw_shards;
+} lw_safetensors;
 
 /* Opens the files that model.safetensors.index.json names; failing that, model.safetensors; failing that,
  * model-*-of-*.safetensors. Fills the empty set `tensors`. A folder with none of these gives no files.
  *
- * A model.safetensors beside shards is refused, unless it is one of them. Beside only their index, it counts.
+ * A model.safetensors beside splits is refused, unless it is one of them. Beside only their index, it counts.
  */
-lw_status lw_shards_open(lw_shards *out, lw_tensors *tensors, const char *folder);
-void lw_shards_close(lw_shards *shards);
+lw_status lw_safetensors_open(lw_safetensors *out, lw_tensors *tensors, const char *folder);
+void lw_safetensors_close(lw_safetensors *splits);
 
 #endif

@@ -10,10 +10,10 @@
 
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 
-lw_part lw_part_of(const char *name)
+lw_split lw_split_of(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    lw_part whole = {dot ? (size_t)(dot - name) : strlen(name), 1, 1};
+    lw_split whole = {dot ? (size_t)(dot - name) : strlen(name), 1, 1};
     size_t suffix_length = strlen("-00001-of-00002");
     if (whole.stem_length < suffix_length) {
         return whole;
@@ -22,7 +22,7 @@ lw_part lw_part_of(const char *name)
     if (fnmatch("-" FIVE_DIGITS "-of-" FIVE_DIGITS ".*", suffix, 0) != 0) {
         return whole;
     }
-    lw_part part = {
+    lw_split part = {
         .stem_length = (size_t)(suffix - name),
         .number = strtoul(suffix + strlen("-"), NULL, 10),
         .count = strtoul(suffix + strlen("-00001-of-"), NULL, 10),
@@ -30,9 +30,9 @@ lw_part lw_part_of(const char *name)
     return part.number >= 1 && part.number <= part.count ? part : whole;
 }
 
-char *lw_part_name(const char *name, size_t number)
+char *lw_split_name(const char *name, size_t number)
 {
-    lw_part part = lw_part_of(name);
+    lw_split part = lw_split_of(name);
     assert(number >= 1 && number <= part.count);
     if (number == part.number) {
         return lw_format("%s", name);
@@ -41,11 +41,11 @@ char *lw_part_name(const char *name, size_t number)
     return lw_format("%.*s-%05zu%s", (int)part.stem_length, name, number, rest);
 }
 
-lw_status lw_part_each(const char *name, lw_name_fn on_name, void *user)
+lw_status lw_split_each(const char *name, lw_name_fn on_name, void *user)
 {
-    size_t count = lw_part_of(name).count;
+    size_t count = lw_split_of(name).count;
     for (size_t number = 1; number <= count; number++) {
-        char *part = lw_part_name(name, number);
+        char *part = lw_split_name(name, number);
         lw_status status = part ? on_name(user, part) : LW_ERROR_MEMORY;
         free(part);
         LW_TRY(status);

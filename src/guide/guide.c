@@ -91,15 +91,15 @@ static float *follow(lw_guide *guide, lw_token token, bool teaches)
     return guide->states + guide->lessons * guide->width;
 }
 
-typedef struct product {
+typedef struct matmul_job {
     const lw_kernels *kernels;
     lw_gemm whole;
-} product;
+} matmul_job;
 
 static void multiply_strips(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const product *p = context;
+    const matmul_job *p = context;
     for (size_t column = begin * LW_PANEL; column < end * LW_PANEL; column += LW_PANEL) {
         for (size_t k = 0; k < p->whole.depth; k += DEPTH_STEP) {
             lw_gemm strip = p->whole;
@@ -115,10 +115,10 @@ static void multiply_strips(void *context, size_t begin, size_t end, size_t work
 }
 
 /* C += A B, where B is of floats, row by row. */
-static void add_product(lw_guide_crew crew, lw_gemm g)
+static void add_matmul(lw_guide_crew crew, lw_gemm g)
 {
     g.b_type = LW_F32;
-    lw_pool_run(crew.pool, g.columns / LW_PANEL, 1, multiply_strips, &(product){crew.kernels, g});
+    lw_thread_pool_run(crew.pool, g.columns / LW_PANEL, 1, multiply_strips, &(matmul_job){crew.kernels, g});
 }
 
 void lw_guide_steer(float *out, size_t stride, const lw_guide *guide, const float *states, size_t rows,
@@ -128,8 +128,8 @@ void lw_guide_steer(float *out, size_t stride, const lw_guide *guide, const floa
     for (size_t row = 0; row < rows; row++) {
         memcpy(out + row * stride, states + row * width, width * sizeof(float));
     }
-    add_product(crew, (lw_gemm){out, stride, states, width, 1, guide->weights, .b_step = width, .rows = rows,
-                                .columns = width, .depth = guide->hidden});
+    add_matmul(crew, (lw_gemm){out, stride, states, width, 1, guide->weights, .b_step = width, .rows = rows,
+                               .columns = width, .depth = guide->hidden});
 }
 
 bool lw_guide_see(float *out, size_t stride, lw_guide *guide, const lw_guide_rows *rows, lw_guide_crew crew)
@@ -171,9 +171,8 @@ static void eliminate(const equations *e, lw_guide_crew crew)
     for (size_t first = 0; first < e->size; first += LW_PANEL) {
         size_t length = e->size + e->sides - first;
         const float *above = entry(e, 0, first);
-        add_product(crew,
-                    (lw_gemm){entry(e, first, first), e->stride, above, 1, e->stride, above,
-                              .b_step = e->stride, .rows = LW_PANEL, .columns = length, .depth = first});
+        add_matmul(crew, (lw_gemm){entry(e, first, first), e->stride, above, 1, e->stride, above,
+                                   .b_step = e->stride, .rows = LW_PANEL, .columns = length, .depth = first});
         for (size_t i = first; i < first + LW_PANEL; i++) {
             for (size_t k = first; k < i; k++) {
                 crew.kernels->blend(entry(e, i, first), 1, entry(e, k, first), *entry(e, k, i), length);
@@ -189,9 +188,9 @@ static void substitute(const equations *e, lw_guide_crew crew)
     for (size_t end = e->size; end > 0; end -= LW_PANEL) {
         size_t first = end - LW_PANEL;
         if (end < e->size) {
-            add_product(crew, (lw_gemm){entry(e, first, e->size), e->stride, entry(e, first, end), e->stride,
-                                        1, entry(e, end, e->size), .b_step = e->stride, .rows = LW_PANEL,
-                                        .columns = e->sides, .depth = e->size - end});
+            add_matmul(crew, (lw_gemm){entry(e, first, e->size), e->stride, entry(e, first, end), e->stride,
+                                       1, entry(e, end, e->size), .b_step = e->stride, .rows = LW_PANEL,
+                                       .columns = e->sides, .depth = e->size - end});
         }
         for (size_t i = end; i-- > first;) {
             for (size_t k = i + 1; k < end; k++) {
@@ -209,8 +208,8 @@ static float whiten(const equations *e, float *moments, const float *rows, float
 {
     size_t width = guide->width;
     memset(e->data, 0, width * e->stride * sizeof(float));
-    add_product(crew, (lw_gemm){e->data, e->stride, rows, 1, width, rows, .b_step = width, .rows = width,
-                                .columns = width, .depth = guide->lessons});
+    add_matmul(crew, (lw_gemm){e->data, e->stride, rows, 1, width, rows, .b_step = width, .rows = width,
+                               .columns = width, .depth = guide->lessons});
     size_t before = lw_min(guide->learnt, MOST_AVERAGED);
     float share = 1 / (float)(before + guide->lessons);
     double trace = 0;
@@ -260,9 +259,9 @@ static void learn_weights(lw_guide *guide, const float *errors, float *scratch, 
     }
     whiten(&e, guide->state_moments, guide->states, STATE_DAMPING, guide, crew);
     crew.kernels->scale(guide->weights, decay_over(guide, WEIGHT_DECAY), width * width);
-    add_product(crew,
-                (lw_gemm){guide->weights, width, entry(&e, 0, width), e.stride, 1, steps, .b_step = width,
-                          .rows = guide->hidden, .columns = width, .depth = guide->lessons});
+    add_matmul(crew,
+               (lw_gemm){guide->weights, width, entry(&e, 0, width), e.stride, 1, steps, .b_step = width,
+                         .rows = guide->hidden, .columns = width, .depth = guide->lessons});
 }
 
 /* A Newton step for each token: its surplus over what was expected, divided by the evidence. */

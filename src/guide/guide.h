@@ -37,7 +37,7 @@ void lw_guide_copy(lw_guide *to, const lw_guide *from);
 /* Threads and kernels to work with. */
 typedef struct lw_guide_crew {
     const lw_kernels *kernels;
-    lw_pool *pool;
+    lw_thread_pool *pool;
 } lw_guide_crew;
 
 /* out = h + h W, for rows that are `width` apart in `states`, and `stride` apart in `out`. */

@@ -94,7 +94,7 @@ static bool is_gguf(const char *path)
 
 static title title_of(const char *path)
 {
-    lw_part part = is_gguf(path) ? lw_part_of(path) : (lw_part){strlen(path), 1, 1};
+    lw_split part = is_gguf(path) ? lw_split_of(path) : (lw_split){strlen(path), 1, 1};
     title t = {.path = path, .parts = part.count};
     (void)snprintf(t.stem, sizeof t.stem, "%.*s", (int)part.stem_length, path);
     find_label(&t);
@@ -110,7 +110,7 @@ static const char *base_name(const char *path)
 /* Beside models lie their vision projectors, draft heads and importance matrices, in the same format. */
 static bool is_model(const char *path)
 {
-    if (!lw_name_is_path(path) || !is_gguf(path) || lw_part_of(path).number != 1) {
+    if (!lw_name_is_path(path) || !is_gguf(path) || lw_split_of(path).number != 1) {
         return false;
     }
     bool is_matrix = strcasestr(base_name(path), "imatrix") && !title_of(path).label[0];

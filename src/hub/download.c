@@ -157,16 +157,16 @@ lw_status lw_download(const lw_cache *cache, lw_remote *remote, const lw_remote_
 }
 
 /* A header states no length of its own, so it is parsed each time that it has grown by half. */
-typedef struct head {
+typedef struct gguf_head {
     draft draft;
     uint64_t size; /* of the whole file */
     uint64_t next_look;
     bool whole;
-} head;
+} gguf_head;
 
 static lw_status write_head(void *user, uint64_t offset, const void *data, size_t bytes)
 {
-    head *h = user;
+    gguf_head *h = user;
     LW_TRY(write_draft(&h->draft, offset, data, bytes));
     uint64_t end = offset + bytes;
     if (end < h->next_look && end < h->size) {
@@ -180,9 +180,9 @@ static lw_status write_head(void *user, uint64_t offset, const void *data, size_
 /* It takes no lock, since two writers put the same bytes at the same offsets. */
 lw_status lw_download_head(const lw_cache *cache, lw_remote *remote, const lw_remote_file *file)
 {
-    head h = {.draft.path = lw_cache_head(cache, &file->commit, file->name),
-              .size = file->size,
-              .next_look = FIRST_LOOK_BYTES};
+    gguf_head h = {.draft.path = lw_cache_head(cache, &file->commit, file->name),
+                   .size = file->size,
+                   .next_look = FIRST_LOOK_BYTES};
     const char *path = h.draft.path.text;
     LW_TRY(lw_cache_prepare(cache, &file->commit)); /* the Python client expects a snapshot for each ref */
     LW_TRY(lw_cache_make_parents(h.draft.path));

@@ -79,7 +79,7 @@ static lw_status fetch_tokenizer(lw_fetch *j)
     return LW_OK;
 }
 
-static lw_status fetch_shard(void *user, const char *name)
+static lw_status fetch_split(void *user, const char *name)
 {
     lw_fetch *j = user;
     bool exists = false;
@@ -91,23 +91,23 @@ static lw_status fetch_shard(void *user, const char *name)
     return LW_OK;
 }
 
-static lw_status refuse_rival(const lw_fetch *j, const char *shard)
+static lw_status refuse_rival(const lw_fetch *j, const char *split)
 {
     return LW_FAIL(LW_ERROR_FORMAT,
                    "%s has two sets of weights, " LW_WEIGHTS_FILE " and shards such as %s; choose a revision "
                    "that has one, or download the right set into a folder and pass that",
-                   j->remote.name, shard);
+                   j->remote.name, split);
 }
 
-static lw_status require_absent(void *user, const char *shard)
+static lw_status require_absent(void *user, const char *split)
 {
     lw_fetch *j = user;
     lw_remote_file file;
-    LW_TRY(lw_remote_describe(&file, &j->remote, j->commit.hex, shard));
-    return file.exists ? refuse_rival(j, shard) : LW_OK;
+    LW_TRY(lw_remote_describe(&file, &j->remote, j->commit.hex, split));
+    return file.exists ? refuse_rival(j, split) : LW_OK;
 }
 
-/* Chooses as lw_shards_open() would among all the hub's files, before it fetches any that is large. */
+/* Chooses as lw_safetensors_open() would among all the hub's files, before it fetches any that is large. */
 static lw_status fetch_weights(lw_fetch *j, json_t *listing)
 {
     bool has_index = false;
@@ -116,7 +116,7 @@ static lw_status fetch_weights(lw_fetch *j, json_t *listing)
         lw_remote_file single;
         LW_TRY(lw_remote_describe(&single, &j->remote, j->commit.hex, LW_WEIGHTS_FILE));
         if (!single.exists || lw_snapshot_indexes_single(j->cache, &j->commit)) {
-            return lw_snapshot_each_shard(j->cache, &j->commit, fetch_shard, j);
+            return lw_snapshot_each_split(j->cache, &j->commit, fetch_split, j);
         }
     }
     if (lw_snapshot_rival(listing)) {
@@ -125,7 +125,7 @@ static lw_status fetch_weights(lw_fetch *j, json_t *listing)
         return refuse_rival(j, lw_snapshot_rival(listing));
     }
     if (has_index) {
-        LW_TRY(lw_snapshot_each_shard(j->cache, &j->commit, require_absent, j));
+        LW_TRY(lw_snapshot_each_split(j->cache, &j->commit, require_absent, j));
     }
     bool exists = false;
     LW_TRY(fetch_file(&exists, j, LW_WEIGHTS_FILE));
@@ -187,19 +187,19 @@ static lw_status fetch_gguf(lw_cache_path *out, lw_fetch *j, json_t *listing)
 {
     const char *file = NULL;
     LW_TRY(lw_choose(&file, listing, j->name));
-    LW_TRY(lw_part_each(file, require_listed, listing));
+    LW_TRY(lw_split_each(file, require_listed, listing));
     if (!j->name->tag && !lw_snapshot_find_gguf(out, j->cache, &j->commit, file, LW_HUB_TOKENIZER)) {
         lw_report_note(j->remote.options, "%s: taking %s; a tag, as in NAME:Q8_0, chooses another file",
                        j->remote.name, file);
     }
-    LW_TRY(lw_part_each(file, fetch_part, j));
+    LW_TRY(lw_split_each(file, fetch_part, j));
     LW_TRY(lw_listing_save(listing, j->cache, &j->commit));
     if (j->remote.options->parts != LW_HUB_ALL) {
         *out = lw_cache_head(j->cache, &j->commit, file);
         return LW_OK;
     }
     *out = lw_cache_file(j->cache, &j->commit, file);
-    return lw_part_each(file, drop_head, j);
+    return lw_split_each(file, drop_head, j);
 }
 
 lw_status lw_fetch_model(lw_cache_path *out, lw_fetch *job)

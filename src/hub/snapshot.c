@@ -25,8 +25,8 @@ typedef struct snapshot {
     const lw_digest *commit;
 } snapshot;
 
-/* Makes each shard's name a key of `shards`. */
-static lw_status collect_shards(json_t *shards, const lw_json *index)
+/* Makes each shard's name a key of `splits`. */
+static lw_status collect_splits(json_t *splits, const lw_json *index)
 {
     lw_json map;
     LW_TRY(lw_json_object(&map, index, "weight_map", LW_REQUIRED));
@@ -36,33 +36,33 @@ static lw_status collect_shards(json_t *shards, const lw_json *index)
         if (!lw_name_is_plain(file)) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%.200s\" is not a plain file name", index->file, file);
         }
-        if (json_object_set_new(shards, file, json_null()) != 0) {
+        if (json_object_set_new(splits, file, json_null()) != 0) {
             return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its list of files", index->file);
         }
-        if (json_object_size(shards) > LW_MAX_PARTS) {
-            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", index->file, LW_MAX_PARTS);
+        if (json_object_size(splits) > LW_MAX_SPLITS) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: more than %d shards", index->file, LW_MAX_SPLITS);
         }
     }
-    if (json_object_size(shards) == 0) {
+    if (json_object_size(splits) == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: \"weight_map\" is empty", index->file);
     }
     return LW_OK;
 }
 
-lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit, lw_name_fn visit, void *user)
+lw_status lw_snapshot_each_split(const lw_cache *cache, const lw_digest *commit, lw_name_fn visit, void *user)
 {
     lw_cache_path path = lw_cache_file(cache, commit, LW_INDEX_FILE);
-    json_t *shards = json_object();
+    json_t *splits = json_object();
     lw_json index;
     lw_status status = lw_json_load(&index, path.text, LW_MAX_INDEX_BYTES);
     if (status == LW_OK) {
-        status = collect_shards(shards, &index);
+        status = collect_splits(splits, &index);
     }
     lw_json_free(&index);
-    for (void *at = json_object_iter(shards); at && status == LW_OK; at = json_object_iter_next(shards, at)) {
+    for (void *at = json_object_iter(splits); at && status == LW_OK; at = json_object_iter_next(splits, at)) {
         status = visit(user, json_object_iter_key(at));
     }
-    json_decref(shards);
+    json_decref(splits);
     return status;
 }
 
@@ -75,13 +75,13 @@ static lw_status note_single(void *found, const char *file)
 bool lw_snapshot_indexes_single(const lw_cache *cache, const lw_digest *commit)
 {
     bool found = false;
-    return lw_snapshot_each_shard(cache, commit, note_single, &found) == LW_OK && found;
+    return lw_snapshot_each_split(cache, commit, note_single, &found) == LW_OK && found;
 }
 
 const char *lw_snapshot_rival(json_t *listing)
 {
     void *at = json_object_get(listing, LW_WEIGHTS_FILE) ? json_object_iter(listing) : NULL;
-    while (at && fnmatch(LW_SHARD_PATTERN, json_object_iter_key(at), FNM_PATHNAME) != 0) {
+    while (at && fnmatch(LW_SPLIT_PATTERN, json_object_iter_key(at), FNM_PATHNAME) != 0) {
         at = json_object_iter_next(listing, at);
     }
     return at ? json_object_iter_key(at) : NULL;
@@ -115,7 +115,7 @@ static bool has_weights(snapshot *s, json_t *listing)
     if (has(s, LW_WEIGHTS_FILE) && !lw_snapshot_indexes_single(s->cache, s->commit)) {
         return !lw_snapshot_rival(listing);
     }
-    return lw_snapshot_each_shard(s->cache, s->commit, require_file, s) == LW_OK;
+    return lw_snapshot_each_split(s->cache, s->commit, require_file, s) == LW_OK;
 }
 
 static lw_snapshot_state check_folder(snapshot *s, json_t *listing, lw_hub_parts parts)
@@ -142,12 +142,12 @@ bool lw_snapshot_find_gguf(lw_cache_path *out, const lw_cache *cache, const lw_d
                            const char *file, lw_hub_parts parts)
 {
     snapshot s = {cache, commit};
-    if (lw_part_each(file, require_file, &s) == LW_OK) {
+    if (lw_split_each(file, require_file, &s) == LW_OK) {
         *out = lw_cache_file(cache, commit, file);
         return true;
     }
     *out = lw_cache_head(cache, commit, file);
-    return parts != LW_HUB_ALL && lw_part_each(file, require_head, &s) == LW_OK;
+    return parts != LW_HUB_ALL && lw_split_each(file, require_head, &s) == LW_OK;
 }
 
 /* Many repositories of GGUF files have a config.json too, so only weights tell. */

@@ -43,7 +43,7 @@ bool lw_snapshot_find_gguf(lw_cache_path *out, const lw_cache *cache, const lw_d
 
 /* Calls `visit` once for each file that the snapshot's index names, if all their names are safe. Stops at the
  * first failure. */
-lw_status lw_snapshot_each_shard(const lw_cache *cache, const lw_digest *commit, lw_name_fn visit,
+lw_status lw_snapshot_each_split(const lw_cache *cache, const lw_digest *commit, lw_name_fn visit,
                                  void *user);
 
 /* Whether the snapshot has an index that names model.safetensors. */

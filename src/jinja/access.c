@@ -1,5 +1,5 @@
 /* Attributes, items and slices. */
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/operators.h"
 
 static bool find_in_loop(jinja_value *out, const jinja_loop *loop, jinja_text name)

@@ -4,19 +4,19 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "jinja/scope.h"
+#include "jinja/interpreter.h"
 
 struct lw_jinja {
     const jinja_node *statements;
     jinja_block *blocks;
 };
 
-typedef struct job {
+typedef struct template_job {
     jinja_text text; /* the source, or the output */
     const jinja_node *statements;
     jinja_list variables;
     jinja_block *scratch; /* which the output does not need */
-} job;
+} template_job;
 
 static jinja_limits limits_for(uint64_t input_bytes)
 {
@@ -27,7 +27,7 @@ static jinja_limits limits_for(uint64_t input_bytes)
 
 static void parse(jinja_machine *m, void *user)
 {
-    job *work = user;
+    template_job *work = user;
     work->statements = jinja_parse(m, work->text);
 }
 
@@ -43,7 +43,7 @@ lw_status lw_jinja_parse(lw_jinja **out, const char *source, size_t length)
         return LW_ERROR_MEMORY;
     }
     jinja_machine m = {.limits = limits_for(0)};
-    job work = {.text = {.bytes = source, .length = length}};
+    template_job work = {.text = {.bytes = source, .length = length}};
     lw_status status = jinja_work(&m, parse, &work);
     *jinja = (lw_jinja){work.statements, m.blocks};
     if (status != LW_OK) {
@@ -64,7 +64,7 @@ void lw_jinja_free(lw_jinja *jinja)
 
 static void render(jinja_machine *m, void *user)
 {
-    job *work = user;
+    template_job *work = user;
     jinja_scope *given = jinja_open_scope(m, NULL);
     given->names = work->variables;
     jinja_value output = jinja_capture(m, jinja_open_scope(m, given), work->statements);
@@ -77,7 +77,7 @@ lw_status lw_jinja_render(lw_rendering *out, const lw_jinja *jinja, jinja_list v
                           lw_meter *meter)
 {
     jinja_machine m = {.limits = limits_for(input_bytes), .meter = meter, .line = 1};
-    job work = {jinja_own(""), jinja->statements, variables, NULL};
+    template_job work = {jinja_own(""), jinja->statements, variables, NULL};
     lw_status status = jinja_work(&m, render, &work);
     jinja_release(work.scratch);
     *out = (lw_rendering){work.text, m.blocks};

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/print.h"
 
 jinja_value jinja_finite(jinja_machine *m, double real)

@@ -15,7 +15,7 @@ void lw_row_to_floats(float *out, const void *row, lw_type type, size_t length)
 static void encode_q8_0(uint8_t *restrict block, const float *restrict values)
 {
     float largest = lw_largest_magnitude(values, LW_GROUP);
-    lw_half scale = lw_float_to_half(largest / 127);
+    lw_f16 scale = lw_float_to_f16(largest / 127);
     memcpy(block, &scale, sizeof scale);
     float inverse = lw_code_factor(127, largest);
     for (size_t i = 0; i < LW_GROUP; i++) {
@@ -32,7 +32,7 @@ static void encode_q4_0(uint8_t *restrict block, const float *restrict values)
         positive |= values[i] == largest;
     }
     float extreme = positive ? -8.0F : 8.0F;
-    lw_half scale = lw_float_to_half(largest / extreme);
+    lw_f16 scale = lw_float_to_f16(largest / extreme);
     memcpy(block, &scale, sizeof scale);
 
     float inverse = lw_code_factor(extreme, largest);
@@ -52,7 +52,7 @@ void lw_row_from_floats(void *out, lw_type type, const float *values, size_t len
         memcpy(out, values, length * sizeof(float));
     } else if (!lw_is_quantised(type)) {
         for (size_t i = 0; i < length; i++) {
-            ((uint16_t *)out)[i] = type == LW_F16 ? lw_float_to_half(values[i]) : lw_float_to_bf16(values[i]);
+            ((uint16_t *)out)[i] = type == LW_F16 ? lw_float_to_f16(values[i]) : lw_float_to_bf16(values[i]);
         }
     } else {
         assert(type == LW_Q8_0 || type == LW_Q4_0);
@@ -88,9 +88,9 @@ bool lw_row_is_finite(const void *row, lw_type type, size_t length)
         return !any_has(type == LW_F16 ? HALF_EXPONENT : BF16_EXPONENT, row, sizeof(uint16_t), length);
     }
     lw_type_traits traits = lw_traits(type);
-    size_t start = traits.halves_last ? traits.block_bytes - traits.halves * sizeof(lw_half) : 0;
-    for (size_t i = 0; i < traits.halves; i++) {
-        if (any_has(HALF_EXPONENT, (const uint8_t *)row + start + i * sizeof(lw_half), traits.block_bytes,
+    size_t start = traits.scales_last ? traits.block_bytes - traits.scales * sizeof(lw_f16) : 0;
+    for (size_t i = 0; i < traits.scales; i++) {
+        if (any_has(HALF_EXPONENT, (const uint8_t *)row + start + i * sizeof(lw_f16), traits.block_bytes,
                     lw_ceil_div(length, traits.block_length))) {
             return false;
         }

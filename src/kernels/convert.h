@@ -15,7 +15,7 @@ static inline float lw_float_at(const void *array, lw_type type, size_t index)
         return ((const int8_t *)array)[index];
     }
     uint16_t bits = ((const uint16_t *)array)[index];
-    return type == LW_F16 ? lw_half_to_float(bits) : lw_bf16_to_float(bits);
+    return type == LW_F16 ? lw_f16_to_float(bits) : lw_bf16_to_float(bits);
 }
 
 /* From one of the float types. */

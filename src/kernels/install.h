@@ -8,7 +8,7 @@
     void lw_install_field_##set(lw_kernels *table);                                                          \
     void lw_install_modes_##set(lw_kernels *table);                                                          \
     void lw_install_gemm_##set(lw_kernels *table);                                                           \
-    void lw_install_product_##set(lw_kernels *table);                                                        \
+    void lw_install_matmul_##set(lw_kernels *table);                                                         \
     void lw_install_rows_##set(lw_kernels *table);                                                           \
     void lw_install_taylor_##set(lw_kernels *table);                                                         \
     void lw_install_attention_##set(lw_kernels *table)

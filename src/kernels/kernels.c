@@ -17,7 +17,7 @@ typedef struct kernel_set {
     {                                                                                                        \
 #set, needs,                                                                                         \
         {                                                                                                    \
-            lw_install_gemm_##set, lw_install_product_##set, lw_install_rows_##set,                          \
+            lw_install_gemm_##set, lw_install_matmul_##set, lw_install_rows_##set,                           \
                 lw_install_attention_##set, lw_install_taylor_##set, lw_install_field_##set,                 \
                 lw_install_modes_##set                                                                       \
         }                                                                                                    \

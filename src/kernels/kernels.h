@@ -36,7 +36,7 @@ typedef struct lw_gemm {
 } lw_gemm;
 
 /* out[t * out_stride + r] = (row r of a quantised matrix) . (token t), for the rows of some panels. */
-typedef struct lw_product {
+typedef struct lw_matmul {
     float *out;
     size_t out_stride;
     const lw_matrix *matrix;
@@ -44,22 +44,22 @@ typedef struct lw_product {
     size_t end_panel;
     const lw_codes *codes; /* [tokens][ceil(columns / 32)] */
     size_t tokens;
-} lw_product;
+} lw_matmul;
 
 typedef enum lw_gate {
     LW_GATE_SILU,
     LW_GATE_GELU /* the tanh form */
 } lw_gate;
 
-/* For a tile of cells. A score becomes score * key_step + min(lift * (1 - 1 / mass), max_lift), in base 2,
- * and its weight counts `mass` times. */
+/* For a tile of cells. A score becomes score * key_scale + min(variance_term * (1 - 1 / mass),
+ * max_variance_term), in base 2, and its weight counts `mass` times. */
 typedef struct lw_cell_terms {
-    const lw_half *key_steps; /* above 0 */
-    const lw_half *value_steps;
+    const lw_f16 *key_scales; /* above 0 */
+    const lw_f16 *value_scales;
     const float *mass;
-    float lift;
-    float max_lift;
-    float *stepped; /* receives weight * value_step */
+    float variance_term;
+    float max_variance_term;
+    float *scaled; /* receives weight * value_scale */
 } lw_cell_terms;
 
 /* A tile's share of a softmax. Its weights are 2^(score - level). */
@@ -101,14 +101,14 @@ typedef struct lw_kernels {
     const char *name;
 
     void (*gemm)(const lw_gemm *gemm);
-    void (*product)(const lw_product *product);
+    void (*matmul)(const lw_matmul *matmul);
 
     /* A group with a value that is not finite gets a scale that is not finite. */
     void (*quantise)(lw_codes *out, const float *x, size_t length);
 
-    /* RMSNorm without its scale: out = x * gain. Returns the scale, for the caller to apply after the product
-     * that follows. `length` may be any number; the arrays are padded with zeros. */
-    float (*rectify)(float *out, const float *x, const float *gain, size_t length, float epsilon);
+    /* RMSNorm without its scale: out = x * weight. Returns the scale, for the caller to apply after the
+     * matmul that follows. `length` may be any number; the arrays are padded with zeros. */
+    float (*rms_norm)(float *out, const float *x, const float *weight, size_t length, float epsilon);
 
     /* out = n * gain */
     void (*clip)(float *out, const lw_clipped *row);
@@ -129,8 +129,8 @@ typedef struct lw_kernels {
     void (*blend)(float *y, float y_factor, const float *x, float x_factor, size_t length);
     void (*scale)(float *x, float factor, size_t length);
     float (*dot)(const float *a, const float *b, size_t length);
-    void (*widen)(float *out, const lw_half *x, size_t length);
-    void (*narrow)(lw_half *out, const float *x, size_t length);
+    void (*widen)(float *out, const lw_f16 *x, size_t length);
+    void (*narrow)(lw_f16 *out, const float *x, size_t length);
 
     /* out = 2^(factor * x), for factor * x <= 0. `length` is a multiple of 16. */
     void (*decay)(float *out, const float *x, float factor, size_t length);
@@ -139,10 +139,10 @@ typedef struct lw_kernels {
     void (*sincos)(float *sines, float *cosines, const uint32_t *phases, size_t length);
 
     /* Rotates each pair (x[i], x[i + length / 2]) by (cosines[i], sines[i]). `out` may be `x`. */
-    void (*turn)(float *out, const float *x, const float *sines, const float *cosines, size_t length);
+    void (*rotate)(float *out, const float *x, const float *sines, const float *cosines, size_t length);
 
     /* Replaces base-2 scores, of which one at least is finite, with weights. Unless `limit` is 0, it caps
-     * those that are finite: a cell's after its step, and before its lift. `cells` may be NULL. */
+     * those that are finite: a cell's after its scale, and before its variance term. `cells` may be NULL. */
     lw_tile_sums (*weigh)(float *scores, float limit, const lw_cell_terms *cells, size_t length);
 
     /* heat += round((weights * factor)^2), for squares below 2^22. Integer sums are the same in any order. */

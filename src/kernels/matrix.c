@@ -26,7 +26,7 @@ static uint32_t spread_fifth_bits(uint32_t bits)
 
 static size_t words_in_block(lw_type_traits traits)
 {
-    return (traits.block_bytes - traits.halves * sizeof(lw_half)) / WORD;
+    return (traits.block_bytes - traits.scales * sizeof(lw_f16)) / WORD;
 }
 
 /* Writes item i of row r, which starts at rows[r] + offset, to out[i][r]. Returns the end of what it wrote.
@@ -57,11 +57,11 @@ void lw_matrix_set_panel(const lw_matrix *matrix, size_t panel, const uint8_t *c
 
     lw_type_traits traits = lw_traits(matrix->type);
     size_t words = words_in_block(traits);
-    size_t halves_at = traits.halves_last ? words * WORD : 0;
-    size_t words_at = traits.halves_last ? 0 : traits.halves * sizeof(lw_half);
+    size_t scales_at = traits.scales_last ? words * WORD : 0;
+    size_t words_at = traits.scales_last ? 0 : traits.scales * sizeof(lw_f16);
     size_t row_bytes = lw_row_bytes(matrix->type, matrix->columns);
     for (size_t block = 0; block < row_bytes; block += traits.block_bytes) {
-        out = interleave(out, rows, block + halves_at, traits.halves, sizeof(lw_half));
+        out = interleave(out, rows, block + scales_at, traits.scales, sizeof(lw_f16));
         uint32_t *first_words = (uint32_t *)out;
         out = interleave(out, rows, block + words_at, words, WORD);
         if (matrix->type == LW_Q5_0 || matrix->type == LW_Q5_1) {
@@ -74,7 +74,7 @@ void lw_matrix_set_panel(const lw_matrix *matrix, size_t panel, const uint8_t *c
 
 /* One row's block, taken out of its panel. */
 typedef struct row_block {
-    float halves[2];
+    float f16s[2];
     uint8_t bytes[LARGEST_BLOCK_WORDS * WORD];
 } row_block;
 
@@ -88,7 +88,7 @@ static int bits_of(uint8_t byte, size_t shift, size_t count)
  * second half is added to each weight. */
 static lw_weight_group decode_small_block(const row_block *block, lw_type type)
 {
-    lw_weight_group out = {.scale = {block->halves[0], block->halves[0]}, .minimum = -block->halves[1]};
+    lw_weight_group out = {.scale = {block->f16s[0], block->f16s[0]}, .minimum = -block->f16s[1]};
     const uint8_t *bytes = block->bytes;
     for (size_t i = 0; i < LW_GROUP; i++) {
         if (type == LW_Q8_0) {
@@ -115,8 +115,8 @@ static lw_weight_group decode_q4_q5_k(const row_block *block, size_t group, bool
         scale = bits_of(packed[8], 0, 4) + 16 * bits_of(packed[0], 6, 2);
         minimum = bits_of(packed[8], 4, 4) + 16 * bits_of(packed[4], 6, 2);
     }
-    float step = block->halves[0] * (float)scale;
-    lw_weight_group out = {.scale = {step, step}, .minimum = block->halves[1] * (float)minimum};
+    float step = block->f16s[0] * (float)scale;
+    lw_weight_group out = {.scale = {step, step}, .minimum = block->f16s[1] * (float)minimum};
 
     const uint8_t *fifths = block->bytes + 12;
     const uint8_t *nibbles = fifths + (five ? 32 : 0) + group / 2 * 32;
@@ -133,8 +133,7 @@ static lw_weight_group decode_q6_k(const row_block *block, size_t group)
     const uint8_t *low = block->bytes + group / 4 * 64 + group % 2 * 32;
     const uint8_t *high = block->bytes + 128 + group / 4 * 32;
     const int8_t *scales = (const int8_t *)block->bytes + 192 + group * 2;
-    lw_weight_group out = {
-        .scale = {block->halves[0] * (float)scales[0], block->halves[0] * (float)scales[1]}};
+    lw_weight_group out = {.scale = {block->f16s[0] * (float)scales[0], block->f16s[0] * (float)scales[1]}};
     for (size_t i = 0; i < LW_GROUP; i++) {
         out.q[i] =
             (int8_t)(bits_of(low[i], group % 4 / 2 * 4, 4) + 16 * bits_of(high[i], group % 4 * 2, 2) - 32);
@@ -151,9 +150,9 @@ lw_weight_group lw_matrix_get_group(const lw_matrix *matrix, size_t row, size_t 
     at += group / groups_in_block * traits.block_bytes * LW_PANEL;
 
     row_block block = {0};
-    for (size_t i = 0; i < traits.halves; i++) {
-        block.halves[i] = lw_float_at(at, LW_F16, row % LW_PANEL);
-        at += LW_PANEL * sizeof(lw_half);
+    for (size_t i = 0; i < traits.scales; i++) {
+        block.f16s[i] = lw_float_at(at, LW_F16, row % LW_PANEL);
+        at += LW_PANEL * sizeof(lw_f16);
     }
     for (size_t i = 0; i < words_in_block(traits); i++) {
         memcpy(block.bytes + i * WORD, at + (i * LW_PANEL + row % LW_PANEL) * WORD, WORD);

@@ -4,7 +4,7 @@
  * of a vector works on one output and no kernel sums across lanes. It takes as many bytes as in a file.
  *
  *   float types:  [column][row]
- *   quantised:    [block] { [scale][row] halves, [word][row] 32-bit words }
+ *   quantised:    [block] { [scale][row] f16, [word][row] 32-bit words }
  *
  * The words keep the file's bit layout, in which four neighbouring weights are the same bits of the four
  * bytes of one word. Only the fifth bits of Q5_0 and Q5_1 are rearranged to follow that rule. Padding is

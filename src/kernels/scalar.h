@@ -67,7 +67,7 @@ static inline float lw_code_factor(float code, float largest)
 }
 
 /* NaN if the squares overflowed: a scale of 0 would hide that. */
-static inline float lw_rectifier_scale(float squares, size_t length, float epsilon)
+static inline float lw_rms_norm_scale(float squares, size_t length, float epsilon)
 {
     return squares <= FLT_MAX ? 1 / sqrtf(squares / (float)length + epsilon) : NAN;
 }

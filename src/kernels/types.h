@@ -6,14 +6,14 @@
 
 #include "kernels/layout.h"
 
-/* A row is a run of blocks. A quantised block is `halves` half-precision scales, and 32-bit words of codes.
+/* A row is a run of blocks. A quantised block is so many f16 `scales`, and 32-bit words of codes.
  */
 typedef struct lw_type_traits {
     const char *name;
     size_t block_length; /* weights in a block; 1 for the float types */
     size_t block_bytes;
-    size_t halves;
-    bool halves_last; /* in a file, the scales follow the words */
+    size_t scales;
+    bool scales_last; /* in a file, the scales follow the words */
 } lw_type_traits;
 
 static inline lw_type_traits lw_traits(lw_type type)

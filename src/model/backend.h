@@ -31,14 +31,14 @@ typedef enum lw_buffer {
  */
 typedef struct lw_projection {
     lw_buffer from;
-    const lw_matrix *norm; /* the gain of the rectifier that comes first, or NULL */
+    const lw_matrix *norm; /* the weight of the RMSNorm that comes first, or NULL */
     size_t first_row;
     size_t rows;
     struct {
         const lw_matrix *matrix; /* NULL ends the list */
         lw_buffer to;
         const lw_matrix *bias; /* or NULL */
-    } products[3];
+    } matmuls[3];
     float cap;         /* an output x becomes cap * tanh(x / cap); 0 for none */
     size_t candidates; /* for shortlist(): only the first this many outputs can be chosen */
 } lw_projection;
@@ -52,7 +52,7 @@ typedef struct lw_shortlist {
 /* Gets all the layers of one kind. Of their heads, only this one is sure to be in the host's memory. */
 typedef void (*lw_head_visitor)(void *user, const lw_wave *layers, size_t head);
 
-/* One sequence's attention state, for all layers. */
+/* One sequence's attention state, for all layers: its KV cache. */
 typedef struct lw_state lw_state;
 
 typedef struct lw_backend lw_backend;
@@ -62,10 +62,11 @@ typedef struct lw_backend_ops {
     /* NULL if the weights stay in the host's memory. */
     lw_matrix_mover move_matrix;
 
-    /* A failure of the device that is known already; NULL if it cannot fail. It needs no turn. */
+    /* A failure of the device that is known already; NULL if it cannot fail. It needs no lock. */
     lw_status (*check)(lw_backend *backend);
 
-    /* These need no turn: they may run beside a step, on other states. `shapes` has each kind of layer. */
+    /* These do not need the model's lock: they may run beside a step, on other states. `shapes` has each kind
+     * of layer. */
     lw_status (*create_state)(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes);
     /* Moves a state to where it can run, once; NULL if any can. After a failure it can only be freed. */
     lw_status (*admit_state)(lw_state *state);
@@ -73,7 +74,7 @@ typedef struct lw_backend_ops {
     void (*reset_state)(lw_state *state);
     /* Empties the recall slots. */
     void (*forget)(lw_state *state);
-    /* Between states that were made with the same shapes. It can fail, and then spoils `to`, only if one of
+    /* Between states that were made with the same shapes. It can fail, and then poisons `to`, only if one of
      * them has been widened, or with its device. */
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
     /* Sets a new state's counters, so that its heads can be loaded. */
@@ -81,7 +82,7 @@ typedef struct lw_backend_ops {
     /* Shows the visitor one KV head, for each kind of layer. It only reads, unless it `fills` a new state. */
     lw_status (*visit_head)(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
 
-    /* The rest are called in the caller's turn. This one makes working space to run states of these shapes.
+    /* The rest are called with that lock held. This one makes working space to run states of these shapes.
      */
     lw_status (*reserve)(lw_backend *backend, const lw_wave_shape *shapes);
     /* For exact attention, in full layers. After a failure the state is still good for its old window. */
@@ -98,8 +99,8 @@ typedef struct lw_backend_ops {
                   size_t rows);
     void (*project)(lw_backend *backend, const lw_projection *projection);
     /* RMSNorm on each head of LW_QUERIES and LW_KEYS, in place. */
-    void (*rectify_heads)(lw_backend *backend, const lw_matrix *query_gain, const lw_matrix *key_gain,
-                          size_t rows);
+    void (*rms_norm_heads)(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+                           size_t rows);
     /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
     lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
     /* The same, but the tokens go to the recall slots. */
@@ -130,7 +131,7 @@ typedef struct lw_backend_ops {
      * first `untaught` tokens make no lessons. */
     bool (*steer)(lw_backend *backend, lw_guide *guide, const lw_token *tokens, size_t untaught,
                   size_t first_row, size_t rows);
-    /* Learns the guide's lessons, and spoils the buffers. */
+    /* Learns the guide's lessons, and overwrites the buffers. */
     bool (*learn)(lw_backend *backend, lw_guide *guide);
 } lw_backend_ops;
 
@@ -145,7 +146,7 @@ typedef struct lw_backend_setup {
     const lw_config *config;
     const lw_shard *shard;
     const lw_kernels *kernels;
-    lw_pool *pool;
+    lw_thread_pool *pool;
     const lw_model_weights *weights;
 } lw_backend_setup;
 
@@ -185,7 +186,7 @@ static inline size_t lw_shard_row_floats(const lw_config *config)
     return lw_round_up(config->hidden, LW_PANEL) + LW_ROW_GAP;
 }
 
-/* The longest of those that a product takes. */
+/* The longest of those that a matmul takes. */
 static inline size_t lw_widest_input(const lw_config *config, const lw_shard *shard)
 {
     return lw_max(config->hidden, lw_max(lw_buffer_length(config, shard, LW_ATTENDED), shard->columns));

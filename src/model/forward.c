@@ -1,10 +1,21 @@
-/* The forward pass. The tokens of all the parts are rows of the same buffers, so each matrix is read once. */
-#include "model/forward.h"
-
+/* A step: the forward pass, and then what becomes of each part's state and guide. The tokens of all the parts
+ * are rows of the same buffers, so each matrix is read once, in prefill and in a batch of decodes alike. */
 #include <assert.h>
 
+#include "attention/read/visible.h"
 #include "base/error.h"
 #include "model/head.h"
+#include "model/model.h"
+
+typedef struct step {
+    const lw_model *model;
+    lw_backend *device;
+    const lw_backend_ops *ops;
+    lw_step_part *parts;
+    const lw_step_part *end;
+    size_t rows;      /* of the buffers that are in use */
+    lw_status status; /* of the last part that failed */
+} step;
 
 /* NULL for a role that the model lacks, or of which the shard has no part. */
 static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
@@ -13,14 +24,14 @@ static const lw_matrix *optional(const lw_matrix *layer, lw_role role)
 }
 
 /* A step may take minutes, so whoever watches for a hang is shown each of its operations. */
-static void project(const lw_step *s, const lw_projection *projection)
+static void project(const step *s, const lw_projection *projection)
 {
     s->ops->project(s->device, projection);
-    lw_turn_advance(s->model->turns);
+    lw_fair_lock_advance(s->model->lock);
 }
 
 /* attended = attention(Wq x, Wk x, Wv x), where x = norm(residual). Each part has its own state. */
-static void attend(lw_step *s, size_t layer)
+static void attend(step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
     if (!optional(w, LW_ROLE_QUERY)) {
@@ -29,12 +40,12 @@ static void attend(lw_step *s, size_t layer)
     lw_projection inputs = {.from = LW_RESIDUAL,
                             .norm = &w[LW_ROLE_ATTENTION_NORM],
                             .rows = s->rows,
-                            .products = {{&w[LW_ROLE_QUERY], LW_QUERIES, optional(w, LW_ROLE_QUERY_BIAS)},
-                                         {&w[LW_ROLE_KEY], LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
-                                         {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)}}};
+                            .matmuls = {{&w[LW_ROLE_QUERY], LW_QUERIES, optional(w, LW_ROLE_QUERY_BIAS)},
+                                        {&w[LW_ROLE_KEY], LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
+                                        {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)}}};
     project(s, &inputs);
     if (optional(w, LW_ROLE_QUERY_NORM)) {
-        s->ops->rectify_heads(s->device, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], s->rows);
+        s->ops->rms_norm_heads(s->device, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], s->rows);
     }
     size_t row = 0;
     for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
@@ -43,18 +54,18 @@ static void attend(lw_step *s, size_t layer)
         }
         lw_status status = (part->recalled ? s->ops->recall : s->ops->attend)(s->device, part->state, layer,
                                                                               row, part->count);
-        lw_turn_advance(s->model->turns);
+        lw_fair_lock_advance(s->model->lock);
         if (status != LW_OK) {
             s->status = lw_step_refuse(part, layer, status);
         }
     }
 }
 
-/* residual += norm(matrix * from + bias), with the product summed over the shards. */
-static lw_status add_to_residual(const lw_step *s, lw_buffer from, const lw_matrix *matrix,
+/* residual += norm(matrix * from + bias), with the matmul summed over the shards. */
+static lw_status add_to_residual(const step *s, lw_buffer from, const lw_matrix *matrix,
                                  const lw_matrix *bias, const lw_matrix *norm)
 {
-    lw_projection outputs = {.from = from, .rows = s->rows, .products = {{matrix, LW_UPDATE, NULL}}};
+    lw_projection outputs = {.from = from, .rows = s->rows, .matmuls = {{matrix, LW_UPDATE, NULL}}};
     if (matrix) {
         project(s, &outputs);
     } else {
@@ -64,7 +75,7 @@ static lw_status add_to_residual(const lw_step *s, lw_buffer from, const lw_matr
 }
 
 /* residual += Wo attended; then residual += Wdown (activation(Wgate x) * Wup x), where x = norm(residual). */
-static lw_status finish_layer(const lw_step *s, size_t layer)
+static lw_status finish_layer(const step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
     LW_TRY(add_to_residual(s, LW_ATTENDED, optional(w, LW_ROLE_OUTPUT), optional(w, LW_ROLE_OUTPUT_BIAS),
@@ -72,8 +83,8 @@ static lw_status finish_layer(const lw_step *s, size_t layer)
     lw_projection inputs = {.from = LW_RESIDUAL,
                             .norm = &w[LW_ROLE_FEED_FORWARD_NORM],
                             .rows = s->rows,
-                            .products = {{&w[LW_ROLE_GATE], LW_GATES, optional(w, LW_ROLE_GATE_BIAS)},
-                                         {&w[LW_ROLE_UP], LW_UPS, optional(w, LW_ROLE_UP_BIAS)}}};
+                            .matmuls = {{&w[LW_ROLE_GATE], LW_GATES, optional(w, LW_ROLE_GATE_BIAS)},
+                                        {&w[LW_ROLE_UP], LW_UPS, optional(w, LW_ROLE_UP_BIAS)}}};
     if (optional(w, LW_ROLE_GATE)) {
         project(s, &inputs);
         s->ops->gate(s->device, s->rows);
@@ -82,7 +93,8 @@ static lw_status finish_layer(const lw_step *s, size_t layer)
                            optional(w, LW_ROLE_DOWN_NORM));
 }
 
-lw_status lw_forward(lw_step *s)
+/* From the parts' tokens to their logits. It marks a part that fails, and fails itself only if all do. */
+static lw_status forward(step *s)
 {
     for (const lw_step_part *part = s->parts; part < s->end; s->rows += part->count, part++) {
         assert(s->rows + part->count <= LW_STEP_ROWS && part->logit_rows <= part->count);
@@ -105,4 +117,52 @@ lw_status lw_forward(lw_step *s)
         s->status = LW_ERROR_NUMERIC;
     }
     return LW_OK;
+}
+
+lw_status lw_step_refuse(lw_step_part *part, size_t layer, lw_status status)
+{
+    part->failed = true;
+    part->refusal = layer + 1;
+    return LW_FAIL(status, "layer %zu: %s", layer, lw_last_error());
+}
+
+static lw_status wait_for_device(step *s)
+{
+    size_t refusals[LW_STEP_ROWS];
+    LW_TRY(s->ops->wait(s->device, refusals));
+    size_t row = 0;
+    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
+        if (refusals[row] > 0) {
+            s->status = lw_step_refuse(part, refusals[row] - 1, lw_wave_refuse());
+        }
+    }
+    return LW_OK;
+}
+
+static void conclude(step *s, lw_step_part *part)
+{
+    if (!part->recalled && part->state) {
+        s->ops->settle_state(s->device, part->state);
+    }
+    bool learns = part->ends_block && part->guide && part->guide->lessons > 0;
+    if (learns && !s->ops->learn(s->device, part->guide)) {
+        s->status = LW_FAIL(LW_ERROR_NUMERIC, "the guide: its weights are not finite");
+        part->failed = true;
+    }
+}
+
+lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count)
+{
+    step s = {model, model->backend, model->backend->ops, parts, parts + count, 0, LW_OK};
+    lw_status of_all = forward(&s);
+    lw_status of_device = s.ops->wait ? wait_for_device(&s) : LW_OK;
+    of_all = of_device == LW_OK ? of_all : of_device;
+    for (lw_step_part *part = parts; part < s.end; part++) {
+        part->failed = part->failed || of_all != LW_OK;
+        if (!part->failed) {
+            conclude(&s, part);
+            lw_fair_lock_advance(model->lock);
+        }
+    }
+    return of_all == LW_OK ? s.status : of_all;
 }

@@ -44,7 +44,7 @@ static lw_status pass(const lw_model *model, way chosen, const lw_head_row *rows
     lw_projection projection = {.from = LW_UPDATE,
                                 .norm = chosen == STEERED ? NULL : &model->weights.final_norm,
                                 .rows = count,
-                                .products = {{&model->weights.head, LW_LOGITS, NULL}},
+                                .matmuls = {{&model->weights.head, LW_LOGITS, NULL}},
                                 .cap = model->config.logit_cap,
                                 .candidates = model->candidates};
     size_t wanted[LW_LOGIT_ROWS];
@@ -126,12 +126,12 @@ lw_status lw_model_complete_logits(float *logits, const lw_model *model, const f
 {
     lw_head_row row = {.part = &(lw_step_part){0}};
     row.logits = logits;
-    lw_turn_begin(model->turns);
+    lw_fair_lock_acquire(model->lock);
     model->backend->ops->set_row(model->backend, LW_UPDATE, 0, residual);
     lw_status status = pass(model, WHOLE, &row, 1);
     size_t refusals[LW_STEP_ROWS];
     lw_status of_device =
         model->backend->ops->wait ? model->backend->ops->wait(model->backend, refusals) : LW_OK;
-    lw_turn_end(model->turns);
+    lw_fair_lock_release(model->lock);
     return of_device == LW_OK ? status : of_device;
 }

@@ -4,7 +4,7 @@
 
 #include <longwave/model.h>
 
-#include "base/turns.h"
+#include "base/fair_lock.h"
 #include "model/backend.h"
 #include "model/config/sampling.h"
 #include "model/load/fingerprint.h"
@@ -27,11 +27,11 @@ struct lw_model {
     lw_fingerprint fingerprint;
     lw_tokenizer *tokenizer;
     size_t candidates; /* the tokens that may be chosen; the output head's other rows are padding */
-    lw_pool *pool;
+    lw_thread_pool *pool;
     lw_backend *backend;
     /* lw_model_step(), or what takes other shards along through it. */
     lw_status (*step)(const lw_model *model, lw_step_part *parts, size_t count);
-    lw_turns *turns; /* one is taken for every use of the back end's threads and scratch */
+    lw_fair_lock *lock; /* held for every use of the back end's threads and scratch */
 };
 
 /* lw_model_load() for a part of the model, on a back end that suits options->device. A NULL shard means all
@@ -66,7 +66,7 @@ size_t lw_model_guide_scratch_bytes(const lw_model *model);
 /* The part of a state that is sure not to be resident yet, after so many tokens. */
 size_t lw_model_unfilled_bytes(const lw_model *model, const lw_wave_shape *leading, uint64_t tokens);
 
-/* Makes that working space, and the guides' if `guided`. It takes a turn. */
+/* Makes that working space, and the guides' if `guided`. It takes the lock. */
 lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided);
 
 /* The same, and makes a state of that shape ready to run. */
@@ -82,7 +82,7 @@ struct lw_step_part {
     size_t refusal; /* 1 + the layer that refused its tokens, or 0 */
     bool failed;
     bool ends_block;
-    bool recalled; /* the tokens go to the recall slots; a failure then spoils only those */
+    bool recalled; /* the tokens go to the recall slots; a failure then poisons only those */
 
     /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
      * end's longest. There is then one row of them, `listed` may receive their tokens, and `residual`
@@ -95,14 +95,14 @@ struct lw_step_part {
     size_t untaught; /* the guide does not learn to expect the first this many tokens */
 };
 
-/* One forward pass over at most LW_STEP_ROWS tokens in all, in the caller's turn. A part that fails is
- * marked, and its state is spoiled; the others are not disturbed. Returns the status of the last failure. */
+/* One forward pass over at most LW_STEP_ROWS tokens in all, with the lock held. A part that fails is
+ * marked, and its state is poisoned; the others are not disturbed. Returns the status of the last failure. */
 lw_status lw_model_step(const lw_model *model, lw_step_part *parts, size_t count);
 
 /* Marks the part, and puts the layer before the message. */
 lw_status lw_step_refuse(lw_step_part *part, size_t layer, lw_status status);
 
-/* All the logits of a part that had a shortlist. It takes a turn. */
+/* All the logits of a part that had a shortlist. It takes the lock. */
 lw_status lw_model_complete_logits(float *logits, const lw_model *model, const float *residual);
 
 #endif

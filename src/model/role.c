@@ -3,18 +3,18 @@
 #define MATRIX(folder, gguf, outputs, inputs)                                                                \
     .names = {folder ".weight", gguf ".weight"}, .kind = LW_KIND_MATRIX, .rows = LW_AXIS_##outputs,          \
     .columns = LW_AXIS_##inputs
-#define GAIN(folder, gguf, length)                                                                           \
-    .names = {folder ".weight", gguf ".weight"}, .kind = LW_KIND_GAIN, .columns = LW_AXIS_##length
+#define NORM(folder, gguf, length)                                                                           \
+    .names = {folder ".weight", gguf ".weight"}, .kind = LW_KIND_NORM, .columns = LW_AXIS_##length
 #define BIAS(folder, gguf, length)                                                                           \
     .names = {folder ".bias", gguf ".bias"}, .kind = LW_KIND_BIAS, .columns = LW_AXIS_##length
 
 static const lw_role_traits roles[LW_ROLES] = {
-    [LW_ROLE_ATTENTION_NORM] = {GAIN("input_layernorm", "attn_norm", HIDDEN)},
+    [LW_ROLE_ATTENTION_NORM] = {NORM("input_layernorm", "attn_norm", HIDDEN)},
     [LW_ROLE_QUERY] = {MATRIX("self_attn.q_proj", "attn_q", QUERIES, HIDDEN), .rotated = true},
     [LW_ROLE_KEY] = {MATRIX("self_attn.k_proj", "attn_k", KEYS, HIDDEN), .rotated = true},
     [LW_ROLE_VALUE] = {MATRIX("self_attn.v_proj", "attn_v", KEYS, HIDDEN)},
     [LW_ROLE_OUTPUT] = {MATRIX("self_attn.o_proj", "attn_output", HIDDEN, QUERIES)},
-    [LW_ROLE_FEED_FORWARD_NORM] = {GAIN("post_attention_layernorm", "ffn_norm", HIDDEN)},
+    [LW_ROLE_FEED_FORWARD_NORM] = {NORM("post_attention_layernorm", "ffn_norm", HIDDEN)},
     [LW_ROLE_GATE] = {MATRIX("mlp.gate_proj", "ffn_gate", FEED_FORWARD, HIDDEN)},
     [LW_ROLE_UP] = {MATRIX("mlp.up_proj", "ffn_up", FEED_FORWARD, HIDDEN)},
     [LW_ROLE_DOWN] = {MATRIX("mlp.down_proj", "ffn_down", HIDDEN, FEED_FORWARD)},
@@ -26,13 +26,13 @@ static const lw_role_traits roles[LW_ROLES] = {
     [LW_ROLE_GATE_BIAS] = {BIAS("mlp.gate_proj", "ffn_gate", FEED_FORWARD), LW_FEED_FORWARD_BIASES},
     [LW_ROLE_UP_BIAS] = {BIAS("mlp.up_proj", "ffn_up", FEED_FORWARD), LW_FEED_FORWARD_BIASES},
     [LW_ROLE_DOWN_BIAS] = {BIAS("mlp.down_proj", "ffn_down", HIDDEN), LW_FEED_FORWARD_BIASES},
-    [LW_ROLE_QUERY_NORM] = {GAIN("self_attn.q_norm", "attn_q_norm", HEAD), LW_HEAD_NORMS},
-    [LW_ROLE_KEY_NORM] = {GAIN("self_attn.k_norm", "attn_k_norm", HEAD), LW_HEAD_NORMS},
-    [LW_ROLE_OUTPUT_NORM] = {GAIN("post_attention_layernorm", "post_attention_norm", HIDDEN), LW_POST_NORMS},
-    [LW_ROLE_DOWN_NORM] = {GAIN("post_feedforward_layernorm", "post_ffw_norm", HIDDEN), LW_POST_NORMS},
+    [LW_ROLE_QUERY_NORM] = {NORM("self_attn.q_norm", "attn_q_norm", HEAD), LW_HEAD_NORMS},
+    [LW_ROLE_KEY_NORM] = {NORM("self_attn.k_norm", "attn_k_norm", HEAD), LW_HEAD_NORMS},
+    [LW_ROLE_OUTPUT_NORM] = {NORM("post_attention_layernorm", "post_attention_norm", HIDDEN), LW_POST_NORMS},
+    [LW_ROLE_DOWN_NORM] = {NORM("post_feedforward_layernorm", "post_ffw_norm", HIDDEN), LW_POST_NORMS},
 
     [LW_ROLE_EMBEDDING] = {MATRIX("embed_tokens", "token_embd", VOCAB, HIDDEN)},
-    [LW_ROLE_FINAL_NORM] = {GAIN("norm", "output_norm", HIDDEN)},
+    [LW_ROLE_FINAL_NORM] = {NORM("norm", "output_norm", HIDDEN)},
     [LW_ROLE_HEAD] = {MATRIX("lm_head", "output", VOCAB, HIDDEN)},
 };
 

@@ -55,7 +55,7 @@ typedef enum lw_axis {
 
 typedef enum lw_role_kind {
     LW_KIND_MATRIX, /* (outputs, inputs) */
-    LW_KIND_GAIN,   /* of a norm: one row */
+    LW_KIND_NORM,   /* of a norm: one row */
     LW_KIND_BIAS    /* one row */
 } lw_role_kind;
 
@@ -65,7 +65,7 @@ typedef struct lw_role_traits {
     lw_axis rows;
     lw_axis columns;
     unsigned extra; /* the lw_extra that it belongs to, or 0 if every model has it */
-    bool rotated;   /* it makes what RoPE turns */
+    bool rotated;   /* it makes what RoPE rotates */
 } lw_role_traits;
 
 const lw_role_traits *lw_role_traits_of(lw_role role);

@@ -82,12 +82,12 @@ lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, 
 {
     lw_wave_shape shapes[LW_LAYER_KINDS];
     lw_model_state_shapes(shapes, model, leading);
-    lw_turn_begin(model->turns);
+    lw_fair_lock_acquire(model->lock);
     lw_status status = model->backend->ops->reserve(model->backend, shapes);
     if (status == LW_OK && guided) {
         status = model->backend->ops->reserve_guide(model->backend);
     }
-    lw_turn_end(model->turns);
+    lw_fair_lock_release(model->lock);
     return status;
 }
 

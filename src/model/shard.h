@@ -1,11 +1,11 @@
-/* The part of a model that one process runs: some KV heads with their query heads, and some feed-forward
- * columns. */
+/* Tensor parallel inference. A shard is the part of a model that one process runs: some KV heads with their
+ * query heads, and some feed-forward columns. */
 #ifndef LW_MODEL_SHARD_H
 #define LW_MODEL_SHARD_H
 
 #include <longwave/common.h>
 
-/* Replaces `count` floats with their sum over all shards. */
+/* An all-reduce: replaces `count` floats with their sum over all shards. */
 typedef lw_status (*lw_reduce_fn)(void *user, float *values, size_t count);
 
 typedef struct lw_shard {
@@ -19,7 +19,7 @@ typedef struct lw_shard {
 } lw_shard;
 
 /* As evenly as the stored weights can be cut. A shard but the first may get no heads, or no columns. */
-struct lw_checkpoint;
-void lw_shards_divide(lw_shard *out, size_t count, const struct lw_checkpoint *checkpoint);
+struct lw_model_files;
+void lw_shards_divide(lw_shard *out, size_t count, const struct lw_model_files *files);
 
 #endif

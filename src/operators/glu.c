@@ -7,15 +7,15 @@ enum {
     CYCLES_PER_ITEM = 3
 };
 
-typedef struct job {
+typedef struct glu_job {
     const lw_glu *call;
     const lw_glu_gradients *gradients; /* NULL in the forward pass */
     lw_team team;
     size_t size;
     size_t pieces; /* in a row */
-} job;
+} glu_job;
 
-static lw_row piece_of(const job *j, const lw_view *view, size_t piece)
+static lw_row piece_of(const glu_job *j, const lw_view *view, size_t piece)
 {
     return lw_row_from(lw_view_row(view, piece / j->pieces), piece % j->pieces * PIECE);
 }
@@ -29,7 +29,7 @@ static void load_piece(float *out, lw_row row, size_t length)
 static void do_pieces(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const glu_job *j = context;
     float gate[PIECE];
     float up[PIECE];
     float given[PIECE];
@@ -52,7 +52,7 @@ static void do_pieces(void *context, size_t begin, size_t end, size_t worker)
 
 static lw_status run(const lw_glu *call, const lw_glu_gradients *gradients)
 {
-    job j = {.call = call, .gradients = gradients, .size = lw_view_size(call->gate, 1)};
+    glu_job j = {.call = call, .gradients = gradients, .size = lw_view_size(call->gate, 1)};
     j.pieces = lw_ceil_div(j.size, PIECE);
     LW_TRY(lw_team_choose(&j.team, call->threads, CYCLES_PER_ITEM * (double)lw_view_count(call->gate, 0)));
     lw_team_run(&j.team, lw_view_count(call->gate, 1) * j.pieces, 1, do_pieces, &j);

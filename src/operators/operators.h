@@ -57,7 +57,7 @@ lw_status lw_taylor_forward(const lw_taylor *call);
 /* Reads `out` and `totals`. */
 lw_status lw_taylor_backward(const lw_taylor_gradients *gradients, const lw_taylor *call);
 
-/* out = clamp(x / sqrt(mean(x^2) + epsilon), -clip, clip) * (offset + gain) */
+/* RMSNorm: out = clamp(x / sqrt(mean(x^2) + epsilon), -clip, clip) * (offset + gain) */
 typedef struct lw_rectify {
     const lw_view *out;  /* [..., size] */
     const lw_view *x;    /* [..., size] */
@@ -95,15 +95,15 @@ typedef struct lw_glu_gradients {
 lw_status lw_glu_forward(const lw_glu *call);
 lw_status lw_glu_backward(const lw_glu_gradients *gradients, const lw_glu *call);
 
-/* Turns each pair (x[i], x[i + size / 2]) by position * frequencies[i] radians, and multiplies it by `scale`.
- * The backward pass is the same call on the gradient of `out`, with `inverse` the other way. */
+/* Rotates each pair (x[i], x[i + size / 2]) by position * frequencies[i] radians, and multiplies it by
+ * `scale`. The backward pass is the same call on the gradient of `out`, with `inverse` the other way. */
 typedef struct lw_torus_rope {
     const lw_view *out;         /* like `x` */
     const lw_view *x;           /* [..., heads, tokens, size]; size is even, and at most 256 */
     const lw_view *positions;   /* [..., tokens] of I32 or I64; batch axes may be 1, or left out in front */
     const lw_view *frequencies; /* [size / 2] of any float type, F64 too; from 0 to pi */
     float scale;
-    bool inverse; /* turn the other way */
+    bool inverse; /* rotate the other way */
     size_t threads;
 } lw_torus_rope;
 

@@ -14,7 +14,7 @@ enum {
     CYCLES_PER_ITEM = 1
 };
 
-typedef struct job {
+typedef struct rectify_job {
     const lw_rectify *call;
     const lw_rectify_gradients *gradients; /* NULL in the forward pass */
     lw_team team;
@@ -23,24 +23,24 @@ typedef struct job {
     size_t rows;
     size_t band_rows;
     lw_blocks lines; /* the gain; two for each thread; one for each band */
-} job;
+} rectify_job;
 
-static float *band_sums(const job *j, size_t band)
+static float *band_sums(const rectify_job *j, size_t band)
 {
     return lw_block(&j->lines, 1 + 2 * j->team.threads + band);
 }
 
-static lw_clipped load_row(const job *j, float *x, size_t row)
+static lw_clipped load_row(const rectify_job *j, float *x, size_t row)
 {
     lw_row_load(x, lw_view_row(j->call->x, row), 1, j->size);
     float squares = j->team.kernels.dot(x, x, j->padded);
-    return (lw_clipped){x, lw_block(&j->lines, 0), lw_rectifier_scale(squares, j->size, j->call->epsilon),
+    return (lw_clipped){x, lw_block(&j->lines, 0), lw_rms_norm_scale(squares, j->size, j->call->epsilon),
                         j->call->clip, j->padded};
 }
 
 static void forward_rows(void *context, size_t begin, size_t end, size_t worker)
 {
-    const job *j = context;
+    const rectify_job *j = context;
     float *x = lw_block(&j->lines, 1 + 2 * worker);
     float *out = lw_block(&j->lines, 2 + 2 * worker);
     for (size_t row = begin; row < end; row++) {
@@ -53,7 +53,7 @@ static void forward_rows(void *context, size_t begin, size_t end, size_t worker)
 /* With n = x * scale and its gradient g, that of x is scale * (g - n * mean(g * n)). */
 static void backward_rows(void *context, size_t begin, size_t end, size_t worker)
 {
-    const job *j = context;
+    const rectify_job *j = context;
     const lw_kernels *kernels = &j->team.kernels;
     float *x = lw_block(&j->lines, 1 + 2 * worker);
     float *g = lw_block(&j->lines, 2 + 2 * worker);
@@ -70,7 +70,7 @@ static void backward_rows(void *context, size_t begin, size_t end, size_t worker
 
 static lw_status run(const lw_rectify *call, const lw_rectify_gradients *gradients)
 {
-    job j = {.call = call, .gradients = gradients, .size = lw_view_size(call->x, 1)};
+    rectify_job j = {.call = call, .gradients = gradients, .size = lw_view_size(call->x, 1)};
     if (j.size == 0) {
         return LW_OK;
     }

@@ -11,7 +11,7 @@
 
 #define LEAST_SHARED_CYCLES 2e5 /* a few times what waking a thread takes */
 
-static lw_pool *_Atomic shelf[4];
+static lw_thread_pool *_Atomic shelf[4];
 static _Atomic lw_launch_fn lender;
 static atomic_size_t cores; /* 0 until they are counted, which reads several files */
 
@@ -48,28 +48,28 @@ static bool starts_threads(const lw_team *team)
     return team->threads > 1 && !team->launch;
 }
 
-lw_status lw_team_take_pool(lw_pool **out, const lw_team *team)
+lw_status lw_team_take_pool(lw_thread_pool **out, const lw_team *team)
 {
     if (!starts_threads(team)) {
-        return lw_pool_borrow(out, team->threads, team->launch);
+        return lw_thread_pool_borrow(out, team->threads, team->launch);
     }
     watch_forks();
     for (size_t i = 0; i < LW_COUNT(shelf); i++) {
         *out = atomic_exchange(&shelf[i], NULL);
-        if (*out && lw_pool_threads(*out) == team->threads) {
+        if (*out && lw_thread_pool_threads(*out) == team->threads) {
             return LW_OK;
         }
-        lw_pool_free(*out);
+        lw_thread_pool_free(*out);
     }
-    return lw_pool_create(out, team->threads);
+    return lw_thread_pool_create(out, team->threads);
 }
 
-void lw_team_put_back(const lw_team *team, lw_pool *pool)
+void lw_team_put_back(const lw_team *team, lw_thread_pool *pool)
 {
     for (size_t i = 0; pool && starts_threads(team) && i < LW_COUNT(shelf); i++) {
         pool = atomic_exchange(&shelf[i], pool);
     }
-    lw_pool_free(pool);
+    lw_thread_pool_free(pool);
 }
 
 static size_t count_cores(void)
@@ -93,12 +93,12 @@ lw_status lw_team_choose(lw_team *out, size_t threads, double cycles)
 
 void lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_fn task, void *context)
 {
-    lw_pool *pool = NULL;
+    lw_thread_pool *pool = NULL;
     if (team->threads == 1 || count <= grain || lw_team_take_pool(&pool, team) != LW_OK) {
         task(context, 0, count, 0);
         return;
     }
-    lw_pool_run(pool, count, lw_max(grain, lw_ceil_div(count, UINT32_MAX)), task, context);
+    lw_thread_pool_run(pool, count, lw_max(grain, lw_ceil_div(count, UINT32_MAX)), task, context);
     lw_team_put_back(team, pool);
 }
 

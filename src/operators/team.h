@@ -18,13 +18,13 @@ void lw_team_lend(lw_launch_fn launch);
  * on its caller's thread. */
 lw_status lw_team_choose(lw_team *out, size_t threads, double cycles);
 
-/* As lw_pool_run(), but for any number of callers at once, and also in the child of a fork. If the threads
- * cannot be started, the caller's does it all. */
+/* As lw_thread_pool_run(), but for any number of callers at once, and also in the child of a fork. If the
+ * threads cannot be started, the caller's does it all. */
 void lw_team_run(const lw_team *team, size_t count, size_t grain, lw_task_fn task, void *context);
 
 /* For a call that runs many loops: a pool to itself, until it puts that back. NULL may be put back too. */
-lw_status lw_team_take_pool(lw_pool **out, const lw_team *team);
-void lw_team_put_back(const lw_team *team, lw_pool *pool);
+lw_status lw_team_take_pool(lw_thread_pool **out, const lw_team *team);
+void lw_team_put_back(const lw_team *team, lw_thread_pool *pool);
 
 /* Zeroed blocks of one size, each on its own cache lines. Release `memory` with free(). */
 typedef struct lw_blocks {

@@ -37,14 +37,14 @@ enum {
     CYCLES_PER_ITEM = 2
 };
 
-typedef struct job {
+typedef struct rope_job {
     const lw_torus_rope *call;
     lw_view positions; /* with every batch axis of x */
     lw_team team;
     lw_rope rope;
     size_t tokens;
     size_t runs; /* in a sequence */
-} job;
+} rope_job;
 
 static uint64_t position_at(lw_row positions, size_t token)
 {
@@ -53,27 +53,27 @@ static uint64_t position_at(lw_row positions, size_t token)
 }
 
 /* `padded` is zero outside the pairs, and stays so. */
-static void turn_row(const job *j, lw_row out, lw_row x, const lw_angles *angles, float *padded)
+static void rotate_row(const rope_job *j, lw_row out, lw_row x, const lw_angles *angles, float *padded)
 {
     size_t pairs = j->rope.head_size / 2;
     size_t half = j->rope.width / 2;
     if (pairs == half) {
         lw_row_load(padded, x, 1, 2 * pairs);
-        lw_rope_turn(padded, &j->team.kernels, &j->rope, padded, angles);
+        lw_rope_rotate(padded, &j->team.kernels, &j->rope, padded, angles);
         lw_row_store(out, padded, j->call->scale, 2 * pairs);
         return;
     }
     lw_row_load(padded, x, 1, pairs);
     lw_row_load(padded + half, lw_row_from(x, pairs), 1, pairs);
-    lw_rope_turn(padded, &j->team.kernels, &j->rope, padded, angles);
+    lw_rope_rotate(padded, &j->team.kernels, &j->rope, padded, angles);
     lw_row_store(out, padded, j->call->scale, pairs);
     lw_row_store(lw_row_from(out, pairs), padded + half, j->call->scale, pairs);
 }
 
-static void turn_runs(void *context, size_t begin, size_t end, size_t worker)
+static void rotate_runs(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const rope_job *j = context;
     lw_angles angles[RUN];
     float padded[LW_MAX_HEAD_WIDTH] = {0};
     for (size_t run = begin; run < end; run++) {
@@ -89,8 +89,8 @@ static void turn_runs(void *context, size_t begin, size_t end, size_t worker)
         lw_view out = lw_view_part(j->call->out, 3, run / j->runs);
         for (size_t head = 0; head < x.shape[0]; head++) {
             for (size_t t = 0; t < count; t++) {
-                turn_row(j, lw_view_row_at(&out, head, first + t), lw_view_row_at(&x, head, first + t),
-                         &angles[t], padded);
+                rotate_row(j, lw_view_row_at(&out, head, first + t), lw_view_row_at(&x, head, first + t),
+                           &angles[t], padded);
             }
         }
     }
@@ -135,7 +135,7 @@ lw_status lw_torus_rope_check(lw_view *positions, const lw_torus_rope *call)
 
 lw_status lw_torus_rope_apply(const lw_torus_rope *call)
 {
-    job j = {.call = call};
+    rope_job j = {.call = call};
     LW_TRY(lw_torus_rope_check(&j.positions, call));
     LW_TRY(lw_frequencies_read(&j.rope, call->frequencies, lw_view_size(call->x, 1)));
     j.tokens = lw_view_size(call->x, 2);
@@ -143,6 +143,6 @@ lw_status lw_torus_rope_apply(const lw_torus_rope *call)
     size_t items = lw_view_count(call->x, 0);
     j.runs = items > 0 ? lw_ceil_div(j.tokens, RUN) : 0;
     LW_TRY(lw_team_choose(&j.team, call->threads, CYCLES_PER_ITEM * (double)items));
-    lw_team_run(&j.team, lw_view_count(call->x, 3) * j.runs, 1, turn_runs, &j);
+    lw_team_run(&j.team, lw_view_count(call->x, 3) * j.runs, 1, rotate_runs, &j);
     return LW_OK;
 }

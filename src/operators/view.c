@@ -115,15 +115,15 @@ static inline __attribute__((always_inline)) void load(float *restrict out, cons
                                                        ptrdiff_t stride, float factor, ptrdiff_t length)
 {
     const float *floats = data;
-    const uint16_t *halves = data;
+    const uint16_t *f16s = data;
     for (ptrdiff_t i = 0; item == LW_ITEM_F32 && i < length; i++) {
         out[i] = factor * floats[i * stride];
     }
     for (ptrdiff_t i = 0; item == LW_ITEM_BF16 && i < length; i++) {
-        out[i] = factor * lw_bf16_to_float(halves[i * stride]);
+        out[i] = factor * lw_bf16_to_float(f16s[i * stride]);
     }
     for (ptrdiff_t i = 0; item == LW_ITEM_F16 && i < length; i++) {
-        out[i] = factor * lw_half_to_float(halves[i * stride]);
+        out[i] = factor * lw_f16_to_float(f16s[i * stride]);
     }
 }
 
@@ -141,15 +141,15 @@ static inline __attribute__((always_inline)) void store(void *data, lw_item item
                                                         ptrdiff_t length)
 {
     float *floats = data;
-    uint16_t *halves = data;
+    uint16_t *f16s = data;
     for (ptrdiff_t i = 0; item == LW_ITEM_F32 && i < length; i++) {
         floats[i * stride] = factor * values[i];
     }
     for (ptrdiff_t i = 0; item == LW_ITEM_BF16 && i < length; i++) {
-        halves[i * stride] = lw_float_to_bf16(factor * values[i]);
+        f16s[i * stride] = lw_float_to_bf16(factor * values[i]);
     }
     for (ptrdiff_t i = 0; item == LW_ITEM_F16 && i < length; i++) {
-        halves[i * stride] = lw_float_to_half(factor * values[i]);
+        f16s[i * stride] = lw_float_to_f16(factor * values[i]);
     }
 }
 

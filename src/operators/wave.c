@@ -29,14 +29,14 @@ typedef struct staging {
     size_t count;
 } staging;
 
-typedef struct job {
+typedef struct wave_job {
     const lw_wave_attention *call;
     lw_rope rope;
     lw_wave_shape shape;
     lw_wave_engine *engine;
     lw_wave *layers;
     staging staged;
-} job;
+} wave_job;
 
 static lw_status check_range(const char *name, size_t value, size_t least, size_t most)
 {
@@ -72,7 +72,7 @@ lw_status lw_wave_head_bytes(size_t *out, const lw_wave_sizes *sizes)
     LW_TRY(lw_wave_sizes_shape(&shape, sizes));
     lw_rope rope = {.head_size = sizes->head_size, .width = lw_round_up(sizes->head_size, LW_PANEL)};
     shape.rope = &rope;
-    *out = lw_carried_bytes(&shape);
+    *out = lw_flat_state_bytes(&shape);
     return LW_OK;
 }
 
@@ -104,7 +104,7 @@ static lw_status check_state(const lw_view *state, const char *name, const lw_vi
 {
     lw_view like = *k;
     like.rank--;
-    like.shape[like.rank - 1] = lw_carried_bytes(shape);
+    like.shape[like.rank - 1] = lw_flat_state_bytes(shape);
     LW_TRY(lw_view_check_like(state, name, 1 << LW_ITEM_U8, &like));
     if (state->strides[state->rank - 1] != 1 && lw_view_count(state, 0) > 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%s must be contiguous in its last axis", name);
@@ -154,11 +154,11 @@ lw_status lw_wave_check_rest(const lw_wave_shape *shape, size_t rest, size_t roo
 }
 
 /* Makes one sequence's next state equal to its state, to be advanced in place. */
-static lw_status begin_state(lw_carried *out, const job *j, size_t index)
+static lw_status begin_state(lw_flat_state *out, const wave_job *j, size_t index)
 {
     lw_view next = lw_view_part(j->call->next_state, 2, index);
     size_t stride = 0;
-    LW_TRY(lw_wave_state_stride(&stride, &next, LW_CARRIED_ALIGNMENT));
+    LW_TRY(lw_wave_state_stride(&stride, &next, LW_FLAT_STATE_ALIGNMENT));
     for (size_t head = 0; head < next.shape[0]; head++) {
         void *to = lw_view_row(&next, head).data;
         const void *from =
@@ -169,7 +169,7 @@ static lw_status begin_state(lw_carried *out, const job *j, size_t index)
             memmove(to, from, next.shape[1]);
         }
     }
-    *out = (lw_carried){&j->shape, next.data, stride, j->layers};
+    *out = (lw_flat_state){&j->shape, next.data, stride, j->layers};
     return LW_OK;
 }
 
@@ -208,10 +208,10 @@ static void stage(staging *staged, sequence *s, size_t room)
     }
 }
 
-static lw_status read_block(job *j, sequence *s, const lw_carried *state)
+static lw_status read_block(wave_job *j, sequence *s, const lw_flat_state *state)
 {
     size_t room = 0;
-    LW_TRY(lw_carried_open(&room, state, j->call->layer));
+    LW_TRY(lw_flat_state_open(&room, state, j->call->layer));
     staging *staged = &j->staged;
     stage(staged, s, room);
     LW_TRY(lw_wave_check_rest(&j->shape, s->q.shape[1] - s->next, room));
@@ -219,18 +219,18 @@ static lw_status read_block(job *j, sequence *s, const lw_carried *state)
     size_t q_stride = kv_stride * j->shape.group;
     lw_wave_tokens tokens = {staged->out, staged->q, q_stride,     staged->k,
                              staged->v,   kv_stride, staged->count};
-    LW_TRY(lw_carried_read(j->engine, state, j->call->layer, &tokens));
+    LW_TRY(lw_flat_state_read(j->engine, state, j->call->layer, &tokens));
     for (size_t row = 0; row < staged->count; row++) {
         store_token(&s->out, staged->places[row], staged->out + row * q_stride);
     }
     return LW_OK;
 }
 
-static lw_status read_sequences(job *j)
+static lw_status read_sequences(wave_job *j)
 {
     const lw_wave_attention *call = j->call;
     for (size_t index = 0; index < lw_view_count(call->q, 3); index++) {
-        lw_carried state;
+        lw_flat_state state;
         LW_TRY(begin_state(&state, j, index));
         sequence s = {.out = lw_view_part(call->out, 3, index),
                       .q = lw_view_part(call->q, 3, index),
@@ -245,7 +245,7 @@ static lw_status read_sequences(job *j)
 }
 
 /* An engine's working space costs more to make than a token does to read, so one is kept between calls. */
-static lw_status read_with_engine(job *j, const lw_kernels *kernels, lw_pool *pool)
+static lw_status read_with_engine(wave_job *j, const lw_kernels *kernels, lw_thread_pool *pool)
 {
     static lw_wave_engine *_Atomic spare;
     j->engine = atomic_exchange(&spare, NULL);
@@ -260,7 +260,7 @@ static lw_status read_with_engine(job *j, const lw_kernels *kernels, lw_pool *po
     return status;
 }
 
-static void carve(job *j, lw_carver *memory)
+static void carve(wave_job *j, lw_carver *memory)
 {
     size_t tokens = lw_min(lw_view_size(j->call->q, 2), LW_BLOCK);
     size_t floats = tokens * j->shape.heads * j->rope.head_size;
@@ -273,7 +273,7 @@ static void carve(job *j, lw_carver *memory)
 
 lw_status lw_wave_attention_apply(const lw_wave_attention *call)
 {
-    job j = {.call = call};
+    wave_job j = {.call = call};
     LW_TRY(lw_wave_attention_describe(&j.shape, &j.rope, call));
     lw_team team;
     LW_TRY(lw_team_choose(&team, call->threads, INFINITY));
@@ -285,7 +285,7 @@ lw_status lw_wave_attention_apply(const lw_wave_attention *call)
         return LW_ERROR_MEMORY;
     }
     carve(&j, &(lw_carver){.base = memory});
-    lw_pool *pool = NULL;
+    lw_thread_pool *pool = NULL;
     lw_status status = lw_team_take_pool(&pool, &team);
     status = status == LW_OK ? read_with_engine(&j, &team.kernels, pool) : status;
     lw_team_put_back(&team, pool);

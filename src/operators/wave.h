@@ -40,7 +40,7 @@ lw_status lw_wave_head_bytes(size_t *out, const lw_wave_sizes *sizes);
  * Where layers share a state, they are called in order with the same number of tokens, and those may not run
  * past a position that is a multiple of 128. A single layer takes any number.
  *
- * A q, k or v that is not finite, or too large for a half, is LW_ERROR_NUMERIC. After any failure,
+ * A q, k or v that is not finite, or too large for f16, is LW_ERROR_NUMERIC. After any failure,
  * `next_state` is not to be used. */
 typedef struct lw_wave_attention {
     const lw_view *out;        /* like `q`; 0 where the mask is false */

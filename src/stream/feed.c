@@ -1,4 +1,4 @@
-/* Cuts the tokens of one or more streams into steps. */
+/* Prefill and decode: cuts the tokens of one or more streams into steps. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -10,7 +10,7 @@ static lw_status check_feed(const lw_feed *feed, const lw_model *model)
     if (feed->stream->model != model) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the streams of a batch must share their model");
     }
-    LW_TRY(lw_stream_check_unspoiled(feed->stream));
+    LW_TRY(lw_stream_check_unpoisoned(feed->stream));
     for (size_t i = 0; i < feed->count; i++) {
         if (feed->tokens[i] < 0 || (size_t)feed->tokens[i] >= model->config.vocab) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "token %" PRId32 " is not among the model's %zu",
@@ -39,12 +39,12 @@ static lw_status check_feeds(const lw_feed *feeds, size_t count)
     return LW_OK;
 }
 
-typedef struct batch {
+typedef struct step_batch {
     const lw_feed *feeds[LW_STEP_ROWS];
     lw_step_part parts[LW_STEP_ROWS];
     size_t count;
     size_t rows;
-} batch;
+} step_batch;
 
 /* The token that ends a reply is not fed as part of it, so one that comes next is markup. */
 static size_t count_untaught(const lw_stream *stream, const lw_token *tokens, size_t count)
@@ -55,7 +55,7 @@ static size_t count_untaught(const lw_stream *stream, const lw_token *tokens, si
     return tokens[0] == stream->history.sampled && !lw_tokenizer_is_end(stream->model->tokenizer, tokens[0]);
 }
 
-static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
+static void fill_batch(step_batch *b, const lw_feed *feeds, size_t count)
 {
     b->count = 0;
     b->rows = 0;
@@ -63,7 +63,7 @@ static void fill_batch(batch *b, const lw_feed *feeds, size_t count)
         lw_stream *stream = feed->stream;
         size_t left = feed->count - stream->fed;
         size_t taken = lw_min(left, lw_min(lw_wave_room(stream->tokens), LW_STEP_ROWS - b->rows));
-        if (taken == 0 || stream->spoiled) {
+        if (taken == 0 || stream->poisoned) {
             continue;
         }
         lw_step_part part = {.state = stream->state,
@@ -112,7 +112,7 @@ static void record_success(const lw_feed *feed, const lw_step_part *part)
     }
 }
 
-static lw_status run_batch(const lw_model *model, batch *b)
+static lw_status run_batch(const lw_model *model, step_batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
         LW_TRY(make_room(b->feeds[i]->stream, b->parts[i].count));
@@ -123,15 +123,15 @@ static lw_status run_batch(const lw_model *model, batch *b)
         if (!b->parts[i].failed) {
             record_success(b->feeds[i], &b->parts[i]);
         } else {
-            b->feeds[i]->stream->spoiled = true;
+            b->feeds[i]->stream->poisoned = true;
             b->feeds[i]->stream->has_logits = false;
         }
     }
     return status;
 }
 
-/* Outside the model's turn, since a disk may keep us waiting. */
-static void write_to_tapes(const batch *b)
+/* Without the model's lock, since a disk may keep us waiting. */
+static void write_to_tapes(const step_batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
         if (!b->parts[i].failed) {
@@ -150,14 +150,14 @@ lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_f
 
     char numeric_failure[LW_ERROR_BYTES]; /* kept from the callback, which may fail at something of its own */
     numeric_failure[0] = '\0';
-    batch b;
+    step_batch b;
     uint64_t done = 0;
     bool cancelled = false;
     for (fill_batch(&b, feeds, count); b.rows > 0 && !cancelled; fill_batch(&b, feeds, count)) {
         const lw_model *model = b.feeds[0]->stream->model;
-        lw_turn_begin(model->turns);
+        lw_fair_lock_acquire(model->lock);
         lw_status status = run_batch(model, &b);
-        lw_turn_end(model->turns);
+        lw_fair_lock_release(model->lock);
         if (status == LW_ERROR_NUMERIC) {
             (void)snprintf(numeric_failure, sizeof numeric_failure, "%s", lw_last_error());
         } else if (status != LW_OK) {

@@ -65,10 +65,10 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
 {
     /* After a failure, each layer has one window or the other. */
     to->budget.shape.window = lw_min(to->budget.shape.window, from->budget.shape.window);
-    to->spoiled = true;
+    to->poisoned = true;
     to->has_logits = false;
     LW_TRY(from->model->backend->ops->copy_state(to->state, from->state));
-    to->spoiled = false;
+    to->poisoned = false;
     to->budget = from->budget;
     to->tokens = from->tokens;
     to->sampler.random = from->sampler.random;
@@ -110,7 +110,7 @@ lw_status lw_snapshot_wrap(lw_snapshot **out, lw_stream *copy)
 
 lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
 {
-    LW_TRY(lw_stream_check_unspoiled(stream));
+    LW_TRY(lw_stream_check_unpoisoned(stream));
     LW_TRY(check_alike(stream, snapshot));
     LW_TRY(lw_stream_complete_logits(stream));
     drop_bookmark(&snapshot->bookmark);
@@ -124,7 +124,7 @@ lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
 lw_status lw_snapshot_take(lw_snapshot **out, lw_stream *stream)
 {
     *out = NULL;
-    LW_TRY(lw_stream_check_unspoiled(stream));
+    LW_TRY(lw_stream_check_unpoisoned(stream));
     lw_stream *copy = NULL;
     LW_TRY(lw_stream_allocate(&copy, stream->model, &stream->budget));
     LW_TRY(lw_snapshot_wrap(out, copy));
@@ -189,7 +189,7 @@ void lw_stream_record(lw_stream *stream, const lw_token *tokens, size_t count)
 lw_status lw_snapshot_adopt(lw_stream *stream, const lw_snapshot *snapshot)
 {
     const lw_stream *copy = snapshot->copy;
-    LW_TRY(lw_stream_check_unspoiled(copy));
+    LW_TRY(lw_stream_check_unpoisoned(copy));
     LW_TRY(check_alike(stream, snapshot));
     if (stream->tokens > 0 && stream->tokens >= copy->tokens) {
         return LW_FAIL(LW_ERROR_ARGUMENT,

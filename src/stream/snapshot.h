@@ -1,4 +1,4 @@
-/* Snapshots apart from their streams, for a pool of them that many streams draw on. */
+/* Snapshots apart from their streams, for a prefix cache that many streams draw on. */
 #ifndef LW_STREAM_SNAPSHOT_H
 #define LW_STREAM_SNAPSHOT_H
 

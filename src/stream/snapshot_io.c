@@ -28,7 +28,7 @@ static void pass_sampling(lw_archive *archive, lw_stream *stream)
 
 static void pass_recall(lw_archive *archive, lw_stream *stream)
 {
-    lw_mark *mark = &stream->recorder.mark;
+    lw_pending_mark *mark = &stream->recorder.mark;
     lw_archive_section(archive, "PAST");
     if (lw_archive_flag(archive, &mark->waiting, "mark") && mark->waiting) {
         LW_ARCHIVE_FIELD(archive, mark->first_line);
@@ -106,7 +106,7 @@ void lw_snapshot_write(lw_archive *archive, lw_stream *stream)
 static bool backs_tokens(const lw_archive *archive, const lw_budget *budget, uint64_t tokens)
 {
     const lw_wave_shape *shape = &budget->shape;
-    size_t token_bytes = shape->layers * shape->heads * 2 * shape->rope->head_size * sizeof(lw_half);
+    size_t token_bytes = shape->layers * shape->heads * 2 * shape->rope->head_size * sizeof(lw_f16);
     return budget->attention != LW_ATTENTION_EXACT || shape->slides ||
            lw_archive_may_hold(archive, tokens, token_bytes);
 }

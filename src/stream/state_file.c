@@ -162,7 +162,7 @@ static lw_status check_model(const lw_model *model)
 
 static lw_status save(lw_stream *stream, const char *path, const lw_stream_save_options *options)
 {
-    LW_TRY(lw_stream_check_unspoiled(stream));
+    LW_TRY(lw_stream_check_unpoisoned(stream));
     LW_TRY(check_model(stream->model));
     if (!(options->flags & LW_SAVE_WITHOUT_TAPE)) {
         LW_TRY(lw_recorder_check_savable(&stream->recorder, path));
@@ -266,7 +266,7 @@ static lw_stream *load_start(lw_archive *archive, file_header *header, const lw_
 
 static void load_tape(lw_archive *archive, lw_stream *stream, uint64_t limit, const char *folder)
 {
-    lw_mark mark = stream->recorder.mark;
+    lw_pending_mark mark = stream->recorder.mark;
     lw_recall_options recall = {sizeof recall, .tape_limit = limit, .tape_folder = folder};
     if (lw_archive_check(archive, lw_stream_equip(stream, &recall)) && stream->passages) {
         stream->recorder.mark = mark;

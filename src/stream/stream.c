@@ -130,7 +130,7 @@ void lw_stream_reset(lw_stream *stream)
 {
     stream->model->backend->ops->reset_state(stream->state);
     stream->tokens = 0;
-    stream->spoiled = false;
+    stream->poisoned = false;
     stream->is_untaught = false;
     stream->has_logits = false;
     lw_stream_seed(stream, stream->seed);
@@ -149,12 +149,13 @@ void lw_stream_teach(lw_stream *stream, bool teaches)
     stream->is_untaught = !teaches;
 }
 
-lw_status lw_stream_check_unspoiled(const lw_stream *stream)
+lw_status lw_stream_check_unpoisoned(const lw_stream *stream)
 {
-    LW_TRY(stream->spoiled ? lw_model_check_device(stream->model) : LW_OK);
-    return stream->spoiled ? LW_FAIL(LW_ERROR_NUMERIC,
-                                     "an earlier step of this stream failed, so it must be reset or restored")
-                           : LW_OK;
+    LW_TRY(stream->poisoned ? lw_model_check_device(stream->model) : LW_OK);
+    return stream->poisoned
+               ? LW_FAIL(LW_ERROR_NUMERIC,
+                         "an earlier step of this stream failed, so it must be reset or restored")
+               : LW_OK;
 }
 
 lw_status lw_stream_complete_logits(lw_stream *stream)
@@ -165,7 +166,7 @@ lw_status lw_stream_complete_logits(lw_stream *stream)
     }
     lw_status status = lw_model_complete_logits(stream->logits, stream->model, stream->residual);
     stream->shortlisted = 0;
-    stream->spoiled = status != LW_OK;
+    stream->poisoned = status != LW_OK;
     stream->has_logits = status == LW_OK;
     return status;
 }

@@ -31,7 +31,7 @@ struct lw_stream {
     lw_budget budget;
     lw_state *state;
     uint64_t tokens;
-    bool spoiled; /* a step failed half-way */
+    bool poisoned; /* a step failed half-way */
 
     lw_pages memory; /* of the logits, the residual and the history */
     float *logits;
@@ -59,7 +59,7 @@ struct lw_snapshot {
     lw_bookmark bookmark;
 };
 
-/* An empty stream that can be copied to and from, but cannot run. It takes no turn. */
+/* An empty stream that can be copied to and from, but cannot run. It does not take the model's lock. */
 lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget);
 
 /* Gives it what it needs to run: working space, and a tape if it has recall slots. */
@@ -68,7 +68,7 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 /* Gives a stream that has read nothing another window, cells and horizon. */
 lw_status lw_stream_resize(lw_stream *stream, const lw_budget *budget);
 
-lw_status lw_stream_check_unspoiled(const lw_stream *stream);
+lw_status lw_stream_check_unpoisoned(const lw_stream *stream);
 
 /* Makes all the logits right, if the last step had a shortlist. */
 lw_status lw_stream_complete_logits(lw_stream *stream);

@@ -4,22 +4,22 @@
 
 #include "tokenizer/vocabulary.h"
 
-typedef uint32_t lw_frame;
+typedef uint32_t lw_tape_frame;
 
 enum {
     LW_FRAME_BYTES = 3,
     LW_FRAME_MARKED = LW_MAX_TOKENS /* a source starts here; the bit above is free */
 };
 
-static inline lw_token lw_frame_token(lw_frame frame)
+static inline lw_token lw_tape_frame_token(lw_tape_frame frame)
 {
     return (lw_token)(frame % LW_MAX_TOKENS);
 }
 
 /* Empty for a special or unknown token. */
-static inline lw_string lw_frame_text(const lw_vocabulary *vocabulary, lw_frame frame)
+static inline lw_string lw_tape_frame_text(const lw_vocabulary *vocabulary, lw_tape_frame frame)
 {
-    lw_token token = lw_frame_token(frame);
+    lw_token token = lw_tape_frame_token(frame);
     if (!lw_vocabulary_holds(vocabulary, token) || lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPECIAL)) {
         return (lw_string){"", 0};
     }

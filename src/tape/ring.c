@@ -5,71 +5,71 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-static uint64_t slot_offset(const lw_reel *reel, uint64_t number)
+static uint64_t slot_offset(const lw_ring *ring, uint64_t number)
 {
-    return number % reel->slots * LW_SEGMENT_BYTES;
+    return number % ring->slots * LW_SEGMENT_BYTES;
 }
 
-/* Copies part of a segment to the same place in the reel's image. */
-static lw_status fetch(lw_reel *reel, uint64_t number, size_t offset, size_t bytes)
+/* Copies part of a segment to the same place in the ring's image. */
+static lw_status fetch(lw_ring *ring, uint64_t number, size_t offset, size_t bytes)
 {
-    if (number != reel->draft.header.number) {
-        return lw_store_read(reel->image + offset, &reel->store, slot_offset(reel, number) + offset, bytes);
+    if (number != ring->draft.header.number) {
+        return lw_store_read(ring->image + offset, &ring->store, slot_offset(ring, number) + offset, bytes);
     }
-    lw_draft_finish(&reel->draft);
-    memcpy(reel->image + offset, reel->draft.image + offset, bytes);
+    lw_draft_finish(&ring->draft);
+    memcpy(ring->image + offset, ring->draft.image + offset, bytes);
     return LW_OK;
 }
 
 /* `offset` is within the open segment. */
-static lw_status require(const lw_reel *reel, bool holds, size_t offset)
+static lw_status require(const lw_ring *ring, bool holds, size_t offset)
 {
-    return holds ? LW_OK : lw_store_damaged(&reel->store, slot_offset(reel, reel->header.number) + offset);
+    return holds ? LW_OK : lw_store_damaged(&ring->store, slot_offset(ring, ring->header.number) + offset);
 }
 
-static lw_status fetch_checked(lw_reel *reel, size_t offset, size_t bytes, uint32_t sum)
+static lw_status fetch_checked(lw_ring *ring, size_t offset, size_t bytes, uint32_t sum)
 {
-    LW_TRY(fetch(reel, reel->header.number, offset, bytes));
-    return require(reel, lw_checksum(reel->image + offset, bytes) == sum, offset);
+    LW_TRY(fetch(ring, ring->header.number, offset, bytes));
+    return require(ring, lw_checksum(ring->image + offset, bytes) == sum, offset);
 }
 
-static lw_status fetch_frames(lw_reel *reel, size_t first, size_t end)
+static lw_status fetch_frames(lw_ring *ring, size_t first, size_t end)
 {
     for (size_t chunk = first / LW_CHUNK_FRAMES; chunk * LW_CHUNK_FRAMES < end; chunk++) {
         size_t frame = chunk * LW_CHUNK_FRAMES;
-        size_t bytes = lw_min(LW_CHUNK_FRAMES, reel->header.frames - frame) * LW_FRAME_BYTES;
-        LW_TRY(fetch_checked(reel, lw_frame_offset(frame), bytes, reel->header.chunk_sums[chunk]));
+        size_t bytes = lw_min(LW_CHUNK_FRAMES, ring->header.frames - frame) * LW_FRAME_BYTES;
+        LW_TRY(fetch_checked(ring, lw_tape_frame_offset(frame), bytes, ring->header.chunk_sums[chunk]));
     }
     return LW_OK;
 }
 
-static lw_status fetch_records(lw_reel *reel)
+static lw_status fetch_records(lw_ring *ring)
 {
-    size_t bytes = reel->header.record_bytes;
-    LW_TRY(fetch_checked(reel, LW_SEGMENT_BYTES - bytes, bytes, reel->header.record_sum));
-    return require(reel, lw_records_are_sound(&reel->header, reel->image), LW_SEGMENT_BYTES - bytes);
+    size_t bytes = ring->header.record_bytes;
+    LW_TRY(fetch_checked(ring, LW_SEGMENT_BYTES - bytes, bytes, ring->header.record_sum));
+    return require(ring, lw_records_are_sound(&ring->header, ring->image), LW_SEGMENT_BYTES - bytes);
 }
 
-lw_status lw_reel_open(lw_reel *reel, uint64_t number)
+lw_status lw_ring_open(lw_ring *ring, uint64_t number)
 {
-    LW_TRY(fetch(reel, number, 0, LW_HEADER_BYTES));
-    if (!lw_header_parse(&reel->header, reel->image) || reel->header.number != number) {
-        return lw_store_damaged(&reel->store, slot_offset(reel, number));
+    LW_TRY(fetch(ring, number, 0, LW_HEADER_BYTES));
+    if (!lw_header_parse(&ring->header, ring->image) || ring->header.number != number) {
+        return lw_store_damaged(&ring->store, slot_offset(ring, number));
     }
     return LW_OK;
 }
 
 /* Opens the segment that has this position. */
-static lw_status seek(lw_reel *reel, uint64_t position)
+static lw_status seek(lw_ring *ring, uint64_t position)
 {
-    assert(position >= reel->start && position < lw_reel_end(reel));
-    const lw_header *header = &reel->header;
-    uint64_t low = reel->oldest;
-    uint64_t high = reel->draft.header.number + 1;
+    assert(position >= ring->start && position < lw_ring_end(ring));
+    const lw_header *header = &ring->header;
+    uint64_t low = ring->oldest;
+    uint64_t high = ring->draft.header.number + 1;
     /* Reads tend to follow one another, so the last segment is the first guess. */
     uint64_t guess = header->number >= low && header->number < high ? header->number : low;
     for (; low < high; guess = low + (high - low) / 2) {
-        LW_TRY(lw_reel_open(reel, guess));
+        LW_TRY(lw_ring_open(ring, guess));
         if (position < header->start) {
             high = guess;
         } else if (position - header->start >= header->frames) {
@@ -78,89 +78,89 @@ static lw_status seek(lw_reel *reel, uint64_t position)
             return LW_OK;
         }
     }
-    return lw_store_damaged(&reel->store, slot_offset(reel, header->number));
+    return lw_store_damaged(&ring->store, slot_offset(ring, header->number));
 }
 
-lw_status lw_reel_index(lw_index *out, lw_reel *reel)
+lw_status lw_ring_index(lw_index *out, lw_ring *ring)
 {
-    size_t offset = lw_frame_offset(reel->header.frames);
-    *out = (lw_index){reel->image + offset, reel->header.blocks};
-    LW_TRY(fetch_checked(reel, offset, lw_index_bytes(&reel->header), reel->header.index_sum));
-    return require(reel, lw_index_is_sound(*out, &reel->header), offset);
+    size_t offset = lw_tape_frame_offset(ring->header.frames);
+    *out = (lw_index){ring->image + offset, ring->header.blocks};
+    LW_TRY(fetch_checked(ring, offset, lw_index_bytes(&ring->header), ring->header.index_sum));
+    return require(ring, lw_index_is_sound(*out, &ring->header), offset);
 }
 
-lw_status lw_reel_locate(lw_mark *out, lw_reel *reel, uint64_t position)
+lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position)
 {
-    LW_TRY(seek(reel, position));
-    LW_TRY(fetch_records(reel));
-    size_t frame = position - reel->header.start;
-    lw_mark_find(out, &reel->header, reel->image, frame);
-    LW_TRY(fetch_frames(reel, out->frame, frame));
-    lw_mark_advance(out, reel->draft.vocabulary, reel->image, frame);
+    LW_TRY(seek(ring, position));
+    LW_TRY(fetch_records(ring));
+    size_t frame = position - ring->header.start;
+    lw_segment_mark_find(out, &ring->header, ring->image, frame);
+    LW_TRY(fetch_frames(ring, out->frame, frame));
+    lw_segment_mark_advance(out, ring->draft.vocabulary, ring->image, frame);
     return LW_OK;
 }
 
-lw_status lw_reel_read(lw_frame *out, lw_reel *reel, uint64_t start, size_t count)
+lw_status lw_ring_read(lw_tape_frame *out, lw_ring *ring, uint64_t start, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        LW_TRY(seek(reel, start + done));
-        size_t first = start + done - reel->header.start;
-        size_t end = lw_min(first + count - done, reel->header.frames);
-        LW_TRY(fetch_frames(reel, first, end));
+        LW_TRY(seek(ring, start + done));
+        size_t first = start + done - ring->header.start;
+        size_t end = lw_min(first + count - done, ring->header.frames);
+        LW_TRY(fetch_frames(ring, first, end));
         for (size_t i = first; i < end; i++) {
-            out[done++] = lw_frame_at(reel->image, i);
+            out[done++] = lw_tape_frame_at(ring->image, i);
         }
     }
     return LW_OK;
 }
 
-void lw_reel_restart(lw_reel *reel, uint64_t position)
+void lw_ring_restart(lw_ring *ring, uint64_t position)
 {
-    lw_store_empty(&reel->store);
-    reel->oldest = 0;
-    reel->start = position;
-    lw_draft_begin(&reel->draft, 0, position);
+    lw_store_empty(&ring->store);
+    ring->oldest = 0;
+    ring->start = position;
+    lw_draft_begin(&ring->draft, 0, position);
 }
 
 /* Writes the full draft out, and begins the next. */
-static lw_status turn(lw_reel *reel)
+static lw_status next_segment(lw_ring *ring)
 {
-    lw_draft *draft = &reel->draft;
+    lw_draft *draft = &ring->draft;
     uint64_t number = draft->header.number;
     lw_draft_finish(draft);
-    LW_TRY(lw_store_write(&reel->store, slot_offset(reel, number), draft->image, LW_SEGMENT_BYTES));
-    lw_draft_begin(draft, number + 1, lw_reel_end(reel));
-    if (number - reel->oldest == reel->slots) {
-        LW_TRY(lw_reel_open(reel, ++reel->oldest));
-        reel->start = reel->header.start;
+    LW_TRY(lw_store_write(&ring->store, slot_offset(ring, number), draft->image, LW_SEGMENT_BYTES));
+    lw_draft_begin(draft, number + 1, lw_ring_end(ring));
+    if (number - ring->oldest == ring->slots) {
+        LW_TRY(lw_ring_open(ring, ++ring->oldest));
+        ring->start = ring->header.start;
     }
     return LW_OK;
 }
 
-lw_status lw_reel_append(lw_reel *reel, lw_frame frame, const lw_mark *mark)
+lw_status lw_ring_append(lw_ring *ring, lw_tape_frame frame, const lw_segment_mark *mark)
 {
-    lw_draft *draft = &reel->draft;
+    lw_draft *draft = &ring->draft;
     if (lw_draft_add(draft, frame, mark)) {
         return LW_OK;
     }
     /* The next segment repeats the mark, since it will outlive this one. */
-    lw_mark carried;
-    lw_mark_find(&carried, &draft->header, draft->image, draft->header.frames);
-    lw_mark_advance(&carried, draft->vocabulary, draft->image, draft->header.frames);
-    LW_TRY(turn(reel));
+    lw_segment_mark carried;
+    lw_segment_mark_find(&carried, &draft->header, draft->image, draft->header.frames);
+    lw_segment_mark_advance(&carried, draft->vocabulary, draft->image, draft->header.frames);
+    LW_TRY(next_segment(ring));
     lw_draft_add(draft, frame, mark ? mark : &carried);
     return LW_OK;
 }
 
-lw_status lw_reel_cut(lw_reel *reel, uint64_t position)
+lw_status lw_ring_cut(lw_ring *ring, uint64_t position)
 {
-    if (position <= reel->start) {
-        lw_reel_restart(reel, position);
+    if (position <= ring->start) {
+        lw_ring_restart(ring, position);
         return LW_OK;
     }
-    LW_TRY(seek(reel, position - 1));
-    size_t frames = position - reel->header.start;
-    LW_TRY(fetch_frames(reel, 0, frames));
-    LW_TRY(fetch_records(reel));
-    return require(reel, lw_draft_resume(&reel->draft, &reel->header, reel->image, frames), 0);
+    LW_TRY(seek(ring, position - 1));
+    size_t frames = position - ring->header.start;
+    LW_TRY(fetch_frames(ring, 0, frames));
+    LW_TRY(fetch_records(ring));
+    return require(ring, lw_draft_resume(&ring->draft, &ring->header, ring->image, frames), 0);
 }

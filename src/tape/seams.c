@@ -88,12 +88,12 @@ static lw_seam punctuation(lw_string text, bool spaced)
 }
 
 /* The last bytes before frames[at], back to a wall at most. */
-static lw_string gather(char room[TAIL_BYTES], const lw_vocabulary *vocabulary, const lw_frame *frames,
+static lw_string gather(char room[TAIL_BYTES], const lw_vocabulary *vocabulary, const lw_tape_frame *frames,
                         size_t at)
 {
     size_t start = TAIL_BYTES;
     while (at > 0 && start > 0) {
-        lw_string text = lw_frame_text(vocabulary, frames[--at]);
+        lw_string text = lw_tape_frame_text(vocabulary, frames[--at]);
         for (size_t i = text.length; i > 0 && start > 0;) {
             room[--start] = text.text[--i];
         }
@@ -104,10 +104,10 @@ static lw_string gather(char room[TAIL_BYTES], const lw_vocabulary *vocabulary, 
     return (lw_string){room + start, TAIL_BYTES - start};
 }
 
-lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_frame *frames, size_t at)
+lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_tape_frame *frames, size_t at)
 {
-    lw_string next = lw_frame_text(vocabulary, frames[at]);
-    lw_string previous = lw_frame_text(vocabulary, frames[at - 1]);
+    lw_string next = lw_tape_frame_text(vocabulary, frames[at]);
+    lw_string previous = lw_tape_frame_text(vocabulary, frames[at - 1]);
     if (frames[at] & LW_FRAME_MARKED || next.length == 0 || previous.length == 0) {
         return LW_SEAM_WALL;
     }

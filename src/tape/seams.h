@@ -16,6 +16,6 @@ typedef enum lw_seam {
 } lw_seam;
 
 /* The seam before frames[at], where `at` is not 0. It looks at no later frame. */
-lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_frame *frames, size_t at);
+lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_tape_frame *frames, size_t at);
 
 #endif

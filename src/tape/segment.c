@@ -65,7 +65,7 @@ uint32_t lw_checksum(const uint8_t *bytes, size_t count)
 
 static size_t used_bytes(const lw_header *header)
 {
-    return lw_frame_offset(header->frames) + lw_index_bytes(header) + header->record_bytes;
+    return lw_tape_frame_offset(header->frames) + lw_index_bytes(header) + header->record_bytes;
 }
 
 static void write_header(uint8_t *image, const lw_header *header)
@@ -195,9 +195,9 @@ bool lw_records_are_sound(const lw_header *header, const uint8_t *image)
     return true;
 }
 
-void lw_mark_find(lw_mark *out, const lw_header *header, const uint8_t *image, size_t frame)
+void lw_segment_mark_find(lw_segment_mark *out, const lw_header *header, const uint8_t *image, size_t frame)
 {
-    *out = (lw_mark){.line = 1};
+    *out = (lw_segment_mark){.line = 1};
     const uint8_t *end = image + LW_SEGMENT_BYTES;
     for (const uint8_t *bytes = end - header->record_bytes; bytes < end;) {
         record next = take_record(&bytes);
@@ -210,10 +210,11 @@ void lw_mark_find(lw_mark *out, const lw_header *header, const uint8_t *image, s
     }
 }
 
-void lw_mark_advance(lw_mark *mark, const lw_vocabulary *vocabulary, const uint8_t *image, size_t frame)
+void lw_segment_mark_advance(lw_segment_mark *mark, const lw_vocabulary *vocabulary, const uint8_t *image,
+                             size_t frame)
 {
     for (; mark->frame < frame; mark->frame++) {
-        lw_string text = lw_frame_text(vocabulary, lw_frame_at(image, mark->frame));
+        lw_string text = lw_tape_frame_text(vocabulary, lw_tape_frame_at(image, mark->frame));
         for (size_t i = 0; i < text.length; i++) {
             mark->line += text.text[i] == '\n';
         }
@@ -260,7 +261,7 @@ static void index_block(lw_draft *draft, lw_header *header)
     header->blocks++;
 }
 
-static bool starts_block(lw_draft *draft, lw_frame frame)
+static bool starts_block(lw_draft *draft, lw_tape_frame frame)
 {
     size_t count = draft->block_frames;
     if (count == 0 || count == LW_MAX_BLOCK_FRAMES || frame & LW_FRAME_MARKED) {
@@ -286,7 +287,7 @@ static uint8_t *add_record(lw_draft *draft, uint64_t kind, size_t bytes)
     return put(out, bytes, 2);
 }
 
-bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark)
+bool lw_draft_add(lw_draft *draft, lw_tape_frame frame, const lw_segment_mark *mark)
 {
     lw_header *header = &draft->header;
     size_t name_bytes = mark ? strlen(mark->source) : 0;
@@ -303,7 +304,7 @@ bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark)
         uint8_t *content = add_record(draft, RECORD_MARK, LINE_BYTES + name_bytes);
         memcpy(put(content, mark->line, LINE_BYTES), mark->source, name_bytes);
     }
-    put(draft->image + lw_frame_offset(header->frames++), frame, LW_FRAME_BYTES);
+    put(draft->image + lw_tape_frame_offset(header->frames++), frame, LW_FRAME_BYTES);
     draft->block[draft->block_frames++] = frame;
     draft->finished = false;
     return true;
@@ -344,7 +345,7 @@ void lw_draft_finish(lw_draft *draft)
     }
     lw_header header = draft->header;
     index_block(draft, &header);
-    uint8_t *index = draft->image + lw_frame_offset(header.frames);
+    uint8_t *index = draft->image + lw_tape_frame_offset(header.frames);
     write_index(index, draft, &header);
     memset(index + lw_index_bytes(&header), 0, LW_SEGMENT_BYTES - used_bytes(&header));
 
@@ -354,7 +355,7 @@ void lw_draft_finish(lw_draft *draft)
     for (size_t first = 0; first < header.frames; first += LW_CHUNK_FRAMES) {
         size_t bytes = lw_min(LW_CHUNK_FRAMES, header.frames - first) * LW_FRAME_BYTES;
         header.chunk_sums[first / LW_CHUNK_FRAMES] =
-            lw_checksum(draft->image + lw_frame_offset(first), bytes);
+            lw_checksum(draft->image + lw_tape_frame_offset(first), bytes);
     }
     write_header(draft->image, &header);
     draft->finished = true;
@@ -364,7 +365,7 @@ bool lw_draft_resume(lw_draft *draft, const lw_header *header, const uint8_t *im
 {
     lw_draft_begin(draft, header->number, header->start);
     for (size_t i = 0; i < frames; i++) {
-        if (!lw_draft_add(draft, lw_frame_at(image, i), NULL)) {
+        if (!lw_draft_add(draft, lw_tape_frame_at(image, i), NULL)) {
             return false;
         }
     }

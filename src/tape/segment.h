@@ -38,14 +38,14 @@ bool lw_header_parse(lw_header *out, const uint8_t bytes[LW_HEADER_BYTES]);
 
 uint32_t lw_checksum(const uint8_t *bytes, size_t count);
 
-static inline size_t lw_frame_offset(size_t frame)
+static inline size_t lw_tape_frame_offset(size_t frame)
 {
     return LW_HEADER_BYTES + frame * LW_FRAME_BYTES;
 }
 
-static inline lw_frame lw_frame_at(const uint8_t *image, size_t frame)
+static inline lw_tape_frame lw_tape_frame_at(const uint8_t *image, size_t frame)
 {
-    return (lw_frame)lw_little_endian(image + lw_frame_offset(frame), LW_FRAME_BYTES);
+    return (lw_tape_frame)lw_little_endian(image + lw_tape_frame_offset(frame), LW_FRAME_BYTES);
 }
 
 static inline size_t lw_index_bytes(const lw_header *header)
@@ -89,17 +89,18 @@ static inline size_t lw_index_block_end(lw_index index, size_t block)
     return lw_little_endian(index.bytes + 2 * (LW_BUCKETS + block), 2);
 }
 
-typedef struct lw_mark {
+typedef struct lw_segment_mark {
     size_t frame;  /* within the segment */
     uint64_t line; /* that the frame starts on */
     char source[LW_TAPE_NAME_BYTES];
-} lw_mark;
+} lw_segment_mark;
 
 /* The mark that holds for a segment's frame. */
-void lw_mark_find(lw_mark *out, const lw_header *header, const uint8_t *image, size_t frame);
+void lw_segment_mark_find(lw_segment_mark *out, const lw_header *header, const uint8_t *image, size_t frame);
 
 /* Moves a mark forward to a later frame. */
-void lw_mark_advance(lw_mark *mark, const lw_vocabulary *vocabulary, const uint8_t *image, size_t frame);
+void lw_segment_mark_advance(lw_segment_mark *mark, const lw_vocabulary *vocabulary, const uint8_t *image,
+                             size_t frame);
 
 /* The segment that is being filled. */
 typedef struct lw_draft {
@@ -107,7 +108,7 @@ typedef struct lw_draft {
     lw_header header; /* its blocks and postings leave out the open block */
     bool finished;    /* the image is up to date */
 
-    lw_frame block[LW_MAX_BLOCK_FRAMES + 1]; /* the open one */
+    lw_tape_frame block[LW_MAX_BLOCK_FRAMES + 1]; /* the open one */
     size_t block_frames;
     uint16_t frame_ends[LW_MAX_BLOCKS];
     uint16_t key_ends[LW_MAX_BLOCKS];
@@ -119,7 +120,7 @@ void lw_draft_begin(lw_draft *draft, uint64_t number, uint64_t start);
 
 /* `mark` holds from this frame on, and may be NULL. Returns false, and adds nothing, if the segment is full.
  */
-bool lw_draft_add(lw_draft *draft, lw_frame frame, const lw_mark *mark);
+bool lw_draft_add(lw_draft *draft, lw_tape_frame frame, const lw_segment_mark *mark);
 
 /* Brings the image up to date. More frames may be added afterwards. */
 void lw_draft_finish(lw_draft *draft);

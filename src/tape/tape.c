@@ -23,14 +23,14 @@ typedef enum run_kind {
 
 /* A state file holds a tape as runs of tokens, with their marks. The index is made again as they are loaded,
  * so files do not depend on it, and none has to be trusted. */
-typedef struct run {
+typedef struct token_run {
     size_t kind;
-    lw_mark mark; /* unless it is plain */
+    lw_segment_mark mark; /* unless it is plain */
     size_t count;
     uint32_t tokens[RUN_TOKENS];
-} run;
+} token_run;
 
-static bool pass_run(lw_archive *archive, run *r, uint64_t left)
+static bool pass_run(lw_archive *archive, token_run *r, uint64_t left)
 {
     lw_archive_count(archive, &r->kind, RUN_RESUMED, "marks on the tape");
     if (r->kind != RUN_PLAIN) {
@@ -43,74 +43,74 @@ static bool pass_run(lw_archive *archive, run *r, uint64_t left)
 }
 
 /* It ends before the next mark. */
-static lw_status read_run(run *r, lw_reel *reel, uint64_t position)
+static lw_status read_run(token_run *r, lw_ring *ring, uint64_t position)
 {
-    size_t most = lw_min(RUN_TOKENS, lw_reel_end(reel) - position);
-    LW_TRY(lw_reel_read(r->tokens, reel, position, most));
-    bool resumed = position > 0 && position == reel->start;
+    size_t most = lw_min(RUN_TOKENS, lw_ring_end(ring) - position);
+    LW_TRY(lw_ring_read(r->tokens, ring, position, most));
+    bool resumed = position > 0 && position == ring->start;
     r->kind = resumed ? RUN_RESUMED : RUN_PLAIN;
     if (r->tokens[0] & LW_FRAME_MARKED) {
         r->kind = RUN_MARKED;
-        r->tokens[0] = (uint32_t)lw_frame_token(r->tokens[0]);
+        r->tokens[0] = (uint32_t)lw_tape_frame_token(r->tokens[0]);
     }
     for (r->count = 1; r->count < most && !(r->tokens[r->count] & LW_FRAME_MARKED);) {
         r->count++;
     }
-    return r->kind == RUN_PLAIN ? LW_OK : lw_reel_locate(&r->mark, reel, position);
+    return r->kind == RUN_PLAIN ? LW_OK : lw_ring_locate(&r->mark, ring, position);
 }
 
 /* This and load_runs() return the tape's failures, and leave the file's in the archive. */
-static lw_status save_runs(lw_archive *archive, lw_reel *reel)
+static lw_status save_runs(lw_archive *archive, lw_ring *ring)
 {
-    LW_ARCHIVE_FIELD(archive, reel->start);
-    run r = {0};
-    for (uint64_t at = reel->start; at < lw_reel_end(reel) && lw_archive_ok(archive); at += r.count) {
-        LW_TRY(read_run(&r, reel, at));
+    LW_ARCHIVE_FIELD(archive, ring->start);
+    token_run r = {0};
+    for (uint64_t at = ring->start; at < lw_ring_end(ring) && lw_archive_ok(archive); at += r.count) {
+        LW_TRY(read_run(&r, ring, at));
         (void)pass_run(archive, &r, r.count);
     }
     return LW_OK;
 }
 
-static lw_status append_run(lw_reel *reel, const run *r)
+static lw_status append_run(lw_ring *ring, const token_run *r)
 {
-    lw_frame first = r->tokens[0] | (r->kind == RUN_MARKED ? LW_FRAME_MARKED : 0U);
-    LW_TRY(lw_reel_append(reel, first, r->kind == RUN_PLAIN ? NULL : &r->mark));
+    lw_tape_frame first = r->tokens[0] | (r->kind == RUN_MARKED ? LW_FRAME_MARKED : 0U);
+    LW_TRY(lw_ring_append(ring, first, r->kind == RUN_PLAIN ? NULL : &r->mark));
     for (size_t i = 1; i < r->count; i++) {
-        LW_TRY(lw_reel_append(reel, r->tokens[i], NULL));
+        LW_TRY(lw_ring_append(ring, r->tokens[i], NULL));
     }
     return LW_OK;
 }
 
-static bool is_possible(const run *r, const lw_reel *reel, size_t vocab)
+static bool is_possible(const token_run *r, const lw_ring *ring, size_t vocab)
 {
     size_t known = 0;
     for (size_t i = 0; i < r->count; i++) {
         known += r->tokens[i] < vocab;
     }
-    return known == r->count && (r->kind != RUN_RESUMED || lw_reel_end(reel) == reel->start);
+    return known == r->count && (r->kind != RUN_RESUMED || lw_ring_end(ring) == ring->start);
 }
 
-static lw_status load_runs(lw_archive *archive, lw_reel *reel, uint64_t end, size_t vocab)
+static lw_status load_runs(lw_archive *archive, lw_ring *ring, uint64_t end, size_t vocab)
 {
     uint64_t start = 0;
     LW_ARCHIVE_FIELD(archive, start);
     if (!lw_archive_require(archive, start <= end, "counts on the tape")) {
         return LW_OK;
     }
-    lw_reel_restart(reel, start);
-    run r = {0};
-    while (lw_reel_end(reel) < end && pass_run(archive, &r, end - lw_reel_end(reel)) &&
-           lw_archive_require(archive, is_possible(&r, reel, vocab), "tokens on the tape")) {
-        LW_TRY(append_run(reel, &r));
+    lw_ring_restart(ring, start);
+    token_run r = {0};
+    while (lw_ring_end(ring) < end && pass_run(archive, &r, end - lw_ring_end(ring)) &&
+           lw_archive_require(archive, is_possible(&r, ring, vocab), "tokens on the tape")) {
+        LW_TRY(append_run(ring, &r));
     }
     return LW_OK;
 }
 
 struct lw_tape {
-    lw_reel reel;
+    lw_ring ring;
     lw_matches matches;
     bool marked; /* the next token gets `mark` */
-    lw_mark mark;
+    lw_segment_mark mark;
     lw_status failure;
     char message[LW_ERROR_BYTES];
 };
@@ -132,13 +132,13 @@ lw_status lw_tape_create(lw_tape **out, const lw_tokenizer *tokenizer, const cha
         return LW_ERROR_MEMORY;
     }
     explicit_bzero(tape, sizeof *tape); /* makes it resident, so that the process does not grow later */
-    lw_status status = lw_store_open(&tape->reel.store, "tape", folder);
+    lw_status status = lw_store_open(&tape->ring.store, "tape", folder);
     if (status != LW_OK) {
         lw_tape_free(tape);
         return status;
     }
-    tape->reel.slots = limit / LW_SEGMENT_BYTES;
-    tape->reel.draft.vocabulary = &tokenizer->vocabulary;
+    tape->ring.slots = limit / LW_SEGMENT_BYTES;
+    tape->ring.draft.vocabulary = &tokenizer->vocabulary;
     lw_tape_clear(tape);
     *out = tape;
     return LW_OK;
@@ -147,31 +147,31 @@ lw_status lw_tape_create(lw_tape **out, const lw_tokenizer *tokenizer, const cha
 void lw_tape_free(lw_tape *tape)
 {
     if (tape) {
-        lw_store_close(&tape->reel.store);
+        lw_store_close(&tape->ring.store);
         free(tape);
     }
 }
 
 void lw_tape_clear(lw_tape *tape)
 {
-    lw_reel_restart(&tape->reel, 0);
+    lw_ring_restart(&tape->ring, 0);
     tape->marked = false;
     tape->failure = LW_OK;
 }
 
 uint64_t lw_tape_start(const lw_tape *tape)
 {
-    return tape->reel.start;
+    return tape->ring.start;
 }
 
 uint64_t lw_tape_end(const lw_tape *tape)
 {
-    return lw_reel_end(&tape->reel);
+    return lw_ring_end(&tape->ring);
 }
 
 uint64_t lw_tape_file_bytes(const lw_tape *tape)
 {
-    return tape->reel.store.bytes;
+    return tape->ring.store.bytes;
 }
 
 static lw_status check_sound(const lw_tape *tape)
@@ -210,8 +210,8 @@ lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count)
         }
     }
     for (size_t i = 0; i < count; i++) {
-        lw_frame frame = (lw_frame)tokens[i] | (tape->marked ? LW_FRAME_MARKED : 0U);
-        LW_TRY(remember(tape, lw_reel_append(&tape->reel, frame, tape->marked ? &tape->mark : NULL)));
+        lw_tape_frame frame = (lw_tape_frame)tokens[i] | (tape->marked ? LW_FRAME_MARKED : 0U);
+        LW_TRY(remember(tape, lw_ring_append(&tape->ring, frame, tape->marked ? &tape->mark : NULL)));
         tape->marked = false;
     }
     return LW_OK;
@@ -234,16 +234,16 @@ lw_status lw_tape_cut(lw_tape *tape, uint64_t position)
                        lw_tape_end(tape));
     }
     tape->marked = false;
-    return position == lw_tape_end(tape) ? LW_OK : remember(tape, lw_reel_cut(&tape->reel, position));
+    return position == lw_tape_end(tape) ? LW_OK : remember(tape, lw_ring_cut(&tape->ring, position));
 }
 
 lw_status lw_tape_read(lw_token *out, lw_tape *tape, uint64_t start, size_t count)
 {
     LW_TRY(check_range(tape, start, count));
-    lw_frame *frames = (lw_frame *)out;
-    LW_TRY(lw_reel_read(frames, &tape->reel, start, count));
+    lw_tape_frame *frames = (lw_tape_frame *)out;
+    LW_TRY(lw_ring_read(frames, &tape->ring, start, count));
     for (size_t i = 0; i < count; i++) {
-        out[i] = lw_frame_token(frames[i]);
+        out[i] = lw_tape_frame_token(frames[i]);
     }
     return LW_OK;
 }
@@ -251,28 +251,28 @@ lw_status lw_tape_read(lw_token *out, lw_tape *tape, uint64_t start, size_t coun
 lw_status lw_tape_save(lw_archive *archive, lw_tape *tape)
 {
     LW_TRY(check_sound(tape));
-    return save_runs(archive, &tape->reel);
+    return save_runs(archive, &tape->ring);
 }
 
 lw_status lw_tape_load(lw_archive *archive, lw_tape *tape, uint64_t end, size_t vocab)
 {
-    return remember(tape, load_runs(archive, &tape->reel, end, lw_min(vocab, LW_MAX_TOKENS)));
+    return remember(tape, load_runs(archive, &tape->ring, end, lw_min(vocab, LW_MAX_TOKENS)));
 }
 
 /* Finds the lines of the first and the last byte that is not a line break, if there is any. */
-static lw_status find_lines(lw_tape_origin *origin, lw_reel *reel, lw_range range, uint64_t line)
+static lw_status find_lines(lw_tape_origin *origin, lw_ring *ring, lw_tape_range range, uint64_t line)
 {
     origin->first_line = origin->last_line = line;
     bool begun = false;
     for (uint64_t at = range.start; at < range.end;) {
-        lw_frame frames[LW_CHUNK_FRAMES];
+        lw_tape_frame frames[LW_CHUNK_FRAMES];
         size_t count = lw_min(LW_CHUNK_FRAMES, range.end - at);
-        LW_TRY(lw_reel_read(frames, reel, at, count));
+        LW_TRY(lw_ring_read(frames, ring, at, count));
         for (size_t i = 0; i < count; i++, at++) {
             if (frames[i] & LW_FRAME_MARKED && at > range.start) {
                 return LW_OK;
             }
-            lw_string text = lw_frame_text(reel->draft.vocabulary, frames[i]);
+            lw_string text = lw_tape_frame_text(ring->draft.vocabulary, frames[i]);
             for (const char *c = text.text; c < text.text + text.length; c++) {
                 if (*c == '\n') {
                     line++;
@@ -293,10 +293,10 @@ lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, s
     if (count == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "an empty range of the tape has no source");
     }
-    lw_mark mark;
-    LW_TRY(lw_reel_locate(&mark, &tape->reel, start));
+    lw_segment_mark mark;
+    LW_TRY(lw_ring_locate(&mark, &tape->ring, start));
     memcpy(out->source, mark.source, sizeof out->source);
-    return find_lines(out, &tape->reel, (lw_range){start, start + count}, mark.line);
+    return find_lines(out, &tape->ring, (lw_tape_range){start, start + count}, mark.line);
 }
 
 lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query)
@@ -307,5 +307,5 @@ lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query
     bounded.from = lw_max(query->from, lw_tape_start(tape));
     bounded.before = lw_min(query->before, lw_tape_end(tape));
     bounded.most = query->most ? lw_min(query->most, LW_TAPE_MAX_PASSAGES) : LW_TAPE_MAX_PASSAGES;
-    return bounded.from < bounded.before ? lw_search(out, &tape->matches, &tape->reel, &bounded) : LW_OK;
+    return bounded.from < bounded.before ? lw_search(out, &tape->matches, &tape->ring, &bounded) : LW_OK;
 }

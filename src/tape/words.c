@@ -21,7 +21,7 @@ typedef enum kind {
     IDEOGRAPH /* the same, but it means something alone */
 } kind;
 
-typedef struct lexer {
+typedef struct word_lexer {
     lw_word_fn on_word;
     void *user;
     uint32_t frame;
@@ -36,7 +36,7 @@ typedef struct lexer {
     uint32_t last_frame;
     kind last;
     int32_t syllable; /* the character before, if it can start a pair */
-} lexer;
+} word_lexer;
 
 static const struct {
     int32_t first;
@@ -128,7 +128,7 @@ static size_t stem(const int32_t *codes, size_t count)
     return count - doubled;
 }
 
-static void emit(const lexer *lex, const int32_t *codes, size_t count)
+static void emit(const word_lexer *lex, const int32_t *codes, size_t count)
 {
     uint64_t state = 0;
     for (size_t i = 0; i < count; i++) {
@@ -138,7 +138,7 @@ static void emit(const lexer *lex, const int32_t *codes, size_t count)
     lex->on_word(lex->user, (lw_word){(uint32_t)lw_random_next(&state), lex->place, lex->last_frame});
 }
 
-static void end_part(lexer *lex, size_t end)
+static void end_part(word_lexer *lex, size_t end)
 {
     if (end > lex->part) {
         const int32_t *codes = lex->codes + lex->part;
@@ -149,7 +149,7 @@ static void end_part(lexer *lex, size_t end)
     }
 }
 
-static void end_word(lexer *lex)
+static void end_word(word_lexer *lex)
 {
     end_part(lex, lex->count);
     if (lex->parts > 1) {
@@ -159,7 +159,7 @@ static void end_word(lexer *lex)
     lex->last = BREAK;
 }
 
-static void add_folded(lexer *lex, int32_t code, kind now)
+static void add_folded(word_lexer *lex, int32_t code, kind now)
 {
     if (code < 0x80) {
         lex->codes[lex->count++] = now == UPPER ? code - 'A' + 'a' : code;
@@ -176,7 +176,7 @@ static void add_folded(lexer *lex, int32_t code, kind now)
     }
 }
 
-static void take_letter(lexer *lex, int32_t code, kind now)
+static void take_letter(word_lexer *lex, int32_t code, kind now)
 {
     if (lex->count >= MOST_CODES) {
         end_word(lex);
@@ -195,7 +195,7 @@ static void take_letter(lexer *lex, int32_t code, kind now)
     lex->last_frame = lex->frame;
 }
 
-static void take_syllable(lexer *lex, int32_t code, kind now)
+static void take_syllable(word_lexer *lex, int32_t code, kind now)
 {
     end_word(lex);
     lex->place++;
@@ -208,7 +208,7 @@ static void take_syllable(lexer *lex, int32_t code, kind now)
     }
 }
 
-static void take_character(lexer *lex, int32_t code)
+static void take_character(word_lexer *lex, int32_t code)
 {
     kind now = kind_of(code);
     switch (now) {
@@ -230,13 +230,13 @@ static void take_character(lexer *lex, int32_t code)
     lex->syllable = now >= SYLLABLE ? code : 0;
 }
 
-static void interrupt(lexer *lex)
+static void interrupt(word_lexer *lex)
 {
     lex->held_count = 0;
     take_character(lex, ' ');
 }
 
-static void take_byte(lexer *lex, char byte)
+static void take_byte(word_lexer *lex, char byte)
 {
     if (lex->held_count > 0 && ((uint8_t)byte & 0xC0U) != 0x80U) {
         interrupt(lex);
@@ -258,7 +258,7 @@ static void take_byte(lexer *lex, char byte)
     }
 }
 
-static void take_text(lexer *lex, lw_string text)
+static void take_text(word_lexer *lex, lw_string text)
 {
     for (size_t i = 0; i < text.length; i++) {
         take_byte(lex, text.text[i]);
@@ -267,17 +267,17 @@ static void take_text(lexer *lex, lw_string text)
 
 void lw_words_of_text(const char *text, size_t length, lw_word_fn on_word, void *user)
 {
-    lexer lex = {.on_word = on_word, .user = user};
+    word_lexer lex = {.on_word = on_word, .user = user};
     take_text(&lex, (lw_string){text, length});
     interrupt(&lex);
 }
 
-void lw_words_of_frames(const lw_vocabulary *vocabulary, const lw_frame *frames, size_t count,
+void lw_words_of_frames(const lw_vocabulary *vocabulary, const lw_tape_frame *frames, size_t count,
                         lw_word_fn on_word, void *user)
 {
-    lexer lex = {.on_word = on_word, .user = user};
+    word_lexer lex = {.on_word = on_word, .user = user};
     for (; lex.frame < count; lex.frame++) {
-        lw_string text = lw_frame_text(vocabulary, frames[lex.frame]);
+        lw_string text = lw_tape_frame_text(vocabulary, frames[lex.frame]);
         if (text.length == 0 || frames[lex.frame] & LW_FRAME_MARKED) {
             interrupt(&lex);
         }

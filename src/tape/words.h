@@ -15,7 +15,7 @@ typedef void (*lw_word_fn)(void *user, lw_word word);
 
 /* Bytes that are not UTF-8 part words, as do marks and special tokens. */
 void lw_words_of_text(const char *text, size_t length, lw_word_fn on_word, void *user);
-void lw_words_of_frames(const lw_vocabulary *vocabulary, const lw_frame *frames, size_t count,
+void lw_words_of_frames(const lw_vocabulary *vocabulary, const lw_tape_frame *frames, size_t count,
                         lw_word_fn on_word, void *user);
 
 #endif

@@ -11,8 +11,8 @@ struct lw_decoder {
     const lw_vocabulary *vocabulary;
     bool has_dummy; /* whether the encoder puts a space before a text */
     bool at_start;
-    lw_mender mender;
-    char piece[LW_MENDED_BYTES(LW_MAX_TOKEN_BYTES)];
+    lw_utf8_repair repair;
+    char piece[LW_UTF8_REPAIRED_BYTES(LW_MAX_TOKEN_BYTES)];
 };
 
 lw_status lw_decoder_create(lw_decoder **out, const lw_tokenizer *tokenizer)
@@ -55,7 +55,8 @@ lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder
         lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
         size_t dummy = decoder->has_dummy && decoder->at_start && bytes.length > 0 && bytes.text[0] == ' ';
         decoder->at_start = false;
-        *length = lw_mender_write(decoder->piece, &decoder->mender, bytes.text + dummy, bytes.length - dummy);
+        *length =
+            lw_utf8_repair_write(decoder->piece, &decoder->repair, bytes.text + dummy, bytes.length - dummy);
     }
     return LW_OK;
 }
@@ -63,6 +64,6 @@ lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder
 void lw_decoder_finish(const char **text, size_t *length, lw_decoder *decoder)
 {
     *text = decoder->piece;
-    *length = lw_mender_finish(decoder->piece, &decoder->mender);
+    *length = lw_utf8_repair_finish(decoder->piece, &decoder->repair);
     decoder->at_start = true;
 }

@@ -16,8 +16,8 @@ enum {
 struct lw_encoder {
     lw_stage *stages;
     lw_batch batch;
-    lw_mender mender;
-    char mended[LW_MENDED_BYTES(CHUNK_BYTES)];
+    lw_utf8_repair repair;
+    char repaired[LW_UTF8_REPAIRED_BYTES(CHUNK_BYTES)];
 };
 
 static lw_status build_stages(lw_encoder *encoder, const lw_tokenizer *tokenizer)
@@ -25,7 +25,7 @@ static lw_status build_stages(lw_encoder *encoder, const lw_tokenizer *tokenizer
     const lw_vocabulary *vocabulary = &tokenizer->vocabulary;
     LW_TRY(lw_merger_prepend(&encoder->stages, vocabulary, &encoder->batch));
     if (vocabulary->alphabet == LW_ALPHABET_SENTENCEPIECE) {
-        LW_TRY(lw_seamer_prepend(&encoder->stages, vocabulary));
+        LW_TRY(lw_boundaries_prepend(&encoder->stages, vocabulary));
     }
     for (size_t rule = tokenizer->rule_count; rule-- > 0;) {
         LW_TRY(lw_splitter_prepend(&encoder->stages, tokenizer->rules[rule]));
@@ -73,7 +73,7 @@ static void start_afresh(lw_encoder *encoder)
         stage->methods->reset(stage);
     }
     encoder->batch.count = 0;
-    encoder->mender.count = 0;
+    encoder->repair.count = 0;
 }
 
 /* Ends a public call: delivers the tokens that are ready or, after a failure, drops them. */
@@ -98,8 +98,8 @@ static lw_status write_chunks(lw_encoder *encoder, const char *text, size_t leng
     }
     for (size_t at = 0; at < length; at += CHUNK_BYTES) {
         size_t bytes = lw_min(length - at, CHUNK_BYTES);
-        size_t mended = lw_mender_write(encoder->mended, &encoder->mender, text + at, bytes);
-        LW_TRY(lw_stage_write(encoder->stages, encoder->mended, mended, kind));
+        size_t repaired = lw_utf8_repair_write(encoder->repaired, &encoder->repair, text + at, bytes);
+        LW_TRY(lw_stage_write(encoder->stages, encoder->repaired, repaired, kind));
     }
     return LW_OK;
 }
@@ -111,8 +111,8 @@ lw_status lw_encoder_write(lw_encoder *encoder, const char *text, size_t length,
 
 lw_status lw_encoder_flush(lw_encoder *encoder)
 {
-    size_t mended = lw_mender_finish(encoder->mended, &encoder->mender);
-    lw_status status = lw_stage_write(encoder->stages, encoder->mended, mended, LW_SPAN_TEXT);
+    size_t repaired = lw_utf8_repair_finish(encoder->repaired, &encoder->repair);
+    lw_status status = lw_stage_write(encoder->stages, encoder->repaired, repaired, LW_SPAN_TEXT);
     return conclude(encoder, status == LW_OK ? lw_stage_cut(encoder->stages, LW_CUT_PIECE) : status);
 }
 

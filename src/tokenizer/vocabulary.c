@@ -78,11 +78,11 @@ lw_status lw_vocabulary_init(lw_vocabulary *vocabulary, lw_alphabet alphabet, si
         return LW_FAIL(LW_ERROR_FORMAT, "%zu merges, where the limit is %d", merges, LW_MAX_MERGES);
     }
     *vocabulary = (lw_vocabulary){
-        .alphabet = alphabet, .size = size, .unknown = LW_NO_TOKEN, .pool_capacity = LW_MAX_TOKEN_BYTES};
+        .alphabet = alphabet, .size = size, .unknown = LW_NO_TOKEN, .texts_capacity = LW_MAX_TOKEN_BYTES};
     vocabulary->entries = lw_alloc(size, sizeof *vocabulary->entries);
     vocabulary->merges = lw_alloc(merges + 1, sizeof *vocabulary->merges);
-    vocabulary->pool = lw_alloc(vocabulary->pool_capacity, 1);
-    if (!vocabulary->entries || !vocabulary->merges || !vocabulary->pool) {
+    vocabulary->texts = lw_alloc(vocabulary->texts_capacity, 1);
+    if (!vocabulary->entries || !vocabulary->merges || !vocabulary->texts) {
         return LW_ERROR_MEMORY;
     }
     if (alphabet == LW_ALPHABET_SENTENCEPIECE) {
@@ -105,7 +105,7 @@ void lw_vocabulary_free(lw_vocabulary *vocabulary)
         free(list->items);
     }
     free(vocabulary->entries);
-    free(vocabulary->pool);
+    free(vocabulary->texts);
     free(vocabulary->by_bytes.slots);
     free(vocabulary->merges);
     free(vocabulary->by_pair.slots);
@@ -113,17 +113,17 @@ void lw_vocabulary_free(lw_vocabulary *vocabulary)
     free(vocabulary->neighbours);
 }
 
-static lw_status grow_pool(lw_vocabulary *vocabulary)
+static lw_status grow_texts(lw_vocabulary *vocabulary)
 {
-    if (vocabulary->pool_capacity >= MAX_POOL_BYTES) {
+    if (vocabulary->texts_capacity >= MAX_POOL_BYTES) {
         return LW_FAIL(LW_ERROR_FORMAT, "the tokens take more than %d bytes", MAX_POOL_BYTES);
     }
-    char *pool = lw_resize(vocabulary->pool, vocabulary->pool_capacity, 2);
-    if (!pool) {
+    char *texts = lw_resize(vocabulary->texts, vocabulary->texts_capacity, 2);
+    if (!texts) {
         return LW_ERROR_MEMORY;
     }
-    vocabulary->pool = pool;
-    vocabulary->pool_capacity *= 2;
+    vocabulary->texts = texts;
+    vocabulary->texts_capacity *= 2;
     return LW_OK;
 }
 
@@ -157,16 +157,16 @@ lw_status lw_vocabulary_set(lw_vocabulary *vocabulary, lw_token token, lw_string
     if (text.length > LW_MAX_TOKEN_BYTES) {
         return LW_FAIL(LW_ERROR_FORMAT, "token %d is longer than %d bytes", token, LW_MAX_TOKEN_BYTES);
     }
-    if (text.length > vocabulary->pool_capacity - vocabulary->pool_used) {
-        LW_TRY(grow_pool(vocabulary));
+    if (text.length > vocabulary->texts_capacity - vocabulary->texts_used) {
+        LW_TRY(grow_texts(vocabulary));
     }
 
-    char *bytes = vocabulary->pool + vocabulary->pool_used;
+    char *bytes = vocabulary->texts + vocabulary->texts_used;
     size_t length = 0;
     unsigned flags = LW_TOKEN_PRESENT | read_token(bytes, &length, vocabulary->alphabet, text, literal);
     vocabulary->entries[token] =
-        (lw_entry){(uint32_t)vocabulary->pool_used, (uint16_t)length, (uint16_t)flags};
-    vocabulary->pool_used += length;
+        (lw_entry){(uint32_t)vocabulary->texts_used, (uint16_t)length, (uint16_t)flags};
+    vocabulary->texts_used += length;
     return LW_OK;
 }
 

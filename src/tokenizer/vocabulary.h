@@ -36,7 +36,7 @@ typedef enum lw_token_flag {
 } lw_token_flag;
 
 typedef struct lw_entry {
-    uint32_t offset; /* in the pool */
+    uint32_t offset; /* in `texts` */
     uint16_t length;
     uint16_t flags;
 } lw_entry;
@@ -76,9 +76,9 @@ typedef struct lw_vocabulary {
     lw_alphabet alphabet;
     lw_entry *entries;
     size_t size;
-    char *pool;
-    size_t pool_used;
-    size_t pool_capacity;
+    char *texts;
+    size_t texts_used;
+    size_t texts_capacity;
     lw_slots by_bytes;
 
     lw_merge *merges;
@@ -159,7 +159,7 @@ static inline void lw_vocabulary_mark(lw_vocabulary *vocabulary, lw_token token,
 static inline lw_string lw_vocabulary_bytes(const lw_vocabulary *vocabulary, lw_token token)
 {
     const lw_entry *entry = &vocabulary->entries[token];
-    return (lw_string){vocabulary->pool + entry->offset, entry->length};
+    return (lw_string){vocabulary->texts + entry->offset, entry->length};
 }
 
 #endif

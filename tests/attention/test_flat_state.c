@@ -28,29 +28,29 @@ static rig *sharing_rig(void)
     return r;
 }
 
-static lw_carried empty_state(const rig *r)
+static lw_flat_state empty_state(const rig *r)
 {
-    size_t stride = lw_carried_bytes(&r->wave->shape) + GAP;
-    return (lw_carried){&r->wave->shape, lw_alloc(HEADS * stride - GAP, 1), stride,
-                        lw_alloc(LAYERS, sizeof(lw_wave))};
+    size_t stride = lw_flat_state_bytes(&r->wave->shape) + GAP;
+    return (lw_flat_state){&r->wave->shape, lw_alloc(HEADS * stride - GAP, 1), stride,
+                           lw_alloc(LAYERS, sizeof(lw_wave))};
 }
 
-static void free_state(const lw_carried *state)
+static void free_state(const lw_flat_state *state)
 {
     free(state->memory);
     free(state->layers);
 }
 
-static lw_status read_layer(rig *r, const lw_carried *state, size_t layer, size_t at, size_t *count)
+static lw_status read_layer(rig *r, const lw_flat_state *state, size_t layer, size_t at, size_t *count)
 {
     size_t room = 0;
-    lw_status status = lw_carried_open(&room, state, layer);
+    lw_status status = lw_flat_state_open(&room, state, layer);
     *count = lw_min(*count, room);
     lw_wave_tokens some = rig_rows(r, layer * TOKENS + at, *count);
-    return status == LW_OK ? lw_carried_read(r->engine, state, layer, &some) : status;
+    return status == LW_OK ? lw_flat_state_read(r->engine, state, layer, &some) : status;
 }
 
-static lw_status read_range(rig *r, const lw_carried *state, size_t at, size_t end, size_t most)
+static lw_status read_range(rig *r, const lw_flat_state *state, size_t at, size_t end, size_t most)
 {
     lw_status status = LW_OK;
     for (size_t count = 0; at < end && status == LW_OK; at += count) {
@@ -70,7 +70,7 @@ static void it_gives_the_bits_of_a_stream_however_the_tokens_are_cut(void **unus
     assert_true(lw_wave_ledger(stream->wave, 0)->gained < 0);
 
     rig *r = sharing_rig();
-    lw_carried states[] = {empty_state(r), empty_state(r)};
+    lw_flat_state states[] = {empty_state(r), empty_state(r)};
     for (size_t i = 0; i < LW_COUNT(states); i++) {
         assert_ok(read_range(r, &states[i], 0, TOKENS, i == 0 ? LW_BLOCK : 11));
         assert_memory_equal(r->all.out, stream->all.out, sizeof(float) * LAYERS * TOKENS * r->all.q_stride);
@@ -86,7 +86,7 @@ static void layers_must_take_turns_with_equal_tokens(void **unused)
 {
     (void)unused;
     rig *r = sharing_rig();
-    lw_carried state = empty_state(r);
+    lw_flat_state state = empty_state(r);
     assert_fails(read_layer(r, &state, 1, 0, &(size_t){5}), LW_ERROR_ARGUMENT, "waiting for layer 0");
     assert_ok(read_layer(r, &state, 0, 0, &(size_t){5}));
     assert_fails(read_layer(r, &state, 0, 0, &(size_t){5}), LW_ERROR_ARGUMENT, "waiting for layer 1");
@@ -97,7 +97,7 @@ static void layers_must_take_turns_with_equal_tokens(void **unused)
 }
 
 /* Some land on the counters and ledgers, and the others anywhere. */
-static void scribble(const lw_carried *state, uint64_t *seed)
+static void scribble(const lw_flat_state *state, uint64_t *seed)
 {
     static const uint32_t words[] = {0,        1,          2,          UINT32_MAX, INT32_MAX,
                                      1U << 31, 0x7F800000, 0xBF800000, 0x7F000000};
@@ -114,7 +114,7 @@ static void scribble(const lw_carried *state, uint64_t *seed)
         bytes = sizeof(lw_ledger);
         break;
     case 2:
-        start = state->layers->pools + head * state->stride;
+        start = state->layers->arenas + head * state->stride;
         bytes = (size_t)(state->memory + (head + 1) * state->stride - GAP - start);
         runs = 2000;
         break;
@@ -137,13 +137,13 @@ static void damage_is_refused_or_stays_within_the_state(void **unused)
         READ = 630
     };
     rig *r = sharing_rig();
-    lw_carried sound = empty_state(r);
-    lw_carried state = empty_state(r);
+    lw_flat_state sound = empty_state(r);
+    lw_flat_state state = empty_state(r);
     assert_ok(read_range(r, &sound, 0, READ, LW_BLOCK));
     size_t refused = 0;
     for (uint64_t trial = 0; trial < TRIALS; trial++) {
         memcpy(state.memory, sound.memory, HEADS * state.stride - GAP);
-        assert_ok(lw_carried_open(&(size_t){0}, &state, 0));
+        assert_ok(lw_flat_state_open(&(size_t){0}, &state, 0));
         scribble(&state, &(uint64_t){trial});
         lw_status status = read_range(r, &state, READ, READ + 140, LW_BLOCK);
         if (status != LW_OK) {

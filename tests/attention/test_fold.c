@@ -45,17 +45,17 @@ static double fresh_heat(const rig *r, const point *points, size_t index)
                : head.window_heat.fresh[lw_slot_of_position(&r->wave->shape, (uint64_t)points[index].centre)];
 }
 
-static void cells_and_vessel_keep_the_moments_of_their_tokens(void **state)
+static void cells_and_key_variance_keep_the_moments_of_their_tokens(void **state)
 {
     (void)state;
     rig *r = folding_rig(1536, 4096);
     assert_ok(rig_read(r, 1536, 128));
     rig_check_moments(r, 0);
-    assert_true(lw_wave_head(r->wave, 0).vessel[SIZE - 1] > 200);
+    assert_true(lw_wave_head(r->wave, 0).key_variance[SIZE - 1] > 200);
     rig_free(r);
 }
 
-static void mass_and_age_stop_at_the_horizon_and_the_vessel_with_them(void **state)
+static void mass_and_age_stop_at_the_horizon_and_the_key_variance_with_them(void **state)
 {
     (void)state;
     rig *r = folding_rig(4096, 600);
@@ -69,14 +69,14 @@ static void mass_and_age_stop_at_the_horizon_and_the_vessel_with_them(void **sta
     assert_near(mass, 600, 0.01);
 
     /* Merges at random would leave the keys' variance for each degree of freedom, and merges of like keys
-     * leave less. A vessel that never shrank would hold ten times as much. */
+     * leave less. A key variance that never shrank would hold ten times as much. */
     double variance = 0;
     for (size_t token = 0; token < 4096; token++) {
         variance += pow(rig_key(r, token, 0).at[SIZE - 1], 2) / 4096;
     }
     lw_head head = lw_wave_head(r->wave, 0);
-    assert_near(head.ledger->freedom, 600 - CELLS, 0);
-    assert_near(head.vessel[SIZE - 1] / head.ledger->freedom / variance, 0.65, 0.35);
+    assert_near(head.ledger->dof, 600 - CELLS, 0);
+    assert_near(head.key_variance[SIZE - 1] / head.ledger->dof / variance, 0.65, 0.35);
     rig_free(r);
 }
 
@@ -110,7 +110,7 @@ static void a_token_in_demand_keeps_its_cell_and_its_key_past_the_horizon(void *
     rig_free(r);
 }
 
-/* Checks one query's output, and adds to the points' heat. Returns how many lifts met their cap. */
+/* Checks one query's output, and adds to the points' heat. Returns how many variance terms met their cap. */
 static size_t check_reading(const rig *r, point *points, size_t position, size_t member)
 {
     lw_head head = lw_wave_head(r->wave, 0);
@@ -118,7 +118,7 @@ static size_t check_reading(const rig *r, point *points, size_t position, size_t
     vector query = rig_rotate(r, rig_query(r, position, 0, member), (double)position);
     double variance = 0;
     for (size_t i = 0; i < SIZE; i++) {
-        variance += query.at[i] * query.at[i] * head.vessel[i] / head.ledger->freedom;
+        variance += query.at[i] * query.at[i] * head.key_variance[i] / head.ledger->dof;
     }
 
     size_t count = CELLS + WINDOW + position - start + 1;
@@ -129,9 +129,9 @@ static size_t check_reading(const rig *r, point *points, size_t position, size_t
     for (size_t i = 0; i < count + LW_SINKS; i++) {
         point p = i < count ? points[i] : rig_token(r, 0, i - count);
         p.key = rig_rotate(r, p.key, i < count ? 0 : (double)(start - r->wave->shape.horizon));
-        double lift = 0.35 * 0.5 * variance * (1 - 1 / p.mass);
-        capped += lift > 3;
-        weights[i] = p.mass * exp(rig_dot(r, &query, &p.key) + fmin(lift, 3));
+        double variance_term = 0.35 * 0.5 * variance * (1 - 1 / p.mass);
+        capped += variance_term > 3;
+        weights[i] = p.mass * exp(rig_dot(r, &query, &p.key) + fmin(variance_term, 3));
         total += weights[i];
         for (size_t j = 0; j < SIZE; j++) {
             sum.at[j] += weights[i] * p.value.at[j];
@@ -153,7 +153,7 @@ static void reading_cells_follows_the_formula(void **state)
     const size_t tokens = SAMPLED + 10;
     const size_t count = CELLS + WINDOW + tokens;
     rig *r = folding_rig(start + tokens, 700);
-    for (size_t token = 0; token < 4; token++) { /* lifts from well under their cap to well over */
+    for (size_t token = 0; token < 4; token++) { /* variance terms from well under their cap to well over */
         r->q[(start + token) * GROUP * SIZE + SIZE - 1] = 12 * (float)(token + 1);
     }
     assert_ok(rig_read(r, start, 128));
@@ -314,8 +314,8 @@ static void degenerate_inputs_stay_finite(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(cells_and_vessel_keep_the_moments_of_their_tokens),
-        cmocka_unit_test(mass_and_age_stop_at_the_horizon_and_the_vessel_with_them),
+        cmocka_unit_test(cells_and_key_variance_keep_the_moments_of_their_tokens),
+        cmocka_unit_test(mass_and_age_stop_at_the_horizon_and_the_key_variance_with_them),
         cmocka_unit_test(a_token_in_demand_keeps_its_cell_and_its_key_past_the_horizon),
         cmocka_unit_test(reading_cells_follows_the_formula),
         cmocka_unit_test(merges_follow_wards_rule_with_weights_of_heat_and_age),

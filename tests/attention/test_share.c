@@ -11,7 +11,7 @@ enum {
     KINDS = 6
 };
 
-/* A dull layer has only a few kinds of token, with keys in the pair that hardly turns. Merging them costs
+/* A dull layer has only a few kinds of token, with keys in the pair that hardly rotates. Merging them costs
  * nothing. */
 static rig *uneven_rig(unsigned dull_layers, size_t threads)
 {

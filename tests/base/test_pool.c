@@ -33,27 +33,27 @@ static void visit(void *context, size_t begin, size_t end, size_t worker)
     atomic_fetch_sub(&t->inside[worker], 1);
 }
 
-static void check_and_free(lw_pool *pool, int loops)
+static void check_and_free(lw_thread_pool *pool, int loops)
 {
-    uint64_t random = lw_pool_threads(pool);
+    uint64_t random = lw_thread_pool_threads(pool);
     for (int loop = 0; loop < loops; loop++) {
         size_t count = lw_random_next(&random) % MOST_ITEMS;
-        tally t = {.threads = lw_pool_threads(pool), .grain = 1 + lw_random_next(&random) % 9};
-        lw_pool_run(pool, count, t.grain, visit, &t);
+        tally t = {.threads = lw_thread_pool_threads(pool), .grain = 1 + lw_random_next(&random) % 9};
+        lw_thread_pool_run(pool, count, t.grain, visit, &t);
         assert_false(atomic_load(&t.wrong));
         for (size_t i = 0; i < MOST_ITEMS; i++) {
             assert_int_equal(t.visits[i], i < count);
         }
     }
-    lw_pool_free(pool);
+    lw_thread_pool_free(pool);
 }
 
 static void every_item_is_done_once(void **state)
 {
     (void)state;
     for (size_t threads = 1; threads <= MOST_THREADS; threads++) {
-        lw_pool *pool = NULL;
-        assert_ok(lw_pool_create(&pool, threads));
+        lw_thread_pool *pool = NULL;
+        assert_ok(lw_thread_pool_create(&pool, threads));
         check_and_free(pool, 3000);
     }
 }
@@ -85,8 +85,8 @@ static void borrowed_threads_do_every_item_however_few_come(void **state)
 {
     (void)state;
     for (size_t threads = 1; threads <= MOST_THREADS; threads++) {
-        lw_pool *pool = NULL;
-        assert_ok(lw_pool_borrow(&pool, threads, launch_two));
+        lw_thread_pool *pool = NULL;
+        assert_ok(lw_thread_pool_borrow(&pool, threads, launch_two));
         check_and_free(pool, 50);
     }
 }
@@ -106,15 +106,15 @@ static void meet(void *context, size_t begin, size_t end, size_t worker)
 static void sleeping_threads_wake(void **state)
 {
     (void)state;
-    lw_pool *pool = NULL;
-    assert_ok(lw_pool_create(&pool, 2));
+    lw_thread_pool *pool = NULL;
+    assert_ok(lw_thread_pool_create(&pool, 2));
     for (int loop = 0; loop < 3; loop++) {
         usleep(50000);
         atomic_int arrived = 0;
-        lw_pool_run(pool, 2, 1, meet, &arrived);
+        lw_thread_pool_run(pool, 2, 1, meet, &arrived);
         assert_int_equal(atomic_load(&arrived), 2);
     }
-    lw_pool_free(pool);
+    lw_thread_pool_free(pool);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-"""scripts/layers.py and scripts/unused.py, on a small tree that each test spoils in one way."""
+"""The checks of the design in scripts/, on a small tree that each test spoils in one way."""
 
 import subprocess
 import sys
@@ -48,7 +48,7 @@ def findings(script: str, root: Path, additions: dict[str, str]) -> list[str]:
     return lines
 
 
-@pytest.mark.parametrize("script", ["layers.py", "unused.py"])
+@pytest.mark.parametrize("script", ["layers.py", "type_names.py", "unused.py"])
 def test_a_sound_tree_passes(script: str, tmp_path: Path) -> None:
     assert findings(script, tmp_path, {}) == []
 
@@ -98,3 +98,31 @@ def test_a_needless_name_fails(source: str, test: str, finding: str, tmp_path: P
 def test_an_inline_function_that_nothing_calls_fails(tmp_path: Path) -> None:
     additions = {"src/base/a.h": function("lw_spare", start="static inline void")}
     assert findings("unused.py", tmp_path, additions) == ["src/base/a.h: lw_spare is not used"]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "typedef struct lw_mark {\n    int line;\n} lw_mark;\n",
+        "struct lw_mark {\n    int line;\n};\n",
+        "typedef enum {\n    LW_ON, /* or */\n\n    LW_OFF\n} lw_mark;\n",
+        "typedef const char *lw_mark;\n",
+        "typedef float lw_mark __attribute__((vector_size(16)));\n",
+        "typedef void (*lw_mark)(void *user);\n",
+    ],
+)
+@pytest.mark.parametrize("file", ["apps/cli/b.c", "src/model/b.cl", "src/model/b.h"])
+def test_a_type_that_is_defined_twice_fails(file: str, second: str, tmp_path: Path) -> None:
+    additions = {"src/base/a.h": "typedef int lw_mark;\n", file: second}
+    [line] = findings("type_names.py", tmp_path, additions)
+    assert set(line.removeprefix("lw_mark is defined in ").split(" and ")) == set(additions)
+
+
+def test_an_opaque_type_and_variables_of_no_named_type_pass(tmp_path: Path) -> None:
+    variable = "static struct {\n    int count;\n} found;\n"
+    additions = {
+        "src/base/a.h": "typedef struct lw_mark lw_mark;\n",
+        "src/base/a.c": "struct lw_mark {\n    int line;\n};\n" + variable,
+        "src/base/b.c": variable,
+    }
+    assert findings("type_names.py", tmp_path, additions) == []

@@ -17,12 +17,12 @@ static size_t tensors_found;
 
 static lw_status read_folder(const char *folder)
 {
-    lw_shards shards;
+    lw_safetensors shards;
     lw_tensors tensors = {0};
-    lw_status status = lw_shards_open(&shards, &tensors, folder);
+    lw_status status = lw_safetensors_open(&shards, &tensors, folder);
     tensors_found = tensors.count;
     lw_tensors_free(&tensors);
-    lw_shards_close(&shards);
+    lw_safetensors_close(&shards);
     return status;
 }
 
@@ -33,9 +33,9 @@ static void shapes_types_and_places(void **folder)
         ENTRY("empty", "F16", "0,5", "4,4") ","                           //
         ENTRY("scalar", "F32", "", "0,4") "}   ";
     test_write_safetensors(*folder, "model.safetensors", header, NULL, 16);
-    lw_shards shards;
+    lw_safetensors shards;
     lw_tensors tensors = {0};
-    assert_ok(lw_shards_open(&shards, &tensors, *folder));
+    assert_ok(lw_safetensors_open(&shards, &tensors, *folder));
     assert_int_equal(tensors.count, 3);
 
     const lw_tensor *matrix = lw_tensors_find(&tensors, "matrix");
@@ -44,7 +44,7 @@ static void shapes_types_and_places(void **folder)
     assert_int_equal(lw_tensor_bytes(lw_tensors_find(&tensors, "scalar")), 4);
     assert_int_equal(lw_tensors_find(&tensors, "empty")->type, LW_F16);
     lw_tensors_free(&tensors);
-    lw_shards_close(&shards);
+    lw_safetensors_close(&shards);
 }
 
 static void wrong_tensors_are_named_with_their_type(void **folder)
@@ -184,7 +184,7 @@ static void shard_names_stay_in_the_folder(void **folder)
 
 static void too_many_shards_are_refused(void **folder)
 {
-    for (int i = 0; i <= LW_MAX_PARTS; i++) {
+    for (int i = 0; i <= LW_MAX_SPLITS; i++) {
         char name[64];
         (void)snprintf(name, sizeof name, "model-%d-of-many.safetensors", i);
         test_write_safetensors(*folder, name, "{}", NULL, 0);

@@ -68,11 +68,11 @@ static bool run_config(void)
     if (!fuzz_describe_model(&about, fuzz_folder())) {
         return false;
     }
-    lw_checkpoint *checkpoint = NULL;
-    assert_ok(lw_checkpoint_open(&checkpoint, fuzz_folder(), true));
-    check_config(lw_checkpoint_config(checkpoint));
-    json_t *header = fuzz_list_tensors(lw_checkpoint_config(checkpoint));
-    lw_checkpoint_close(checkpoint);
+    lw_model_files *files = NULL;
+    assert_ok(lw_model_files_open(&files, fuzz_folder(), true));
+    check_config(lw_model_files_config(files));
+    json_t *header = fuzz_list_tensors(lw_model_files_config(files));
+    lw_model_files_close(files);
     if (!header) {
         return true;
     }

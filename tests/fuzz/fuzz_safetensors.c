@@ -59,10 +59,10 @@ static void prepare(void)
                     toy_parse("{'model_type': 'llama', 'num_hidden_layers': 1, 'hidden_size': 32,"
                               " 'intermediate_size': 3, 'num_attention_heads': 1, 'head_dim': 2,"
                               " 'vocab_size': 16, 'tie_word_embeddings': true}"));
-    lw_checkpoint *checkpoint = NULL;
-    assert_ok(lw_checkpoint_open(&checkpoint, fuzz_folder(), true));
-    json_t *header = fuzz_list_tensors(lw_checkpoint_config(checkpoint));
-    lw_checkpoint_close(checkpoint);
+    lw_model_files *files = NULL;
+    assert_ok(lw_model_files_open(&files, fuzz_folder(), true));
+    json_t *header = fuzz_list_tensors(lw_model_files_config(files));
+    lw_model_files_close(files);
 
     seed_shards(header);
     json_object_update_new(

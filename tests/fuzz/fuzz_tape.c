@@ -10,19 +10,19 @@
 #include "tokenizer/toy.h"
 
 static lw_tokenizer *tokenizer;
-static lw_reel *reel;
+static lw_ring *ring;
 
 /* A token for each byte, but a form feed starts a source, and the first controls are the other tokens. */
 static bool append(lw_string text)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < text.length; i++) {
-        lw_frame frame = (uint8_t)text.text[i];
+        lw_tape_frame frame = (uint8_t)text.text[i];
         if (frame == '\f') {
-            ok = fuzz_ok(
-                lw_reel_append(reel, '\n' | LW_FRAME_MARKED, &(lw_mark){.line = i, .source = "file"}));
+            ok = fuzz_ok(lw_ring_append(ring, '\n' | LW_FRAME_MARKED,
+                                        &(lw_segment_mark){.line = i, .source = "file"}));
         } else {
-            ok = fuzz_ok(lw_reel_append(reel, frame < '\b' ? TOY_FIRST_MERGE + frame : frame, NULL));
+            ok = fuzz_ok(lw_ring_append(ring, frame < '\b' ? TOY_FIRST_MERGE + frame : frame, NULL));
         }
     }
     return ok;
@@ -30,20 +30,20 @@ static bool append(lw_string text)
 
 static void seed(const char *first_pieces, const char *stored)
 {
-    lw_reel_restart(reel, 0);
+    lw_ring_restart(ring, 0);
     assert_true(append((lw_string){stored, strlen(stored)}));
-    lw_draft_finish(&reel->draft);
-    const lw_header *header = &reel->draft.header;
+    lw_draft_finish(&ring->draft);
+    const lw_header *header = &ring->draft.header;
     size_t records = LW_SEGMENT_BYTES - header->record_bytes;
     size_t front = records;
-    while (reel->draft.image[front - 1] == 0) {
+    while (ring->draft.image[front - 1] == 0) {
         front--;
     }
     test_bytes input = {0};
     test_put(&input, first_pieces, strlen(first_pieces));
-    test_put(&input, reel->draft.image, front);
+    test_put(&input, ring->draft.image, front);
     test_put(&input, FUZZ_NEXT, strlen(FUZZ_NEXT));
-    test_put(&input, reel->draft.image + records, header->record_bytes);
+    test_put(&input, ring->draft.image + records, header->record_bytes);
     fuzz_seed(input.data, input.length);
     free(input.data);
 }
@@ -53,11 +53,11 @@ static void prepare(void)
     json_t *toy = toy_json("['_ t', 'h e', '_t he', '. _', 'e s']");
     toy_add(toy, "<|end|>", true);
     tokenizer = toy_load(toy, fuzz_folder());
-    reel = calloc(1, sizeof *reel);
-    assert_non_null(reel);
-    assert_ok(lw_store_open(&reel->store, "tape", fuzz_folder()));
-    reel->slots = 2;
-    reel->draft.vocabulary = &tokenizer->vocabulary;
+    ring = calloc(1, sizeof *ring);
+    assert_non_null(ring);
+    assert_ok(lw_store_open(&ring->store, "tape", fuzz_folder()));
+    ring->slots = 2;
+    ring->draft.vocabulary = &tokenizer->vocabulary;
 
     seed(
         "What is the code of room12?" FUZZ_NEXT "Was it 7?\5 No\3Try\2 door." FUZZ_NEXT,
@@ -76,10 +76,10 @@ static size_t store(lw_string front, lw_string back)
     memcpy(image + sizeof image - back.length, back.text, back.length);
     size_t frames = test_seal_segment(image);
 
-    reel->header = (lw_header){0};
-    reel->oldest = reel->start = 0;
-    assert_ok(lw_store_write(&reel->store, 0, image, sizeof image));
-    lw_draft_begin(&reel->draft, 1, frames);
+    ring->header = (lw_header){0};
+    ring->oldest = ring->start = 0;
+    assert_ok(lw_store_write(&ring->store, 0, image, sizeof image));
+    lw_draft_begin(&ring->draft, 1, frames);
     return frames;
 }
 
@@ -87,7 +87,7 @@ static bool look_up(lw_tape_query query)
 {
     static lw_matches matches;
     lw_tape_found found = {0};
-    if (query.from < query.before && !fuzz_ok(lw_search(&found, &matches, reel, &query))) {
+    if (query.from < query.before && !fuzz_ok(lw_search(&found, &matches, ring, &query))) {
         return false;
     }
     uint64_t free_from = query.from;
@@ -96,8 +96,8 @@ static bool look_up(lw_tape_query query)
         assert_true(passage->count > 0 && passage->start >= free_from);
         free_from = passage->start + passage->count;
         spent += passage->count + query.overhead;
-        lw_mark mark;
-        if (!fuzz_ok(lw_reel_locate(&mark, reel, passage->start))) {
+        lw_segment_mark mark;
+        if (!fuzz_ok(lw_ring_locate(&mark, ring, passage->start))) {
             return false;
         }
     }
@@ -114,12 +114,12 @@ static bool run(lw_string input)
     size_t stored = store(front, input);
     assert_true(append(text));
 
-    uint64_t end = lw_reel_end(reel);
+    uint64_t end = lw_ring_end(ring);
     lw_tape_query wide = {question.text, question.length, 0, end, 256, 2, LW_TAPE_MAX_PASSAGES};
     lw_tape_query narrow = {question.text, question.length, end / 4, end - end / 4, question.length, 1, 2};
-    bool ok = look_up(wide) && look_up(narrow) && fuzz_ok(lw_reel_cut(reel, stored - stored / 8)) &&
+    bool ok = look_up(wide) && look_up(narrow) && fuzz_ok(lw_ring_cut(ring, stored - stored / 8)) &&
               append(question);
-    wide.before = lw_reel_end(reel);
+    wide.before = lw_ring_end(ring);
     return ok && look_up(wide);
 }
 

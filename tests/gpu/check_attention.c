@@ -12,7 +12,7 @@ typedef struct twins {
     lw_wave_shape shape;
     size_t bytes;
     lw_kernels kernels[LW_MAX_KERNEL_SETS];
-    lw_pool *pool;
+    lw_thread_pool *pool;
     lw_wave_engine *engine;
     lw_wave *cpu;
     lw_wave *fetched; /* the device's state, on the host */
@@ -48,7 +48,7 @@ static void open_twins(twins *t, size_t head_size, lw_wave_shape shape)
     t->shape.query_scale = 2 / sqrtf((float)head_size);
     t->bytes = shape.heads * lw_wave_bytes_by_head(&t->shape);
     (void)lw_kernels_available(t->kernels);
-    MUST(lw_pool_create(&t->pool, 1));
+    MUST(lw_thread_pool_create(&t->pool, 1));
     MUST(lw_wave_engine_create(&t->engine, &t->kernels[0], t->pool));
     MUST(lw_wave_engine_reserve(t->engine, &t->shape));
     t->cpu = lay_out(t, rig_alloc(t->bytes, 1));
@@ -65,7 +65,7 @@ static void open_twins(twins *t, size_t head_size, lw_wave_shape shape)
 static void close_twins(const twins *t)
 {
     lw_wave_engine_free(t->engine);
-    lw_pool_free(t->pool);
+    lw_thread_pool_free(t->pool);
 }
 
 static void send_state(const twins *t)
@@ -86,7 +86,7 @@ static void expect_close(const char *what, const twins *t, const float *got, con
 }
 
 typedef enum kind {
-    HALVES,
+    F16S,
     BYTES,
     COUNTS
 } kind;
@@ -98,7 +98,7 @@ static void expect_items(const char *what, const twins *t, const void *got, cons
     float *floats = rig_alloc(2 * count, sizeof(float));
     for (size_t i = 0; i < 2 * count; i++) {
         const void *items = sides[i / count];
-        floats[i] = of == HALVES  ? lw_half_to_float(((const lw_half *)items)[i % count])
+        floats[i] = of == F16S    ? lw_f16_to_float(((const lw_f16 *)items)[i % count])
                     : of == BYTES ? (float)((const int8_t *)items)[i % count]
                                   : (float)((const uint32_t *)items)[i % count];
     }
@@ -115,8 +115,8 @@ static void compare_cells(const twins *t, const lw_head *got, const lw_head *wan
     const lw_run *b = &wanted->cells;
     expect_items("the cells' keys", t, a->keys, b->keys, cells * width, BYTES, 3e-3);
     expect_items("the cells' values", t, a->values, b->values, cells * width, BYTES, 3e-3);
-    expect_items("the keys' steps", t, a->key_steps, b->key_steps, cells, HALVES, 3e-4);
-    expect_items("the values' steps", t, a->value_steps, b->value_steps, cells, HALVES, 3e-4);
+    expect_items("the keys' scales", t, a->key_scales, b->key_scales, cells, F16S, 3e-4);
+    expect_items("the values' scales", t, a->value_scales, b->value_scales, cells, F16S, 3e-4);
     expect_close("the masses", t, a->mass, b->mass, cells, 1e-5);
     expect_close("the ages", t, a->age, b->age, cells, 1e-5);
     expect_close("the cells' past heat", t, a->heat.past, b->heat.past, cells, 1e-5);
@@ -125,8 +125,8 @@ static void compare_cells(const twins *t, const lw_head *got, const lw_head *wan
     expect_items("the window's fresh heat", t, got->window_heat.fresh, wanted->window_heat.fresh, slots,
                  COUNTS, 3e-3);
     expect_close("the energy", t, got->query_energy, wanted->query_energy, width, 1e-5);
-    expect_close("the vessel", t, got->vessel, wanted->vessel, width, 1e-4);
-    expect_close("the freedom", t, &got->ledger->freedom, &wanted->ledger->freedom, 1, 1e-5);
+    expect_close("the key variance", t, got->key_variance, wanted->key_variance, width, 1e-4);
+    expect_close("the degrees of freedom", t, &got->ledger->dof, &wanted->ledger->dof, 1, 1e-5);
     EXPECT(fabsf(got->ledger->price - wanted->ledger->price) < 1e-3F, "the price is %g, not %g",
            got->ledger->price, wanted->ledger->price);
     EXPECT(memcmp(got->ledger, wanted->ledger, offsetof(lw_ledger, price)) == 0, "the shares differ");
@@ -135,11 +135,11 @@ static void compare_cells(const twins *t, const lw_head *got, const lw_head *wan
 static void compare_states(twins *t, bool has_folded)
 {
     MUST(lw_gpu_read(rig_gpu, t->fetched->blocks, t->device.layers->blocks, t->bytes));
-    size_t halves = lw_first_slot(&t->shape, LW_PART_CELLS) * 2 * t->rope.width;
+    size_t f16s = lw_first_slot(&t->shape, LW_REGION_CELLS) * 2 * t->rope.width;
     for (size_t i = 0; i < t->shape.layers * t->shape.heads; i++) {
         lw_head got = lw_wave_head(&t->fetched[i / t->shape.heads], i % t->shape.heads);
         lw_head wanted = lw_wave_head(&t->cpu[i / t->shape.heads], i % t->shape.heads);
-        expect_items("the tiles", t, got.tiles, wanted.tiles, halves, HALVES, 1e-4);
+        expect_items("the tiles", t, got.tiles, wanted.tiles, f16s, F16S, 1e-4);
         if (t->shape.cells == 0) {
             continue;
         }
@@ -153,7 +153,7 @@ static void compare_states(twins *t, bool has_folded)
     }
 }
 
-static void read_layer(twins *t, size_t layer, lw_part into, size_t count, bool on_device)
+static void read_layer(twins *t, size_t layer, lw_region into, size_t count, bool on_device)
 {
     size_t kv_stride = t->shape.heads * t->rope.head_size + 2;
     size_t q_stride = lw_round_up(t->shape.heads * t->shape.group * t->rope.head_size, LW_GROUP);
@@ -167,7 +167,7 @@ static void read_layer(twins *t, size_t layer, lw_part into, size_t count, bool 
                              rig_normal(count * kv_stride, 1),
                              kv_stride,
                              count};
-    MUST((into == LW_PART_WINDOW ? lw_wave_read : lw_wave_recall)(t->engine, &t->cpu[layer], &tokens));
+    MUST((into == LW_REGION_WINDOW ? lw_wave_read : lw_wave_recall)(t->engine, &t->cpu[layer], &tokens));
     if (on_device) {
         lw_gpu_reading reading = {layer,
                                   into,
@@ -181,7 +181,7 @@ static void read_layer(twins *t, size_t layer, lw_part into, size_t count, bool 
     }
 }
 
-static void step(twins *t, lw_part into, size_t count, bool reads, bool settles)
+static void step(twins *t, lw_region into, size_t count, bool reads, bool settles)
 {
     send_state(t);
     for (size_t layer = 0; layer < t->shape.layers; layer++) {
@@ -205,16 +205,16 @@ static void read_until(twins *t, size_t end)
     for (size_t i = 0; !rig_small && t->cpu->seen < end; i++) {
         size_t count =
             lw_min(counts[i % LW_COUNT(counts)], lw_min(lw_wave_room(t->cpu->seen), end - t->cpu->seen));
-        step(t, LW_PART_WINDOW, count, true, true);
+        step(t, LW_REGION_WINDOW, count, true, true);
     }
     size_t many = 32 / t->shape.group + 1;
     while (t->cpu->seen + many + 1 < end) {
-        step(t, LW_PART_WINDOW, lw_min(lw_wave_room(t->cpu->seen), end - many - 1 - t->cpu->seen), false,
+        step(t, LW_REGION_WINDOW, lw_min(lw_wave_room(t->cpu->seen), end - many - 1 - t->cpu->seen), false,
              false);
     }
     if (t->cpu->seen < end) {
-        step(t, LW_PART_WINDOW, lw_min(many, lw_wave_room(t->cpu->seen)), true, false);
-        step(t, LW_PART_WINDOW, 1, true, true);
+        step(t, LW_REGION_WINDOW, lw_min(many, lw_wave_room(t->cpu->seen)), true, false);
+        step(t, LW_REGION_WINDOW, 1, true, true);
     }
     EXPECT(*(uint32_t *)rig_download(t->refusal, sizeof(uint32_t)) == 0, "good tokens were refused");
 }
@@ -238,7 +238,7 @@ static void check_folding(void)
     open_twins(&t, rig_small ? 32 : 64, shape);
     read_until(&t, rig_small ? 5 * LW_BLOCK : 12 * LW_BLOCK);
     if (rig_small) {
-        step(&t, LW_PART_WINDOW, 1, true, true);
+        step(&t, LW_REGION_WINDOW, 1, true, true);
     }
     expect_folds(&t);
     EXPECT(t.trades > 0, "no layer gave up a panel");
@@ -321,11 +321,11 @@ static void check_recall(void)
         twins t;
         open_twins(&t, 32, shapes[i]);
         read_until(&t, 4 * LW_BLOCK + 30);
-        step(&t, LW_PART_RECALL, 1, true, false);
-        step(&t, LW_PART_RECALL, LW_BLOCK - 1, !rig_small, false);
-        step(&t, LW_PART_RECALL, 11, true, false);
-        step(&t, LW_PART_WINDOW, 1, true, true);
-        step(&t, LW_PART_WINDOW, 5, true, true);
+        step(&t, LW_REGION_RECALL, 1, true, false);
+        step(&t, LW_REGION_RECALL, LW_BLOCK - 1, !rig_small, false);
+        step(&t, LW_REGION_RECALL, 11, true, false);
+        step(&t, LW_REGION_WINDOW, 1, true, true);
+        step(&t, LW_REGION_WINDOW, 5, true, true);
         close_twins(&t);
     }
 }
@@ -343,7 +343,7 @@ static void check_refusal(void)
         float *sent = rig_upload(inputs, sizeof(float[3][64]));
         lw_gpu_reading reading = {
             0,
-            LW_PART_WINDOW,
+            LW_REGION_WINDOW,
             {rig_upload(NULL, sizeof(float[64])), sent, 32, sent + 64, sent + 128, 32, 2},
             .refusal = rig_upload(&(uint32_t){0}, sizeof(uint32_t)),
             .name = i};
@@ -352,7 +352,7 @@ static void check_refusal(void)
         EXPECT(*(uint32_t *)rig_download(reading.refusal, sizeof(uint32_t)) == ~i, "poison %u was taken", i);
         MUST(lw_gpu_read(rig_gpu, t.fetched->blocks, t.device.layers->blocks, t.bytes));
         lw_head head = lw_wave_head(t.fetched, 0);
-        expect_items("the tiles", &t, head.tiles, head.tiles, (size_t)LW_BLOCK * 64, HALVES, 0);
+        expect_items("the tiles", &t, head.tiles, head.tiles, (size_t)LW_BLOCK * 64, F16S, 0);
         expect_close("the energy", &t, head.query_energy, head.query_energy, 32, 0);
     }
     close_twins(&t);
@@ -398,7 +398,7 @@ static void check_operator(void)
                      {t * 4 * SIZE, SIZE, (ptrdiff_t)4 * SIZE, 1}};
         for (size_t i = 0; i < floats; i++) {
             counts[i % (BATCH * tokens)] = rig_below(4) > 0;
-            narrow[i] = lw_float_to_half(((float *)q.data)[floats - 1 - i]);
+            narrow[i] = lw_float_to_f16(((float *)q.data)[floats - 1 - i]);
         }
         lw_view kv = {narrow, LW_ITEM_F16, 4, {BATCH, 2, tokens, SIZE}, {t * 4 * SIZE, 1, 2, 2 * t}};
         lw_view mask = {counts, LW_ITEM_BOOL, 2, {BATCH, tokens}, {1, BATCH}};
@@ -416,7 +416,7 @@ static void check_operator(void)
         double error = rig_error(rig_download(sent[4].data, floats * 4), out.data, floats);
         EXPECT(error < 2e-3, "round %zu is off by %g", round, error);
         void *made = rig_download(sent[3].data, head * BATCH * 2);
-        EXPECT(memcmp(made, state.data, sizeof(lw_carried_header)) == 0, "the headers differ");
+        EXPECT(memcmp(made, state.data, sizeof(lw_flat_state_header)) == 0, "the headers differ");
         state.data = made;
 
         lw_gpu_write(rig_gpu, (uint8_t *)sent[3].data + head + LW_CACHE_LINE, &(int32_t){1000},

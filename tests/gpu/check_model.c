@@ -111,7 +111,7 @@ static void project_alone(const lw_model *model, size_t rows)
                  &(lw_projection){LW_GATES, NULL, 0, rows, {{&w[LW_ROLE_DOWN], LW_UPDATE, NULL}}, .cap = 2});
 }
 
-static void check_products(void)
+static void check_matmuls(void)
 {
     static const size_t counts[] = {1, 5, 2, BLAS_ROWS};
     for (size_t i = 0; i < LW_COUNT(all_types); i++) {
@@ -122,7 +122,7 @@ static void check_products(void)
             scramble(counts[k]);
             project_alone(models[CPU], counts[k]);
             project_alone(models[DEVICE], counts[k]);
-            compare_buffers("a product", counts[k], 0, tolerance_for(counts[k], 2e-5));
+            compare_buffers("a matmul", counts[k], 0, tolerance_for(counts[k], 2e-5));
         }
         const lw_token tokens[] = {74, 0, 33, 2, 63};
         scramble(LW_COUNT(tokens) + 1);
@@ -159,7 +159,7 @@ static void feed_forward(const lw_model *model, size_t rows)
                                   .cap = 0});
 }
 
-/* A rounding difference can change a code of the next product's input, so quantised weights get more room. */
+/* A rounding difference can change a code of the next matmul's input, so quantised weights get more room. */
 static void check_endings(void)
 {
     static const size_t counts[] = {1, 6, BLAS_ROWS};
@@ -188,7 +188,7 @@ static void check_rows(void)
     for (size_t side = 0; side < SIDES; side++) {
         const lw_matrix *w = models[side]->weights.layers[0].of;
         lw_backend *backend = models[side]->backend;
-        backend->ops->rectify_heads(backend, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], rows);
+        backend->ops->rms_norm_heads(backend, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], rows);
         backend->ops->gate(backend, rows);
         backend->ops->copy_row(backend, LW_ATTENDED, 0, LW_QUERIES, 2);
         MUST(backend->ops->reduce_and_add(backend, NULL, NULL, rows));
@@ -334,8 +334,8 @@ static void check_steps(void)
 
 int main(int argc, char **argv)
 {
-    static const rig_check checks[] = {{"products", check_products}, {"endings", check_endings},
-                                       {"rows", check_rows},         {"shortlist", check_shortlist},
-                                       {"guide", check_guide},       {"steps", check_steps}};
+    static const rig_check checks[] = {{"matmuls", check_matmuls}, {"endings", check_endings},
+                                       {"rows", check_rows},       {"shortlist", check_shortlist},
+                                       {"guide", check_guide},     {"steps", check_steps}};
     return rig_main(argc, argv, checks, LW_COUNT(checks));
 }

@@ -36,7 +36,7 @@ static void check_primitives(void)
         memcpy(bytes, &x[i], sizeof bytes);
         int squares = bytes[0] * bytes[0] + bytes[1] * bytes[1] + bytes[2] * bytes[2] + bytes[3] * bytes[3];
         float wanted[RESULTS] = {[NEIGHBOUR] = x[i ^ 1],
-                                 [AS_HALF] = lw_half_to_float(lw_float_to_half(x[i])),
+                                 [AS_F16] = lw_f16_to_float(lw_float_to_f16(x[i])),
                                  [AS_BF16] = lw_bf16_to_float(lw_float_to_bf16(x[i])),
                                  [BYTE_SQUARES] = (float)(1 + squares),
                                  [THIRD_BYTE] = bytes[2],

@@ -10,7 +10,7 @@ KERNEL(primitives, LW_GPU_THREADS)
     out[GROUP_SUM] = group_sum(crew, x);
     out[GROUP_MAX] = group_max(crew, x);
     out[NEIGHBOUR] = lane_xor(crew, x, 1);
-    out[AS_HALF] = float_of_half(half_of_float(x));
+    out[AS_F16] = float_of_f16(f16_of_float(x));
     out[AS_BF16] = float_of_bf16(bf16_of_float(x));
     out[BYTE_SQUARES] = (float)dot_bytes(bits_of_float(x), bits_of_float(x), 1);
     out[THIRD_BYTE] = float_of_byte(bits_of_float(x), 2);

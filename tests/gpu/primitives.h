@@ -10,7 +10,7 @@ enum {
     GROUP_SUM,
     GROUP_MAX,
     NEIGHBOUR,
-    AS_HALF,
+    AS_F16,
     AS_BF16,
     BYTE_SQUARES,
     THIRD_BYTE,

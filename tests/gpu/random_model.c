@@ -34,15 +34,15 @@ static void fill_blocks(const lw_matrix *matrix, size_t panel, float deviation, 
         memcpy(data + at, &bits, sizeof bits);
     }
     for (uint8_t *block = data; block < data + lw_panel_bytes(matrix); block += block_bytes) {
-        lw_half halves[2][LW_PANEL];
+        lw_f16 f16s[2][LW_PANEL];
         for (size_t row = 0; row < LW_PANEL; row++) {
             bool is_real = panel * LW_PANEL + row < matrix->rows;
             float scale =
                 is_real ? deviation / codes[matrix->type].deviation * (0.5F + (float)block[row] / 256) : 0;
-            halves[0][row] = lw_float_to_half(scale);
-            halves[1][row] = lw_float_to_half(scale * codes[matrix->type].second);
+            f16s[0][row] = lw_float_to_f16(scale);
+            f16s[1][row] = lw_float_to_f16(scale * codes[matrix->type].second);
         }
-        memcpy(block, halves, traits.halves * sizeof halves[0]);
+        memcpy(block, f16s, traits.scales * sizeof f16s[0]);
     }
 }
 
@@ -54,7 +54,7 @@ static void fill_floats(const lw_matrix *matrix, size_t panel, float deviation, 
         if (matrix->type == LW_F32) {
             ((float *)data)[i] = x;
         } else {
-            ((uint16_t *)data)[i] = matrix->type == LW_F16 ? lw_float_to_half(x) : lw_float_to_bf16(x);
+            ((uint16_t *)data)[i] = matrix->type == LW_F16 ? lw_float_to_f16(x) : lw_float_to_bf16(x);
         }
     }
 }
@@ -120,10 +120,10 @@ static lw_status fill(lw_model *model, const random_recipe *recipe, lw_role role
                  layer * LW_ROLES + role};
     f.deviation *= role == LW_ROLE_QUERY ? 2 : 1;
     if (kind == LW_KIND_MATRIX) {
-        lw_pool_run(model->pool, lw_panel_count(matrix), 1, fill_panels, &f);
+        lw_thread_pool_run(model->pool, lw_panel_count(matrix), 1, fill_panels, &f);
     }
     for (size_t i = 0; kind != LW_KIND_MATRIX && i < matrix->columns; i++) {
-        ((float *)data)[i] = (kind == LW_KIND_GAIN ? 1.0F : 0) + 0.2F * uniform(&f.seed);
+        ((float *)data)[i] = (kind == LW_KIND_NORM ? 1.0F : 0) + 0.2F * uniform(&f.seed);
     }
     lw_matrix_mover move = model->backend->ops->move_matrix;
     lw_status status = move ? move(model->backend, matrix, bytes_of(matrix, role)) : LW_OK;
@@ -177,8 +177,9 @@ lw_status random_model_create(lw_model **out, const random_recipe *recipe, const
     model->candidates = config->vocab;
     model->weights.layers = lw_alloc(config->layers, sizeof(lw_layer_weights));
     LW_TRY(model->weights.layers ? for_each_matrix(model, recipe, describe) : LW_ERROR_MEMORY);
-    LW_TRY(lw_turns_create(&model->turns));
-    LW_TRY(lw_pool_create(&model->pool, model->weights.bytes > 1 << 26 ? lw_min(lw_usable_cores(), 16) : 1));
+    LW_TRY(lw_fair_lock_create(&model->lock));
+    LW_TRY(lw_thread_pool_create(&model->pool,
+                                 model->weights.bytes > 1 << 26 ? lw_min(lw_usable_cores(), 16) : 1));
     lw_backend_setup setup = {config, &model->shard, &model->kernels, model->pool, &model->weights};
     LW_TRY(model->kind->create(&model->backend, &setup, device));
     return for_each_matrix(model, recipe, fill);
@@ -195,8 +196,8 @@ void random_model_free(lw_model *model)
         }
         model->backend->ops->free(model->backend);
     }
-    lw_pool_free(model->pool);
-    lw_turns_free(model->turns);
+    lw_thread_pool_free(model->pool);
+    lw_fair_lock_free(model->lock);
     free(model->weights.layers);
     free(model);
 }

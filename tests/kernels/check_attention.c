@@ -7,28 +7,28 @@ enum {
     TILE = 128
 };
 
-typedef struct turning {
+typedef struct rotation {
     float *sines;
     float *cosines;
     uint32_t *phases;
     float *x;
     float *out;
     size_t pairs;
-} turning;
+} rotation;
 
 static void run_angles(const lw_kernels *kernels, const void *argument)
 {
-    const turning *t = argument;
+    const rotation *t = argument;
     kernels->sincos(t->sines, t->cosines, t->phases, t->pairs);
-    kernels->turn(t->out, t->x, t->sines, t->cosines, 2 * t->pairs);
+    kernels->rotate(t->out, t->x, t->sines, t->cosines, 2 * t->pairs);
 }
 
 void check_angles(harness *h)
 {
     const size_t pairs = 2048 + 16;
-    turning t = {guarded(h, pairs, sizeof(float)),     guarded(h, pairs, sizeof(float)),
-                 guarded(h, pairs, sizeof(uint32_t)),  random_floats(h, 2 * pairs, 1),
-                 guarded(h, 2 * pairs, sizeof(float)), pairs};
+    rotation t = {guarded(h, pairs, sizeof(float)),     guarded(h, pairs, sizeof(float)),
+                  guarded(h, pairs, sizeof(uint32_t)),  random_floats(h, 2 * pairs, 1),
+                  guarded(h, 2 * pairs, sizeof(float)), pairs};
     for (size_t i = 0; i < pairs; i++) {
         uint32_t near_an_eighth = (uint32_t)((i / 3) << 29) + (uint32_t)(i % 3) - 1;
         t.phases[i] = i < 24 ? near_an_eighth : (uint32_t)lw_random_next(&h->random);
@@ -39,10 +39,10 @@ void check_angles(harness *h)
         double cosine = cos(t.phases[i] * 0x1p-31 * M_PI);
         expect_near(h, t.sines[i], sine, 1.5 * FLT_EPSILON, "sine");
         expect_near(h, t.cosines[i], cosine, 1.5 * FLT_EPSILON, "cosine");
-        expect_near(h, t.out[i], t.x[i] * cosine - t.x[i + pairs] * sine, 4 * FLT_EPSILON, "turn");
-        expect_near(h, t.out[i + pairs], t.x[i + pairs] * cosine + t.x[i] * sine, 4 * FLT_EPSILON, "turn");
+        expect_near(h, t.out[i], t.x[i] * cosine - t.x[i + pairs] * sine, 4 * FLT_EPSILON, "rotate");
+        expect_near(h, t.out[i + pairs], t.x[i + pairs] * cosine + t.x[i] * sine, 4 * FLT_EPSILON, "rotate");
     }
-    measure(h, "sincos and turn", (double)pairs, "pair", run_angles, &t);
+    measure(h, "sincos and rotate", (double)pairs, "pair", run_angles, &t);
 }
 
 /* Scores of any size, with those from `live` on masked. */
@@ -50,13 +50,13 @@ static void check_tile(harness *h, size_t live, float size, bool with_cells, flo
 {
     float *scores = random_floats(h, TILE, size);
     float *mass = random_floats(h, TILE, 100);
-    lw_half *steps = guarded(h, (size_t)2 * TILE, sizeof(lw_half));
-    float *stepped = guarded(h, TILE, sizeof(float));
-    lw_cell_terms cells = {steps, steps + TILE, mass, 9 * pick_float(h), 4, stepped};
+    lw_f16 *scales = guarded(h, (size_t)2 * TILE, sizeof(lw_f16));
+    float *scaled = guarded(h, TILE, sizeof(float));
+    lw_cell_terms cells = {scales, scales + TILE, mass, 9 * pick_float(h), 4, scaled};
     for (size_t i = 0; i < TILE; i++) {
         mass[i] = 1 + (float)(i % 2) * fabsf(mass[i]);
-        steps[i] = lw_float_to_half(0.01F + fabsf(pick_float(h)));
-        steps[TILE + i] = lw_float_to_half(fabsf(pick_float(h)));
+        scales[i] = lw_float_to_f16(0.01F + fabsf(pick_float(h)));
+        scales[TILE + i] = lw_float_to_f16(fabsf(pick_float(h)));
         scores[i] = i < live ? scores[i] : -INFINITY;
     }
     float *weights = copy_floats(h, scores, TILE);
@@ -69,15 +69,15 @@ static void check_tile(harness *h, size_t live, float size, bool with_cells, flo
     double greatest = -INFINITY;
     double total = 0;
     for (size_t i = 0; i < TILE; i++) {
-        float score = scores[i] * (with_cells ? lw_half_to_float(steps[i]) : 1);
+        float score = scores[i] * (with_cells ? lw_f16_to_float(scales[i]) : 1);
         if (limit > 0 && i < live) {
             float row[LW_PANEL] = {score};
             h->tested->cap(row, limit, LW_PANEL); /* which has its own check */
             score = row[0];
         }
         if (with_cells) {
-            score += fminf(cells.lift - cells.lift / mass[i], cells.max_lift);
-            expect_near(h, stepped[i], weights[i] * lw_half_to_float(steps[TILE + i]), 0, "stepped weight");
+            score += fminf(cells.variance_term - cells.variance_term / mass[i], cells.max_variance_term);
+            expect_near(h, scaled[i], weights[i] * lw_f16_to_float(scales[TILE + i]), 0, "scaled weight");
         }
         double times = with_cells ? mass[i] : 1;
         double weight = times * exp2((double)(score - got.level));

@@ -16,9 +16,9 @@ static void random_row(harness *h, uint8_t *row, lw_type type, size_t columns)
         row[i] = style < LW_COUNT(extremes) ? extremes[style] : (uint8_t)pick(h, 0, 255);
     }
     for (uint8_t *block = row; block < row + lw_row_bytes(type, columns); block += traits.block_bytes) {
-        for (size_t i = 0; i < traits.halves; i++) {
-            lw_half scale = lw_float_to_half(pick_float(h));
-            memcpy(block + (traits.halves_last ? traits.block_bytes - sizeof scale : i * sizeof scale),
+        for (size_t i = 0; i < traits.scales; i++) {
+            lw_f16 scale = lw_float_to_f16(pick_float(h));
+            memcpy(block + (traits.scales_last ? traits.block_bytes - sizeof scale : i * sizeof scale),
                    &scale, sizeof scale);
         }
     }
@@ -55,7 +55,7 @@ static lw_codes *random_codes(harness *h, size_t groups)
 }
 
 /* The plain kernel and the tested one, against the rows as floats. */
-static void compare_row(harness *h, const lw_product *p, const float *plain, size_t row, float *weights)
+static void compare_row(harness *h, const lw_matmul *p, const float *plain, size_t row, float *weights)
 {
     size_t columns = p->matrix->columns;
     lw_matrix_get_row(weights, p->matrix, row);
@@ -67,7 +67,7 @@ static void compare_row(harness *h, const lw_product *p, const float *plain, siz
             sum += (double)weights[i] * x->scale * x->q[i % LW_GROUP];
             size += (fabsf(weights[i]) + 1.0) * 127 * x->scale;
         }
-        expect_near(h, plain[t * p->out_stride + row], sum, 2e-6 * size, "plain product");
+        expect_near(h, plain[t * p->out_stride + row], sum, 2e-6 * size, "plain matmul");
         expect_near(h, p->out[t * p->out_stride + row], plain[t * p->out_stride + row], 2e-6 * size,
                     lw_traits(p->matrix->type).name);
     }
@@ -79,12 +79,12 @@ static void check_one(harness *h, lw_type type, size_t tokens, size_t panels, si
     size_t groups = columns / LW_GROUP;
     size_t stride = matrix.rows + pick(h, 0, 3);
     float *before = random_floats(h, tokens * stride, 1);
-    lw_product p = {copy_floats(h, before, tokens * stride), stride, &matrix, pick(h, 0, 1), panels,
-                    random_codes(h, tokens * groups),        tokens};
-    lw_product plain = p;
+    lw_matmul p = {copy_floats(h, before, tokens * stride), stride, &matrix, pick(h, 0, 1), panels,
+                   random_codes(h, tokens * groups),        tokens};
+    lw_matmul plain = p;
     plain.out = copy_floats(h, before, tokens * stride);
-    h->tested->product(&p);
-    h->plain->product(&plain);
+    h->tested->matmul(&p);
+    h->plain->matmul(&plain);
     float *weights = guarded(h, columns, sizeof(float));
     for (size_t row = p.first_panel * LW_PANEL; row < matrix.rows; row++) {
         compare_row(h, &p, plain.out, row, weights);
@@ -92,33 +92,33 @@ static void check_one(harness *h, lw_type type, size_t tokens, size_t panels, si
     expect_same(h, p.out, before, p.first_panel * LW_PANEL * sizeof(float), "other panels are left alone");
 
     for (size_t t = 0; t < tokens; t++) {
-        h->tested->product(&(lw_product){before + t * stride, stride, &matrix, p.first_panel, panels,
-                                         p.codes + t * groups, 1});
+        h->tested->matmul(&(lw_matmul){before + t * stride, stride, &matrix, p.first_panel, panels,
+                                       p.codes + t * groups, 1});
     }
     expect_same(h, before, p.out, tokens * stride * sizeof(float), "a token alone has the same bits");
     release(h);
 }
 
-static void run_product(const lw_kernels *kernels, const void *p)
+static void run_matmul(const lw_kernels *kernels, const void *p)
 {
-    kernels->product(p);
+    kernels->matmul(p);
 }
 
-static void time_product(harness *h, lw_type type, size_t tokens)
+static void time_matmul(harness *h, lw_type type, size_t tokens)
 {
     const size_t panels = 8;
     const size_t columns = 2048;
     lw_matrix matrix = random_matrix(h, type, panels, columns);
     size_t stride = matrix.rows + 16;
-    lw_product p = {guarded(h, tokens * stride, sizeof(float)),   stride, &matrix, 0, panels,
-                    random_codes(h, tokens * columns / LW_GROUP), tokens};
+    lw_matmul p = {guarded(h, tokens * stride, sizeof(float)),   stride, &matrix, 0, panels,
+                   random_codes(h, tokens * columns / LW_GROUP), tokens};
     char name[64];
     (void)snprintf(name, sizeof name, "%s, %zu x 256 x 2048", lw_traits(type).name, tokens);
-    measure(h, name, 2.0 * (double)(tokens * matrix.rows * columns), "OP", run_product, &p);
+    measure(h, name, 2.0 * (double)(tokens * matrix.rows * columns), "OP", run_matmul, &p);
     release(h);
 }
 
-void check_product(harness *h)
+void check_matmul(harness *h)
 {
     for (lw_type type = LW_Q8_0; type < LW_TYPE_COUNT; type++) {
         size_t block = lw_traits(type).block_length;
@@ -129,8 +129,8 @@ void check_product(harness *h)
         check_one(h, type, 7, 11, 768);
         check_one(h, type, 21, 11, 768);
         if (h->timing) {
-            time_product(h, type, 1);
-            time_product(h, type, 128);
+            time_matmul(h, type, 1);
+            time_matmul(h, type, 128);
         }
     }
 }

@@ -80,13 +80,13 @@ void check_cap(harness *h)
     measure(h, "cap", TIMED, "value", run_cap, &a);
 }
 
-static void run_rectify(const lw_kernels *kernels, const void *argument)
+static void run_rms_norm(const lw_kernels *kernels, const void *argument)
 {
     const arrays *a = argument;
-    (void)kernels->rectify(a->z, a->x, a->y, TIMED, 1e-5F);
+    (void)kernels->rms_norm(a->z, a->x, a->y, TIMED, 1e-5F);
 }
 
-void check_rectify(harness *h)
+void check_rms_norm(harness *h)
 {
     for (int exponent = -20; exponent <= 20; exponent++) {
         size_t length = pick(h, 1, 300);
@@ -96,20 +96,20 @@ void check_rectify(harness *h)
         float *gain = random_floats(h, padded, 2);
         float *out = guarded(h, padded, sizeof(float));
         float epsilon = exponent % 2 ? 1e-5F : 1e-6F;
-        double scale = h->tested->rectify(out, x, gain, length, epsilon);
+        double scale = h->tested->rms_norm(out, x, gain, length, epsilon);
 
         double squares = 0;
         for (size_t i = 0; i < padded; i++) {
             squares += (double)x[i] * x[i];
-            expect_near(h, out[i], x[i] * gain[i], 0, "rectified value");
+            expect_near(h, out[i], x[i] * gain[i], 0, "normed value");
         }
-        expect_near(h, scale * sqrt(squares / (double)length + epsilon), 1, 1e-5, "rectifier's scale");
+        expect_near(h, scale * sqrt(squares / (double)length + epsilon), 1, 1e-5, "RMSNorm's scale");
         x[0] = 1e30F;
-        expect(h, isnan(h->tested->rectify(out, x, gain, length, epsilon)), "an overflow is not hidden");
+        expect(h, isnan(h->tested->rms_norm(out, x, gain, length, epsilon)), "an overflow is not hidden");
         release(h);
     }
     arrays a = timed_arrays(h);
-    measure(h, "rectify", TIMED, "value", run_rectify, &a);
+    measure(h, "rms_norm", TIMED, "value", run_rms_norm, &a);
 }
 
 static void run_linear(const lw_kernels *kernels, const void *argument)
@@ -141,27 +141,27 @@ void check_linear(harness *h)
     measure(h, "dot, blend and scale", TIMED, "value", run_linear, &a);
 }
 
-static void run_halves(const lw_kernels *kernels, const void *argument)
+static void run_f16(const lw_kernels *kernels, const void *argument)
 {
     const arrays *a = argument;
-    kernels->narrow((lw_half *)a->y, a->x, TIMED);
-    kernels->widen(a->z, (const lw_half *)a->y, TIMED);
+    kernels->narrow((lw_f16 *)a->y, a->x, TIMED);
+    kernels->widen(a->z, (const lw_f16 *)a->y, TIMED);
 }
 
 /* Every finite half by its definition, and every tie between two. */
-void check_halves(harness *h)
+void check_f16(harness *h)
 {
     const size_t count = 0x7C00;
-    lw_half *halves = guarded(h, count, sizeof(lw_half));
-    lw_half *back = guarded(h, count, sizeof(lw_half));
+    lw_f16 *f16s = guarded(h, count, sizeof(lw_f16));
+    lw_f16 *back = guarded(h, count, sizeof(lw_f16));
     float *floats = guarded(h, count, sizeof(float));
     for (unsigned sign = 0; sign <= 0x8000; sign += 0x8000) {
         for (size_t i = 0; i < count; i++) {
-            halves[i] = (lw_half)(sign | i);
+            f16s[i] = (lw_f16)(sign | i);
         }
-        h->tested->widen(floats, halves, count);
+        h->tested->widen(floats, f16s, count);
         h->tested->narrow(back, floats, count);
-        expect_same(h, back, halves, count * sizeof(lw_half), "halves survive a round trip");
+        expect_same(h, back, f16s, count * sizeof(lw_f16), "f16 values survive a round trip");
         for (size_t i = 0; i < count; i++) {
             double step = ldexp(sign ? -1 : 1, (int)lw_max(i >> 10, 1) - 25);
             expect_near(h, floats[i], step * (double)(i < 1024 ? i : 1024 + i % 1024), 0, "widen");
@@ -173,5 +173,5 @@ void check_halves(harness *h)
         }
     }
     arrays a = timed_arrays(h);
-    measure(h, "narrow and widen", TIMED, "value", run_halves, &a);
+    measure(h, "narrow and widen", TIMED, "value", run_f16, &a);
 }

@@ -110,14 +110,14 @@ static const struct {
     void (*run)(harness *h);
 } checks[] = {
     {"gemm", check_gemm},
-    {"product", check_product},
+    {"matmul", check_matmul},
     {"quantise", check_quantise},
     {"conversions", check_conversions},
     {"gate", check_gate},
-    {"rectify", check_rectify},
+    {"rms_norm", check_rms_norm},
     {"cap", check_cap},
     {"linear", check_linear},
-    {"halves", check_halves},
+    {"f16", check_f16},
     {"angles", check_angles},
     {"softmax", check_softmax},
     {"cheapest", check_cheapest},

@@ -41,14 +41,14 @@ void measure(harness *h, const char *name, double amount, const char *unit,
              void (*run)(const lw_kernels *, const void *), const void *argument);
 
 void check_gemm(harness *h);
-void check_product(harness *h);
+void check_matmul(harness *h);
 void check_quantise(harness *h);
 void check_conversions(harness *h);
 void check_gate(harness *h);
 void check_cap(harness *h);
-void check_rectify(harness *h);
+void check_rms_norm(harness *h);
 void check_linear(harness *h);
-void check_halves(harness *h);
+void check_f16(harness *h);
 void check_angles(harness *h);
 void check_softmax(harness *h);
 void check_cheapest(harness *h);

@@ -11,12 +11,12 @@ static lw_config config;
 
 static lw_status open_path(const char *path)
 {
-    lw_checkpoint *checkpoint = NULL;
-    lw_status status = lw_checkpoint_open(&checkpoint, path, true);
+    lw_model_files *files = NULL;
+    lw_status status = lw_model_files_open(&files, path, true);
     if (status == LW_OK) {
-        config = *lw_checkpoint_config(checkpoint);
+        config = *lw_model_files_config(files);
     }
-    lw_checkpoint_close(checkpoint);
+    lw_model_files_close(files);
     return status;
 }
 

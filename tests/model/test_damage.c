@@ -29,12 +29,12 @@ static void write_model(const char *folder)
     tiny_model_write_gguf(&model, folder, "a.gguf");
 }
 
-static void assert_tensors_are_whole(const lw_checkpoint *checkpoint)
+static void assert_tensors_are_whole(const lw_model_files *files)
 {
-    for (size_t layer = 0; layer < lw_checkpoint_config(checkpoint)->layers; layer++) {
+    for (size_t layer = 0; layer < lw_model_files_config(files)->layers; layer++) {
         for (int role = 0; role < LW_ROLES; role++) {
-            const lw_tensor *tensor = lw_checkpoint_tensor(checkpoint, (lw_role)role, layer);
-            if (!lw_has_role(lw_checkpoint_config(checkpoint), (lw_role)role)) {
+            const lw_tensor *tensor = lw_model_files_tensor(files, (lw_role)role, layer);
+            if (!lw_has_role(lw_model_files_config(files), (lw_role)role)) {
                 continue;
             }
             assert_in_range(tensor->offset, 1, tensor->file->size);
@@ -47,15 +47,15 @@ static void assert_tensors_are_whole(const lw_checkpoint *checkpoint)
 static bool opens(const char *folder, const char *name)
 {
     test_path file = test_join(folder, name);
-    lw_checkpoint *checkpoint = NULL;
+    lw_model_files *files = NULL;
     lw_set_error("stale");
-    lw_status status = lw_checkpoint_open(&checkpoint, strstr(name, ".gguf") ? file.text : folder, false);
+    lw_status status = lw_model_files_open(&files, strstr(name, ".gguf") ? file.text : folder, false);
     if (status == LW_OK) {
-        assert_tensors_are_whole(checkpoint);
+        assert_tensors_are_whole(files);
     } else if (status == LW_ERROR_MEMORY || !strstr(lw_last_error(), folder)) {
         fail_msg("%s: status %d, \"%s\"", name, status, lw_last_error());
     }
-    lw_checkpoint_close(checkpoint);
+    lw_model_files_close(files);
     return status == LW_OK;
 }
 

@@ -10,10 +10,10 @@
 
 static lw_status try_open(const char *path)
 {
-    lw_checkpoint *checkpoint = NULL;
-    lw_status status = lw_checkpoint_open(&checkpoint, path, false);
-    assert_true((status == LW_OK) == (checkpoint != NULL));
-    lw_checkpoint_close(checkpoint);
+    lw_model_files *files = NULL;
+    lw_status status = lw_model_files_open(&files, path, false);
+    assert_true((status == LW_OK) == (files != NULL));
+    lw_model_files_close(files);
     return status;
 }
 
@@ -26,13 +26,12 @@ static float stored_value(const lw_tensor *tensor, size_t row, size_t column)
     if (tensor->type == LW_F32) {
         return lw_bits_float(bits);
     }
-    return tensor->type == LW_F16 ? lw_half_to_float((lw_half)bits) : lw_bf16_to_float((uint16_t)bits);
+    return tensor->type == LW_F16 ? lw_f16_to_float((lw_f16)bits) : lw_bf16_to_float((uint16_t)bits);
 }
 
-static void assert_tensor(const lw_checkpoint *checkpoint, const tiny_model *model, lw_role role,
-                          size_t layer)
+static void assert_tensor(const lw_model_files *files, const tiny_model *model, lw_role role, size_t layer)
 {
-    const lw_tensor *found = lw_checkpoint_tensor(checkpoint, role, layer);
+    const lw_tensor *found = lw_model_files_tensor(files, role, layer);
     if (!lw_has_role(&model->config, role)) {
         assert_null(found);
         return;
@@ -41,8 +40,7 @@ static void assert_tensor(const lw_checkpoint *checkpoint, const tiny_model *mod
     assert_int_equal(found->rows, wanted.rows);
     assert_int_equal(found->columns, wanted.columns);
 
-    bool paired =
-        lw_checkpoint_interleaves_pairs(checkpoint) && (role == LW_ROLE_QUERY || role == LW_ROLE_KEY);
+    bool paired = lw_model_files_interleaves_pairs(files) && (role == LW_ROLE_QUERY || role == LW_ROLE_KEY);
     size_t size = model->config.head_size;
     for (size_t row = 0; row < wanted.rows; row++) {
         size_t i = row % size;
@@ -55,19 +53,19 @@ static void assert_tensor(const lw_checkpoint *checkpoint, const tiny_model *mod
 
 static void assert_holds(const char *path, const tiny_model *model, bool gguf)
 {
-    lw_checkpoint *checkpoint = NULL;
-    assert_ok(lw_checkpoint_open(&checkpoint, path, false));
-    assert_int_equal(lw_checkpoint_is_gguf(checkpoint), gguf);
-    assert_int_equal(lw_checkpoint_config(checkpoint)->tied, model->config.tied);
-    assert_int_equal(lw_checkpoint_tensor(checkpoint, LW_ROLE_HEAD, 0) ==
-                         lw_checkpoint_tensor(checkpoint, LW_ROLE_EMBEDDING, 0),
+    lw_model_files *files = NULL;
+    assert_ok(lw_model_files_open(&files, path, false));
+    assert_int_equal(lw_model_files_is_gguf(files), gguf);
+    assert_int_equal(lw_model_files_config(files)->tied, model->config.tied);
+    assert_int_equal(lw_model_files_tensor(files, LW_ROLE_HEAD, 0) ==
+                         lw_model_files_tensor(files, LW_ROLE_EMBEDDING, 0),
                      model->config.tied);
     for (int role = 0; role < LW_ROLES; role++) {
         for (size_t layer = 0; layer < model->config.layers; layer++) {
-            assert_tensor(checkpoint, model, (lw_role)role, layer);
+            assert_tensor(files, model, (lw_role)role, layer);
         }
     }
-    lw_checkpoint_close(checkpoint);
+    lw_model_files_close(files);
 }
 
 static void every_role_finds_its_weights(void **folder)
@@ -119,11 +117,11 @@ static void a_head_that_differs_is_used_although_the_config_says_tied(void **fol
     test_write_file(*folder, "model.safetensors", bytes, length);
     free(bytes);
 
-    lw_checkpoint *checkpoint = NULL;
-    assert_ok(lw_checkpoint_open(&checkpoint, *folder, false));
-    assert_false(lw_checkpoint_config(checkpoint)->tied);
-    assert_string_equal(lw_checkpoint_tensor(checkpoint, LW_ROLE_HEAD, 0)->name, HEAD);
-    lw_checkpoint_close(checkpoint);
+    lw_model_files *files = NULL;
+    assert_ok(lw_model_files_open(&files, *folder, false));
+    assert_false(lw_model_files_config(files)->tied);
+    assert_string_equal(lw_model_files_tensor(files, LW_ROLE_HEAD, 0)->name, HEAD);
+    lw_model_files_close(files);
 }
 
 static void a_config_alone_gives_the_shapes(void **folder)
@@ -132,10 +130,10 @@ static void a_config_alone_gives_the_shapes(void **folder)
     model.config.tied = true;
     model.config.extras |= LW_QKV_BIASES | LW_OUTPUT_BIAS;
     test_write_json(*folder, "config.json", tiny_model_config_json(&model));
-    lw_checkpoint *checkpoint = NULL;
-    assert_ok(lw_checkpoint_open(&checkpoint, *folder, true));
+    lw_model_files *files = NULL;
+    assert_ok(lw_model_files_open(&files, *folder, true));
     for (int role = 0; role < LW_ROLES; role++) {
-        const lw_tensor *found = lw_checkpoint_tensor(checkpoint, (lw_role)role, 1);
+        const lw_tensor *found = lw_model_files_tensor(files, (lw_role)role, 1);
         if (role >= LW_ROLE_GATE_BIAS && role <= LW_ROLE_DOWN_BIAS) {
             assert_null(found);
             continue;
@@ -145,9 +143,9 @@ static void a_config_alone_gives_the_shapes(void **folder)
         assert_null(found->file);
         free(wanted.values);
     }
-    assert_ptr_equal(lw_checkpoint_tensor(checkpoint, LW_ROLE_HEAD, 0),
-                     lw_checkpoint_tensor(checkpoint, LW_ROLE_EMBEDDING, 0));
-    lw_checkpoint_close(checkpoint);
+    assert_ptr_equal(lw_model_files_tensor(files, LW_ROLE_HEAD, 0),
+                     lw_model_files_tensor(files, LW_ROLE_EMBEDDING, 0));
+    lw_model_files_close(files);
 }
 
 static void missing_and_surplus_tensors_are_named(void **folder)

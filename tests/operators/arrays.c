@@ -30,7 +30,7 @@ double item_at(const array *a, size_t index)
     case LW_ITEM_F32:
         return *(const float *)at;
     case LW_ITEM_F16:
-        return lw_half_to_float(*(const lw_half *)at);
+        return lw_f16_to_float(*(const lw_f16 *)at);
     case LW_ITEM_BF16:
         return lw_bf16_to_float(*(const uint16_t *)at);
     case LW_ITEM_F64:
@@ -52,7 +52,7 @@ void set_item(array *a, size_t index, double value)
         *(float *)at = (float)value;
         break;
     case LW_ITEM_F16:
-        *(lw_half *)at = lw_float_to_half((float)value);
+        *(lw_f16 *)at = lw_float_to_f16((float)value);
         break;
     case LW_ITEM_BF16:
         *(uint16_t *)at = lw_float_to_bf16((float)value);

@@ -6,12 +6,12 @@
 
 int main(int count, char **arguments)
 {
-    lw_checkpoint *checkpoint = NULL;
-    if (count != 2 || lw_checkpoint_open(&checkpoint, arguments[1], true) != LW_OK) {
+    lw_model_files *files = NULL;
+    if (count != 2 || lw_model_files_open(&files, arguments[1], true) != LW_OK) {
         (void)fprintf(stderr, "%s\n", count == 2 ? lw_last_error() : "usage: print_rope MODEL");
         return 1;
     }
-    const lw_config *config = lw_checkpoint_config(checkpoint);
+    const lw_config *config = lw_model_files_config(files);
     for (size_t kind = 0; kind < LW_LAYER_KINDS; kind++) {
         printf("%.9g", config->attention[kind].query_scale);
         for (size_t pair = 0; pair < config->head_size / 2; pair++) {
@@ -19,6 +19,6 @@ int main(int count, char **arguments)
         }
         printf("\n");
     }
-    lw_checkpoint_close(checkpoint);
+    lw_model_files_close(files);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* The coarse output head finds the exact head's tokens, and leaves no rough logit for a caller to see. */
+/* The coarse output head finds the exact head's tokens, and leaves no approximate logit for a caller to see.
+ */
 #include <math.h>
 #include <stdlib.h>
 
@@ -33,13 +34,13 @@ static void the_copy_has_the_nearest_codes_within_its_bounds(void **state)
     lw_model *model = load_wide(*state, tiny_model_default());
     const lw_coarse_head *coarse = &model->weights.coarse_head;
     float fine[64];
-    float rough[64];
+    float approximate[64];
     for (size_t row = 0; row < WIDE_VOCAB; row++) {
         lw_matrix_get_row(fine, &model->weights.head, row);
-        lw_matrix_get_row(rough, &coarse->matrix, row);
+        lw_matrix_get_row(approximate, &coarse->matrix, row);
         for (size_t i = 0; i < LW_COUNT(fine); i++) {
-            assert_true(fabsf(rough[i] - fine[i]) <=
-                        0.51F * coarse->row_steps[row] * coarse->group_steps[i / LW_GROUP]);
+            assert_true(fabsf(approximate[i] - fine[i]) <=
+                        0.51F * coarse->row_scales[row] * coarse->group_scales[i / LW_GROUP]);
         }
     }
     lw_model_free(model);
@@ -82,7 +83,7 @@ static void compare_replies(const lw_model *model, uint32_t top_k, size_t fails_
     free(prompt);
 }
 
-/* A reply that fails ends, like one that the model ends, just after rough logits. */
+/* A reply that fails ends, like one that the model ends, just after approximate logits. */
 static void replies_and_the_logits_after_them_are_the_exact_heads(void **state)
 {
     lw_model *model = load_wide(*state, tiny_model_default());
@@ -113,7 +114,7 @@ static void a_batch_may_mix_shortlists_and_whole_rows(void **state)
         feeds[i].stream->shortlist = shortlists[i];
     }
     const float *exact = feeds[1].stream->logits;
-    size_t rough = 0;
+    size_t approximate = 0;
     for (size_t step = 0; step < REPLY_TOKENS; step++) {
         assert_ok(lw_stream_feed_batch(feeds, LW_COUNT(feeds), NULL, NULL));
         for (size_t i = 0; i < LW_COUNT(feeds); i++) {
@@ -122,12 +123,12 @@ static void a_batch_may_mix_shortlists_and_whole_rows(void **state)
                 size_t rank =
                     lw_min(count_greater(exact, exact[token]), count_greater(logits, logits[token]));
                 assert_true(rank >= shortlists[i] || logits[token] == exact[token]);
-                rough += logits[token] != exact[token];
+                approximate += logits[token] != exact[token];
             }
             feeds[i].tokens++;
         }
     }
-    assert_true(rough > 0);
+    assert_true(approximate > 0);
     for (size_t i = 0; i < LW_COUNT(feeds); i++) {
         lw_stream_free(feeds[i].stream);
     }

@@ -68,7 +68,7 @@ static void a_restored_stream_is_as_one_that_never_strayed(void **state)
     lw_model_free(model);
 }
 
-static void a_snapshot_mends_a_spoiled_stream(void **state)
+static void a_snapshot_mends_a_poisoned_stream(void **state)
 {
     lw_model *model = write_and_load_tiny(*state);
     lw_stream *stream = create_stream(model, recall_options(*state, 0));
@@ -178,7 +178,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(a_restored_stream_is_as_one_that_never_strayed),
-        test_in_folder(a_snapshot_mends_a_spoiled_stream),
+        test_in_folder(a_snapshot_mends_a_poisoned_stream),
         test_in_folder(a_rewind_keeps_the_random_numbers_going),
         test_in_folder(a_stale_or_foreign_snapshot_is_refused),
     };

@@ -201,7 +201,7 @@ static void absurd_heads_are_refused(void **state)
     const size_t window = sinks + (4 + b.recalled) * TOKEN_BYTES;
     const size_t statistics = window + (size_t)(32 + TOKENS % 128) * (TOKEN_BYTES + 8);
     const size_t cells = statistics + 8 + (size_t)8 * HEAD_SIZE;
-    const size_t steps = cells + (size_t)2 * HEAD_SIZE;
+    const size_t scales = cells + (size_t)2 * HEAD_SIZE;
     const size_t plan = cells + (size_t)(64 + 32 * word_at(&b, "HEAD", 0)) * (2 * HEAD_SIZE + 20);
     const struct {
         size_t offset;
@@ -217,10 +217,10 @@ static void absurd_heads_are_refused(void **state)
         {statistics, nan, "statistics"},
         {statistics + 4, 0, "statistics"},
         {cells - 4, lw_float_bits(INFINITY), "statistics"},
-        {steps, 0x3C000000, "steps"},
-        {steps, 0x7C003C00, "steps"},
-        {steps + 4, 0, "masses"},
-        {steps + 8, nan, "ages"},
+        {scales, 0x3C000000, "scales"},
+        {scales, 0x7C003C00, "scales"},
+        {scales + 4, 0, "masses"},
+        {scales + 8, nan, "ages"},
         {plan, 0, "merges"},
         {plan, 100000, "merges"},
         {plan + 4, word_at(&b, "HEAD", plan + 8), "merges"},

@@ -96,7 +96,7 @@ static uint32_t to_stored(float value, lw_type type)
     if (type == LW_F32) {
         return lw_float_bits(value);
     }
-    return type == LW_F16 ? lw_float_to_half(value) : lw_float_to_bf16(value);
+    return type == LW_F16 ? lw_float_to_f16(value) : lw_float_to_bf16(value);
 }
 
 static float from_stored(uint32_t bits, lw_type type)
@@ -104,7 +104,7 @@ static float from_stored(uint32_t bits, lw_type type)
     if (type == LW_F32) {
         return lw_bits_float(bits);
     }
-    return type == LW_F16 ? lw_half_to_float((lw_half)bits) : lw_bf16_to_float((uint16_t)bits);
+    return type == LW_F16 ? lw_f16_to_float((lw_f16)bits) : lw_bf16_to_float((uint16_t)bits);
 }
 
 tiny_tensor tiny_model_tensor(const tiny_model *model, lw_role role, size_t layer)

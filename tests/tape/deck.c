@@ -111,7 +111,8 @@ const char *deck_look_up(test_deck *deck, lw_tape_query query)
         spent += passage.count + query.overhead;
         for (size_t i = passage.start; i < free_from; i++) {
             assert_int_not_equal(deck->tokens.ids[i], deck->special);
-            lw_string text = lw_frame_text(&deck->tokenizer->vocabulary, (lw_frame)deck->tokens.ids[i]);
+            lw_string text =
+                lw_tape_frame_text(&deck->tokenizer->vocabulary, (lw_tape_frame)deck->tokens.ids[i]);
             assert_true(length + text.length + 2 <= sizeof deck->answer);
             memcpy(deck->answer + length, text.text, text.length);
             length += text.length;

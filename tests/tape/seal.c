@@ -25,10 +25,10 @@ size_t test_seal_segment(uint8_t image[LW_SEGMENT_BYTES])
     if (!lw_header_parse(&header, image)) {
         return 1;
     }
-    put_sum(image, INDEX_SUM, lw_frame_offset(header.frames), lw_index_bytes(&header));
+    put_sum(image, INDEX_SUM, lw_tape_frame_offset(header.frames), lw_index_bytes(&header));
     put_sum(image, RECORD_SUM, LW_SEGMENT_BYTES - header.record_bytes, header.record_bytes);
     for (size_t first = 0; first < header.frames; first += LW_CHUNK_FRAMES) {
-        put_sum(image, CHUNK_SUMS + first / LW_CHUNK_FRAMES * SUM_BYTES, lw_frame_offset(first),
+        put_sum(image, CHUNK_SUMS + first / LW_CHUNK_FRAMES * SUM_BYTES, lw_tape_frame_offset(first),
                 lw_min(LW_CHUNK_FRAMES, header.frames - first) * LW_FRAME_BYTES);
     }
     put_sum(image, 0, SUM_BYTES, LW_HEADER_BYTES - SUM_BYTES);

@@ -184,7 +184,7 @@ static void impossible_places_under_good_checksums_are_noticed(void **state)
     assert_int_equal(pread(descriptor_in(deck->folder), start, sizeof start, 0), sizeof start);
     assert_true(lw_header_parse(&header, start));
 
-    size_t buckets = lw_frame_offset(header.frames);
+    size_t buckets = lw_tape_frame_offset(header.frames);
     size_t blocks = buckets + sizeof(uint16_t) * LW_BUCKETS;
     size_t mark_length = LW_SEGMENT_BYTES - 10;
     const size_t forgeries[][2] = {{buckets, 65535},
@@ -217,7 +217,7 @@ static void a_segment_that_claims_too_many_tokens_is_not_resumed(void **state)
     draft.vocabulary = &deck->tokenizer->vocabulary;
     lw_header header = {.frames = 20000};
     for (size_t i = 0; i < header.frames; i++) {
-        image[lw_frame_offset(i)] = (uint8_t)(i % 2 ? ' ' : 'a' + deck_pick(deck, 26));
+        image[lw_tape_frame_offset(i)] = (uint8_t)(i % 2 ? ' ' : 'a' + deck_pick(deck, 26));
     }
     assert_true(lw_draft_resume(&draft, &header, image, 1000));
     assert_false(lw_draft_resume(&draft, &header, image, header.frames));

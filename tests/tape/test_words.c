@@ -106,7 +106,7 @@ static void tokens_have_the_terms_of_their_text(void **state)
         toy_tokens tokens =
             toy_encode(deck->tokenizer, (const char *)text.data, text.length, LW_SPAN_TEXT, 0);
         word_list got = {0};
-        lw_words_of_frames(&deck->tokenizer->vocabulary, (const lw_frame *)tokens.ids, tokens.count, add,
+        lw_words_of_frames(&deck->tokenizer->vocabulary, (const lw_tape_frame *)tokens.ids, tokens.count, add,
                            &got);
         assert_memory_equal(&got, &expected, sizeof got);
         free(tokens.ids);
@@ -135,7 +135,8 @@ static void seams_are_graded(void **state)
         deck_write(deck, "%s", cases[i].before);
         size_t at = deck->tokens.count;
         deck_write(deck, "%s", cases[i].after);
-        lw_seam seam = lw_seam_before(&deck->tokenizer->vocabulary, (const lw_frame *)deck->tokens.ids, at);
+        lw_seam seam =
+            lw_seam_before(&deck->tokenizer->vocabulary, (const lw_tape_frame *)deck->tokens.ids, at);
         if (seam != cases[i].seam) {
             fail_msg("%d, not %d, after \"%s\"", seam, cases[i].seam, cases[i].before);
         }

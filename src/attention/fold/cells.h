@@ -9,7 +9,7 @@ typedef struct lw_cell {
     float mass; /* 0 once it has joined another */
     float age;  /* at the end of the block */
     float heat;
-    lw_half steps[2]; /* of its key and its value */
+    lw_f16 scales[2]; /* of its key and its value */
 } lw_cell;
 
 typedef struct lw_cells {

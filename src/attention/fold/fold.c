@@ -32,12 +32,12 @@ static void merge_pair(const lw_cells *cells, lw_cell_merge merge, float *mean)
     cells->kernels->blend(difference, 1, mean, -1, 2 * width);
     cells->kernels->blend(mean, 1, difference, share, 2 * width);
     const float *steadiness = cells->shape->rope->steadiness;
-    float *restrict vessel = cells->head.vessel;
+    float *restrict key_variance = cells->head.key_variance;
     float ward_weight = home->mass * share;
     for (size_t i = 0, j = width / 2; j < width; i++, j++) {
-        vessel[i] +=
+        key_variance[i] +=
             ward_weight * steadiness[i] * (difference[i] * difference[i] + difference[j] * difference[j]) / 2;
-        vessel[j] = vessel[i];
+        key_variance[j] = key_variance[i];
     }
 
     home->age += share * (joining->age - home->age);
@@ -74,13 +74,13 @@ static void cap_mass(const lw_cells *cells)
         for (lw_cell *cell = cells->list; cell < cells->list + cells->count; cell++) {
             cell->mass = cell->mass > 1 ? 1 + (cell->mass - 1) * keep : cell->mass;
         }
-        cells->kernels->scale(cells->head.vessel, keep, cells->shape->rope->width);
+        cells->kernels->scale(cells->head.key_variance, keep, cells->shape->rope->width);
         excess = room;
     }
-    cells->head.ledger->freedom = excess > 1 ? excess : 1;
+    cells->head.ledger->dof = excess > 1 ? excess : 1;
 }
 
-/* Nor was it trained to look further back. A key is rounded each time that it turns, so a cell leaps a
+/* Nor was it trained to look further back. A key is rounded each time that it is rotated, so a cell leaps a
  * quarter of the way to the window, and then stays for long. Neighbours leap equally far, and keep their
  * order. */
 static void cap_ages(const lw_cells *cells)
@@ -96,7 +96,7 @@ static void cap_ages(const lw_cells *cells)
             float point[2 * LW_MAX_HEAD_WIDTH];
             lw_rope_angles(&forward, cells->kernels, shape->rope, shift);
             lw_cells_get_point(point, cells, i);
-            lw_rope_turn(point, cells->kernels, shape->rope, point, &forward);
+            lw_rope_rotate(point, cells->kernels, shape->rope, point, &forward);
             lw_cells_put_point(cells, i, point);
             cell->age -= (float)shift;
         }

@@ -6,14 +6,14 @@
 #include "attention/fold/share.h"
 
 /* Heads are numbered through all the layers. */
-typedef struct job {
+typedef struct settle_job {
     const lw_wave_engine *engine;
     const lw_wave *layers;
     lw_epoch now;
     lw_epoch next;
     size_t first; /* the head that item 0 stands for */
     bool gaining; /* fold the heads that gain room, or the others */
-} job;
+} settle_job;
 
 size_t lw_settle_worker_bytes(const lw_wave_shape *shape)
 {
@@ -23,7 +23,7 @@ size_t lw_settle_worker_bytes(const lw_wave_shape *shape)
     return list.used + lw_cells_plan_bytes(shape);
 }
 
-static lw_cells cells_of(const job *j, size_t item, lw_carver *scratch)
+static lw_cells cells_of(const settle_job *j, size_t item, lw_carver *scratch)
 {
     const lw_wave_shape *shape = &j->layers->shape;
     lw_cells cells = {.kernels = j->engine->kernels,
@@ -37,7 +37,7 @@ static lw_cells cells_of(const job *j, size_t item, lw_carver *scratch)
 
 static void plan_heads(void *context, size_t begin, size_t end, size_t worker)
 {
-    const job *j = context;
+    const settle_job *j = context;
     for (size_t item = begin; item < end; item++) {
         lw_carver scratch = lw_worker_scratch(j->engine, worker);
         lw_cells cells = cells_of(j, j->first + item, &scratch);
@@ -48,7 +48,7 @@ static void plan_heads(void *context, size_t begin, size_t end, size_t worker)
 
 static void fold_heads(void *context, size_t begin, size_t end, size_t worker)
 {
-    const job *j = context;
+    const settle_job *j = context;
     for (size_t item = begin; item < end; item++) {
         lw_carver scratch = lw_worker_scratch(j->engine, worker);
         lw_cells cells = cells_of(j, item, &scratch);
@@ -59,24 +59,24 @@ static void fold_heads(void *context, size_t begin, size_t end, size_t worker)
     }
 }
 
-static void move_pools(void *context, size_t begin, size_t end, size_t worker)
+static void move_arenas(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const settle_job *j = context;
     for (size_t head = begin; head < end; head++) {
         lw_share_move(j->layers, head);
     }
 }
 
-static void fold_all(job *j)
+static void fold_all(settle_job *j)
 {
     const lw_wave_shape *shape = &j->layers->shape;
-    lw_pool *pool = j->engine->pool;
-    lw_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
+    lw_thread_pool *pool = j->engine->pool;
+    lw_thread_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
     if (j->now.merged) {
-        lw_pool_run(pool, shape->heads, 1, move_pools, j);
+        lw_thread_pool_run(pool, shape->heads, 1, move_arenas, j);
         j->gaining = true;
-        lw_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
+        lw_thread_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
     }
     for (size_t head = 0; j->next.merged && head < shape->heads; head++) {
         lw_share_decide(j->layers, head);
@@ -86,12 +86,12 @@ static void fold_all(job *j)
 void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers)
 {
     const lw_wave_shape *shape = &layers->shape;
-    job j = {engine, layers, .now = lw_epoch_at(shape, layers->settled)};
+    settle_job j = {engine, layers, .now = lw_epoch_at(shape, layers->settled)};
     j.next = lw_epoch_at(shape, j.now.start + LW_BLOCK);
     if (j.next.merged) {
         j.first = lw_heads_planned(shape, layers->settled - j.now.start);
-        lw_pool_run(engine->pool, lw_heads_planned(shape, layers->seen - j.now.start) - j.first, 1,
-                    plan_heads, &j);
+        lw_thread_pool_run(engine->pool, lw_heads_planned(shape, layers->seen - j.now.start) - j.first, 1,
+                           plan_heads, &j);
     }
     if (shape->cells > 0 && layers->seen == j.next.start) {
         fold_all(&j);

@@ -1,4 +1,4 @@
-/* The layers of one head share its pool of cells. Room goes from those whose merges are cheap to those whose
+/* The layers of one head share its arena of cells. Room goes from those whose merges are cheap to those whose
  * merges are dear, a panel at a time. */
 #ifndef LW_ATTENTION_FOLD_SHARE_H
 #define LW_ATTENTION_FOLD_SHARE_H
@@ -13,7 +13,7 @@ void lw_share_decide(const lw_wave *layers, size_t head);
 void lw_share_move(const lw_wave *layers, size_t head);
 
 /* For a state that came from outside: whether the ledgers could be those of a state at `settled`. If so,
- * every run lies within the pool, now and after the next fold. */
+ * every run lies within the arena, now and after the next fold. */
 bool lw_share_is_sound(const lw_wave *layers, size_t head);
 
 #endif

@@ -4,14 +4,14 @@
 #include "attention/read/scan.h"
 #include "base/error.h"
 
-typedef struct job {
+typedef struct read_job {
     lw_reading reading;
     size_t rows;  /* of each head */
     size_t scans; /* of each head */
     bool shared;  /* each head has one scan, and the threads share its tiles */
     size_t shared_scan_bytes;
     atomic_bool refused;
-} job;
+} read_job;
 
 /* Whole heads keep the threads evenly busy if there are plenty of them, or equally many for each. */
 static bool should_share_tiles(size_t heads, size_t threads)
@@ -36,7 +36,7 @@ size_t lw_read_shared_bytes(const lw_wave_shape *shape, size_t threads)
     return should_share_tiles(shape->heads, threads) ? shape->heads * scan_bytes(shape, true) : 0;
 }
 
-static lw_carver shared_area(const job *j, size_t head)
+static lw_carver shared_area(const read_job *j, size_t head)
 {
     lw_carver area = lw_shared_scratch(j->reading.engine);
     area.base += head * j->shared_scan_bytes;
@@ -44,7 +44,7 @@ static lw_carver shared_area(const job *j, size_t head)
 }
 
 /* A scan comes first in its area. */
-static lw_scan *shared_scan(const job *j, size_t head)
+static lw_scan *shared_scan(const read_job *j, size_t head)
 {
     return (lw_scan *)shared_area(j, head).base;
 }
@@ -54,12 +54,12 @@ static bool is_storable(const lw_kernels *kernels, const float *x, size_t width)
     return kernels->dot(x, x, width) <= LW_LONGEST_VECTOR * LW_LONGEST_VECTOR;
 }
 
-/* `halves` has the key, then the value. */
-static void store_token(const lw_wave_shape *shape, const lw_head *head, size_t slot, const lw_half *halves)
+/* `f16s` has the key, then the value. */
+static void store_token(const lw_wave_shape *shape, const lw_head *head, size_t slot, const lw_f16 *f16s)
 {
     lw_tile tile = lw_tile_at(shape, head, slot);
-    lw_tile_put_key(&tile, shape->rope->width, slot, halves);
-    lw_tile_put_value(&tile, shape->rope->width, slot, halves + shape->rope->width);
+    lw_tile_put_key(&tile, shape->rope->width, slot, f16s);
+    lw_tile_put_value(&tile, shape->rope->width, slot, f16s + shape->rope->width);
 }
 
 static bool store_keys_and_values(const lw_reading *reading, size_t index)
@@ -68,11 +68,11 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
     const lw_rope *rope = wave->shape.rope;
     const lw_kernels *kernels = reading->engine->kernels;
     lw_head head = lw_wave_head(wave, index);
-    size_t first_sink = lw_first_slot(&wave->shape, LW_PART_SINKS);
+    size_t first_sink = lw_first_slot(&wave->shape, LW_REGION_SINKS);
 
     float key[LW_MAX_HEAD_WIDTH];
     float value[LW_MAX_HEAD_WIDTH];
-    lw_half halves[2 * LW_MAX_HEAD_WIDTH];
+    lw_f16 f16s[2 * LW_MAX_HEAD_WIDTH];
     memset(value + rope->head_size, 0, (rope->width - rope->head_size) * sizeof(float));
     for (size_t token = 0; token < reading->tokens->count; token++) {
         size_t offset = token * reading->tokens->kv_stride + index * rope->head_size;
@@ -81,19 +81,19 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
         if (!is_storable(kernels, key, rope->width) || !is_storable(kernels, value, rope->width)) {
             return false;
         }
-        lw_rope_turn(key, kernels, rope, key, &reading->engine->angles[token]);
-        kernels->narrow(halves, key, rope->width);
-        kernels->narrow(halves + rope->width, value, rope->width);
-        store_token(&wave->shape, &head, reading->sight.first_slot + token, halves);
-        if (reading->sight.into == LW_PART_WINDOW && wave->seen + token < wave->shape.sinks) {
-            store_token(&wave->shape, &head, first_sink + wave->seen + token, halves);
+        lw_rope_rotate(key, kernels, rope, key, &reading->engine->angles[token]);
+        kernels->narrow(f16s, key, rope->width);
+        kernels->narrow(f16s + rope->width, value, rope->width);
+        store_token(&wave->shape, &head, reading->visible.first_slot + token, f16s);
+        if (reading->visible.into == LW_REGION_WINDOW && wave->seen + token < wave->shape.sinks) {
+            store_token(&wave->shape, &head, first_sink + wave->seen + token, f16s);
         }
     }
     return true;
 }
 
 /* Checks the queries, and adds the energy of those that the next choice of merges will use. */
-static bool note_queries(const job *j, size_t index)
+static bool note_queries(const read_job *j, size_t index)
 {
     const lw_wave *wave = j->reading.wave;
     const lw_rope *rope = wave->shape.rope;
@@ -105,7 +105,7 @@ static bool note_queries(const job *j, size_t index)
         if (!is_storable(j->reading.engine->kernels, query, rope->width)) {
             return false;
         }
-        for (size_t i = 0; row < j->reading.sight.sampled_rows && i < rope->width; i++) {
+        for (size_t i = 0; row < j->reading.visible.sampled_rows && i < rope->width; i++) {
             energy[i] += query[i] * query[i];
         }
     }
@@ -116,7 +116,7 @@ static bool note_queries(const job *j, size_t index)
 static void take_in(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    job *j = context;
+    read_job *j = context;
     const lw_wave_shape *shape = &j->reading.wave->shape;
     for (size_t item = begin; item < end; item++) {
         size_t head = item / 2;
@@ -133,7 +133,7 @@ static void take_in(void *context, size_t begin, size_t end, size_t worker)
 
 static void run_whole_scans(void *context, size_t begin, size_t end, size_t worker)
 {
-    const job *j = context;
+    const read_job *j = context;
     lw_carver own = lw_worker_scratch(j->reading.engine, worker);
     lw_scan *scan = lw_scan_carve(&own, &j->reading.wave->shape, false);
     for (size_t item = begin; item < end; item++) {
@@ -150,7 +150,7 @@ static void run_whole_scans(void *context, size_t begin, size_t end, size_t work
 static void run_shared_tiles(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
-    const job *j = context;
+    const read_job *j = context;
     for (size_t item = begin; item < end; item++) {
         size_t head = 0;
         size_t tile = item;
@@ -173,17 +173,18 @@ static void find_angles(lw_reading *reading)
 {
     lw_wave_engine *engine = reading->engine;
     const lw_rope *rope = reading->wave->shape.rope;
-    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
-        if (reading->sight.parts[part].shift != 0) {
-            lw_rope_angles(&reading->back[part], engine->kernels, rope, 0 - reading->sight.parts[part].shift);
+    for (lw_region region = 0; region < LW_REGION_CELLS; region++) {
+        if (reading->visible.regions[region].shift != 0) {
+            lw_rope_angles(&reading->back[region], engine->kernels, rope,
+                           0 - reading->visible.regions[region].shift);
         }
     }
     for (size_t token = 0; token < reading->tokens->count; token++) {
-        lw_rope_angles(&engine->angles[token], engine->kernels, rope, reading->sight.position + token);
+        lw_rope_angles(&engine->angles[token], engine->kernels, rope, reading->visible.position + token);
     }
 }
 
-static lw_status run_reading(job *j)
+static lw_status run_reading(read_job *j)
 {
     lw_reading *reading = &j->reading;
     lw_wave_engine *engine = reading->engine;
@@ -195,26 +196,27 @@ static lw_status run_reading(job *j)
     j->rows = reading->tokens->count * shape->group;
     j->scans = lw_ceil_div(j->rows, LW_SCAN_ROWS);
     j->shared = j->scans == 1 && tiles > shape->heads &&
-                should_share_tiles(shape->heads, lw_pool_threads(engine->pool));
+                should_share_tiles(shape->heads, lw_thread_pool_threads(engine->pool));
     j->shared_scan_bytes = j->shared ? scan_bytes(shape, true) : 0;
     find_angles(reading);
 
-    lw_pool_run(engine->pool, 2 * shape->heads, 1, take_in, j);
+    lw_thread_pool_run(engine->pool, 2 * shape->heads, 1, take_in, j);
     if (atomic_load(&j->refused)) {
         return lw_wave_refuse();
     }
     if (j->shared) {
-        lw_pool_run(engine->pool, tiles, 1, run_shared_tiles, j);
-        lw_pool_run(engine->pool, shape->heads, 1, end_shared_scans, j);
+        lw_thread_pool_run(engine->pool, tiles, 1, run_shared_tiles, j);
+        lw_thread_pool_run(engine->pool, shape->heads, 1, end_shared_scans, j);
     } else {
-        lw_pool_run(engine->pool, shape->heads * j->scans, 1, run_whole_scans, j);
+        lw_thread_pool_run(engine->pool, shape->heads * j->scans, 1, run_whole_scans, j);
     }
     return LW_OK;
 }
 
-static lw_status read_into(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens, lw_part into)
+static lw_status read_into(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens,
+                           lw_region into)
 {
-    job j = {.reading = {engine, wave, tokens, .sight = lw_wave_sight(wave, into, tokens->count)}};
+    read_job j = {.reading = {engine, wave, tokens, .visible = lw_wave_visible(wave, into, tokens->count)}};
     LW_TRY(run_reading(&j));
     lw_wave_advance(wave, into, tokens->count);
     return LW_OK;
@@ -222,10 +224,10 @@ static lw_status read_into(lw_wave_engine *engine, lw_wave *wave, const lw_wave_
 
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
-    return read_into(engine, wave, tokens, LW_PART_WINDOW);
+    return read_into(engine, wave, tokens, LW_REGION_WINDOW);
 }
 
 lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
-    return read_into(engine, wave, tokens, LW_PART_RECALL);
+    return read_into(engine, wave, tokens, LW_REGION_RECALL);
 }

@@ -12,8 +12,8 @@ lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shar
     lw_scan *place = lw_carve(scratch, 1, sizeof(lw_scan));
     lw_scan *scan = place ? place : &measured;
     scan->shared = shared;
-    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
-        scan->queries[part] = lw_carve(scratch, row_floats, sizeof(float));
+    for (lw_region region = 0; region < LW_REGION_CELLS; region++) {
+        scan->queries[region] = lw_carve(scratch, row_floats, sizeof(float));
     }
     scan->values = lw_carve(scratch, row_floats, sizeof(float));
     scan->tile_values = lw_carve(scratch, (shared ? tiles : 1) * row_floats, sizeof(float));
@@ -32,22 +32,22 @@ static const lw_kernels *kernels_of(const lw_scan *scan)
     return scan->reading->engine->kernels;
 }
 
-/* In the part that is being read into. */
+/* In the region that is being read into. */
 static uint64_t position_of(const lw_scan *scan, size_t row)
 {
-    return scan->reading->sight.parts[scan->reading->sight.into].end +
+    return scan->reading->visible.regions[scan->reading->visible.into].end +
            (scan->first_row + row) / shape_of(scan)->group;
 }
 
 /* The second-order term of the exponential around a cell's mean key, for a query in base-2 units. */
-static float lift_of(const lw_scan *scan, const float *query)
+static float variance_term_of(const lw_scan *scan, const float *query)
 {
     size_t width = shape_of(scan)->rope->width;
     float squares[LW_MAX_HEAD_WIDTH];
     for (size_t i = 0; i < width; i++) {
         squares[i] = query[i] * query[i];
     }
-    float variance = kernels_of(scan)->dot(squares, scan->head.vessel, width) / scan->head.ledger->freedom;
+    float variance = kernels_of(scan)->dot(squares, scan->head.key_variance, width) / scan->head.ledger->dof;
     return LW_TAYLOR_WEIGHT * 0.5F * variance / LW_LOG2_E;
 }
 
@@ -64,23 +64,23 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
     const lw_rope *rope = shape->rope;
     for (size_t row = 0; row < rows; row++) {
         const float *q = reading->tokens->q + lw_row_offset(reading, head, first_row + row);
-        float *query = scan->queries[LW_PART_WINDOW] + row * rope->width;
+        float *query = scan->queries[LW_REGION_WINDOW] + row * rope->width;
         lw_rope_pad(query, rope, q, shape->query_scale * LW_LOG2_E);
-        lw_rope_turn(query, kernels_of(scan), rope, query,
-                     &reading->engine->angles[(first_row + row) / shape->group]);
-        for (lw_part part = LW_PART_SINKS; part < LW_PART_CELLS; part++) {
-            if (reading->sight.parts[part].shift != 0) {
-                lw_rope_turn(scan->queries[part] + row * rope->width, kernels_of(scan), rope, query,
-                             &reading->back[part]);
+        lw_rope_rotate(query, kernels_of(scan), rope, query,
+                       &reading->engine->angles[(first_row + row) / shape->group]);
+        for (lw_region region = LW_REGION_SINKS; region < LW_REGION_CELLS; region++) {
+            if (reading->visible.regions[region].shift != 0) {
+                lw_rope_rotate(scan->queries[region] + row * rope->width, kernels_of(scan), rope, query,
+                               &reading->back[region]);
             }
         }
-        scan->lifts[row] = reading->sight.epoch.merged ? lift_of(scan, query) : 0;
+        scan->variance_terms[row] = reading->visible.epoch.merged ? variance_term_of(scan, query) : 0;
     }
 }
 
 /* A tile as a scan sees it. Slots [first, end) of it are live for some row. */
-typedef struct view {
-    lw_part part;
+typedef struct tile_view {
+    lw_region region;
     size_t first_slot; /* among the block's slots, or among the cells */
     uint64_t shown;    /* the position at which that slot is shown */
     size_t first;
@@ -90,32 +90,32 @@ typedef struct view {
     float *weights;
     lw_tile_sums *sums;
     float *values;
-} view;
+} tile_view;
 
-static void view_block_tile(view *v, const lw_scan *scan, size_t index)
+static void view_block_tile(tile_view *v, const lw_scan *scan, size_t index)
 {
-    const lw_stretch *stretch = scan->reading->sight.parts;
-    for (; index >= stretch->tiles; stretch++, v->part++) {
+    const lw_stretch *stretch = scan->reading->visible.regions;
+    for (; index >= stretch->tiles; stretch++, v->region++) {
         index -= stretch->tiles;
     }
     uint64_t start = (stretch->first / LW_BLOCK + index) * LW_BLOCK;
-    v->first_slot = v->part == LW_PART_WINDOW ? lw_slot_of_position(shape_of(scan), start)
-                                              : lw_first_slot(shape_of(scan), v->part) + start;
+    v->first_slot = v->region == LW_REGION_WINDOW ? lw_slot_of_position(shape_of(scan), start)
+                                                  : lw_first_slot(shape_of(scan), v->region) + start;
     v->shown = stretch->shown + start;
     v->first = start < stretch->first ? stretch->first - start : 0;
-    v->causal = v->part == scan->reading->sight.into && index + 1 == stretch->tiles;
+    v->causal = v->region == scan->reading->visible.into && index + 1 == stretch->tiles;
     v->end =
         v->causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
 }
 
-static view view_tile(const lw_scan *scan, size_t index)
+static tile_view view_tile(const lw_scan *scan, size_t index)
 {
-    view v = {0};
-    if (index < scan->reading->sight.block_tiles) {
+    tile_view v = {0};
+    if (index < scan->reading->visible.block_tiles) {
         view_block_tile(&v, scan, index);
     } else {
-        v.part = LW_PART_CELLS;
-        v.first_slot = (index - scan->reading->sight.block_tiles) * LW_BLOCK;
+        v.region = LW_REGION_CELLS;
+        v.first_slot = (index - scan->reading->visible.block_tiles) * LW_BLOCK;
         v.end = lw_min(LW_BLOCK, lw_reading_cells(scan->reading, scan->head_index) - v.first_slot);
     }
     v.columns = lw_round_up(v.end, LW_PANEL);
@@ -128,29 +128,30 @@ static view view_tile(const lw_scan *scan, size_t index)
     return v;
 }
 
-static size_t first_in_sight(const lw_scan *scan, const view *v, size_t row)
+static size_t first_visible(const lw_scan *scan, const tile_view *v, size_t row)
 {
     const lw_wave_shape *shape = shape_of(scan);
     if (!shape->slides) {
         return v->first;
     }
-    uint64_t after = scan->reading->sight.parts[scan->reading->sight.into].shown + position_of(scan, row) + 1;
+    uint64_t after =
+        scan->reading->visible.regions[scan->reading->visible.into].shown + position_of(scan, row) + 1;
     return lw_max(v->first, after - lw_min(after, v->shown + shape->window));
 }
 
-/* `stepped` is NULL unless the tile holds cells. */
-static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
+/* `scaled` is NULL unless the tile holds cells. */
+static void weigh_rows(const lw_scan *scan, const tile_view *v, float *scaled)
 {
     const lw_run *run = &scan->head.cells;
-    lw_cell_terms cells = {.max_lift = LW_MAX_LIFT * LW_LOG2_E};
-    if (stepped) {
-        cells.key_steps = run->key_steps + v->first_slot;
-        cells.value_steps = run->value_steps + v->first_slot;
+    lw_cell_terms cells = {.max_variance_term = LW_MAX_VARIANCE_TERM * LW_LOG2_E};
+    if (scaled) {
+        cells.key_scales = run->key_scales + v->first_slot;
+        cells.value_scales = run->value_scales + v->first_slot;
         cells.mass = run->mass + v->first_slot;
     }
     for (size_t row = 0; row < scan->rows; row++) {
         float *scores = v->weights + row * LW_BLOCK;
-        size_t first = first_in_sight(scan, v, row);
+        size_t first = first_visible(scan, v, row);
         if (first >= v->end) {
             memset(scores, 0, v->columns * sizeof(float));
             v->sums[row] = (lw_tile_sums){-INFINITY, 0};
@@ -162,16 +163,16 @@ static void weigh_rows(const lw_scan *scan, const view *v, float *stepped)
         for (size_t i = v->causal ? position_of(scan, row) % LW_BLOCK + 1 : v->end; i < v->columns; i++) {
             scores[i] = -INFINITY;
         }
-        if (stepped) {
-            cells.lift = scan->lifts[row];
-            cells.stepped = stepped + row * LW_BLOCK;
+        if (scaled) {
+            cells.variance_term = scan->variance_terms[row];
+            cells.scaled = scaled + row * LW_BLOCK;
         }
         v->sums[row] = kernels_of(scan)->weigh(scores, shape_of(scan)->score_cap * LW_LOG2_E,
-                                               stepped ? &cells : NULL, v->columns);
+                                               scaled ? &cells : NULL, v->columns);
     }
 }
 
-static void join_tile(lw_scan *scan, const view *v, size_t index)
+static void join_tile(lw_scan *scan, const tile_view *v, size_t index)
 {
     size_t width = shape_of(scan)->rope->width;
     if (index == 0) {
@@ -193,10 +194,10 @@ static void join_tile(lw_scan *scan, const view *v, size_t index)
 void lw_scan_tile(lw_scan *scan, size_t tile)
 {
     size_t width = shape_of(scan)->rope->width;
-    view v = view_tile(scan, tile);
+    tile_view v = view_tile(scan, tile);
     lw_gemm keys = {.c = v.weights,
                     .c_stride = LW_BLOCK,
-                    .a = scan->queries[LW_PART_WINDOW],
+                    .a = scan->queries[LW_REGION_WINDOW],
                     .a_stride = width,
                     .a_step = 1,
                     .b_panel = width * LW_PANEL,
@@ -212,25 +213,26 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
                       .rows = scan->rows,
                       .columns = width,
                       .depth = v.end};
-    float stepped[LW_SCAN_ROWS * LW_BLOCK];
-    if (v.part == LW_PART_CELLS) {
+    float scaled[LW_SCAN_ROWS * LW_BLOCK];
+    if (v.region == LW_REGION_CELLS) {
         keys.b_type = values.b_type = LW_BYTES;
         keys.b = scan->head.cells.keys + v.first_slot * width;
-        values.a = stepped;
+        values.a = scaled;
         values.b = scan->head.cells.values + v.first_slot * width;
         values.b_panel = LW_PANEL;
         values.b_step = width;
     } else {
         lw_tile stored = lw_tile_at(shape_of(scan), &scan->head, v.first_slot);
         keys.b_type = values.b_type = LW_F16;
-        keys.a = scan->queries[scan->reading->sight.parts[v.part].shift != 0 ? v.part : LW_PART_WINDOW];
+        keys.a =
+            scan->queries[scan->reading->visible.regions[v.region].shift != 0 ? v.region : LW_REGION_WINDOW];
         keys.b = stored.keys;
         values.b = stored.values;
         values.b_panel = stored.slots * LW_PANEL;
         values.b_step = LW_PANEL;
     }
     kernels_of(scan)->gemm(&keys);
-    weigh_rows(scan, &v, v.part == LW_PART_CELLS ? stepped : NULL);
+    weigh_rows(scan, &v, v.region == LW_REGION_CELLS ? scaled : NULL);
     kernels_of(scan)->gemm(&values);
     if (!scan->shared) {
         join_tile(scan, &v, tile);
@@ -245,11 +247,11 @@ static void add_heat(const lw_scan *scan, size_t rows)
     pthread_mutex_t *lock = &scan->reading->engine->heat_locks[scan->head_index % LW_HEAT_LOCKS];
     pthread_mutex_lock(lock);
     for (size_t tile = 0; tile < scan->tiles; tile++) {
-        view v = view_tile(scan, tile);
-        if (v.causal || v.part == LW_PART_SINKS || v.part == LW_PART_RECALL) {
+        tile_view v = view_tile(scan, tile);
+        if (v.causal || v.region == LW_REGION_SINKS || v.region == LW_REGION_RECALL) {
             continue;
         }
-        const lw_heat *heat = v.part == LW_PART_CELLS ? &scan->head.cells.heat : &scan->head.window_heat;
+        const lw_heat *heat = v.region == LW_REGION_CELLS ? &scan->head.cells.heat : &scan->head.window_heat;
         for (size_t row = 0; row < rows; row++) {
             float factor =
                 lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) / scan->sums[row].total;
@@ -264,7 +266,7 @@ void lw_scan_end(lw_scan *scan)
 {
     const lw_reading *reading = scan->reading;
     for (size_t tile = 0; scan->shared && tile < scan->tiles; tile++) {
-        view v = view_tile(scan, tile);
+        tile_view v = view_tile(scan, tile);
         join_tile(scan, &v, tile);
     }
 
@@ -277,7 +279,7 @@ void lw_scan_end(lw_scan *scan)
             out[i] = values[i] * normaliser;
         }
     }
-    if (scan->first_row < reading->sight.sampled_rows) {
-        add_heat(scan, lw_min(scan->rows, reading->sight.sampled_rows - scan->first_row));
+    if (scan->first_row < reading->visible.sampled_rows) {
+        add_heat(scan, lw_min(scan->rows, reading->visible.sampled_rows - scan->first_row));
     }
 }

@@ -18,20 +18,20 @@ typedef struct lw_reading {
     lw_wave_engine *engine;
     const lw_wave *wave;
     const lw_wave_tokens *tokens;
-    lw_sight sight;
-    lw_angles back[LW_PART_CELLS]; /* undo each part's shift, if it has one */
+    lw_visible visible;
+    lw_angles back[LW_REGION_CELLS]; /* undo each region's shift, if it has one */
 } lw_reading;
 
 static inline size_t lw_reading_cells(const lw_reading *reading, size_t head)
 {
-    return reading->sight.epoch.cells > 0
-               ? lw_live_cells(&reading->sight.epoch, lw_wave_ledger(reading->wave, head)->gained)
+    return reading->visible.epoch.cells > 0
+               ? lw_live_cells(&reading->visible.epoch, lw_wave_ledger(reading->wave, head)->gained)
                : 0;
 }
 
 static inline size_t lw_reading_tiles(const lw_reading *reading, size_t head)
 {
-    return reading->sight.block_tiles + lw_ceil_div(lw_reading_cells(reading, head), LW_BLOCK);
+    return reading->visible.block_tiles + lw_ceil_div(lw_reading_cells(reading, head), LW_BLOCK);
 }
 
 typedef struct lw_scan {
@@ -43,9 +43,9 @@ typedef struct lw_scan {
     size_t tiles;
     bool shared; /* its tiles are read in any order, so each keeps its own result */
 
-    float *
-        queries[LW_PART_CELLS]; /* [rows][width], rotated, in base-2 units: for the window, and moved parts */
-    float lifts[LW_SCAN_ROWS];
+    /* [rows][width], rotated, in base-2 units: for the window, and for regions that are moved. */
+    float *queries[LW_REGION_CELLS];
+    float variance_terms[LW_SCAN_ROWS];
 
     float *tile_weights;     /* [tiles, or 1][rows][LW_BLOCK] */
     lw_tile_sums *tile_sums; /* [tiles, or 1][rows] */

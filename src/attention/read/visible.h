@@ -1,36 +1,36 @@
-/* What the tokens of one read can see, whichever device reads them. */
+/* The ranges of the KV cache that are visible to the tokens of one read, whichever device reads them. */
 #ifndef LW_ATTENTION_READ_VISIBLE_H
 #define LW_ATTENTION_READ_VISIBLE_H
 
 #include "attention/state.h"
 
-/* The live slots of one part. */
+/* The live slots of one region. */
 typedef struct lw_stretch {
     size_t tiles;
     uint64_t first; /* in the window a position, and elsewhere 0 */
     uint64_t end;   /* leaves out the tokens being read */
     uint64_t shown; /* the position at which slot 0 is shown */
-    uint64_t shift; /* the part is shown so much later than it is stored, by turning the queries back */
+    uint64_t shift; /* the region is shown so much later than it is stored, by rotating the queries back */
 } lw_stretch;
 
 /* A row is one query of one KV head: row = token * group + query head. */
-typedef struct lw_sight {
-    lw_part into;
-    uint64_t position;   /* that the first token is turned to */
+typedef struct lw_visible {
+    lw_region into;
+    uint64_t position;   /* that the first token is rotated to */
     size_t first_slot;   /* and where it is stored */
     lw_epoch epoch;      /* zeros if the cells are not to be seen */
     size_t sampled_rows; /* the rows before this count in the statistics */
-    lw_stretch parts[LW_PART_CELLS];
-    size_t block_tiles; /* that are live in those parts */
-} lw_sight;
+    lw_stretch regions[LW_REGION_CELLS];
+    size_t block_tiles; /* that are live in those regions */
+} lw_visible;
 
-/* For lw_wave_read() into LW_PART_WINDOW, or lw_wave_recall() into LW_PART_RECALL. */
-lw_sight lw_wave_sight(const lw_wave *wave, lw_part into, size_t tokens);
+/* For lw_wave_read() into LW_REGION_WINDOW, or lw_wave_recall() into LW_REGION_RECALL. */
+lw_visible lw_wave_visible(const lw_wave *wave, lw_region into, size_t tokens);
 
 /* Counts tokens that have been read. */
-void lw_wave_advance(lw_wave *wave, lw_part into, size_t tokens);
+void lw_wave_advance(lw_wave *wave, lw_region into, size_t tokens);
 
-/* That a head can ever have in sight. */
+/* That are ever visible to a head at once. */
 static inline size_t lw_most_tiles(const lw_wave_shape *shape)
 {
     return lw_ceil_div(lw_greatest_quota(shape), LW_BLOCK) + lw_window_tiles(shape) +

@@ -98,12 +98,12 @@ static lw_status take_kind(lw_gguf_kind *out, lw_gguf *gguf, const char *key)
 }
 
 /* Values of one kind that are still to be passed. */
-typedef struct run {
+typedef struct value_run {
     lw_gguf_kind kind;
     uint64_t count;
-} run;
+} value_run;
 
-static lw_status take_array_head(run *out, lw_gguf *gguf, const char *key)
+static lw_status take_array_head(value_run *out, lw_gguf *gguf, const char *key)
 {
     LW_TRY(take_kind(&out->kind, gguf, key));
     LW_TRY(lw_gguf_take_uint(&out->count, gguf, sizeof out->count));
@@ -114,7 +114,7 @@ static lw_status take_array_head(run *out, lw_gguf *gguf, const char *key)
     return LW_OK;
 }
 
-static lw_status skip_flat(lw_gguf *gguf, run values)
+static lw_status skip_flat(lw_gguf *gguf, value_run values)
 {
     if (values.kind != LW_GGUF_STRING) {
         return advance(gguf, values.count * lw_gguf_width(values.kind));
@@ -129,10 +129,10 @@ static lw_status skip_flat(lw_gguf *gguf, run values)
 
 static lw_status skip_value(lw_gguf *gguf, const lw_gguf_entry *entry)
 {
-    run stack[LW_GGUF_MAX_DEPTH + 1] = {{entry->kind, 1}};
+    value_run stack[LW_GGUF_MAX_DEPTH + 1] = {{entry->kind, 1}};
     size_t height = 1;
     while (height > 0) {
-        run *top = &stack[height - 1];
+        value_run *top = &stack[height - 1];
         if (top->kind != LW_GGUF_ARRAY || top->count == 0) {
             LW_TRY(skip_flat(gguf, *top));
             height--;

@@ -138,21 +138,21 @@ lw_status lw_gguf_has_header(bool *out, const char *path)
     return *out || ran_out ? LW_OK : status;
 }
 
-typedef struct place {
+typedef struct split_place {
     int64_t index; /* from 0 */
     int64_t parts;
     int64_t tensors; /* in all the parts */
-} place;
+} split_place;
 
-static lw_status read_place(place *out, const lw_gguf *gguf)
+static lw_status read_place(split_place *out, const lw_gguf *gguf)
 {
     int64_t parts = 1;
     LW_TRY(lw_gguf_integer(&parts, gguf, "split.count", LW_OPTIONAL));
-    if (parts < 0 || parts > LW_MAX_PARTS) {
+    if (parts < 0 || parts > LW_MAX_SPLITS) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: split into %" PRId64 " parts, where the limit is %d",
-                       gguf->file->path, parts, LW_MAX_PARTS);
+                       gguf->file->path, parts, LW_MAX_SPLITS);
     }
-    *out = (place){.parts = 1};
+    *out = (split_place){.parts = 1};
     if (parts <= 1) { /* parts that were joined again say 0 */
         return LW_OK;
     }
@@ -166,9 +166,9 @@ static lw_status read_place(place *out, const lw_gguf *gguf)
 }
 
 /* Opens the part at `wanted`, which lies beside `known`. Close it whether or not this succeeds. */
-static lw_status open_part(lw_gguf **out, const lw_gguf *known, place wanted)
+static lw_status open_part(lw_gguf **out, const lw_gguf *known, split_place wanted)
 {
-    char *path = lw_part_name(known->file->path, (size_t)wanted.index + 1);
+    char *path = lw_split_name(known->file->path, (size_t)wanted.index + 1);
     if (!path) {
         return LW_ERROR_MEMORY;
     }
@@ -184,7 +184,7 @@ static lw_status open_part(lw_gguf **out, const lw_gguf *known, place wanted)
     free(path);
     LW_TRY(status);
 
-    place found;
+    split_place found;
     LW_TRY(read_place(&found, *out));
     if (found.index != wanted.index || found.parts != wanted.parts) {
         return LW_FAIL(LW_ERROR_FORMAT,
@@ -202,12 +202,12 @@ static lw_status open_part(lw_gguf **out, const lw_gguf *known, place wanted)
 
 static lw_status go_to_first_part(lw_gguf **gguf)
 {
-    place here;
+    split_place here;
     LW_TRY(read_place(&here, *gguf));
     if (here.parts == 1) {
         return LW_OK;
     }
-    lw_part named = lw_part_of((*gguf)->file->path);
+    lw_split named = lw_split_of((*gguf)->file->path);
     if ((int64_t)named.number != here.index + 1 || (int64_t)named.count != here.parts) {
         return LW_FAIL(LW_ERROR_FORMAT,
                        "%s: one part of a split model, whose other parts are found only if its name ends in "
@@ -218,7 +218,7 @@ static lw_status go_to_first_part(lw_gguf **gguf)
         return LW_OK;
     }
     lw_gguf *first = NULL;
-    lw_status status = open_part(&first, *gguf, (place){0, here.parts, here.tensors});
+    lw_status status = open_part(&first, *gguf, (split_place){0, here.parts, here.tensors});
     lw_gguf_close(*gguf);
     *gguf = first;
     return status;
@@ -239,7 +239,7 @@ lw_status lw_gguf_open(lw_gguf **out, const char *path)
 
 static lw_status read_all_lists(lw_tensors *set, lw_gguf *first)
 {
-    place at;
+    split_place at;
     LW_TRY(read_place(&at, first));
     LW_TRY(read_list(set, first));
     assert(!first->next);

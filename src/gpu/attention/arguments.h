@@ -20,7 +20,7 @@ typedef struct lw_gpu_shape {
     uint64_t block_bytes;
     /* From the start of a block. */
     uint64_t energy;
-    uint64_t vessel;
+    uint64_t key_variance;
     uint64_t plan;
     uint64_t past_heat;
     uint64_t fresh_heat;
@@ -28,14 +28,14 @@ typedef struct lw_gpu_shape {
     /* From the start of a head. */
     uint64_t keys;
     uint64_t values;
-    uint64_t key_steps;
-    uint64_t value_steps;
+    uint64_t key_scales;
+    uint64_t value_scales;
     uint64_t mass;
     uint64_t age;
     uint64_t past_cell_heat;
     uint64_t fresh_cell_heat;
 
-    uint32_t first_slots[LW_PARTS];
+    uint32_t first_slots[LW_REGIONS];
     uint32_t layers;
     uint32_t heads;
     uint32_t group;
@@ -55,7 +55,7 @@ typedef struct lw_gpu_shape {
 } lw_gpu_shape;
 
 typedef struct lw_gpu_rope {
-    uint64_t steps[LW_MAX_PAIRS];
+    uint64_t increments[LW_MAX_PAIRS];
     float steadiness[LW_MAX_HEAD_WIDTH];
 } lw_gpu_rope;
 
@@ -63,16 +63,16 @@ typedef struct lw_gpu_rope {
 typedef struct lw_gpu_stretch {
     uint64_t shift;
     uint32_t tiles;
-    uint32_t first_tile; /* in the part, which may be a ring */
+    uint32_t first_tile; /* in the region, which may be a ring */
     int32_t first;
     int32_t end;
     int32_t first_in_window; /* of a sliding layer, for the first token */
     uint32_t unused;
 } lw_gpu_stretch;
 
-/* lw_sight, as a note. */
-typedef struct lw_gpu_sight {
-    lw_gpu_stretch parts[LW_PART_CELLS];
+/* lw_visible, as a note. */
+typedef struct lw_gpu_visible {
+    lw_gpu_stretch regions[LW_REGION_CELLS];
     uint64_t position;
     uint32_t into;
     uint32_t first_slot;
@@ -80,11 +80,11 @@ typedef struct lw_gpu_sight {
     uint32_t cells; /* in a layer that has gained none */
     uint32_t merged;
     uint32_t sampled_rows;
-} lw_gpu_sight;
+} lw_gpu_visible;
 
 /* A head's tiles are dealt out to `splits` work groups, for each chunk of its rows. */
 typedef struct lw_read_arguments {
-    LW_ARRAY(const lw_gpu_sight) sight;
+    LW_ARRAY(const lw_gpu_visible) visible;
     LW_ARRAY(uint8_t) state;
     LW_ARRAY(const lw_gpu_rope) rope;
     LW_ARRAY(const float) q;
@@ -114,7 +114,7 @@ typedef struct lw_gpu_cell {
     float mass;
     float age;
     float heat;
-    uint16_t steps[2];
+    uint16_t scales[2];
 } lw_gpu_cell;
 
 /* Of one list of cells. */
@@ -127,7 +127,7 @@ typedef struct lw_list_summary {
     float factors[LW_MAX_HEAD_WIDTH]; /* of the sketch's items */
 } lw_list_summary;
 
-/* Each head of each layer has a list, numbered through the layers. They lie as the pools do, with a block's
+/* Each head of each layer has a list, numbered through the layers. They lie as the arenas do, with a block's
  * room more for each. */
 typedef struct lw_fold_arguments {
     LW_ARRAY(uint8_t) state;

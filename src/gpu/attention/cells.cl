@@ -46,10 +46,10 @@ FUNCTION GLOBAL int8_t *code_at(const list *l, uint32_t cell, uint32_t item)
 /* Side 0 is the key, and 1 the value. */
 FUNCTION void get_side(float *x, const list *l, uint32_t cell, uint32_t side)
 {
-    float step = float_of_half(l->cells[cell].steps[side]);
+    float scale = float_of_f16(l->cells[cell].scales[side]);
     UNROLL_8 for (uint32_t i = 0; i < l->items / 2; i++)
     {
-        x[i] = step * (float)*code_at(l, cell, side * l->items / 2 + i);
+        x[i] = scale * (float)*code_at(l, cell, side * l->items / 2 + i);
     }
 }
 
@@ -60,9 +60,9 @@ FUNCTION void put_side(const list *l, uint32_t cell, uint32_t side, const float 
     {
         largest = fmax(largest, fabs(x[i]));
     }
-    uint32_t step = half_of_float(largest / 127) + 1;
-    float factor = 1 / float_of_half(step);
-    l->cells[cell].steps[side] = (uint16_t)step;
+    uint32_t scale = f16_of_float(largest / 127) + 1;
+    float factor = 1 / float_of_f16(scale);
+    l->cells[cell].scales[side] = (uint16_t)scale;
     UNROLL_8 for (uint32_t i = 0; i < l->items / 2; i++)
     {
         *code_at(l, cell, side * l->items / 2 + i) = (int8_t)rint(x[i] * factor);
@@ -94,15 +94,15 @@ FUNCTION void gather_cell(const list *l, const run *r, uint32_t cell)
     lw_gpu_cell gathered = {r->mass[cell],
                             r->age[cell] + LW_BLOCK,
                             heat_now(r->past_heat[cell], r->fresh_heat[cell]),
-                            {r->key_steps[cell], r->value_steps[cell]}};
+                            {r->key_scales[cell], r->value_scales[cell]}};
     l->cells[cell] = gathered;
 }
 
 /* `offset` counts from the edge of the window. */
 FUNCTION void gather_token(const lw_fold_arguments *a, const list *l, uint32_t cell, uint32_t offset)
 {
-    uint32_t slot = (a->edge_slot + offset) % a->shape.first_slots[LW_PART_SINKS];
-    tile t = tile_at(&a->shape, &l->h, slot);
+    uint32_t slot = (a->edge_slot + offset) % a->shape.first_slots[LW_REGION_SINKS];
+    kv_tile t = tile_at(&a->shape, &l->h, slot);
     lw_gpu_cell gathered = {
         1, (float)(a->edge_age - offset), heat_now(l->h.past_heat[slot], l->h.fresh_heat[slot]), {0, 0}};
     l->cells[cell] = gathered;
@@ -110,7 +110,7 @@ FUNCTION void gather_token(const lw_fold_arguments *a, const list *l, uint32_t c
         float x[LW_MAX_HEAD_WIDTH];
         UNROLL_8 for (uint32_t i = 0; i < a->shape.width; i++)
         {
-            x[i] = float_of_half(side ? *value_item(&t, slot, i) : *key_item(&t, a->shape.width, slot, i));
+            x[i] = float_of_f16(side ? *value_item(&t, slot, i) : *key_item(&t, a->shape.width, slot, i));
         }
         put_side(l, cell, side, x);
     }
@@ -163,19 +163,19 @@ FUNCTION void store_cell(const list *l, const run *r, uint32_t slot, uint32_t ce
         }
         store_16(r->values + (uint64_t)slot * width + first, value);
     }
-    lw_gpu_cell stored = {1, 0, 0, {(uint16_t)half_of_float(1), 0}};
+    lw_gpu_cell stored = {1, 0, 0, {(uint16_t)f16_of_float(1), 0}};
     if (!is_filler) {
         stored = l->cells[cell];
     }
-    r->key_steps[slot] = stored.steps[0];
-    r->value_steps[slot] = stored.steps[1];
+    r->key_scales[slot] = stored.scales[0];
+    r->value_scales[slot] = stored.scales[1];
     r->mass[slot] = stored.mass;
     r->age[slot] = stored.age;
     r->past_heat[slot] = stored.heat;
     r->fresh_heat[slot] = 0;
 }
 
-/* Every list has left its pool, so each goes straight to its new run, and no run has to move. */
+/* Every list has left its arena, so each goes straight to its new run, and no run has to move. */
 KERNEL(store_cells, LW_GPU_THREADS)
 {
     BEGIN_FOLD();

@@ -2,7 +2,7 @@
 
 FUNCTION void close_statistics(const lw_fold_arguments *a, const head *h)
 {
-    uint32_t slots = a->shape.first_slots[LW_PART_SINKS];
+    uint32_t slots = a->shape.first_slots[LW_REGION_SINKS];
     for (uint32_t slot = THREAD; slot < slots; slot += THREADS) {
         bool leaves = (slot + slots - a->edge_slot) % slots < a->leaving;
         h->past_heat[slot] = leaves ? 0 : heat_now(h->past_heat[slot], h->fresh_heat[slot]);
@@ -52,11 +52,11 @@ FUNCTION void merge_into_home(const list *l, uint32_t first)
         float mass = l->cells[home].mass;
         for (uint32_t merge = first; merge < end; merge++) {
             lw_gpu_cell joining = l->cells[plan[merge].joining];
-            float step = float_of_half(side ? joining.steps[1] : joining.steps[0]);
+            float scale = float_of_f16(side ? joining.scales[1] : joining.scales[0]);
             float share = joining.mass / (mass + joining.mass);
             UNROLL_8 for (uint32_t i = 0; i < l->items / 2; i++)
             {
-                mean[i] += share * (step * (float)*code_at(l, plan[merge].joining, side * l->items / 2 + i) -
+                mean[i] += share * (scale * (float)*code_at(l, plan[merge].joining, side * l->items / 2 + i) -
                                     mean[i]);
             }
             mass += joining.mass;
@@ -82,7 +82,7 @@ FUNCTION void cap_age(const lw_fold_arguments *a, const list *l, uint32_t cell)
     float x[LW_MAX_HEAD_WIDTH];
     get_side(x, l, cell, 0);
     for (uint32_t i = 0; i < pairs; i++) {
-        pair later = turned(x[i], x[i + pairs], shift * a->rope->steps[i]);
+        pair later = rotated(x[i], x[i + pairs], shift * a->rope->increments[i]);
         x[i] = later.x;
         x[i + pairs] = later.y;
     }
@@ -124,10 +124,11 @@ KERNEL(merge_cells, LW_GPU_THREADS)
         }
     }
     if (a.merges && THREAD < pairs) {
-        l.h.vessel[THREAD + pairs] = l.h.vessel[THREAD] = (l.h.vessel[THREAD] + scatter) * keep;
+        l.h.key_variance[THREAD + pairs] = l.h.key_variance[THREAD] =
+            (l.h.key_variance[THREAD] + scatter) * keep;
     }
     if (a.merges && THREAD == 0) {
-        l.h.ledger->freedom = fmax(fmin(excess, room), 1.0F);
+        l.h.ledger->dof = fmax(fmin(excess, room), 1.0F);
     }
 }
 

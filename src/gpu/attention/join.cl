@@ -22,10 +22,10 @@ FUNCTION void add_heat(const lw_read_arguments *a, uint32_t head_index, uint32_t
                        uint32_t first_tile, const LOCAL float *levels)
 {
     head h = head_at(a->state, &a->shape, a->layer, head_index);
-    uint32_t cells = live_cells(&h, a->sight->cells);
-    uint32_t rows = min((uint32_t)LW_WARP, min(a->heat_rows, a->sight->sampled_rows) - first_row);
+    uint32_t cells = live_cells(&h, a->visible->cells);
+    uint32_t rows = min((uint32_t)LW_WARP, min(a->heat_rows, a->visible->sampled_rows) - first_row);
     uint64_t stride = a->shape.most_tiles * LW_BLOCK;
-    uint32_t end = min(first_tile + LW_HEAT_TILES, tiles_in_sight(a, cells)) * LW_BLOCK;
+    uint32_t end = min(first_tile + LW_HEAT_TILES, visible_tiles(a, cells)) * LW_BLOCK;
     for (uint32_t place = first_tile * LW_BLOCK + THREAD; place < end; place += THREADS) {
         view v = view_tile(a, cells, place / LW_BLOCK);
         const GLOBAL float *scores = a->scores + (head_index * a->heat_rows + first_row) * stride + place;
@@ -34,9 +34,9 @@ FUNCTION void add_heat(const lw_read_arguments *a, uint32_t head_index, uint32_t
         {
             heat += (uint32_t)rint(a->shape.heat_unit * exp2(2 * (scores[row * stride] - levels[row])));
         }
-        if (heat > 0 && !v.is_causal && (v.part == LW_PART_WINDOW || v.part == LW_PART_CELLS)) {
+        if (heat > 0 && !v.is_causal && (v.region == LW_REGION_WINDOW || v.region == LW_REGION_CELLS)) {
             GLOBAL uint32_t *fresh =
-                v.part == LW_PART_WINDOW
+                v.region == LW_REGION_WINDOW
                     ? h.fresh_heat
                     : run_at(&a->shape, &h, run_start(&a->shape, &h, a->layer)).fresh_heat;
             add_to(fresh + v.first_slot + place % LW_BLOCK, heat);
@@ -63,11 +63,11 @@ KERNEL_FOR(join_splits, LW_GPU_THREADS, 4)
     uint32_t head_index = is_output ? query_head / a.shape.group : (GROUP - outputs) % a.shape.heads;
     uint32_t row =
         is_output ? place / a.q_stride * a.shape.group + query_head % a.shape.group : first_row + lane;
-    uint32_t sampled = min(a.heat_rows, a.sight->sampled_rows);
+    uint32_t sampled = min(a.heat_rows, a.visible->sampled_rows);
     uint32_t splits = 0;
     if (is_output ? head_index < a.shape.heads : row < sampled) {
         head h = head_at(a.state, &a.shape, a.layer, head_index);
-        splits = min(a.splits, tiles_in_sight(&a, live_cells(&h, a.sight->cells)));
+        splits = min(a.splits, visible_tiles(&a, live_cells(&h, a.visible->cells)));
     }
     let_next_begin();
     await();

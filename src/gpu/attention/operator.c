@@ -19,7 +19,7 @@ static const lw_gpu_kernel stage_out = LW_GPU_KERNEL(lw_attention_program, stage
 static const lw_gpu_kernel collect = LW_GPU_KERNEL(lw_attention_program, collect, lw_collect_arguments);
 static const lw_gpu_kernel stamp = LW_GPU_KERNEL(lw_attention_program, stamp, lw_collect_arguments);
 
-typedef struct job {
+typedef struct gpu_wave_job {
     lw_gpu *gpu;
     const lw_wave_attention *call;
     lw_rope rope;
@@ -39,48 +39,48 @@ typedef struct job {
     float *k;
     float *v;
     uint8_t *scratch;
-} job;
+} gpu_wave_job;
 
 /* One sequence, and the place in it. */
-typedef struct sequence {
+typedef struct gpu_sequence {
     size_t index;
     lw_view state;
     size_t stride; /* of the state's heads */
-    lw_carried_header header;
+    lw_flat_state_header header;
     size_t next;
-} sequence;
+} gpu_sequence;
 
-static size_t tokens_of(const job *j)
+static size_t tokens_of(const gpu_wave_job *j)
 {
     return lw_view_size(j->call->q, 2);
 }
 
-static size_t row_length(const job *j, size_t group)
+static size_t row_length(const gpu_wave_job *j, size_t group)
 {
     return lw_round_up(j->shape.heads * group * j->rope.head_size, LW_GROUP);
 }
 
-static size_t record_bytes(const job *j)
+static size_t record_bytes(const gpu_wave_job *j)
 {
     return j->shape.heads * (1 + j->shape.layers) * RECORD_BYTES;
 }
 
 /* The bytes from one end of a sequence's mask to the other. */
-static size_t mask_span(const job *j)
+static size_t mask_span(const gpu_wave_job *j)
 {
     const lw_view *mask = j->call->mask;
     return mask && tokens_of(j) > 0 ? (tokens_of(j) - 1) * (size_t)labs(mask->strides[mask->rank - 1]) + 1
                                     : 0;
 }
 
-static void carve_host(job *j, lw_carver *memory)
+static void carve_host(gpu_wave_job *j, lw_carver *memory)
 {
     j->layers = lw_carve(memory, j->shape.layers, sizeof(lw_wave));
     j->records = lw_carve(memory, record_bytes(j), 1);
     j->mask = lw_carve(memory, mask_span(j), 1);
 }
 
-static void carve_device(job *j, lw_carver *memory)
+static void carve_device(gpu_wave_job *j, lw_carver *memory)
 {
     size_t tokens = lw_min(tokens_of(j), LW_BLOCK);
     j->device_rope = lw_carve(memory, 1, sizeof(lw_gpu_rope));
@@ -94,8 +94,8 @@ static void carve_device(job *j, lw_carver *memory)
         lw_carve(memory, lw_max(lw_gpu_read_bytes(&j->shape, tokens), lw_gpu_settle_bytes(&j->shape)), 1);
 }
 
-static void move_records(const job *j, const lw_gpu_kernel *kernel, lw_collect_arguments arguments,
-                         const lw_carried_header *note)
+static void move_records(const gpu_wave_job *j, const lw_gpu_kernel *kernel, lw_collect_arguments arguments,
+                         const lw_flat_state_header *note)
 {
     size_t groups = lw_ceil_div((size_t)arguments.count * arguments.words, LW_GPU_THREADS);
     lw_gpu_run(j->gpu,
@@ -103,7 +103,7 @@ static void move_records(const job *j, const lw_gpu_kernel *kernel, lw_collect_a
 }
 
 /* Makes the sequence's next state equal to its state, to be advanced in place. */
-static lw_status begin_state(sequence *s, const job *j)
+static lw_status begin_state(gpu_sequence *s, const gpu_wave_job *j)
 {
     s->state = lw_view_part(j->call->next_state, 2, s->index);
     LW_TRY(lw_wave_state_stride(&s->stride, &s->state, ALIGNMENT));
@@ -120,13 +120,13 @@ static lw_status begin_state(sequence *s, const job *j)
     return LW_OK;
 }
 
-static lw_status open_state(sequence *s, const job *j)
+static lw_status open_state(gpu_sequence *s, const gpu_wave_job *j)
 {
     size_t heads = j->shape.heads;
     size_t layers = j->shape.layers;
     uint8_t *start = s->state.data;
     lw_wave_init_by_head(j->layers, &j->shape, start + LW_CACHE_LINE, s->stride);
-    size_t block_bytes = (size_t)(j->layers->pools - j->layers->blocks) / layers;
+    size_t block_bytes = (size_t)(j->layers->arenas - j->layers->blocks) / layers;
     const uint32_t words = RECORD_BYTES / sizeof(uint32_t);
     uint32_t *out = (uint32_t *)j->device_records;
     move_records(j, &collect,
@@ -147,13 +147,14 @@ static lw_status open_state(sequence *s, const job *j)
         j->layers[layer].blocks = j->records + (1 + layer) * heads * RECORD_BYTES;
         j->layers[layer].block_bytes = RECORD_BYTES;
     }
-    LW_TRY(lw_carried_check(&(lw_carried){&j->shape, j->records, RECORD_BYTES, j->layers}, j->call->layer));
+    LW_TRY(lw_flat_state_check(&(lw_flat_state){&j->shape, j->records, RECORD_BYTES, j->layers},
+                               j->call->layer));
     memcpy(&s->header, j->records, sizeof s->header);
     lw_wave_init_by_head(j->layers, &j->shape, start + LW_CACHE_LINE, s->stride);
     return LW_OK;
 }
 
-static lw_status fetch_mask(lw_row *out, const job *j, size_t index)
+static lw_status fetch_mask(lw_row *out, const gpu_wave_job *j, size_t index)
 {
     *out = (lw_row){0};
     size_t span = mask_span(j);
@@ -171,8 +172,8 @@ typedef struct places {
     size_t count;
 } places;
 
-static void stage(const job *j, const lw_gpu_kernel *kernel, const lw_view *array, size_t index, float *rows,
-                  const places *p)
+static void stage(const gpu_wave_job *j, const lw_gpu_kernel *kernel, const lw_view *array, size_t index,
+                  float *rows, const places *p)
 {
     static const lw_type types[] = {[LW_ITEM_F32] = LW_F32, [LW_ITEM_F16] = LW_F16, [LW_ITEM_BF16] = LW_BF16};
     lw_view part = lw_view_part(array, 3, index);
@@ -190,7 +191,7 @@ static void stage(const job *j, const lw_gpu_kernel *kernel, const lw_view *arra
 }
 
 /* Picks up to `room` tokens, and gives zeros to those that do not count. */
-static void pick(places *picked, sequence *s, const job *j, lw_row mask, size_t room)
+static void pick(places *picked, gpu_sequence *s, const gpu_wave_job *j, lw_row mask, size_t room)
 {
     places passed = {.count = 0};
     picked->count = 0;
@@ -208,7 +209,7 @@ static void pick(places *picked, sequence *s, const job *j, lw_row mask, size_t 
     stage(j, &stage_out, j->call->out, s->index, j->out, &passed);
 }
 
-static void attend(const job *j, const sequence *s, const places *picked)
+static void attend(const gpu_wave_job *j, const gpu_sequence *s, const places *picked)
 {
     const lw_wave_attention *call = j->call;
     stage(j, &stage_in, call->q, s->index, j->q, picked);
@@ -217,34 +218,34 @@ static void attend(const job *j, const sequence *s, const places *picked)
     lw_wave_place(j->layers, j->shape.layers, s->header.seen, 0);
     lw_gpu_reading reading = {
         call->layer,
-        LW_PART_WINDOW,
+        LW_REGION_WINDOW,
         {j->out, j->q, row_length(j, j->shape.group), j->k, j->v, row_length(j, 1), picked->count},
         .refusal = j->refusal};
     lw_gpu_wave_read(&(lw_gpu_wave){j->gpu, j->layers, j->device_rope}, &reading, j->scratch);
     stage(j, &stage_out, call->out, s->index, j->out, picked);
 }
 
-static lw_status read_block(const job *j, sequence *s, lw_row mask)
+static lw_status read_block(const gpu_wave_job *j, gpu_sequence *s, lw_row mask)
 {
     size_t room = lw_wave_room(s->header.seen);
     places picked;
     pick(&picked, s, j, mask, room);
     LW_TRY(lw_wave_check_rest(&j->shape, tokens_of(j) - s->next, room));
-    lw_carried_header next = s->header;
-    LW_TRY(lw_carried_advance(&next, &j->shape, picked.count));
+    lw_flat_state_header next = s->header;
+    LW_TRY(lw_flat_state_advance(&next, &j->shape, picked.count));
     if (picked.count > 0) {
         attend(j, s, &picked);
     }
-    if (lw_carried_ends_block(j->layers, &s->header, &next)) {
+    if (lw_flat_state_ends_block(j->layers, &s->header, &next)) {
         lw_gpu_wave_settle(&(lw_gpu_wave){j->gpu, j->layers, j->device_rope}, j->scratch);
     }
     s->header = next;
     return LW_OK;
 }
 
-static lw_status read_sequence(const job *j, size_t index)
+static lw_status read_sequence(const gpu_wave_job *j, size_t index)
 {
-    sequence s = {.index = index};
+    gpu_sequence s = {.index = index};
     lw_row mask;
     LW_TRY(begin_state(&s, j));
     LW_TRY(open_state(&s, j));
@@ -260,7 +261,7 @@ static lw_status read_sequence(const job *j, size_t index)
     return LW_OK;
 }
 
-static lw_status read_sequences(const job *j)
+static lw_status read_sequences(const gpu_wave_job *j)
 {
     lw_gpu_write_rope(j->gpu, j->device_rope, &j->rope);
     lw_gpu_clear(j->gpu, j->refusal, sizeof *j->refusal);
@@ -274,7 +275,7 @@ static lw_status read_sequences(const job *j)
 
 lw_status lw_gpu_wave_attention_apply(lw_gpu *gpu, const lw_wave_attention *call)
 {
-    job j = {.gpu = gpu, .call = call};
+    gpu_wave_job j = {.gpu = gpu, .call = call};
     LW_TRY(lw_wave_attention_describe(&j.shape, &j.rope, call));
     if (tokens_of(&j) > INT32_MAX) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "q has %zu tokens, where a device takes %d", tokens_of(&j),

@@ -11,7 +11,7 @@ FUNCTION uint32_t sketched(const lw_gpu_shape *shape, uint32_t k)
 
 FUNCTION float item_of(const list *l, uint32_t cell, uint32_t item)
 {
-    return float_of_half(l->cells[cell].steps[item >= l->items / 2]) * (float)*code_at(l, cell, item);
+    return float_of_f16(l->cells[cell].scales[item >= l->items / 2]) * (float)*code_at(l, cell, item);
 }
 
 /* Sums around the first cell's item lose little to cancellation. */
@@ -25,8 +25,8 @@ FUNCTION float variance_of(const list *l, uint32_t item)
         four_words codes = load_16(code_at(l, first, item));
         UNROLL for (uint32_t i = 0; i < 16; i++)
         {
-            float step = float_of_half(l->cells[min(first + i, count - 1)].steps[item >= l->items / 2]);
-            float x = first + i < count ? step * float_of_byte(codes.at[i / 4], i % 4) - origin : 0;
+            float scale = float_of_f16(l->cells[min(first + i, count - 1)].scales[item >= l->items / 2]);
+            float x = first + i < count ? scale * float_of_byte(codes.at[i / 4], i % 4) - origin : 0;
             sum += x;
             squares += x * x;
         }
@@ -78,10 +78,10 @@ FUNCTION void find_distances(float *distances, const lw_gpu_shape *shape, const 
                              const LOCAL float *sketches, const LOCAL float *factors)
 {
     for (uint32_t side = 0; side < 2; side++) {
-        float step = float_of_half(l->cells[cell].steps[side]);
+        float scale = float_of_f16(l->cells[cell].scales[side]);
         UNROLL_8 for (uint32_t k = side * shape->width / 2; k < (side + 1) * shape->width / 2; k++)
         {
-            float x = factors[k] * (step * (float)*code_at(l, cell, sketched(shape, k)));
+            float x = factors[k] * (scale * (float)*code_at(l, cell, sketched(shape, k)));
             UNROLL for (uint32_t i = 0; i < LW_PANEL; i++)
             {
                 float difference = get_4(sketches + k * LW_PANEL + i / 4 * 4).at[i % 4] - x;

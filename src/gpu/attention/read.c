@@ -35,11 +35,11 @@ size_t lw_gpu_read_bytes(const lw_wave_shape *shape, size_t tokens)
     return measure.used;
 }
 
-static lw_gpu_stretch note_stretch(const lw_wave_shape *shape, const lw_sight *sight, lw_part part)
+static lw_gpu_stretch note_stretch(const lw_wave_shape *shape, const lw_visible *visible, lw_region region)
 {
-    const lw_stretch *stretch = &sight->parts[part];
+    const lw_stretch *stretch = &visible->regions[region];
     uint64_t start = stretch->first - stretch->first % LW_BLOCK;
-    uint64_t after = sight->parts[sight->into].shown + sight->parts[sight->into].end + 1;
+    uint64_t after = visible->regions[visible->into].shown + visible->regions[visible->into].end + 1;
     int64_t first_in_window = (int64_t)(after - stretch->shown - start - shape->window);
     return (lw_gpu_stretch){
         .shift = stretch->shift,
@@ -51,17 +51,17 @@ static lw_gpu_stretch note_stretch(const lw_wave_shape *shape, const lw_sight *s
     };
 }
 
-static lw_gpu_sight note_sight(const lw_wave_shape *shape, const lw_sight *sight)
+static lw_gpu_visible note_visible(const lw_wave_shape *shape, const lw_visible *visible)
 {
-    lw_gpu_sight note = {.position = sight->position,
-                         .into = sight->into,
-                         .first_slot = (uint32_t)sight->first_slot,
-                         .block_tiles = (uint32_t)sight->block_tiles,
-                         .cells = (uint32_t)sight->epoch.cells,
-                         .merged = sight->epoch.merged,
-                         .sampled_rows = (uint32_t)sight->sampled_rows};
-    for (lw_part part = 0; part < LW_PART_CELLS; part++) {
-        note.parts[part] = note_stretch(shape, sight, part);
+    lw_gpu_visible note = {.position = visible->position,
+                           .into = visible->into,
+                           .first_slot = (uint32_t)visible->first_slot,
+                           .block_tiles = (uint32_t)visible->block_tiles,
+                           .cells = (uint32_t)visible->epoch.cells,
+                           .merged = visible->epoch.merged,
+                           .sampled_rows = (uint32_t)visible->sampled_rows};
+    for (lw_region region = 0; region < LW_REGION_CELLS; region++) {
+        note.regions[region] = note_stretch(shape, visible, region);
     }
     return note;
 }
@@ -80,8 +80,8 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
     lw_wave *layer = &wave->layers[reading->layer];
     const lw_wave_shape *shape = &layer->shape;
     const lw_wave_tokens *tokens = &reading->tokens;
-    lw_sight sight = lw_wave_sight(layer, reading->into, tokens->count);
-    lw_gpu_sight note = note_sight(shape, &sight);
+    lw_visible visible = lw_wave_visible(layer, reading->into, tokens->count);
+    lw_gpu_visible note = note_visible(shape, &visible);
 
     size_t rows = tokens->count * shape->group;
     size_t chunk_rows = choose_chunk_rows(rows, shape->rope->width);
@@ -107,7 +107,7 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
         .chunk_rows = (uint32_t)chunk_rows,
         .heat_rows = (uint32_t)heat_rows(shape, tokens->count),
         /* A sink has a second copy, in a tile that another work group may be reading. */
-        .scan_stores = rows <= chunk_rows && sight.position >= shape->sinks,
+        .scan_stores = rows <= chunk_rows && visible.position >= shape->sinks,
     };
     carve(&arguments, &(lw_carver){.base = scratch}, shape, tokens->count);
 

@@ -1,7 +1,7 @@
 /* One pass of a chunk of rows over some of a head's tiles, under a running maximum.
  *
- * A thread always has four rows, and eight slots of the keys or eight items of the values: 16 bytes of
- * halves. A chunk with few rows leaves threads over, which then share the sums. */
+ * A thread always has four rows, and eight slots of the keys or eight items of the values: 16 bytes of f16. A
+ * chunk with few rows leaves threads over, which then share the sums. */
 
 enum {
     CHUNK_ROWS = 4 * LW_SCAN_WAYS,
@@ -13,9 +13,9 @@ enum {
 typedef struct scan_memory {
     float queries[LW_SCAN_QUERY_FLOATS];     /* [width][rows], rotated, in base-2 units */
     float scores[CHUNK_ROWS * SCORE_STRIDE]; /* [shares of the width][rows][slot]; then the weights */
-    float key_steps[LW_BLOCK];
-    float value_steps[LW_BLOCK];
-    float lift_shares[LW_BLOCK];
+    float key_scales[LW_BLOCK];
+    float value_scales[LW_BLOCK];
+    float variance_shares[LW_BLOCK];
     float log_masses[LW_BLOCK];
     float kept[CHUNK_ROWS]; /* what the new level leaves of each row's sums */
 } scan_memory;
@@ -29,7 +29,7 @@ typedef struct scan {
 
     /* In the softmax, `span` neighbouring threads have a row. */
     uint32_t span;
-    float lift;
+    float variance_term;
     float level;
     float total;
 } scan;
@@ -48,10 +48,10 @@ FUNCTION eight_floats load_eight(const GLOBAL void *start, uint32_t offset, bool
             out.at[i] = float_of_byte(bytes.at[i / 4], i % 4);
         }
     } else {
-        four_words halves = load_16((const GLOBAL uint16_t *)start + offset);
+        four_words f16s = load_16((const GLOBAL uint16_t *)start + offset);
         UNROLL for (uint32_t i = 0; i < 8; i++)
         {
-            out.at[i] = float_of_half(halves.at[i / 2] >> (i % 2 * 16));
+            out.at[i] = float_of_f16(f16s.at[i / 2] >> (i % 2 * 16));
         }
     }
     return out;
@@ -69,35 +69,35 @@ FUNCTION void load_queries(const lw_read_arguments *a, const scan *s, LOCAL scan
         pair query = {0, 0};
         if (row < s->rows && i < pairs) {
             const GLOBAL float *q = a->q + row_offset(a, s->head_index, row);
-            uint64_t position = a->sight->position + row / a->shape.group - shift;
-            query = turned(q[i] * scale, q[i + pairs] * scale, position * a->rope->steps[i]);
+            uint64_t position = a->visible->position + row / a->shape.group - shift;
+            query = rotated(q[i] * scale, q[i + pairs] * scale, position * a->rope->increments[i]);
         }
         m->queries[item] = query.x;
         m->queries[item + half_width * a->chunk_rows] = query.y;
     }
 }
 
-/* The second-order term of the exponential around a cell's mean key. The vessel is the same for both items of
- * a pair, so the query need not be turned. */
-FUNCTION float lift_of(const lw_read_arguments *a, const scan *s, LOCAL float *crew, bool is_wanted)
+/* The second-order term of the exponential around a cell's mean key. The key variance is the same for both
+ * items of a pair, so the query need not be rotated. */
+FUNCTION float variance_term_of(const lw_read_arguments *a, const scan *s, LOCAL float *crew, bool is_wanted)
 {
     uint32_t row = min(s->first_row + THREAD / s->span, s->rows - 1);
     const GLOBAL float *q = a->q + row_offset(a, s->head_index, row);
     float variance = 0;
     _Pragma("unroll 4") for (uint32_t i = THREAD % s->span; is_wanted && i < a->shape.head_size; i += s->span)
     {
-        variance += q[i] * q[i] * s->h.vessel[padded_place(&a->shape, i)];
+        variance += q[i] * q[i] * s->h.key_variance[padded_place(&a->shape, i)];
     }
     variance = combine(crew, variance, s->span, false) * a->shape.query_scale * a->shape.query_scale;
-    return is_wanted ? LW_TAYLOR_WEIGHT * 0.5F * LOG2_E * variance / s->h.ledger->freedom : 0;
+    return is_wanted ? LW_TAYLOR_WEIGHT * 0.5F * LOG2_E * variance / s->h.ledger->dof : 0;
 }
 
 FUNCTION void load_cell_terms(const scan *s, LOCAL scan_memory *m, uint32_t cell)
 {
     float mass = s->cells.mass[cell];
-    m->key_steps[THREAD] = float_of_half(s->cells.key_steps[cell]);
-    m->value_steps[THREAD] = float_of_half(s->cells.value_steps[cell]);
-    m->lift_shares[THREAD] = 1 - 1 / mass;
+    m->key_scales[THREAD] = float_of_f16(s->cells.key_scales[cell]);
+    m->value_scales[THREAD] = float_of_f16(s->cells.value_scales[cell]);
+    m->variance_shares[THREAD] = 1 - 1 / mass;
     m->log_masses[THREAD] = log2(mass);
 }
 
@@ -140,10 +140,11 @@ FUNCTION float finish_scores(const lw_read_arguments *a, const scan *s, LOCAL sc
             for (uint32_t row = a->chunk_rows; row < CHUNK_ROWS; row += a->chunk_rows) {
                 score += scores[row * SCORE_STRIDE + slot];
             }
-            score *= v->part == LW_PART_CELLS ? m->key_steps[slot] : 1;
+            score *= v->region == LW_REGION_CELLS ? m->key_scales[slot] : 1;
             score = a->shape.score_cap > 0 ? capped(score, a->shape.score_cap * LOG2_E) : score;
-            if (v->part == LW_PART_CELLS) {
-                score += fmin(s->lift * m->lift_shares[slot], LW_MAX_LIFT * LOG2_E) + m->log_masses[slot];
+            if (v->region == LW_REGION_CELLS) {
+                score += fmin(s->variance_term * m->variance_shares[slot], LW_MAX_VARIANCE_TERM * LOG2_E) +
+                         m->log_masses[slot];
             }
         }
         scores[slot] = score;
@@ -157,7 +158,7 @@ FUNCTION void weigh(const lw_read_arguments *a, scan *s, LOCAL scan_memory *m, L
 {
     float level = fmax(s->level, combine(crew, finish_scores(a, s, m, v), s->span, true));
     uint32_t row = s->first_row + THREAD / s->span;
-    bool is_sampled = row < min(s->rows, a->sight->sampled_rows);
+    bool is_sampled = row < min(s->rows, a->visible->sampled_rows);
     uint64_t record =
         ((uint64_t)(s->head_index * a->heat_rows + row) * a->shape.most_tiles + index) * LW_BLOCK;
     LOCAL float *scores = m->scores + THREAD / s->span * SCORE_STRIDE;
@@ -171,7 +172,8 @@ FUNCTION void weigh(const lw_read_arguments *a, scan *s, LOCAL scan_memory *m, L
         }
         float weight = exp2(scores[slot] - level);
         s->total += weight;
-        scores[slot] = v->part == LW_PART_CELLS && slot < v->end ? weight * m->value_steps[slot] : weight;
+        scores[slot] =
+            v->region == LW_REGION_CELLS && slot < v->end ? weight * m->value_scales[slot] : weight;
     }
     if (THREAD % s->span == 0) {
         m->kept[THREAD / s->span] = kept;
@@ -247,12 +249,12 @@ FUNCTION void write_results(const lw_read_arguments *a, const scan *s, const LOC
 FUNCTION void fetch_tile(const lw_read_arguments *a, const scan *s, const view *v)
 {
     uint32_t width = a->shape.width;
-    if (v->part == LW_PART_CELLS) {
+    if (v->region == LW_REGION_CELLS) {
         uint32_t bytes = ceil_div(min(v->end, (int32_t)LW_BLOCK), LW_PANEL) * LW_PANEL * width;
         fetch_soon(s->cells.keys + (uint64_t)v->first_slot * width, bytes);
         fetch_soon(s->cells.values + (uint64_t)v->first_slot * width, bytes);
     } else {
-        tile t = tile_at(&a->shape, &s->h, v->first_slot);
+        kv_tile t = tile_at(&a->shape, &s->h, v->first_slot);
         fetch_soon(t.keys, t.slots * width * 4);
     }
 }
@@ -276,8 +278,8 @@ KERNEL_FOR(scan_tiles, LW_SCAN_THREADS, 4)
     s.span = LW_SCAN_THREADS / a.chunk_rows;
     s.level = NO_LEVEL;
     s.total = 0;
-    uint32_t cells = live_cells(&s.h, a.sight->cells);
-    uint32_t tiles = inspects ? 0 : tiles_in_sight(&a, cells);
+    uint32_t cells = live_cells(&s.h, a.visible->cells);
+    uint32_t tiles = inspects ? 0 : visible_tiles(&a, cells);
     if (split < tiles && s.first_row == 0) {
         view v = view_tile(&a, cells, split);
         fetch_tile(&a, &s, &v);
@@ -287,14 +289,14 @@ KERNEL_FOR(scan_tiles, LW_SCAN_THREADS, 4)
     if (inspects) {
         inspect_tokens(&a, &s.h, s.head_index);
     }
-    s.lift = lift_of(&a, &s, crew, a.sight->merged && split < tiles);
+    s.variance_term = variance_term_of(&a, &s, crew, a.visible->merged && split < tiles);
 
     value_role role = role_in_values(&a);
     float sums[4][8] = {{0}};
     uint64_t shift = 0;
     for (uint32_t index = split; index < tiles; index += a.splits) {
         view v = view_tile(&a, cells, index);
-        bool are_cells = v.part == LW_PART_CELLS;
+        bool are_cells = v.region == LW_REGION_CELLS;
         uint32_t last_token = (min(s.first_row + a.chunk_rows, s.rows) - 1) / a.shape.group;
         uint32_t live = min(v.end + (int32_t)(v.is_causal ? last_token : 0), (int32_t)LW_BLOCK);
         if (are_cells && THREAD < live) {
@@ -308,7 +310,7 @@ KERNEL_FOR(scan_tiles, LW_SCAN_THREADS, 4)
         }
         shift = v.shift;
         SYNC();
-        tile t = tile_at(&a.shape, &s.h, are_cells ? 0 : v.first_slot);
+        kv_tile t = tile_at(&a.shape, &s.h, are_cells ? 0 : v.first_slot);
         uint64_t first_item = (uint64_t)v.first_slot * a.shape.width;
         if (are_cells) {
             score_keys(&a, m, s.cells.keys + first_item, live, true);

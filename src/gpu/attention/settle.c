@@ -16,12 +16,12 @@ enum {
     CELL_THREADS = 128
 };
 
-typedef struct job {
+typedef struct gpu_settle_job {
     lw_gpu *gpu;
     lw_fold_arguments arguments;
     size_t lists;
     size_t most_cells;
-} job;
+} gpu_settle_job;
 
 static void carve(lw_fold_arguments *out, lw_carver *scratch, const lw_wave_shape *shape)
 {
@@ -41,28 +41,29 @@ size_t lw_gpu_settle_bytes(const lw_wave_shape *shape)
     return measured.used;
 }
 
-static void run_on_lists(job *j, const lw_gpu_kernel *kernel, size_t groups_for_list, size_t threads)
+static void run_on_lists(gpu_settle_job *j, const lw_gpu_kernel *kernel, size_t groups_for_list,
+                         size_t threads)
 {
     j->arguments.groups_for_list = (uint32_t)groups_for_list;
     lw_gpu_run(j->gpu,
                &(lw_gpu_launch){kernel, j->lists * groups_for_list, threads, .arguments = &j->arguments});
 }
 
-static void gather_lists(job *j, size_t first, size_t end)
+static void gather_lists(gpu_settle_job *j, size_t first, size_t end)
 {
     j->arguments.first_list = (uint32_t)first;
     j->lists = end - first;
     run_on_lists(j, &gather, lw_ceil_div(j->most_cells, CELL_THREADS), CELL_THREADS);
 }
 
-static void plan_lists(job *j)
+static void plan_lists(gpu_settle_job *j)
 {
     run_on_lists(j, &measure, 1, j->arguments.shape.width);
     run_on_lists(j, &find_partners, lw_ceil_div(j->most_cells, LW_PANEL), LW_PARTNER_THREADS);
     run_on_lists(j, &choose, 1, LW_GPU_THREADS);
 }
 
-static void fold_lists(job *j)
+static void fold_lists(gpu_settle_job *j)
 {
     run_on_lists(j, &merge, 1, LW_GPU_THREADS);
     size_t groups = lw_ceil_div(j->arguments.shape.heads, LW_WARP);
@@ -76,17 +77,17 @@ static void settle_cells(const lw_gpu_wave *wave, uint8_t *scratch)
     const lw_wave_shape *shape = &first->shape;
     lw_epoch now = lw_epoch_at(shape, first->settled);
     lw_epoch next = lw_epoch_at(shape, now.start + LW_BLOCK);
-    job j = {.gpu = wave->gpu,
-             .arguments = {.state = first->blocks,
-                           .rope = wave->rope,
-                           .shape = lw_gpu_shape_of(wave),
-                           .even_cells = (uint32_t)now.cells,
-                           .edge_slot = (uint32_t)lw_slot_of_position(shape, now.edge),
-                           .leaving = (uint32_t)(next.edge - now.edge),
-                           .leaving_sinks = (uint32_t)(next.sinks - now.sinks),
-                           .edge_age = (uint32_t)(next.start - now.edge),
-                           .merges = next.merged},
-             .most_cells = now.merged ? lw_most_cells(shape) : now.cells + LW_BLOCK};
+    gpu_settle_job j = {.gpu = wave->gpu,
+                        .arguments = {.state = first->blocks,
+                                      .rope = wave->rope,
+                                      .shape = lw_gpu_shape_of(wave),
+                                      .even_cells = (uint32_t)now.cells,
+                                      .edge_slot = (uint32_t)lw_slot_of_position(shape, now.edge),
+                                      .leaving = (uint32_t)(next.edge - now.edge),
+                                      .leaving_sinks = (uint32_t)(next.sinks - now.sinks),
+                                      .edge_age = (uint32_t)(next.start - now.edge),
+                                      .merges = next.merged},
+                        .most_cells = now.merged ? lw_most_cells(shape) : now.cells + LW_BLOCK};
     carve(&j.arguments, &(lw_carver){.base = scratch}, shape);
 
     size_t all = shape->layers * shape->heads;

@@ -4,7 +4,7 @@
 void lw_gpu_write_rope(lw_gpu *gpu, lw_gpu_rope *to, const lw_rope *rope)
 {
     lw_gpu_rope copy;
-    memcpy(copy.steps, rope->steps, sizeof copy.steps);
+    memcpy(copy.increments, rope->increments, sizeof copy.increments);
     memcpy(copy.steadiness, rope->steadiness, sizeof copy.steadiness);
     lw_gpu_write(gpu, to, &copy, sizeof copy);
 }
@@ -18,20 +18,20 @@ lw_gpu_shape lw_gpu_shape_of(const lw_gpu_wave *wave)
 {
     const lw_wave *first = wave->layers;
     const lw_wave_shape *shape = &first->shape;
-    lw_head head = lw_wave_head_and_pool(first, 0);
+    lw_head head = lw_wave_head_and_arena(first, 0);
     lw_gpu_shape out = {
         .head_bytes = first->block_bytes,
-        .block_bytes = offset_in(first, first->pools) / shape->layers,
+        .block_bytes = offset_in(first, first->arenas) / shape->layers,
         .energy = offset_in(first, head.query_energy),
-        .vessel = offset_in(first, head.vessel),
+        .key_variance = offset_in(first, head.key_variance),
         .plan = offset_in(first, head.plan),
         .past_heat = offset_in(first, head.window_heat.past),
         .fresh_heat = offset_in(first, head.window_heat.fresh),
         .tiles = offset_in(first, head.tiles),
         .keys = offset_in(first, head.cells.keys),
         .values = offset_in(first, head.cells.values),
-        .key_steps = offset_in(first, head.cells.key_steps),
-        .value_steps = offset_in(first, head.cells.value_steps),
+        .key_scales = offset_in(first, head.cells.key_scales),
+        .value_scales = offset_in(first, head.cells.value_scales),
         .mass = offset_in(first, head.cells.mass),
         .age = offset_in(first, head.cells.age),
         .past_cell_heat = offset_in(first, head.cells.heat.past),
@@ -52,8 +52,8 @@ lw_gpu_shape lw_gpu_shape_of(const lw_gpu_wave *wave)
         .score_cap = shape->score_cap,
         .heat_unit = lw_heat_unit(shape),
     };
-    for (lw_part part = 0; part < LW_PARTS; part++) {
-        out.first_slots[part] = (uint32_t)lw_first_slot(shape, part);
+    for (lw_region region = 0; region < LW_REGIONS; region++) {
+        out.first_slots[region] = (uint32_t)lw_first_slot(shape, region);
     }
     return out;
 }

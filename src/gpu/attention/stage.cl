@@ -29,7 +29,7 @@ KERNEL(stage_in, LW_GPU_THREADS)
         a.rows[s.in_rows] = ((const GLOBAL float *)a.array)[s.in_array];
     } else if (s.is_there) {
         uint32_t bits = ((const GLOBAL uint16_t *)a.array)[s.in_array];
-        a.rows[s.in_rows] = a.type == LW_F16 ? float_of_half(bits) : float_of_bf16(bits);
+        a.rows[s.in_rows] = a.type == LW_F16 ? float_of_f16(bits) : float_of_bf16(bits);
     }
 }
 
@@ -42,7 +42,7 @@ KERNEL(stage_out, LW_GPU_THREADS)
         ((GLOBAL float *)a.array)[s.in_array] = x;
     } else if (s.is_there) {
         ((GLOBAL uint16_t *)a.array)[s.in_array] =
-            (uint16_t)(a.type == LW_F16 ? half_of_float(x) : bf16_of_float(x));
+            (uint16_t)(a.type == LW_F16 ? f16_of_float(x) : bf16_of_float(x));
     }
 }
 

@@ -4,7 +4,7 @@
 typedef struct head {
     GLOBAL lw_ledger *ledger;
     GLOBAL float *energy;
-    GLOBAL float *vessel;
+    GLOBAL float *key_variance;
     GLOBAL lw_cell_merge *plan;
     GLOBAL float *past_heat;
     GLOBAL uint32_t *fresh_heat;
@@ -16,8 +16,8 @@ typedef struct head {
 typedef struct run {
     GLOBAL int8_t *keys;
     GLOBAL int8_t *values;
-    GLOBAL uint16_t *key_steps;
-    GLOBAL uint16_t *value_steps;
+    GLOBAL uint16_t *key_scales;
+    GLOBAL uint16_t *value_scales;
     GLOBAL float *mass;
     GLOBAL float *age;
     GLOBAL float *past_heat;
@@ -31,7 +31,7 @@ FUNCTION head head_at(GLOBAL uint8_t *state, const lw_gpu_shape *shape, uint32_t
     GLOBAL uint8_t *block = h.start + layer * shape->block_bytes;
     h.ledger = (GLOBAL lw_ledger *)block;
     h.energy = (GLOBAL float *)(block + shape->energy);
-    h.vessel = (GLOBAL float *)(block + shape->vessel);
+    h.key_variance = (GLOBAL float *)(block + shape->key_variance);
     h.plan = (GLOBAL lw_cell_merge *)(block + shape->plan);
     h.past_heat = (GLOBAL float *)(block + shape->past_heat);
     h.fresh_heat = (GLOBAL uint32_t *)(block + shape->fresh_heat);
@@ -39,7 +39,7 @@ FUNCTION head head_at(GLOBAL uint8_t *state, const lw_gpu_shape *shape, uint32_t
     return h;
 }
 
-/* In cells, from the start of the pool. */
+/* In cells, from the start of the arena. */
 FUNCTION uint32_t run_start(const lw_gpu_shape *shape, const head *h, uint32_t layer)
 {
     return shape->cells > 0 ? (layer * ceil_div(shape->cells, LW_PANEL) + h->ledger->gained_before) * LW_PANEL
@@ -51,8 +51,8 @@ FUNCTION run run_at(const lw_gpu_shape *shape, const head *h, uint64_t start)
     run r;
     r.keys = (GLOBAL int8_t *)(h->start + shape->keys) + start * shape->width;
     r.values = (GLOBAL int8_t *)(h->start + shape->values) + start * shape->width;
-    r.key_steps = (GLOBAL uint16_t *)(h->start + shape->key_steps) + start;
-    r.value_steps = (GLOBAL uint16_t *)(h->start + shape->value_steps) + start;
+    r.key_scales = (GLOBAL uint16_t *)(h->start + shape->key_scales) + start;
+    r.value_scales = (GLOBAL uint16_t *)(h->start + shape->value_scales) + start;
     r.mass = (GLOBAL float *)(h->start + shape->mass) + start;
     r.age = (GLOBAL float *)(h->start + shape->age) + start;
     r.past_heat = (GLOBAL float *)(h->start + shape->past_cell_heat) + start;
@@ -71,20 +71,20 @@ FUNCTION uint32_t quota(const lw_gpu_shape *shape, int32_t gained)
 }
 
 /* lw_tile. */
-typedef struct tile {
+typedef struct kv_tile {
     GLOBAL uint16_t *keys;
     GLOBAL uint16_t *values;
     uint32_t first_slot;
     uint32_t slots;
-} tile;
+} kv_tile;
 
-FUNCTION tile tile_at(const lw_gpu_shape *shape, const head *h, uint32_t slot)
+FUNCTION kv_tile tile_at(const lw_gpu_shape *shape, const head *h, uint32_t slot)
 {
-    uint32_t sinks = shape->first_slots[LW_PART_SINKS];
-    uint32_t recall = shape->first_slots[LW_PART_RECALL];
+    uint32_t sinks = shape->first_slots[LW_REGION_SINKS];
+    uint32_t recall = shape->first_slots[LW_REGION_RECALL];
     uint32_t start = slot < sinks ? 0 : slot < recall ? sinks : recall;
-    uint32_t end = slot < sinks ? sinks : slot < recall ? recall : shape->first_slots[LW_PART_CELLS];
-    tile t;
+    uint32_t end = slot < sinks ? sinks : slot < recall ? recall : shape->first_slots[LW_REGION_CELLS];
+    kv_tile t;
     t.first_slot = slot - (slot - start) % LW_BLOCK;
     t.slots = min((uint32_t)LW_BLOCK, end - t.first_slot);
     t.keys = h->tiles + (uint64_t)t.first_slot * 2 * shape->width;
@@ -98,12 +98,12 @@ FUNCTION uint64_t in_panels(uint32_t index, uint32_t items, uint32_t item)
     return ((uint64_t)(index / LW_PANEL) * items + item) * LW_PANEL + index % LW_PANEL;
 }
 
-FUNCTION GLOBAL uint16_t *key_item(const tile *t, uint32_t width, uint32_t slot, uint32_t item)
+FUNCTION GLOBAL uint16_t *key_item(const kv_tile *t, uint32_t width, uint32_t slot, uint32_t item)
 {
     return t->keys + in_panels(slot - t->first_slot, width, item);
 }
 
-FUNCTION GLOBAL uint16_t *value_item(const tile *t, uint32_t slot, uint32_t item)
+FUNCTION GLOBAL uint16_t *value_item(const kv_tile *t, uint32_t slot, uint32_t item)
 {
     return t->values + in_panels(item, t->slots, slot - t->first_slot);
 }
@@ -114,9 +114,9 @@ FUNCTION uint32_t padded_place(const lw_gpu_shape *shape, uint32_t item)
     return item < shape->head_size / 2 ? item : item + (shape->width - shape->head_size) / 2;
 }
 
-/* One of the tiles that a read sees, numbered through the parts. */
+/* One of the tiles that a read sees, numbered through the regions. */
 typedef struct view {
-    uint32_t part;
+    uint32_t region;
     uint32_t first_slot; /* among the block's slots, or among the cells */
     uint64_t shift;
     int32_t first; /* slots of the tile, for the first token */
@@ -128,31 +128,31 @@ typedef struct view {
 FUNCTION view view_tile(const lw_read_arguments *a, uint32_t cells, uint32_t index)
 {
     view v = {0, 0, 0, 0, 0, 0, false};
-    for (; v.part < LW_PART_CELLS && index >= a->sight->parts[v.part].tiles; v.part++) {
-        index -= a->sight->parts[v.part].tiles;
+    for (; v.region < LW_REGION_CELLS && index >= a->visible->regions[v.region].tiles; v.region++) {
+        index -= a->visible->regions[v.region].tiles;
     }
     int32_t start = (int32_t)index * LW_BLOCK;
-    if (v.part == LW_PART_CELLS) {
+    if (v.region == LW_REGION_CELLS) {
         v.first_slot = start;
         v.end = (int32_t)cells - start;
         return v;
     }
-    lw_gpu_stretch stretch = a->sight->parts[v.part];
-    uint32_t sinks = a->shape.first_slots[LW_PART_SINKS];
-    v.first_slot = v.part == LW_PART_WINDOW  ? (stretch.first_tile + index) % (sinks / LW_BLOCK) * LW_BLOCK
-                   : v.part == LW_PART_SINKS ? sinks + start
-                                             : a->shape.first_slots[LW_PART_RECALL] + start;
+    lw_gpu_stretch stretch = a->visible->regions[v.region];
+    uint32_t sinks = a->shape.first_slots[LW_REGION_SINKS];
+    v.first_slot = v.region == LW_REGION_WINDOW ? (stretch.first_tile + index) % (sinks / LW_BLOCK) * LW_BLOCK
+                   : v.region == LW_REGION_SINKS ? sinks + start
+                                                 : a->shape.first_slots[LW_REGION_RECALL] + start;
     v.shift = stretch.shift;
-    v.is_causal = v.part == a->sight->into && index + 1 == stretch.tiles;
+    v.is_causal = v.region == a->visible->into && index + 1 == stretch.tiles;
     v.first = stretch.first - start;
     v.end = stretch.end - start + v.is_causal;
     v.first_in_window = stretch.first_in_window - start;
     return v;
 }
 
-FUNCTION uint32_t tiles_in_sight(const lw_read_arguments *a, uint32_t cells)
+FUNCTION uint32_t visible_tiles(const lw_read_arguments *a, uint32_t cells)
 {
-    return a->sight->block_tiles + ceil_div(cells, LW_BLOCK);
+    return a->visible->block_tiles + ceil_div(cells, LW_BLOCK);
 }
 
 /* Where a row starts in q and out. */

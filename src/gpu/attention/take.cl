@@ -1,15 +1,15 @@
 /* Taking tokens into the state. */
 
-/* What a half cannot hold stays out. The step then fails; see inspect_tokens(). */
+/* What f16 cannot hold stays out. The step then fails; see inspect_tokens(). */
 FUNCTION uint16_t storable(float x)
 {
-    return (uint16_t)half_of_float(fabs(x) <= LW_LONGEST_VECTOR ? x : 0);
+    return (uint16_t)f16_of_float(fabs(x) <= LW_LONGEST_VECTOR ? x : 0);
 }
 
 FUNCTION void store_pair(const lw_gpu_shape *shape, const head *h, uint32_t slot, uint32_t i, pair key,
                          pair value)
 {
-    tile t = tile_at(shape, h, slot);
+    kv_tile t = tile_at(shape, h, slot);
     *key_item(&t, shape->width, slot, i) = storable(key.x);
     *key_item(&t, shape->width, slot, i + shape->width / 2) = storable(key.y);
     *value_item(&t, slot, 2 * i) = storable(value.x);
@@ -25,12 +25,13 @@ FUNCTION void store_tokens(const lw_read_arguments *a, const head *h, uint32_t h
         uint32_t token = item / pairs;
         uint32_t i = item % pairs;
         uint32_t offset = token * a->kv_stride + head_index * a->shape.head_size;
-        uint64_t position = a->sight->position + token;
-        pair key = turned(a->k[offset + i], a->k[offset + pairs + i], position * a->rope->steps[i]);
+        uint64_t position = a->visible->position + token;
+        pair key = rotated(a->k[offset + i], a->k[offset + pairs + i], position * a->rope->increments[i]);
         pair value = {a->v[offset + 2 * i], a->v[offset + 2 * i + 1]};
-        store_pair(&a->shape, h, a->sight->first_slot + token, i, key, value);
-        if (a->sight->into == LW_PART_WINDOW && position < a->shape.sinks) {
-            store_pair(&a->shape, h, a->shape.first_slots[LW_PART_SINKS] + (uint32_t)position, i, key, value);
+        store_pair(&a->shape, h, a->visible->first_slot + token, i, key, value);
+        if (a->visible->into == LW_REGION_WINDOW && position < a->shape.sinks) {
+            store_pair(&a->shape, h, a->shape.first_slots[LW_REGION_SINKS] + (uint32_t)position, i, key,
+                       value);
         }
     }
 }
@@ -41,9 +42,9 @@ FUNCTION void inspect_tokens(const lw_read_arguments *a, const head *h, uint32_t
 {
     uint32_t size = a->shape.head_size;
     uint32_t rows = a->tokens * a->shape.group;
-    for (uint32_t i = THREAD; i < size && a->sight->sampled_rows > 0; i += THREADS) {
+    for (uint32_t i = THREAD; i < size && a->visible->sampled_rows > 0; i += THREADS) {
         float energy = 0;
-        UNROLL_8 for (uint32_t row = 0; row < min(rows, a->sight->sampled_rows); row++)
+        UNROLL_8 for (uint32_t row = 0; row < min(rows, a->visible->sampled_rows); row++)
         {
             float x = a->q[row_offset(a, head_index, row) + i] * a->shape.query_scale;
             energy += fabs(x) <= LW_LONGEST_VECTOR ? x * x : 0;

@@ -22,7 +22,7 @@ typedef struct lw_scan_arguments {
 } lw_scan_arguments;
 
 /* out[column][row] (+)= the sum over the terms of a bell or a sine, times what is given. */
-typedef struct lw_product_arguments {
+typedef struct lw_field_matmul_arguments {
     LW_ARRAY(float) out;
     LW_ARRAY(float) weights; /* a splat's last column, if it has one more than channels */
     LW_ARRAY(float) partial; /* [shares][columns][rows], if the terms are cut into shares */
@@ -43,7 +43,7 @@ typedef struct lw_product_arguments {
     uint64_t step;          /* a phase: from point to point, or a quarter of that */
     uint64_t out_stride;
     uint64_t given_stride;
-} lw_product_arguments;
+} lw_field_matmul_arguments;
 
 typedef struct lw_flow {
     float speed; /* below which the flow adds no viscosity of its own */

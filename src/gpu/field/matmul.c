@@ -10,12 +10,14 @@ enum {
     LOST_BITS = 26                   /* a term this far below another vanishes in their sum */
 };
 
-static const lw_gpu_kernel splat[] = LW_TILE_KERNELS(lw_field_program, field_splat, lw_product_arguments);
-static const lw_gpu_kernel sines[] = LW_TILE_KERNELS(lw_field_program, field_sines, lw_product_arguments);
-static const lw_gpu_kernel gather = LW_GPU_KERNEL(lw_field_program, field_gather, lw_product_arguments);
+static const lw_gpu_kernel splat[] =
+    LW_TILE_KERNELS(lw_field_program, field_splat, lw_field_matmul_arguments);
+static const lw_gpu_kernel sines[] =
+    LW_TILE_KERNELS(lw_field_program, field_sines, lw_field_matmul_arguments);
+static const lw_gpu_kernel gather = LW_GPU_KERNEL(lw_field_program, field_gather, lw_field_matmul_arguments);
 
 /* A small result would leave most of the device idle, so then the terms are shared out too. */
-static lw_status multiply(lw_gpu *gpu, const lw_gpu_kernel *kernels, lw_product_arguments a)
+static lw_status multiply(lw_gpu *gpu, const lw_gpu_kernel *kernels, lw_field_matmul_arguments a)
 {
     size_t tiles = lw_ceil_div(a.rows, LW_TILE_ROWS) * LW_TILES_ACROSS(a.columns);
     size_t wanted = lw_ceil_div(LW_TILES_PER_PROCESSOR * lw_gpu_processors(gpu), tiles);
@@ -55,19 +57,19 @@ lw_status lw_gpu_splat(lw_gpu *gpu, const lw_field *values, float *weights, cons
 
     double turns = sigma / (2 * M_PI);
     double factor = -M_LOG2E / (2 * turns * turns);
-    lw_product_arguments a = {.out = values->data,
-                              .given = samples->values,
-                              .positions = samples->positions,
-                              .rows = (uint32_t)values->points,
-                              .columns = (uint32_t)values->channels + (weights != NULL),
-                              .channels = (uint32_t)values->channels,
-                              .terms = (uint32_t)samples->count,
-                              .adds = adds,
-                              .ways = count_ways(factor),
-                              .factor = (float)factor,
-                              .step = UINT64_MAX / values->points,
-                              .out_stride = values->stride,
-                              .given_stride = samples->stride};
+    lw_field_matmul_arguments a = {.out = values->data,
+                                   .given = samples->values,
+                                   .positions = samples->positions,
+                                   .rows = (uint32_t)values->points,
+                                   .columns = (uint32_t)values->channels + (weights != NULL),
+                                   .channels = (uint32_t)values->channels,
+                                   .terms = (uint32_t)samples->count,
+                                   .adds = adds,
+                                   .ways = count_ways(factor),
+                                   .factor = (float)factor,
+                                   .step = UINT64_MAX / values->points,
+                                   .out_stride = values->stride,
+                                   .given_stride = samples->stride};
     a.weights = weights;
     return multiply(gpu, splat, a);
 }
@@ -85,7 +87,7 @@ static lw_status transform(lw_gpu *gpu, const lw_field *out, const lw_field *giv
     LW_TRY(lw_gpu_check_count(field->channels, "channels"));
     uint64_t quarter_turn = UINT64_C(1) << 62;
     return multiply(gpu, sines,
-                    (lw_product_arguments){
+                    (lw_field_matmul_arguments){
                         .out = out->data,
                         .given = given->data,
                         .rows = (uint32_t)out->points,

@@ -5,7 +5,7 @@
 #define MADE (LW_TILE_DEPTH / LW_TILE_WARPS) /* terms of a step that a warp makes */
 #define HALF_TURN 0x8000000000000000UL
 
-FUNCTION void deliver(const lw_product_arguments *a, uint32_t column, uint32_t row, float sum)
+FUNCTION void deliver(const lw_field_matmul_arguments *a, uint32_t column, uint32_t row, float sum)
 {
     GLOBAL float *to = column < a->channels ? a->out + column * a->out_stride + row : a->weights + row;
     *to = a->adds ? *to + sum : sum;
@@ -17,7 +17,8 @@ FUNCTION uint32_t row_of_lane(tile_place at, uint32_t i)
     return at.row + i * LW_WARP + LANE;
 }
 
-FUNCTION void deliver_tile(const lw_product_arguments *a, tile_place at, const tile *sums, uint32_t width)
+FUNCTION void deliver_tile(const lw_field_matmul_arguments *a, tile_place at, const tile *sums,
+                           uint32_t width)
 {
     UNROLL
     for (uint32_t c = 0; c < width; c++) {
@@ -39,7 +40,7 @@ FUNCTION void deliver_tile(const lw_product_arguments *a, tile_place at, const t
 
 KERNEL(field_gather, LW_GPU_THREADS)
 {
-    BEGIN(lw_product_arguments);
+    BEGIN(lw_field_matmul_arguments);
     spot at = spot_of_thread(a.rows);
     if (at.channel < a.columns) {
         float sum = 0;
@@ -57,7 +58,7 @@ FUNCTION float bell(float factor, float turns)
     return power < -126 ? 0 : exp2(power);
 }
 
-FUNCTION four_floats bells(const lw_product_arguments *a, const uint64_t *points, uint64_t sample)
+FUNCTION four_floats bells(const lw_field_matmul_arguments *a, const uint64_t *points, uint64_t sample)
 {
     float near[4];
     four_floats sums;
@@ -77,7 +78,7 @@ FUNCTION four_floats bells(const lw_product_arguments *a, const uint64_t *points
 }
 
 /* The rows are points, and the terms samples. */
-FUNCTION void field_splat(const lw_product_arguments *a, LOCAL float *left, LOCAL float *right,
+FUNCTION void field_splat(const lw_field_matmul_arguments *a, LOCAL float *left, LOCAL float *right,
                           uint32_t width)
 {
     tile_place at = place_of_tile(a->rows, a->columns, width);
@@ -112,9 +113,9 @@ FUNCTION void field_splat(const lw_product_arguments *a, LOCAL float *left, LOCA
     deliver_tile(a, at, &sums, width);
 }
 
-TILE_KERNELS(field_splat, lw_product_arguments, 2)
+TILE_KERNELS(field_splat, lw_field_matmul_arguments, 2)
 
-FUNCTION float mode_at(const lw_product_arguments *a, uint32_t mode, uint32_t point)
+FUNCTION float mode_at(const lw_field_matmul_arguments *a, uint32_t mode, uint32_t point)
 {
     uint64_t steps = (uint64_t)(mode + 1) * (2 * point + 1);
     uint64_t phase = steps * a->step + (steps * a->step_fraction >> 16);
@@ -123,7 +124,7 @@ FUNCTION float mode_at(const lw_product_arguments *a, uint32_t mode, uint32_t po
 }
 
 /* In a projection the rows are modes and the terms points; in its reverse, the other way round. */
-FUNCTION void field_sines(const lw_product_arguments *a, LOCAL float *left, LOCAL float *right,
+FUNCTION void field_sines(const lw_field_matmul_arguments *a, LOCAL float *left, LOCAL float *right,
                           uint32_t width)
 {
     tile_place at = place_of_tile(a->rows, a->columns, width);
@@ -150,4 +151,4 @@ FUNCTION void field_sines(const lw_product_arguments *a, LOCAL float *left, LOCA
     deliver_tile(a, at, &sums, width);
 }
 
-TILE_KERNELS(field_sines, lw_product_arguments, 2)
+TILE_KERNELS(field_sines, lw_field_matmul_arguments, 2)

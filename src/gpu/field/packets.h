@@ -5,10 +5,10 @@
 #include "gpu/field/arguments.h"
 #include "gpu/operators/layout.h"
 
-typedef struct lw_tally {
+typedef struct lw_repair_counts {
     uint32_t rows; /* that are damaged */
     uint32_t matched;
-} lw_tally;
+} lw_repair_counts;
 
 typedef struct lw_packets_arguments {
     LW_ARRAY(uint8_t) packets;
@@ -16,7 +16,7 @@ typedef struct lw_packets_arguments {
     LW_ARRAY(const float) ranges;
     LW_ARRAY(float) history;
     LW_ARRAY(uint8_t) repaired;
-    LW_ARRAY(lw_tally) tally;
+    LW_ARRAY(lw_repair_counts) tally;
     LW_ARRAY(uint32_t) damage;  /* [rows]: how many values of each */
     LW_ARRAY(uint32_t) damaged; /* the numbers of those rows, in any order */
     LW_ARRAY(float) grids;      /* [groups][2][points] */

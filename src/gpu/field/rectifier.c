@@ -66,10 +66,10 @@ static lw_status begin(lw_packets_arguments *a, lw_rectifier *r, lw_gpu *gpu, co
         a->vocabulary_layout = layout_of(r->vocabulary);
     }
     uint8_t *scratch = NULL;
-    LW_TRY(lw_gpu_allocate(&scratch, gpu, sizeof(lw_tally) + 2 * rows * sizeof(uint32_t),
+    LW_TRY(lw_gpu_allocate(&scratch, gpu, sizeof(lw_repair_counts) + 2 * rows * sizeof(uint32_t),
                            "the packet rectifier"));
-    lw_gpu_clear(gpu, scratch, sizeof(lw_tally));
-    a->tally = (lw_tally *)scratch;
+    lw_gpu_clear(gpu, scratch, sizeof(lw_repair_counts));
+    a->tally = (lw_repair_counts *)scratch;
     a->damage = (uint32_t *)(a->tally + 1);
     a->damaged = a->damage + rows;
     return LW_OK;
@@ -82,7 +82,7 @@ lw_status lw_gpu_rectifier_scan(lw_gpu *gpu, size_t *damaged_rows, const lw_pack
     lw_rectifier settings;
     LW_TRY(begin(&a, &settings, gpu, packets, rectifier));
     run(gpu, &scan, a.rows, &a);
-    lw_tally tally = {0};
+    lw_repair_counts tally = {0};
     lw_status status = lw_gpu_read(gpu, &tally, a.tally, sizeof tally);
     lw_gpu_release(gpu, a.tally);
     *damaged_rows = tally.rows;
@@ -91,7 +91,7 @@ lw_status lw_gpu_rectifier_scan(lw_gpu *gpu, size_t *damaged_rows, const lw_pack
 
 static lw_status add_counts(lw_repairs *counts, lw_gpu *gpu, const lw_packets_arguments *a)
 {
-    lw_tally tally = {0};
+    lw_repair_counts tally = {0};
     LW_TRY(lw_gpu_read(gpu, &tally, a->tally, sizeof tally));
     uint32_t *damage = lw_alloc(a->rows, sizeof *damage);
     if (!damage) {
@@ -111,7 +111,7 @@ static lw_status repair(lw_repairs *counts, lw_gpu *gpu, const lw_packets_argume
 {
     lw_gpu_clear(gpu, a->repaired, a->has_repaired ? (size_t)a->rows * a->width : 0);
     run(gpu, &scan, a->rows, a);
-    lw_tally tally = {0};
+    lw_repair_counts tally = {0};
     LW_TRY(lw_gpu_read(gpu, &tally, a->tally, sizeof tally));
     run(gpu, &match, a->tokens > 0 ? tally.rows : 0, a);
     run(gpu, &fill, tally.rows * lw_ceil_div(a->width, LW_GPU_THREADS), a);

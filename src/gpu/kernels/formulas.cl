@@ -14,7 +14,7 @@ FUNCTION float capped(float x, float limit)
 }
 
 /* NaN if the squares overflowed: a scale of 0 would hide that. */
-FUNCTION float rectifier_scale(float squares, uint32_t length, float epsilon)
+FUNCTION float rms_norm_scale(float squares, uint32_t length, float epsilon)
 {
     return isfinite(squares) ? rsqrt(squares / (float)length + epsilon) : NAN;
 }
@@ -31,8 +31,8 @@ typedef struct pair {
     float y;
 } pair;
 
-/* Torus RoPE: turns by `phase`, of which 2^64 is a whole turn. */
-FUNCTION pair turned(float x, float y, uint64_t phase)
+/* Torus RoPE: rotates by `phase`, of which 2^64 is a whole turn. */
+FUNCTION pair rotated(float x, float y, uint64_t phase)
 {
     float half_turns = (float)(int32_t)(phase >> 32) * 0x1p-31F;
     float sine = sinpi(half_turns);

@@ -1,7 +1,7 @@
 /* Each warp makes one group from its threads' columns, unless `out` is NULL. */
-FUNCTION void make_input(LOCAL float *crew, GLOBAL lw_input_group *out, float x, float gain)
+FUNCTION void make_input(LOCAL float *crew, GLOBAL lw_input_group *out, float x, float norm_weight)
 {
-    float value = x * gain;
+    float value = x * norm_weight;
     float squares = warp_sum(crew, x * x);
     float largest = warp_max(crew, fmax(fabs(value), fabs(value + lane_xor(crew, value, 1))));
     float code = rint(value * (largest > 0x1p-100F ? 127 / largest : 0));

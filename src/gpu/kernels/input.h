@@ -1,4 +1,4 @@
-/* The input of a weight product, as the kernel before it leaves it. */
+/* The input of a matmul, as the kernel before it leaves it. */
 #ifndef LW_GPU_KERNELS_INPUT_H
 #define LW_GPU_KERNELS_INPUT_H
 
@@ -7,11 +7,11 @@
 
 /* 32 columns of one token. The codes are those of lw_codes. */
 typedef struct lw_input_group {
-    float values[LW_GROUP]; /* times the rectifier's gain, but not yet its scale */
+    float values[LW_GROUP]; /* times RMSNorm's weight, but not yet its scale */
     int8_t codes[LW_GROUP];
     float scale;
     float sum;
-    float squares; /* of the values before the gain */
+    float squares; /* of the values before the norm weight */
     float unused;
 } lw_input_group;
 

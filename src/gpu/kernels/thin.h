@@ -106,13 +106,13 @@ FUNCTION void store_8(GLOBAL void *at, two_words words)
     *(GLOBAL uint2 *)at = (uint2)(words.at[0], words.at[1]);
 }
 
-FUNCTION float float_of_half(uint32_t bits)
+FUNCTION float float_of_f16(uint32_t bits)
 {
     ushort low = (ushort)bits;
     return vload_half(0, (const half *)&low);
 }
 
-FUNCTION uint32_t half_of_float(float x)
+FUNCTION uint32_t f16_of_float(float x)
 {
     ushort bits = 0;
     vstore_half_rte(x, 0, (half *)&bits);
@@ -275,14 +275,14 @@ FUNCTION void store_8(void *at, two_words words)
 }
 
 /* Of the low 16 bits. */
-FUNCTION float float_of_half(uint32_t bits)
+FUNCTION float float_of_f16(uint32_t bits)
 {
     float x;
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((uint16_t)bits));
     return x;
 }
 
-FUNCTION uint32_t half_of_float(float x)
+FUNCTION uint32_t f16_of_float(float x)
 {
     uint16_t bits;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));

@@ -6,41 +6,41 @@
 #include "gpu/kernels/input.h"
 
 enum {
-    LW_PRODUCT_MATRICES = 3,
-    LW_PRODUCT_TOKENS = 4,    /* that share a pass over a panel, in the kernels for several */
-    LW_PRODUCT_THREADS = 512, /* the most in the kernels for one */
-    LW_QUADS = LW_PANEL / 4,  /* a thread works on four rows of a panel */
+    LW_MATMUL_MATRICES = 3,
+    LW_MATMUL_TOKENS = 4,    /* that share a pass over a panel, in the kernels for several */
+    LW_MATMUL_THREADS = 512, /* the most in the kernels for one */
+    LW_QUADS = LW_PANEL / 4, /* a thread works on four rows of a panel */
     LW_CENTRE_THREADS = 128,
     LW_RANKED_SHARE = 2048 /* the logits that one work group ranks */
 };
 
-/* What a product does with its outputs. */
+/* What a matmul does with its outputs. */
 enum {
     LW_ENDING_STORED,
     LW_ENDING_GATED, /* the first matrix's, activated, times the second's */
     LW_ENDING_ADDED  /* to what is there */
 };
 
-typedef struct lw_product_arguments {
+typedef struct lw_matmul_arguments {
     LW_ARRAY(const lw_input_group) input;
-    LW_ARRAY(const uint8_t) weights[LW_PRODUCT_MATRICES];
-    LW_ARRAY(const float) biases[LW_PRODUCT_MATRICES];
-    LW_ARRAY(float) outputs[LW_PRODUCT_MATRICES];
+    LW_ARRAY(const uint8_t) weights[LW_MATMUL_MATRICES];
+    LW_ARRAY(const float) biases[LW_MATMUL_MATRICES];
+    LW_ARRAY(float) outputs[LW_MATMUL_MATRICES];
     LW_ARRAY(lw_input_group) next; /* if not NULL, it gets the first matrix's results too */
-    LW_ARRAY(const float) next_gain;
+    LW_ARRAY(const float) next_norm_weight;
     uint32_t end_of_arrays;
-    uint32_t panels[LW_PRODUCT_MATRICES];
+    uint32_t panels[LW_MATMUL_MATRICES];
     uint32_t panel_bytes;
     uint32_t early_bytes; /* of each panel, that are asked for ahead of their use */
     uint32_t columns;
     uint32_t tokens;
     uint32_t ending;
-    uint32_t is_rectified;
+    uint32_t is_normed;
     uint32_t is_gelu;
     float epsilon;
     float cap;
     uint32_t padding;
-} lw_product_arguments;
+} lw_matmul_arguments;
 
 /* For the kernels that read a matrix of any type in some other way. */
 typedef struct lw_matrix_arguments {
@@ -61,12 +61,12 @@ typedef struct lw_matrix_arguments {
 typedef struct lw_rows_arguments {
     LW_ARRAY(void) out;
     LW_ARRAY(const float) x;
-    LW_ARRAY(const float) gain;
+    LW_ARRAY(const float) norm_weight;
     LW_ARRAY(const float) bias;
     uint32_t end_of_arrays;
     uint32_t rows;
     uint32_t length; /* padded */
-    uint32_t size;   /* of what a gain is for */
+    uint32_t size;   /* of what a norm weight is for */
     uint32_t heads;
     uint32_t option;
     float epsilon;

@@ -120,7 +120,7 @@ static const lw_backend_ops gpu_ops = {
     .settle_state = lw_gpu_settle_state,
     .embed = lw_gpu_embed,
     .project = lw_gpu_project,
-    .rectify_heads = lw_gpu_rectify_heads,
+    .rms_norm_heads = lw_gpu_rms_norm_heads,
     .attend = lw_gpu_attend,
     .recall = lw_gpu_recall,
     .gate = lw_gpu_gate,
@@ -152,7 +152,7 @@ static lw_status start(lw_gpu_model *m, const char *device)
         m->host_update = lw_alloc(LW_STEP_ROWS * lw_shard_row_floats(setup->config), sizeof(float));
         LW_TRY(m->host_update ? LW_OK : LW_ERROR_MEMORY);
     }
-    return lw_gpu_prepare_prompts(m);
+    return lw_gpu_prepare_prefill(m);
 }
 
 static lw_status create(lw_backend **out, const lw_backend_setup *setup, const char *device)

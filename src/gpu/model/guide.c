@@ -71,9 +71,9 @@ static void find_errors(lw_gpu_model *m, const lw_guide *guide, size_t first, si
     lw_gpu_project(&m->backend, &(lw_projection){.from = LW_UPDATE,
                                                  .first_row = first,
                                                  .rows = count,
-                                                 .products = {{head, LW_LOGITS, NULL}},
+                                                 .matmuls = {{head, LW_LOGITS, NULL}},
                                                  .cap = m->setup.config->logit_cap});
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     lw_surprise_arguments logits = {NULL,
                                     m->buffers[LW_LOGITS],
                                     m->guiding.biases,

@@ -16,7 +16,7 @@ void lw_gpu_shortlist(lw_backend *backend, const lw_projection *projection, cons
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     lw_gpu_project(backend, projection);
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     size_t count = projection->candidates;
     size_t groups = lw_ceil_div(count, LW_RANKED_SHARE);
     for (size_t row = 0; row < projection->rows; row++) {
@@ -70,7 +70,7 @@ bool lw_gpu_get_logits(float *out, lw_backend *backend, size_t row, const float 
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     size_t vocab = m->setup.config->vocab;
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     if (lw_gpu_read(m->gpu, out, lw_gpu_row(m, LW_LOGITS, row), vocab * sizeof(float)) != LW_OK) {
         return false;
     }

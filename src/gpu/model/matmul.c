@@ -1,5 +1,5 @@
-/* Weight products. Each is held back for a moment, so that the gate or the addition that follows, and the
- * quantising for the next product, become its ending. A layer is then four products and its attention. */
+/* Matmuls. Each is held back for a moment, so that the gate or the addition that follows, and the
+ * quantising for the next matmul, become its ending. A layer is then four matmuls and its attention. */
 #include "gpu/model/model.h"
 
 enum {
@@ -10,8 +10,8 @@ enum {
 
 #define KERNELS(name)                                                                                        \
     {                                                                                                        \
-        LW_GPU_KERNEL(lw_model_program, product_##name, lw_product_arguments),                               \
-            LW_GPU_KERNEL(lw_model_program, products_##name, lw_product_arguments)                           \
+        LW_GPU_KERNEL(lw_model_program, matmul_decode_##name, lw_matmul_arguments),                          \
+            LW_GPU_KERNEL(lw_model_program, matmul_batch_##name, lw_matmul_arguments)                        \
     }
 
 /* For one token, and for several. */
@@ -25,39 +25,38 @@ static const lw_gpu_kernel kernels[LW_TYPE_COUNT][2] = {
 static const lw_gpu_kernel prepare = LW_GPU_KERNEL(lw_model_program, prepare, lw_rows_arguments);
 
 /* As many as fill the device once, if the panel has work for them. A warp finishes each token. */
-static size_t choose_threads(const lw_gpu *gpu, const lw_product_arguments *a, size_t groups)
+static size_t choose_threads(const lw_gpu *gpu, const lw_matmul_arguments *a, size_t groups)
 {
     size_t work = lw_ceil_div(a->columns, LW_GROUP) * LW_QUADS * (a->ending == LW_ENDING_GATED ? 2 : 1);
     size_t room = lw_gpu_likes_threads(gpu) ? lw_gpu_processors(gpu) * THREADS_FOR_PROCESSOR : 0;
-    size_t most = lw_min(a->tokens > 1 ? LW_GPU_THREADS : LW_PRODUCT_THREADS, lw_gpu_most_threads(gpu));
-    size_t threads = (size_t)LW_WARP * (a->tokens > 1 || room > 0 ? LW_PRODUCT_TOKENS : 1);
+    size_t most = lw_min(a->tokens > 1 ? LW_GPU_THREADS : LW_MATMUL_THREADS, lw_gpu_most_threads(gpu));
+    size_t threads = (size_t)LW_WARP * (a->tokens > 1 || room > 0 ? LW_MATMUL_TOKENS : 1);
     while (threads < most && threads < work && 2 * threads * groups <= room) {
         threads *= 2;
     }
     return threads;
 }
 
-void lw_gpu_release_product(lw_gpu_model *m)
+void lw_gpu_release_matmul(lw_gpu_model *m)
 {
-    lw_product_arguments *a = &m->held.arguments;
+    lw_matmul_arguments *a = &m->held.arguments;
     if (!m->held.kernel) {
         return;
     }
     size_t panels = (size_t)a->panels[0] + a->panels[1] + a->panels[2];
     size_t groups =
-        (a->ending == LW_ENDING_GATED ? a->panels[0] : panels) * lw_ceil_div(a->tokens, LW_PRODUCT_TOKENS);
-    a->early_bytes = a->tokens > LW_PRODUCT_TOKENS
-                         ? 0
-                         : (uint32_t)lw_min(a->panel_bytes, EARLY_BYTES / panels / 128 * 128);
+        (a->ending == LW_ENDING_GATED ? a->panels[0] : panels) * lw_ceil_div(a->tokens, LW_MATMUL_TOKENS);
+    a->early_bytes =
+        a->tokens > LW_MATMUL_TOKENS ? 0 : (uint32_t)lw_min(a->panel_bytes, EARLY_BYTES / panels / 128 * 128);
     lw_gpu_run(m->gpu,
                &(lw_gpu_launch){m->held.kernel, groups, choose_threads(m->gpu, a, groups), .arguments = a});
     m->held.kernel = NULL;
 }
 
-/* Whether the held product writes just these rows of these buffers. `second` may be NULL. */
+/* Whether the held matmul writes just these rows of these buffers. `second` may be NULL. */
 static bool holds(const lw_gpu_model *m, const float *first, const float *second, size_t rows)
 {
-    const lw_product_arguments *a = &m->held.arguments;
+    const lw_matmul_arguments *a = &m->held.arguments;
     return m->held.kernel && a->ending == LW_ENDING_STORED && a->outputs[0] == first &&
            a->outputs[1] == second && !a->outputs[2] && a->tokens == rows && a->cap == 0;
 }
@@ -74,7 +73,7 @@ bool lw_gpu_end_with_gate(lw_gpu_model *m, size_t rows)
 
 bool lw_gpu_end_with_add(lw_gpu_model *m, const lw_matrix *bias, size_t rows)
 {
-    lw_product_arguments *a = &m->held.arguments;
+    lw_matmul_arguments *a = &m->held.arguments;
     if (!holds(m, m->buffers[LW_UPDATE], NULL, rows) || a->biases[0]) {
         return false;
     }
@@ -86,13 +85,13 @@ bool lw_gpu_end_with_add(lw_gpu_model *m, const lw_matrix *bias, size_t rows)
 
 static const lw_input_group *find_input(lw_gpu_model *m, const lw_projection *p)
 {
-    lw_product_arguments *held = &m->held.arguments;
+    lw_matmul_arguments *held = &m->held.arguments;
     const float *rows = lw_gpu_row(m, p->from, p->first_row);
     lw_input_group *input = m->inputs[held->input == m->inputs[0]];
     if (m->held.kernel && held->ending != LW_ENDING_STORED && held->outputs[0] == rows &&
         held->tokens == p->rows) {
         held->next = input;
-        held->next_gain = lw_gpu_vector(p->norm);
+        held->next_norm_weight = lw_gpu_vector(p->norm);
         return input;
     }
     if (p->from == LW_ATTENDED && m->has_attended && !p->norm) {
@@ -110,30 +109,30 @@ void lw_gpu_project(lw_backend *backend, const lw_projection *p)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     if (m->unpacked.data && p->rows > MOST_ROWS_WITHOUT_BLAS) {
-        lw_gpu_project_prompt(m, p);
+        lw_gpu_project_prefill(m, p);
         return;
     }
     const lw_input_group *input = find_input(m, p);
     size_t count = 0;
-    for (size_t i = 0; i < LW_COUNT(p->products) && p->products[i].matrix; i++, count++) {
-        const lw_matrix *matrix = p->products[i].matrix;
+    for (size_t i = 0; i < LW_COUNT(p->matmuls) && p->matmuls[i].matrix; i++, count++) {
+        const lw_matrix *matrix = p->matmuls[i].matrix;
         const lw_gpu_kernel *kernel = &kernels[matrix->type][p->rows > 1];
         if (i == 0 || kernel != m->held.kernel) {
-            lw_gpu_release_product(m);
-            m->held = (lw_held_product){kernel,
-                                        {.input = input,
-                                         .panel_bytes = (uint32_t)lw_panel_bytes(matrix),
-                                         .columns = (uint32_t)matrix->columns,
-                                         .tokens = (uint32_t)p->rows,
-                                         .is_rectified = p->norm != NULL,
-                                         .epsilon = m->setup.config->norm_epsilon,
-                                         .cap = p->cap}};
+            lw_gpu_release_matmul(m);
+            m->held = (lw_held_matmul){kernel,
+                                       {.input = input,
+                                        .panel_bytes = (uint32_t)lw_panel_bytes(matrix),
+                                        .columns = (uint32_t)matrix->columns,
+                                        .tokens = (uint32_t)p->rows,
+                                        .is_normed = p->norm != NULL,
+                                        .epsilon = m->setup.config->norm_epsilon,
+                                        .cap = p->cap}};
             count = 0;
         }
-        lw_product_arguments *a = &m->held.arguments;
+        lw_matmul_arguments *a = &m->held.arguments;
         a->weights[count] = matrix->data;
-        a->biases[count] = lw_gpu_vector(p->products[i].bias);
-        a->outputs[count] = m->buffers[p->products[i].to];
+        a->biases[count] = lw_gpu_vector(p->matmuls[i].bias);
+        a->outputs[count] = m->buffers[p->matmuls[i].to];
         a->panels[count] = (uint32_t)lw_panel_count(matrix);
     }
 }

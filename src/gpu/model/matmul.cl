@@ -1,6 +1,6 @@
-/* Weight products for a few tokens. A work group takes a panel, and its threads share the groups of columns.
- * A panel's outputs are one group of the next product's input, so all that lies between two products happens
- * here: the rectifier's scale, the bias, the gate or the residual, and quantising. */
+/* Matmuls for decode and small batches. A work group takes a panel, and its threads share the groups of
+ * columns. A panel's outputs are one group of the next matmul's input, so all that lies between two matmuls
+ * happens here: RMSNorm's scale, the bias, the gate or the residual, and quantising. */
 
 FUNCTION void add_quantised(float sums[4], const weight_group *w, const GLOBAL lw_input_group *x,
                             uint32_t type)
@@ -71,8 +71,8 @@ FUNCTION float total_of(const LOCAL float *partial, uint32_t first_octet, uint32
 
 #define OF_MATRIX(field, index) ((index) == 0 ? a->field[0] : (index) == 1 ? a->field[1] : a->field[2])
 
-/* `partials` is [tokens][THREADS * 4]. In a gated product, each half of the threads has a matrix. */
-FUNCTION void multiply(const lw_product_arguments *a, LOCAL float *crew, LOCAL float *partials, uint32_t type,
+/* `partials` is [tokens][THREADS * 4]. In a gated matmul, each half of the threads has a matrix. */
+FUNCTION void multiply(const lw_matmul_arguments *a, LOCAL float *crew, LOCAL float *partials, uint32_t type,
                        uint32_t tokens)
 {
     uint32_t passes = ceil_div(a->tokens, tokens);
@@ -97,16 +97,16 @@ FUNCTION void multiply(const lw_product_arguments *a, LOCAL float *crew, LOCAL f
     GLOBAL float *out = OF_MATRIX(outputs, matrix) + token * OF_MATRIX(panels, matrix) * LW_PANEL + row;
     float offset = finishes && OF_MATRIX(biases, matrix) ? OF_MATRIX(biases, matrix)[row] : 0;
     float residual = finishes && a->ending == LW_ENDING_ADDED ? *out : 0;
-    float gain = finishes && a->next_gain ? a->next_gain[row] : 1;
+    float norm_weight = finishes && a->next_norm_weight ? a->next_norm_weight[row] : 1;
     float squares = 0;
-    _Pragma("unroll 4") for (uint32_t group = THREAD % LW_WARP; finishes && a->is_rectified && group < groups;
+    _Pragma("unroll 4") for (uint32_t group = THREAD % LW_WARP; finishes && a->is_normed && group < groups;
                              group += LW_WARP)
     {
         squares += a->input[token * groups + group].squares;
     }
 
-    const GLOBAL lw_input_group *inputs[LW_PRODUCT_TOKENS];
-    float sums[LW_PRODUCT_TOKENS][4] = {{0}};
+    const GLOBAL lw_input_group *inputs[LW_MATMUL_TOKENS];
+    float sums[LW_MATMUL_TOKENS][4] = {{0}};
     UNROLL for (uint32_t t = 0; t < tokens; t++)
     {
         inputs[t] = a->input + min(first_token + t, a->tokens - 1) * groups;
@@ -126,7 +126,7 @@ FUNCTION void multiply(const lw_product_arguments *a, LOCAL float *crew, LOCAL f
     float x = 0;
     if (finishes) {
         const LOCAL float *partial = partials + warp * THREADS * 4;
-        float scale = a->is_rectified ? rectifier_scale(squares, a->columns, a->epsilon) : 1;
+        float scale = a->is_normed ? rms_norm_scale(squares, a->columns, a->epsilon) : 1;
         x = total_of(partial, 0, octets) * scale + offset;
         if (is_gated) {
             float up = total_of(partial, octets, octets) * scale + (a->biases[1] ? a->biases[1][row] : 0);
@@ -135,29 +135,29 @@ FUNCTION void multiply(const lw_product_arguments *a, LOCAL float *crew, LOCAL f
         x = (a->cap > 0 ? capped(x, a->cap) : x) + residual;
         *out = x;
     }
-    make_input(crew, finishes && a->next ? a->next + token * a->panels[0] + panel : 0, x, gain);
+    make_input(crew, finishes && a->next ? a->next + token * a->panels[0] + panel : 0, x, norm_weight);
 }
 
-#define PRODUCT(name, type, tokens, threads, least_groups)                                                   \
+#define MATMUL(name, type, tokens, threads, least_groups)                                                    \
     KERNEL_FOR(name, threads, least_groups)                                                                  \
     {                                                                                                        \
-        BEGIN_EARLY(lw_product_arguments);                                                                   \
+        BEGIN_EARLY(lw_matmul_arguments);                                                                    \
         SHARED float partials[(tokens) * (threads)*4];                                                       \
         multiply(&a, crew, partials, type, tokens);                                                          \
     }
 
-#define PRODUCTS(name, type, least_groups)                                                                   \
-    PRODUCT(product_##name, type, 1, LW_PRODUCT_THREADS, least_groups)                                       \
-    PRODUCT(products_##name, type, LW_PRODUCT_TOKENS, LW_GPU_THREADS, 1)
+#define MATMULS(name, type, least_groups)                                                                    \
+    MATMUL(matmul_decode_##name, type, 1, LW_MATMUL_THREADS, least_groups)                                   \
+    MATMUL(matmul_batch_##name, type, LW_MATMUL_TOKENS, LW_GPU_THREADS, 1)
 
-PRODUCTS(f32, LW_F32, 1)
-PRODUCTS(f16, LW_F16, 2)
-PRODUCTS(bf16, LW_BF16, 2)
-PRODUCTS(q8_0, LW_Q8_0, FEWER_ON_BLACKWELL(2))
-PRODUCTS(q4_0, LW_Q4_0, 2)
-PRODUCTS(q4_1, LW_Q4_1, 2)
-PRODUCTS(q5_0, LW_Q5_0, FEWER_ON_BLACKWELL(2))
-PRODUCTS(q5_1, LW_Q5_1, FEWER_ON_BLACKWELL(2))
-PRODUCTS(q4_k, LW_Q4_K, 1)
-PRODUCTS(q5_k, LW_Q5_K, 1)
-PRODUCTS(q6_k, LW_Q6_K, 1)
+MATMULS(f32, LW_F32, 1)
+MATMULS(f16, LW_F16, 2)
+MATMULS(bf16, LW_BF16, 2)
+MATMULS(q8_0, LW_Q8_0, FEWER_ON_BLACKWELL(2))
+MATMULS(q4_0, LW_Q4_0, 2)
+MATMULS(q4_1, LW_Q4_1, 2)
+MATMULS(q5_0, LW_Q5_0, FEWER_ON_BLACKWELL(2))
+MATMULS(q5_1, LW_Q5_1, FEWER_ON_BLACKWELL(2))
+MATMULS(q4_k, LW_Q4_K, 1)
+MATMULS(q5_k, LW_Q5_K, 1)
+MATMULS(q6_k, LW_Q6_K, 1)

@@ -46,7 +46,7 @@ KERNEL(unpack, LW_GPU_THREADS)
     }
 }
 
-/* A product with the matrix's transpose. A work group for each row of `given` and group of columns. */
+/* A matmul with the matrix's transpose. A work group for each row of `given` and group of columns. */
 KERNEL(centres, LW_CENTRE_THREADS)
 {
     BEGIN(lw_matrix_arguments);

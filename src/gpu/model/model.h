@@ -7,11 +7,11 @@
 
 extern const lw_gpu_program lw_model_program;
 
-/* A product that is not queued yet, since the calls that follow may become its ending. */
-typedef struct lw_held_product {
+/* A matmul that is not queued yet, since the calls that follow may become its ending. */
+typedef struct lw_held_matmul {
     const lw_gpu_kernel *kernel; /* NULL if none is held */
-    lw_product_arguments arguments;
-} lw_held_product;
+    lw_matmul_arguments arguments;
+} lw_held_matmul;
 
 /* Device memory that only ever grows. */
 typedef struct lw_gpu_space {
@@ -44,7 +44,7 @@ typedef struct lw_gpu_model {
     lw_gpu_space scratch;
     float *buffers[LW_BUFFERS];
     size_t lengths[LW_BUFFERS];   /* padded */
-    lw_input_group *inputs[2];    /* a product reads one while it writes the other */
+    lw_input_group *inputs[2];    /* a matmul reads one while it writes the other */
     lw_input_group *attended;     /* LW_ATTENDED as an input */
     bool has_attended;            /* it is up to date */
     void *converted;              /* rows, for cuBLAS or the guide */
@@ -52,7 +52,7 @@ typedef struct lw_gpu_model {
     uint64_t *winners;            /* [LW_LOGIT_ROWS][LW_MOST_SHORTLIST] */
     size_t listed[LW_LOGIT_ROWS]; /* how many each row has */
     uint32_t *refusals;           /* [LW_STEP_ROWS] */
-    lw_held_product held;
+    lw_held_matmul held;
 
     lw_gpu_space unpacked; /* weights for cuBLAS; empty without that */
     lw_gpu_space attention;
@@ -73,13 +73,13 @@ static inline const float *lw_gpu_vector(const lw_matrix *vector)
 /* What was there is lost, but only if this succeeds. */
 lw_status lw_gpu_grow(lw_gpu_space *space, lw_gpu *gpu, size_t bytes, const char *purpose);
 
-/* Queues the product that is held, if any. It must come before all other work of a step. */
-void lw_gpu_release_product(lw_gpu_model *m);
+/* Queues the matmul that is held, if any. It must come before all other work of a step. */
+void lw_gpu_release_matmul(lw_gpu_model *m);
 
 /* That, and then a launch with a thread for each item. */
 void lw_gpu_run_on_items(lw_gpu_model *m, const lw_gpu_kernel *kernel, lw_rows_arguments arguments);
 
-/* Into `converted`: rows of a buffer, rectified if there is a gain, as bf16 or floats. */
+/* Into `converted`: rows of a buffer, through RMSNorm if there is a norm weight, as bf16 or floats. */
 void lw_gpu_convert_rows(lw_gpu_model *m, const lw_projection *projection, bool to_bf16);
 void lw_gpu_finish_items(lw_gpu_model *m, lw_buffer buffer, size_t rows, const float *bias, float cap);
 
@@ -88,8 +88,8 @@ lw_matrix_arguments lw_gpu_matrix_arguments(const lw_matrix *matrix);
 
 void lw_gpu_embed(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
                   size_t rows);
-void lw_gpu_rectify_heads(lw_backend *backend, const lw_matrix *query_gain, const lw_matrix *key_gain,
-                          size_t rows);
+void lw_gpu_rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+                           size_t rows);
 void lw_gpu_gate(lw_backend *backend, size_t rows);
 lw_status lw_gpu_reduce_and_add(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
                                 size_t rows);
@@ -100,13 +100,13 @@ void lw_gpu_set_row(lw_backend *backend, lw_buffer buffer, size_t row, const flo
 
 void lw_gpu_project(lw_backend *backend, const lw_projection *projection);
 
-/* Each makes that the ending of the held product, if it can. */
+/* Each makes that the ending of the held matmul, if it can. */
 bool lw_gpu_end_with_gate(lw_gpu_model *m, size_t rows);
 bool lw_gpu_end_with_add(lw_gpu_model *m, const lw_matrix *bias, size_t rows);
 
 /* Makes room for cuBLAS, if the device has it. */
-lw_status lw_gpu_prepare_prompts(lw_gpu_model *m);
-void lw_gpu_project_prompt(lw_gpu_model *m, const lw_projection *projection);
+lw_status lw_gpu_prepare_prefill(lw_gpu_model *m);
+void lw_gpu_project_prefill(lw_gpu_model *m, const lw_projection *projection);
 
 size_t lw_gpu_rank_count(const lw_config *config);
 void lw_gpu_shortlist(lw_backend *backend, const lw_projection *projection, const size_t *wanted);

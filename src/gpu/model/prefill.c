@@ -1,4 +1,4 @@
-/* Weight products for many tokens, through cuBLAS. It takes no quantised weights, so they are unpacked for
+/* Matmuls for prefill, through cuBLAS. It takes no quantised weights, so they are unpacked for
  * it, a few panels at a time. */
 #include "gpu/model/model.h"
 
@@ -17,7 +17,7 @@ static lw_gpu_precision precision_for(lw_type type)
     return type == LW_F16 ? LW_GPU_TF32 : LW_GPU_BF16;
 }
 
-lw_status lw_gpu_prepare_prompts(lw_gpu_model *m)
+lw_status lw_gpu_prepare_prefill(lw_gpu_model *m)
 {
     if (!lw_gpu_start_blas(m->gpu)) {
         return LW_OK;
@@ -48,21 +48,21 @@ static void multiply(const lw_gpu_model *m, const lw_matrix *matrix, lw_gpu_gemm
     }
 }
 
-void lw_gpu_project_prompt(lw_gpu_model *m, const lw_projection *p)
+void lw_gpu_project_prefill(lw_gpu_model *m, const lw_projection *p)
 {
     lw_gpu_gemm gemm = {
         .a = m->converted, .b = m->unpacked.data, .rows = p->rows, .depth = m->lengths[p->from]};
-    for (size_t i = 0; i < LW_COUNT(p->products) && p->products[i].matrix; i++) {
-        lw_gpu_precision precision = precision_for(p->products[i].matrix->type);
+    for (size_t i = 0; i < LW_COUNT(p->matmuls) && p->matmuls[i].matrix; i++) {
+        lw_gpu_precision precision = precision_for(p->matmuls[i].matrix->type);
         if (i == 0 || precision != gemm.precision) {
             lw_gpu_convert_rows(m, p, precision == LW_GPU_BF16);
         }
         gemm.precision = precision;
-        gemm.c = m->buffers[p->products[i].to];
-        gemm.c_stride = m->lengths[p->products[i].to];
-        multiply(m, p->products[i].matrix, gemm);
-        if (p->products[i].bias || p->cap > 0) {
-            lw_gpu_finish_items(m, p->products[i].to, p->rows, lw_gpu_vector(p->products[i].bias), p->cap);
+        gemm.c = m->buffers[p->matmuls[i].to];
+        gemm.c_stride = m->lengths[p->matmuls[i].to];
+        multiply(m, p->matmuls[i].matrix, gemm);
+        if (p->matmuls[i].bias || p->cap > 0) {
+            lw_gpu_finish_items(m, p->matmuls[i].to, p->rows, lw_gpu_vector(p->matmuls[i].bias), p->cap);
         }
     }
 }

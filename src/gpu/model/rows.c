@@ -10,18 +10,18 @@ static const lw_gpu_kernel finish_items = ROWS_KERNEL(finish_items);
 static const lw_gpu_kernel gate_items = ROWS_KERNEL(gate_items);
 static const lw_gpu_kernel convert_rows = ROWS_KERNEL(convert_rows);
 static const lw_gpu_kernel add_rows = ROWS_KERNEL(add_rows);
-static const lw_gpu_kernel rectify_heads = ROWS_KERNEL(rectify_heads);
+static const lw_gpu_kernel rms_norm_heads = ROWS_KERNEL(rms_norm_heads);
 
 void lw_gpu_run_on_items(lw_gpu_model *m, const lw_gpu_kernel *kernel, lw_rows_arguments arguments)
 {
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     size_t groups = lw_ceil_div((size_t)arguments.rows * arguments.length, LW_GPU_THREADS);
     lw_gpu_run(m->gpu, &(lw_gpu_launch){kernel, groups, LW_GPU_THREADS, .arguments = &arguments});
 }
 
 static void run_on_rows(lw_gpu_model *m, const lw_gpu_kernel *kernel, lw_rows_arguments arguments)
 {
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     arguments.epsilon = m->setup.config->norm_epsilon;
     size_t groups = arguments.rows * lw_max(arguments.heads, 1);
     size_t threads = arguments.heads > 0 ? 2 * LW_WARP : LW_GPU_THREADS;
@@ -30,13 +30,13 @@ static void run_on_rows(lw_gpu_model *m, const lw_gpu_kernel *kernel, lw_rows_ar
 
 /* For the first rows of a buffer, as the output. */
 static lw_rows_arguments arguments_for(const lw_gpu_model *m, lw_buffer buffer, size_t rows,
-                                       const lw_matrix *gain)
+                                       const lw_matrix *norm_weight)
 {
     return (lw_rows_arguments){.out = m->buffers[buffer],
-                               .gain = lw_gpu_vector(gain),
+                               .norm_weight = lw_gpu_vector(norm_weight),
                                .rows = (uint32_t)rows,
                                .length = (uint32_t)m->lengths[buffer],
-                               .size = gain ? (uint32_t)gain->columns : 0};
+                               .size = norm_weight ? (uint32_t)norm_weight->columns : 0};
 }
 
 void lw_gpu_convert_rows(lw_gpu_model *m, const lw_projection *projection, bool to_bf16)
@@ -69,7 +69,7 @@ void lw_gpu_embed(lw_backend *backend, const lw_matrix *embedding, const lw_toke
                   size_t rows)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     lw_matrix_arguments arguments = lw_gpu_matrix_arguments(embedding);
     arguments.out = lw_gpu_row(m, LW_RESIDUAL, first_row);
     arguments.scale = m->setup.config->embedding_scale;
@@ -77,18 +77,19 @@ void lw_gpu_embed(lw_backend *backend, const lw_matrix *embedding, const lw_toke
                &(lw_gpu_launch){&embed, rows, LW_GPU_THREADS / 2, &arguments, tokens, rows * sizeof *tokens});
 }
 
-static void rectify_each(lw_gpu_model *m, lw_buffer buffer, const lw_matrix *gain, size_t rows)
+static void rms_norm_each(lw_gpu_model *m, lw_buffer buffer, const lw_matrix *norm_weight, size_t rows)
 {
-    lw_rows_arguments arguments = arguments_for(m, buffer, rows, gain);
-    arguments.heads = (uint32_t)(lw_buffer_length(m->setup.config, m->setup.shard, buffer) / gain->columns);
-    run_on_rows(m, &rectify_heads, arguments);
+    lw_rows_arguments arguments = arguments_for(m, buffer, rows, norm_weight);
+    arguments.heads =
+        (uint32_t)(lw_buffer_length(m->setup.config, m->setup.shard, buffer) / norm_weight->columns);
+    run_on_rows(m, &rms_norm_heads, arguments);
 }
 
-void lw_gpu_rectify_heads(lw_backend *backend, const lw_matrix *query_gain, const lw_matrix *key_gain,
-                          size_t rows)
+void lw_gpu_rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+                           size_t rows)
 {
-    rectify_each((lw_gpu_model *)backend, LW_QUERIES, query_gain, rows);
-    rectify_each((lw_gpu_model *)backend, LW_KEYS, key_gain, rows);
+    rms_norm_each((lw_gpu_model *)backend, LW_QUERIES, query_weight, rows);
+    rms_norm_each((lw_gpu_model *)backend, LW_KEYS, key_weight, rows);
 }
 
 void lw_gpu_gate(lw_backend *backend, size_t rows)
@@ -108,7 +109,7 @@ static lw_status reduce(lw_gpu_model *m, size_t rows)
     size_t length = m->lengths[LW_UPDATE];
     size_t stride = lw_shard_row_floats(m->setup.config);
     float *values = m->host_update;
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     LW_TRY(lw_gpu_read(m->gpu, values, m->buffers[LW_UPDATE], rows * length * sizeof(float)));
     for (size_t row = rows; row-- > 0;) {
         memmove(values + row * stride, values + row * length, length * sizeof(float));
@@ -139,7 +140,7 @@ lw_status lw_gpu_reduce_and_add(lw_backend *backend, const lw_matrix *bias, cons
 void lw_gpu_clear_rows(lw_backend *backend, lw_buffer buffer, size_t rows)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     lw_gpu_clear(m->gpu, m->buffers[buffer], rows * m->lengths[buffer] * sizeof(float));
 }
 
@@ -159,14 +160,14 @@ void lw_gpu_copy_row(lw_backend *backend, lw_buffer to, size_t to_row, lw_buffer
 void lw_gpu_get_row(float *out, lw_backend *backend, lw_buffer buffer, size_t row)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     (void)lw_gpu_read(m->gpu, out, lw_gpu_row(m, buffer, row), m->lengths[buffer] * sizeof(float));
 }
 
 void lw_gpu_set_row(lw_backend *backend, lw_buffer buffer, size_t row, const float *values)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     lw_gpu_write(m->gpu, lw_gpu_row(m, buffer, row), values, m->lengths[buffer] * sizeof(float));
     m->has_attended = m->has_attended && buffer != LW_ATTENDED;
 }

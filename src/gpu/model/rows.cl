@@ -1,15 +1,15 @@
-/* Work on the rows of buffers, where no product can take it along. Each kernel has a thread for each item, or
+/* Work on the rows of buffers, where no matmul can take it along. Each kernel has a thread for each item, or
  * a work group for each row. */
 
 #define ITEM (GROUP * THREADS + THREAD)
 
-/* out = x, times the gain if there is one, as the input of a product. */
+/* out = x, times the norm weight if there is one, as the input of a matmul. */
 KERNEL(prepare, LW_GPU_THREADS)
 {
     BEGIN(lw_rows_arguments);
     bool is_there = ITEM < a.rows * a.length;
     make_input(crew, is_there ? (GLOBAL lw_input_group *)a.out + ITEM / LW_GROUP : 0,
-               is_there ? a.x[ITEM] : 0, a.gain ? a.gain[ITEM % a.length] : 1);
+               is_there ? a.x[ITEM] : 0, a.norm_weight ? a.norm_weight[ITEM % a.length] : 1);
 }
 
 KERNEL(copy_items, LW_GPU_THREADS)
@@ -46,19 +46,19 @@ FUNCTION float biased(const lw_rows_arguments *a, const GLOBAL float *x, uint32_
     return x[i] + (a->bias ? a->bias[i] : 0);
 }
 
-/* The rectifier's scale for x + bias, or 1 if there is no gain. */
+/* RMSNorm's scale for x + bias, or 1 if there is no norm weight. */
 FUNCTION float scale_of(const lw_rows_arguments *a, LOCAL float *crew, const GLOBAL float *x)
 {
     float squares = 0;
-    UNROLL_8 for (uint32_t i = THREAD; a->gain && i < a->size; i += THREADS)
+    UNROLL_8 for (uint32_t i = THREAD; a->norm_weight && i < a->size; i += THREADS)
     {
         squares += biased(a, x, i) * biased(a, x, i);
     }
     squares = group_sum(crew, squares);
-    return a->gain ? rectifier_scale(squares, a->size, a->epsilon) : 1;
+    return a->norm_weight ? rms_norm_scale(squares, a->size, a->epsilon) : 1;
 }
 
-/* out = rectified(x), or x. The option is bf16. */
+/* out = RMSNorm(x), or x. The option is bf16. */
 KERNEL(convert_rows, LW_GPU_THREADS)
 {
     BEGIN(lw_rows_arguments);
@@ -66,7 +66,7 @@ KERNEL(convert_rows, LW_GPU_THREADS)
     float scale = scale_of(&a, crew, x);
     UNROLL_8 for (uint32_t i = THREAD; i < a.length; i += THREADS)
     {
-        float value = a.gain ? x[i] * a.gain[i] * scale : x[i];
+        float value = a.norm_weight ? x[i] * a.norm_weight[i] * scale : x[i];
         if (a.option) {
             ((GLOBAL uint16_t *)a.out)[GROUP * a.length + i] = (uint16_t)bf16_of_float(value);
         } else {
@@ -75,7 +75,7 @@ KERNEL(convert_rows, LW_GPU_THREADS)
     }
 }
 
-/* out += rectified(x + bias), or x + bias. */
+/* out += RMSNorm(x + bias), or x + bias. */
 KERNEL(add_rows, LW_GPU_THREADS)
 {
     BEGIN(lw_rows_arguments);
@@ -83,17 +83,18 @@ KERNEL(add_rows, LW_GPU_THREADS)
     float scale = scale_of(&a, crew, x);
     UNROLL_8 for (uint32_t i = THREAD; i < a.length; i += THREADS)
     {
-        ((GLOBAL float *)a.out)[GROUP * a.length + i] += biased(&a, x, i) * (a.gain ? a.gain[i] : 1) * scale;
+        ((GLOBAL float *)a.out)[GROUP * a.length + i] +=
+            biased(&a, x, i) * (a.norm_weight ? a.norm_weight[i] : 1) * scale;
     }
 }
 
 /* In place in `out`. A work group for each head. */
-KERNEL(rectify_heads, LW_GPU_THREADS)
+KERNEL(rms_norm_heads, LW_GPU_THREADS)
 {
     BEGIN(lw_rows_arguments);
     GLOBAL float *head = (GLOBAL float *)a.out + GROUP / a.heads * a.length + GROUP % a.heads * a.size;
     float scale = scale_of(&a, crew, head);
     for (uint32_t i = THREAD; i < a.size; i += THREADS) {
-        head[i] *= a.gain[i] * scale;
+        head[i] *= a.norm_weight[i] * scale;
     }
 }

@@ -1,4 +1,4 @@
-/* The GPU back end's attention states. One begins in the host's memory, and moves to the device only if it is
+/* The GPU back end's KV caches. One begins in the host's memory, and moves to the device only if it is
  * to run. Snapshots therefore take none of the device's memory, and outlive a failure of it. */
 #include <stdlib.h>
 
@@ -276,7 +276,7 @@ lw_status lw_gpu_wait(lw_backend *backend, size_t *refusals)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     uint32_t marks[LW_STEP_ROWS];
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     LW_TRY(lw_gpu_read(m->gpu, marks, m->refusals, sizeof marks));
     bool any = false;
     for (size_t row = 0; row < LW_STEP_ROWS; row++) {
@@ -303,7 +303,7 @@ void lw_gpu_settle_state(lw_backend *backend, lw_state *state)
 }
 
 static lw_status read_into(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows,
-                           lw_part into)
+                           lw_region into)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     const lw_gpu_state *s = (lw_gpu_state *)state;
@@ -317,7 +317,7 @@ static lw_status read_into(lw_backend *backend, lw_state *state, size_t layer, s
         .refusal = m->refusals + first_row,
         .name = (uint32_t)layer,
     };
-    lw_gpu_release_product(m);
+    lw_gpu_release_matmul(m);
     lw_gpu_wave_read(&s->kinds[m->setup.config->layer_kinds[layer]], &reading, m->attention.data);
     m->has_attended = true; /* a step's parts cover all its rows */
     return LW_OK;
@@ -325,10 +325,10 @@ static lw_status read_into(lw_backend *backend, lw_state *state, size_t layer, s
 
 lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
 {
-    return read_into(backend, state, layer, first_row, rows, LW_PART_WINDOW);
+    return read_into(backend, state, layer, first_row, rows, LW_REGION_WINDOW);
 }
 
 lw_status lw_gpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
 {
-    return read_into(backend, state, layer, first_row, rows, LW_PART_RECALL);
+    return read_into(backend, state, layer, first_row, rows, LW_REGION_RECALL);
 }

@@ -15,13 +15,13 @@ FUNCTION bool is_quantised(uint32_t type)
     return type >= LW_Q8_0;
 }
 
-FUNCTION four_floats widen_4(two_words halves, bool is_bf16)
+FUNCTION four_floats widen_4(two_words f16s, bool is_bf16)
 {
     four_floats out;
     UNROLL for (uint32_t r = 0; r < 4; r++)
     {
-        uint32_t bits = halves.at[r / 2] >> (r % 2 * 16);
-        out.at[r] = is_bf16 ? float_of_bf16(bits) : float_of_half(bits);
+        uint32_t bits = f16s.at[r / 2] >> (r % 2 * 16);
+        out.at[r] = is_bf16 ? float_of_bf16(bits) : float_of_f16(bits);
     }
     return out;
 }
@@ -29,17 +29,17 @@ FUNCTION four_floats widen_4(two_words halves, bool is_bf16)
 /* A quad's part of a block. */
 typedef struct block {
     const GLOBAL uint8_t *words;
-    four_floats halves[2];
+    four_floats f16s[2];
 } block;
 
-FUNCTION block open_block(const GLOBAL uint8_t *panel, uint32_t index, uint32_t quad, uint32_t halves,
+FUNCTION block open_block(const GLOBAL uint8_t *panel, uint32_t index, uint32_t quad, uint32_t f16s,
                           uint32_t words)
 {
-    const GLOBAL uint8_t *start = panel + index * (2 * halves + 4 * words) * LW_PANEL;
+    const GLOBAL uint8_t *start = panel + index * (2 * f16s + 4 * words) * LW_PANEL;
     block b;
-    b.words = start + halves * 2 * LW_PANEL + quad * 16;
-    b.halves[0] = widen_4(stream_8(start + quad * 8), false);
-    b.halves[1] = halves > 1 ? widen_4(stream_8(start + 2 * LW_PANEL + quad * 8), false) : b.halves[0];
+    b.words = start + f16s * 2 * LW_PANEL + quad * 16;
+    b.f16s[0] = widen_4(stream_8(start + quad * 8), false);
+    b.f16s[1] = f16s > 1 ? widen_4(stream_8(start + 2 * LW_PANEL + quad * 8), false) : b.f16s[0];
     return b;
 }
 
@@ -58,7 +58,7 @@ FUNCTION weight_group read_q8_0(const GLOBAL uint8_t *panel, uint32_t group, uin
     }
     UNROLL for (uint32_t r = 0; r < 4; r++)
     {
-        w.scales[0][r] = w.scales[1][r] = b.halves[0].at[r];
+        w.scales[0][r] = w.scales[1][r] = b.f16s[0].at[r];
         w.minimums[r] = 0;
     }
     return w;
@@ -85,8 +85,8 @@ FUNCTION weight_group read_small(const GLOBAL uint8_t *panel, uint32_t group, ui
     }
     UNROLL for (uint32_t r = 0; r < 4; r++)
     {
-        w.scales[0][r] = w.scales[1][r] = b.halves[0].at[r];
-        w.minimums[r] = has_minimum ? -b.halves[1].at[r] : (five ? 16 : 8) * b.halves[0].at[r];
+        w.scales[0][r] = w.scales[1][r] = b.f16s[0].at[r];
+        w.minimums[r] = has_minimum ? -b.f16s[1].at[r] : (five ? 16 : 8) * b.f16s[0].at[r];
     }
     return w;
 }
@@ -119,8 +119,8 @@ FUNCTION weight_group read_q4_q5_k(const GLOBAL uint8_t *panel, uint32_t group, 
         uint32_t low = lows.at[r] >> (g % 4 * 8);
         scale = g < 4 ? scale & 63 : (low & 15) | (scale >> 2 & 48);
         minimum = g < 4 ? minimum & 63 : (low >> 4 & 15) | (minimum >> 2 & 48);
-        w.scales[0][r] = w.scales[1][r] = b.halves[0].at[r] * float_of_byte(scale, 0);
-        w.minimums[r] = b.halves[1].at[r] * float_of_byte(minimum, 0);
+        w.scales[0][r] = w.scales[1][r] = b.f16s[0].at[r] * float_of_byte(scale, 0);
+        w.minimums[r] = b.f16s[1].at[r] * float_of_byte(minimum, 0);
     }
     return w;
 }
@@ -145,8 +145,8 @@ FUNCTION weight_group read_q6_k(const GLOBAL uint8_t *panel, uint32_t group, uin
     four_words scales = word_of(b, 48 + g / 2);
     UNROLL for (uint32_t r = 0; r < 4; r++)
     {
-        w.scales[0][r] = b.halves[0].at[r] / 4 * float_of_byte(scales.at[r] >> (g % 2 * 16), 0);
-        w.scales[1][r] = b.halves[0].at[r] / 4 * float_of_byte(scales.at[r] >> (g % 2 * 16), 1);
+        w.scales[0][r] = b.f16s[0].at[r] / 4 * float_of_byte(scales.at[r] >> (g % 2 * 16), 0);
+        w.scales[1][r] = b.f16s[0].at[r] / 4 * float_of_byte(scales.at[r] >> (g % 2 * 16), 1);
         w.minimums[r] = 0;
     }
     return w;

@@ -48,12 +48,12 @@ FUNCTION row_place place_of_row(uint64_t index, uint64_t second, uint64_t third)
 
 FUNCTION float widened(uint32_t bits, uint32_t item)
 {
-    return item == LW_LAYOUT_F16 ? float_of_half(bits) : float_of_bf16(bits);
+    return item == LW_LAYOUT_F16 ? float_of_f16(bits) : float_of_bf16(bits);
 }
 
 FUNCTION uint32_t narrowed(float x, uint32_t item)
 {
-    return item == LW_LAYOUT_F16 ? half_of_float(x) : bf16_of_float(x);
+    return item == LW_LAYOUT_F16 ? f16_of_float(x) : bf16_of_float(x);
 }
 
 FUNCTION float load_item(const GLOBAL uint8_t *at, uint32_t item)

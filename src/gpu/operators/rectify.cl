@@ -16,7 +16,7 @@ FUNCTION float scale_of_row(LOCAL float *crew, row x, uint32_t size, float epsil
             squares += some.at[i] * some.at[i];
         }
     }
-    return rectifier_scale(group_sum(crew, squares), size, epsilon);
+    return rms_norm_scale(group_sum(crew, squares), size, epsilon);
 }
 
 KERNEL(rectify_forward, LW_GPU_THREADS)

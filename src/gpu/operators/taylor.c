@@ -37,7 +37,7 @@ typedef struct side {
     float *y;
 } side;
 
-typedef struct job {
+typedef struct taylor_job {
     lw_gpu *gpu;
     const lw_taylor *call;
     const lw_taylor_gradients *gradients; /* NULL in the forward pass */
@@ -48,9 +48,9 @@ typedef struct job {
 
     size_t part;
     size_t units; /* in this bunch */
-} job;
+} taylor_job;
 
-static void move_members(const job *j, const lw_gpu_kernel *kernel, const side *s, const lw_view *view,
+static void move_members(const taylor_job *j, const lw_gpu_kernel *kernel, const side *s, const lw_view *view,
                          lw_members_arguments a)
 {
     a.array = lw_parts_place(&a.array_layout, &j->parts, view, j->part);
@@ -69,7 +69,7 @@ static void move_members(const job *j, const lw_gpu_kernel *kernel, const side *
                &(lw_gpu_launch){kernel, j->units * s->members / LW_WARP, LW_GPU_THREADS, .arguments = &a});
 }
 
-static void pack_members(const job *j)
+static void pack_members(const taylor_job *j)
 {
     const lw_taylor *call = j->call;
     lw_members_arguments a = {.packed = j->keys.x, .planes = 1, .factor = 1};
@@ -86,8 +86,8 @@ static void pack_members(const job *j)
     }
 }
 
-static void run_tiles(const job *j, const lw_gpu_kernel *kernels, const lw_taylor_arguments *a, size_t rows,
-                      size_t columns, size_t copies)
+static void run_tiles(const taylor_job *j, const lw_gpu_kernel *kernels, const lw_taylor_arguments *a,
+                      size_t rows, size_t columns, size_t copies)
 {
     size_t groups = j->units * copies * lw_ceil_div(rows, LW_TILE_ROWS) * LW_TILES_ACROSS(columns);
     lw_gpu_run(j->gpu,
@@ -95,7 +95,7 @@ static void run_tiles(const job *j, const lw_gpu_kernel *kernels, const lw_taylo
 }
 
 /* Makes the states of a pass, and returns its arguments. */
-static lw_taylor_arguments begin_pass(const job *j, const side *readers, const side *writers,
+static lw_taylor_arguments begin_pass(const taylor_job *j, const side *readers, const side *writers,
                                       const lw_view *first, const lw_view *last)
 {
     lw_taylor_arguments a = j->common;
@@ -121,7 +121,8 @@ static lw_taylor_arguments begin_pass(const job *j, const side *readers, const s
     return a;
 }
 
-static void give_results(const job *j, lw_taylor_arguments a, const lw_view *view, bool slopes, float factor)
+static void give_results(const taylor_job *j, lw_taylor_arguments a, const lw_view *view, bool slopes,
+                         float factor)
 {
     a.slopes = slopes;
     size_t columns = slopes ? a.x_items : a.y_items;
@@ -132,7 +133,7 @@ static void give_results(const job *j, lw_taylor_arguments a, const lw_view *vie
                      .packed = a.results, .planes = a.planes, .divides = !j->gradients, .factor = factor});
 }
 
-static void run_bunch(const job *j)
+static void run_bunch(const taylor_job *j)
 {
     const lw_taylor *call = j->call;
     const lw_taylor_gradients *d = j->gradients;
@@ -149,7 +150,7 @@ static void run_bunch(const job *j)
 }
 
 /* Few readers, as in generation, would leave most of the device idle. */
-static side side_of(const job *j, size_t heads, const lw_view *mask, size_t units)
+static side side_of(const taylor_job *j, size_t heads, const lw_view *mask, size_t units)
 {
     size_t tiles = lw_ceil_div(heads * j->common.tokens, LW_TILE_ROWS);
     size_t wanted = lw_ceil_div(LW_TILES_PER_PROCESSOR * lw_gpu_processors(j->gpu), lw_max(units * tiles, 1));
@@ -160,7 +161,7 @@ static side side_of(const job *j, size_t heads, const lw_view *mask, size_t unit
 
 /* Pairs cost less than a state up to twice as many tokens as features. Beyond that, a chunk is just long
  * enough for the states to take about the room of the values. */
-static void choose_sizes(job *j, size_t tokens)
+static void choose_sizes(taylor_job *j, size_t tokens)
 {
     size_t features = lw_taylor_features(lw_view_size(j->call->k, 1));
     size_t chunk = lw_round_up(tokens <= 2 * features ? lw_max(tokens, 1) : features / 2, LW_TILE_ROWS);
@@ -174,7 +175,7 @@ static void choose_sizes(job *j, size_t tokens)
 }
 
 /* Returns the bytes that so many units need. */
-static size_t carve(job *j, lw_carver carver, size_t units)
+static size_t carve(taylor_job *j, lw_carver carver, size_t units)
 {
     lw_taylor_arguments *a = &j->common;
     const lw_taylor_gradients *d = j->gradients;
@@ -210,7 +211,8 @@ static lw_status run(lw_gpu *gpu, const lw_taylor *call, const lw_taylor_gradien
     lw_taylor_gradients d = gradients ? *gradients : (lw_taylor_gradients){.next_state = call->next_state};
     const lw_view *views[] = {call->q, call->k, call->v, call->mask, call->state, call->out,   call->totals,
                               d.q,     d.k,     d.v,     d.state,    d.out,       d.next_state};
-    job j = {gpu, call, gradients, .parts = lw_parts_cut(views, LW_COUNT(views), call->q->rank - 3, 1)};
+    taylor_job j = {gpu, call, gradients,
+                    .parts = lw_parts_cut(views, LW_COUNT(views), call->q->rank - 3, 1)};
     choose_sizes(&j, tokens);
     size_t units = j.parts.sizes[0] * j.common.kv_heads;
     j.keys = side_of(&j, 1, call->mask, units);

@@ -6,7 +6,7 @@
 #include "operators/checks.h"
 
 extern const lw_gpu_program lw_pointwise_program;
-static const lw_gpu_kernel turn = LW_GPU_KERNEL(lw_pointwise_program, torus_rope, lw_torus_rope_arguments);
+static const lw_gpu_kernel rotate = LW_GPU_KERNEL(lw_pointwise_program, torus_rope, lw_torus_rope_arguments);
 
 lw_status lw_gpu_torus_rope_apply(lw_gpu *gpu, const lw_torus_rope *call)
 {
@@ -28,7 +28,7 @@ lw_status lw_gpu_torus_rope_apply(lw_gpu *gpu, const lw_torus_rope *call)
         a.out = lw_parts_place(&a.out_layout, &parts, call->out, part);
         a.x = lw_parts_place(&a.x_layout, &parts, call->x, part);
         a.positions = lw_parts_place(&a.positions_layout, &parts, &positions, part);
-        lw_gpu_run(gpu, &(lw_gpu_launch){&turn, lw_ceil_div(threads, LW_GPU_THREADS), LW_GPU_THREADS,
+        lw_gpu_run(gpu, &(lw_gpu_launch){&rotate, lw_ceil_div(threads, LW_GPU_THREADS), LW_GPU_THREADS,
                                          .arguments = &a});
     }
     return lw_gpu_flush(gpu);

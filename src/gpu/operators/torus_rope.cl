@@ -6,7 +6,7 @@
 #define MINUS_ZERO_IN_DOUBLE 0x8000000000000000UL
 
 /* The cosine and the sine of a pair's angle. */
-FUNCTION pair turn_of(const lw_torus_rope_arguments *a, uint32_t index, uint64_t position)
+FUNCTION pair rotation_of(const lw_torus_rope_arguments *a, uint32_t index, uint64_t position)
 {
     uint32_t item = a->frequencies_layout.item;
     int64_t offset = index * a->frequencies_layout.strides[0];
@@ -21,7 +21,7 @@ FUNCTION pair turn_of(const lw_torus_rope_arguments *a, uint32_t index, uint64_t
         is_allowed = frequency >= 0 && frequency <= PI_AS_FLOAT;
         step = phase_of_float(frequency);
     }
-    return turned(is_allowed ? 1 : NAN, 0, position * step);
+    return rotated(is_allowed ? 1 : NAN, 0, position * step);
 }
 
 FUNCTION uint64_t position_of(const lw_torus_rope_arguments *a, uint64_t sequence, uint64_t token)
@@ -44,10 +44,10 @@ KERNEL(torus_rope, LW_GPU_THREADS)
         return;
     }
     uint64_t position = position_of(&a, at.i, at.k);
-    pair turns[4];
+    pair rotations[4];
     UNROLL
     for (uint32_t i = 0; i < 4; i++) {
-        turns[i] = turn_of(&a, min(first + i, a.pairs - 1), position);
+        rotations[i] = rotation_of(&a, min(first + i, a.pairs - 1), position);
     }
 
     uint64_t end = (at.j + 1) * LW_ROPE_HEADS < a.heads ? (at.j + 1) * LW_ROPE_HEADS : a.heads;
@@ -57,8 +57,8 @@ KERNEL(torus_rope, LW_GPU_THREADS)
         UNROLL
         for (uint32_t i = 0; i < 4; i++) {
             float x = low.at[i];
-            low.at[i] = a.scale * (x * turns[i].x - high.at[i] * turns[i].y);
-            high.at[i] = a.scale * (high.at[i] * turns[i].x + x * turns[i].y);
+            low.at[i] = a.scale * (x * rotations[i].x - high.at[i] * rotations[i].y);
+            high.at[i] = a.scale * (high.at[i] * rotations[i].x + x * rotations[i].y);
         }
         store_items(ROW(out, at), first, a.pairs, low);
         store_items(ROW(out, at), a.pairs + first, 2 * a.pairs, high);

@@ -59,7 +59,7 @@ lw_status lw_cublas_multiply(void *handle, const lw_gpu_gemm *g)
                           &one, g->b, type, (int)g->columns, g->a, type, (int)g->depth, &zero, g->c,
                           CUDA_R_32F, (int)g->c_stride, sums, CUBLAS_GEMM_DEFAULT);
     if (result != CUBLAS_STATUS_SUCCESS) {
-        return LW_FAIL(LW_ERROR_DEVICE, "a product gave cuBLAS's error %d%s", (int)result,
+        return LW_FAIL(LW_ERROR_DEVICE, "a matmul gave cuBLAS's error %d%s", (int)result,
                        result == CUBLAS_STATUS_ALLOC_FAILED ? ": it is out of memory" : "");
     }
     return LW_OK;

@@ -104,7 +104,7 @@ size_t lw_gpu_most_threads(const lw_gpu *gpu);
 
 typedef enum lw_gpu_precision {
     LW_GPU_BF16,
-    LW_GPU_TF32, /* floats, of which a product uses 11 bits */
+    LW_GPU_TF32, /* floats, of which a matmul uses 11 bits */
     LW_GPU_F32
 } lw_gpu_precision;
 

@@ -11,7 +11,7 @@
 
 enum {
     GEMM_VECTORS = 2,
-    PRODUCT_TOKENS = 4
+    MATMUL_TOKENS = 4
 };
 
 INLINE vf vf_splat(float x)

@@ -15,7 +15,7 @@
 
 enum {
     GEMM_VECTORS = 2,
-    PRODUCT_TOKENS = 6
+    MATMUL_TOKENS = 6
 };
 
 INLINE vf vf_splat(float x)

@@ -11,7 +11,7 @@
 
 enum {
     GEMM_VECTORS = 4,
-    PRODUCT_TOKENS = 6
+    MATMUL_TOKENS = 6
 };
 
 INLINE vf vf_splat(float x)

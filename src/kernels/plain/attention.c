@@ -24,7 +24,7 @@ static void sincos_plain(float *sines, float *cosines, const uint32_t *phases, s
     }
 }
 
-static void turn_plain(float *out, const float *x, const float *sines, const float *cosines, size_t length)
+static void rotate_plain(float *out, const float *x, const float *sines, const float *cosines, size_t length)
 {
     size_t pairs = length / 2;
     for (size_t i = 0; i < pairs; i++) {
@@ -40,14 +40,14 @@ static lw_tile_sums weigh_plain(float *scores, float limit, const lw_cell_terms 
     float greatest = -INFINITY;
     for (size_t i = 0; i < length; i++) {
         if (cells) {
-            scores[i] *= lw_half_to_float(cells->key_steps[i]);
+            scores[i] *= lw_f16_to_float(cells->key_scales[i]);
         }
         if (limit > 0 && scores[i] > -INFINITY) {
             scores[i] = capped(scores[i], limit);
         }
         if (cells) {
-            float lift = cells->lift - cells->lift / cells->mass[i];
-            scores[i] += lift < cells->max_lift ? lift : cells->max_lift;
+            float variance_term = cells->variance_term - cells->variance_term / cells->mass[i];
+            scores[i] += variance_term < cells->max_variance_term ? variance_term : cells->max_variance_term;
         }
         greatest = scores[i] > greatest ? scores[i] : greatest;
     }
@@ -56,7 +56,7 @@ static lw_tile_sums weigh_plain(float *scores, float limit, const lw_cell_terms 
         scores[i] = exp2_above(scores[i] - sums.level, LW_LEAST_WEIGHT_LOG2);
         if (cells) {
             scores[i] *= cells->mass[i];
-            cells->stepped[i] = scores[i] * lw_half_to_float(cells->value_steps[i]);
+            cells->scaled[i] = scores[i] * lw_f16_to_float(cells->value_scales[i]);
         }
         sums.total += scores[i];
     }
@@ -90,7 +90,7 @@ void lw_install_attention_plain(lw_kernels *table)
 {
     table->decay = decay_plain;
     table->sincos = sincos_plain;
-    table->turn = turn_plain;
+    table->rotate = rotate_plain;
     table->weigh = weigh_plain;
     table->add_heat = add_heat_plain;
     table->cheapest = cheapest_plain;

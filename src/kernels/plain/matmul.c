@@ -18,7 +18,7 @@ static float group_dot(const lw_weight_group *w, const lw_codes *x)
     return total * x->scale - w->minimum * x->sum;
 }
 
-static void product_plain(const lw_product *p)
+static void matmul_plain(const lw_matmul *p)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
     for (size_t row = p->first_panel * LW_PANEL; row < p->end_panel * LW_PANEL; row++) {
@@ -56,8 +56,8 @@ static void quantise_plain(lw_codes *out, const float *x, size_t length)
     }
 }
 
-void lw_install_product_plain(lw_kernels *table)
+void lw_install_matmul_plain(lw_kernels *table)
 {
-    table->product = product_plain;
+    table->matmul = matmul_plain;
     table->quantise = quantise_plain;
 }

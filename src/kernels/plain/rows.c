@@ -10,12 +10,12 @@ static float dot_plain(const float *a, const float *b, size_t length)
     return sum;
 }
 
-static float rectify_plain(float *out, const float *x, const float *gain, size_t length, float epsilon)
+static float rms_norm_plain(float *out, const float *x, const float *weight, size_t length, float epsilon)
 {
     for (size_t i = 0; i < lw_round_up(length, LW_PANEL); i++) {
-        out[i] = x[i] * gain[i];
+        out[i] = x[i] * weight[i];
     }
-    return lw_rectifier_scale(dot_plain(x, x, length), length, epsilon);
+    return lw_rms_norm_scale(dot_plain(x, x, length), length, epsilon);
 }
 
 static float clamped(float x, float limit)
@@ -90,23 +90,23 @@ static void scale_plain(float *x, float factor, size_t length)
     }
 }
 
-static void widen_plain(float *out, const lw_half *x, size_t length)
+static void widen_plain(float *out, const lw_f16 *x, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
-        out[i] = lw_half_to_float(x[i]);
+        out[i] = lw_f16_to_float(x[i]);
     }
 }
 
-static void narrow_plain(lw_half *out, const float *x, size_t length)
+static void narrow_plain(lw_f16 *out, const float *x, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
-        out[i] = lw_float_to_half(x[i]);
+        out[i] = lw_float_to_f16(x[i]);
     }
 }
 
 void lw_install_rows_plain(lw_kernels *table)
 {
-    table->rectify = rectify_plain;
+    table->rms_norm = rms_norm_plain;
     table->clip = clip_plain;
     table->clip_back = clip_back_plain;
     table->gate = gate_plain;

@@ -26,7 +26,7 @@ static void NAMED(sincos)(float *sines, float *cosines, const uint32_t *phases, 
     }
 }
 
-static void NAMED(turn)(float *out, const float *x, const float *sines, const float *cosines, size_t length)
+static void NAMED(rotate)(float *out, const float *x, const float *sines, const float *cosines, size_t length)
 {
     size_t pairs = length / 2;
     for (size_t i = 0; i < pairs; i += LANES) {
@@ -45,14 +45,14 @@ INLINE lw_tile_sums weigh_tile(float *restrict scores, float limit, const lw_cel
     for (size_t i = 0; i < length; i += LANES) {
         vf score = vf_load(scores + i);
         if (cells) {
-            score *= vf_load_f16(cells->key_steps + i);
+            score *= vf_load_f16(cells->key_scales + i);
         }
         if (limit > 0) {
             score = vf_select(score > -INFINITY, vf_capped(score, limit), score);
         }
         if (cells) {
-            vf lift = cells->lift - cells->lift / vf_load(cells->mass + i);
-            score += vf_min(lift, vf_splat(cells->max_lift));
+            vf variance_term = cells->variance_term - cells->variance_term / vf_load(cells->mass + i);
+            score += vf_min(variance_term, vf_splat(cells->max_variance_term));
         }
         if (cells || limit > 0) {
             vf_store(scores + i, score);
@@ -66,7 +66,7 @@ INLINE lw_tile_sums weigh_tile(float *restrict scores, float limit, const lw_cel
         vf weight = vf_exp2_above(vf_load(scores + i) - level, LW_LEAST_WEIGHT_LOG2);
         if (cells) {
             weight *= vf_load(cells->mass + i);
-            vf_store(cells->stepped + i, weight * vf_load_f16(cells->value_steps + i));
+            vf_store(cells->scaled + i, weight * vf_load_f16(cells->value_scales + i));
         }
         vf_store(scores + i, weight);
         total += weight;
@@ -111,7 +111,7 @@ void NAMED(lw_install_attention)(lw_kernels *table)
 {
     table->decay = NAMED(decay);
     table->sincos = NAMED(sincos);
-    table->turn = NAMED(turn);
+    table->rotate = NAMED(rotate);
     table->weigh = NAMED(weigh);
     table->add_heat = NAMED(add_heat);
     table->cheapest = NAMED(cheapest);

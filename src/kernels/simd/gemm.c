@@ -18,14 +18,14 @@ INLINE vf load_b(const uint8_t *b, lw_type type)
     return type == LW_F16 ? vf_load_f16(b) : vf_load_bf16(b);
 }
 
-typedef struct tile_shape {
+typedef struct gemm_shape {
     lw_type type;
     size_t rows;
     size_t vectors;
     bool streams; /* B is read once, so it probably comes from memory */
-} tile_shape;
+} gemm_shape;
 
-INLINE void tile(const lw_gemm *g, size_t row, size_t column, tile_shape shape)
+INLINE void tile(const lw_gemm *g, size_t row, size_t column, gemm_shape shape)
 {
     size_t item = lw_traits(shape.type).block_bytes;
     const uint8_t *b = (const uint8_t *)g->b + (column / LW_PANEL * g->b_panel + column % LW_PANEL) * item;
@@ -66,7 +66,7 @@ INLINE void tile(const lw_gemm *g, size_t row, size_t column, tile_shape shape)
 INLINE void strip_rows(const lw_gemm *g, size_t row, size_t column, size_t width, size_t rows, lw_type type)
 {
     size_t vectors = rows <= WIDE_ROWS ? PANEL_VECTORS : GEMM_VECTORS;
-    tile_shape shape = {type, rows, lw_min(vectors, width / LANES), rows < TILE_ROWS};
+    gemm_shape shape = {type, rows, lw_min(vectors, width / LANES), rows < TILE_ROWS};
     for (size_t within = 0; within < width; within += shape.vectors * LANES) {
         tile(g, row, column + within, shape);
     }

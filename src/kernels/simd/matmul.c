@@ -1,6 +1,6 @@
-/* Quantised products. One token is bound by memory, and unpacks its weights in registers as they stream by.
- * Many are bound by arithmetic, and share weights unpacked into the first-level cache. Both go through
- * add_group(), group after group, so they agree to the bit. */
+/* Quantised matmuls. Decode is bound by memory, and unpacks its weights in registers as they stream by.
+ * Prefill is bound by arithmetic, and its tokens share weights unpacked into the first-level cache. Both go
+ * through add_group(), group after group, so they agree to the bit. */
 
 /* With a check on every access, or every instruction emulated, this file takes GCC minutes to unroll. */
 #if defined(__SANITIZE_ADDRESS__) || defined(LW_EMULATE_AVX512)
@@ -28,20 +28,21 @@ typedef struct tile_shape {
 } tile_shape;
 
 /* One group of some vectors of rows: unpacked, or else as it lies in its panel. */
-typedef struct source {
+typedef struct group_source {
     const unpacked *unpacked;
     const uint8_t *block;
     size_t group;
     size_t first_vector;
-} source;
+} group_source;
 
-INLINE block_view rows_of(source w, size_t v, lw_type type)
+INLINE block_view rows_of(group_source w, size_t v, lw_type type)
 {
     return view_block(w.block, (w.first_vector + v) * LANES, type);
 }
 
 /* The integer sums over the columns of a group that share scale `part`, for each token and vector of rows. */
-INLINE void sum_part(vi *sums, source w, const lw_codes *x, size_t x_stride, size_t part, tile_shape shape)
+INLINE void sum_part(vi *sums, group_source w, const lw_codes *x, size_t x_stride, size_t part,
+                     tile_shape shape)
 {
     code_form form = form_of(shape.type);
     UNROLL
@@ -68,12 +69,12 @@ INLINE void sum_part(vi *sums, source w, const lw_codes *x, size_t x_stride, siz
 }
 
 /* totals[t * vectors + v] += (vector v of w) . x[t * x_stride] */
-INLINE void add_group(vf *totals, source w, const lw_codes *x, size_t x_stride, tile_shape shape)
+INLINE void add_group(vf *totals, group_source w, const lw_codes *x, size_t x_stride, tile_shape shape)
 {
     code_form form = form_of(shape.type);
     UNROLL
     for (size_t part = 0; part < form.scales; part++) {
-        vi sums[PRODUCT_TOKENS * STRIP_VECTORS];
+        vi sums[MATMUL_TOKENS * STRIP_VECTORS];
         sum_part(sums, w, x, x_stride, part, shape);
         UNROLL
         for (size_t n = 0; n < shape.tokens * shape.vectors; n++) {
@@ -95,7 +96,7 @@ INLINE void add_group(vf *totals, source w, const lw_codes *x, size_t x_stride, 
 
 /* One token times `count` panels that lie `apart` panels from each other. A core gets much more from memory
  * when it reads in several places at once. */
-INLINE void panels_for_one(const lw_product *p, size_t token, size_t panel, size_t count, size_t apart,
+INLINE void panels_for_one(const lw_matmul *p, size_t token, size_t panel, size_t count, size_t apart,
                            lw_type type)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
@@ -118,7 +119,7 @@ INLINE void panels_for_one(const lw_product *p, size_t token, size_t panel, size
                 prefetch(block, lead + group * share, share);
                 /* Or the compiler keeps words for the groups that share them, and runs out of registers. */
                 __asm__ volatile("" : "+r"(block), "+r"(x));
-                add_group(totals[i], (source){.block = block, .group = group}, x, 0,
+                add_group(totals[i], (group_source){.block = block, .group = group}, x, 0,
                           (tile_shape){type, 1, PANEL_VECTORS, false});
             }
         }
@@ -128,7 +129,7 @@ INLINE void panels_for_one(const lw_product *p, size_t token, size_t panel, size
     }
 }
 
-INLINE void product_for_few(const lw_product *p, lw_type type)
+INLINE void matmul_for_decode(const lw_matmul *p, lw_type type)
 {
     /* Four streams of large blocks would push each other out of the first-level cache. */
     size_t streams = lw_traits(type).block_length > LW_GROUP ? STREAMS / 2 : STREAMS;
@@ -170,7 +171,7 @@ INLINE void unpack_chunk(chunk *c, const lw_matrix *matrix, lw_type type)
 }
 
 /* Between chunks the totals wait in the output. Each group prefetches `pace` more bytes of `next`. */
-INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape shape, const uint8_t *next,
+INLINE void tile(const lw_matmul *p, const chunk *c, size_t token, tile_shape shape, const uint8_t *next,
                  size_t pace)
 {
     size_t x_stride = lw_ceil_div(p->matrix->columns, LW_GROUP);
@@ -178,7 +179,7 @@ INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape s
     size_t out_stride = p->out_stride;
     float *out = p->out + token * out_stride + c->row;
 
-    vf totals[PRODUCT_TOKENS * STRIP_VECTORS];
+    vf totals[MATMUL_TOKENS * STRIP_VECTORS];
     UNROLL
     for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
         const float *from = out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES;
@@ -188,7 +189,7 @@ INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape s
         for (; fetched < (group + 1) * pace; fetched += LW_CACHE_LINE) {
             __builtin_prefetch(next + fetched, 0, 2);
         }
-        add_group(totals, (source){.unpacked = c->weights[group]}, x + group, x_stride, shape);
+        add_group(totals, (group_source){.unpacked = c->weights[group]}, x + group, x_stride, shape);
     }
     UNROLL
     for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
@@ -197,17 +198,17 @@ INLINE void tile(const lw_product *p, const chunk *c, size_t token, tile_shape s
 }
 
 /* Meanwhile it fetches the `bytes` at `next`, a little before each tile. */
-INLINE void chunk_for_many(const lw_product *p, const chunk *c, const uint8_t *next, size_t bytes,
-                           lw_type type)
+INLINE void chunk_for_prefill(const lw_matmul *p, const chunk *c, const uint8_t *next, size_t bytes,
+                              lw_type type)
 {
-    size_t share = lw_round_up(lw_ceil_div(bytes * PRODUCT_TOKENS, p->tokens), LW_CACHE_LINE);
+    size_t share = lw_round_up(lw_ceil_div(bytes * MATMUL_TOKENS, p->tokens), LW_CACHE_LINE);
     size_t fetched = 0;
     size_t token = 0;
-    for (; token + PRODUCT_TOKENS <= p->tokens; token += PRODUCT_TOKENS) {
+    for (; token + MATMUL_TOKENS <= p->tokens; token += MATMUL_TOKENS) {
         for (size_t end = fetched + share; fetched < end; fetched += LW_CACHE_LINE) {
             __builtin_prefetch(next + fetched, 0, 2);
         }
-        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS, true}, NULL, 0);
+        tile(p, c, token, (tile_shape){type, MATMUL_TOKENS, STRIP_VECTORS, true}, NULL, 0);
     }
     for (; token < p->tokens; token++) {
         tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS, true}, NULL, 0);
@@ -216,21 +217,21 @@ INLINE void chunk_for_many(const lw_product *p, const chunk *c, const uint8_t *n
 
 /* The same for a few tiles, such as a server's batch. Their bursts of prefetches would be so long as to stall
  * the core, so they fetch as they go. */
-INLINE void chunk_for_several(const lw_product *p, const chunk *c, const uint8_t *next, size_t bytes,
-                              lw_type type)
+INLINE void chunk_for_batch(const lw_matmul *p, const chunk *c, const uint8_t *next, size_t bytes,
+                            lw_type type)
 {
     size_t pace = lw_ceil_div(bytes, c->groups * p->tokens);
     size_t token = 0;
-    for (; token + PRODUCT_TOKENS <= p->tokens; token += PRODUCT_TOKENS) {
-        tile(p, c, token, (tile_shape){type, PRODUCT_TOKENS, STRIP_VECTORS, true},
-             next + token * c->groups * pace, PRODUCT_TOKENS * pace);
+    for (; token + MATMUL_TOKENS <= p->tokens; token += MATMUL_TOKENS) {
+        tile(p, c, token, (tile_shape){type, MATMUL_TOKENS, STRIP_VECTORS, true},
+             next + token * c->groups * pace, MATMUL_TOKENS * pace);
     }
     for (; token < p->tokens; token++) {
         tile(p, c, token, (tile_shape){type, 1, STRIP_VECTORS, true}, next + token * c->groups * pace, pace);
     }
 }
 
-INLINE void product_in_chunks(const lw_product *p, lw_type type, bool several)
+INLINE void matmul_in_chunks(const lw_matmul *p, lw_type type, bool is_batch)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
     size_t even_share = lw_ceil_div(groups, lw_ceil_div(groups, CHUNK_GROUPS));
@@ -245,10 +246,10 @@ INLINE void product_in_chunks(const lw_product *p, lw_type type, bool several)
                 size_t bytes = lw_row_bytes(type, c.groups * LW_GROUP) * STRIP_ROWS;
                 const uint8_t *next = block_of(p->matrix, c.row + LW_PANEL, c.first_group, type) +
                                       c.row % LW_PANEL / STRIP_ROWS * bytes;
-                if (several) {
-                    chunk_for_several(p, &c, next, bytes, type);
+                if (is_batch) {
+                    chunk_for_batch(p, &c, next, bytes, type);
                 } else {
-                    chunk_for_many(p, &c, next, bytes, type);
+                    chunk_for_prefill(p, &c, next, bytes, type);
                 }
             }
         }
@@ -256,40 +257,40 @@ INLINE void product_in_chunks(const lw_product *p, lw_type type, bool several)
 }
 
 /* Each type gets its own copy of each loop, under a name that a profile can show. */
-#define DEFINE_PRODUCTS(name, type)                                                                          \
-    static void NAMED(product_few_##name)(const lw_product *p)                                               \
+#define DEFINE_MATMULS(name, type)                                                                           \
+    static void NAMED(matmul_decode_##name)(const lw_matmul *p)                                              \
     {                                                                                                        \
-        product_for_few(p, type);                                                                            \
+        matmul_for_decode(p, type);                                                                          \
     }                                                                                                        \
-    static void NAMED(product_many_##name)(const lw_product *p)                                              \
+    static void NAMED(matmul_prefill_##name)(const lw_matmul *p)                                             \
     {                                                                                                        \
-        product_in_chunks(p, type, false);                                                                   \
+        matmul_in_chunks(p, type, false);                                                                    \
     }                                                                                                        \
-    static void NAMED(product_several_##name)(const lw_product *p)                                           \
+    static void NAMED(matmul_batch_##name)(const lw_matmul *p)                                               \
     {                                                                                                        \
-        product_in_chunks(p, type, true);                                                                    \
+        matmul_in_chunks(p, type, true);                                                                     \
     }
 
-DEFINE_PRODUCTS(q8_0, LW_Q8_0)
-DEFINE_PRODUCTS(q4_0, LW_Q4_0)
-DEFINE_PRODUCTS(q4_1, LW_Q4_1)
-DEFINE_PRODUCTS(q5_0, LW_Q5_0)
-DEFINE_PRODUCTS(q5_1, LW_Q5_1)
-DEFINE_PRODUCTS(q4_k, LW_Q4_K)
-DEFINE_PRODUCTS(q5_k, LW_Q5_K)
-DEFINE_PRODUCTS(q6_k, LW_Q6_K)
+DEFINE_MATMULS(q8_0, LW_Q8_0)
+DEFINE_MATMULS(q4_0, LW_Q4_0)
+DEFINE_MATMULS(q4_1, LW_Q4_1)
+DEFINE_MATMULS(q5_0, LW_Q5_0)
+DEFINE_MATMULS(q5_1, LW_Q5_1)
+DEFINE_MATMULS(q4_k, LW_Q4_K)
+DEFINE_MATMULS(q5_k, LW_Q5_K)
+DEFINE_MATMULS(q6_k, LW_Q6_K)
 
-static void product(const lw_product *p)
+static void matmul(const lw_matmul *p)
 {
-    static void (*const by_type[LW_TYPE_COUNT][3])(const lw_product *) = {
-        [LW_Q8_0] = {NAMED(product_few_q8_0), NAMED(product_several_q8_0), NAMED(product_many_q8_0)},
-        [LW_Q4_0] = {NAMED(product_few_q4_0), NAMED(product_several_q4_0), NAMED(product_many_q4_0)},
-        [LW_Q4_1] = {NAMED(product_few_q4_1), NAMED(product_several_q4_1), NAMED(product_many_q4_1)},
-        [LW_Q5_0] = {NAMED(product_few_q5_0), NAMED(product_several_q5_0), NAMED(product_many_q5_0)},
-        [LW_Q5_1] = {NAMED(product_few_q5_1), NAMED(product_several_q5_1), NAMED(product_many_q5_1)},
-        [LW_Q4_K] = {NAMED(product_few_q4_k), NAMED(product_several_q4_k), NAMED(product_many_q4_k)},
-        [LW_Q5_K] = {NAMED(product_few_q5_k), NAMED(product_several_q5_k), NAMED(product_many_q5_k)},
-        [LW_Q6_K] = {NAMED(product_few_q6_k), NAMED(product_several_q6_k), NAMED(product_many_q6_k)},
+    static void (*const by_type[LW_TYPE_COUNT][3])(const lw_matmul *) = {
+        [LW_Q8_0] = {NAMED(matmul_decode_q8_0), NAMED(matmul_batch_q8_0), NAMED(matmul_prefill_q8_0)},
+        [LW_Q4_0] = {NAMED(matmul_decode_q4_0), NAMED(matmul_batch_q4_0), NAMED(matmul_prefill_q4_0)},
+        [LW_Q4_1] = {NAMED(matmul_decode_q4_1), NAMED(matmul_batch_q4_1), NAMED(matmul_prefill_q4_1)},
+        [LW_Q5_0] = {NAMED(matmul_decode_q5_0), NAMED(matmul_batch_q5_0), NAMED(matmul_prefill_q5_0)},
+        [LW_Q5_1] = {NAMED(matmul_decode_q5_1), NAMED(matmul_batch_q5_1), NAMED(matmul_prefill_q5_1)},
+        [LW_Q4_K] = {NAMED(matmul_decode_q4_k), NAMED(matmul_batch_q4_k), NAMED(matmul_prefill_q4_k)},
+        [LW_Q5_K] = {NAMED(matmul_decode_q5_k), NAMED(matmul_batch_q5_k), NAMED(matmul_prefill_q5_k)},
+        [LW_Q6_K] = {NAMED(matmul_decode_q6_k), NAMED(matmul_batch_q6_k), NAMED(matmul_prefill_q6_k)},
     };
     size_t loop = p->tokens < FEWEST_TO_UNPACK ? 0 : p->tokens < FEWEST_FOR_BURSTS ? 1 : 2;
     by_type[p->matrix->type][loop](p);
@@ -337,8 +338,8 @@ static void NAMED(quantise)(lw_codes *out, const float *x, size_t length)
     }
 }
 
-void NAMED(lw_install_product)(lw_kernels *table)
+void NAMED(lw_install_matmul)(lw_kernels *table)
 {
-    table->product = product;
+    table->matmul = matmul;
     table->quantise = NAMED(quantise);
 }

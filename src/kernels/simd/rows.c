@@ -10,13 +10,13 @@ static float NAMED(dot)(const float *a, const float *b, size_t length)
     return vf_sum(sums[0] + sums[1]);
 }
 
-static float NAMED(rectify)(float *out, const float *x, const float *gain, size_t length, float epsilon)
+static float NAMED(rms_norm)(float *out, const float *x, const float *weight, size_t length, float epsilon)
 {
     size_t padded = lw_round_up(length, LW_PANEL);
     for (size_t i = 0; i < padded; i += LANES) {
-        vf_store(out + i, vf_load(x + i) * vf_load(gain + i));
+        vf_store(out + i, vf_load(x + i) * vf_load(weight + i));
     }
-    return lw_rectifier_scale(NAMED(dot)(x, x, padded), length, epsilon);
+    return lw_rms_norm_scale(NAMED(dot)(x, x, padded), length, epsilon);
 }
 
 INLINE vi exceeds(vf x, float limit)
@@ -100,14 +100,14 @@ static void NAMED(scale)(float *x, float factor, size_t length)
     }
 }
 
-static void NAMED(widen)(float *out, const lw_half *x, size_t length)
+static void NAMED(widen)(float *out, const lw_f16 *x, size_t length)
 {
     for (size_t i = 0; i < length; i += LANES) {
         vf_store(out + i, vf_load_f16(x + i));
     }
 }
 
-static void NAMED(narrow)(lw_half *out, const float *x, size_t length)
+static void NAMED(narrow)(lw_f16 *out, const float *x, size_t length)
 {
     for (size_t i = 0; i < length; i += LANES) {
         vf_store_f16(out + i, vf_load(x + i));
@@ -116,7 +116,7 @@ static void NAMED(narrow)(lw_half *out, const float *x, size_t length)
 
 void NAMED(lw_install_rows)(lw_kernels *table)
 {
-    table->rectify = NAMED(rectify);
+    table->rms_norm = NAMED(rms_norm);
     table->clip = NAMED(clip);
     table->clip_back = NAMED(clip_back);
     table->gate = NAMED(gate);

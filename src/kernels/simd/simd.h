@@ -3,7 +3,7 @@
  *
  *   LANES, NAMED(name)   lanes in a vector; a kernel's name with the set's suffix, for profiles
  *   GEMM_VECTORS         vectors across a float tile of 6 rows
- *   PRODUCT_TOKENS       tokens in a quantised tile, which is 2 vectors across
+ *   MATMUL_TOKENS       tokens in a quantised tile, which is 2 vectors across
  *   vf_splat, vi_splat, vf_fma (a * b + c), vf_max, vf_min, vi_max
  *   vf_load_f16, vf_load_bf16, vf_load_bytes, vf_store_f16, vi_store_32_bytes (a byte from each of 32 lanes)
  *   dot_start, dot_add, dot_finish

@@ -39,19 +39,19 @@ INLINE bool has_paired_nibbles(lw_type type)
 
 /* LANES rows of one block of a panel. */
 typedef struct block_view {
-    const uint8_t *halves;
+    const uint8_t *f16s;
     const uint8_t *words;
 } block_view;
 
 INLINE block_view view_block(const uint8_t *block, size_t first_row, lw_type type)
 {
-    const uint8_t *words = block + lw_traits(type).halves * LW_PANEL * sizeof(lw_half);
-    return (block_view){block + first_row * sizeof(lw_half), words + first_row * sizeof(uint32_t)};
+    const uint8_t *words = block + lw_traits(type).scales * LW_PANEL * sizeof(lw_f16);
+    return (block_view){block + first_row * sizeof(lw_f16), words + first_row * sizeof(uint32_t)};
 }
 
-INLINE vf half_at(block_view block, size_t index)
+INLINE vf f16_at(block_view block, size_t index)
 {
-    return vf_load_f16(block.halves + index * LW_PANEL * sizeof(lw_half));
+    return vf_load_f16(block.f16s + index * LW_PANEL * sizeof(lw_f16));
 }
 
 INLINE vu word_at(block_view block, size_t index)
@@ -111,17 +111,17 @@ INLINE vf scale_at(block_view block, size_t group, size_t part, lw_type type)
 {
     if (type == LW_Q6_K) {
         vu scales = word_at(block, 48 + group / 2);
-        return half_at(block, 0) * vf_from_ints((vi)(scales << (24 - 8 * (group % 2 * 2 + part))) >> 24);
+        return f16_at(block, 0) * vf_from_ints((vi)(scales << (24 - 8 * (group % 2 * 2 + part))) >> 24);
     }
-    return type == LW_Q4_K || type == LW_Q5_K ? half_at(block, 0) * six_bits(block, group, 0)
-                                              : half_at(block, 0);
+    return type == LW_Q4_K || type == LW_Q5_K ? f16_at(block, 0) * six_bits(block, group, 0)
+                                              : f16_at(block, 0);
 }
 
 /* Five-bit codes are centred, to keep their sums within 16 bits, and the bias makes up for that. */
 INLINE vf bias_at(block_view block, size_t group, lw_type type)
 {
     bool small_block = type == LW_Q4_1 || type == LW_Q5_1;
-    vf bias = small_block ? half_at(block, 1) : -half_at(block, 1) * six_bits(block, group, 1);
+    vf bias = small_block ? f16_at(block, 1) : -f16_at(block, 1) * six_bits(block, group, 1);
     return form_of(type).offset_log2 == 0 ? bias
                                           : vf_fma(vf_splat(16), scale_at(block, group, 0, type), bias);
 }

@@ -12,7 +12,7 @@ typedef struct lw_family {
     const char *model_class; /* in config.json's "architectures" */
     bool multimodal;         /* the config is under "text_config", and there are other towers' tensors */
     bool gguf_interleaves_pairs;
-    bool folder_gains_lack_one; /* a norm's gain is 1 + the stored weight */
+    bool folder_norms_lack_one; /* a norm's weight is 1 + what is stored */
 
     const lw_recipe *defaults; /* what transformers takes for a key that config.json omits */
 

@@ -120,13 +120,13 @@ static const prefixes folder_prefixes[] = {
     {"model.language_model.layers.", "model.language_model.", ""},
 };
 
-struct lw_checkpoint {
+struct lw_model_files {
     lw_source source;
     const prefixes *prefixes;
     const lw_family *family;
     lw_config config;
     lw_gguf *gguf;
-    lw_shards shards;
+    lw_safetensors splits;
     lw_tensors tensors;
     lw_tensor stand_ins[LW_ROLES]; /* what is handed out when no weight files are open */
 };
@@ -135,10 +135,10 @@ typedef struct tensor_name {
     char text[LW_MAX_NAME_BYTES + 1];
 } tensor_name;
 
-static tensor_name name_of(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+static tensor_name name_of(const lw_model_files *files, lw_role role, size_t layer)
 {
-    const prefixes *before = checkpoint->prefixes;
-    const char *own = lw_role_name(&checkpoint->config, role, checkpoint->source);
+    const prefixes *before = files->prefixes;
+    const char *own = lw_role_name(&files->config, role, files->source);
     tensor_name name;
     if (role < LW_LAYER_ROLES) {
         (void)snprintf(name.text, sizeof name.text, "%s%zu.%s", before->layer, layer, own);
@@ -149,10 +149,10 @@ static tensor_name name_of(const lw_checkpoint *checkpoint, lw_role role, size_t
     return name;
 }
 
-static const lw_tensor *find_stored(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+static const lw_tensor *find_stored(const lw_model_files *files, lw_role role, size_t layer)
 {
-    tensor_name name = name_of(checkpoint, role, layer);
-    return lw_tensors_find(&checkpoint->tensors, name.text);
+    tensor_name name = name_of(files, role, layer);
+    return lw_tensors_find(&files->tensors, name.text);
 }
 
 static lw_tensor shape_of(const lw_config *config, lw_role role)
@@ -164,24 +164,24 @@ static lw_tensor shape_of(const lw_config *config, lw_role role)
 }
 
 /* In a tied model, whichever of the two is stored serves as both. NULL if the tensor is missing. */
-static const lw_tensor *find_serving(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+static const lw_tensor *find_serving(const lw_model_files *files, lw_role role, size_t layer)
 {
-    if (checkpoint->config.tied && (role == LW_ROLE_EMBEDDING || role == LW_ROLE_HEAD)) {
-        const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
-        return embedding ? embedding : find_stored(checkpoint, LW_ROLE_HEAD, 0);
+    if (files->config.tied && (role == LW_ROLE_EMBEDDING || role == LW_ROLE_HEAD)) {
+        const lw_tensor *embedding = find_stored(files, LW_ROLE_EMBEDDING, 0);
+        return embedding ? embedding : find_stored(files, LW_ROLE_HEAD, 0);
     }
-    return find_stored(checkpoint, role, layer);
+    return find_stored(files, role, layer);
 }
 
-static lw_status check_role(const lw_checkpoint *checkpoint, const char *path, lw_role role, size_t layer)
+static lw_status check_role(const lw_model_files *files, const char *path, lw_role role, size_t layer)
 {
-    const lw_tensor *tensor = find_serving(checkpoint, role, layer);
+    const lw_tensor *tensor = find_serving(files, role, layer);
     if (!tensor) {
-        tensor_name name = name_of(checkpoint, role, layer);
+        tensor_name name = name_of(files, role, layer);
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is missing%s", path, name.text,
                        role == LW_ROLE_HEAD ? ", and tie_word_embeddings is not set" : "");
     }
-    lw_tensor wanted = shape_of(&checkpoint->config, role);
+    lw_tensor wanted = shape_of(&files->config, role);
     if (tensor->rows != wanted.rows || tensor->columns != wanted.columns || tensor->rank > 2) {
         return LW_FAIL(
             LW_ERROR_FORMAT, "%s: tensor %s (%s) is %zu x %zu%s, but the config calls for %zu x %zu",
@@ -192,9 +192,9 @@ static lw_status check_role(const lw_checkpoint *checkpoint, const char *path, l
 }
 
 /* The layer that a name belongs to, or SIZE_MAX. */
-static size_t layer_in_name(const lw_checkpoint *checkpoint, const char *name)
+static size_t layer_in_name(const lw_model_files *files, const char *name)
 {
-    const char *prefix = checkpoint->prefixes->layer;
+    const char *prefix = files->prefixes->layer;
     size_t length = strlen(prefix);
     bool numbered = strncmp(name, prefix, length) == 0 && name[length] >= '0' && name[length] <= '9';
     return numbered ? strtoul(name + length, NULL, 10) : SIZE_MAX;
@@ -205,53 +205,53 @@ static bool is_called(const lw_tensor *tensor, const char *pattern)
     return fnmatch(pattern, tensor->name, 0) == 0;
 }
 
-static bool may_have_no_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
+static bool may_have_no_role(const lw_model_files *files, const lw_tensor *tensor)
 {
-    if (checkpoint->source == LW_SOURCE_GGUF) {
+    if (files->source == LW_SOURCE_GGUF) {
         return is_called(tensor, LW_GGUF_ROPE_TENSOR);
     }
     bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*");
-    /* Old checkpoints hold RoPE's frequencies, which transformers too works out anew. */
-    return is_called(tensor, "*.rotary_emb.inv_freq") || (of_images && checkpoint->family->multimodal);
+    /* Old models' files hold RoPE's frequencies, which transformers too works out anew. */
+    return is_called(tensor, "*.rotary_emb.inv_freq") || (of_images && files->family->multimodal);
 }
 
 /* A tensor that played no part here would have played one in training, so leaving it out changes results. */
-static lw_status check_has_role(const lw_checkpoint *checkpoint, const lw_tensor *tensor)
+static lw_status check_has_role(const lw_model_files *files, const lw_tensor *tensor)
 {
     const char *file = tensor->file->path;
-    size_t layer = layer_in_name(checkpoint, tensor->name);
-    if (layer != SIZE_MAX && layer >= checkpoint->config.layers) {
+    size_t layer = layer_in_name(files, tensor->name);
+    if (layer != SIZE_MAX && layer >= files->config.layers) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s lies past the %zu layers of the config", file,
-                       tensor->name, checkpoint->config.layers);
+                       tensor->name, files->config.layers);
     }
     for (int role = layer == SIZE_MAX ? LW_LAYER_ROLES : 0; role < LW_ROLES; role++) {
-        tensor_name name = name_of(checkpoint, (lw_role)role, layer);
-        if (lw_has_role(&checkpoint->config, (lw_role)role) && strcmp(name.text, tensor->name) == 0) {
+        tensor_name name = name_of(files, (lw_role)role, layer);
+        if (lw_has_role(&files->config, (lw_role)role) && strcmp(name.text, tensor->name) == 0) {
             return LW_OK;
         }
     }
-    if (may_have_no_role(checkpoint, tensor)) {
+    if (may_have_no_role(files, tensor)) {
         return LW_OK;
     }
     if (is_called(tensor, "*_exps.*") || is_called(tensor, "*.experts.*")) {
         return lw_config_refuse_experts(file, tensor->name);
     }
     return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s is no part of the %s model that the config describes",
-                   file, tensor->name, checkpoint->config.family);
+                   file, tensor->name, files->config.family);
 }
 
-static lw_status check_tensors(const lw_checkpoint *checkpoint, const char *path)
+static lw_status check_tensors(const lw_model_files *files, const char *path)
 {
-    for (size_t i = 0; i < checkpoint->tensors.count; i++) {
-        LW_TRY(check_has_role(checkpoint, &checkpoint->tensors.items[i]));
+    for (size_t i = 0; i < files->tensors.count; i++) {
+        LW_TRY(check_has_role(files, &files->tensors.items[i]));
     }
     for (int role = 0; role < LW_ROLES; role++) {
-        if (!lw_has_role(&checkpoint->config, (lw_role)role)) {
+        if (!lw_has_role(&files->config, (lw_role)role)) {
             continue;
         }
-        size_t layers = role < LW_LAYER_ROLES ? checkpoint->config.layers : 1;
+        size_t layers = role < LW_LAYER_ROLES ? files->config.layers : 1;
         for (size_t layer = 0; layer < layers; layer++) {
-            LW_TRY(check_role(checkpoint, path, (lw_role)role, layer));
+            LW_TRY(check_role(files, path, (lw_role)role, layer));
         }
     }
     return LW_OK;
@@ -259,161 +259,161 @@ static lw_status check_tensors(const lw_checkpoint *checkpoint, const char *path
 
 /* Fine-tuning can train the head on its own and leave the config saying "tied". As in transformers, two
  * stored tensors that differ are then both used. */
-static lw_status untie_if_different(lw_checkpoint *checkpoint)
+static lw_status untie_if_different(lw_model_files *files)
 {
-    const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
-    const lw_tensor *head = find_stored(checkpoint, LW_ROLE_HEAD, 0);
-    if (!checkpoint->config.tied || !embedding || !head) {
+    const lw_tensor *embedding = find_stored(files, LW_ROLE_EMBEDDING, 0);
+    const lw_tensor *head = find_stored(files, LW_ROLE_HEAD, 0);
+    if (!files->config.tied || !embedding || !head) {
         return LW_OK;
     }
-    return lw_tensors_equal(&checkpoint->config.tied, embedding, head);
+    return lw_tensors_equal(&files->config.tied, embedding, head);
 }
 
-static void make_stand_ins(lw_checkpoint *checkpoint)
+static void make_stand_ins(lw_model_files *files)
 {
     static char no_name[] = "";
     for (int role = 0; role < LW_ROLES; role++) {
-        checkpoint->stand_ins[role] = shape_of(&checkpoint->config, (lw_role)role);
-        checkpoint->stand_ins[role].name = no_name;
+        files->stand_ins[role] = shape_of(&files->config, (lw_role)role);
+        files->stand_ins[role].name = no_name;
     }
 }
 
 /* Leaves a text model's if none fits, for the message. */
-static void find_prefixes(lw_checkpoint *checkpoint)
+static void find_prefixes(lw_model_files *files)
 {
     for (size_t i = LW_COUNT(folder_prefixes); i-- > 0;) {
-        checkpoint->prefixes = &folder_prefixes[i];
-        if (find_stored(checkpoint, LW_ROLE_FINAL_NORM, 0)) {
+        files->prefixes = &folder_prefixes[i];
+        if (find_stored(files, LW_ROLE_FINAL_NORM, 0)) {
             return;
         }
     }
 }
 
-static lw_status open_folder(lw_checkpoint *checkpoint, const char *folder, bool config_only)
+static lw_status open_folder(lw_model_files *files, const char *folder, bool config_only)
 {
     char *path = lw_format("%s/" CONFIG_NAME, folder);
     if (!path) {
         return LW_ERROR_MEMORY;
     }
-    lw_status status = lw_config_from_json(&checkpoint->config, &checkpoint->family, path);
+    lw_status status = lw_config_from_json(&files->config, &files->family, path);
     free(path);
     LW_TRY(status);
     if (config_only) {
-        make_stand_ins(checkpoint);
+        make_stand_ins(files);
         return LW_OK;
     }
 
-    LW_TRY(lw_shards_open(&checkpoint->shards, &checkpoint->tensors, folder));
-    if (checkpoint->shards.count == 0) {
+    LW_TRY(lw_safetensors_open(&files->splits, &files->tensors, folder));
+    if (files->splits.count == 0) {
         return refuse_folder(folder, "model.safetensors");
     }
-    find_prefixes(checkpoint);
-    LW_TRY(untie_if_different(checkpoint));
-    return check_tensors(checkpoint, folder);
+    find_prefixes(files);
+    LW_TRY(untie_if_different(files));
+    return check_tensors(files, folder);
 }
 
 /* GGUF has no keys for them. */
-static void find_biases(lw_checkpoint *checkpoint)
+static void find_biases(lw_model_files *files)
 {
     for (int role = 0; role < LW_LAYER_ROLES; role++) {
         const lw_role_traits *traits = lw_role_traits_of((lw_role)role);
-        if (traits->kind == LW_KIND_BIAS && find_stored(checkpoint, (lw_role)role, 0)) {
-            checkpoint->config.extras |= traits->extra;
+        if (traits->kind == LW_KIND_BIAS && find_stored(files, (lw_role)role, 0)) {
+            files->config.extras |= traits->extra;
         }
     }
 }
 
-static lw_status open_gguf(lw_checkpoint *checkpoint, const char *path)
+static lw_status open_gguf(lw_model_files *files, const char *path)
 {
-    lw_config *config = &checkpoint->config;
-    LW_TRY(lw_gguf_open(&checkpoint->gguf, path));
-    LW_TRY(lw_config_from_gguf(config, &checkpoint->family, checkpoint->gguf));
-    LW_TRY(lw_gguf_tensors(&checkpoint->tensors, checkpoint->gguf));
-    if (checkpoint->tensors.count == 0) {
+    lw_config *config = &files->config;
+    LW_TRY(lw_gguf_open(&files->gguf, path));
+    LW_TRY(lw_config_from_gguf(config, &files->family, files->gguf));
+    LW_TRY(lw_gguf_tensors(&files->tensors, files->gguf));
+    if (files->tensors.count == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the file holds no weights", path);
     }
 
-    const lw_tensor *divisors = lw_tensors_find(&checkpoint->tensors, LW_GGUF_ROPE_TENSOR);
+    const lw_tensor *divisors = lw_tensors_find(&files->tensors, LW_GGUF_ROPE_TENSOR);
     if (divisors && lw_tensor_is_in_file(divisors)) { /* only a description can lack it */
         LW_TRY(lw_config_slow_rope(config, divisors));
     }
-    checkpoint->prefixes = &gguf_prefixes;
-    find_biases(checkpoint);
-    config->tied = !find_stored(checkpoint, LW_ROLE_HEAD, 0);
-    const lw_tensor *embedding = find_stored(checkpoint, LW_ROLE_EMBEDDING, 0);
+    files->prefixes = &gguf_prefixes;
+    find_biases(files);
+    config->tied = !find_stored(files, LW_ROLE_HEAD, 0);
+    const lw_tensor *embedding = find_stored(files, LW_ROLE_EMBEDDING, 0);
     if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s has %zu rows, but must have from 1 to %d", path,
                        embedding->name, embedding->rows, LW_MAX_VOCAB);
     }
     config->vocab = embedding ? embedding->rows : 0;
-    return check_tensors(checkpoint, path);
+    return check_tensors(files, path);
 }
 
-lw_status lw_checkpoint_open(lw_checkpoint **out, const char *path, bool config_only)
+lw_status lw_model_files_open(lw_model_files **out, const char *path, bool config_only)
 {
     *out = NULL;
     lw_source source = LW_SOURCE_FOLDER;
     LW_TRY(locate(&source, path));
-    lw_checkpoint *checkpoint = lw_alloc(1, sizeof *checkpoint);
-    if (!checkpoint) {
+    lw_model_files *files = lw_alloc(1, sizeof *files);
+    if (!files) {
         return LW_ERROR_MEMORY;
     }
-    checkpoint->source = source;
-    checkpoint->tensors.headers_only = config_only;
+    files->source = source;
+    files->tensors.headers_only = config_only;
     lw_status status =
-        source == LW_SOURCE_GGUF ? open_gguf(checkpoint, path) : open_folder(checkpoint, path, config_only);
+        source == LW_SOURCE_GGUF ? open_gguf(files, path) : open_folder(files, path, config_only);
     if (status != LW_OK) {
-        lw_checkpoint_close(checkpoint);
+        lw_model_files_close(files);
         return status;
     }
-    *out = checkpoint;
+    *out = files;
     return LW_OK;
 }
 
-void lw_checkpoint_close(lw_checkpoint *checkpoint)
+void lw_model_files_close(lw_model_files *files)
 {
-    if (!checkpoint) {
+    if (!files) {
         return;
     }
-    lw_tensors_free(&checkpoint->tensors);
-    lw_shards_close(&checkpoint->shards);
-    lw_gguf_close(checkpoint->gguf);
-    free(checkpoint);
+    lw_tensors_free(&files->tensors);
+    lw_safetensors_close(&files->splits);
+    lw_gguf_close(files->gguf);
+    free(files);
 }
 
-const lw_config *lw_checkpoint_config(const lw_checkpoint *checkpoint)
+const lw_config *lw_model_files_config(const lw_model_files *files)
 {
-    return &checkpoint->config;
+    return &files->config;
 }
 
-bool lw_checkpoint_is_gguf(const lw_checkpoint *checkpoint)
+bool lw_model_files_is_gguf(const lw_model_files *files)
 {
-    return checkpoint->source == LW_SOURCE_GGUF;
+    return files->source == LW_SOURCE_GGUF;
 }
 
-const lw_gguf *lw_checkpoint_gguf(const lw_checkpoint *checkpoint)
+const lw_gguf *lw_model_files_gguf(const lw_model_files *files)
 {
-    return checkpoint->gguf;
+    return files->gguf;
 }
 
-bool lw_checkpoint_interleaves_pairs(const lw_checkpoint *checkpoint)
+bool lw_model_files_interleaves_pairs(const lw_model_files *files)
 {
-    return lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->gguf_interleaves_pairs;
+    return lw_model_files_is_gguf(files) && files->family->gguf_interleaves_pairs;
 }
 
-float lw_checkpoint_gain_offset(const lw_checkpoint *checkpoint)
+float lw_model_files_norm_offset(const lw_model_files *files)
 {
-    return !lw_checkpoint_is_gguf(checkpoint) && checkpoint->family->folder_gains_lack_one ? 1 : 0;
+    return !lw_model_files_is_gguf(files) && files->family->folder_norms_lack_one ? 1 : 0;
 }
 
-const lw_tensor *lw_checkpoint_tensor(const lw_checkpoint *checkpoint, lw_role role, size_t layer)
+const lw_tensor *lw_model_files_tensor(const lw_model_files *files, lw_role role, size_t layer)
 {
-    assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < checkpoint->config.layers));
-    if (!lw_has_role(&checkpoint->config, role)) {
+    assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < files->config.layers));
+    if (!lw_has_role(&files->config, role)) {
         return NULL;
     }
-    if (checkpoint->tensors.count > 0) {
-        return find_serving(checkpoint, role, layer);
+    if (files->tensors.count > 0) {
+        return find_serving(files, role, layer);
     }
-    return &checkpoint->stand_ins[role == LW_ROLE_HEAD && checkpoint->config.tied ? LW_ROLE_EMBEDDING : role];
+    return &files->stand_ins[role == LW_ROLE_HEAD && files->config.tied ? LW_ROLE_EMBEDDING : role];
 }

@@ -92,12 +92,12 @@ static lw_status sample_tensor(uint64_t *out, const lw_tensor *tensor)
     return LW_OK;
 }
 
-static lw_status sample_tensors(lw_fingerprint *out, const lw_checkpoint *checkpoint)
+static lw_status sample_tensors(lw_fingerprint *out, const lw_model_files *files)
 {
     for (lw_role role = 0; role < LW_ROLES; role++) {
-        size_t layers = role < LW_LAYER_ROLES ? lw_checkpoint_config(checkpoint)->layers : 1;
-        for (size_t layer = 0; layer < layers && lw_checkpoint_tensor(checkpoint, role, layer); layer++) {
-            const lw_tensor *tensor = lw_checkpoint_tensor(checkpoint, role, layer);
+        size_t layers = role < LW_LAYER_ROLES ? lw_model_files_config(files)->layers : 1;
+        for (size_t layer = 0; layer < layers && lw_model_files_tensor(files, role, layer); layer++) {
+            const lw_tensor *tensor = lw_model_files_tensor(files, role, layer);
             uint64_t digest = 0;
             LW_TRY(sample_tensor(&digest, tensor));
             out->samples += digest * (2 * layer + 1);
@@ -108,22 +108,22 @@ static lw_status sample_tensors(lw_fingerprint *out, const lw_checkpoint *checkp
     return LW_OK;
 }
 
-lw_status lw_fingerprint_take(lw_fingerprint *out, const lw_checkpoint *checkpoint,
-                              const lw_tokenizer *tokenizer, lw_weights weights)
+lw_status lw_fingerprint_take(lw_fingerprint *out, const lw_model_files *files, const lw_tokenizer *tokenizer,
+                              lw_weights weights)
 {
     static const char *const conversions[] = {[LW_WEIGHTS_Q8_0] = "q8_0",
                                               [LW_WEIGHTS_F32] = "f32",
                                               [LW_WEIGHTS_BF16] = "bf16",
                                               [LW_WEIGHTS_Q4_0] = "q4_0"};
-    *out = (lw_fingerprint){.conversion = lw_checkpoint_is_gguf(checkpoint) ? "gguf" : conversions[weights]};
-    LW_TRY(sample_tensors(out, checkpoint));
+    *out = (lw_fingerprint){.conversion = lw_model_files_is_gguf(files) ? "gguf" : conversions[weights]};
+    LW_TRY(sample_tensors(out, files));
 
     XXH3_state_t *hash = XXH3_createState();
     if (!hash) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the model's fingerprint");
     }
     XXH3_64bits_reset(hash);
-    add_config(hash, lw_checkpoint_config(checkpoint));
+    add_config(hash, lw_model_files_config(files));
     out->config = XXH3_64bits_digest(hash);
 
     XXH3_64bits_reset(hash);

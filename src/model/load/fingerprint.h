@@ -21,8 +21,8 @@ typedef struct lw_fingerprint {
 } lw_fingerprint;
 
 /* All but `weights`. */
-lw_status lw_fingerprint_take(lw_fingerprint *out, const lw_checkpoint *checkpoint,
-                              const lw_tokenizer *tokenizer, lw_weights weights);
+lw_status lw_fingerprint_take(lw_fingerprint *out, const lw_model_files *files, const lw_tokenizer *tokenizer,
+                              lw_weights weights);
 
 /* What tells a tensor's rows from the same bytes in another place, or of another type. */
 uint64_t lw_fingerprint_seed(lw_role role, size_t layer, lw_type type);

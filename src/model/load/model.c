@@ -38,24 +38,24 @@ static lw_status load_tokenizer(lw_model *model, const char *path)
     return LW_OK;
 }
 
-static lw_status start(lw_model *model, const lw_checkpoint *checkpoint, const lw_model_options *options)
+static lw_status start(lw_model *model, const lw_model_files *files, const lw_model_options *options)
 {
-    LW_TRY(lw_turns_create(&model->turns));
-    LW_TRY(lw_pool_create(&model->pool, model->threads));
+    LW_TRY(lw_fair_lock_create(&model->lock));
+    LW_TRY(lw_thread_pool_create(&model->pool, model->threads));
     lw_backend_setup setup = {&model->config, &model->shard, &model->kernels, model->pool, &model->weights};
     LW_TRY(model->kind->create(&model->backend, &setup, model->device));
-    LW_TRY(lw_weights_read(&model->weights, checkpoint, &model->shard, model->pool, model->backend, options));
-    LW_TRY(lw_fingerprint_take(&model->fingerprint, checkpoint, model->tokenizer, options->weights));
+    LW_TRY(lw_weights_read(&model->weights, files, &model->shard, model->pool, model->backend, options));
+    LW_TRY(lw_fingerprint_take(&model->fingerprint, files, model->tokenizer, options->weights));
     for (lw_role role = 0; role < LW_ROLES; role++) {
         model->fingerprint.weights += model->weights.digests[role];
     }
     return LW_OK;
 }
 
-static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, const lw_model_options *options,
+static lw_status describe(lw_model *model, const lw_model_files *files, const lw_model_options *options,
                           const lw_shard *shard, const lw_backend_kind *runs_on)
 {
-    const lw_config *config = lw_checkpoint_config(checkpoint);
+    const lw_config *config = lw_model_files_config(files);
     model->kind = runs_on;
     model->step = lw_model_step;
     (void)snprintf(model->device, sizeof model->device, "%s", options->device ? options->device : "cpu");
@@ -68,7 +68,7 @@ static lw_status describe(lw_model *model, const lw_checkpoint *checkpoint, cons
         lw_rope_init(&model->ropes[kind], config->head_size, config->attention[kind].frequencies);
     }
     LW_TRY(lw_kernels_choose(&model->kernels));
-    return lw_weights_describe(&model->weights, checkpoint, &model->shard, options->weights,
+    return lw_weights_describe(&model->weights, files, &model->shard, options->weights,
                                model->kind->uses_coarse_head);
 }
 
@@ -82,19 +82,19 @@ lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_o
     lw_model_options chosen = LW_MODEL_OPTIONS_INIT;
     LW_TRY(lw_read_options(&chosen, options, "lw_model_options"));
     LW_TRY(check_options(&chosen));
-    lw_checkpoint *checkpoint = NULL;
-    LW_TRY(lw_checkpoint_open(&checkpoint, path, chosen.describe_only));
+    lw_model_files *files = NULL;
+    LW_TRY(lw_model_files_open(&files, path, chosen.describe_only));
 
     lw_model *model = lw_alloc(1, sizeof *model);
-    lw_status status = model ? describe(model, checkpoint, &chosen, shard, kind) : LW_ERROR_MEMORY;
+    lw_status status = model ? describe(model, files, &chosen, shard, kind) : LW_ERROR_MEMORY;
     if (status == LW_OK) {
-        status = lw_model_sampling_read(&model->sampling, lw_checkpoint_gguf(checkpoint), path);
+        status = lw_model_sampling_read(&model->sampling, lw_model_files_gguf(files), path);
     }
     if (status == LW_OK && !chosen.describe_only) {
         status = load_tokenizer(model, path);
-        status = status == LW_OK ? start(model, checkpoint, &chosen) : status;
+        status = status == LW_OK ? start(model, files, &chosen) : status;
     }
-    lw_checkpoint_close(checkpoint);
+    lw_model_files_close(files);
     if (status != LW_OK) {
         lw_model_free(model);
         return status;
@@ -111,8 +111,8 @@ void lw_model_free(lw_model *model)
     if (model->backend) {
         model->backend->ops->free(model->backend);
     }
-    lw_turns_free(model->turns);
-    lw_pool_free(model->pool);
+    lw_fair_lock_free(model->lock);
+    lw_thread_pool_free(model->pool);
     lw_tokenizer_free(model->tokenizer);
     lw_weights_free(&model->weights);
     free(model);

@@ -16,7 +16,7 @@ typedef struct buffers {
     uint8_t *zeros;     /* one row of padding */
 } buffers;
 
-typedef struct job {
+typedef struct repack_job {
     const lw_matrix *matrix;
     const lw_slice *slice;
     uint8_t *scratch;
@@ -24,7 +24,7 @@ typedef struct job {
     _Atomic uint64_t digest;
     _Atomic lw_status status;
     char message[LW_ERROR_BYTES]; /* of the first failure, which may be on any thread */
-} job;
+} repack_job;
 
 static buffers carve_buffers(lw_carver *scratch, const lw_matrix *matrix, const lw_slice *slice)
 {
@@ -106,7 +106,7 @@ static lw_status repack_panel(const lw_matrix *matrix, uint64_t *digest, const l
 
 static void repack_panels(void *context, size_t begin, size_t end, size_t worker)
 {
-    job *j = context;
+    repack_job *j = context;
     lw_carver scratch = {.base = j->scratch + worker * j->worker_bytes};
     buffers b = carve_buffers(&scratch, j->matrix, j->slice);
     uint64_t digest = 0;
@@ -120,7 +120,7 @@ static void repack_panels(void *context, size_t begin, size_t end, size_t worker
     atomic_fetch_add(&j->digest, digest);
 }
 
-lw_status lw_repack(const lw_matrix *matrix, uint64_t *digest, const lw_slice *slice, lw_pool *pool)
+lw_status lw_repack(const lw_matrix *matrix, uint64_t *digest, const lw_slice *slice, lw_thread_pool *pool)
 {
     const lw_tensor *tensor = slice->tensor;
     lw_type_traits traits = lw_traits(tensor->type);
@@ -131,12 +131,12 @@ lw_status lw_repack(const lw_matrix *matrix, uint64_t *digest, const lw_slice *s
 
     lw_carver measure = {0};
     (void)carve_buffers(&measure, matrix, slice);
-    job j = {.matrix = matrix, .slice = slice, .worker_bytes = measure.used, .status = LW_OK};
-    j.scratch = lw_alloc(lw_pool_threads(pool), j.worker_bytes);
+    repack_job j = {.matrix = matrix, .slice = slice, .worker_bytes = measure.used, .status = LW_OK};
+    j.scratch = lw_alloc(lw_thread_pool_threads(pool), j.worker_bytes);
     if (!j.scratch) {
         return LW_ERROR_MEMORY;
     }
-    lw_pool_run(pool, lw_panel_count(matrix), 1, repack_panels, &j);
+    lw_thread_pool_run(pool, lw_panel_count(matrix), 1, repack_panels, &j);
     free(j.scratch);
     *digest += atomic_load(&j.digest);
     lw_status status = atomic_load(&j.status);

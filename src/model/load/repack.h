@@ -21,7 +21,7 @@ typedef struct lw_slice {
  * whichever columns the slice has. */
 
 /* The matrix has the slice's shape. Its type is the tensor's, or any that floats convert to. */
-lw_status lw_repack(const lw_matrix *matrix, uint64_t *digest, const lw_slice *slice, lw_pool *pool);
+lw_status lw_repack(const lw_matrix *matrix, uint64_t *digest, const lw_slice *slice, lw_thread_pool *pool);
 
 /* For a tensor of one row: the slice's columns, each plus `offset`. */
 lw_status lw_read_vector(float *out, uint64_t *digest, const lw_slice *slice, float offset);

@@ -5,11 +5,11 @@
 
 /* The least count of `width` columns at which every layer's matrix can be cut: between its quantised blocks,
  * and between the groups of its input. */
-static size_t unit_of(const lw_checkpoint *checkpoint, lw_role role, size_t width, size_t least_block)
+static size_t unit_of(const lw_model_files *files, lw_role role, size_t width, size_t least_block)
 {
     size_t block = least_block;
-    for (size_t layer = 0; layer < lw_checkpoint_config(checkpoint)->layers; layer++) {
-        block = lw_max(block, lw_traits(lw_checkpoint_tensor(checkpoint, role, layer)->type).block_length);
+    for (size_t layer = 0; layer < lw_model_files_config(files)->layers; layer++) {
+        block = lw_max(block, lw_traits(lw_model_files_tensor(files, role, layer)->type).block_length);
     }
     size_t unit = 1;
     while (unit * width % block != 0) {
@@ -25,12 +25,11 @@ static size_t start_of(size_t share, size_t shares, size_t length, size_t unit)
     return lw_min(length, (share * (units / shares) + lw_min(share, units % shares)) * unit);
 }
 
-void lw_shards_divide(lw_shard *out, size_t count, const lw_checkpoint *checkpoint)
+void lw_shards_divide(lw_shard *out, size_t count, const lw_model_files *files)
 {
-    const lw_config *config = lw_checkpoint_config(checkpoint);
-    size_t heads =
-        unit_of(checkpoint, LW_ROLE_OUTPUT, config->heads / config->kv_heads * config->head_size, 1);
-    size_t columns = unit_of(checkpoint, LW_ROLE_DOWN, 1, LW_GROUP);
+    const lw_config *config = lw_model_files_config(files);
+    size_t heads = unit_of(files, LW_ROLE_OUTPUT, config->heads / config->kv_heads * config->head_size, 1);
+    size_t columns = unit_of(files, LW_ROLE_DOWN, 1, LW_GROUP);
     for (size_t i = 0; i < count; i++) {
         out[i] = (lw_shard){.first_kv_head = start_of(i, count, config->kv_heads, heads),
                             .first_column = start_of(i, count, config->feed_forward, columns),

@@ -60,17 +60,17 @@ bool lw_weights_divides_rows(lw_role role)
 }
 
 /* Its tensor is NULL for a role that the model lacks, or of which the shard has no part. */
-static lw_slice slice_at(const lw_checkpoint *checkpoint, const lw_shard *shard, size_t index)
+static lw_slice slice_at(const lw_model_files *files, const lw_shard *shard, size_t index)
 {
-    const lw_config *config = lw_checkpoint_config(checkpoint);
+    const lw_config *config = lw_model_files_config(files);
     lw_role role = role_of(config, index);
     const lw_role_traits *traits = lw_role_traits_of(role);
     span rows = span_of(config, shard, traits->rows);
     span columns = span_of(config, shard, traits->columns);
-    bool interleaved = traits->rotated && lw_checkpoint_interleaves_pairs(checkpoint);
+    bool interleaved = traits->rotated && lw_model_files_interleaves_pairs(files);
     bool is_held = rows.count > 0 && columns.count > 0 && (role < LW_LAYER_ROLES || !shard->lacks_ends);
     size_t layer = index / LW_LAYER_ROLES;
-    const lw_tensor *tensor = is_held ? lw_checkpoint_tensor(checkpoint, role, layer) : NULL;
+    const lw_tensor *tensor = is_held ? lw_model_files_tensor(files, role, layer) : NULL;
     return (lw_slice){.tensor = tensor,
                       .first_row = rows.first,
                       .rows = rows.count,
@@ -97,10 +97,10 @@ static lw_type converted_type(lw_weights wanted, lw_role role)
     return wanted == LW_WEIGHTS_Q4_0 && role >= LW_LAYER_ROLES ? LW_Q8_0 : types[wanted];
 }
 
-lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkpoint, const lw_shard *shard,
+lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files, const lw_shard *shard,
                               lw_weights wanted, bool with_coarse_head)
 {
-    const lw_config *config = lw_checkpoint_config(checkpoint);
+    const lw_config *config = lw_model_files_config(files);
     *out = (lw_model_weights){.layers = lw_alloc(config->layers, sizeof(lw_layer_weights))};
     if (!out->layers) {
         return LW_ERROR_MEMORY;
@@ -108,11 +108,11 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
     uint64_t of_type[LW_TYPE_COUNT] = {0};
     for (size_t i = 0; i < matrix_count(config); i++) {
         lw_role role = role_of(config, i);
-        lw_slice slice = slice_at(checkpoint, shard, i);
+        lw_slice slice = slice_at(files, shard, i);
         if (!slice.tensor) {
             continue;
         }
-        lw_type type = lw_checkpoint_is_gguf(checkpoint) ? slice.tensor->type : converted_type(wanted, role);
+        lw_type type = lw_model_files_is_gguf(files) ? slice.tensor->type : converted_type(wanted, role);
         lw_matrix *matrix = matrix_at(out, config, i);
         *matrix = (lw_matrix){is_vector(role) ? LW_F32 : type, slice.rows, slice.columns, NULL};
 
@@ -136,10 +136,10 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkp
     return LW_OK;
 }
 
-lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
-                          lw_pool *pool, lw_backend *backend, const lw_model_options *options)
+lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files, const lw_shard *shard,
+                          lw_thread_pool *pool, lw_backend *backend, const lw_model_options *options)
 {
-    const lw_config *config = lw_checkpoint_config(checkpoint);
+    const lw_config *config = lw_model_files_config(files);
     lw_matrix_mover move = backend->ops->move_matrix;
     LW_TRY(lw_pages_alloc(&weights->memory, move ? weights->largest_bytes : weights->bytes,
                           "the model's weights"));
@@ -151,14 +151,13 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkp
     size_t done = memory.used;
     for (size_t i = 0; i < matrix_count(config); i++) {
         lw_role role = role_of(config, i);
-        lw_slice slice = slice_at(checkpoint, shard, i);
+        lw_slice slice = slice_at(files, shard, i);
         if (!slice.tensor) {
             continue;
         }
         lw_matrix *matrix = matrix_at(weights, config, i);
         matrix->data = weights->memory.data + (move ? 0 : done);
-        float offset =
-            lw_role_traits_of(role)->kind == LW_KIND_GAIN ? lw_checkpoint_gain_offset(checkpoint) : 0;
+        float offset = lw_role_traits_of(role)->kind == LW_KIND_NORM ? lw_model_files_norm_offset(files) : 0;
         uint64_t *digest = &weights->digests[role];
         LW_TRY(is_vector(role) ? lw_read_vector((float *)matrix->data, digest, &slice, offset)
                                : lw_repack(matrix, digest, &slice, pool));

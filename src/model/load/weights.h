@@ -11,8 +11,8 @@
 #include "model/load/files.h"
 #include "model/shard.h"
 
-/* Indexed by lw_role. A gain or bias is a matrix of one f32 row, stored plainly and padded with zeros. A role
- * that the model lacks has no data. */
+/* Indexed by lw_role. A norm weight or bias is a matrix of one f32 row, stored plainly and padded with zeros.
+ * A role that the model lacks has no data. */
 typedef struct lw_layer_weights {
     lw_matrix of[LW_LAYER_ROLES];
 } lw_layer_weights;
@@ -35,7 +35,7 @@ typedef struct lw_model_weights {
 } lw_model_weights;
 
 /* Sets shapes, types and sizes, and reads nothing. */
-lw_status lw_weights_describe(lw_model_weights *out, const lw_checkpoint *checkpoint, const lw_shard *shard,
+lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files, const lw_shard *shard,
                               lw_weights wanted, bool with_coarse_head);
 
 /* Copies a matrix of so many bytes to a device, and points it at the copy. */
@@ -44,8 +44,8 @@ typedef lw_status (*lw_matrix_mover)(struct lw_backend *backend, lw_matrix *matr
 
 /* Reads, hashes and converts on all the pool's threads, a panel at a time, so that no second copy is ever
  * resident. If the back end moves its matrices, the host holds one at a time. */
-lw_status lw_weights_read(lw_model_weights *weights, const lw_checkpoint *checkpoint, const lw_shard *shard,
-                          lw_pool *pool, struct lw_backend *backend, const lw_model_options *options);
+lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files, const lw_shard *shard,
+                          lw_thread_pool *pool, struct lw_backend *backend, const lw_model_options *options);
 
 /* Whether each row of a role's tensors is read by one shard. If not, a shard reads all of them or none. */
 bool lw_weights_divides_rows(lw_role role);

@@ -1,38 +1,38 @@
 #include "operators/taylor/pass.h"
 
 /* A member of a chunk. The heads of one token are neighbours, so even a single token fills several lanes. */
-typedef struct place {
+typedef struct member_place {
     size_t head;
     size_t step; /* in the order of the pass */
-} place;
+} member_place;
 
-static void advance(place *at, size_t heads)
+static void advance(member_place *at, size_t heads)
 {
     if (++at->head == heads) {
-        *at = (place){0, at->step + 1};
+        *at = (member_place){0, at->step + 1};
     }
 }
 
-static size_t token_at(const lw_desk *d, place at)
+static size_t token_at(const lw_desk *d, member_place at)
 {
     return d->pass->kind == LW_PASS_KEYS ? d->pass->tokens - 1 - at.step : at.step;
 }
 
-static lw_row row_at(const lw_desk *d, const lw_view *view, place at)
+static lw_row row_at(const lw_desk *d, const lw_view *view, member_place at)
 {
     return lw_view_row_at(view, at.head, token_at(d, at));
 }
 
 /* The same, for floats. It also asks for the row of a later token: the hardware loses track of these short
  * bursts between the products, and more so where tokens lie far apart. */
-static inline lw_row streamed_row(const lw_desk *d, const lw_view *view, place at, size_t size)
+static inline lw_row streamed_row(const lw_desk *d, const lw_view *view, member_place at, size_t size)
 {
-    place later = {at.head, lw_min(at.step + LW_PANEL, d->pass->tokens - 1)};
+    member_place later = {at.head, lw_min(at.step + LW_PANEL, d->pass->tokens - 1)};
     lw_prefetch(row_at(d, view, later).data, size * (size_t)lw_item_bytes(view->item));
     return row_at(d, view, at);
 }
 
-static bool key_counts(const lw_desk *d, place at)
+static bool key_counts(const lw_desk *d, member_place at)
 {
     return !d->pass->call->mask || *(const uint8_t *)row_at(d, &d->mask, at).data;
 }
@@ -120,7 +120,7 @@ static float load_nothing(const lw_desk *d, float *x, float *y)
 
 /* These two leave out the first item of x and of y, and return that of y. A key that does not count is not
  * even read, so padding may hold anything. */
-static float load_key(const lw_desk *d, float *x, float *y, place at)
+static float load_key(const lw_desk *d, float *x, float *y, member_place at)
 {
     if (!key_counts(d, at)) {
         return load_nothing(d, x, y);
@@ -130,7 +130,7 @@ static float load_key(const lw_desk *d, float *x, float *y, place at)
     return 1;
 }
 
-static float load_query(const lw_desk *d, float *x, float *y, place at)
+static float load_query(const lw_desk *d, float *x, float *y, member_place at)
 {
     const lw_chunk *c = &d->chunk;
     lw_row_load(x, streamed_row(d, &d->q, at, c->key_size), d->pass->call->scale, c->key_size);
@@ -150,7 +150,7 @@ static void load_members(lw_desk *d, lw_members *members, size_t first, size_t c
     bool keys = writes != (d->pass->kind == LW_PASS_KEYS);
     size_t heads = keys ? 1 : d->pass->group;
     size_t x_stride = c->x_items - 1;
-    place at = {0, first};
+    member_place at = {0, first};
     members->count = count * heads;
     for (size_t done = 0; done < members->count; done += LW_PANEL) {
         float *x = members->x + done * c->x_items;
@@ -181,7 +181,7 @@ void lw_desk_load_writers(lw_desk *desk, size_t first, size_t count)
 void lw_desk_load_readers(lw_desk *desk, size_t first, size_t count)
 {
     load_members(desk, &desk->chunk.readers, first, count);
-    place at = {0, 0};
+    member_place at = {0, 0};
     for (size_t i = 0; i < desk->chunk.readers.count; i++, advance(&at, desk->pass->readers)) {
         desk->chunk.visible[i] = (int32_t)((at.step + 1) * desk->pass->writers);
     }
@@ -201,7 +201,7 @@ static void store_panels(const lw_desk *d, const lw_view *view, const float *pan
 {
     const lw_chunk *c = &d->chunk;
     size_t stride = lw_round_up(size, LW_HALF_PANEL);
-    place at = {0, first};
+    member_place at = {0, first};
     for (size_t done = 0; done < c->readers.count; done += LW_PANEL) {
         const float *panel = panels + done * (1 + stride);
         c->kernels->transpose(d->spare, stride, panel + LW_PANEL, LW_PANEL, stride, LW_PANEL);

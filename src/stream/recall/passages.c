@@ -42,14 +42,14 @@ static size_t spell(lw_passages *passages, const lw_vocabulary *vocabulary, cons
     char *texts = (char *)(passages->tokens + passages->slots);
     size_t start = passages->text_bytes;
     size_t end = start;
-    lw_mender mender = {0};
+    lw_utf8_repair repair = {0};
     for (size_t i = 0; i < count; i++) {
         if (lw_vocabulary_holds(vocabulary, tokens[i])) {
             lw_string bytes = lw_vocabulary_bytes(vocabulary, tokens[i]);
-            if (end + LW_MENDED_BYTES(bytes.length) > passages->slots * TEXT_BYTES) {
+            if (end + LW_UTF8_REPAIRED_BYTES(bytes.length) > passages->slots * TEXT_BYTES) {
                 break;
             }
-            end += lw_mender_write(texts + end, &mender, bytes.text, bytes.length);
+            end += lw_utf8_repair_write(texts + end, &repair, bytes.text, bytes.length);
         }
     }
     texts[end] = '\0';

@@ -39,9 +39,9 @@ static lw_status read_passages(lw_stream *stream, lw_progress_fn on_progress, vo
                              .tokens = stream->passages->tokens + done,
                              .count = lw_min(total - done, lw_wave_room(done)),
                              .recalled = true};
-        lw_turn_begin(model->turns);
+        lw_fair_lock_acquire(model->lock);
         lw_status status = model->step(model, &part, 1);
-        lw_turn_end(model->turns);
+        lw_fair_lock_release(model->lock);
         LW_TRY(status);
 
         done += part.count;
@@ -58,7 +58,7 @@ lw_status lw_stream_recall(lw_stream *stream, const char *question, size_t lengt
     if (!question && length > 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the question is NULL");
     }
-    LW_TRY(lw_stream_check_unspoiled(stream));
+    LW_TRY(lw_stream_check_unpoisoned(stream));
     if (!stream->passages) {
         return LW_OK;
     }

@@ -73,7 +73,7 @@ void lw_recorder_append(lw_recorder *recorder, const lw_token *tokens, size_t co
     (void)lw_recorder_check(recorder, lw_tape_append(recorder->tape, tokens, count));
 }
 
-void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *mark)
+void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_pending_mark *mark)
 {
     recorder->mark = *mark;
     if (recorder->tape) {

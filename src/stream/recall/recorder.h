@@ -8,11 +8,11 @@
 #include "tape/tape.h"
 
 /* A mark waits here for its first token, so that a snapshot can keep it. */
-typedef struct lw_mark {
+typedef struct lw_pending_mark {
     bool waiting;
     uint64_t first_line;
     char source[LW_TAPE_NAME_BYTES + 1]; /* with a byte to spare: the tape knows where to cut a long name */
-} lw_mark;
+} lw_pending_mark;
 
 /* All zeros is a recorder that is off. */
 typedef struct lw_recorder {
@@ -21,7 +21,7 @@ typedef struct lw_recorder {
     uint64_t limit; /* 0 for none */
 
     lw_tape *tape; /* NULL if off, or after a failure */
-    lw_mark mark;
+    lw_pending_mark mark;
     char failure[LW_ERROR_BYTES];
     bool came_without; /* from its file, so saving loses nothing more */
 } lw_recorder;
@@ -41,7 +41,7 @@ void lw_recorder_mark(lw_recorder *recorder, const char *source, uint64_t first_
 void lw_recorder_append(lw_recorder *recorder, const lw_token *tokens, size_t count);
 
 /* Goes back to when it had this many tokens, and this mark. */
-void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_mark *mark);
+void lw_recorder_rewind(lw_recorder *recorder, uint64_t tokens, const lw_pending_mark *mark);
 
 /* Fails if a file that was saved now would have lost its tape for good. */
 lw_status lw_recorder_check_savable(const lw_recorder *recorder, const char *path);

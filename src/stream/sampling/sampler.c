@@ -14,11 +14,11 @@
 #define MOST_REPETITION_PENALTY 10.0
 
 /* The tokens still in the running. */
-typedef struct field {
+typedef struct candidates {
     uint64_t *ranks; /* by how far a logit is below the greatest */
     float *weights;  /* by token; the likeliest has 1 */
     size_t count;
-} field;
+} candidates;
 
 size_t lw_sampler_bytes(size_t vocab)
 {
@@ -124,12 +124,12 @@ static size_t likeliest(const float *logits, size_t count)
     return best;
 }
 
-static double weight_at(const field *f, size_t i)
+static double weight_at(const candidates *f, size_t i)
 {
     return f->weights[lw_rank_index(f->ranks[i])];
 }
 
-static double total_weight(const field *f)
+static double total_weight(const candidates *f)
 {
     double total = 0;
     for (size_t i = 0; i < f->count; i++) {
@@ -138,7 +138,7 @@ static double total_weight(const field *f)
     return total;
 }
 
-static void keep_from(field *f, double least_weight)
+static void keep_from(candidates *f, double least_weight)
 {
     size_t kept = 0;
     for (size_t i = 0; i < f->count; i++) {
@@ -148,7 +148,7 @@ static void keep_from(field *f, double least_weight)
     f->count = kept;
 }
 
-static void keep_nucleus(field *f, float top_p)
+static void keep_nucleus(candidates *f, float top_p)
 {
     /* Tokens this light cannot add up to the share that is cut, so they need no sorting. The likeliest stays.
      */
@@ -164,7 +164,7 @@ static void keep_nucleus(field *f, float top_p)
     f->count = kept;
 }
 
-static lw_token draw(const field *f, uint64_t *random)
+static lw_token draw(const candidates *f, uint64_t *random)
 {
     double left = lw_random_unit(random) * total_weight(f);
     size_t i = 0;
@@ -186,7 +186,7 @@ lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, con
 {
     size_t padded = lw_round_up(count, LW_PANEL);
     uint64_t *ranks = (uint64_t *)sampler->scratch.data;
-    field f = {ranks, (float *)(ranks + padded), count};
+    candidates f = {ranks, (float *)(ranks + padded), count};
     logits = adjust(f.weights, settings, history, logits, count);
     size_t best = likeliest(logits, count);
     if (settings->temperature == 0) {
@@ -203,7 +203,8 @@ lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, con
     if (settings->top_k > 0 && settings->top_k < count) {
         lw_select_least(f.ranks, count, settings->top_k);
         f.count = settings->top_k;
-        /* The order that selection leaves depends on the logits that lost, which a shortlist leaves rough. */
+        /* The order that selection leaves depends on the logits that lost, which a shortlist leaves
+         * approximate. */
         lw_sort_ranks(f.ranks, lw_sampling_shortlist(settings));
     }
     if (settings->top_p < 1) {

@@ -11,24 +11,24 @@ enum {
 /* What a term counts for in a block that is only next to one that has it. */
 static const float next_door = 0.3F;
 
-static lw_range block_range(const lw_shelf *shelf, size_t block)
+static lw_tape_range block_range(const lw_shelf *shelf, size_t block)
 {
     size_t start = block > 0 ? lw_index_block_end(shelf->index, block - 1) : 0;
-    return (lw_range){shelf->start + start, shelf->start + lw_index_block_end(shelf->index, block)};
+    return (lw_tape_range){shelf->start + start, shelf->start + lw_index_block_end(shelf->index, block)};
 }
 
-lw_status lw_visit_shelves(lw_reel *reel, const lw_tape_query *query, lw_shelf_fn visit, void *user)
+lw_status lw_visit_shelves(lw_ring *ring, const lw_tape_query *query, lw_shelf_fn visit, void *user)
 {
-    for (uint64_t number = reel->oldest; number <= reel->draft.header.number; number++) {
-        LW_TRY(lw_reel_open(reel, number));
-        lw_shelf shelf = {.start = reel->header.start, .end_block = reel->header.blocks};
+    for (uint64_t number = ring->oldest; number <= ring->draft.header.number; number++) {
+        LW_TRY(lw_ring_open(ring, number));
+        lw_shelf shelf = {.start = ring->header.start, .end_block = ring->header.blocks};
         if (shelf.start >= query->before) {
             break;
         }
-        if (shelf.start + reel->header.frames <= query->from) {
+        if (shelf.start + ring->header.frames <= query->from) {
             continue;
         }
-        LW_TRY(lw_reel_index(&shelf.index, reel));
+        LW_TRY(lw_ring_index(&shelf.index, ring));
         while (block_range(&shelf, shelf.first_block).end <= query->from) {
             shelf.first_block++;
         }
@@ -41,7 +41,7 @@ lw_status lw_visit_shelves(lw_reel *reel, const lw_tape_query *query, lw_shelf_f
 }
 
 typedef struct entry {
-    lw_range block;
+    lw_tape_range block;
     float score;
 } entry;
 
@@ -74,7 +74,7 @@ static void admit(shortlist list, entry item)
 /* Among very many blocks that match equally, chance words decide which score best. So a second list goes by
  * the rare terms alone, and thus holds the newest of them. */
 typedef struct contest {
-    const lw_question *question;
+    const lw_tape_question *question;
     shortlist best;
     shortlist newest;
 } contest;
@@ -82,7 +82,7 @@ typedef struct contest {
 static void score_blocks(void *user, const lw_shelf *shelf)
 {
     const contest *lists = user;
-    const lw_question *question = lists->question;
+    const lw_tape_question *question = lists->question;
     lw_terms terms[LW_MAX_BLOCKS + 2] = {0}; /* block b is at b + 1 */
     float scores[LW_MAX_BLOCKS] = {0};
     float rare_scores[LW_MAX_BLOCKS] = {0};
@@ -98,7 +98,7 @@ static void score_blocks(void *user, const lw_shelf *shelf)
     }
     for (size_t b = shelf->first_block; b < shelf->end_block; b++) {
         lw_terms beside = (terms[b] | terms[b + 2]) & ~terms[b + 1] & question->rare;
-        float score = scores[b] + next_door * lw_question_weigh(question, beside);
+        float score = scores[b] + next_door * lw_tape_question_weigh(question, beside);
         if (score >= lists->best.entries[0].score && scores[b] > 0) {
             admit(lists->best, (entry){block_range(shelf, b), score});
         }
@@ -115,12 +115,12 @@ static int by_position(const void *left, const void *right)
     return (a->block.start > b->block.start) - (a->block.start < b->block.start);
 }
 
-lw_status lw_candidates_find(lw_candidates *out, lw_reel *reel, const lw_question *question,
+lw_status lw_candidates_find(lw_candidates *out, lw_ring *ring, const lw_tape_question *question,
                              const lw_tape_query *query)
 {
     entry entries[LW_MAX_CANDIDATES] = {0};
     contest lists = {question, {entries + NEWEST, LW_MAX_CANDIDATES - NEWEST}, {entries, NEWEST}};
-    LW_TRY(lw_visit_shelves(reel, query, score_blocks, &lists));
+    LW_TRY(lw_visit_shelves(ring, query, score_blocks, &lists));
     qsort(entries, LW_MAX_CANDIDATES, sizeof(entry), by_position);
     out->count = 0;
     for (size_t i = 0; i < LW_MAX_CANDIDATES; i++) {

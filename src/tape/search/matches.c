@@ -51,9 +51,9 @@ typedef struct sentence {
 
 typedef struct excerpt {
     const lw_vocabulary *vocabulary;
-    const lw_question *question;
+    const lw_tape_question *question;
     uint64_t start;
-    lw_frame frames[MOST_FRAMES];
+    lw_tape_frame frames[MOST_FRAMES];
     size_t frame_count;
     sentence sentences[MOST_FRAMES];
     size_t count;
@@ -93,7 +93,7 @@ static void split(excerpt *text)
     *last = (sentence){.walled = true};
     bool blank = true; /* blank lines and indents go with what follows */
     for (size_t at = 1; at < text->frame_count; at++) {
-        blank = blank && is_blank(lw_frame_text(text->vocabulary, text->frames[at - 1]));
+        blank = blank && is_blank(lw_tape_frame_text(text->vocabulary, text->frames[at - 1]));
         lw_seam seam = lw_seam_before(text->vocabulary, text->frames, at);
         if (seam == LW_SEAM_WALL || (!blank && seam >= seam_needed(at - last->start))) {
             last->end = (uint16_t)at;
@@ -121,7 +121,7 @@ static void add_word(void *user, lw_word word)
         in->first_word = (uint16_t)text->word_count;
     }
     text->words[text->word_count++] = word.hash;
-    size_t term = lw_question_find(text->question, word.hash);
+    size_t term = lw_tape_question_find(text->question, word.hash);
     if (term == text->question->count) {
         in->tells = true;
         return;
@@ -138,11 +138,11 @@ static void add_word(void *user, lw_word word)
     text->hits[text->hit_count++] = (lw_hit){word.place, (uint32_t)term};
 }
 
-static lw_status read_around(excerpt *text, lw_reel *reel, lw_range block, const lw_tape_query *query)
+static lw_status read_around(excerpt *text, lw_ring *ring, lw_tape_range block, const lw_tape_query *query)
 {
     text->start = lw_max(block.start - lw_min(MARGIN, block.start), query->from);
     text->frame_count = lw_min(lw_min(block.end + MARGIN, query->before) - text->start, MOST_FRAMES);
-    LW_TRY(lw_reel_read(text->frames, reel, text->start, text->frame_count));
+    LW_TRY(lw_ring_read(text->frames, ring, text->start, text->frame_count));
     split(text);
     text->current = text->word_count = text->hit_count = 0;
     lw_words_of_frames(text->vocabulary, text->frames, text->frame_count, add_word, text);
@@ -218,19 +218,20 @@ static void insert(lw_matches *matches, const lw_match *match)
 
 static void consider(lw_matches *matches, excerpt *text, const sentence *in)
 {
-    const lw_question *question = text->question;
-    float score = lw_question_score(question, text->hits + in->first_hit, in->hits);
+    const lw_tape_question *question = text->question;
+    float score = lw_tape_question_score(question, text->hits + in->first_hit, in->hits);
     bool is_echo = in->asks || !in->tells;
     if (!(in->terms & question->rare)) {
-        text->commonplaces += lw_question_weigh(question, in->terms) >= nearly_all * question->common_weight;
+        text->commonplaces +=
+            lw_tape_question_weigh(question, in->terms) >= nearly_all * question->common_weight;
         if (is_echo || score < nearly_all * question->common_score) {
             return;
         }
     }
-    lw_range range = {text->start + in->start, text->start + in->end};
+    lw_tape_range range = {text->start + in->start, text->start + in->end};
     lw_match match = {.sentence = range, .near = range, .focus = text->start + in->focus, .terms = in->terms};
-    match.is_phrase = score >= phrase * lw_question_weigh(question, in->terms);
-    score += next_door * lw_question_weigh(question, add_context(&match, text, in) & question->rare);
+    match.is_phrase = score >= phrase * lw_tape_question_weigh(question, in->terms);
+    score += next_door * lw_tape_question_weigh(question, add_context(&match, text, in) & question->rare);
     match.has_stop = in->has_stop;
     match.score = is_echo ? echo * score : score;
     insert(matches, &match);
@@ -247,15 +248,15 @@ static void keep_rare(lw_matches *matches, lw_terms rare)
     matches->count = kept;
 }
 
-lw_status lw_matches_find(lw_matches *out, lw_reel *reel, const lw_question *question,
+lw_status lw_matches_find(lw_matches *out, lw_ring *ring, const lw_tape_question *question,
                           const lw_candidates *candidates, const lw_tape_query *query)
 {
     out->count = 0;
-    excerpt text = {.vocabulary = reel->draft.vocabulary, .question = question};
+    excerpt text = {.vocabulary = ring->draft.vocabulary, .question = question};
     uint64_t seen = 0; /* the end of the last sentence that was considered */
     for (size_t c = 0; c < candidates->count; c++) {
-        lw_range block = candidates->blocks[c];
-        LW_TRY(read_around(&text, reel, block, query));
+        lw_tape_range block = candidates->blocks[c];
+        LW_TRY(read_around(&text, ring, block, query));
         for (const sentence *in = text.sentences; in < text.sentences + text.count; in++) {
             if (in->hits > 0 && text.start + in->end > lw_max(block.start, seen) &&
                 text.start + in->start < block.end) {

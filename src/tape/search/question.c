@@ -22,24 +22,24 @@ enum {
     REACH = 8 /* in words: terms that are further apart do not strengthen each other */
 };
 
-typedef struct term {
+typedef struct question_term {
     uint32_t hash;
     bool at_edge;
     uint64_t blocks; /* that have it */
-} term;
+} question_term;
 
-typedef struct survey {
+typedef struct question_survey {
     lw_word words[LW_MAX_QUESTION_WORDS];
     size_t word_count;
-    term terms[LW_MAX_QUESTION_WORDS];
+    question_term terms[LW_MAX_QUESTION_WORDS];
     size_t term_count;
     uint64_t blocks;
-} survey;
+} question_survey;
 
 /* Keeps the first words and the latest. */
 static void add_word(void *user, lw_word word)
 {
-    survey *all = user;
+    question_survey *all = user;
     if (all->word_count == LW_MAX_QUESTION_WORDS) {
         all->word_count--;
         memmove(all->words + HEAD_WORDS, all->words + HEAD_WORDS + 1,
@@ -48,7 +48,7 @@ static void add_word(void *user, lw_word word)
     all->words[all->word_count++] = word;
 }
 
-static void list_terms(survey *all, const char *text, size_t length)
+static void list_terms(question_survey *all, const char *text, size_t length)
 {
     if (length > HEAD_BYTES + TAIL_BYTES) {
         lw_words_of_text(text, HEAD_BYTES, add_word, all);
@@ -69,7 +69,7 @@ static void list_terms(survey *all, const char *text, size_t length)
 
 static void count_blocks(void *user, const lw_shelf *shelf)
 {
-    survey *all = user;
+    question_survey *all = user;
     all->blocks += shelf->end_block - shelf->first_block;
     for (size_t t = 0; t < all->term_count; t++) {
         all->terms[t].blocks += lw_shelf_find(shelf, all->terms[t].hash).count;
@@ -78,16 +78,16 @@ static void count_blocks(void *user, const lw_shelf *shelf)
 
 static int by_hash(const void *left, const void *right)
 {
-    const term *a = left;
-    const term *b = right;
+    const question_term *a = left;
+    const question_term *b = right;
     return (a->hash > b->hash) - (a->hash < b->hash);
 }
 
 /* Those that the tape lacks come last. */
 static int by_use(const void *left, const void *right)
 {
-    const term *a = left;
-    const term *b = right;
+    const question_term *a = left;
+    const question_term *b = right;
     if (a->blocks == 0 || b->blocks == 0) {
         return (a->blocks == 0) - (b->blocks == 0);
     }
@@ -97,14 +97,14 @@ static int by_use(const void *left, const void *right)
     return a->blocks != b->blocks ? (a->blocks > b->blocks) - (a->blocks < b->blocks) : by_hash(a, b);
 }
 
-static void choose_terms(lw_question *question, survey *all)
+static void choose_terms(lw_tape_question *question, question_survey *all)
 {
-    qsort(all->terms, all->term_count, sizeof(term), by_use);
+    qsort(all->terms, all->term_count, sizeof(question_term), by_use);
     while (question->count < lw_min(all->term_count, LW_MAX_TERMS) &&
            all->terms[question->count].blocks > 0) {
         question->count++;
     }
-    qsort(all->terms, question->count, sizeof(term), by_hash);
+    qsort(all->terms, question->count, sizeof(question_term), by_hash);
     /* However long the middle is, it counts for no more words than the edges have. */
     double edges = FIRST_WORDS + LAST_WORDS;
     double middle = edges / fmax(edges, (double)all->word_count - edges);
@@ -117,12 +117,12 @@ static void choose_terms(lw_question *question, survey *all)
     }
 }
 
-static void note_order(lw_question *question, const survey *all)
+static void note_order(lw_tape_question *question, const question_survey *all)
 {
     lw_hit hits[LW_MAX_QUESTION_WORDS];
     size_t count = 0;
     for (size_t i = 0; i < all->word_count; i++) {
-        lw_hit hit = {all->words[i].place, (uint32_t)lw_question_find(question, all->words[i].hash)};
+        lw_hit hit = {all->words[i].place, (uint32_t)lw_tape_question_find(question, all->words[i].hash)};
         if (hit.term == question->count) {
             continue;
         }
@@ -139,24 +139,24 @@ static void note_order(lw_question *question, const survey *all)
             hits[common++] = hits[i];
         }
     }
-    question->common_weight = lw_question_weigh(question, terms);
-    question->common_score = lw_question_score(question, hits, common);
+    question->common_weight = lw_tape_question_weigh(question, terms);
+    question->common_score = lw_tape_question_score(question, hits, common);
 }
 
-lw_status lw_question_read(lw_question *out, lw_reel *reel, const lw_tape_query *query)
+lw_status lw_tape_question_read(lw_tape_question *out, lw_ring *ring, const lw_tape_query *query)
 {
-    *out = (lw_question){0};
-    survey all = {0};
+    *out = (lw_tape_question){0};
+    question_survey all = {0};
     list_terms(&all, query->text, query->length);
     if (all.term_count > 0) {
-        LW_TRY(lw_visit_shelves(reel, query, count_blocks, &all));
+        LW_TRY(lw_visit_shelves(ring, query, count_blocks, &all));
         choose_terms(out, &all);
         note_order(out, &all);
     }
     return LW_OK;
 }
 
-size_t lw_question_find(const lw_question *question, uint32_t hash)
+size_t lw_tape_question_find(const lw_tape_question *question, uint32_t hash)
 {
     size_t below = 0;
     for (size_t t = 0; t < question->count; t++) {
@@ -167,7 +167,7 @@ size_t lw_question_find(const lw_question *question, uint32_t hash)
 
 /* Each term gains from its best partner: the lesser of their weights, divided by their distance. A pair from
  * the question, with at most one word put between, counts as one word closer than others. */
-float lw_question_score(const lw_question *question, const lw_hit *hits, size_t count)
+float lw_tape_question_score(const lw_tape_question *question, const lw_hit *hits, size_t count)
 {
     float gains[LW_MAX_TERMS] = {0};
     lw_terms terms = 0;
@@ -186,7 +186,7 @@ float lw_question_score(const lw_question *question, const lw_hit *hits, size_t 
             gains[b] = fmaxf(gains[b], gain);
         }
     }
-    float score = lw_question_weigh(question, terms);
+    float score = lw_tape_question_weigh(question, terms);
     for (size_t t = 0; t < question->count; t++) {
         score += gains[t];
     }

@@ -9,7 +9,7 @@
 #include "tokenizer/markers.h"
 #include "tokenizer/tokenizer.h"
 
-typedef struct loader {
+typedef struct json_loader {
     lw_tokenizer *tokenizer;
     lw_vocabulary *vocabulary;
     const char *file;
@@ -19,9 +19,9 @@ typedef struct loader {
     const char *unknown; /* the unknown token's name, or NULL */
     json_t *ids;         /* for that name and those of added tokens: the id in model.vocab, or null */
     bool byte_level;     /* whether the ByteLevel step has been seen */
-} loader;
+} json_loader;
 
-typedef lw_status (*step_fn)(loader *self, const lw_json *step, const char *type);
+typedef lw_status (*step_fn)(json_loader *self, const lw_json *step, const char *type);
 
 /* The object at `index` in the list called `name`. */
 static lw_status list_item(lw_json *out, const json_t *list, size_t index, const char *file, const char *name)
@@ -60,7 +60,7 @@ static bool seeks(const lw_json *step, const char *kind, const char *pattern)
 
 /* Visits a step, or the steps of a Sequence, which it keeps under `list`. */
 /* NOLINTNEXTLINE(misc-no-recursion): the JSON parser bounds the depth */
-static lw_status walk(loader *self, const lw_json *step, const char *list, step_fn visit)
+static lw_status walk(json_loader *self, const lw_json *step, const char *list, step_fn visit)
 {
     const char *type = NULL;
     LW_TRY(lw_json_string(&type, NULL, step, "type", LW_REQUIRED));
@@ -77,19 +77,19 @@ static lw_status walk(loader *self, const lw_json *step, const char *list, step_
     return LW_OK;
 }
 
-static lw_status read_steps(loader *self, const char *key, const char *list, step_fn visit)
+static lw_status read_steps(json_loader *self, const char *key, const char *list, step_fn visit)
 {
     lw_json step;
     LW_TRY(lw_json_object(&step, &self->tables.root, key, LW_OPTIONAL));
     return step.node ? walk(self, &step, list, visit) : LW_OK;
 }
 
-static lw_status add_rule(loader *self, const char *pattern, bool literal)
+static lw_status add_rule(json_loader *self, const char *pattern, bool literal)
 {
     return lw_blame(lw_tokenizer_add_rule(self->tokenizer, pattern, literal), self->file);
 }
 
-static lw_status read_split(loader *self, const lw_json *step)
+static lw_status read_split(json_loader *self, const lw_json *step)
 {
     if (self->tokenizer->normalizer.spacing.on && seeks(step, "String", " ") &&
         !json_is_true(lw_json_find(step, "invert"))) {
@@ -109,7 +109,7 @@ static lw_status read_split(loader *self, const lw_json *step)
     return add_rule(self, text, literal);
 }
 
-static lw_status read_metaspace(loader *self, const lw_json *step)
+static lw_status read_metaspace(json_loader *self, const lw_json *step)
 {
     lw_tokenizer *tokenizer = self->tokenizer;
     if (!says(step->node, "replacement", LW_SPACE_MARK) || tokenizer->metaspace.on ||
@@ -134,7 +134,7 @@ static lw_status read_metaspace(loader *self, const lw_json *step)
     return split ? add_rule(self, LW_PATTERN_METASPACE, false) : LW_OK;
 }
 
-static lw_status read_pre_tokenizer(loader *self, const lw_json *step, const char *type)
+static lw_status read_pre_tokenizer(json_loader *self, const lw_json *step, const char *type)
 {
     if (self->byte_level) {
         return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the pre-tokenizer \"%s\" is not supported after ByteLevel",
@@ -161,7 +161,7 @@ static lw_status read_pre_tokenizer(loader *self, const lw_json *step, const cha
     return refuse(step, "pre-tokenizer", type);
 }
 
-static lw_status read_normalizer(loader *self, const lw_json *step, const char *type)
+static lw_status read_normalizer(json_loader *self, const lw_json *step, const char *type)
 {
     lw_normalizer *normalizer = &self->tokenizer->normalizer;
     lw_spacing *spacing = &normalizer->spacing;
@@ -184,7 +184,7 @@ static lw_status read_normalizer(loader *self, const lw_json *step, const char *
 }
 
 /* Decoding undoes what the other steps did, so this only checks that the file means nothing else. */
-static lw_status read_decoder(loader *self, const lw_json *step, const char *type)
+static lw_status read_decoder(json_loader *self, const lw_json *step, const char *type)
 {
     static const char *const types[] = {"Replace", "ByteFallback", "Fuse", "Strip", "Metaspace"};
     bool known = self->byte_level && strcmp(type, "ByteLevel") == 0;
@@ -195,7 +195,7 @@ static lw_status read_decoder(loader *self, const lw_json *step, const char *typ
 }
 
 /* The normaliser, the pre-tokenizer and the decoder, which together say how the vocabulary is spelled. */
-static lw_status read_alphabet(lw_alphabet *alphabet, loader *self)
+static lw_status read_alphabet(lw_alphabet *alphabet, json_loader *self)
 {
     const lw_tokenizer *tokenizer = self->tokenizer;
     const lw_spacing *spacing = &tokenizer->normalizer.spacing;
@@ -214,7 +214,7 @@ static lw_status read_alphabet(lw_alphabet *alphabet, loader *self)
     return read_steps(self, "decoder", "decoders", read_decoder);
 }
 
-static lw_status read_post_processor(loader *self, const lw_json *step, const char *type)
+static lw_status read_post_processor(json_loader *self, const lw_json *step, const char *type)
 {
     if (strcmp(type, "ByteLevel") == 0) {
         return LW_OK; /* it changes only offsets */
@@ -248,7 +248,7 @@ static lw_status read_post_processor(loader *self, const lw_json *step, const ch
     return LW_OK;
 }
 
-static lw_status read_model(loader *self)
+static lw_status read_model(json_loader *self)
 {
     static const char *const options[] = {"dropout", "continuing_subword_prefix", "end_of_word_suffix"};
     const char *type = "BPE"; /* old files do not say */
@@ -270,7 +270,7 @@ static lw_status read_model(loader *self)
 }
 
 /* Takes the reference to `id`. */
-static lw_status note_id(const loader *self, const char *name, json_t *id)
+static lw_status note_id(const json_loader *self, const char *name, json_t *id)
 {
     return json_object_set_new_nocheck(self->ids, name, id) == 0
                ? LW_OK
@@ -278,7 +278,7 @@ static lw_status note_id(const loader *self, const char *name, json_t *id)
 }
 
 /* Notes the names to look out for in model.vocab, and raises `*size` to hold the added tokens. */
-static lw_status survey_added(size_t *size, loader *self)
+static lw_status survey_added(size_t *size, json_loader *self)
 {
     LW_TRY(lw_json_array(&self->added, &self->tables.root, "added_tokens", LW_OPTIONAL));
     for (size_t i = 0; i < json_array_size(self->added); i++) {
@@ -298,7 +298,7 @@ static lw_status survey_added(size_t *size, loader *self)
     return self->unknown ? note_id(self, self->unknown, json_null()) : LW_OK;
 }
 
-static lw_status read_tokens(loader *self, lw_alphabet alphabet)
+static lw_status read_tokens(json_loader *self, lw_alphabet alphabet)
 {
     const lw_table *vocab = &self->tables.vocab;
     size_t size = 0;
@@ -331,7 +331,7 @@ lw_status lw_read_added_options(lw_added *added, bool *special, const lw_json *i
 }
 
 /* `tokenizers` numbers added tokens itself: one keeps its id in the vocabulary, or takes `*next`. */
-static lw_status place_added(const loader *self, lw_token token, lw_string content, int64_t *next)
+static lw_status place_added(const json_loader *self, lw_token token, lw_string content, int64_t *next)
 {
     const json_t *known = json_object_get(self->ids, content.text);
     int64_t expected = json_is_integer(known) ? json_integer_value(known) : *next;
@@ -345,7 +345,7 @@ static lw_status place_added(const loader *self, lw_token token, lw_string conte
     return json_is_integer(known) ? LW_OK : lw_vocabulary_set(self->vocabulary, token, content, true);
 }
 
-static lw_status read_added(loader *self, const lw_json *item, int64_t *next)
+static lw_status read_added(json_loader *self, const lw_json *item, int64_t *next)
 {
     lw_added added = {.token = (lw_token)json_integer_value(lw_json_find(item, "id"))};
     lw_string content = {NULL, 0};
@@ -368,7 +368,7 @@ static lw_status read_added(loader *self, const lw_json *item, int64_t *next)
     return lw_vocabulary_add(self->vocabulary, added, normalized ? LW_ADDED_NORMALIZED : LW_ADDED_RAW);
 }
 
-static lw_status read_merge(const loader *self, const lw_table_row *row)
+static lw_status read_merge(const json_loader *self, const lw_table_row *row)
 {
     lw_string text = lw_table_text(&self->tables, row);
     if (row->value == LW_MERGE_LINE) {
@@ -380,7 +380,7 @@ static lw_status read_merge(const loader *self, const lw_table_row *row)
                                (lw_string){text.text + middle, text.length - middle});
 }
 
-static lw_status read_unknown(const loader *self)
+static lw_status read_unknown(const json_loader *self)
 {
     const json_t *id = self->unknown ? json_object_get(self->ids, self->unknown) : NULL;
     if (json_is_integer(id)) {
@@ -396,7 +396,7 @@ static lw_status read_unknown(const loader *self)
     return lw_json_bool(&self->vocabulary->fuse_unknown, &self->model, "fuse_unk", LW_OPTIONAL);
 }
 
-static lw_status read_file(loader *self)
+static lw_status read_file(json_loader *self)
 {
     lw_alphabet alphabet = LW_ALPHABET_BYTE_LEVEL;
     LW_TRY(lw_json_tables_load(&self->tables, self->file));
@@ -420,7 +420,7 @@ static lw_status read_file(loader *self)
 
 lw_status lw_tokenizer_read_json(lw_tokenizer *tokenizer, const char *path)
 {
-    loader self = {
+    json_loader self = {
         .tokenizer = tokenizer, .vocabulary = &tokenizer->vocabulary, .file = path, .ids = json_object()};
     lw_status status = read_file(&self);
     json_decref(self.ids);

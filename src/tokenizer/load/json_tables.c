@@ -124,15 +124,15 @@ static lw_status misplaced(const scanner *self)
     if (self->table == &self->out->merges) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: a merge is neither a string nor a pair of strings", self->path);
     }
-    const char *name = self->out->pool + self->table->rows[self->table->count - 1].offset;
+    const char *name = self->out->texts + self->table->rows[self->table->count - 1].offset;
     return LW_FAIL(LW_ERROR_FORMAT, "%s: the id of \"%.60s\" is not an integer from 0 to %d", self->path,
                    name, LW_MAX_TOKENS - 1);
 }
 
-/* The pool is as large as the file, where each text took at least two quotes more. */
+/* `texts` is as large as the file, where each text took at least two quotes more. */
 static void extend_row(scanner *self, const unsigned char *text, size_t length)
 {
-    memcpy(self->out->pool + self->pool_used - 1, text, length);
+    memcpy(self->out->texts + self->pool_used - 1, text, length);
     self->pool_used += length;
     self->table->rows[self->table->count - 1].length += (uint32_t)length;
 }
@@ -285,9 +285,9 @@ static lw_status scan(scanner *self, size_t length)
         .yajl_start_array = on_list,
         .yajl_end_array = on_close,
     };
-    self->out->pool = lw_alloc(length + 1, 1);
+    self->out->texts = lw_alloc(length + 1, 1);
     scan_end end =
-        self->out->pool ? scan_text(&self->parser, &callbacks, self, self->text, length) : SCAN_NO_MEMORY;
+        self->out->texts ? scan_text(&self->parser, &callbacks, self, self->text, length) : SCAN_NO_MEMORY;
     if (end == SCAN_NO_MEMORY) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to parse it", self->path);
     }
@@ -319,5 +319,5 @@ void lw_json_tables_free(lw_json_tables *tables)
     lw_json_free(&tables->root);
     free(tables->vocab.rows);
     free(tables->merges.rows);
-    free(tables->pool);
+    free(tables->texts);
 }

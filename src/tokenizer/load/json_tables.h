@@ -8,7 +8,7 @@
 #include "tokenizer/vocabulary.h"
 
 typedef struct lw_table_row {
-    uint32_t offset; /* in the pool; a NUL follows the text */
+    uint32_t offset; /* in `texts`; a NUL follows the text */
     uint32_t length;
     /* In the vocabulary, the id. In the merges, the length of the left half of a pair, whose halves are
      * joined, or LW_MERGE_LINE for a merge that the file gives as one string. */
@@ -29,7 +29,7 @@ typedef struct lw_json_tables {
     lw_json root; /* with the two tables empty */
     lw_table vocab;
     lw_table merges;
-    char *pool;
+    char *texts;
 } lw_json_tables;
 
 /* `path` must outlive the result, which is to be freed after a failure too. */
@@ -38,7 +38,7 @@ void lw_json_tables_free(lw_json_tables *tables);
 
 static inline lw_string lw_table_text(const lw_json_tables *tables, const lw_table_row *row)
 {
-    return (lw_string){tables->pool + row->offset, row->length};
+    return (lw_string){tables->texts + row->offset, row->length};
 }
 
 #endif

@@ -12,13 +12,13 @@ enum {
     MAX_FILE_BYTES = 64 << 20
 };
 
-typedef struct loader {
+typedef struct model_loader {
     lw_tokenizer *tokenizer;
     const char *path;
     const lw_json *config;
     const lw_json *added;
     lw_pieces pieces;
-} loader;
+} model_loader;
 
 static bool is_added(const lw_piece *piece)
 {
@@ -27,7 +27,7 @@ static bool is_added(const lw_piece *piece)
 }
 
 /* A token that the model already has as an added one keeps its kind, though it may get another name. */
-static lw_status add_token(lw_piece **out, loader *self, int64_t id, lw_string name, const char *file)
+static lw_status add_token(lw_piece **out, model_loader *self, int64_t id, lw_string name, const char *file)
 {
     LW_TRY(lw_blame(lw_pieces_at(out, &self->pieces, id), file));
     lw_piece *piece = *out;
@@ -40,7 +40,7 @@ static lw_status add_token(lw_piece **out, loader *self, int64_t id, lw_string n
 }
 
 /* added_tokens.json gives each name's id. */
-static lw_status read_added_file(loader *self)
+static lw_status read_added_file(model_loader *self)
 {
     const char *name = NULL;
     json_t *value = NULL;
@@ -54,7 +54,7 @@ static lw_status read_added_file(loader *self)
     return LW_OK;
 }
 
-static lw_status read_described_token(loader *self, const lw_json *item)
+static lw_status read_described_token(model_loader *self, const lw_json *item)
 {
     char *end = NULL;
     int64_t id = strtoll(item->name, &end, 10);
@@ -76,7 +76,7 @@ static lw_status read_described_token(loader *self, const lw_json *item)
 }
 
 /* tokenizer_config.json describes the token of each id. */
-static lw_status read_described_tokens(loader *self)
+static lw_status read_described_tokens(model_loader *self)
 {
     lw_json tokens;
     LW_TRY(lw_json_object(&tokens, self->config, "added_tokens_decoder", LW_OPTIONAL));
@@ -91,7 +91,7 @@ static lw_status read_described_tokens(loader *self)
     return LW_OK;
 }
 
-static lw_status build(loader *self, int32_t bos, int32_t eos)
+static lw_status build(model_loader *self, int32_t bos, int32_t eos)
 {
     lw_vocabulary *vocabulary = &self->tokenizer->vocabulary;
     LW_TRY(read_added_file(self));
@@ -110,7 +110,7 @@ static lw_status build(loader *self, int32_t bos, int32_t eos)
     return LW_OK;
 }
 
-static lw_status read_sentencepiece(loader *self, lw_string file)
+static lw_status read_sentencepiece(model_loader *self, lw_string file)
 {
     lw_sentencepiece_settings settings;
     LW_TRY(lw_blame(lw_sentencepiece_read(&self->pieces, &settings, file), self->path));
@@ -126,7 +126,7 @@ static lw_status read_sentencepiece(loader *self, lw_string file)
     return build(self, settings.bos, settings.eos);
 }
 
-static lw_status read_tiktoken(loader *self, char *file, size_t length)
+static lw_status read_tiktoken(model_loader *self, char *file, size_t length)
 {
     LW_TRY(lw_blame(lw_tiktoken_read(&self->pieces, file, length), self->path));
     LW_TRY(lw_tokenizer_add_rule(self->tokenizer, LW_PATTERN_LLAMA3, false));
@@ -141,7 +141,7 @@ lw_status lw_tokenizer_read_model(lw_tokenizer *tokenizer, const char *path, con
     char *text = NULL;
     size_t length = 0;
     LW_TRY(lw_read_genuine(&text, &length, path, MAX_FILE_BYTES));
-    loader self = {tokenizer, path, config, added, {0}};
+    model_loader self = {tokenizer, path, config, added, {0}};
     lw_string file = {text, length};
     lw_status status =
         lw_is_tiktoken(file) ? read_tiktoken(&self, text, length) : read_sentencepiece(&self, file);

@@ -39,11 +39,11 @@ enum {
 };
 
 /* Of `value` and `bytes`, the one that the field does not have is empty. */
-typedef struct field {
+typedef struct proto_field {
     uint64_t number;
     uint64_t value;
     lw_string bytes;
-} field;
+} proto_field;
 
 typedef struct model {
     lw_pieces *pieces;
@@ -57,7 +57,7 @@ typedef struct model {
     bool escape_whitespaces;
 } model;
 
-typedef lw_status (*field_fn)(model *self, const field *item);
+typedef lw_status (*field_fn)(model *self, const proto_field *item);
 
 static bool take_bytes(lw_string *out, lw_string *rest, uint64_t count)
 {
@@ -92,14 +92,14 @@ static bool take_fixed(uint64_t *out, lw_string *rest, size_t width)
     return true;
 }
 
-static bool take_field(field *out, lw_string *rest)
+static bool take_field(proto_field *out, lw_string *rest)
 {
     uint64_t key = 0;
     uint64_t length = 0;
     if (!take_varint(&key, rest)) {
         return false;
     }
-    *out = (field){.number = key >> 3, .bytes = {"", 0}};
+    *out = (proto_field){.number = key >> 3, .bytes = {"", 0}};
     switch (key & 7) {
     case WIRE_VARINT:
         return take_varint(&out->value, rest);
@@ -117,7 +117,7 @@ static bool take_field(field *out, lw_string *rest)
 static lw_status each_field(model *self, lw_string message, field_fn visit)
 {
     while (message.length > 0) {
-        field item;
+        proto_field item;
         if (!take_field(&item, &message)) {
             return LW_FAIL(LW_ERROR_FORMAT, "not a SentencePiece model, or a damaged one; download it again");
         }
@@ -126,7 +126,7 @@ static lw_status each_field(model *self, lw_string message, field_fn visit)
     return LW_OK;
 }
 
-static lw_status read_piece(model *self, const field *item)
+static lw_status read_piece(model *self, const proto_field *item)
 {
     if (item->number == PIECE_TEXT) {
         self->piece->text = item->bytes;
@@ -141,7 +141,7 @@ static lw_status read_piece(model *self, const field *item)
     return LW_OK;
 }
 
-static lw_status read_trainer(model *self, const field *item)
+static lw_status read_trainer(model *self, const proto_field *item)
 {
     if (item->number == TRAINER_ALGORITHM) {
         self->algorithm = item->value;
@@ -155,7 +155,7 @@ static lw_status read_trainer(model *self, const field *item)
     return LW_OK;
 }
 
-static lw_status read_normalizer(model *self, const field *item)
+static lw_status read_normalizer(model *self, const proto_field *item)
 {
     if (item->number == NORMALIZER_CHARSMAP) {
         self->has_charsmap = item->bytes.length > 0;
@@ -169,7 +169,7 @@ static lw_status read_normalizer(model *self, const field *item)
     return LW_OK;
 }
 
-static lw_status read_model(model *self, const field *item)
+static lw_status read_model(model *self, const proto_field *item)
 {
     switch (item->number) {
     case MODEL_PIECE:

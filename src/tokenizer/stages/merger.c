@@ -215,7 +215,7 @@ static void merger_reset(lw_stage *stage)
 static lw_status merger_cut(lw_stage *stage, lw_cut cut)
 {
     merger *self = (merger *)stage;
-    if (cut == LW_CUT_SEAM) {
+    if (cut == LW_CUT_BOUNDARY) {
         return merge(self, self->used);
     }
     if (self->used > 0) {

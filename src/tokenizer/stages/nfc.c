@@ -15,12 +15,12 @@ enum {
     MAX_DECOMPOSED = 4 /* the most characters that one decomposes into */
 };
 
-typedef struct composer {
+typedef struct nfc_stage {
     lw_stage stage;
     lw_span_kind kind; /* template only if all of the cluster is */
     size_t count;
     utf8proc_int32_t cluster[CLUSTER_CODES + 1];
-} composer;
+} nfc_stage;
 
 static int combining_class(utf8proc_int32_t code)
 {
@@ -28,7 +28,7 @@ static int combining_class(utf8proc_int32_t code)
 }
 
 /* Composes the cluster, and passes on all but its last `kept` characters. */
-static lw_status settle(composer *self, size_t kept)
+static lw_status settle(nfc_stage *self, size_t kept)
 {
     if (self->count > 1) {
         self->count = (size_t)utf8proc_normalize_utf32(self->cluster, (utf8proc_ssize_t)self->count,
@@ -48,7 +48,7 @@ static lw_status settle(composer *self, size_t kept)
 }
 
 /* Takes a character that does not decompose. */
-static lw_status take(composer *self, utf8proc_int32_t code, lw_span_kind kind)
+static lw_status take(nfc_stage *self, utf8proc_int32_t code, lw_span_kind kind)
 {
     int order = combining_class(code);
     size_t at = self->count++;
@@ -66,7 +66,7 @@ static lw_status take(composer *self, utf8proc_int32_t code, lw_span_kind kind)
 }
 
 /* Takes the first character of the text, which is `bytes` long. */
-static lw_status take_character(composer *self, const char *text, size_t bytes, lw_span_kind kind)
+static lw_status take_character(nfc_stage *self, const char *text, size_t bytes, lw_span_kind kind)
 {
     uint32_t code = lw_utf8_code(text);
     if (lw_unicode_is_inert(code)) {
@@ -82,9 +82,9 @@ static lw_status take_character(composer *self, const char *text, size_t bytes, 
     return LW_OK;
 }
 
-static lw_status composer_write(lw_stage *stage, const char *text, size_t length, lw_span_kind kind)
+static lw_status nfc_write(lw_stage *stage, const char *text, size_t length, lw_span_kind kind)
 {
-    composer *self = (composer *)stage;
+    nfc_stage *self = (nfc_stage *)stage;
     for (size_t at = 0; at < length;) {
         /* ASCII never joins what is before it, so of a run only the last can still change. */
         size_t end = at;
@@ -102,19 +102,19 @@ static lw_status composer_write(lw_stage *stage, const char *text, size_t length
     return LW_OK;
 }
 
-static lw_status composer_cut(lw_stage *stage, lw_cut cut)
+static lw_status nfc_cut(lw_stage *stage, lw_cut cut)
 {
-    LW_TRY(settle((composer *)stage, 0));
+    LW_TRY(settle((nfc_stage *)stage, 0));
     return lw_stage_cut(stage->next, cut);
 }
 
-static void composer_reset(lw_stage *stage)
+static void nfc_reset(lw_stage *stage)
 {
-    ((composer *)stage)->count = 0;
+    ((nfc_stage *)stage)->count = 0;
 }
 
-lw_status lw_composer_prepend(lw_stage **chain)
+lw_status lw_nfc_prepend(lw_stage **chain)
 {
-    static const lw_stage_methods methods = {composer_write, composer_cut, composer_reset, NULL};
-    return lw_stage_prepend(chain, &methods, sizeof(composer)) ? LW_OK : LW_ERROR_MEMORY;
+    static const lw_stage_methods methods = {nfc_write, nfc_cut, nfc_reset, NULL};
+    return lw_stage_prepend(chain, &methods, sizeof(nfc_stage)) ? LW_OK : LW_ERROR_MEMORY;
 }

@@ -4,16 +4,16 @@
 #include "base/error.h"
 #include "tokenizer/stages/stage.h"
 
-typedef enum place {
+typedef enum text_place {
     AT_START,
     AFTER_TOKEN,
     INSIDE
-} place;
+} text_place;
 
 typedef struct spacer {
     lw_stage stage;
     lw_spacing spacing;
-    place place;
+    text_place place;
 } spacer;
 
 static bool needs_dummy(const spacer *self, const char *text, size_t length)

@@ -38,7 +38,7 @@ typedef struct keeper {
 lw_status lw_normalizer_prepend(lw_stage **chain, const lw_normalizer *normalizer)
 {
     LW_TRY(lw_spacer_prepend(chain, normalizer->spacing));
-    return normalizer->nfc ? lw_composer_prepend(chain) : LW_OK;
+    return normalizer->nfc ? lw_nfc_prepend(chain) : LW_OK;
 }
 
 static lw_status keeper_write(lw_stage *stage, const char *text, size_t length, lw_span_kind kind)

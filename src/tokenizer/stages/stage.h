@@ -2,12 +2,12 @@
  * back only what more text could change:
  *
  *   a matcher     takes out added tokens
- *   the composer  applies NFC
+ *   nfc           applies NFC
  *   a spacer      marks spaces as SentencePiece does, if the file calls that normalising
  *   a matcher     takes out the added tokens that are sought in normalised text
  *   a spacer      marks spaces, if the file calls that pre-tokenizing
  *   splitters     cut the rest into pieces, one split rule each
- *   the seamer    finds where a SentencePiece piece can be merged in parts
+ *   boundaries    finds where a SentencePiece piece can be merged in parts
  *   the merger    turns each piece into tokens */
 #ifndef LW_TOKENIZER_STAGES_STAGE_H
 #define LW_TOKENIZER_STAGES_STAGE_H
@@ -45,9 +45,9 @@ static inline lw_status lw_batch_push(lw_batch *batch, lw_token token)
 }
 
 typedef enum lw_cut {
-    LW_CUT_SEAM,  /* the piece goes on, but no token can cross this place */
-    LW_CUT_PIECE, /* the piece ends */
-    LW_CUT_TOKEN  /* the piece ends at an added token */
+    LW_CUT_BOUNDARY, /* the piece goes on, but no token can cross this place */
+    LW_CUT_PIECE,    /* the piece ends */
+    LW_CUT_TOKEN     /* the piece ends at an added token */
 } lw_cut;
 
 /* Before which texts a dummy space goes. */
@@ -100,10 +100,10 @@ void lw_stages_free(lw_stage *chain);
 /* Each puts a new stage in front of `*chain`, unless it would have nothing to do. After a failure the chain
  * is fit only to be freed. */
 lw_status lw_merger_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, lw_batch *batch);
-lw_status lw_seamer_prepend(lw_stage **chain, const lw_vocabulary *vocabulary);
+lw_status lw_boundaries_prepend(lw_stage **chain, const lw_vocabulary *vocabulary);
 lw_status lw_splitter_prepend(lw_stage **chain, const pcre2_code *pattern);
 lw_status lw_spacer_prepend(lw_stage **chain, lw_spacing spacing);
-lw_status lw_composer_prepend(lw_stage **chain);
+lw_status lw_nfc_prepend(lw_stage **chain);
 lw_status lw_matcher_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, size_t pass, lw_batch *batch);
 
 /* What a tokenizer does to text before it splits it. */

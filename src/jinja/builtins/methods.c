@@ -1,7 +1,7 @@
 /* The methods of strings, mappings and loops. */
 #include <utf8proc.h>
 
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/print.h"
 
 static bool is_among(int32_t code, const char *characters)

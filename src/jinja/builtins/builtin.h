@@ -1,6 +1,6 @@
 /* Filters, tests, methods and functions. Each is a row in a table, and a C function. */
-#ifndef LW_JINJA_BUILTIN_H
-#define LW_JINJA_BUILTIN_H
+#ifndef LW_JINJA_BUILTINS_BUILTIN_H
+#define LW_JINJA_BUILTINS_BUILTIN_H
 
 #include "base/numbers.h"
 #include "jinja/value.h"

@@ -1,5 +1,5 @@
 /* The filters of lists, mappings and whatever else has items. */
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/operators.h"
 #include "jinja/print.h"
 

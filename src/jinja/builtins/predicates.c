@@ -1,5 +1,5 @@
 /* What may follow `is`. Jinja calls them tests. */
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/operators.h"
 
 /* Sets of kinds. */

@@ -1,4 +1,4 @@
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 
 enum {
     SHOWN_NAME_BYTES = 60

@@ -1,7 +1,7 @@
 /* The filters of strings, numbers and values of any kind. */
 #include <math.h>
 
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/lexer.h"
 #include "jinja/operators.h"
 #include "jinja/print.h"

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "base/c_locale.h"
-#include "jinja/builtin.h"
+#include "jinja/builtins/builtin.h"
 #include "jinja/print.h"
 
 enum {
