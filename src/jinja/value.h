@@ -20,7 +20,7 @@ typedef enum jinja_kind {
     JINJA_LOOP,
     JINJA_MACRO,
     JINJA_FUNCTION,
-    JINJA_ROPE /* a string, where scope.h allows it */
+    JINJA_ROPE /* a string, where interpreter.h allows it */
 } jinja_kind;
 
 typedef struct jinja_value jinja_value;

@@ -2,7 +2,7 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET GLOBAL yajl)
 
 lw_add_layer(tokenizer
-  SOURCES decoder.c encoder.c markers.c spelling.c template.c tokenizer.c tokens.c vocabulary.c load/folder.c
+  SOURCES decoder.c encoder.c spelling.c template.c tokenizer.c tokens.c vocabulary.c load/folder.c
           load/gguf.c load/json.c load/json_tables.c load/model.c load/pieces.c load/sentencepiece.c load/tiktoken.c
           stages/boundaries.c stages/matcher.c stages/merger.c stages/nfc.c stages/pattern.c stages/spacer.c
           stages/splitter.c stages/stage.c stages/unicode.c

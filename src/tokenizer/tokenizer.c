@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "tokenizer/markers.h"
+#include "tokenizer/vocabulary.h"
 
 lw_status lw_blame(lw_status status, const char *file)
 {

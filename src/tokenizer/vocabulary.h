@@ -162,4 +162,10 @@ static inline lw_string lw_vocabulary_bytes(const lw_vocabulary *vocabulary, lw_
     return (lw_string){vocabulary->texts + entry->offset, entry->length};
 }
 
+/* Whether a token of this name is special, whatever its file says. */
+bool lw_is_marker(lw_string name);
+
+/* Lets the special tokens that are known to end a turn end a reply. */
+void lw_mark_known_ends(lw_vocabulary *vocabulary);
+
 #endif

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "support/tiny_model.h"
 #include "sweep.h"
-#include "tokenizer/load/tiktoken.h"
+#include "tokenizer/load/pieces.h"
 #include "tokenizer/toy.h"
 
 #define MARK "\u2581"

@@ -1,4 +1,4 @@
-/* attention/cells.c: each head's cells as a list, from the state and back. A thread has a cell.
+/* attention/fold/cells.c: each head's cells as a list, from the state and back. A thread has a cell.
  *
  * No kernel of a fold lets the next begin early, since a read looks at the ledgers before it waits. */
 

@@ -1,4 +1,4 @@
-/* attention/fold.c and share.c: ends a block. */
+/* attention/fold/fold.c and share.c: ends a block. */
 
 FUNCTION void close_statistics(const lw_fold_arguments *a, const head *h)
 {

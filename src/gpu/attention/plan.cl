@@ -1,5 +1,5 @@
-/* attention/plan.c: chooses merges by Ward's rule. Sketches are made from the codes as they are needed, and
- * distances are taken between them directly, so their mean does not matter. */
+/* attention/fold/plan.c: chooses merges by Ward's rule. Sketches are made from the codes as they are needed,
+ * and distances are taken between them directly, so their mean does not matter. */
 
 /* The item of a cell that item k of its sketch is. */
 FUNCTION uint32_t sketched(const lw_gpu_shape *shape, uint32_t k)

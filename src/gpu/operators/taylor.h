@@ -1,5 +1,5 @@
-/* The arguments of Taylor attention's kernels. operators/chunk.h and operators/pass.h explain the writers and
- * readers, their points x and loads y, and the three passes.
+/* The arguments of Taylor attention's kernels. operators/taylor/chunk.h and operators/taylor/pass.h explain
+ * the writers and readers, their points x and loads y, and the three passes.
  *
  * A unit is one KV head of one sequence. Its keys or queries are its members: token by token, with a token's
  * heads together, and padded with zeros to whole tiles. */

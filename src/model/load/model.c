@@ -38,8 +38,14 @@ static lw_status load_tokenizer(lw_model *model, const char *path)
     return LW_OK;
 }
 
-static lw_status start(lw_model *model, const lw_model_files *files, const lw_model_options *options)
+static lw_status load(lw_model *model, const lw_model_files *files, const char *path,
+                      const lw_model_options *options)
 {
+    LW_TRY(lw_model_sampling_read(&model->sampling, lw_model_files_gguf(files), path));
+    if (options->describe_only) {
+        return LW_OK;
+    }
+    LW_TRY(load_tokenizer(model, path));
     LW_TRY(lw_fair_lock_create(&model->lock));
     LW_TRY(lw_thread_pool_create(&model->pool, model->threads));
     lw_backend_setup setup = {&model->config, &model->shard, &model->kernels, model->pool, &model->weights};
@@ -88,11 +94,7 @@ lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_o
     lw_model *model = lw_alloc(1, sizeof *model);
     lw_status status = model ? describe(model, files, &chosen, shard, kind) : LW_ERROR_MEMORY;
     if (status == LW_OK) {
-        status = lw_model_sampling_read(&model->sampling, lw_model_files_gguf(files), path);
-    }
-    if (status == LW_OK && !chosen.describe_only) {
-        status = load_tokenizer(model, path);
-        status = status == LW_OK ? start(model, files, &chosen) : status;
+        status = load(model, files, path, &chosen);
     }
     lw_model_files_close(files);
     if (status != LW_OK) {

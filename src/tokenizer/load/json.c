@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "tokenizer/load/json_tables.h"
-#include "tokenizer/markers.h"
 #include "tokenizer/tokenizer.h"
+#include "tokenizer/vocabulary.h"
 
 typedef struct json_loader {
     lw_tokenizer *tokenizer;

@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "formats/stand_in.h"
-#include "tokenizer/load/sentencepiece.h"
-#include "tokenizer/load/tiktoken.h"
+#include "tokenizer/load/pieces.h"
 #include "tokenizer/tokenizer.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "tokenizer/markers.h"
+#include "tokenizer/vocabulary.h"
 
 lw_status lw_pieces_at(lw_piece **out, lw_pieces *pieces, int64_t id)
 {

@@ -40,4 +40,24 @@ lw_status lw_pieces_build(lw_vocabulary *vocabulary, const lw_pieces *pieces, si
 /* Lets that vocabulary merge by score, in place of a list. */
 lw_status lw_pieces_rank(lw_vocabulary *vocabulary, const lw_pieces *pieces);
 
+typedef struct lw_sentencepiece_settings {
+    bool add_dummy_prefix;
+    int32_t bos; /* negative for none */
+    int32_t eos;
+} lw_sentencepiece_settings;
+
+/* From SentencePiece's tokenizer.model. Fills an empty list, whose texts then point into `file`. A setting
+ * that would change the ids and is not among those above is refused. Messages name no file. */
+lw_status lw_sentencepiece_read(lw_pieces *pieces, lw_sentencepiece_settings *settings, lw_string file);
+
+enum {
+    LW_LLAMA3_BOS = 128000 /* the first special token */
+};
+
+bool lw_is_tiktoken(lw_string file);
+
+/* From LLaMA 3's tokenizer.model. Fills an empty list, special tokens included. The file ends with a NUL.
+ * Texts are decoded in place there. Messages name no file. */
+lw_status lw_tiktoken_read(lw_pieces *pieces, char *file, size_t length);
+
 #endif

@@ -1,8 +1,8 @@
-#include "tokenizer/load/sentencepiece.h"
-
+/* The model file of SentencePiece, which is a protocol buffer. */
 #include "base/error.h"
 #include "base/numbers.h"
 #include "formats/bytes.h"
+#include "tokenizer/load/pieces.h"
 
 /* Kinds of value on the wire. */
 enum {

@@ -1,10 +1,11 @@
-#include "tokenizer/load/tiktoken.h"
-
+/* LLaMA 3's tokenizer.model, in tiktoken's format: a line for each token, with its bytes in base64 and its
+ * rank. The file has no split rule and no special tokens, so no other model's can be used. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "tokenizer/load/pieces.h"
 
 enum {
     SPECIAL_TOKENS = 256
