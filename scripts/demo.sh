@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-question="At most how many threads can a model have?"
+question="What mode does a new state file get?"
 set -x
-build/longwave run -f include/longwave/{model,common,text,chat,state,recall,stream}.h LICENSE \
+build/longwave run -f include/longwave/{state,model,text,recall,stream}.h LICENSE \
     -n 60 --stop ". " "$question" </dev/null

@@ -63,7 +63,8 @@ def test_info_and_tokenize_fetch_only_headers(longwave, user, hub, local, publis
     hub.publish(NAME, padded)
     name = f"{NAME}:{tag}"
     described = user.run("info", "-m", name, "--weights", "q4_0", "--json")
-    assert json.loads(described.stdout) == longwave.json("info", "-m", local) | {"model": name}
+    expected = longwave.json("info", "-m", local, "--weights", "q4_0")
+    assert json.loads(described.stdout) == expected | {"model": name}
     assert b"runs as stored" in described.stderr
     assert snapshot(user) == {}
     assert 0 < head_bytes(user) < 2 << 20

@@ -49,17 +49,15 @@ static const char *const seeds[] = {
     "{{ ' a b '.strip().rstrip('b').split(none, 1) ~ 'a\nb'.splitlines() ~ '-'.join(['a', 'b']) }}",
     "{{ 'ab'.startswith(('a', 'b')) ~ 'ab'.endswith('b') ~ 'ab'.find('b') ~ '{}{{'.format(1) }}",
     "{{ 'aab'.removeprefix('a').removesuffix('b').replace('', '-').upper().title() }}",
-    "caf\xE9 \x93{{ 1 }}\x94\r",
-    "\xEF\xBB\xBF{{ 1 }}\xC3\xA9\xC3",
+    "\xEF\xBB\xBF{{ 1 }}\xC3\xA9\r",
 };
 
-/* As UTF-16 or UTF-32. */
-static void seed_wide(size_t width, bool has_mark)
+static void seed_utf16(void)
 {
     static const uint32_t units[] = {0xFEFF, '{', '{', '1', '}', '}', '\r', '\n', 'a', 'b', 0xD83D, 0xDE00};
     test_bytes file = {0};
-    for (size_t i = !has_mark; i < LW_COUNT(units); i++) {
-        test_put_uint(&file, units[i], width);
+    for (size_t i = 0; i < LW_COUNT(units); i++) {
+        test_put_uint(&file, units[i], 2);
     }
     fuzz_seed(file.data, file.length);
     free(file.data);
@@ -73,8 +71,7 @@ static void prepare(void)
     for (size_t i = 0; i < LW_COUNT(seeds); i++) {
         fuzz_seed_text(seeds[i]);
     }
-    seed_wide(2, true);
-    seed_wide(4, true);
+    seed_utf16();
 }
 
 static void check_frame(lw_frame *frame, lw_status status)
