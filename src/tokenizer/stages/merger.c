@@ -1,8 +1,10 @@
 /* Byte-pair encoding of one piece: merge the pair of lowest rank, leftmost first, until none is left. A heap
  * of candidates over a linked list makes that n log n. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/utf8.h"
 #include "tokenizer/stages/stage.h"
 
@@ -30,9 +32,11 @@ typedef struct merger {
     int32_t used;
     size_t candidates;
     char text[LW_MAX_PIECE_BYTES];
-    symbol symbols[LW_MAX_PIECE_BYTES];
-    /* rank << 32 | position. It starts with one per pair, and each merge takes one out and adds two. */
-    uint64_t heap[2 * LW_MAX_PIECE_BYTES];
+
+    /* These are not zeroed, so only what long pieces have needed is resident. */
+    symbol *symbols;
+    uint64_t *heap; /* rank << 32 | position. It starts with one per pair, and each merge takes one out and
+                       adds two. */
 } merger;
 
 static void heap_push(merger *self, uint64_t key)
@@ -244,14 +248,23 @@ static lw_status merger_write(lw_stage *stage, const char *text, size_t length, 
     return LW_OK;
 }
 
+static void merger_release(lw_stage *stage)
+{
+    merger *self = (merger *)stage;
+    free(self->symbols);
+    free(self->heap);
+}
+
 lw_status lw_merger_prepend(lw_stage **chain, const lw_vocabulary *vocabulary, lw_batch *batch)
 {
-    static const lw_stage_methods methods = {merger_write, merger_cut, merger_reset, NULL};
+    static const lw_stage_methods methods = {merger_write, merger_cut, merger_reset, merger_release};
     merger *self = lw_stage_prepend(chain, &methods, sizeof *self);
     if (!self) {
         return LW_ERROR_MEMORY;
     }
     self->vocabulary = vocabulary;
     self->batch = batch;
-    return LW_OK;
+    self->symbols = lw_resize(NULL, LW_MAX_PIECE_BYTES, sizeof *self->symbols);
+    self->heap = lw_resize(NULL, 2 * (size_t)LW_MAX_PIECE_BYTES, sizeof *self->heap);
+    return self->symbols && self->heap ? LW_OK : LW_ERROR_MEMORY;
 }
