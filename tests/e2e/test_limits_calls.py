@@ -145,6 +145,14 @@ def test_a_request(server: Server, row: str, make: Callable[[int], dict[str, obj
     check(row, lambda n: error_of(server, make(n)), cause)
 
 
+@pytest.mark.unsanitized("too slow")
+def test_a_reply_that_neither_ends_nor_loops(server: Server) -> None:
+    varied = {"temperature": 2, "seed": 1, "logit_bias": {str(token): 100 for token in range(100, 200)}}
+    response = server.post(TEXT, prompt="a", max_tokens=None, **varied)
+    assert response["usage"]["completion_tokens"] == limit("a reply with no `max_tokens`")
+    assert (response["choices"][0]["finish_reason"], response["longwave"]["warnings"]) == ("length", [])
+
+
 def test_the_size_of_a_body(server: Server) -> None:
     check("a body", lambda n: error_of(server, {}, n, status=413), "more than {} bytes")
     check(
