@@ -14,7 +14,7 @@ from typing import NamedTuple
 import c_code
 
 PAGE = "docs/architecture.md"
-INCLUDE_FOLDERS = ("include", "src", "apps", "apps/cli")
+INCLUDE_FOLDERS = ("include", "src", "apps")
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"](.+?)[>"]')
 
 

@@ -1,4 +1,4 @@
-#include "command.h"
+#include "cli/command.h"
 
 const cli_command *const cli_commands[] = {
     &cli_run_command,        &cli_chat_command,

@@ -2,7 +2,7 @@
 #ifndef LW_CLI_COMMAND_H
 #define LW_CLI_COMMAND_H
 
-#include "options.h"
+#include "cli/args/options.h"
 
 typedef struct cli_command {
     const char *name;     /* one word, or two */

@@ -4,15 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "arguments.h"
 #include "base/error.h"
-#include "console.h"
-#include "help.h"
-#include "input.h"
-#include "output.h"
-#include "ranks.h"
-#include "signals.h"
-#include "warnings.h"
+#include "cli/args/arguments.h"
+#include "cli/args/help.h"
+#include "cli/setup/input.h"
+#include "cli/setup/ranks.h"
+#include "cli/term/console.h"
+#include "cli/term/output.h"
+#include "cli/term/signals.h"
 
 enum {
     EXIT_WRONG_CALL = 2,
@@ -61,7 +60,7 @@ static lw_status find_command(const cli_command **out, char *const **words, bool
 static lw_status check_texts(const cli_command *command, const cli_settings *settings)
 {
     LW_TRY(cli_check_text(command->argument, settings->argument));
-    return cli_check_text(cli_options[CLI_SYSTEM].name, settings->system);
+    return cli_check_text(cli_options[CLI_SYSTEM].name, settings->chat.system);
 }
 
 static lw_status run_command(const cli_command *command, char *const *words)
@@ -74,7 +73,7 @@ static lw_status run_command(const cli_command *command, char *const *words)
         cli_set_quiet(settings.quiet);
         cli_keep_warnings(settings.json);
         status = check_texts(command, &settings);
-        cli_tidy_text((char *)settings.system);
+        cli_tidy_text((char *)settings.chat.system);
         status = status == LW_OK ? cli_run_as_rank(command, &settings) : status;
         cli_keep_warnings(false);
     }

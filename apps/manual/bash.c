@@ -1,5 +1,5 @@
+#include "cli/term/output.h"
 #include "formats.h"
-#include "output.h"
 #include "words.h"
 
 static void print_spelling(const cli_command *command, const cli_option *option, const char *spelling)

@@ -1,7 +1,7 @@
 #include <string.h>
 
+#include "cli/term/output.h"
 #include "formats.h"
-#include "output.h"
 #include "words.h"
 
 static void end_line(const char *description)

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "cli/term/output.h"
 #include "formats.h"
-#include "output.h"
 
 static const struct {
     const char *file;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "output.h"
+#include "cli/term/output.h"
 
 manual_value manual_value_of(const cli_option *option)
 {

@@ -2,7 +2,7 @@
 #ifndef LW_MANUAL_WORDS_H
 #define LW_MANUAL_WORDS_H
 
-#include "command.h"
+#include "cli/command.h"
 
 /* What a shell can offer as an option's value. */
 typedef enum manual_value {

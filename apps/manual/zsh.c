@@ -1,5 +1,5 @@
+#include "cli/term/output.h"
 #include "formats.h"
-#include "output.h"
 #include "words.h"
 
 /* In the form that _arguments takes. A value may be joined to -f directly, and to --file by "=". */

@@ -33,7 +33,7 @@ static json_t *release_logprobs(choice *c, size_t before)
 static json_t *make_chunk(const choice *c, server_piece piece)
 {
     piece.index = c->index;
-    json_t *choices = app_json_append(json_array(), server_wire_choice(&c->job->request, piece));
+    json_t *choices = lw_json_append(json_array(), server_wire_choice(&c->job->request, piece));
     return server_wire_response(&c->job->heading, choices, NULL);
 }
 
@@ -215,9 +215,9 @@ static lw_status end(choice *c, lw_finish finish)
                               finish == LW_FINISH_LENGTH || finish == LW_FINISH_LOOP ? "length" : "stop"};
     if (job->request.stream) {
         return server_outbox_post(job->outbox,
-                                  app_json_set(make_chunk(c, piece), "longwave", json_incref(job->state)));
+                                  lw_json_set(make_chunk(c, piece), "longwave", json_incref(job->state)));
     }
-    job->choices = app_json_append(job->choices, server_wire_choice(&job->request, piece));
+    job->choices = lw_json_append(job->choices, server_wire_choice(&job->request, piece));
     return LW_OK;
 }
 

@@ -6,9 +6,9 @@
 #include "attention/wave.h"
 #include "base/array.h"
 #include "base/error.h"
+#include "chat/frame.h"
+#include "chat/question.h"
 #include "server/locator.h"
-#include "text/frame.h"
-#include "text/question.h"
 #include "tokenizer/tokens.h"
 #include "tokenizer/vocabulary.h"
 

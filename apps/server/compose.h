@@ -2,9 +2,9 @@
 #ifndef LW_SERVER_COMPOSE_H
 #define LW_SERVER_COMPOSE_H
 
+#include "chat/layout.h"
 #include "server/request.h"
 #include "server/script.h"
-#include "text/layout.h"
 
 typedef struct server_composer {
     const lw_model *model;

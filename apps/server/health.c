@@ -9,13 +9,13 @@ static json_t *describe_workers(const char *status, const lw_governor_census *ce
 {
     json_t *workers = json_array();
     for (const lw_place_census *place = census->places; place < census->places + census->workers; place++) {
-        workers = app_json_append(workers, json_pack("{ss sI sI}", "state", place->state, "requests",
-                                                     (json_int_t)place->requests, "failures",
-                                                     (json_int_t)place->failures));
+        workers = lw_json_append(workers, json_pack("{ss sI sI}", "state", place->state, "requests",
+                                                    (json_int_t)place->requests, "failures",
+                                                    (json_int_t)place->failures));
     }
     json_t *retired = json_object();
     for (lw_fate fate = 0; fate < LW_FATES; fate++) {
-        retired = app_json_set(retired, lw_fate_name(fate), json_integer((json_int_t)census->retired[fate]));
+        retired = lw_json_set(retired, lw_fate_name(fate), json_integer((json_int_t)census->retired[fate]));
     }
     return json_pack("{ss so sI so}", "status", status, "workers", workers, "standby",
                      (json_int_t)census->standby, "retired", retired);

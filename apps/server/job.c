@@ -99,7 +99,7 @@ static lw_status run_choices(server_job *job)
         return LW_OK;
     }
     json_t *response = server_wire_response(&job->heading, json_incref(job->choices), &job->usage);
-    return server_outbox_post(job->outbox, app_json_set(response, "longwave", json_incref(job->state)));
+    return server_outbox_post(job->outbox, lw_json_set(response, "longwave", json_incref(job->state)));
 }
 
 static bool is_calm(void *queue)

@@ -53,7 +53,7 @@ static json_t *describe(const server_logprobs *logprobs, lw_token token, double 
     lw_string bytes = lw_vocabulary_bytes(&logprobs->tokenizer->vocabulary, token);
     json_t *numbers = json_array();
     for (size_t i = 0; i < bytes.length; i++) {
-        numbers = app_json_append(numbers, json_integer((uint8_t)bytes.text[i]));
+        numbers = lw_json_append(numbers, json_integer((uint8_t)bytes.text[i]));
     }
     return json_pack("{so sf so}", "token", name_token(bytes), "logprob", logprob, "bytes", numbers);
 }
@@ -90,10 +90,10 @@ lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const f
     json_t *alternatives = json_array();
     for (size_t i = 0; i < found && i < request->alternatives; i++) {
         alternatives =
-            app_json_append(alternatives, describe(logprobs, likeliest[i], logits[likeliest[i]] - scale));
+            lw_json_append(alternatives, describe(logprobs, likeliest[i], logits[likeliest[i]] - scale));
     }
     json_t *entry =
-        app_json_set(describe(logprobs, token, logits[token] - scale), "top_logprobs", alternatives);
+        lw_json_set(describe(logprobs, token, logits[token] - scale), "top_logprobs", alternatives);
     json_t *triple = json_pack("[IIo]", (json_int_t)logprobs->bytes, (json_int_t)logprobs->characters, entry);
     if (json_array_append_new(logprobs->held, triple) != 0) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the log probabilities");
@@ -115,7 +115,7 @@ static json_t *field(const json_t *entry, const char *key)
 static json_t *add_alternative(json_t *map, const json_t *entry)
 {
     const char *name = json_string_value(json_object_get(entry, "token"));
-    return json_object_get(map, name) ? map : app_json_set(map, name, field(entry, "logprob"));
+    return json_object_get(map, name) ? map : lw_json_set(map, name, field(entry, "logprob"));
 }
 
 /* /v1/completions has a list for each field, and always has the chosen token among the alternatives. */
@@ -132,10 +132,10 @@ static json_t *in_columns(const json_t *triples, size_t count)
         for (size_t k = 0; k < json_array_size(alternatives); k++) {
             map = add_alternative(map, json_array_get(alternatives, k));
         }
-        tokens = app_json_append(tokens, field(entry, "token"));
-        values = app_json_append(values, field(entry, "logprob"));
-        maps = app_json_append(maps, add_alternative(map, entry));
-        offsets = app_json_append(offsets, json_incref(json_array_get(json_array_get(triples, i), 1)));
+        tokens = lw_json_append(tokens, field(entry, "token"));
+        values = lw_json_append(values, field(entry, "logprob"));
+        maps = lw_json_append(maps, add_alternative(map, entry));
+        offsets = lw_json_append(offsets, json_incref(json_array_get(json_array_get(triples, i), 1)));
     }
     return json_pack("{so so so so}", "tokens", tokens, "token_logprobs", values, "top_logprobs", maps,
                      "text_offset", offsets);
@@ -145,7 +145,7 @@ static json_t *in_rows(const json_t *triples, size_t count)
 {
     json_t *entries = json_array();
     for (size_t i = 0; i < count; i++) {
-        entries = app_json_append(entries, json_incref(json_array_get(json_array_get(triples, i), 2)));
+        entries = lw_json_append(entries, json_incref(json_array_get(json_array_get(triples, i), 2)));
     }
     return json_pack("{so sn}", "content", entries, "refusal");
 }

@@ -65,9 +65,9 @@ static json_t *describe_model(const server *service)
     float temperature = service->settings.sampling.temperature;
     json_t *own = json_pack("{so}", "temperature",
                             isnan(temperature) ? json_null() : json_real(round(temperature * 1e6) / 1e6));
-    json_t *model = json_pack("{so ss sI ss}", "id", app_json_string(service->settings.model_name), "object",
+    json_t *model = json_pack("{so ss sI ss}", "id", lw_json_text(service->settings.model_name), "object",
                               "model", "created", (json_int_t)service->started, "owned_by", "longwave");
-    return app_json_set(model, "longwave", own);
+    return lw_json_set(model, "longwave", own);
 }
 
 static enum MHD_Result list_models(server_exchange *exchange, const char *path)

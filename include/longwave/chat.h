@@ -19,6 +19,25 @@ typedef struct lw_message {
     size_t length; /* of content, in bytes */
 } lw_message;
 
+/* More may come, such as a model's reasoning or its call of a tool. */
+typedef enum lw_chat_part_kind {
+    LW_PART_TEXT = 0,   /* someone's words, as LW_SPAN_TEXT */
+    LW_PART_MARKUP = 1, /* trusted text, as LW_SPAN_TEMPLATE */
+    LW_PART_FILE = 2,
+    LW_PART_TOKENS = 3 /* only in raw text */
+} lw_chat_part_kind;
+
+/* A part of a message. Zero what its kind does not use. Callers make arrays of this too. */
+typedef struct lw_chat_part {
+    lw_chat_part_kind kind;
+    /* Names the passages that are recalled from it. Default (NULL): a file's path, or else the turn. */
+    const char *source;
+    const char *text;
+    size_t length; /* in bytes of text, or in tokens */
+    const lw_token *tokens;
+    lw_text_file *file;
+} lw_chat_part;
+
 /* Never empty. The text is valid until the callback returns. */
 typedef struct lw_span {
     lw_span_kind kind;

@@ -2,7 +2,7 @@
 #ifndef LONGWAVE_TEXT_H
 #define LONGWAVE_TEXT_H
 
-#include <longwave/common.h>
+#include <longwave/observer.h>
 
 /* A model's vocabulary and chat template. Immutable, and may be shared between threads. */
 typedef struct lw_tokenizer lw_tokenizer;
@@ -64,5 +64,15 @@ LW_API lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *
 
 /* Yields U+FFFD if a character was left unfinished. The decoder can then start another text. */
 LW_API void lw_decoder_finish(const char **text, size_t *length, lw_decoder *decoder);
+
+/* A text file or a pipe, for a conversation to read in fixed memory. Its line ends become LF. */
+typedef struct lw_text_file lw_text_file;
+
+/* "-" is standard input. Without a byte-order mark the text is in `encoding`, as iconv names it, or in UTF-8
+ * if that is NULL. Bytes that do not decode give LW_ERROR_FORMAT, unless "//IGNORE" follows the name; in the
+ * first 256 MiB of a regular file they are found at once. `observer` may be NULL. */
+LW_API lw_status lw_text_file_open(lw_text_file **out, const char *path, const char *encoding,
+                                   const lw_observer *observer);
+LW_API void lw_text_file_free(lw_text_file *file);
 
 #endif

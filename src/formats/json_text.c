@@ -9,7 +9,9 @@
 #include <string.h>
 
 #include "base/c_locale.h"
+#include "base/memory.h"
 #include "base/numbers.h"
+#include "base/utf8.h"
 
 static json_malloc_t next_malloc;
 static json_free_t next_free;
@@ -93,4 +95,37 @@ char *lw_json_to_text(const json_t *value, size_t flags)
     char *text = json_dumps(value, flags); /* which ends by allocating its result */
     is_watched = ran_out = false;
     return text;
+}
+
+json_t *lw_json_text(const char *bytes)
+{
+    size_t length = strlen(bytes);
+    char *repaired = lw_alloc(LW_UTF8_REPAIRED_BYTES(length), 1);
+    if (!repaired) {
+        return NULL;
+    }
+    lw_utf8_repair repair = {0};
+    size_t used = lw_utf8_repair_write(repaired, &repair, bytes, length);
+    used += lw_utf8_repair_finish(repaired + used, &repair);
+    json_t *string = json_stringn(repaired, used);
+    free(repaired);
+    return string;
+}
+
+json_t *lw_json_append(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) != 0) {
+        json_decref(list);
+        return NULL;
+    }
+    return list;
+}
+
+json_t *lw_json_set(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) != 0) {
+        json_decref(object);
+        return NULL;
+    }
+    return object;
 }

@@ -17,4 +17,11 @@ lw_status lw_json_from_long_text(json_t **out, const char *text, size_t length, 
 /* As json_dumps(). */
 char *lw_json_to_text(const json_t *value, size_t flags);
 
+/* A string, with U+FFFD for bytes that are not UTF-8. NULL for lack of memory. */
+json_t *lw_json_text(const char *bytes);
+
+/* Takes over both values, and passes NULL on, so that a result need be checked only once. */
+json_t *lw_json_append(json_t *list, json_t *item);
+json_t *lw_json_set(json_t *object, const char *key, json_t *value);
+
 #endif

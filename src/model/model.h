@@ -23,6 +23,11 @@ struct lw_model {
     const lw_backend_kind *kind;
     char device[16];
 
+    /* What a conversation's file records, to find the model from any folder and on any day. */
+    char *name;     /* its absolute path, or its name on the hub */
+    char *revision; /* the commit there, or NULL */
+    lw_weights asked_weights;
+
     /* All zeros in a model that is only described. */
     lw_fingerprint fingerprint;
     lw_tokenizer *tokenizer;
@@ -38,6 +43,9 @@ struct lw_model {
  * of it. */
 lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
                               const lw_shard *shard, const lw_backend_kind *kind);
+
+/* lw_model_get_info(), which cannot fail here. */
+lw_model_info lw_model_info_of(const lw_model *model);
 
 /* Refuses NULL, and a model that is only described. */
 lw_status lw_model_check_runnable(const lw_model *model);

@@ -88,4 +88,19 @@ void lw_snapshot_write(lw_archive *archive, lw_stream *stream);
 /* A stream that cannot run yet, or NULL if the archive has failed. */
 lw_stream *lw_snapshot_read(lw_archive *archive, const lw_model *model, const lw_budget *budget);
 
+/* lw_stream_get_info() and lw_stream_get_recall_info(), which cannot fail here. */
+static inline lw_stream_info lw_stream_info_of(const lw_stream *stream)
+{
+    lw_stream_info info = LW_STREAM_INFO_INIT;
+    (void)lw_stream_get_info(&info, stream);
+    return info;
+}
+
+static inline lw_recall_info lw_recall_info_of(const lw_stream *stream)
+{
+    lw_recall_info info = LW_RECALL_INFO_INIT;
+    (void)lw_stream_get_recall_info(&info, stream);
+    return info;
+}
+
 #endif

@@ -64,7 +64,7 @@ def test_a_sound_tree_passes(script: str, tmp_path: Path) -> None:
         ("src/base/a.cl", '#  include "../model/model.h"', "but src/model/ comes after src/base/"),
         ("src/base/deep/a.c", "#include <model/model.h>", "but src/model/ comes after src/base/"),
         ("src/model/a.c", '#include "hub/hub.h"', "but src/hub/ is not part of the library"),
-        ("src/model/a.c", '#include "console.h"', "but apps/cli/ is not part of the library"),
+        ("src/model/a.c", '#include "cli/console.h"', "but apps/cli/ is not part of the library"),
         ("src/base/a.c", "void lw_load(void);", "a.c: uses lw_load, but src/model/ comes after src/base/"),
         ("src/base/a.c", "extern const int lw_sizes[];", "a.c: uses lw_sizes, but src/model/ comes after"),
         (

@@ -4,11 +4,11 @@ option(LW_FUZZ "Build the fuzzers (needs Clang, and sanitizers in CMAKE_C_FLAGS)
 set(fuzzers config:4000 gguf:4000 request:4000 safetensors:4000 state:2000 tape:2000 template:4000 tokenizer:4000)
 
 add_library(lw_fuzz STATIC EXCLUDE_FROM_ALL fuzz.c mutate.c small_model.c use.c)
-target_link_libraries(lw_fuzz PUBLIC lw_server lw_conversation lw_test_deck)
+target_link_libraries(lw_fuzz PUBLIC lw_server lw_test_deck)
 
 if(LW_FUZZ)
   # These layers guide the search. The arithmetic is checked too, but tracing it would only slow the search down.
-  foreach(layer archive stored formats jinja textfile tokenizer text tape model_files model stream server conversation)
+  foreach(layer archive stored formats jinja textfile tokenizer tape model_files model stream chat server)
     target_compile_options(lw_${layer} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()
@@ -27,4 +27,3 @@ foreach(row IN LISTS fuzzers)
     set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON) # so that the linters see it
   endif()
 endforeach()
-target_link_libraries(fuzz_config PRIVATE lw_commands) # for the console that a note reports to

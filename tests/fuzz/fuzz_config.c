@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "chat/saved.h"
 #include "model/load/files.h"
 #include "mutate.h"
-#include "note.h"
 #include "small_model.h"
 #include "use.h"
 
@@ -87,17 +87,17 @@ static bool run_config(void)
 static bool run_note(lw_string input)
 {
     char *text = fuzz_copy(input);
-    cli_state_note note;
-    bool ok = fuzz_ok(cli_state_note_parse(&note, text, input.length, "note"));
+    lw_saved_chat note;
+    bool ok = fuzz_ok(lw_saved_chat_parse(&note, text, input.length, "note"));
     if (ok) {
         char *printed = NULL;
-        cli_state_note again;
-        assert_ok(cli_state_note_print(&printed, &note));
-        assert_ok(cli_state_note_parse(&again, printed, strlen(printed), "note"));
-        cli_state_note_free(&again);
+        lw_saved_chat again;
+        assert_ok(lw_saved_chat_print(&printed, &note));
+        assert_ok(lw_saved_chat_parse(&again, printed, strlen(printed), "note"));
+        lw_saved_chat_free(&again);
         free(printed);
     }
-    cli_state_note_free(&note);
+    lw_saved_chat_free(&note);
     free(text);
     return ok;
 }

@@ -4,9 +4,9 @@
 
 #include "base/numbers.h"
 #include "base/utf8.h"
+#include "chat/frame.h"
 #include "mutate.h"
 #include "small_model.h"
-#include "text/frame.h"
 #include "use.h"
 
 static const lw_tokenizer *tokenizer;

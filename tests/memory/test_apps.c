@@ -1,7 +1,7 @@
 /* The program's and the server's own parsers and buffers, as memory runs out. */
 #include <stdlib.h>
 
-#include "note.h"
+#include "chat/saved.h"
 #include "server/outbox.h"
 #include "server/request.h"
 #include "sweep.h"
@@ -9,22 +9,22 @@
 static void the_note_of_a_state_file(void **state)
 {
     (void)state;
-    cli_state_note note = {.settings.model = "a/model", .standing.turns = 3};
+    lw_saved_chat note = {.model = "a/model", .state.turns = 3};
     char *expected = NULL;
-    assert_ok(cli_state_note_print(&expected, &note));
+    assert_ok(lw_saved_chat_print(&expected, &note));
     for (sweep s = {0}; sweep_next(&s);) {
         char *text = NULL;
-        if (survives(&s, cli_state_note_print(&text, &note))) {
+        if (survives(&s, lw_saved_chat_print(&text, &note))) {
             assert_string_equal(text, expected);
         }
         free(text);
     }
     for (sweep s = {0}; sweep_next(&s);) {
-        cli_state_note parsed;
-        if (survives(&s, cli_state_note_parse(&parsed, expected, strlen(expected), "state"))) {
-            assert_string_equal(parsed.settings.model, "a/model");
+        lw_saved_chat parsed;
+        if (survives(&s, lw_saved_chat_parse(&parsed, expected, strlen(expected), "state"))) {
+            assert_string_equal(parsed.model, "a/model");
         }
-        cli_state_note_free(&parsed);
+        lw_saved_chat_free(&parsed);
     }
     free(expected);
 }

@@ -6,6 +6,7 @@
 
 #include "base/api.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/machine.h"
 
 static_assert((int)LW_MAX_HEAD_SIZE <= (int)LW_MAX_HEAD_WIDTH,
@@ -63,6 +64,7 @@ static lw_status describe(lw_model *model, const lw_model_files *files, const lw
 {
     const lw_config *config = lw_model_files_config(files);
     model->kind = runs_on;
+    model->asked_weights = options->weights;
     model->step = lw_model_step;
     (void)snprintf(model->device, sizeof model->device, "%s", options->device ? options->device : "cpu");
     model->config = *config;
@@ -76,6 +78,22 @@ static lw_status describe(lw_model *model, const lw_model_files *files, const lw
     LW_TRY(lw_kernels_choose(&model->kernels));
     return lw_weights_describe(&model->weights, files, &model->shard, options->weights,
                                model->kind->uses_coarse_head);
+}
+
+/* A file keeps its own name, though it be a link: the parts of a GGUF model are found by theirs. */
+static lw_status make_absolute(char **out, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = "";
+    if (!lw_is_folder(path)) {
+        name = slash ? slash + 1 : path;
+    }
+    char *folder = lw_format("%.*s%s", (int)(strlen(path) - strlen(name)), path, *name ? "." : "");
+    char *resolved = folder ? realpath(folder, NULL) : NULL;
+    *out = resolved ? lw_format("%s%s%s", resolved, *name ? "/" : "", name) : lw_format("%s", path);
+    free(resolved);
+    free(folder);
+    return *out ? LW_OK : LW_ERROR_MEMORY;
 }
 
 lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_options *options,
@@ -93,6 +111,7 @@ lw_status lw_model_load_shard(lw_model **out, const char *path, const lw_model_o
 
     lw_model *model = lw_alloc(1, sizeof *model);
     lw_status status = model ? describe(model, files, &chosen, shard, kind) : LW_ERROR_MEMORY;
+    status = status == LW_OK ? make_absolute(&model->name, path) : status;
     if (status == LW_OK) {
         status = load(model, files, path, &chosen);
     }
@@ -117,6 +136,8 @@ void lw_model_free(lw_model *model)
     lw_thread_pool_free(model->pool);
     lw_tokenizer_free(model->tokenizer);
     lw_weights_free(&model->weights);
+    free(model->name);
+    free(model->revision);
     free(model);
 }
 
@@ -145,11 +166,11 @@ uint64_t lw_model_fingerprint(const lw_model *model)
     return model->fingerprint.label;
 }
 
-lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)
+lw_model_info lw_model_info_of(const lw_model *model)
 {
     const lw_config *config = &model->config;
-    lw_model_info info = {
-        .size = sizeof info,
+    return (lw_model_info){
+        .size = sizeof(lw_model_info),
         .family = config->family,
         .weights = lw_traits(model->weights.commonest_type).name,
         .kernels = model->kernels.name,
@@ -167,5 +188,10 @@ lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)
         .threads = (uint32_t)model->threads,
         .device = model->device,
     };
+}
+
+lw_status lw_model_get_info(lw_model_info *out, const lw_model *model)
+{
+    lw_model_info info = lw_model_info_of(model);
     return lw_write_info(out, &info, "lw_model_info");
 }

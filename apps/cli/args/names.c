@@ -1,0 +1,101 @@
+#include "cli/args/names.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/numbers.h"
+#include "cli/setup/input.h"
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+
+/* Other programs take these for models, by themselves or with a version. */
+static const char *const families[] = {"codellama", "deepseek", "gemma",  "llama",    "mistral",
+                                       "phi",       "qwen",     "smollm", "tinyllama"};
+
+/* Chinese and Japanese have no spaces, so outside ASCII only these tell a name from a sentence. */
+static const char *const extensions[] = {".csv", ".gguf", ".json", ".log", ".md", ".pdf", ".txt"};
+
+static bool is_among(char c, const char *set)
+{
+    return c != '\0' && strchr(set, c);
+}
+
+static bool starts_with_family(const char *word)
+{
+    for (size_t i = 0; i < LW_COUNT(families); i++) {
+        size_t length = strlen(families[i]);
+        if (strncasecmp(word, families[i], length) == 0 &&
+            (word[length] == '\0' || is_among(word[length], DIGITS "-"))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *extension_of(const char *word)
+{
+    const char *dot = strrchr(word, '.');
+    return dot && dot[1] && !strchr(dot, '/') ? dot : "";
+}
+
+static bool has_usual_extension(const char *word)
+{
+    for (size_t i = 0; i < LW_COUNT(extensions); i++) {
+        if (strcasecmp(extension_of(word), extensions[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Such as notes.md, org/name, gemma:2b or a pattern that matched nothing; but not Hello., Why? or 3.14. */
+static bool looks_like_name(const char *word)
+{
+    size_t length = strlen(word);
+    if (length == 0 || strpbrk(word, " \t\r\n")) {
+        return false;
+    }
+    bool is_plain = strspn(word, LETTERS DIGITS "./\\:_-+~@*") == length && strpbrk(word, LETTERS) &&
+                    !is_among(word[length - 1], ".:");
+    return has_usual_extension(word) || (is_plain && (strpbrk(word, "./\\:") || starts_with_family(word)));
+}
+
+/* In the same folder, and with the same extension, even a name with spaces is one. */
+static bool is_sibling(const char *word, const char *file)
+{
+    const char *slash = strrchr(file, '/');
+    return slash && strncmp(word, file, (size_t)(slash - file) + 1) == 0 && *extension_of(file) &&
+           strcmp(extension_of(word), extension_of(file)) == 0;
+}
+
+static bool is_name(const char *word)
+{
+    return lw_is_standard_input(word) || lw_is_there(word) || looks_like_name(word);
+}
+
+bool cli_may_follow_file(const char *word, const char *previous)
+{
+    return is_name(word) || is_sibling(word, previous);
+}
+
+lw_status cli_check_prompt(const cli_settings *settings)
+{
+    const char *prompt = settings->argument;
+    if (prompt && !settings->is_insisted && is_name(prompt)) {
+        return LW_FAIL(
+            LW_ERROR_ARGUMENT,
+            "'%.200s' looks like a name: did you mean -m for a model, or -f for a file? If it is the "
+            "prompt, put it last, after --",
+            prompt);
+    }
+    const char *loose = settings->loose;
+    if (!prompt && loose && !lw_is_standard_input(loose) && (!lw_is_there(loose) || lw_is_folder(loose))) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "'%.200s' follows -f, but %s; if it is the prompt, put it last, after --", loose,
+                       lw_is_there(loose) ? "is a folder" : "there is no such file");
+    }
+    return LW_OK;
+}

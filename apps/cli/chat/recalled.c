@@ -1,0 +1,65 @@
+#include "cli/chat/recalled.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "chat/composer.h"
+#include "cli/term/output.h"
+
+static const char *const state_names[] = {
+    [LW_RECALL_OFF] = "off",
+    [LW_RECALL_ON] = "on",
+    [LW_RECALL_FULL] = "full",
+    [LW_RECALL_FAILED] = "failed",
+};
+
+lw_passage cli_passage(const lw_stream *stream, size_t index)
+{
+    lw_passage passage = LW_PASSAGE_INIT;
+    lw_status status = lw_stream_get_passage(&passage, stream, index);
+    assert(status == LW_OK);
+    (void)status;
+    return passage;
+}
+
+static void say_place(const lw_passage *passage, cli_say_fn say)
+{
+    lw_phrase lines = lw_phrase_of(", lines %" PRIu64 "-%" PRIu64, passage->first_line, passage->last_line);
+    if (passage->first_line == passage->last_line) {
+        lines = lw_phrase_of(", line %" PRIu64, passage->first_line);
+    }
+    say("recalled   %s%s", passage->source, lw_is_turn_source(passage->source) ? "" : lines.text);
+}
+
+void cli_list_recalled(const lw_stream *stream, cli_say_fn say)
+{
+    for (size_t i = 0; i < lw_recall_info_of(stream).passages; i++) {
+        lw_passage passage = cli_passage(stream, i);
+        bool is_repeat = i > 0 && strcmp(passage.source, cli_passage(stream, i - 1).source) == 0;
+        if (!is_repeat || !lw_is_turn_source(passage.source)) {
+            say_place(&passage, say);
+        }
+    }
+}
+
+void cli_show_recalled(const lw_stream *stream, cli_say_fn say)
+{
+    for (size_t i = 0; i < lw_recall_info_of(stream).passages; i++) {
+        lw_passage passage = cli_passage(stream, i);
+        say_place(&passage, say);
+        for (size_t at = 0; at < passage.length;) {
+            size_t length = strcspn(passage.text + at, "\n");
+            say("  | %.*s", (int)length, passage.text + at);
+            at += length + 1;
+        }
+    }
+}
+
+json_t *cli_json_with_tape(json_t *object, const lw_stream *stream)
+{
+    lw_recall_info info = lw_recall_info_of(stream);
+    return cli_json_merge(object,
+                          json_pack("{ss sI sI}", "recall", state_names[info.state], "tape_tokens",
+                                    (json_int_t)info.tape_tokens, "tape_bytes", (json_int_t)info.tape_bytes));
+}

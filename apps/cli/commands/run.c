@@ -1,0 +1,219 @@
+/* longwave run: read files and a prompt, then answer once. */
+#include <string.h>
+
+#include "base/error.h"
+#include "cli/args/names.h"
+#include "cli/chat/recalled.h"
+#include "cli/chat/reply.h"
+#include "cli/chat/session.h"
+#include "cli/command.h"
+#include "cli/commands/each.h"
+#include "cli/setup/input.h"
+#include "cli/term/console.h"
+#include "cli/term/output.h"
+#include "cluster/launcher.h"
+
+static const char under_launcher[] = "under mpirun, standard input needs -f - beside a prompt or a file";
+
+/* A launcher hands on even a terminal as a pipe, which would be waited for in vain. */
+static bool leaves_pipe(const cli_settings *settings)
+{
+    return lw_is_launched() && (settings->argument || settings->files.count > 0) &&
+           !cli_names_standard_input(&settings->files);
+}
+
+static bool has_text(const cli_inputs *files, const cli_settings *settings)
+{
+    return (settings->argument && *settings->argument) || files->count > 1 ||
+           (files->count == 1 && !files->parts[0].file->ended);
+}
+
+static lw_status open_files(cli_inputs *files, const cli_session *session)
+{
+    const cli_settings *settings = &session->settings;
+    lw_reader_options decoding = cli_decoding(settings->encoding);
+    decoding.salvages = session->saves;
+    LW_TRY(cli_inputs_open(files, &settings->files, decoding));
+    if (files->count > 0) {
+        LW_TRY(lw_text_file_wait(files->parts[0].file));
+    }
+    if (!cli_names_standard_input(&settings->files) && !leaves_pipe(settings)) {
+        LW_TRY(cli_add_pipe(files, decoding));
+    }
+
+    bool needs_none = cli_session_info(session).is_resumed && settings->chat.raw;
+    if (files->count == 0 && !settings->argument && !needs_none) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "run needs a prompt, a file (-f) or text on standard input");
+    }
+    if (files->count == 0 && settings->encoding) {
+        cli_note("--encoding has no effect without a file");
+    }
+    return LW_OK;
+}
+
+/* Saves what has been read as an open message, and passes on why the reading stopped. */
+static lw_status keep_what_was_read(cli_session *session, lw_status status)
+{
+    char cause[LW_ERROR_BYTES];
+    (void)snprintf(cause, sizeof cause, "%s", lw_last_error());
+    LW_TRY(cli_session_insist(lw_conversation_save(session->conversation, NULL, 0)));
+
+    lw_phrase tokens = lw_say_tokens(cli_session_info(session).read_tokens);
+    const char *path = session->settings.chat.state;
+    if (status == LW_CANCELLED) {
+        cli_remark("what was read, %s, is kept in %s", tokens.text, path);
+        return status;
+    }
+    return LW_FAIL(status, "%s; what came before, %s, is kept in %s", cause, tokens.text, path);
+}
+
+/* With --state and no reply to come, the message stays open for a question on another day.
+ *
+ * A call that is interrupted, or whose input fails, leaves the file as it was, so that it can be made again.
+ * But what came from a pipe cannot be had again, so that is kept. */
+static lw_status read_message(cli_session *session, cli_inputs *files)
+{
+    const cli_settings *settings = &session->settings;
+    size_t count = cli_inputs_add_prompt(files, settings->argument, settings->chat.raw);
+    bool stays_open = settings->chat.state && !settings->chat.raw && settings->max_tokens == 0;
+    lw_status status = (stays_open ? lw_conversation_write : lw_conversation_send)(session->conversation,
+                                                                                   files->parts, count);
+    lw_conversation_info info = cli_session_info(session);
+    if (info.is_salvaged) {
+        return keep_what_was_read(session, status);
+    }
+    if (status == LW_CANCELLED && session->saves) {
+        cli_remark("nothing is saved to %s%s", settings->chat.state,
+                   info.has_checkpoint ? "; the same call will go on from its checkpoint" : "");
+    }
+    return status;
+}
+
+static lw_status make_result(json_t **out, lw_finish *finish, cli_session *session)
+{
+    json_t *result = NULL;
+    LW_TRY(cli_collect_reply(&result, finish, session));
+    cli_session_note_overrun(session);
+
+    lw_conversation_info info = cli_session_info(session);
+    json_t *work = json_pack(
+        "{sI sI so so so}", "prompt_tokens", (json_int_t)info.read_tokens, "reused_tokens",
+        (json_int_t)info.reused_tokens, "prompt_tps", cli_json_speed(info.read_tokens, info.read_seconds),
+        "generate_tps", cli_json_speed(info.generated_tokens, info.generated_seconds), "seed",
+        session->sampling.temperature > 0 ? json_integer((json_int_t)info.seed) : json_null());
+    lw_stream_info state = lw_stream_info_of(session->stream);
+    result = cli_json_with_state(cli_json_merge(result, work), &state);
+    *out = lw_json_set(cli_json_with_tape(result, session->stream), "recalled",
+                       app_json_recalled(session->stream));
+    return LW_OK;
+}
+
+/* With --json, the reply is only collected. */
+static lw_status reply(json_t **result, lw_finish *finish, cli_session *session)
+{
+    const cli_settings *settings = &session->settings;
+    if (settings->json) {
+        LW_TRY(make_result(result, finish, session));
+    } else {
+        LW_TRY(!settings->chat.state || settings->max_tokens > 0 ? cli_print_reply(finish, session) : LW_OK);
+        cli_session_note_overrun(session);
+    }
+    if (leaves_pipe(settings)) {
+        cli_note_unread_pipe(under_launcher);
+    }
+    if (!cli_session_info(session).is_open) {
+        cli_list_recalled(session->stream, cli_tell);
+    }
+    cli_session_report(session, cli_tell);
+    return LW_OK;
+}
+
+static lw_status save(cli_session *session)
+{
+    LW_TRY(lw_conversation_save(session->conversation, NULL, 0));
+    cli_tell("saved      %s, %s", session->settings.chat.state,
+             lw_say_bytes(cli_session_info(session).file_bytes).text);
+    return LW_OK;
+}
+
+/* The reply is printed all the same, and says that it was not saved. */
+static lw_status print_unsaved(json_t *result, lw_status status)
+{
+    char cause[LW_ERROR_BYTES];
+    (void)snprintf(cause, sizeof cause, "%s", lw_last_error());
+    char line[2 * LW_ERROR_BYTES];
+    (void)snprintf(line, sizeof line, "the state was not saved: %s", cause);
+    cli_add_warning(line);
+    (void)cli_print_json(cli_json_with_warnings(result));
+    return LW_FAIL(status, "%s", cause);
+}
+
+/* JSON is printed last, so that its warnings are complete. */
+static lw_status reply_and_save(cli_session *session)
+{
+    json_t *result = NULL;
+    lw_finish finish = LW_FINISH_END;
+    lw_status status = reply(&result, &finish, session);
+    bool prints = session->settings.json && status == LW_OK;
+    if (session->saves && cli_reply_is_kept(status)) {
+        lw_status saved = save(session);
+        if (saved != LW_OK) {
+            return cli_session_insist(prints ? print_unsaved(result, saved) : saved);
+        }
+        LW_TRY(prints ? LW_OK : cli_flush());
+    }
+    status = prints ? cli_print_json(cli_json_with_warnings(result)) : status;
+    return status == LW_OK && finish == LW_FINISH_CANCELLED ? LW_CANCELLED : status;
+}
+
+static lw_status answer(cli_session *session, cli_inputs *files, const cli_settings *given)
+{
+    LW_TRY(cli_session_prepare(session, given, false));
+    LW_TRY(open_files(files, session));
+    LW_TRY(cli_session_open(session));
+    LW_TRY(leaves_pipe(given) ? cli_refuse_unread_pipe(under_launcher) : LW_OK);
+
+    bool goes_on =
+        cli_session_info(session).is_resumed && session->settings.chat.raw && !has_text(files, given);
+    if (!goes_on) {
+        LW_TRY(read_message(session, files));
+    }
+    if (session->settings.chat.raw && lw_stream_info_of(session->stream).tokens == 0) {
+        return LW_FAIL(LW_ERROR_FORMAT, "the text is empty, so --raw has nothing to continue");
+    }
+    return reply_and_save(session);
+}
+
+static lw_status run(const cli_settings *settings)
+{
+    LW_TRY(cli_check_prompt(settings));
+    cli_tidy_text((char *)settings->argument);
+    if (settings->each) {
+        return cli_run_each(settings, make_result);
+    }
+    cli_inputs files = {0};
+    cli_session session = {0};
+    lw_status status = answer(&session, &files, settings);
+    cli_session_close(&session);
+    cli_inputs_close(&files);
+    return status;
+}
+
+const cli_command cli_run_command = {
+    .name = "run",
+    .usage = "[-f FILE...] [PROMPT]",
+    .argument = "PROMPT",
+    .summary = "read files of any length, then answer a prompt",
+    .details =
+        "Reads the files as they arrive, in fixed memory, then standard input unless it is a terminal, then "
+        "a "
+        "blank line and the prompt, and prints the model's reply. A script that wants standard input left "
+        "alone gives </dev/null. A prompt that looks like the name of a file or model needs -- before it. "
+        "Passages that match the prompt are recalled from any distance, and listed. With "
+        "--state and -n 0, a book is read once, and later calls ask about it.",
+    .example = "-f book.txt \"How does the story end?\"",
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
+               CLI_SAVING_OPTIONS | CLI_FILES_OPTIONS | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
+               CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) | CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON),
+    .run = run,
+};

@@ -1,0 +1,193 @@
+/* A conversation of any length, in fixed memory. It lays messages out by the chat template, pins the system
+ * prompt, names each source, recalls for each question, goes back, and keeps all of that in a file which
+ * `longwave chat --state` and Python can go on from. examples/ask.c is a whole program. */
+#ifndef LONGWAVE_CONVERSATION_H
+#define LONGWAVE_CONVERSATION_H
+
+#include <longwave/chat.h>
+#include <longwave/recall.h>
+#include <longwave/state.h>
+
+/* Use it from one thread at a time. Its callbacks must not call back into it. */
+typedef struct lw_conversation lw_conversation;
+
+/* For a seed: none is given. */
+#define LW_ANY_SEED UINT64_MAX
+
+/* The conversation copies what it needs. */
+typedef struct lw_conversation_options {
+    size_t size;
+
+    /* A state file is bound to the members from here to `tape_limit`. One that exists has its own, and
+     * refuses any other but a default. */
+    const char *system;        /* default (NULL): the template's own */
+    const char *chat_template; /* a file, as for lw_chat_template_load(). Default (NULL): the model's own */
+    bool raw;                  /* there is no template, and a reply goes on with the text */
+    bool guide;
+    bool recall; /* default: true */
+    /* As in lw_stream_options and lw_recall_options. */
+    lw_attention attention;
+    uint64_t window;
+    uint64_t cells;
+    uint64_t horizon;
+    uint64_t memory;
+    uint64_t recall_slots;
+    uint64_t tape_limit;
+
+    const char *tape_folder;
+    /* At most 2^53. A reply's random numbers depend only on this, its turn, and how often it was retried. By
+     * default it is the file's, or is drawn when a reply first needs it. */
+    uint64_t seed;
+
+    /* A state file to go on from, or NULL. Unless `read_only`, it is locked, lw_conversation_save() writes
+     * it, and one that is missing or empty starts a new conversation. */
+    const char *state;
+    bool read_only;
+    /* Keep a journal in the tape's folder, so that steps can be undone. */
+    bool undoes;
+    /* No message will follow the first reply. That can spare a copy of the state. */
+    bool one_turn;
+    /* With `undoes`: copies of the state that make it quick, up to 64. Default (-1): 3, or fewer if memory is
+     * short. */
+    int32_t snapshots;
+    /* Without `undoes`: while the first message's files are read for `state`, progress is saved this often
+     * to its name with ".partial", and the same calls go on from there. 0 is never. Default: 60. */
+    double checkpoint_seconds;
+
+    const lw_observer *observer;
+} lw_conversation_options;
+
+#define LW_CONVERSATION_OPTIONS_INIT                                                                         \
+    {                                                                                                        \
+        sizeof(lw_conversation_options), NULL, NULL, false, false, true, LW_ATTENTION_WAVE, 0, 0, 0, 0, 0,   \
+            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL                                  \
+    }
+
+/* The model must outlive the conversation. If it is NULL, this only checks the options and the file, which is
+ * quick. lw_conversation_get_info() then tells which model the file was made with, and nothing else may be
+ * called before lw_conversation_start(). */
+LW_API lw_status lw_conversation_create(lw_conversation **out, const lw_model *model,
+                                        const lw_conversation_options *options);
+LW_API lw_status lw_conversation_start(lw_conversation *conversation, const lw_model *model);
+LW_API void lw_conversation_free(lw_conversation *conversation);
+
+/* Its pointers are the conversation's. */
+typedef struct lw_conversation_info {
+    size_t size;
+    const lw_conversation_options *options; /* with those of the file in place, but for its template */
+    const char *model;    /* that the file was made with, as a path or a hub name; or NULL */
+    const char *revision; /* on the hub, or NULL */
+    lw_weights weights;   /* likewise of the file */
+    bool is_resumed;      /* from the file */
+    bool is_open;         /* the user's message has not ended, so more parts join it */
+    bool has_checkpoint;
+    bool is_salvaged; /* the latest message failed, but all that had come from its pipe is read */
+    uint64_t turns;   /* that have begun */
+    uint64_t retries; /* of the last reply */
+    uint64_t steps;   /* that can be undone */
+    uint64_t seed;    /* or LW_ANY_SEED */
+
+    /* Since it was created or reset. The seconds leave out waiting for input. */
+    uint64_t reused_tokens; /* from the file, or a checkpoint */
+    uint64_t read_tokens;
+    double read_seconds;
+    uint64_t generated_tokens;
+    double generated_seconds;
+
+    uint64_t snapshots;
+    uint64_t snapshot_bytes;
+    uint64_t journal_bytes;
+    uint64_t file_bytes; /* of the file that it saves to */
+} lw_conversation_info;
+
+#define LW_CONVERSATION_INFO_INIT                                                                            \
+    {                                                                                                        \
+        sizeof(lw_conversation_info), NULL, NULL, NULL, LW_WEIGHTS_Q8_0, false, false, false, false, 0, 0,   \
+            0, 0, 0, 0, 0.0, 0, 0.0, 0, 0, 0, 0                                                              \
+    }
+
+LW_API lw_status lw_conversation_get_info(lw_conversation_info *out, const lw_conversation *conversation);
+
+/* For lw_stream_get_info(), lw_stream_get_recall_info() and lw_stream_get_passage(). */
+LW_API const lw_stream *lw_conversation_stream(const lw_conversation *conversation);
+
+/* As lw_stream_logits(), but all are right even while a reply is under way. */
+LW_API lw_status lw_conversation_logits(const float **out, lw_conversation *conversation);
+
+/* Both read parts of the user's message. Each part begins a paragraph, and a file that is not alone has a
+ * line with its name. The first leaves the message open. The second ends it, and recalls the passages that
+ * match its last part, or its end if that is a file; a reply is then due. Raw text that is written is joined
+ * with nothing between, and no token spans two parts.
+ *
+ * After a failure, a conversation that `undoes` has forgotten the parts. Any other keeps what it has read,
+ * and the message ends there. But what came from a pipe for its `state` is all read, and the message stays
+ * open. One that fails on its way to a checkpoint can only be freed. */
+LW_API lw_status lw_conversation_write(lw_conversation *conversation, const lw_chat_part *parts,
+                                       size_t count);
+LW_API lw_status lw_conversation_send(lw_conversation *conversation, const lw_chat_part *parts, size_t count);
+
+/* For raw text: as lw_stream_recall(). */
+LW_API lw_status lw_conversation_recall(lw_conversation *conversation, const char *question, size_t length);
+
+/* As lw_stream_generate(), but `starts_text` is not used. */
+LW_API lw_status lw_conversation_reply(lw_finish *finish, lw_conversation *conversation,
+                                       const lw_generate_options *options);
+
+typedef struct lw_reply_step {
+    size_t size;
+    lw_token token;   /* or -1 */
+    lw_finish finish; /* if it is the last */
+    bool is_last;
+    const char *text; /* as lw_reply_fn has it, and valid until the conversation's next call */
+    size_t length;
+} lw_reply_step;
+
+#define LW_REPLY_STEP_INIT                                                                                   \
+    {                                                                                                        \
+        sizeof(lw_reply_step), -1, LW_FINISH_END, false, NULL, 0                                             \
+    }
+
+/* The same, a token at a time. The first call only checks the options, so it may come before the message;
+ * they must last as long as steps are taken. The reply may be left at any step, and the conversation goes on.
+ */
+LW_API lw_status lw_conversation_begin_reply(lw_conversation *conversation,
+                                             const lw_generate_options *options);
+LW_API lw_status lw_conversation_step(lw_reply_step *out, lw_conversation *conversation);
+
+/* Takes the place of the conversation's seed. LW_ANY_SEED draws one, unless it has one. */
+LW_API lw_status lw_conversation_seed(lw_conversation *conversation, uint64_t seed);
+
+/* Restarts the random numbers for the reply that is due, as lw_stream_seed() does. */
+LW_API lw_status lw_conversation_seed_reply(lw_conversation *conversation, uint64_t seed);
+
+/* With `undoes`. A step is one call that wrote parts, with its reply. The first forgets the latest step. The
+ * second forgets only its reply, so that another is due, with other random numbers.
+ *
+ * A folded state cannot be rewound, so the journal is then read again from the nearest snapshot, with the
+ * same bits. Any call that reads does that first. The third does only that, and goes on after LW_CANCELLED.
+ */
+LW_API lw_status lw_conversation_undo(lw_conversation *conversation);
+LW_API lw_status lw_conversation_retry(lw_conversation *conversation);
+LW_API lw_status lw_conversation_catch_up(lw_conversation *conversation);
+
+/* Forgets all that was read and said. The file stays as it is until it is saved. */
+LW_API void lw_conversation_reset(lw_conversation *conversation);
+
+/* The first words of a turn's message and reply. Turns count from 1, and only the last 30 are known: false
+ * for any other. The strings are valid until the conversation changes. */
+LW_API bool lw_conversation_get_turn(const char **message, const char **reply,
+                                     const lw_conversation *conversation, uint64_t turn);
+
+/* To `path` or, if that is NULL, to the conversation's own file. As lw_stream_save(), whose flags it takes;
+ * and it is refused if another conversation has the file, or another program has changed it meanwhile. */
+LW_API lw_status lw_conversation_save(lw_conversation *conversation, const char *path, uint64_t flags);
+
+/* As lw_snapshot, for a conversation that has no journal. */
+typedef struct lw_conversation_snapshot lw_conversation_snapshot;
+
+LW_API lw_status lw_conversation_snapshot_take(lw_conversation_snapshot **out, lw_conversation *conversation);
+LW_API lw_status lw_conversation_snapshot_restore(lw_conversation *conversation,
+                                                  const lw_conversation_snapshot *snapshot);
+LW_API void lw_conversation_snapshot_free(lw_conversation_snapshot *snapshot);
+
+#endif

@@ -1,0 +1,197 @@
+#include "chat/feeder.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "textfile/text_file.h"
+
+static lw_status write_span(void *composer, const lw_span *span)
+{
+    return lw_composer_write(composer, span->text, span->length, span->kind);
+}
+
+static lw_status write_markup(lw_feeder *f, jinja_text markup, size_t from, size_t end)
+{
+    return lw_emit_spans(jinja_part(markup, from, end), 0, write_span, &f->composer);
+}
+
+static lw_status begin_reply_source(lw_feeder *f, uint64_t turn)
+{
+    char name[LW_TURN_SOURCE_BYTES];
+    return lw_composer_begin_source(&f->composer, lw_turn_source(name, turn, "assistant"), 1);
+}
+
+lw_status lw_feeder_begin(lw_feeder *feeder, lw_reply last_reply)
+{
+    lw_feeder *f = feeder;
+    bool goes_on = f->composer.position > 0;
+    if (f->options->raw) {
+        f->frame.after = jinja_own("");
+        return goes_on ? LW_OK : lw_composer_add_bos(&f->composer);
+    }
+
+    bool is_first = !goes_on || (f->joins && f->turn == 1);
+    LW_TRY(is_first ? lw_frame_first(&f->frame, f->setup->format, f->options->system)
+                    : lw_frame_next(&f->frame, f->setup->format, f->options->system, last_reply));
+    f->text.untrimmed = f->joins ? f->frame.trimmed & JINJA_END : f->frame.trimmed;
+    if (f->joins) {
+        return LW_OK;
+    }
+    if (f->frame.reply_start > 0) {
+        LW_TRY(write_markup(f, f->frame.before, 0, f->frame.reply_start));
+        LW_TRY(begin_reply_source(f, f->turn - 1));
+    }
+    return write_markup(f, f->frame.before, f->frame.reply_start, f->frame.before.length);
+}
+
+void lw_feeder_close(lw_feeder *feeder)
+{
+    lw_composer_close(&feeder->composer);
+    lw_frame_free(&feeder->frame);
+}
+
+/* For text that follows what is held back. */
+static lw_status release_held(lw_feeder *f)
+{
+    lw_message_text *text = &f->text;
+    size_t start = text->has_source ? text->source_start : 0;
+    LW_TRY(lw_composer_write(&f->composer, text->held, start, LW_SPAN_TEXT));
+    LW_TRY(lw_composer_set_replying(&f->composer, false));
+    LW_TRY(text->has_source ? lw_composer_begin_source(&f->composer, text->source, text->first_line) : LW_OK);
+    LW_TRY(lw_composer_write(&f->composer, text->held + start, text->held_length - start, LW_SPAN_TEXT));
+    text->has_source = false;
+    text->held_length = 0;
+    return LW_OK;
+}
+
+lw_status lw_feeder_write(lw_feeder *feeder, const char *text, size_t length, lw_span_kind kind)
+{
+    lw_message_text *to = &feeder->text;
+    for (size_t i = 0; i < length; i++) {
+        to->newlines = text[i] == '\n' ? to->newlines + 1 : 0;
+    }
+    lw_tail_add(&to->tail, text, length);
+
+    jinja_text rest =
+        jinja_strip((jinja_text){.bytes = text, .length = length}, to->untrimmed & JINJA_START, NULL);
+    to->first_line += lw_count_newlines(text, length - rest.length);
+    if (rest.length == 0) {
+        return LW_OK;
+    }
+    to->untrimmed &= JINJA_END;
+
+    size_t settled = jinja_strip(rest, to->untrimmed, NULL).length;
+    if (rest.length - settled > sizeof to->held - (settled > 0 ? 0 : to->held_length)) {
+        settled = rest.length;
+    }
+    if (settled > 0) {
+        LW_TRY(release_held(feeder));
+        LW_TRY(lw_composer_write(&feeder->composer, rest.bytes, settled, kind));
+    }
+    memcpy(to->held + to->held_length, rest.bytes + settled, rest.length - settled);
+    to->held_length += rest.length - settled;
+    return LW_OK;
+}
+
+static lw_status write_string(lw_feeder *f, const char *text)
+{
+    return lw_feeder_write(f, text, strlen(text), LW_SPAN_TEXT);
+}
+
+static lw_status end_paragraph(lw_feeder *f)
+{
+    f->text.has_source = false;
+    while (f->text.tail.length > 0 && f->text.newlines < 2) {
+        LW_TRY(write_string(f, "\n"));
+    }
+    return LW_OK;
+}
+
+/* `source` is NULL for the user's own words. */
+static lw_status begin_paragraph(lw_feeder *f, const char *source)
+{
+    LW_TRY(end_paragraph(f));
+    lw_message_text *text = &f->text;
+    if (source) {
+        (void)snprintf(text->source, sizeof text->source, "%s%s", lw_is_turn_source(source) ? "./" : "",
+                       source);
+    } else {
+        lw_turn_source(text->source, f->turn, "user");
+    }
+    text->has_source = true;
+    text->source_start = text->held_length;
+    text->first_line = 1;
+    return LW_OK;
+}
+
+static lw_status copy_file(lw_feeder *f, lw_text_file *file)
+{
+    for (;;) {
+        /* A pipe may now keep us waiting, so do the work that is at hand first. */
+        if (file->piece_used == file->piece_length) {
+            LW_TRY(lw_composer_release(&f->composer));
+        }
+        const char *text = NULL;
+        size_t length = 0;
+        LW_TRY(lw_text_file_next(&text, &length, file));
+        if (length == 0) {
+            lw_text_file_close(file);
+            return LW_OK;
+        }
+        LW_TRY(lw_feeder_write(f, text, length, LW_SPAN_TEXT));
+    }
+}
+
+lw_status lw_feeder_add(lw_feeder *feeder, const lw_chat_part *part, bool is_named)
+{
+    if (part->kind != LW_PART_FILE) {
+        LW_TRY(part->length > 0 ? begin_paragraph(feeder, part->source) : LW_OK);
+        return part->length > 0 ? lw_feeder_write(feeder, part->text, part->length, (lw_span_kind)part->kind)
+                                : LW_OK;
+    }
+    const char *name = part->source ? part->source : lw_text_file_name(part->file);
+    if (is_named) {
+        LW_TRY(begin_paragraph(feeder, NULL));
+        LW_TRY(write_string(feeder, "File: "));
+        LW_TRY(write_string(feeder, name));
+        LW_TRY(write_string(feeder, "\n\n"));
+    }
+    LW_TRY(begin_paragraph(feeder, name));
+    return copy_file(feeder, part->file);
+}
+
+lw_status lw_feeder_pause(lw_feeder *feeder)
+{
+    if (feeder->text.tail.length == 0 || (feeder->text.untrimmed & JINJA_START)) {
+        return lw_composer_flush(&feeder->composer, 0);
+    }
+    /* A blank line has other tokens before a word than at the end of a text. A letter stands in for that
+     * word. */
+    LW_TRY(end_paragraph(feeder));
+    LW_TRY(write_string(feeder, "A"));
+    return lw_composer_flush(&feeder->composer, 1);
+}
+
+lw_status lw_feeder_ask(lw_feeder *feeder, size_t question_length)
+{
+    lw_question question = lw_find_question(&feeder->text.tail, question_length);
+    LW_TRY(lw_composer_ask(&feeder->composer, question, feeder->setup->opening));
+    LW_TRY(lw_composer_set_replying(&feeder->composer, true));
+    return write_markup(feeder, feeder->frame.after, 0, feeder->frame.lasting);
+}
+
+lw_status lw_feeder_open_reply(lw_feeder *feeder, const char *opening)
+{
+    LW_TRY(write_markup(feeder, feeder->frame.after, feeder->frame.lasting, feeder->frame.after.length));
+    LW_TRY(lw_composer_write(&feeder->composer, opening, strlen(opening), LW_SPAN_TEXT));
+    LW_TRY(begin_reply_source(feeder, feeder->turn));
+    return lw_composer_flush(&feeder->composer, 0);
+}
+
+lw_status lw_feeder_rewind(lw_feeder *feeder, const lw_message_text *text, uint64_t position)
+{
+    feeder->text = *text;
+    feeder->composer.position = position;
+    feeder->composer.source_start = position;
+    return lw_composer_set_replying(&feeder->composer, false);
+}
