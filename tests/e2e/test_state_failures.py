@@ -104,7 +104,7 @@ def change_note(**changes: object) -> Callable[[Path], None]:
         (lambda path: write_note(path, "a program's own"), "not saved by run or chat"),
         (change_note(turns=-1), "turns"),
         (change_note(options={"window": "wide"}), "window"),
-        (change_note(options={"attention": "rapt"}), "--attention"),
+        (change_note(options={"attention": "rapt"}), "attention 'rapt'"),
     ],
 )
 def test_a_bad_file_is_refused_before_the_model_is_sought(
