@@ -76,8 +76,14 @@ def path(name: str, value: Any) -> bytes:
         raise ValueError(f"{name} has a character that no file name can have") from None
 
 
+def filled(name: str, encoded: bytes) -> bytes:
+    if not encoded:
+        raise ValueError(f"{name} cannot be empty")
+    return encoded
+
+
 def file(name: str, value: Any) -> bytes:
-    """A path, in which "-" is a file as it is to open(), and not standard input as it is to the program."""
+    """A path, in which "-" is a file as it is to open(), and not standard input as it is to the library."""
     encoded = path(name, value)
     return b"./-" if encoded == b"-" else encoded
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar, get_args
 
 from longwave import _native
+from longwave._handle import Handle
 
 Attention = Literal["wave", "exact", "window"]
 RecallState = Literal["off", "on", "full", "failed"]
@@ -127,7 +128,7 @@ def _record(kind: type[_Record], values: dict[str, Any]) -> _Record:
     return kind(**chosen)
 
 
-def of_model(model: int) -> ModelInfo:
+def of_model(model: Handle) -> ModelInfo:
     return _record(ModelInfo, _get_model_info(model))
 
 

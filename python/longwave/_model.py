@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import os
-import secrets
-from collections.abc import Iterable, Mapping
-from ctypes import byref, c_char_p, c_int, c_int32, c_size_t, c_void_p
+from collections.abc import Iterable
+from ctypes import POINTER, byref, c_char_p, c_int, c_int32, c_size_t, c_uint32, c_void_p
 from typing import TYPE_CHECKING, Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from longwave import _arguments, _handle, _host, _info, _native, _options, _session
+from longwave import _arguments, _handle, _info, _native, _observer, _options
 from longwave._arguments import Path
+from longwave._conversation import Conversation
 from longwave._handle import Handle
 from longwave._info import ModelInfo
+from longwave._observer import Observer
 from longwave._options import StreamOptions
 from longwave._stream import Chat, Stream
 
@@ -23,18 +24,31 @@ if TYPE_CHECKING:
 
 Weights = Literal["q8_0", "f32", "bf16", "q4_0"]
 
-_load = _host.hosted("lw_python_model_load", c_void_p, c_void_p)
-_free = _native.function("lw_python_model_free", None, c_void_p)
-_model_of = _native.function("lw_python_model_get", c_void_p, c_void_p)
+_MOST_THREADS = 1024
+
+_load = _native.checked(
+    "lw_python_open_model", c_void_p, c_char_p, c_char_p, c_int, c_uint32, c_char_p, POINTER(Observer)
+)
+_free = _native.function("lw_model_free", None, c_void_p)
 _tokenizer_of = _native.function("lw_model_tokenizer", c_void_p, c_void_p)
 _bos = _native.function("lw_tokenizer_bos", c_int32, c_void_p)
 _tokenizer_size = _native.function("lw_tokenizer_size", c_size_t, c_void_p)
-_encode = _host.hosted("lw_python_encode", c_void_p, c_void_p, c_void_p, c_char_p, c_size_t, c_int)
+_encode = _native.checked(
+    "lw_python_encode", c_void_p, c_void_p, c_void_p, c_char_p, c_size_t, c_int, POINTER(Observer)
+)
 _free_tokens = _native.function("lw_python_tokens_free", None, c_void_p)
 _create_decoder = _native.checked("lw_decoder_create", c_void_p, c_void_p)
 _free_decoder = _native.function("lw_decoder_free", None, c_void_p)
 _push = _native.checked("lw_decoder_push", c_void_p, c_void_p, c_void_p, c_int32)
 _finish = _native.function("lw_decoder_finish", None, c_void_p, c_void_p, c_void_p)
+
+
+def _word(name: str, value: str | None) -> bytes | None:
+    return None if value is None else _arguments.filled(name, _arguments.c_string(name, value))
+
+
+def _path(name: str, value: Path) -> bytes:
+    return _arguments.filled(name, _arguments.path(name, value))
 
 
 class Model(_handle.Closing):
@@ -58,24 +72,22 @@ class Model(_handle.Closing):
         device: str | None = None,
         threads: int | None = None,
         revision: str | None = None,
-        on_progress: _host.Progress | None = None,
+        on_progress: _observer.Progress | None = None,
     ) -> None:
-        if weights is not None:
-            _arguments.choice("weights", weights, get_args(Weights))
         if on_progress is not None and not callable(on_progress):
             raise TypeError(f"on_progress must be callable, not {type(on_progress).__name__}")
-        self._weights = None if weights is None else weights.encode()
-        self._listener = _host.Listener(on_progress)
-        options = {
-            "model": _arguments.path("name", name),
-            "weights": self._weights,
-            "device": None if device is None else _arguments.c_string("device", device),
-            "threads": None if threads is None else _arguments.integer("threads", threads),
-            "revision": None if revision is None else _arguments.c_string("revision", revision),
-        }
+        self._observer = _observer.create(on_progress)
         handle = Handle("model", _free)
-        _load(self._listener, handle.out, _host.words(options))
-        self._info = _info.of_model(_model_of(handle))
+        _load(
+            handle.out,
+            _path("name", name),
+            _word("revision", revision),
+            -1 if weights is None else _arguments.choice("weights", weights, get_args(Weights)),
+            0 if threads is None else _arguments.integer("threads", threads, 1, _MOST_THREADS),
+            _word("device", device),
+            self._observer,
+        )
+        self._info = _info.of_model(handle)
         self._handle: Handle | None = handle
 
     def close(self) -> None:
@@ -89,10 +101,7 @@ class Model(_handle.Closing):
 
     def stream(self, **options: Unpack[StreamOptions]) -> Stream:
         """A new stream of raw text. Its memory is fixed, unless its attention is exact."""
-        values, seed = _options.for_stream(options)
-        return Stream(
-            self._open(values | {"raw": True, "weights": self._weights}, seed), self.info.vocab_size
-        )
+        return Stream(self._open(_options.for_stream(options, raw=True)), self.info.vocab_size)
 
     def chat(
         self,
@@ -102,15 +111,12 @@ class Model(_handle.Closing):
         **options: Unpack[StreamOptions],
     ) -> Chat:
         """A new conversation. Its system message is pinned, and `chat_template` is a Jinja file."""
-        values, seed = _options.for_stream(options)
-        values |= {
-            "system": None if system is None else _arguments.c_string("system", system),
-            "chat_template": None
-            if chat_template is None
-            else _arguments.path("chat_template", chat_template),
-            "weights": self._weights,
-        }
-        return Chat(self._open(values, seed), self.info.vocab_size)
+        settings = _options.for_stream(
+            options,
+            system=None if system is None else _arguments.c_string("system", system),
+            chat_template=None if chat_template is None else _path("chat_template", chat_template),
+        )
+        return Chat(self._open(settings), self.info.vocab_size)
 
     def load_stream(self, path: Path, *, tape_folder: Path | None = None) -> Stream:
         """Goes on from a file of Stream.save() or `longwave run --raw --state`, with that file's settings."""
@@ -120,29 +126,29 @@ class Model(_handle.Closing):
         """Goes on from a file of Chat.save() or `longwave chat --state`, with that file's settings."""
         return Chat(self._resume(path, tape_folder, raw=False), self.info.vocab_size)
 
-    def _open(self, values: Mapping[str, bytes | int | None], seed: int | None) -> _session.Session:
-        model = _handle.require("model", self._handle)
-        seed = secrets.randbits(32) if seed is None else seed
-        return _session.Session(model, self._listener, _host.words(values), seed)
+    def _open(self, settings: _options.Settings) -> Conversation:
+        return Conversation(_handle.require("model", self._handle), self._observer, settings)
 
-    def _resume(self, path: Path, tape_folder: Path | None, raw: bool) -> _session.Session:
-        values, _ = _options.for_stream({"tape_folder": tape_folder})
-        session = self._open(values | {"state": _arguments.file("path", path), "read_only": True}, None)
-        if session.use(_session.is_raw) != raw:
-            session.close()
+    def _resume(self, path: Path, tape_folder: Path | None, raw: bool) -> Conversation:
+        state = _arguments.filled("path", _arguments.file("path", path))
+        conversation = self._open(
+            _options.for_stream({"tape_folder": tape_folder}, state=state, read_only=True)
+        )
+        if conversation.is_raw != raw:
+            conversation.close()
             holds = "a chat: use load_chat()" if raw else "raw text: use load_stream()"
             raise ValueError(f"{os.fsdecode(path)} holds {holds}")
-        return session
+        return conversation
 
     def encode(self, text: str, *, special: bool = False, bos: bool = False) -> list[int]:
         """The ids of a text. `special` matches special tokens; `bos` adds a BOS if the model wants one."""
         encoded = _arguments.text("text", text)
         model = _handle.require("model", self._handle)
-        tokenizer = _tokenizer_of(_model_of(model))
-        tokens, count = ctypes.POINTER(c_int32)(), c_size_t()
+        tokenizer = _tokenizer_of(model)
+        tokens, count = POINTER(c_int32)(), c_size_t()
         try:
             _encode(
-                self._listener, byref(tokens), byref(count), tokenizer, encoded, len(encoded), bool(special)
+                byref(tokens), byref(count), tokenizer, encoded, len(encoded), bool(special), self._observer
             )
             ids: list[int] = tokens[: count.value]
         finally:
@@ -153,7 +159,7 @@ class Model(_handle.Closing):
     def decode(self, tokens: Iterable[int] | ArrayLike) -> str:
         """The text of ids. Special tokens have none."""
         model = _handle.require("model", self._handle)
-        tokenizer = _tokenizer_of(_model_of(model))
+        tokenizer = _tokenizer_of(model)
         decoder = Handle("decoder", _free_decoder, needs=model)
         _create_decoder(decoder.out, tokenizer)
         piece, length, text = c_void_p(), c_size_t(), bytearray()

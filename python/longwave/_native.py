@@ -48,27 +48,28 @@ def _load() -> ctypes.CDLL:
 _library = _load()
 
 
-def function(name: str, result: Any, *arguments: Any, holds_gil: bool = False) -> Callable[..., Any]:
+def function(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     """A function of the library, given the ctypes of its result and arguments."""
-    prototype = ctypes.PYFUNCTYPE if holds_gil else ctypes.CFUNCTYPE
-    return prototype(result, *arguments)((name, _library))
+    return ctypes.CFUNCTYPE(result, *arguments)((name, _library))
 
 
 _last_error = function("lw_last_error", ctypes.c_char_p)
-
-
-def check(status: int, reword: Callable[[str], str] = str) -> None:
-    """Raises the exception for an lw_status. Call it on the thread that got the status."""
-    if status != 0:
-        raise _EXCEPTIONS.get(status, Error)(reword(_last_error().decode(errors="replace")))
+_reraise = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.py_object, ctypes.py_object)(
+    ("lw_python_reraise", _library)
+)
 
 
 def checked(name: str, *arguments: Any) -> Callable[..., None]:
-    """A function of the library that returns an lw_status, as one that raises."""
-    unchecked = function(name, ctypes.c_int, *arguments)
+    """A function of the library that returns an lw_status, as one that raises.
+
+    What a signal handler or an observer's listener raised during the call goes before the status.
+    """
+    unchecked: Any = function(name, ctypes.c_int, *arguments)
+    unchecked.errcheck = _reraise
 
     def call(*values: Any) -> None:
-        check(unchecked(*values))
+        if (status := unchecked(*values)) != 0:
+            raise _EXCEPTIONS.get(status, Error)(_last_error().decode(errors="replace"))
 
     return call
 

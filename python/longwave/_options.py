@@ -1,13 +1,14 @@
 """The keyword arguments that several methods share, and their form in C."""
 
 import ctypes
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from ctypes import (
     POINTER,
     c_bool,
     c_char_p,
     c_double,
     c_float,
+    c_int,
     c_int32,
     c_size_t,
     c_uint32,
@@ -17,10 +18,14 @@ from ctypes import (
 )
 from typing import Any, TypedDict, get_args
 
-from longwave import _arguments, _host, _native
+from longwave import _arguments, _native
+from longwave._handle import Handle
 from longwave._info import Attention
 
-_MOST_SEED = 2**53  # a state file holds it in JSON
+ANY_SEED = _arguments.UINT64_MAX
+
+_MOST_SAVED = 2**53  # a state file holds seeds and sizes in JSON
+_LEAST_BYTES = {"memory": 1, "tape_limit": 2**16}
 
 
 class StreamOptions(TypedDict, total=False):
@@ -62,38 +67,65 @@ def _given(options: Mapping[str, Any], known: type) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _attention(name: str, value: Any) -> bytes:
-    _arguments.choice(name, value, get_args(Attention))
-    return str(value).encode()
+class Settings(ctypes.Structure):
+    """lw_conversation_options. It keeps its strings alive."""
+
+    _fields_ = (
+        ("size", c_size_t),
+        *((name, c_char_p) for name in ("system", "chat_template")),
+        *((name, c_bool) for name in ("raw", "guide", "recall")),
+        ("attention", c_int),
+        *(
+            (name, c_uint64)
+            for name in ("window", "cells", "horizon", "memory", "recall_slots", "tape_limit")
+        ),
+        ("tape_folder", c_char_p),
+        ("seed", c_uint64),
+        ("state", c_char_p),
+        *((name, c_bool) for name in ("read_only", "undoes", "one_turn")),
+        ("snapshots", c_int32),
+        ("checkpoint_seconds", c_double),
+        ("observer", c_void_p),
+    )
 
 
-def _size(name: str, value: Any) -> bytes | int:
-    if isinstance(value, str):
-        return _arguments.c_string(name, value)
-    return _arguments.integer(name, value, 0, _arguments.UINT64_MAX)
+_parse_size = _native.checked(
+    "lw_python_parse_size", POINTER(c_uint64), c_char_p, c_char_p, c_uint64, c_uint64
+)
 
 
-def _switch(name: str, value: Any) -> bytes:
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return b"on" if value else b"off"
+def _size(name: str, value: Any) -> int:
+    if not isinstance(value, str):
+        return _arguments.integer(name, value, _LEAST_BYTES[name], _MOST_SAVED)
+    size = c_uint64()
+    _parse_size(size, name.encode(), _arguments.c_string(name, value), _LEAST_BYTES[name], _MOST_SAVED)
+    return size.value
 
 
-_STREAM_CHECKS: dict[str, Callable[[str, Any], bytes | int]] = {
-    "attention": _attention,
-    "memory": _size,
-    "guide": _switch,
-    "recall": _switch,
-    "tape_limit": _size,
-    "tape_folder": _arguments.path,
-}
+def _setting(name: str, value: Any) -> bytes | int:
+    match name:
+        case "attention":
+            return _arguments.choice(name, value, get_args(Attention))
+        case "memory" | "tape_limit":
+            return _size(name, value)
+        case "guide" | "recall":
+            if not isinstance(value, bool):
+                raise TypeError(f"{name} must be True or False, not {value!r}")
+            return value
+        case "tape_folder":
+            return _arguments.filled(name, _arguments.path(name, value))
+        case "seed":
+            return _arguments.integer(name, value, 0, _MOST_SAVED)
+        case _:  # the library would take 0 for the default
+            return _arguments.integer(name, value, 1)
 
 
-def for_stream(options: StreamOptions) -> tuple[dict[str, bytes | int | None], int | None]:
-    """The values for _host.words(), and the seed."""
-    given = _given(options, StreamOptions)
-    seed = _arguments.integer("seed", given.pop("seed"), 0, _MOST_SEED) if "seed" in given else None
-    return {name: _STREAM_CHECKS.get(name, _arguments.integer)(name, given[name]) for name in given}, seed
+def for_stream(options: StreamOptions, **others: bytes | bool | None) -> Settings:
+    given = {name: _setting(name, value) for name, value in _given(options, StreamOptions).items()}
+    for name in ("window", "cells"):
+        if name in given and "memory" in given:
+            raise ValueError(f"memory cannot be used with {name}")
+    return Settings(sizeof(Settings), **{"recall": True, "seed": ANY_SEED, **given, **others})
 
 
 class _Bias(ctypes.Structure):
@@ -130,11 +162,10 @@ class Generation(ctypes.Structure):
         ("sampling", POINTER(_Sampling)),
         ("stop", POINTER(c_char_p)),
         ("stop_count", c_size_t),
-        ("starts_text", c_bool),
     )
 
 
-def _sampling(given: Mapping[str, Any], model: int) -> _Sampling:
+def _sampling(given: Mapping[str, Any], model: Handle) -> _Sampling:
     """The library checks the ranges."""
     sampling = _Sampling(sizeof(_Sampling), top_p=1, repetition_penalty=1)
     _get_sampling(sampling, model)
@@ -157,7 +188,7 @@ def _sampling(given: Mapping[str, Any], model: int) -> _Sampling:
     return sampling
 
 
-def for_reply(options: ReplyOptions, model: int, starts_text: bool) -> tuple[Generation, int | None]:
+def for_reply(options: ReplyOptions, model: Handle) -> tuple[Generation, int | None]:
     """The options, and the seed."""
     given = _given(options, ReplyOptions)
     stop = given.get("stop", ())
@@ -166,11 +197,10 @@ def for_reply(options: ReplyOptions, model: int, starts_text: bool) -> tuple[Gen
         sizeof(Generation),
         _arguments.integer("max_tokens", given.get("max_tokens", _TO_THE_END), 0, _arguments.UINT64_MAX),
         ctypes.pointer(_sampling(given, model)),
-        _host.strings(stops),
+        (c_char_p * len(stops))(*stops),
         len(stops),
-        starts_text,
     )
-    return generation, _arguments.integer("seed", given["seed"], 0, _MOST_SEED) if "seed" in given else None
+    return generation, _arguments.integer("seed", given["seed"], 0, _MOST_SAVED) if "seed" in given else None
 
 
 def _is_collection(value: object) -> bool:

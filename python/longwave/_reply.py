@@ -5,28 +5,29 @@ from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_int, c_int32, c_size_t, c_uint64, c_void_p
 from typing import Literal, get_args
 
-from longwave import _host, _native, _options, _session
+from longwave import _handle, _native, _options
+from longwave._conversation import Conversation
 from longwave._handle import Handle
 
 Finish = Literal["end", "stop", "length", "cancelled", "loop"]
 
 
-class _Piece(ctypes.Structure):
-    """lw_python_piece."""
+class _Step(ctypes.Structure):
+    """lw_reply_step."""
 
     _fields_ = (
-        ("is_new", c_bool),
-        ("is_last", c_bool),
-        ("finish", c_int),
+        ("size", c_size_t),
         ("token", c_int32),
+        ("finish", c_int),
+        ("is_last", c_bool),
         ("text", c_void_p),
         ("length", c_size_t),
     )
 
 
-_begin = _native.checked("lw_python_reply_begin", c_void_p, POINTER(_options.Generation))
-_step = _host.hosted("lw_python_reply_step", POINTER(_Piece), c_void_p)
-_seed = _native.function("lw_stream_seed", None, c_void_p, c_uint64)
+_begin = _native.checked("lw_conversation_begin_reply", c_void_p, POINTER(_options.Generation))
+_step = _native.checked("lw_conversation_step", POINTER(_Step), c_void_p)
+_seed = _native.checked("lw_conversation_seed_reply", c_void_p, c_uint64)
 
 
 class Reply:
@@ -38,56 +39,55 @@ class Reply:
 
     def __init__(
         self,
-        session: _session.Session,
+        conversation: Conversation,
         options: _options.ReplyOptions,
         read_prompt: Callable[[Handle], None] | None = None,
     ) -> None:
-        self._session = session
-        self._generation, seed = session.use(
-            lambda handle: _options.for_reply(options, _session.model_of(handle), not _session.is_raw(handle))
-        )
-        self._piece = _Piece()
+        self._conversation = conversation
+        self._generation, seed = _options.for_reply(options, _handle.require("stream", conversation.model))
+        self._step = _Step(ctypes.sizeof(_Step), token=-1)
         self._texts: list[str] = []
         self._tokens: list[int] = []
         self._finish: Finish | None = None
 
         def begin(handle: Handle) -> int:
-            session.changes += 1
+            conversation.changes += 1
             _begin(handle, self._generation)
             if read_prompt is not None:
                 read_prompt(handle)
             if seed is not None:
-                _seed(_session.stream_of(handle), seed)
-            return session.changes
+                _seed(handle, seed)
+            return conversation.changes
 
-        self._changes = session.use(begin)
+        self._changes = conversation.use(begin)
 
     def __iter__(self) -> "Reply":
         return self
 
     def __next__(self) -> str:
         while self._finish is None:
-            if text := self._session.use(self._advance):
+            if text := self._conversation.use(self._advance):
                 return text
         raise StopIteration
 
     def _advance(self, handle: Handle) -> str:
-        piece = self._piece
+        step = self._step
         if self._finish is not None:  # another thread got there first
             return ""
-        if self._changes != self._session.changes:
+        if self._changes != self._conversation.changes:
             raise RuntimeError(
                 "the stream has gone on without the rest of this reply: close() it to keep its start"
             )
-        if not piece.is_new:  # or else Ctrl-C came during the last step, and its token is still to be taken
-            _step(self._session.listener, piece, handle)
-        text = ctypes.string_at(piece.text, piece.length).decode() if piece.length else ""
-        piece.is_new = False
-        self._texts.append(text)
-        if piece.token >= 0:
-            self._tokens.append(piece.token)
-        if piece.is_last:
-            self._finish = get_args(Finish)[piece.finish]
+        # The step is blank, unless Ctrl-C came during the last one and it is still to be taken.
+        if step.token < 0 and not step.length and not step.is_last:
+            _step(step, handle)
+        text = ctypes.string_at(step.text, step.length).decode() if step.length else ""
+        finish = get_args(Finish)[step.finish] if step.is_last else None
+        # No call is made from here on, so no signal handler runs.
+        self._texts += [text]
+        self._tokens += [step.token] if step.token >= 0 else []
+        self._finish = self._finish or finish
+        step.token, step.length = -1, 0
         return text
 
     def close(self) -> None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterable
-from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import c_char_p, c_size_t, c_void_p
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from longwave import _arguments, _handle, _host, _info, _native, _session
+from longwave import _arguments, _conversation, _handle, _info, _native
 from longwave._arguments import Path
+from longwave._conversation import Conversation, Part
 from longwave._handle import Handle
 from longwave._info import Passage, StreamInfo
 from longwave._options import ReplyOptions
@@ -20,22 +21,21 @@ from longwave._reply import Reply
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_read_text = _host.hosted("lw_python_read_text", c_void_p, c_char_p, c_size_t, c_int)
-_read_file = _host.hosted("lw_python_read_file", c_void_p, c_char_p, c_char_p)
-_read_tokens = _host.hosted("lw_python_read_tokens", c_void_p, c_void_p, c_size_t)
-_recall = _host.hosted("lw_python_recall", c_void_p, c_char_p, c_size_t)
-_write_message = _host.hosted(
-    "lw_python_write_message", c_void_p, c_char_p, c_char_p, c_char_p, c_size_t, c_bool
-)
-_save = _host.hosted("lw_python_save", c_void_p, c_char_p, ctypes.c_uint64)
-_take = _host.hosted("lw_python_snapshot_take", c_void_p, c_void_p)
-_restore = _native.checked("lw_python_snapshot_restore", c_void_p, c_void_p)
-_free_snapshot = _native.function("lw_python_snapshot_free", None, c_void_p)
-_logits = _native.checked("lw_python_logits", c_void_p, c_void_p)
+_recall = _native.checked("lw_conversation_recall", c_void_p, c_char_p, c_size_t)
+_save = _native.checked("lw_conversation_save", c_void_p, c_char_p, ctypes.c_uint64)
+_take = _native.checked("lw_conversation_snapshot_take", c_void_p, c_void_p)
+_restore = _native.checked("lw_conversation_snapshot_restore", c_void_p, c_void_p)
+_free_snapshot = _native.function("lw_conversation_snapshot_free", None, c_void_p)
+_logits = _native.checked("lw_conversation_logits", c_void_p, c_void_p)
 
 
 def _encoding(name: str | None) -> bytes | None:
     return None if name is None else _arguments.c_string("encoding", name)
+
+
+def _text_part(name: str, text: str, special: bool = False) -> Part:
+    encoded = _arguments.text(name, text)
+    return Part(_conversation.MARKUP if special else _conversation.TEXT, text=encoded, length=len(encoded))
 
 
 class Snapshot(_handle.Closing):
@@ -52,23 +52,23 @@ class Snapshot(_handle.Closing):
 class _Sequence(_handle.Closing):
     """What streams and chats share."""
 
-    def __init__(self, session: _session.Session, vocab_size: int) -> None:
-        self._session = session
+    def __init__(self, conversation: Conversation, vocab_size: int) -> None:
+        self._conversation = conversation
         self._vocab_size = vocab_size
 
     def close(self) -> None:
         """Frees the state and deletes the tape, once any call that is under way has returned."""
-        self._session.close()
+        self._conversation.close()
 
     @property
     def info(self) -> StreamInfo:
         """The settings, and how many tokens are held exactly and how many are folded."""
-        return self._session.use(lambda handle: _info.of_stream(_session.stream_of(handle)))
+        return self._conversation.use(lambda handle: _info.of_stream(_conversation.stream_of(handle)))
 
     @property
     def recalled(self) -> list[Passage]:
         """The passages that the latest question brought back, in the order in which they were first read."""
-        return self._session.use(lambda handle: _info.passages(_session.stream_of(handle)))
+        return self._conversation.use(lambda handle: _info.passages(_conversation.stream_of(handle)))
 
     @property
     def logits(self) -> NDArray[np.float32] | None:
@@ -79,13 +79,12 @@ class _Sequence(_handle.Closing):
             _logits(ctypes.byref(row), handle)
             return np.ctypeslib.as_array(row, (self._vocab_size,)).copy() if row else None
 
-        return self._session.use(copy)
+        return self._conversation.use(copy)
 
     def snapshot(self) -> Snapshot:
         """A copy in memory, for restore()."""
-        session = self._session
-        taken = Handle("snapshot", _free_snapshot, needs=_handle.require("stream", session.model))
-        session.change(_take, taken.out)
+        taken = Handle("snapshot", _free_snapshot, needs=_handle.require("stream", self._conversation.model))
+        self._conversation.change(lambda handle: _take(taken.out, handle))
         return Snapshot(taken)
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -96,7 +95,7 @@ class _Sequence(_handle.Closing):
         if not isinstance(snapshot, Snapshot):
             raise TypeError(f"snapshot must be a Snapshot, not {type(snapshot).__name__}")
         taken = _handle.require("snapshot", snapshot._handle)
-        self._session.change(lambda _listener, handle: _restore(handle, taken))
+        self._conversation.change(_restore, taken)
 
     def save(self, path: Path, *, without_tape: bool = False) -> None:
         """Writes a state file, which the model can load again, as can `longwave run --state`.
@@ -104,7 +103,7 @@ class _Sequence(_handle.Closing):
         Whatever happens, the file has its old content or the new. Only a state file is ever replaced. If the
         tape has failed, this raises OSError, unless `without_tape` allows a file that will never recall.
         """
-        self._session.change(_save, _arguments.file("path", path), bool(without_tape))
+        self._conversation.change(_save, _arguments.file("path", path), bool(without_tape))
 
 
 class Stream(_Sequence):
@@ -115,8 +114,7 @@ class Stream(_Sequence):
 
         What looks like a special token stays text, unless `special` is set.
         """
-        encoded = _arguments.text("text", text)
-        self._session.change(_read_text, encoded, len(encoded), bool(special))
+        self._conversation.change(_conversation.write, _text_part("text", text, special), 1)
 
     def read_file(self, path: Path, *, encoding: str | None = None) -> None:
         """Reads a text file or a pipe in fixed memory.
@@ -124,22 +122,23 @@ class Stream(_Sequence):
         Without a byte-order mark it is in `encoding`, as iconv names it, or else in UTF-8. Bytes that do not
         decode raise FormatError, unless "//IGNORE" follows the name.
         """
-        self._session.change(_read_file, _arguments.file("path", path), _encoding(encoding))
+        self._conversation.write_file(_arguments.file("path", path), _encoding(encoding))
 
     def read_tokens(self, tokens: Iterable[int] | ArrayLike) -> None:
         """Reads ids, and adds no BOS."""
         ids = _arguments.tokens("tokens", tokens, self._vocab_size)
-        self._session.change(_read_tokens, ids.ctypes.data, len(ids))
+        part = Part(_conversation.TOKENS, tokens=ids.ctypes.data, length=len(ids))
+        self._conversation.change(_conversation.write, part, 1)
 
     def recall(self, question: str) -> list[Passage]:
         """Brings back the passages that match a question, and returns them. Then read the question."""
         encoded = _arguments.text("question", question)
-        self._session.change(_recall, encoded, len(encoded))
+        self._conversation.change(_recall, encoded, len(encoded))
         return self.recalled
 
     def generate(self, **options: Unpack[ReplyOptions]) -> Reply:
         """Continues the text, as the result is iterated."""
-        return Reply(self._session, options)
+        return Reply(self._conversation, options)
 
 
 class Chat(_Sequence):
@@ -147,21 +146,13 @@ class Chat(_Sequence):
 
     def read(self, text: str) -> None:
         """Reads text now, as a paragraph of the next message."""
-        encoded = _arguments.text("text", text)
-        self._session.change(_write_message, None, None, encoded, len(encoded), False)
+        self._conversation.change(_conversation.write, _text_part("text", text), 1)
 
     def read_file(self, path: Path, *, encoding: str | None = None) -> None:
         """Reads a text file or a pipe now, as a part of the next message. See Stream.read_file()."""
-        self._session.change(
-            _write_message, _arguments.file("path", path), _encoding(encoding), b"", 0, False
-        )
+        self._conversation.write_file(_arguments.file("path", path), _encoding(encoding))
 
     def send(self, message: str, **options: Unpack[ReplyOptions]) -> Reply:
         """Recalls the passages that match the message, and reads it. The reply comes as it is iterated."""
-        encoded = _arguments.text("message", message)
-        listener = self._session.listener
-        return Reply(
-            self._session,
-            options,
-            lambda handle: _write_message(listener, handle, None, None, encoded, len(encoded), True),
-        )
+        part = _text_part("message", message)
+        return Reply(self._conversation, options, lambda handle: _conversation.send(handle, part, 1))

@@ -3,8 +3,22 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
+#include "base/error.h"
 #include "base/numbers.h"
+
+/* As in GNU coreutils. */
+static const struct {
+    const char *suffix;
+    double bytes;
+} size_units[] = {
+    {"", 1},       {"B", 1},        {"K", 0x1p10},   {"KiB", 0x1p10}, {"KB", 1e3},
+    {"M", 0x1p20}, {"MiB", 0x1p20}, {"MB", 1e6},     {"G", 0x1p30},   {"GiB", 0x1p30},
+    {"GB", 1e9},   {"T", 0x1p40},   {"TiB", 0x1p40}, {"TB", 1e12},
+};
 
 lw_phrase lw_phrase_of(const char *format, ...)
 {
@@ -54,4 +68,30 @@ lw_phrase lw_say_duration(double seconds)
         return lw_phrase_of("%" PRIu64 " min %" PRIu64 " s", whole / 60, whole % 60);
     }
     return lw_phrase_of("%" PRIu64 " h %" PRIu64 " min", whole / 3600, whole / 60 % 60);
+}
+
+lw_status lw_parse_size(uint64_t *out, const char *option, const char *text, uint64_t least, uint64_t most)
+{
+    char *suffix = NULL;
+    double number = strtod(text, &suffix);
+    bool decimal = suffix == text + strspn(text, "0123456789.");
+
+    for (size_t i = 0; decimal && i < LW_COUNT(size_units); i++) {
+        double bytes = number * size_units[i].bytes;
+        if (strcasecmp(suffix, size_units[i].suffix) != 0 || bytes < 1) {
+            continue;
+        }
+        if (bytes > (double)most) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs at most %" PRIu64 " bytes, not '%s'", option, most,
+                           text);
+        }
+        *out = (uint64_t)bytes;
+        if (*out < least) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs at least %" PRIu64 " bytes, not '%s'", option, least,
+                           text);
+        }
+        return LW_OK;
+    }
+    return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a size such as 64M, 1.5G, 200MB or 1GiB, not '%s'", option,
+                   text);
 }

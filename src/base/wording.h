@@ -1,4 +1,4 @@
-/* Numbers as people read them. */
+/* Numbers as people read and write them. */
 #ifndef LW_BASE_WORDING_H
 #define LW_BASE_WORDING_H
 
@@ -22,5 +22,8 @@ lw_phrase lw_say_bytes(uint64_t bytes);
 
 /* "0.4 s", "12 min 5 s", "3 h 20 min" */
 lw_phrase lw_say_duration(double seconds);
+
+/* Reads "64M", "1.5G", "200MB" or "1GiB", in the "C" locale. A failure names the option. */
+lw_status lw_parse_size(uint64_t *out, const char *option, const char *text, uint64_t least, uint64_t most);
 
 #endif

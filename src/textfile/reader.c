@@ -13,11 +13,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/c_locale.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/utf8.h"
+#include "base/wording.h"
 #include "textfile/sniff.h"
 
 #define IGNORE "//IGNORE"
@@ -65,7 +67,9 @@ static encoding parse_encoding(const char *given)
 {
     given = given ? given : "UTF-8";
     const char *suffix = strstr(given, "//");
+    locale_t hosts = lw_use_c_locale(); /* in Turkish, "I" is not the capital of "i" */
     encoding parsed = {.ignores = suffix && strcasecmp(suffix, IGNORE) == 0};
+    uselocale(hosts);
     size_t length = strlen(given) - (parsed.ignores ? strlen(IGNORE) : 0);
     (void)snprintf(parsed.name, sizeof parsed.name, "%.*s", (int)length, given);
     return parsed;
@@ -89,6 +93,14 @@ static lw_status open_converter(iconv_t *out, const char *name)
     }
     return LW_FAIL(LW_ERROR_UNSUPPORTED,
                    "this system's iconv has no encoding '%s'; 'iconv -l' lists those that it has", name);
+}
+
+/* --encoding GBK, or encoding="GBK" */
+static lw_phrase naming(const char *option, const char *name, const char *suffix)
+{
+    const char *equals = strrchr(option, '=');
+    return equals && !equals[1] ? lw_phrase_of("%s\"%s%s\"", option, name, suffix)
+                                : lw_phrase_of("%s %s%s", option, name, suffix);
 }
 
 lw_status lw_reader_check_encoding(const lw_reader_options *options)
@@ -181,8 +193,8 @@ static lw_status check_head(const lw_reader *reader)
                  reader->name);
     const char *option = reader->options.option;
     return option && reader->unit_bytes == 1
-               ? LW_FAIL(LW_ERROR_FORMAT, "%s, or %s UTF-16LE if it is UTF-16 with no byte-order mark",
-                         lw_last_error(), option)
+               ? LW_FAIL(LW_ERROR_FORMAT, "%s, or %s if it is UTF-16 with no byte-order mark",
+                         lw_last_error(), naming(option, "UTF-16LE", "").text)
                : LW_ERROR_FORMAT;
 }
 
@@ -215,14 +227,14 @@ static lw_status refuse_bytes(const lw_reader *reader)
         return LW_FAIL(LW_ERROR_FORMAT, "%s; convert it to UTF-8, for example with iconv", lw_last_error());
     }
     if (reader->is_marked) {
-        return LW_FAIL(LW_ERROR_FORMAT,
-                       "%s, which its byte-order mark names; %s %s" IGNORE " passes over them",
-                       lw_last_error(), option, name);
+        return LW_FAIL(LW_ERROR_FORMAT, "%s, which its byte-order mark names; %s passes over them",
+                       lw_last_error(), naming(option, name, IGNORE).text);
     }
     return LW_FAIL(LW_ERROR_FORMAT,
-                   "%s; name its encoding, as in %s WINDOWS-1252 (or CP932, GBK, KOI8-R, ...), or pass over "
-                   "stray bytes with %s %s" IGNORE,
-                   lw_last_error(), option, option, name);
+                   "%s; name its encoding, as in %s (or CP932, GBK, KOI8-R, ...), or pass over "
+                   "stray bytes with %s",
+                   lw_last_error(), naming(option, "WINDOWS-1252", "").text,
+                   naming(option, name, IGNORE).text);
 }
 
 /* Decodes as many bytes as it can, and adds to the `*count` codes. Returns as decode() does. */

@@ -42,6 +42,23 @@ def script(tiny, code):
         (lambda m, s: longwave.Model(".", threads=2**32 + 1), ValueError, "threads"),
         (lambda m, s: longwave.Model(".", threads=0), ValueError, "^threads"),
         (lambda m, s: longwave.Model(".", weights="q9"), ValueError, "weights must be one of"),
+        (lambda m, s: longwave.Model(".", threads=1025), ValueError, "^threads"),
+        (lambda m, s: longwave.Model(""), ValueError, "^name cannot be empty"),
+        (lambda m, s: longwave.Model(".", device=""), ValueError, "^device cannot be empty"),
+        (
+            lambda m, s: longwave.Model(".", revision="main"),
+            ValueError,
+            "^revision is for a model on the hub",
+        ),
+        (lambda m, s: m.stream(window=0), ValueError, "^window"),
+        (lambda m, s: m.stream(memory=0), ValueError, "^memory"),
+        (lambda m, s: m.stream(memory="lots"), ValueError, "^memory needs a size"),
+        (lambda m, s: m.stream(memory="1M", cells=128), ValueError, "^memory cannot be used with cells$"),
+        (lambda m, s: m.stream(tape_limit="1K"), ValueError, "^tape_limit needs at least 65536"),
+        (lambda m, s: m.stream(tape_limit=1000), ValueError, "^tape_limit"),
+        (lambda m, s: m.stream(tape_folder=""), ValueError, "^tape_folder cannot be empty"),
+        (lambda m, s: m.chat(chat_template="missing"), OSError, "^chat_template needs a regular file"),
+        (lambda m, s: m.load_chat(""), ValueError, "^path cannot be empty"),
         (lambda m, s: m.stream(window=2**32 + 128), ValueError, "window"),
         (lambda m, s: m.stream(window=-1), ValueError, "window"),
         (lambda m, s: m.stream(window=True), TypeError, "window"),
@@ -174,6 +191,19 @@ def test_a_callback_may_use_other_streams_but_not_its_own(tiny):
     with pytest.raises(RuntimeError, match="busy"):
         own.read_tokens([5] * 1000)
     assert (own.info.tokens, other.info.tokens) == (128, len(model.encode(TEXT)))
+
+
+def test_what_a_callback_raises_comes_after_the_save_and_only_once(tiny, tmp_path):
+    def on_progress(task, done, total):
+        if task == "saving the state":
+            raise KeyError(task)
+
+    model = longwave.Model(tiny, threads=1, on_progress=on_progress)
+    stream = model.stream()
+    stream.read(TEXT)
+    with pytest.raises(KeyError, match="saving"):
+        stream.save(tmp_path / "state")
+    assert model.load_stream(tmp_path / "state").info.tokens == stream.info.tokens
 
 
 def test_ctrl_c_stops_loading(tiny):

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/numbers.h"
+#include "base/wording.h"
 
 #define DIGITS "0123456789"
 
@@ -19,16 +19,6 @@ typedef struct assignment {
     const char *spelling;
     const char *text;
 } assignment;
-
-/* As in GNU coreutils. */
-static const struct {
-    const char *suffix;
-    double bytes;
-} size_units[] = {
-    {"", 1},       {"B", 1},        {"K", 0x1p10},   {"KiB", 0x1p10}, {"KB", 1e3},
-    {"M", 0x1p20}, {"MiB", 0x1p20}, {"MB", 1e6},     {"G", 0x1p30},   {"GiB", 0x1p30},
-    {"GB", 1e9},   {"T", 0x1p40},   {"TiB", 0x1p40}, {"TB", 1e12},
-};
 
 static bool read_count(uint64_t *out, const char *text, size_t length, const cli_option *option)
 {
@@ -86,32 +76,6 @@ static lw_status set_real(double *out, assignment given)
                        most, given.text);
     }
     return LW_OK;
-}
-
-static lw_status set_size(uint64_t *out, assignment given)
-{
-    char *suffix = NULL;
-    double number = strtod(given.text, &suffix);
-    bool decimal = suffix == given.text + strspn(given.text, DIGITS ".");
-
-    for (size_t i = 0; decimal && i < LW_COUNT(size_units); i++) {
-        double bytes = number * size_units[i].bytes;
-        if (strcasecmp(suffix, size_units[i].suffix) != 0 || bytes < 1) {
-            continue;
-        }
-        if (bytes > (double)given.option->most) {
-            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs at most %" PRIu64 " bytes, not '%s'", given.spelling,
-                           given.option->most, given.text);
-        }
-        *out = (uint64_t)bytes;
-        if (*out < given.option->least) {
-            return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs at least %" PRIu64 " bytes, not '%s'", given.spelling,
-                           given.option->least, given.text);
-        }
-        return LW_OK;
-    }
-    return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a size such as 64M, 1.5G, 200MB or 1GiB, not '%s'",
-                   given.spelling, given.text);
 }
 
 void cli_list_choices(char *out, size_t room, const cli_option *option, const char *separator)
@@ -197,7 +161,7 @@ lw_status cli_set_value(cli_settings *settings, const cli_option *option, const 
     case CLI_VALUE_COUNTS:
         return set_counts(field, given);
     case CLI_VALUE_SIZE:
-        return set_size(field, given);
+        return lw_parse_size(field, spelling, text, option->least, option->most);
     case CLI_VALUE_REAL:
     case CLI_VALUE_SIGNED:
         return set_real(field, given);
