@@ -8,27 +8,20 @@
 
 enum {
     /* Tokens of prompts in a step that also generates. More would read faster, and make replies stutter. */
-    SHARED_PROMPT_ROWS = 32
+    SHARED_PREFILL_ROWS = 32
 };
 
 /* Sampling takes well under a millisecond. One that comes later than this joins the next step. */
 #define PATIENCE_SECONDS 0.01
 
-typedef enum order_kind {
-    SHORT_PREFILL,
-    LONG_PREFILL,
-    REPLY,
-    ORDER_KINDS
-} order_kind;
-
-struct server_order {
+typedef struct server_order {
     lw_feed feed; /* what is left */
-    order_kind kind;
+    server_work work;
     lw_status status;
     char message[LW_ERROR_BYTES];
     bool done;
     TAILQ_ENTRY(server_order) line;
-};
+} server_order;
 
 typedef struct batch {
     server_order *orders[SERVER_MOST_SLOTS];
@@ -43,27 +36,27 @@ void server_batcher_init(server_batcher *batcher)
 }
 
 /* Each kind of prefill may have the rows that the other leaves of its half. */
-static void share_rows(size_t rows[ORDER_KINDS], const server_batcher *batcher)
+static void share_rows(size_t rows[SERVER_WORKS], const server_batcher *batcher)
 {
-    size_t wanted[ORDER_KINDS] = {0};
+    size_t wanted[SERVER_WORKS] = {0};
     for (const server_order *order = TAILQ_FIRST(&batcher->orders); order; order = TAILQ_NEXT(order, line)) {
-        wanted[order->kind] += order->feed.count;
+        wanted[order->work] += order->feed.count;
     }
-    size_t prompt_rows = wanted[REPLY] > 0 ? SHARED_PROMPT_ROWS : LW_STEP_ROWS;
-    rows[SHORT_PREFILL] = prompt_rows - lw_min(wanted[LONG_PREFILL], prompt_rows / 2);
-    rows[LONG_PREFILL] = prompt_rows - lw_min(wanted[SHORT_PREFILL], prompt_rows / 2);
-    rows[REPLY] = wanted[REPLY];
+    size_t prompt_rows = wanted[SERVER_DECODE] > 0 ? SHARED_PREFILL_ROWS : LW_STEP_ROWS;
+    rows[SERVER_SHORT_PREFILL] = prompt_rows - lw_min(wanted[SERVER_LONG_PREFILL], prompt_rows / 2);
+    rows[SERVER_LONG_PREFILL] = prompt_rows - lw_min(wanted[SERVER_SHORT_PREFILL], prompt_rows / 2);
+    rows[SERVER_DECODE] = wanted[SERVER_DECODE];
 }
 
 static void gather(batch *b, server_batcher *batcher)
 {
-    size_t rows[ORDER_KINDS];
+    size_t rows[SERVER_WORKS];
     share_rows(rows, batcher);
     b->count = 0;
     for (server_order *order = TAILQ_FIRST(&batcher->orders); order; order = TAILQ_NEXT(order, line)) {
         lw_feed feed = order->feed;
-        feed.count = lw_min(feed.count, rows[order->kind]);
-        rows[order->kind] -= feed.count;
+        feed.count = lw_min(feed.count, rows[order->work]);
+        rows[order->work] -= feed.count;
         if (feed.count > 0) {
             b->orders[b->count] = order;
             b->feeds[b->count++] = feed;
@@ -95,7 +88,7 @@ static void account(server_batcher *batcher, const batch *b)
         order->feed.tokens += b->feeds[i].count;
         order->feed.count -= b->feeds[i].count;
         order->done = order->feed.count == 0 || order->status != LW_OK;
-        batcher->spoken -= order->kind == REPLY;
+        batcher->ordered -= order->work == SERVER_DECODE;
         TAILQ_REMOVE(&batcher->orders, order, line);
         if (!order->done) {
             TAILQ_INSERT_TAIL(&batcher->orders, order, line);
@@ -118,17 +111,17 @@ static void step(server_batcher *batcher)
     server_notify(&batcher->monitor);
 }
 
-static lw_status place(server_batcher *batcher, lw_feed feed, order_kind kind)
+lw_status server_batcher_feed(server_batcher *batcher, lw_feed feed, server_work work)
 {
-    server_order order = {.feed = feed, .kind = kind};
+    server_order order = {.feed = feed, .work = work};
     server_lock(&batcher->monitor);
     TAILQ_INSERT_TAIL(&batcher->orders, &order, line);
-    batcher->spoken += kind == REPLY;
+    batcher->ordered += work == SERVER_DECODE;
     while (!order.done) {
         double left = batcher->deadline - lw_seconds();
         if (batcher->stepping) {
             server_wait(&batcher->monitor, 1);
-        } else if (batcher->spoken < batcher->speakers && left > 0) {
+        } else if (batcher->ordered < batcher->replies && left > 0) {
             server_wait(&batcher->monitor, left);
         } else {
             step(batcher);
@@ -138,29 +131,17 @@ static lw_status place(server_batcher *batcher, lw_feed feed, order_kind kind)
     return order.status == LW_OK ? LW_OK : LW_FAIL(order.status, "%s", order.message);
 }
 
-lw_status server_batcher_read(server_batcher *batcher, lw_stream *stream, const lw_token *tokens,
-                              size_t count, bool has_little_left)
-{
-    return place(batcher, (lw_feed){stream, tokens, count, NULL},
-                 has_little_left ? SHORT_PREFILL : LONG_PREFILL);
-}
-
-lw_status server_batcher_say(server_batcher *batcher, lw_stream *stream, lw_token token)
-{
-    return place(batcher, (lw_feed){stream, &token, 1, NULL}, REPLY);
-}
-
 void server_batcher_begin_reply(server_batcher *batcher)
 {
     server_lock(&batcher->monitor);
-    batcher->speakers++;
+    batcher->replies++;
     server_unlock(&batcher->monitor);
 }
 
 void server_batcher_end_reply(server_batcher *batcher)
 {
     server_lock(&batcher->monitor);
-    batcher->speakers--;
+    batcher->replies--;
     server_notify(&batcher->monitor);
     server_unlock(&batcher->monitor);
 }

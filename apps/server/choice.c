@@ -10,7 +10,7 @@
 
 typedef struct choice {
     server_job *job;
-    server_reading *reading;
+    server_prefill *prefill;
     size_t index;
     const float *logits;
     server_logprobs logprobs;
@@ -96,18 +96,18 @@ static lw_status feed(void *user, lw_token token)
     if (c->is_preempted) {
         return LW_FAIL(LW_CANCELLED, "the reply was preempted");
     }
-    return server_reading_say(c->reading, token);
+    return server_prefill_extend(c->prefill, token);
 }
 
 static lw_status echo_tokens(choice *c, const lw_tokenizer *tokenizer)
 {
     lw_decoder *decoder = NULL;
     lw_status status = lw_decoder_create(&decoder, tokenizer);
-    for (size_t i = 0; i <= c->reading->end && status == LW_OK; i++) {
+    for (size_t i = 0; i <= c->prefill->end && status == LW_OK; i++) {
         const char *text = NULL;
         size_t length = 0;
-        if (i < c->reading->end) {
-            status = lw_decoder_push(&text, &length, decoder, c->reading->script->tokens[i]);
+        if (i < c->prefill->end) {
+            status = lw_decoder_push(&text, &length, decoder, c->prefill->prompt->tokens[i]);
         } else {
             lw_decoder_finish(&text, &length, decoder);
         }
@@ -125,13 +125,12 @@ static lw_status begin(choice *c)
 {
     const server_request *request = &c->job->request;
     const lw_tokenizer *tokenizer = lw_model_tokenizer(c->job->service->model);
-    const json_t *prompt = json_array_get(request->prompts, c->index / request->choices);
+    const lw_chat_part *prompt = request->messages ? NULL : &request->parts[c->index / request->choices];
     if (request->logprobs) {
         LW_TRY(server_logprobs_open(&c->logprobs, request, tokenizer, prompt));
     }
     if (request->echo) {
-        return json_is_string(prompt) ? add_text(c, json_string_value(prompt), json_string_length(prompt))
-                                      : echo_tokens(c, tokenizer);
+        return prompt->text ? add_text(c, prompt->text, prompt->length) : echo_tokens(c, tokenizer);
     }
     if (request->stream && request->is_chat) {
         server_piece opening = {.is_first = true, .text = "", .logprobs = json_null()};
@@ -145,14 +144,15 @@ static lw_status begin(choice *c)
 static lw_status add_said(const choice *c)
 {
     const server_job *job = c->job;
-    server_script *script = c->reading->script;
+    lw_prompt *prompt = c->prefill->prompt;
     for (size_t i = 0; i < job->errand.token_count && !job->request.logprobs; i++) {
-        LW_TRY(job->said[i].choice == c->index ? server_script_add(script, &job->said[i].token, 1) : LW_OK);
+        LW_TRY(job->said[i].choice == c->index ? lw_prompt_add_tokens(prompt, &job->said[i].token, 1)
+                                               : LW_OK);
     }
     return LW_OK;
 }
 
-/* Reads what the script has of the reply, and generates the rest. */
+/* Reads what the prompt has of the reply, and generates the rest. */
 static lw_status generate_rest(lw_finish *finish, choice *c)
 {
     const server_request *request = &c->job->request;
@@ -163,19 +163,20 @@ static lw_status generate_rest(lw_finish *finish, choice *c)
     options.stop_count = request->stop_count;
     options.on_reply = on_reply;
     options.user = c;
-    options.starts_text = c->reading->script->starts_text;
+    options.starts_text = c->prefill->prompt->starts_text;
 
-    LW_TRY(server_reading_repeat(c->reading));
-    c->logits = lw_stream_logits(c->reading->stream);
-    c->known = c->reading->position - c->reading->end;
+    LW_TRY(server_prefill_replay(c->prefill));
+    c->logits = lw_stream_logits(c->prefill->player.stream);
+    c->known = c->prefill->position - c->prefill->end;
     c->heard = 0;
     lw_generator_hooks hooks = {feed, c, .shows_logits = request->logprobs, .known_count = c->known};
-    hooks.known = c->reading->script->tokens + c->reading->end; /* the script grows only after the last */
+    hooks.known = c->prefill->prompt->tokens + c->prefill->end; /* the prompt grows only after the last */
 
     server_batcher *batcher = &c->job->service->batcher;
-    lw_stream_seed(c->reading->stream, request->seed + c->index % request->choices);
+    lw_stream_seed(c->prefill->player.stream,
+                   lw_reply_seed(request->seed + c->index % request->choices, c->prefill->prompt->turn, 0));
     server_batcher_begin_reply(batcher);
-    lw_status status = lw_stream_generate_with(finish, c->reading->stream, &options, &hooks);
+    lw_status status = lw_stream_generate_with(finish, c->prefill->player.stream, &options, &hooks);
     server_batcher_end_reply(batcher);
     return status == LW_OK ? c->status : status;
 }
@@ -186,7 +187,7 @@ static lw_status generate(lw_finish *finish, choice *c)
     LW_TRY(add_said(c));
     lw_status status = generate_rest(finish, c);
     while (status == LW_CANCELLED) {
-        LW_TRY(server_job_resume(c->job, c->reading, c->index));
+        LW_TRY(server_job_resume(c->job, c->prefill, c->index));
         status = generate_rest(finish, c);
     }
     LW_TRY(status);
@@ -195,9 +196,9 @@ static lw_status generate(lw_finish *finish, choice *c)
      * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. A
      * completion that comes back in a prompt teaches a guide, so it leads to another state. */
     bool may_go_on = *finish != LW_FINISH_STOP && request->choices == 1 &&
-                     (request->is_chat || !c->reading->script->options.guide);
-    if (may_go_on && c->reading->position > c->reading->end) {
-        server_reading_keep(c->reading);
+                     (request->is_chat || !c->prefill->prompt->options.guide);
+    if (may_go_on && c->prefill->position > c->prefill->end) {
+        server_prefill_keep(c->prefill);
     }
     return *finish == LW_FINISH_CANCELLED ? LW_FAIL(LW_CANCELLED, "the reply was cancelled") : LW_OK;
 }
@@ -206,7 +207,8 @@ static lw_status end(choice *c, lw_finish finish)
 {
     server_job *job = c->job;
     json_decref(job->state);
-    job->state = server_wire_state(c->reading->stream, &job->usage, c->reading->script->unpinned, finish);
+    job->state =
+        server_wire_state(c->prefill->player.stream, &job->usage, c->prefill->prompt->unpinned, finish);
     server_piece piece = {.index = c->index,
                           .text = job->reply,
                           .length = job->request.stream ? 0 : job->reply_length,
@@ -221,11 +223,11 @@ static lw_status end(choice *c, lw_finish finish)
     return LW_OK;
 }
 
-lw_status server_job_answer(server_job *job, server_reading *reading, size_t index)
+lw_status server_job_answer(server_job *job, server_prefill *prefill, size_t index)
 {
     free(job->reply);
     job->reply = NULL;
-    choice c = {job, reading, index, .text = open_memstream(&job->reply, &job->reply_length)};
+    choice c = {job, prefill, index, .text = open_memstream(&job->reply, &job->reply_length)};
     if (!c.text) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the reply");
     }

@@ -6,7 +6,7 @@
 #ifndef LW_SERVER_ERRAND_H
 #define LW_SERVER_ERRAND_H
 
-#include "server/tenant.h"
+#include "server/cache/tenant.h"
 
 /* The request's body is followed by the tokens, and then by this. */
 typedef struct server_errand {

@@ -28,17 +28,17 @@ void server_job_update(server_job *job)
     server_queue_update(&job->service->queue, &job->ticket, length);
 }
 
-static void count_prompt(server_job *job, const server_reading *reading)
+static void count_prompt(server_job *job, const server_prefill *prefill)
 {
     server_metrics *metrics = &job->service->metrics;
-    job->usage.prompt += reading->end;
-    job->usage.reused += reading->visit.position;
-    metrics->counts[SERVER_PROMPT_TOKENS] += reading->end;
-    metrics->counts[SERVER_REUSED_TOKENS] += reading->visit.position;
+    job->usage.prompt += prefill->end;
+    job->usage.reused += prefill->lookup.position;
+    metrics->counts[SERVER_PROMPT_TOKENS] += prefill->end;
+    metrics->counts[SERVER_REUSED_TOKENS] += prefill->lookup.position;
 }
 
-/* Waits for a slot if it has none, and brings the reading to the end of its prompt. */
-static lw_status prefill(server_job *job, server_reading *reading, size_t index)
+/* Waits for a slot if it has none, and brings the prefill to the end of its prompt. */
+static lw_status read_prompt(server_job *job, server_prefill *prefill, size_t index)
 {
     if (!server_queue_wait(&job->service->queue, &job->ticket,
                            (server_interest){server_job_is_wanted, job})) {
@@ -46,39 +46,39 @@ static lw_status prefill(server_job *job, server_reading *reading, size_t index)
             server_job_is_wanted(job) ? server_fault_of_refusal(&job->service->queue) : job->refusal;
         return LW_FAIL(LW_CANCELLED, "the wait for a slot was cancelled");
     }
-    LW_TRY(server_reading_open(reading));
+    LW_TRY(server_prefill_open(prefill));
     if (index == job->begun_choices && job->begun_choices++ % job->request.choices == 0) {
-        count_prompt(job, reading);
+        count_prompt(job, prefill);
     }
-    job->begun_prefill += reading->end - reading->visit.position;
+    job->begun_prefill += prefill->end - prefill->lookup.position;
     server_job_update(job);
-    lw_status status = server_reading_run(reading);
-    job->begun_prefill -= reading->end - lw_max(reading->position, reading->visit.position);
-    job->usage.recalled += reading->recalled;
+    lw_status status = server_prefill_run(prefill);
+    job->begun_prefill -= prefill->end - lw_max(prefill->position, prefill->lookup.position);
+    job->usage.recalled += prefill->recalled;
     return status;
 }
 
-lw_status server_job_resume(server_job *job, server_reading *reading, size_t index)
+lw_status server_job_resume(server_job *job, server_prefill *prefill, size_t index)
 {
     lw_status status = LW_CANCELLED;
     while (status == LW_CANCELLED && job->refusal.status == 0 && server_job_is_wanted(job)) {
-        server_reading_close(reading);
+        server_prefill_close(prefill);
         server_queue_yield(&job->service->queue, &job->ticket);
         job->service->metrics.counts[SERVER_PREEMPTIONS]++;
-        server_outbox_show(job->outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = reading->end});
-        status = prefill(job, reading, index);
+        server_outbox_show(job->outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = prefill->end});
+        status = read_prompt(job, prefill, index);
     }
     return status;
 }
 
-static lw_status run_choice(server_job *job, server_reading *reading, size_t index)
+static lw_status run_choice(server_job *job, server_prefill *prefill, size_t index)
 {
-    lw_status status = prefill(job, reading, index);
-    LW_TRY(status == LW_CANCELLED ? server_job_resume(job, reading, index) : status);
+    lw_status status = read_prompt(job, prefill, index);
+    LW_TRY(status == LW_CANCELLED ? server_job_resume(job, prefill, index) : status);
     if (index == 0) {
         server_metrics_note_delay(&job->service->metrics, lw_seconds() - job->arrived);
     }
-    return server_job_answer(job, reading, index);
+    return server_job_answer(job, prefill, index);
 }
 
 /* One after another, so that a request needs one state. Each finds its prompt in the pool. */
@@ -87,12 +87,13 @@ static lw_status run_choices(server_job *job)
     const server_request *request = &job->request;
     job->choices = json_array();
     for (size_t index = 0; index < request->prompt_count * request->choices; index++) {
-        server_script *script = &job->scripts[index / request->choices];
-        server_reading reading = {
-            job->service, script, script->count, {may_keep_slot, job}, .outbox = job->outbox};
-        lw_status status = run_choice(job, &reading, index);
-        server_reading_close(&reading);
-        script->count = reading.end; /* without the reply */
+        lw_prompt *prompt = &job->prompts[index / request->choices];
+        server_prefill prefill = {job->service,         prompt,
+                                  &job->errand.tenant,  prompt->count,
+                                  {may_keep_slot, job}, .outbox = job->outbox};
+        lw_status status = run_choice(job, &prefill, index);
+        server_prefill_close(&prefill);
+        prompt->count = prefill.end; /* without the reply */
         LW_TRY(status);
     }
     if (request->stream && !request->include_usage) {
@@ -116,28 +117,28 @@ static bool never(void *user)
 /* The next turn will have the reply as text, and that need not give the tokens that were generated: the
  * template may rewrite it, or the tokenizer cut it otherwise. If much of it must be read again and nobody
  * needs the slot, that is done now, while the user reads. */
-static bool plan_sequel(server_reading *reading, server_job *job)
+static bool plan_sequel(server_prefill *prefill, server_job *job)
 {
     const server_request *request = &job->request;
     server *service = job->service;
-    if (!job->scripts->starts_text || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
+    if (!job->prompts->starts_text || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
         !is_calm(&service->queue)) {
         return false;
     }
-    size_t question_end = job->scripts->question_end;
-    lw_meter_give_back(&job->meter, job->scripts->count * sizeof(lw_token));
-    server_script_free(job->scripts); /* so that the two are never held together */
-    *reading->script = (server_script){.tenant = job->errand.tenant, .meter = &job->meter};
-    if (server_compose_sequel(reading->script, &service->composer, request, job->reply, job->reply_length) !=
-        LW_OK) {
+    size_t question_end = job->prompts->question_end;
+    lw_meter_give_back(&job->meter, job->prompts->count * sizeof(lw_token));
+    lw_prompt_free(job->prompts); /* so that the two are never held together */
+    *prefill->prompt = (lw_prompt){.meter = &job->meter};
+    if (server_request_compose_sequel(prefill->prompt, request, &service->chat,
+                                      (lw_string){job->reply, job->reply_length}) != LW_OK) {
         return false;
     }
-    reading->end = reading->script->history_end;
-    reading->interest = (server_interest){never, NULL};
-    bool has_start = server_reading_open(reading) == LW_OK;
-    reading->interest = (server_interest){is_calm, &service->queue};
-    size_t start = reading->visit.position;
-    return has_start && start >= question_end && reading->end - start > LW_BLOCK;
+    prefill->end = prefill->prompt->history_end;
+    prefill->interest = (server_interest){never, NULL};
+    bool has_start = server_prefill_open(prefill) == LW_OK;
+    prefill->interest = (server_interest){is_calm, &service->queue};
+    size_t start = prefill->lookup.position;
+    return has_start && start >= question_end && prefill->end - start > LW_BLOCK;
 }
 
 static json_t *word_fault(const server_job *job, server_fault fault, lw_status status)
@@ -191,10 +192,10 @@ static unsigned report(server_job *job, lw_status status, bool is_prepared)
 /* Leaves the job charged for `kept` bytes. */
 static void free_request(server_job *job, size_t kept)
 {
-    for (size_t i = 0; job->scripts && i < job->request.prompt_count; i++) {
-        server_script_free(&job->scripts[i]);
+    for (size_t i = 0; job->prompts && i < job->request.prompt_count; i++) {
+        lw_prompt_free(&job->prompts[i]);
     }
-    free(job->scripts);
+    free(job->prompts);
     free(job->reply);
     free(job->said);
     json_decref(job->choices);
@@ -216,21 +217,21 @@ static void *run(void *user)
     status = is_prepared ? run_choices(job) : status;
     unsigned outcome = report(job, status, is_prepared);
 
-    server_script script = {0};
-    server_reading sequel = {.service = job->service, .script = &script};
+    lw_prompt prompt = {0};
+    server_prefill sequel = {.service = job->service, .prompt = &prompt, .tenant = &job->errand.tenant};
     bool lingers = status == LW_OK && plan_sequel(&sequel, job);
     if (!lingers) {
-        server_reading_close(&sequel);
-        server_script_free(&script);
+        server_prefill_close(&sequel);
+        lw_prompt_free(&prompt);
     }
-    free_request(job, script.count * sizeof(lw_token) + script.cue_count * sizeof(server_cue));
+    free_request(job, prompt.count * sizeof(lw_token) + prompt.events.count * sizeof(lw_placed_event));
     server_queue_finish(queue, &job->ticket, lingers);
     server_outbox_close(job->outbox, outcome);
     server_outbox_leave(job->outbox);
     if (lingers) {
-        (void)server_reading_run(&sequel); /* whatever goes wrong, the next turn will meet it and tell */
-        server_reading_close(&sequel);
-        server_script_free(&script);
+        (void)server_prefill_run(&sequel); /* whatever goes wrong, the next turn will meet it and tell */
+        server_prefill_close(&sequel);
+        lw_prompt_free(&prompt);
     }
     server_submission_free(&job->submission);
     server_queue_leave(queue, &job->ticket);

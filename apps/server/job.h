@@ -2,8 +2,8 @@
 #ifndef LW_SERVER_JOB_H
 #define LW_SERVER_JOB_H
 
+#include "server/engine/prefill.h"
 #include "server/errand.h"
-#include "server/reading.h"
 #include "server/submission.h"
 
 typedef struct server_job {
@@ -14,8 +14,8 @@ typedef struct server_job {
     lw_meter meter;       /* of all that the body becomes */
     server_fault refusal; /* why it got no memory or no place; with a status of 0 otherwise */
     server_request request;
-    server_script *scripts;  /* one for each prompt */
-    server_script *encoding; /* the one that is being composed, or NULL */
+    lw_prompt *prompts;  /* one for each prompt */
+    lw_prompt *encoding; /* the one that is being composed, or NULL */
     server_errand errand;
     server_said *said; /* by earlier workers */
     server_heading heading;
@@ -35,7 +35,7 @@ typedef struct server_job {
  * NULL, and the fault is valid until this thread's next call. */
 server_outbox *server_job_start(server_fault *fault, server *service, server_submission *submission);
 
-/* From the submission to the scripts, and into the queue. */
+/* From the submission to the prompts, and into the queue. */
 lw_status server_job_prepare(server_job *job);
 
 /* False for good once the client has left, or the job must end for another reason. */
@@ -45,10 +45,10 @@ bool server_job_is_wanted(void *job);
 void server_job_update(server_job *job);
 
 /* For work that has ended with LW_CANCELLED. If the job was only preempted, this gives up its slot and its
- * state, waits for another slot, and brings the reading to the end of its prompt again. */
-lw_status server_job_resume(server_job *job, server_reading *reading, size_t index);
+ * state, waits for another slot, and brings the prefill to the end of its prompt again. */
+lw_status server_job_resume(server_job *job, server_prefill *prefill, size_t index);
 
-/* Generates one choice, from a reading that has reached the end of its prompt, and posts or collects it. */
-lw_status server_job_answer(server_job *job, server_reading *reading, size_t index);
+/* Generates one choice, from a prefill that has reached the end of its prompt, and posts or collects it. */
+lw_status server_job_answer(server_job *job, server_prefill *prefill, size_t index);
 
 #endif

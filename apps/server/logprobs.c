@@ -18,10 +18,10 @@ static size_t count_characters(const char *text, size_t length)
 }
 
 lw_status server_logprobs_open(server_logprobs *out, const server_request *request,
-                               const lw_tokenizer *tokenizer, const json_t *prompt)
+                               const lw_tokenizer *tokenizer, const lw_chat_part *prompt)
 {
     *out = (server_logprobs){request, tokenizer, .held = json_array()};
-    out->characters = count_characters(json_string_value(prompt), json_string_length(prompt));
+    out->characters = prompt && prompt->text ? count_characters(prompt->text, prompt->length) : 0;
     LW_TRY(lw_decoder_create(&out->decoder, tokenizer));
     if (!request->is_chat) {
         lw_decoder_continue(out->decoder);

@@ -16,7 +16,7 @@ typedef struct server_logprobs {
 
 /* `prompt` is NULL in a chat. Close whether or not this succeeds. */
 lw_status server_logprobs_open(server_logprobs *out, const server_request *request,
-                               const lw_tokenizer *tokenizer, const json_t *prompt);
+                               const lw_tokenizer *tokenizer, const lw_chat_part *prompt);
 void server_logprobs_close(server_logprobs *logprobs);
 
 lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const float *logits);

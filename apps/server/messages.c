@@ -34,73 +34,36 @@ static lw_status read_role(server_request *request, size_t index, json_t *role)
     return server_request_reject(request, "system, developer, user or assistant");
 }
 
-/* An earlier refusal is what the assistant said, like any other text. */
-static json_t *text_of(json_t *part)
+static lw_chat_part text_part(json_t *text, json_t *source)
 {
-    return member(part, is_word(member(part, "type"), "refusal") ? "refusal" : "text");
+    return (lw_chat_part){LW_PART_TEXT, json_string_value(source), text ? json_string_value(text) : "",
+                          .length = json_string_length(text)};
 }
 
-static lw_status check_part(server_request *request, json_t *part)
+/* An earlier refusal is what the assistant said, like any other text. */
+static lw_status read_part(lw_chat_part *out, server_request *request, json_t *part)
 {
     json_t *type = member(part, "type");
+    json_t *text = member(part, is_word(type, "refusal") ? "refusal" : "text");
     json_t *source = member(part, "source");
     if (json_is_string(type) && !is_word(type, "text") && !is_word(type, "refusal")) {
         return LW_FAIL(LW_ERROR_UNSUPPORTED, "'%s' has the type \"%.40s\", but the model reads only text",
                        request->param, json_string_value(type));
     }
-    if (!json_is_string(type) || !json_is_string(text_of(part)) || (source && !json_is_string(source))) {
+    if (!json_is_string(type) || !json_is_string(text) || (source && !json_is_string(source))) {
         return server_request_reject(request, "an object with a 'type' and a 'text' that are strings");
     }
+    *out = text_part(text, source);
     return LW_OK;
 }
 
-/* The names of the sources go after the text, which has `length` bytes. */
-static void join_parts(lw_message *message, server_content *content, json_t *parts, size_t length)
+static json_t *content_of(json_t *message)
 {
-    message->content = content->joined;
-    char *names = content->joined + length + 1;
-    const char *previous = NULL;
-    for (size_t i = 0; i < json_array_size(parts); i++) {
-        json_t *text = text_of(json_array_get(parts, i));
-        const char *source = json_string_value(member(json_array_get(parts, i), "source"));
-        if (source || previous) {
-            content->parts[content->part_count++] = (server_part){source ? names : NULL, message->length};
-        }
-        names = source ? stpcpy(names, source) + 1 : names;
-        previous = source;
-        memcpy(content->joined + message->length, json_string_value(text), json_string_length(text));
-        message->length += json_string_length(text);
-    }
+    json_t *content = member(message, "content");
+    return content ? content : member(message, "refusal");
 }
 
-/* The list is emptied, so that the text is held only once. */
-static lw_status read_parts(server_request *request, size_t index, json_t *parts)
-{
-    size_t count = json_array_size(parts);
-    size_t length = 0;
-    size_t name_bytes = 0;
-    for (size_t i = 0; i < count; i++) {
-        json_t *part = json_array_get(parts, i);
-        server_request_name(request, "messages[%zu].content[%zu]", index, i);
-        LW_TRY(check_part(request, part));
-        LW_TRY(lw_meter_take(request->meter, sizeof(server_part)));
-        length += json_string_length(text_of(part));
-        name_bytes += json_string_length(member(part, "source")) + 1;
-    }
-    LW_TRY(lw_meter_take(request->meter, length + name_bytes));
-    server_content *content = &request->contents[index];
-    content->joined = lw_alloc(length + 1 + name_bytes, 1);
-    content->parts = lw_alloc(count + 1, sizeof(server_part));
-    if (!content->joined || !content->parts) {
-        return LW_ERROR_MEMORY;
-    }
-    join_parts(&request->messages[index], content, parts, length);
-    (void)json_array_clear(parts);
-    lw_meter_give_back(request->meter, length + name_bytes);
-    return LW_OK;
-}
-
-static lw_status read_message(server_request *request, size_t index, json_t *message)
+static lw_status read_message(server_request *request, size_t index, json_t *message, lw_chat_part *parts)
 {
     static const char *const unread[] = {"tool_calls", "function_call", "audio"};
 
@@ -117,17 +80,19 @@ static lw_status read_message(server_request *request, size_t index, json_t *mes
         }
     }
 
-    json_t *content = member(message, "content");
-    content = content ? content : member(message, "refusal");
-    if (json_is_array(content)) {
-        return read_parts(request, index, content);
+    json_t *content = content_of(message);
+    request->messages[index].parts = parts;
+    request->messages[index].part_count = json_is_array(content) ? json_array_size(content) : 1;
+    for (size_t i = 0; i < json_array_size(content); i++) {
+        server_request_name(request, "messages[%zu].content[%zu]", index, i);
+        LW_TRY(read_part(&parts[i], request, json_array_get(content, i)));
     }
-    if (content && !json_is_string(content)) {
+    if (!content || json_is_string(content)) {
+        *parts = text_part(content, NULL);
+    } else if (!json_is_array(content)) {
         server_request_name(request, "messages[%zu].content", index);
         return server_request_reject(request, "a string, a list of parts, or null");
     }
-    request->messages[index].content = content ? json_string_value(content) : "";
-    request->messages[index].length = json_string_length(content);
     return LW_OK;
 }
 
@@ -137,46 +102,61 @@ lw_status server_request_read_messages(server_request *request, json_t *value)
     if (count == 0) {
         return server_request_reject(request, "a list of at least one message");
     }
-    LW_TRY(lw_meter_take(request->meter, count * (sizeof(lw_message) + sizeof(server_content))));
-    request->messages = lw_alloc(count, sizeof(lw_message));
-    request->contents = lw_alloc(count, sizeof(server_content));
-    if (!request->messages || !request->contents) {
-        return LW_ERROR_MEMORY;
+    size_t parts = 0;
+    for (size_t i = 0; i < count; i++) {
+        parts += lw_max(json_array_size(content_of(json_array_get(value, i))), 1);
     }
+    LW_TRY(server_request_allocate(request, &request->messages, count, sizeof(lw_chat_message)));
+    LW_TRY(server_request_allocate(request, &request->parts, parts, sizeof(lw_chat_part)));
     request->message_count = count;
     request->prompt_count = 1;
-    for (size_t i = 0; i < count; i++) {
-        LW_TRY(read_message(request, i, json_array_get(value, i)));
+    for (size_t i = 0, used = 0; i < count; used += request->messages[i++].part_count) {
+        LW_TRY(read_message(request, i, json_array_get(value, i), request->parts + used));
     }
     return LW_OK;
 }
 
-static bool is_prompt(const server_request *request, json_t *prompt)
+/* A list is emptied, since its ids take far more room than their copies in `tokens`. */
+static bool read_prompt(lw_chat_part *out, const server_request *request, json_t *prompt, lw_token *tokens)
 {
-    for (size_t i = 0; i < json_array_size(prompt); i++) {
+    if (json_is_string(prompt)) {
+        *out = text_part(prompt, NULL);
+        return true;
+    }
+    *out = (lw_chat_part){LW_PART_TOKENS, .tokens = tokens, .length = json_array_size(prompt)};
+    for (size_t i = 0; i < out->length; i++) {
         json_t *token = json_array_get(prompt, i);
         if (!json_is_integer(token) || (uint64_t)json_integer_value(token) >= request->vocabulary) {
             return false;
         }
+        tokens[i] = (lw_token)json_integer_value(token);
     }
-    return json_is_string(prompt) || json_array_size(prompt) > 0;
+    (void)json_array_clear(prompt);
+    return out->length > 0;
 }
 
 lw_status server_request_read_prompts(server_request *request, json_t *value)
 {
     json_t *first = json_array_get(value, 0);
-    request->prompts =
-        json_is_string(first) || json_is_array(first) ? json_incref(value) : json_pack("[O]", value);
-    if (!request->prompts) {
-        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the prompt");
+    bool is_list = json_is_string(first) || json_is_array(first);
+    request->prompt_count = is_list ? json_array_size(value) : 1;
+    if (request->prompt_count > SERVER_MOST_CHOICES) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "'prompt' may list at most %d prompts", SERVER_MOST_CHOICES);
     }
-    request->prompt_count = json_array_size(request->prompts);
+    size_t tokens = 0;
     for (size_t i = 0; i < request->prompt_count; i++) {
-        if (!is_prompt(request, json_array_get(request->prompts, i))) {
+        tokens += json_array_size(is_list ? json_array_get(value, i) : value);
+    }
+    LW_TRY(server_request_allocate(request, &request->parts, request->prompt_count, sizeof(lw_chat_part)));
+    LW_TRY(server_request_allocate(request, &request->tokens, tokens, sizeof(lw_token)));
+    for (size_t i = 0, used = 0; i < request->prompt_count; i++) {
+        lw_chat_part *part = &request->parts[i];
+        if (!read_prompt(part, request, is_list ? json_array_get(value, i) : value, request->tokens + used)) {
             return LW_FAIL(LW_ERROR_ARGUMENT,
                            "'prompt' must be a string, a list of token ids from 0 to %zu, or a list of those",
                            request->vocabulary - 1);
         }
+        used += part->tokens ? part->length : 0;
     }
     return LW_OK;
 }

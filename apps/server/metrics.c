@@ -47,7 +47,7 @@ static_assert(DELAYS + SERVER_DELAY_BUCKETS <= LW_WORKER_FIGURES / 2, "a beat mu
 lw_worker_figures server_figures(server *running)
 {
     const server_metrics *metrics = &running->metrics;
-    server_pool_census pool = server_pool_count(running->pool);
+    server_cache_census pool = server_cache_count(running->cache);
     lw_worker_figures figures = {
         .counts = {[STEPS] = running->batcher.steps, [DELAY_MICROSECONDS] = metrics->delay_microseconds},
         .levels = {pool.memory_states, pool.memory_bytes, running->settings.pool_memory, pool.disk_states,

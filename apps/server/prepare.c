@@ -8,9 +8,9 @@
 #include "server/faults.h"
 #include "server/job.h"
 
-static void show_queued(server_job *job, const server_script *script)
+static void show_queued(server_job *job, const lw_prompt *prompt)
 {
-    server_outbox_show(job->outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = script->count});
+    server_outbox_show(job->outbox, &(server_progress){SERVER_QUEUED, .prompt_tokens = prompt->count});
     if (job->request.stream && !server_outbox_streams(job->outbox)) {
         server_outbox_begin_stream(job->outbox);
     }
@@ -42,8 +42,8 @@ static lw_status allow(void *user, size_t bytes)
 static lw_status parse(server_job *job)
 {
     server_submission *given = &job->submission;
-    char nothing[] = "";
-    char *body = given->body ? given->body : nothing;
+    char *body = given->body = given->body ? given->body : lw_alloc(1, 1);
+    LW_TRY(body ? LW_OK : LW_ERROR_MEMORY);
     size_t length = given->length;
     job->meter = (lw_meter){allow, job, length};
     job->request = (server_request){given->is_chat, job->service->vocabulary, &job->meter,
@@ -51,11 +51,8 @@ static lw_status parse(server_job *job)
                                     .max_tokens = job->service->settings.max_tokens};
     LW_TRY(job->service->settings.is_worker ? server_errand_take(&job->errand, &job->said, body, &length)
                                             : server_errand_draw(&job->errand, given->tenant));
-    LW_TRY(server_request_parse(&job->request, body, length));
-    free(given->body);
     given->body = NULL;
-    lw_meter_give_back(&job->meter, length);
-    return LW_OK;
+    return server_request_parse(&job->request, body, length);
 }
 
 static void name_response(server_job *job)
@@ -71,38 +68,28 @@ static void name_response(server_job *job)
 
 static lw_status compose_one(server_job *job, size_t index)
 {
-    const server_request *request = &job->request;
-    const server_composer *composer = &job->service->composer;
-    server_script *script = job->encoding = &job->scripts[index];
-    *script = (server_script){.tenant = job->errand.tenant, .meter = &job->meter};
-    lw_status status = request->is_chat
-                           ? server_compose_chat(script, composer, request->messages, request->contents,
-                                                 request->message_count)
-                           : server_compose_prompt(script, composer, json_array_get(request->prompts, index));
-    script->meter = NULL; /* a reply is never broken off for memory */
+    lw_prompt *prompt = job->encoding = &job->prompts[index];
+    prompt->meter = &job->meter;
+    lw_status status = server_request_compose(prompt, &job->request, &job->service->chat, index);
+    prompt->meter = NULL; /* a reply is never broken off for memory */
     job->encoding = NULL;
     return status;
-}
-
-static bool is_empty_text(const json_t *prompt)
-{
-    return json_is_string(prompt) && json_string_length(prompt) == 0;
 }
 
 static lw_status compose(server_job *job)
 {
     server_request *request = &job->request;
     server_request_name(request, request->is_chat ? "messages" : "prompt");
-    job->scripts = lw_alloc(request->prompt_count, sizeof(server_script));
-    if (!job->scripts) {
+    job->prompts = lw_alloc(request->prompt_count, sizeof(lw_prompt));
+    if (!job->prompts) {
         return LW_ERROR_MEMORY;
     }
     /* An empty prompt may be refused, which must come before a stream begins. */
     for (size_t i = 0; i < request->prompt_count; i++) {
-        LW_TRY(is_empty_text(json_array_get(request->prompts, i)) ? compose_one(job, i) : LW_OK);
+        LW_TRY(!request->messages && request->parts[i].length == 0 ? compose_one(job, i) : LW_OK);
     }
     for (size_t i = 0; i < request->prompt_count; i++) {
-        LW_TRY(job->scripts[i].count == 0 ? compose_one(job, i) : LW_OK);
+        LW_TRY(job->prompts[i].count == 0 ? compose_one(job, i) : LW_OK);
     }
     return LW_OK;
 }
@@ -113,8 +100,9 @@ static lw_status join_queue(server_job *job)
     server *service = job->service;
     for (size_t i = 0; i < job->request.prompt_count; i++) {
         size_t cached = 0;
-        LW_TRY(server_pool_peek(&cached, service->pool, &job->scripts[i]));
-        job->expected_prefill += job->scripts[i].count - cached;
+        LW_TRY(server_lookup_peek(
+            &cached, &(server_lookup){service->cache, &job->prompts[i], .tenant = &job->errand.tenant}));
+        job->expected_prefill += job->prompts[i].count - cached;
     }
     if (!server_queue_join(&service->queue, &job->ticket,
                            (server_length){job->expected_prefill, job->errand.token_count})) {
@@ -131,6 +119,6 @@ lw_status server_job_prepare(server_job *job)
     LW_TRY(compose(job));
     server_claim_settle(&job->submission.claim, job->meter.bytes);
     LW_TRY(join_queue(job));
-    show_queued(job, job->scripts);
+    show_queued(job, job->prompts);
     return LW_OK;
 }

@@ -13,10 +13,17 @@
 enum {
     MOST_CONTAINERS = 1 << 19, /* JSON objects and lists, each of which takes some 200 bytes once parsed */
     MOST_TOKENS = 1 << 20,     /* of a reply */
-    MOST_CHOICES = 128,        /* over all the prompts */
     MOST_LOGPROBS = 1 << 17,   /* in a response that is not streamed, and so is held whole */
     MOST_ECHO = 8 << 20        /* the body's bytes, times the choices */
 };
+
+lw_status server_request_allocate(server_request *request, void *pointer, size_t count, size_t item_bytes)
+{
+    LW_TRY(lw_meter_take(request->meter, count * item_bytes));
+    void *items = lw_alloc(count + 1, item_bytes);
+    memcpy(pointer, &items, sizeof items);
+    return items ? LW_OK : LW_ERROR_MEMORY;
+}
 
 void server_request_name(server_request *request, const char *format, ...)
 {
@@ -123,11 +130,7 @@ static lw_status read_logit_bias(server_request *request, json_t *value)
     if (!(json_is_object(value) || is_empty_list) || json_object_size(value) > request->vocabulary) {
         return server_request_reject(request, "an object that maps token ids to biases");
     }
-    LW_TRY(lw_meter_take(request->meter, json_object_size(value) * sizeof(lw_bias)));
-    request->biases = lw_alloc(json_object_size(value) + 1, sizeof(lw_bias));
-    if (!request->biases) {
-        return LW_ERROR_MEMORY;
-    }
+    LW_TRY(server_request_allocate(request, &request->biases, json_object_size(value), sizeof(lw_bias)));
     request->sampling.biases = request->biases;
     const char *id = NULL;
     json_t *bias = NULL;
@@ -191,9 +194,10 @@ static lw_status read_stop(server_request *request, json_t *value)
 
 static lw_status read_choices(server_request *request, json_t *value)
 {
-    LW_TRY(get_count(&request->choices, request, value, 1, MOST_CHOICES));
-    if (request->choices * request->prompt_count > MOST_CHOICES) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "'n' times the number of prompts must be at most %d", MOST_CHOICES);
+    LW_TRY(get_count(&request->choices, request, value, 1, SERVER_MOST_CHOICES));
+    if (request->choices * request->prompt_count > SERVER_MOST_CHOICES) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "'n' times the number of prompts must be at most %d",
+                       SERVER_MOST_CHOICES);
     }
     return LW_OK;
 }
@@ -361,9 +365,6 @@ static lw_status check_whole(server_request *request, size_t body_bytes)
     if (request->prompt_count == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "'%s' is missing", request->param);
     }
-    if (request->prompt_count > MOST_CHOICES) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "'prompt' may list at most %d prompts", MOST_CHOICES);
-    }
     bool holds_logprobs = request->logprobs && !request->stream;
     uint64_t room = MOST_LOGPROBS / (request->prompt_count * request->choices * (request->alternatives + 1));
     if (holds_logprobs && request->max_tokens == LW_TO_THE_END) {
@@ -387,8 +388,11 @@ lw_status server_request_parse(server_request *request, char *body, size_t lengt
 {
     request->sampling.temperature = isnan(request->sampling.temperature) ? 1 : request->sampling.temperature;
     request->choices = 1;
-    LW_TRY(lw_json_parse_within(&request->json, body, length, "the request's body", MOST_CONTAINERS,
-                                request->meter));
+    lw_status status = lw_json_parse_within(&request->json, body, length, "the request's body",
+                                            MOST_CONTAINERS, request->meter);
+    free(body);
+    lw_meter_give_back(request->meter, length);
+    LW_TRY(status);
 
     const char *name = NULL;
     json_t *value = NULL;
@@ -408,13 +412,36 @@ lw_status server_request_parse(server_request *request, char *body, size_t lengt
 
 void server_request_free(server_request *request)
 {
-    for (size_t i = 0; i < request->message_count; i++) {
-        free(request->contents[i].joined);
-        free(request->contents[i].parts);
-    }
-    free(request->contents);
     free(request->messages);
+    free(request->parts);
+    free(request->tokens);
     free(request->biases);
-    json_decref(request->prompts);
     lw_json_free(&request->json);
+}
+
+lw_status server_request_compose(lw_prompt *prompt, const server_request *request, const lw_chat_setup *setup,
+                                 size_t index)
+{
+    return request->messages
+               ? lw_prompt_compose_chat(prompt, setup, request->messages, request->message_count)
+               : lw_prompt_compose_raw(prompt, setup, &request->parts[index]);
+}
+
+lw_status server_request_compose_sequel(lw_prompt *prompt, const server_request *request,
+                                        const lw_chat_setup *setup, lw_string reply)
+{
+    size_t count = request->message_count;
+    LW_TRY(lw_meter_take(prompt->meter, count * sizeof(lw_chat_message)));
+    lw_chat_message *messages = lw_alloc(count + 2, sizeof *messages);
+    LW_TRY(messages ? LW_OK : LW_ERROR_MEMORY);
+    lw_message next = lw_stand_in_message("user");
+    const lw_chat_part parts[] = {{.text = reply.text, .length = reply.length},
+                                  {.text = next.content, .length = next.length}};
+    memcpy(messages, request->messages, count * sizeof *messages);
+    messages[count] = (lw_chat_message){"assistant", &parts[0], 1};
+    messages[count + 1] = (lw_chat_message){"user", &parts[1], 1};
+    lw_status status = lw_prompt_compose_chat(prompt, setup, messages, count + 2);
+    free(messages);
+    lw_meter_give_back(prompt->meter, count * sizeof(lw_chat_message));
+    return status;
 }

@@ -4,24 +4,14 @@
 
 #include <longwave/longwave.h>
 
+#include "chat/prompt.h"
 #include "formats/json.h"
 #include "stream/sampling/stops.h"
 
 enum {
+    SERVER_MOST_CHOICES = 128, /* over all the prompts */
     SERVER_MOST_ALTERNATIVES = 20
 };
-
-/* A stretch of a message that recall names as one source. */
-typedef struct server_part {
-    const char *source; /* NULL for the words of whoever speaks */
-    size_t start;       /* in the message's content */
-} server_part;
-
-typedef struct server_content {
-    char *joined; /* holds the content and the names of its sources, if it came in parts */
-    server_part *parts;
-    size_t part_count;
-} server_content;
 
 /* It points into itself and its JSON, so it must not move. */
 typedef struct server_request {
@@ -31,11 +21,11 @@ typedef struct server_request {
     lw_json json;
     char param[96]; /* the parameter that a failure is about, or "" */
 
-    lw_message *messages;
-    server_content *contents; /* one for each message */
+    lw_chat_message *messages; /* NULL unless it is a chat */
     size_t message_count;
-    json_t *prompts;     /* a list of strings, or of lists of tokens */
+    lw_chat_part *parts; /* of the messages, or else one for each raw prompt */
     size_t prompt_count; /* 1 in a chat */
+    lw_token *tokens;    /* of the parts */
 
     lw_sampling sampling;
     lw_bias *biases;
@@ -54,11 +44,21 @@ typedef struct server_request {
 } server_request;
 
 /* Set `is_chat`, `vocabulary`, `meter` and the default `sampling` and `max_tokens`, and zero the rest. The
- * body ends with a NUL, and may be changed. Free the request whether or not this succeeds. A parameter that
- * could change the answer and is not supported gives LW_ERROR_UNSUPPORTED. */
+ * body ends with a NUL, and is freed as soon as it can be. Free the request whether or not this succeeds. A
+ * parameter that could change the answer and is not supported gives LW_ERROR_UNSUPPORTED. */
 lw_status server_request_parse(server_request *request, char *body, size_t length);
 
 void server_request_free(server_request *request);
+
+/* Each fills a prompt as lw_prompt_compose_chat() does. The second is of the next turn of a chat, and is good
+ * up to its `history_end`. */
+lw_status server_request_compose(lw_prompt *prompt, const server_request *request, const lw_chat_setup *setup,
+                                 size_t index);
+lw_status server_request_compose_sequel(lw_prompt *prompt, const server_request *request,
+                                        const lw_chat_setup *setup, lw_string reply);
+
+/* Zeroed room on the meter, for one of the request's arrays. `pointer` is the address of that. */
+lw_status server_request_allocate(server_request *request, void *pointer, size_t count, size_t item_bytes);
 
 /* For the parser's parts. A failure is about the parameter that was named last. */
 void server_request_name(server_request *request, const char *format, ...)

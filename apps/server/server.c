@@ -78,9 +78,10 @@ static lw_status prepare_model(server *service)
     LW_TRY(lw_model_get_info(&model, service->model));
     service->vocabulary = lw_min(model.vocab_size, lw_tokenizer_size(tokenizer));
 
-    LW_TRY(
-        server_composer_init(&service->composer, service->model, settings->chat_template, settings->stream));
-    LW_TRY(server_pool_create(&service->pool, service->model, settings));
+    /* Otherwise each turn would change the start of the conversation, and nothing could be reused. */
+    service->chat = *settings->chat;
+    LW_TRY(lw_moves_system(&service->chat.format.folds_system, service->chat.format));
+    LW_TRY(server_cache_create(&service->cache, service->model, settings));
     return server_watchdog_start(service);
 }
 
@@ -101,7 +102,7 @@ static lw_status prepare(server *service)
 static void free_parts(server *service)
 {
     server_watchdog_stop(service);
-    server_pool_free(service->pool);
+    server_cache_free(service->cache);
     free(service->tenants);
     free(service);
 }
@@ -148,7 +149,7 @@ static void save_for_successor(server *running)
 {
     if (lw_seconds() >= running->next_saving || is_quiet(&running->queue)) {
         double start = seconds_of_work();
-        server_pool_flush(running->pool, (server_interest){is_first, &(size_t){0}});
+        server_cache_flush(running->cache, (server_interest){is_first, &(size_t){0}});
         running->next_saving =
             lw_seconds() + (is_quiet(&running->queue) ? 0 : (seconds_of_work() - start) / SAVING_SHARE);
     }
@@ -159,9 +160,9 @@ void server_tend(server *running)
     server_connections_report(&running->connections, false);
     if (running->settings.is_worker) {
         save_for_successor(running);
-    } else if (running->pool && running->settings.pool_folder &&
+    } else if (running->cache && running->settings.pool_folder &&
                lw_seconds() - server_queue_count(&running->queue).last_left > QUIET_SECONDS) {
-        server_pool_flush(running->pool, (server_interest){is_quiet, &running->queue});
+        server_cache_flush(running->cache, (server_interest){is_quiet, &running->queue});
     }
 }
 
@@ -189,8 +190,8 @@ lw_status server_free(server *running)
         usleep(NAP_MICROSECONDS);
     }
     double deadline = lw_seconds() + FAREWELL_SECONDS;
-    if (running->pool) {
-        server_pool_flush(running->pool, (server_interest){is_quiet, &running->queue});
+    if (running->cache) {
+        server_cache_flush(running->cache, (server_interest){is_quiet, &running->queue});
     }
     while (running->exchanges > 0 && lw_seconds() < deadline) {
         usleep(NAP_MICROSECONDS);

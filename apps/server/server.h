@@ -1,13 +1,14 @@
 /* An OpenAI-compatible HTTP server for one model. docs/server.md is its manual.
  *
  * Each connection has a thread (routes.c, relay.c), and each request has another, its job (job.c). That
- * parses it (request.c), makes a script of tokens (compose.c), waits for a slot (queue.c), goes on from the
+ * parses it (request.c), makes a prompt of tokens (compose.c), waits for a slot (queue.c), goes on from the
  * best state in the pool (reading.c), and writes to an outbox. The jobs' steps meet in the batcher. */
 #ifndef LW_SERVER_SERVER_H
 #define LW_SERVER_SERVER_H
 
 #include <longwave/longwave.h>
 
+#include "chat/setup.h"
 #include "cluster/governor.h"
 
 typedef struct server_names {
@@ -21,8 +22,7 @@ typedef void (*server_say_fn)(const char *format, ...) __attribute__((format(pri
 /* All that it points to must outlive the server. */
 typedef struct server_settings {
     const char *model_name;
-    const lw_chat_template *chat_template; /* NULL for the model's own */
-    lw_stream_options stream;              /* a request sets what is pinned */
+    const lw_chat_setup *chat; /* a governor needs none */
 
     server_names api_keys; /* with none, anyone is served */
     server_names allowed_hosts;

@@ -4,10 +4,9 @@
 
 #include "server/batcher.h"
 #include "server/budget.h"
-#include "server/compose.h"
+#include "server/cache/prefix_cache.h"
 #include "server/connections.h"
 #include "server/metrics.h"
-#include "server/pool.h"
 #include "server/queue.h"
 #include "server/server.h"
 #include "server/watchdog.h"
@@ -20,7 +19,7 @@ struct server {
     const lw_model *model; /* NULL in a governor's server, which has no pool either */
     server_settings settings;
     const server_listener *listener;
-    server_composer composer;
+    lw_chat_setup chat;
     size_t vocabulary; /* tokens that both the model and its tokenizer have */
     int64_t started;   /* seconds since 1970 */
 
@@ -31,7 +30,7 @@ struct server {
     server_queue queue; /* in a governor's server it has only places; the workers have the slots */
     server_watchdog watchdog;
     server_batcher batcher;
-    server_pool *pool;
+    server_cache *cache;
     server_metrics metrics;
 
     double next_saving; /* in a worker */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "server/budget.h"
-#include "server/tenant.h"
+#include "server/cache/tenant.h"
 
 typedef struct server_submission {
     bool is_chat;

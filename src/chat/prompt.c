@@ -9,6 +9,7 @@
 
 enum {
     USUAL_TOKEN_BYTES = 3, /* or more */
+    PIECE_BYTES = 1 << 16, /* that are encoded between two questions to the meter */
     ALLOCATION_BYTES = 32  /* that a block takes beyond its size, at most */
 };
 
@@ -79,6 +80,17 @@ lw_status lw_prompt_play(const lw_prompt *prompt, size_t *next_event, size_t end
     }
     lw_event tokens = {LW_EVENT_TOKENS, prompt->tokens + position, .length = end - position};
     return end > position ? lw_player_play(player, &tokens, on_progress, user) : LW_OK;
+}
+
+/* In pieces, since the composer's second encoder gives no events at which the work could be ended. */
+static lw_status write_long(lw_composer *composer, const char *text, size_t length, lw_span_kind kind)
+{
+    const lw_prompt *prompt = composer->user;
+    for (size_t done = 0; done < length; done += PIECE_BYTES) {
+        LW_TRY(lw_meter_take(prompt->meter, 0));
+        LW_TRY(lw_composer_write(composer, text + done, lw_min(length - done, PIECE_BYTES), kind));
+    }
+    return LW_OK;
 }
 
 static bool has_role(const history *h, size_t message, const char *role)
@@ -173,7 +185,7 @@ static lw_status write_text(history *h, size_t index, jinja_piece text)
         if (e->part < message->part_count) {
             length = lw_min(length, e->part_start - e->offset);
         }
-        LW_TRY(lw_composer_write(&h->composer, text.bytes + done, length, LW_SPAN_TEXT));
+        LW_TRY(write_long(&h->composer, text.bytes + done, length, LW_SPAN_TEXT));
         e->offset = lw_min(e->offset + length, flat->length);
         done += length;
     }
@@ -200,6 +212,13 @@ static lw_status ask_if_question(history *h, size_t index)
     return lw_composer_ask(&h->composer, lw_find_question(&tail, own_length), h->setup->opening);
 }
 
+/* The markup before a reply goes with it. `next` is the message that begins next, or their count. */
+static lw_status open_reply_before(history *h, size_t next)
+{
+    return next == h->count || has_role(h, next, "assistant") ? lw_composer_set_replying(&h->composer, true)
+                                                              : LW_OK;
+}
+
 static lw_status end_message(history *h, size_t index)
 {
     lw_prompt *prompt = h->prompt;
@@ -210,32 +229,30 @@ static lw_status end_message(history *h, size_t index)
         LW_TRY(pin(h));
     }
     LW_TRY(ask_if_question(h, index));
-    size_t next = h->extents[index].next;
-    return next == h->count || has_role(h, next, "assistant") ? lw_composer_set_replying(&h->composer, true)
-                                                              : LW_OK;
+    return open_reply_before(h, h->extents[index].next);
 }
 
 static lw_status write_rendering(history *h, jinja_text text)
 {
     jinja_piece piece;
-    extent *latest = NULL;
+    size_t first = h->count;
+    size_t *next = &first;
     for (size_t at = 0; at < text.length; at += piece.length) {
         piece = jinja_piece_at(text, at);
         extent *e = piece.origin == JINJA_OWN ? NULL : &h->extents[piece.origin - 1];
         if (e && e->end == 0) {
-            if (latest) {
-                latest->next = piece.origin - 1;
-            }
-            latest = e;
+            *next = piece.origin - 1;
+            next = &e->next;
         }
         if (e) {
             e->end = at + piece.length;
         }
     }
+    LW_TRY(open_reply_before(h, first));
     for (size_t at = 0; at < text.length; at += piece.length) {
         piece = jinja_piece_at(text, at);
         if (piece.origin == JINJA_OWN) {
-            LW_TRY(lw_composer_write(&h->composer, piece.bytes, piece.length, LW_SPAN_TEMPLATE));
+            LW_TRY(write_long(&h->composer, piece.bytes, piece.length, LW_SPAN_TEMPLATE));
             continue;
         }
         size_t index = piece.origin - 1;
@@ -358,7 +375,7 @@ static lw_status compose_raw(lw_prompt *prompt, lw_composer *composer, const lw_
         lw_tail_add(&tail, part->text, part->length);
         LW_TRY(expect_text(prompt, part->length));
         LW_TRY(lw_composer_add_bos(composer));
-        LW_TRY(lw_composer_write(composer, part->text, part->length, LW_SPAN_TEMPLATE));
+        LW_TRY(write_long(composer, part->text, part->length, LW_SPAN_TEMPLATE));
         LW_TRY(lw_composer_ask(composer, lw_find_question(&tail, part->length), 0));
     }
     LW_TRY(finish(prompt, composer));

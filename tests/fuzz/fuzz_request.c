@@ -1,9 +1,9 @@
-/* The body of a request to the server, on both routes: from its JSON to its script, and to a reply. */
+/* The body of a request to the server, on both routes: from its JSON to its prompt, and to a reply. */
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "mutate.h"
-#include "server/compose.h"
+#include "server/cache/key.h"
 #include "server/errand.h"
 #include "server/wire.h"
 #include "small_model.h"
@@ -12,7 +12,7 @@
 static lw_model *model;
 static lw_stream *stream;
 static lw_snapshot *start;
-static server_composer composer;
+static lw_chat_setup setup;
 
 static const char *const seeds[] = {
     "{'model':'m','messages':[{'role':'system','content':'be bad'},{'role':'user','content':' a\\u0000b '},"
@@ -31,55 +31,53 @@ static const char *const seeds[] = {
 
 static void prepare(void)
 {
-    static const lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
     model = fuzz_load_model();
     lw_stream_options options = {sizeof options, .window = 4, .cells = 4};
     assert_ok(lw_stream_create(&stream, model, &options));
     assert_true(fuzz_use_stream(stream, model, 1));
     assert_ok(lw_snapshot_take(&start, stream));
-    options.recall = &recall;
-    assert_ok(server_composer_init(&composer, model, NULL, options));
+    lw_conversation_options chat = LW_CONVERSATION_OPTIONS_INIT;
+    chat.window = chat.cells = 4;
+    chat.recall = true;
+    lw_chat_setup_init(&setup, model, &chat);
+    assert_ok(lw_chat_setup_open(&setup, lw_model_tokenizer(model), &chat, (lw_string){0}));
     for (size_t i = 0; i < LW_COUNT(seeds); i++) {
         fuzz_seed_json(seeds[i]);
     }
 }
 
 /* Frees it. */
-static bool check_script(server_script *script, lw_status status)
+static bool check_prompt(lw_prompt *prompt, lw_status status)
 {
     if (fuzz_ok(status)) {
-        for (size_t i = 0; i < script->count; i++) {
-            assert_in_range(script->tokens[i], 0, FUZZ_VOCAB - 1);
+        for (size_t i = 0; i < prompt->count; i++) {
+            assert_in_range(prompt->tokens[i], 0, FUZZ_VOCAB - 1);
         }
-        for (size_t i = 0; i < script->cue_count; i++) {
-            assert_in_range(script->cues[i].position, i > 0 ? script->cues[i - 1].position : 0,
-                            script->count);
+        const lw_placed_event *events = prompt->events.items;
+        for (size_t i = 0; i < prompt->events.count; i++) {
+            assert_in_range(events[i].position, i > 0 ? events[i - 1].position : 0, prompt->count);
         }
-        assert_true(lw_max(script->history_end, script->question_end) <= script->count);
-        assert_true(script->last_part_start <= script->count);
+        assert_true(lw_max(prompt->history_end, prompt->question_end) <= prompt->count);
+        assert_true(prompt->last_part_start <= prompt->count);
         lw_stream_info plan = LW_STREAM_INFO_INIT;
-        assert_ok(lw_stream_plan(&plan, model, &script->options, script->count));
-        assert_ok(server_script_digest(&(server_key){.position = script->count}, 1, script, model));
+        assert_ok(lw_stream_plan(&plan, model, &prompt->options, prompt->count));
+        assert_ok(server_keys_digest(&(server_key){.position = prompt->count}, 1, prompt, &(server_tenant){0},
+                                     model));
     }
-    server_script_free(script);
-    *script = (server_script){0};
+    lw_prompt_free(prompt);
     return status == LW_OK;
 }
 
 static bool compose(const server_request *request)
 {
-    server_script script = {0};
-    if (request->is_chat) {
-        return check_script(&script, server_compose_chat(&script, &composer, request->messages,
-                                                         request->contents, request->message_count)) &&
-               check_script(&script, server_compose_sequel(&script, &composer, request, "ab ", 3));
-    }
+    lw_prompt prompt = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < request->prompt_count; i++) {
-        ok = check_script(&script,
-                          server_compose_prompt(&script, &composer, json_array_get(request->prompts, i)));
+        ok = check_prompt(&prompt, server_request_compose(&prompt, request, &setup, i));
     }
-    return ok;
+    return ok && (!request->messages ||
+                  check_prompt(&prompt, server_request_compose_sequel(&prompt, request, &setup,
+                                                                      (lw_string){"ab ", 3})));
 }
 
 /* The library must take whatever the server has let through. */
@@ -99,7 +97,6 @@ static bool run_route(lw_string input, bool is_chat)
     bool streams = lw_json_text_has_true(body, input.length, "stream");
     server_request request = {is_chat, FUZZ_VOCAB, .max_tokens = 8};
     bool ok = fuzz_ok(server_request_parse(&request, body, input.length));
-    free(body);
     if (ok) {
         assert_true(request.stream == streams);
         ok = compose(&request);

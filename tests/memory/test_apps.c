@@ -35,13 +35,15 @@ static void a_request(void **state)
     char body[] =
         "{\"messages\": [{\"role\": \"user\", \"content\": [{\"type\": \"text\", \"text\": \"Hello\"}]}],"
         " \"logit_bias\": {\"5\": 1}, \"stop\": \"end\", \"tool_choice\": \"none\"}";
-    for (sweep s = {0}; sweep_next(&s);) {
+    char *copy = strdup(body); /* the request takes it over */
+    for (sweep s = {0}; sweep_next(&s); copy = strdup(body)) {
         server_request request = {.is_chat = true, .vocabulary = 10, .max_tokens = 1};
-        if (survives(&s, server_request_parse(&request, body, strlen(body)))) {
-            assert_memory_equal(request.messages[0].content, "Hello", strlen("Hello"));
+        if (survives(&s, server_request_parse(&request, copy, strlen(body)))) {
+            assert_memory_equal(request.messages[0].parts[0].text, "Hello", strlen("Hello"));
         }
         server_request_free(&request);
     }
+    free(copy);
 }
 
 /* Otherwise a client would take the part that came for the whole reply. */

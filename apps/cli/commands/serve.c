@@ -40,7 +40,7 @@ enum {
 typedef struct service {
     server_listener listener;
     lw_model *model;
-    cli_stream_plan plan;
+    lw_chat_setup chat;
     server *server;
 
     const char **keys;
@@ -133,8 +133,7 @@ static server_settings translate(const service *s, const cli_settings *settings,
     uint64_t usual_requests = lw_max(LEAST_REQUEST_BYTES, USUAL_REQUEST_BODIES * settings->body_limit);
     return (server_settings){
         .model_name = settings->model,
-        .chat_template = s->plan.setup.custom,
-        .stream = s->plan.options,
+        .chat = &s->chat,
         .api_keys = {s->keys, s->key_count},
         .allowed_hosts = {settings->allowed_hosts.items, settings->allowed_hosts.count},
         .allowed_origins = {settings->allowed_origins.items, settings->allowed_origins.count},
@@ -161,7 +160,7 @@ static server_settings translate(const service *s, const cli_settings *settings,
 static lw_status try_stream(lw_stream_info *state, const service *s)
 {
     lw_stream *stream = NULL;
-    LW_TRY(lw_stream_create(&stream, s->model, &s->plan.options));
+    LW_TRY(lw_stream_create(&stream, s->model, &s->chat.stream));
     *state = lw_stream_info_of(stream);
     lw_recall_state told = LW_RECALL_OFF;
     lw_warn_of_tape(&told, stream, &cli_observer);
@@ -206,9 +205,9 @@ static lw_status take_places(service *s, const cli_settings *settings)
 static lw_status prepare_model(server_settings *out, service *s, const cli_settings *settings)
 {
     LW_TRY(cli_load_model(&s->model, settings));
-    lw_chat_setup_init(&s->plan.setup, s->model, &settings->chat);
-    LW_TRY(lw_chat_setup_open(&s->plan.setup, lw_model_tokenizer(s->model), &settings->chat, (lw_string){0}));
-    LW_TRY(lw_chat_plan(&s->plan.options, &s->plan.setup, 0, &settings->chat));
+    lw_chat_setup_init(&s->chat, s->model, &settings->chat);
+    LW_TRY(lw_chat_setup_open(&s->chat, lw_model_tokenizer(s->model), &settings->chat, (lw_string){0}));
+    LW_TRY(lw_chat_plan(&(lw_stream_options){0}, &s->chat, 0, &settings->chat));
     lw_stream_info state;
     LW_TRY(try_stream(&state, s));
     *out = translate(s, settings, state.state_bytes);
@@ -303,7 +302,7 @@ static lw_status run(const cli_settings *given)
         _exit(EXIT_FAILURE);
     }
     cli_workers_stop(&s.workers);
-    lw_chat_setup_close(&s.plan.setup);
+    lw_chat_setup_close(&s.chat);
     lw_model_free(s.model);
     server_listener_close(&s.listener);
     free(s.post.folder);

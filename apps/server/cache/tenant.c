@@ -1,6 +1,6 @@
 /* A state's name shows in a listing of the folder, and its text may be easy to guess. So a tenant's secret is
  * not its key: it is derived from that slowly, and with a salt that only the folder's owner can read. */
-#include "server/tenant.h"
+#include "server/cache/tenant.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "server/shelf.h"
+#include "server/cache/disk_cache.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "stream/stream.h"
 
 typedef struct name {
     char text[128];
@@ -45,16 +46,16 @@ static bool parse_name(server_key *key, const char *text)
     return strcmp(name_of(key).text, text) == 0;
 }
 
-static path path_of(const server_shelf *shelf, const server_key *key)
+static path path_of(const server_disk_cache *disk, const server_key *key)
 {
     path out;
-    (void)snprintf(out.text, sizeof out.text, "%s/%s", shelf->folder, name_of(key).text);
+    (void)snprintf(out.text, sizeof out.text, "%s/%s", disk->folder, name_of(key).text);
     return out;
 }
 
-lw_status server_shelf_open(server_shelf *out, const char *folder)
+lw_status server_disk_cache_open(server_disk_cache *out, const char *folder)
 {
-    *out = (server_shelf){.folder = folder};
+    *out = (server_disk_cache){.folder = folder};
     if (mkdir(folder, 0700) == 0 || errno == EEXIST) {
         out->listing = opendir(folder);
     }
@@ -68,47 +69,54 @@ lw_status server_shelf_open(server_shelf *out, const char *folder)
     return LW_OK;
 }
 
-void server_shelf_close(server_shelf *shelf)
+void server_disk_cache_close(server_disk_cache *disk)
 {
-    if (shelf->listing) {
-        closedir(shelf->listing);
+    if (disk->listing) {
+        closedir(disk->listing);
     }
 }
 
-static bool measure(uint64_t *bytes, const server_shelf *shelf, const server_key *key)
+static bool measure(uint64_t *bytes, const server_disk_cache *disk, const server_key *key)
 {
     struct stat facts;
-    bool is_file = stat(path_of(shelf, key).text, &facts) == 0 && S_ISREG(facts.st_mode);
+    bool is_file = stat(path_of(disk, key).text, &facts) == 0 && S_ISREG(facts.st_mode);
     *bytes = is_file ? (uint64_t)facts.st_size : 0;
     return *bytes > 0;
 }
 
-bool server_shelf_next(server_key *key, uint64_t *bytes, server_shelf *shelf)
+bool server_disk_cache_next(server_key *key, uint64_t *bytes, server_disk_cache *disk)
 {
-    for (struct dirent *item = readdir(shelf->listing); item; item = readdir(shelf->listing)) {
-        if (parse_name(key, item->d_name) && measure(bytes, shelf, key)) {
+    for (struct dirent *item = readdir(disk->listing); item; item = readdir(disk->listing)) {
+        if (parse_name(key, item->d_name) && measure(bytes, disk, key)) {
             return true;
         }
     }
     return false;
 }
 
-lw_status server_shelf_put(uint64_t *bytes, const server_shelf *shelf, const server_key *key,
-                           const lw_snapshot *snapshot)
+lw_status server_disk_cache_put(uint64_t *bytes, const server_disk_cache *disk, const server_key *key,
+                                const lw_snapshot *snapshot)
 {
     *bytes = 0;
-    LW_TRY(lw_snapshot_save(snapshot, path_of(shelf, key).text));
-    (void)measure(bytes, shelf, key);
+    LW_TRY(lw_snapshot_save(snapshot, path_of(disk, key).text));
+    (void)measure(bytes, disk, key);
     return LW_OK;
 }
 
-lw_status server_shelf_get(lw_snapshot **out, const server_shelf *shelf, const server_key *key,
-                           const lw_model *model)
+lw_status server_disk_cache_get(lw_snapshot **out, const server_disk_cache *disk, const server_key *key,
+                                const lw_model *model)
 {
-    return lw_snapshot_load(out, model, path_of(shelf, key).text);
+    path file = path_of(disk, key);
+    LW_TRY(lw_snapshot_load(out, model, file.text));
+    if ((*out)->copy->tokens != key->position) {
+        lw_snapshot_free(*out);
+        *out = NULL;
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: it is not the state that its name says", file.text);
+    }
+    return LW_OK;
 }
 
-void server_shelf_remove(const server_shelf *shelf, const server_key *key)
+void server_disk_cache_remove(const server_disk_cache *disk, const server_key *key)
 {
-    (void)unlink(path_of(shelf, key).text);
+    (void)unlink(path_of(disk, key).text);
 }

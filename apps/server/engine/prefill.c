@@ -1,0 +1,228 @@
+#include "server/engine/prefill.h"
+
+#include "attention/wave.h"
+#include "base/error.h"
+#include "stream/stream.h"
+
+enum {
+    /* A long text leaves states on the way, for edits far back: this many at most, at least this far apart.
+     */
+    MOST_MILESTONES = 4,
+    LEAST_STRIDE = 2048,
+    /* Two questions about one text differ in about so many tokens at its end. */
+    QUESTION_TOKENS = 2 * LW_BLOCK,
+    /* The last few tokens of a part may depend on how the next one starts. */
+    SEAM_TOKENS = 4,
+    TAPE_STRIDE = 1 << 16 /* tokens that are written between two looks at the interest */
+};
+
+static void plan_state(server_lookup *lookup, size_t position)
+{
+    size_t at = 0;
+    while (at < lookup->promise_count && lookup->promises[at].position < position) {
+        at++;
+    }
+    if (position > 0 && (at == lookup->promise_count || lookup->promises[at].position > position)) {
+        memmove(&lookup->promises[at + 1], &lookup->promises[at],
+                (lookup->promise_count++ - at) * sizeof(server_key));
+        lookup->promises[at].position = position;
+    }
+}
+
+/* Where a retry goes on from. */
+static size_t last_state(const server_prefill *prefill)
+{
+    return lw_min(prefill->prompt->question_end, prefill->end);
+}
+
+static size_t stride_of(const server_prefill *prefill)
+{
+    size_t stride = LEAST_STRIDE;
+    while (last_state(prefill) / stride > MOST_MILESTONES) {
+        stride *= 2;
+    }
+    return stride;
+}
+
+lw_status server_prefill_open(server_prefill *prefill)
+{
+    server_lookup *lookup = &prefill->lookup;
+    *lookup = (server_lookup){prefill->service->cache, prefill->prompt, .tenant = prefill->tenant};
+    size_t last = last_state(prefill);
+    size_t history = lw_min(prefill->prompt->history_end, last);
+    size_t stride = stride_of(prefill);
+    for (size_t position = stride; position + QUESTION_TOKENS < last; position += stride) {
+        plan_state(lookup, position);
+    }
+    plan_state(lookup, history);
+    size_t part = lw_min(prefill->prompt->last_part_start, last);
+    part = part > history + SEAM_TOKENS ? part - SEAM_TOKENS : history;
+    plan_state(lookup, part);
+    if (last - part > (size_t)2 * QUESTION_TOKENS) {
+        plan_state(lookup, (last - QUESTION_TOKENS) / LW_BLOCK * LW_BLOCK);
+    }
+    plan_state(lookup, last);
+    return server_lookup_begin(lookup, prefill->end, prefill->interest);
+}
+
+void server_prefill_close(server_prefill *prefill)
+{
+    server_lookup_end(&prefill->lookup);
+    lw_stream_free(prefill->player.stream);
+    *prefill = (server_prefill){prefill->service, prefill->prompt,   prefill->tenant,
+                                prefill->end,     prefill->interest, .outbox = prefill->outbox};
+}
+
+static void show(const server_prefill *prefill, server_phase phase)
+{
+    if (prefill->outbox) {
+        server_progress progress = {phase, prefill->end, prefill->lookup.position, LW_STREAM_INFO_INIT};
+        (void)lw_stream_get_info(&progress.state, prefill->player.stream);
+        server_outbox_show(prefill->outbox, &progress);
+    }
+}
+
+static void keep(server_prefill *prefill, const server_key *key, size_t worth)
+{
+    if (!prefill->strayed) {
+        server_lookup_keep(&prefill->lookup, prefill->player.stream, key, worth);
+        prefill->kept = key->position;
+    }
+}
+
+void server_prefill_keep(server_prefill *prefill)
+{
+    server_key key = {.position = prefill->position};
+    if (key.position > prefill->kept &&
+        server_keys_digest(&key, 1, prefill->prompt, prefill->tenant, prefill->service->model) == LW_OK) {
+        keep(prefill, &key, key.position - prefill->kept);
+    }
+}
+
+/* The next promise, or NULL. */
+static const server_key *next_promise(const server_prefill *prefill)
+{
+    const server_lookup *lookup = &prefill->lookup;
+    return lookup->promises_past < lookup->promise_count ? &lookup->promises[lookup->promises_past] : NULL;
+}
+
+/* But for the last, a state within a block of another is not worth its room. */
+static void keep_promise(server_prefill *prefill)
+{
+    const server_key *key = next_promise(prefill);
+    if (!key || key->position != prefill->position) {
+        return;
+    }
+    size_t gain = key->position - prefill->kept;
+    bool is_last = key->position == last_state(prefill);
+    bool is_milestone = !is_last && key->position % stride_of(prefill) == 0;
+    if (is_last || gain >= LW_BLOCK) {
+        keep(prefill, key, is_milestone ? gain : key->position);
+    }
+    server_lookup_pass(&prefill->lookup);
+}
+
+static bool count_recalled(void *user, uint64_t done, uint64_t total)
+{
+    server_prefill *prefill = user;
+    if (done == total) {
+        prefill->recalled += total;
+        prefill->service->metrics.counts[SERVER_RECALLED_TOKENS] += total;
+    }
+    return true;
+}
+
+/* Plays the events at the position, and the tokens up to the next event or `end`. */
+static lw_status play(server_prefill *prefill, size_t end)
+{
+    size_t first = prefill->next_event;
+    bool is_live = !prefill->player.ahead;
+    LW_TRY(lw_prompt_play(prefill->prompt, &prefill->next_event, end, &prefill->player, count_recalled,
+                          prefill));
+    prefill->position = lw_player_position(&prefill->player);
+    for (size_t i = first; i < prefill->next_event && is_live; i++) {
+        if (prefill->prompt->events.items[i].event.kind == LW_EVENT_RECALL) {
+            lw_recall_info tape = LW_RECALL_INFO_INIT;
+            LW_TRY(lw_stream_get_recall_info(&tape, prefill->player.stream));
+            prefill->strayed = tape.state == LW_RECALL_FAILED;
+        }
+    }
+    return LW_OK;
+}
+
+static lw_status feed(void *user, const lw_token *tokens, size_t count)
+{
+    const server_prefill *prefill = user;
+    return server_batcher_feed(&prefill->service->batcher,
+                               (lw_feed){prefill->player.stream, tokens, count, NULL}, prefill->work);
+}
+
+static lw_status check_interest(const server_prefill *prefill)
+{
+    return prefill->interest.lasts(prefill->interest.user) ? LW_OK
+                                                           : LW_FAIL(LW_CANCELLED, "reading was cancelled");
+}
+
+/* The cache's states have no tapes. Writing one afresh takes about as long as encoding its text did. */
+static lw_status restore(server_prefill *prefill)
+{
+    server_lookup *lookup = &prefill->lookup;
+    prefill->player = (lw_player){.ahead = lookup->found, .feed = feed, .user = prefill};
+    LW_TRY(lw_stream_create(&prefill->player.stream, prefill->service->model, &prefill->prompt->options));
+    while (prefill->position < lookup->position) {
+        LW_TRY(check_interest(prefill));
+        LW_TRY(play(prefill, lw_min(lookup->position, prefill->position + TAPE_STRIDE)));
+    }
+    prefill->kept = prefill->position;
+    server_lookup_return(lookup);
+    return LW_OK;
+}
+
+/* Reads a block at most, and not past `limit`, on the way to `end`. */
+static lw_status read_on(server_prefill *prefill, size_t limit, size_t end, server_count counter)
+{
+    size_t start = prefill->position;
+    prefill->work = end - start <= SERVER_SHORT_TOKENS ? SERVER_SHORT_PREFILL : SERVER_LONG_PREFILL;
+    LW_TRY(play(prefill, lw_min(limit, start + lw_wave_room(start))));
+    prefill->service->metrics.counts[counter] += prefill->position - start;
+    return LW_OK;
+}
+
+lw_status server_prefill_run(server_prefill *prefill)
+{
+    LW_TRY(restore(prefill));
+    while (prefill->position < prefill->end) {
+        show(prefill, SERVER_READING);
+        if (check_interest(prefill) != LW_OK) {
+            server_prefill_keep(prefill);
+            return LW_CANCELLED;
+        }
+        const server_key *promise = next_promise(prefill);
+        LW_TRY(
+            read_on(prefill, promise ? promise->position : prefill->end, prefill->end, SERVER_READ_TOKENS));
+        keep_promise(prefill);
+    }
+    show(prefill, SERVER_GENERATING);
+    return play(prefill, prefill->end);
+}
+
+lw_status server_prefill_replay(server_prefill *prefill)
+{
+    size_t end = prefill->prompt->count;
+    while (prefill->position < end) {
+        LW_TRY(check_interest(prefill));
+        LW_TRY(read_on(prefill, end, end, SERVER_REPLAYED_TOKENS));
+    }
+    return LW_OK;
+}
+
+lw_status server_prefill_extend(void *prefill, lw_token token)
+{
+    server_prefill *self = prefill;
+    self->work = SERVER_DECODE;
+    LW_TRY(lw_prompt_add_tokens(self->prompt, &token, 1));
+    LW_TRY(play(self, self->prompt->count));
+    self->service->metrics.counts[SERVER_GENERATED_TOKENS]++;
+    show(self, SERVER_GENERATING);
+    return LW_OK;
+}
