@@ -17,7 +17,8 @@ typedef struct lw_observer {
     void (*on_notice)(void *user, lw_notice notice, const char *line);
     /* `total` is 0 if unknown, and `detail` may be empty. A NULL task says that the last one is over. */
     void (*on_progress)(void *user, const char *task, uint64_t done, uint64_t total, const char *detail);
-    /* Asked at least every 128 tokens, and whenever a signal breaks into a wait for input. */
+    /* Asked at least every 128 tokens, and whenever a signal breaks into a wait for input. Once true, it
+     * must stay so until the call has returned. */
     bool (*is_cancelled)(void *user);
     /* What your users call an option that a message names, such as "--tape-folder" for "tape_folder". NULL
      * keeps that name. */

@@ -49,15 +49,17 @@ def test_q8_0_costs_under_one_percent_of_perplexity(smollm, ids):
     assert q8_0 == pytest.approx(f32, rel=0.01)
 
 
-def test_the_example_answers_from_far_back(smollm):
+def test_the_example_answers_from_far_back_and_chat_goes_on(longwave, smollm, tmp_path):
     example = library.PROGRAM.parent / "examples" / "ask"
-    text = (
-        b"The lighthouse keeper's cat is called Marmalade.\n\n"
-        + (library.ROOT / "LICENSE").read_bytes() * 4  # more than the state holds
-        + b"\n"
-    )
+    text, state = tmp_path / "notes.txt", tmp_path / "notes.state"
+    filler = (library.ROOT / "LICENSE").read_text() * 4  # more than the state holds
+    text.write_text(f"The lighthouse keeper's cat is called Marmalade.\n\n{filler}")
     done = subprocess.run(
-        [example, smollm, "What is the cat called?"], input=text, capture_output=True, check=True
+        [example, smollm, text, "What is the cat called?", state], capture_output=True, check=True
     )
     assert b"Marmalade" in done.stdout
-    assert b"recalled standard input, lines 1 to" in done.stderr
+    assert f"recalled {text}, line 1\n".encode() in done.stderr
+
+    chat = longwave("chat", "--state", state, "-n", 30, stdin="/history\nWhose cat is Marmalade?\n")
+    assert b"1 > [notes.txt] What is the cat called?" in chat.stderr
+    assert b"lighthouse" in chat.stdout.lower()

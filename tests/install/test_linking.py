@@ -27,10 +27,16 @@ def libraries(prefix):
     return shared.parent
 
 
+def ask(example, tiny, folder, **environment):
+    state = folder / "state"
+    state.unlink(missing_ok=True)
+    return run(example, tiny, "-", QUESTION, state, stdin=TEXT, **environment)
+
+
 @pytest.fixture(scope="module")
-def answer(tiny):
+def answer(tiny, tmp_path_factory):
     """That of the example in the build folder."""
-    printed = run(BUILD / "examples" / "ask", tiny, QUESTION, stdin=TEXT)
+    printed = ask(BUILD / "examples" / "ask", tiny, tmp_path_factory.mktemp("ask"))
     assert len(printed) > 100
     return printed
 
@@ -55,7 +61,7 @@ def test_pkg_config_links_the_example(libraries, tiny, answer, tmp_path, request
         flags = flags.replace("-llongwave", "-l:liblongwave.a")
     run("cc", ROOT / "examples" / "ask.c", "-o", tmp_path / "ask", *shlex.split(flags))
     assert needs_the_shared_library(tmp_path / "ask") == is_shared
-    assert run(tmp_path / "ask", tiny, QUESTION, stdin=TEXT, LD_LIBRARY_PATH=libraries) == answer
+    assert ask(tmp_path / "ask", tiny, tmp_path, LD_LIBRARY_PATH=libraries) == answer
 
 
 def test_find_package_links_the_example(prefix, tiny, answer, tmp_path):
@@ -65,7 +71,7 @@ def test_find_package_links_the_example(prefix, tiny, answer, tmp_path):
     run("cmake", "--build", "build", cwd=tmp_path)
     for kind in ["shared", "static"]:
         assert needs_the_shared_library(tmp_path / "build" / kind) == (kind == "shared")
-        assert run(tmp_path / "build" / kind, tiny, QUESTION, stdin=TEXT) == answer
+        assert ask(tmp_path / "build" / kind, tiny, tmp_path) == answer
 
 
 @pytest.mark.parametrize(("library", "table"), [("liblongwave.so", "--dynamic"), ("liblongwave.a", "-g")])

@@ -9,3 +9,4 @@ set_source_files_properties(famine.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=al
 lw_add_test(memory_text SOURCES test_text.c USES lw_test_famine lw_test_toy)
 lw_add_test(memory_stream SOURCES test_stream.c USES lw_test_famine lw_test_running)
 lw_add_test(memory_apps SOURCES test_apps.c USES lw_test_famine lw_server)
+lw_add_test(memory_conversation SOURCES test_conversation.c USES lw_test_famine lw_test_talking)
