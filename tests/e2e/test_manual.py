@@ -39,7 +39,16 @@ def test_the_readme_leads_to_every_page() -> None:
     assert set(PAGES) - {path for path, _ in links(README)} == {README}
 
 
-def test_every_json_key_of_the_program_is_explained() -> None:
-    listed = (library.ROOT / "tests" / "surface" / "keys.txt").read_text()
+def test_every_json_key_is_explained_with_its_command() -> None:
+    """Or in a table of those that several commands share."""
     usage = (library.ROOT / "docs" / "usage.md").read_text(encoding="utf-8")
-    assert {key for key in re.findall(r"\.(\w+)", listed) if f"`{key}`" not in usage} == set()
+    sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", usage, re.MULTILINE | re.DOTALL))
+    shared = sections["Conventions"] + sections["The state"] + sections["Recall"]
+    listed = (library.ROOT / "tests" / "surface" / "keys.txt").read_text()
+    unexplained = {
+        (command, key)
+        for command, path in re.findall(r"^((?:eval )?\w+) (.*)", listed, re.MULTILINE)
+        for key in re.findall(r"\.(\w+)", path)
+        if f"`{key}`" not in sections[command] + shared
+    }
+    assert unexplained == set()
