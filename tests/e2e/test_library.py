@@ -1,6 +1,8 @@
 """The C library, on a real model."""
 
 import subprocess
+import sys
+from pathlib import Path
 
 import library
 import numpy as np
@@ -8,6 +10,21 @@ import pytest
 from tokenizers import Tokenizer
 
 VOCABULARY = 49152
+
+# A process of its own, which has not yet loaded the library.
+JANSSON_HOST = """
+import ctypes, sys
+import library
+
+def allocator():
+    functions = ctypes.c_void_p(), ctypes.c_void_p()
+    ctypes.CDLL("libjansson.so.4").json_get_alloc_funcs(*map(ctypes.byref, functions))
+    return [function.value for function in functions]
+
+before = allocator()
+library.logits(sys.argv[1], [5, 6, 7], 384, threads=1)
+assert allocator() == before
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +80,7 @@ def test_the_example_answers_from_far_back_and_chat_goes_on(longwave, smollm, tm
     chat = longwave("chat", "--state", state, "-n", 30, stdin="/history\nWhose cat is Marmalade?\n")
     assert b"1 > [notes.txt] What is the cat called?" in chat.stderr
     assert b"lighthouse" in chat.stdout.lower()
+
+
+def test_the_hosts_allocator_for_jansson_stays(tiny):
+    subprocess.run([sys.executable, "-c", JANSSON_HOST, tiny], cwd=Path(library.__file__).parent, check=True)

@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "base/numbers.h"
+#include "formats/json_text.h"
 #include "support/tiny_model.h"
 #include "sweep.h"
 #include "tokenizer/load/pieces.h"
@@ -202,8 +204,7 @@ static void chat_templates(void **state)
     lw_tokenizer_free(tokenizer);
 }
 
-/* jansson's buffer for a token grows at 16, 32, 64... bytes. The closing quote may be the byte that is lost.
- */
+/* jansson's own parser fails this: its buffer grows at 16, 32, 64... bytes, and drops a byte if it cannot. */
 static void json_strings_of_every_length(void **state)
 {
     lw_tokenizer *tokenizer = toy_load(toy_json("[]"), *state);
@@ -224,6 +225,24 @@ static void json_strings_of_every_length(void **state)
     lw_tokenizer_free(tokenizer);
 }
 
+/* And its own printer may drop a key. */
+static void json_is_printed_as_it_was_read(void **state)
+{
+    (void)state;
+    static const char text[] =
+        "{\"a key that is longer than a first buffer\":[1234567890123456789,{\"b\\n\":0.5}]}";
+    for (sweep s = {0}; sweep_next(&s);) {
+        sweep_begin(&s);
+        json_t *value = lw_json_from_text(text, strlen(text), 0, NULL);
+        char *printed = value ? lw_json_to_text(value, JSON_COMPACT) : NULL;
+        if (sweep_end(&s, printed ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory"))) {
+            assert_string_equal(printed, text);
+        }
+        free(printed);
+        json_decref(value);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -234,6 +253,7 @@ int main(void)
         test_in_folder(sentencepiece_in_gguf),
         test_in_folder(chat_templates),
         test_in_folder(json_strings_of_every_length),
+        cmocka_unit_test(json_is_printed_as_it_was_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
