@@ -24,15 +24,17 @@ class Handle:
     def __init__(self, name: str, free: Callable[..., None], needs: object = None) -> None:
         self._name = name
         self._process = os.getpid()
-        self._pointer = ctypes.c_void_p()
-        self._finalizer = weakref.finalize(self, _release, free, self._pointer, self._process, needs)
+        # Lets ctypes take the handle itself, which the call then keeps alive. It is no property, since ctypes
+        # would turn Ctrl-C in one into an ArgumentError.
+        self._as_parameter_ = ctypes.c_void_p()
+        self._finalizer = weakref.finalize(self, _release, free, self._as_parameter_, self._process, needs)
         # At exit, daemon threads may still be in the library. The system takes back its memory and files.
         self._finalizer.atexit = False
 
     @property
     def out(self) -> object:
         """Where the call that makes the object stores it."""
-        return ctypes.byref(self._pointer)
+        return ctypes.byref(self._as_parameter_)
 
     def check(self) -> None:
         # A child has none of the model's threads, and would write to its parent's tape.
@@ -40,11 +42,6 @@ class Handle:
             raise RuntimeError(f"this {self._name} was made before a fork: load the model in this process")
         if not self._finalizer.alive:  # a __del__ can reach what the garbage collector has finalised
             raise ValueError(f"the {self._name} is closed")
-
-    @property
-    def _as_parameter_(self) -> ctypes.c_void_p:
-        """Lets ctypes take the handle itself, which the call then keeps alive."""
-        return self._pointer
 
 
 def require(name: str, handle: Handle | None) -> Handle:

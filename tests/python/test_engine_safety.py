@@ -249,6 +249,35 @@ def test_ctrl_c_stops_reading_waiting_and_generating(tiny):
     assert script(tiny, code) == ["stopped"] * 3 + ["True"] * 3 + ["stopped", "True"]
 
 
+def test_ctrl_c_at_any_point_of_a_reply_loses_nothing(tiny):
+    code = """
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        stream = model.stream(window=128, cells=128)
+        stream.read("The tide")
+        start = stream.snapshot()
+
+        def reply():
+            stream.restore(start)
+            return stream.generate(max_tokens=100, temperature=1, seed=1)
+
+        expected = reply()
+        assert expected.text
+        stops = 0
+        while stops < 3000:
+            broken = reply()
+            while broken.finish is None:
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, (1 + stops % 300) * 1e-6)
+                    broken.text
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+                except KeyboardInterrupt:
+                    stops += 1
+            assert (broken.text, broken.tokens) == (expected.text, expected.tokens)
+        print("same")
+    """
+    assert script(tiny, code) == ["same"]
+
+
 def test_the_child_of_a_fork_needs_its_own_model(tiny):
     code = f"""
         stream = model.stream()
