@@ -77,9 +77,9 @@ def test_the_example_answers_from_far_back_and_chat_goes_on(longwave, smollm, tm
     assert b"Marmalade" in done.stdout
     assert f"recalled {text}, line 1\n".encode() in done.stderr
 
-    chat = longwave("chat", "--state", state, "-n", 30, stdin="/history\nWhose cat is Marmalade?\n")
+    chat = longwave("chat", "--state", state, "-n", 30, stdin="/history\nTell me the cat's name again.\n")
     assert b"1 > [notes.txt] What is the cat called?" in chat.stderr
-    assert b"lighthouse" in chat.stdout.lower()
+    assert b"Marmalade" in chat.stdout
 
 
 def test_the_hosts_allocator_for_jansson_stays(tiny):

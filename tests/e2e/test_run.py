@@ -111,7 +111,7 @@ def test_a_seed_repeats_a_sampled_reply(engine: Program) -> None:
     assert engine.json("run", "hello", "-n", 1, "--temp", 1)["seed"] != result["seed"]
 
 
-@pytest.mark.parametrize("option", ["--top-k=1", "--top-p=0.001", "--min-p=1"])
+@pytest.mark.parametrize("option", ["--top-k=1", "--top-p=0.001", "--top-p=0", "--min-p=1"])
 def test_each_sampler_can_narrow_the_choice_to_one(engine: Program, option: str) -> None:
     greedy = outcome(engine, "hello")
     sampling = ["hello", "--temp", "2", "--seed", "1"]

@@ -89,7 +89,7 @@ BAD_VALUES = {
     "run x --cells": ["0"],
     "run x --horizon": ["0"],
     "run x --temp": ["", "-0.1", "nan", "inf", "0x1", "1e999", "0,7", "0.7.1"],
-    "run x --top-p": ["0", "1.01"],
+    "run x --top-p": ["-0.1", "1.01"],
     "run x --min-p": ["2"],
     "run x --top-k": ["-1"],
     "run x --seed": ["-1"],
