@@ -3,9 +3,12 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.
 add_subdirectory(page)
 
 add_library(lw_server STATIC
-  server.c listener.c connections.c routes.c relay.c respond.c half_close.c guard.c cache/tenant.c budget.c
-  request.c messages.c
-  job.c prepare.c engine/prefill.c choice.c logprobs.c wire.c
-  dispatch.c errand.c faults.c forward.c health.c
-  batcher.c queue.c watchdog.c monitor.c outbox.c cache/key.c cache/prefix_cache.c cache/disk_cache.c metrics.c)
+  api/event.c api/openai.c api/openai_parse.c api/request.c
+  cache/disk_cache.c cache/key.c cache/prefix_cache.c cache/tenant.c
+  queue/budget.c queue/outbox.c queue/queue.c queue/task.c
+  proxy/attempt.c proxy/protocol.c proxy/proxy.c
+  engine/batcher.c engine/choice.c engine/engine.c engine/job.c engine/logprobs.c engine/prefill.c engine/prepare.c
+  engine/watchdog.c
+  http/connections.c http/guard.c http/half_close.c http/health.c http/listener.c http/metrics.c http/relay.c
+  http/respond.c http/routes.c http/server.c)
 target_link_libraries(lw_server PUBLIC lw_app_common lw_governor PRIVATE lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)

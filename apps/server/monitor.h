@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <stdbool.h>
 
+#include "base/wait.h"
+
 typedef struct server_monitor {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -24,11 +26,25 @@ typedef struct server_interest {
     void *user;
 } server_interest;
 
-void server_lock(server_monitor *monitor);
-void server_unlock(server_monitor *monitor);
-void server_notify(server_monitor *monitor);
+static inline void server_lock(server_monitor *monitor)
+{
+    pthread_mutex_lock(&monitor->mutex);
+}
+
+static inline void server_unlock(server_monitor *monitor)
+{
+    pthread_mutex_unlock(&monitor->mutex);
+}
+
+static inline void server_notify(server_monitor *monitor)
+{
+    pthread_cond_broadcast(&monitor->changed);
+}
 
 /* Gives up the lock until a notice, or for this long at most. It may also end early for no reason. */
-void server_wait(server_monitor *monitor, double seconds);
+static inline void server_wait(server_monitor *monitor, double seconds)
+{
+    lw_wait_at_most(&monitor->changed, &monitor->mutex, seconds);
+}
 
 #endif

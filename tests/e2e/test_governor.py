@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import threading
@@ -74,6 +75,30 @@ def test_it_answers_as_one_process_does(alone: Server, server: Server) -> None:
     assert server.ask("/v1/models").json()["data"][0]["id"] == alone.ask("/v1/models").json()["data"][0]["id"]
     assert server.ask("/").body == alone.ask("/").body
     wait_until(lambda: server.metric("generated_tokens_total") == 9, "the worker's figures")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_all_of_a_response_comes_through(engine: Program, stream: bool) -> None:
+    """The governor renders it from the worker's events."""
+    common = {
+        "n": 2,
+        "temperature": 1,
+        "seed": 5,
+        "stream": stream,
+        "stream_options": {"include_usage": True},
+    }
+    requests = [
+        (CHAT, {"messages": [*STORY, user("Who waited?")], "logprobs": True, "top_logprobs": 2}),
+        (TEXT, {"prompt": "café", "logprobs": 2, "stop": "e"}),
+        (TEXT, {"prompt": ["a\0b\n", "é"], "echo": True}),
+    ]
+
+    def responses(side: Server) -> str:
+        text = json.dumps([side.post(path, **common, **body) for path, body in requests])
+        return re.sub(r'(?<=cmpl-)[0-9a-f]{24}|(?<="created": )\d{10}', "", text)
+
+    with serve(engine.command("serve", *SMALL_STATE)) as plain, governed(engine) as proxied:
+        assert responses(proxied) == responses(plain)
 
 
 @pytest.mark.parametrize(

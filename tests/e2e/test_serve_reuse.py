@@ -315,3 +315,23 @@ def test_a_real_chat_goes_as_on_the_command_line(longwave: Program, smollm: Path
     assert "".join(message["content"] + "\n" for message in messages[1::2]) == expected
     assert "Biscuit" in response["longwave"]["recalled"][0]["text"]
     assert read(response) < 30
+
+
+def test_a_state_under_another_states_name_is_not_used(engine: Program, cold: Server, tmp_path: Path) -> None:
+    command = engine.command("serve", "--pool-folder", tmp_path, *SMALL_STATE)
+    messages = [user(prose(60))]
+    with serve(command) as server:
+        ask(server, messages, max_tokens=0)
+    shorter, longer = sorted(tmp_path.glob("*.state"), key=lambda path: int(path.name.split("-")[0]))
+    longer.replace(shorter)
+    with serve(command) as server:
+        assert outcome(ask(server, messages)) == outcome(ask(cold, messages))
+        assert "not the state that its name says" in server.log()
+
+
+def test_the_markup_before_a_first_reply_goes_with_it(engine: Program, tmp_path: Path) -> None:
+    """Where a reply starts is part of the names of stored states."""
+    trace = tmp_path / "trace"
+    with serve(engine.command("serve", "--guide", "on"), env={"LONGWAVE_TRACE": str(trace)}) as server:
+        server.chat([assistant("Welcome."), user("Hello")])
+    assert trace.read_text().startswith("0 reply\n")

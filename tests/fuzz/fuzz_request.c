@@ -3,9 +3,9 @@
 
 #include "base/numbers.h"
 #include "mutate.h"
+#include "server/api/openai.h"
 #include "server/cache/key.h"
-#include "server/errand.h"
-#include "server/wire.h"
+#include "server/proxy/protocol.h"
 #include "small_model.h"
 #include "use.h"
 
@@ -91,41 +91,57 @@ static void reply(const server_request *request)
     assert_ok(lw_stream_generate(&(lw_finish){0}, stream, &options));
 }
 
-static bool run_route(lw_string input, bool is_chat)
+/* A governor must word it as one process does. */
+static void refuse(server_fault fault)
+{
+    char *direct = server_openai.on_error(&fault, false);
+    char *line = server_worker_dialect.on_error(&fault, false);
+    assert_non_null(direct);
+    assert_non_null(line);
+    server_event event;
+    json_t *owner = NULL;
+    assert_ok(server_event_read(&event, &owner, line, strlen(line)));
+    char *relayed = server_openai.on_error(&event.fault, false);
+    assert_string_equal(relayed, direct);
+    json_decref(owner);
+    free(relayed);
+    free(line);
+    free(direct);
+}
+
+static bool run_route(lw_string input, const server_route *route)
 {
     char *body = fuzz_copy(input);
-    bool streams = lw_json_text_has_true(body, input.length, "stream");
-    server_request request = {is_chat, FUZZ_VOCAB, .max_tokens = 8};
-    bool ok = fuzz_ok(server_request_parse(&request, body, input.length));
+    bool streams = server_openai.asks_for_stream(body, input.length);
+    server_request request = {FUZZ_VOCAB, .max_tokens = 8};
+    bool ok = fuzz_ok(server_request_parse(&request, route->parse, body, input.length));
     if (ok) {
-        assert_true(request.stream == streams);
+        assert_true(request.heading.streams == streams);
         ok = compose(&request);
     }
     if (ok) {
         reply(&request);
     } else {
-        json_t *refusal = server_wire_fault((server_fault){400, NULL, request.param, lw_last_error()});
-        assert_non_null(refusal);
-        json_decref(refusal);
+        refuse((server_fault){400, NULL, request.param, .message = lw_last_error()});
     }
     server_request_free(&request);
     return ok;
 }
 
-/* A worker first takes its governor's errand off the end. */
-static void take_errand(lw_string input)
+/* A worker first takes what it needs to resume off the end. */
+static void take_resume(lw_string input)
 {
     char *body = fuzz_copy(input);
-    server_said *said = NULL;
-    (void)fuzz_ok(server_errand_take(&(server_errand){0}, &said, body, &input.length));
-    free(said);
+    server_choice_token *tokens = NULL;
+    (void)fuzz_ok(server_resume_take(&(server_resume){0}, &tokens, body, &input.length));
+    free(tokens);
     free(body);
 }
 
 static bool run(lw_string input)
 {
-    take_errand(input);
-    return run_route(input, true) || run_route(input, false);
+    take_resume(input);
+    return run_route(input, &server_openai.routes[0]) || run_route(input, &server_openai.routes[1]);
 }
 
 const fuzz_target fuzz_this = {prepare, run, fuzz_mutate_json};

@@ -1,9 +1,11 @@
 /* The program's and the server's own parsers and buffers, as memory runs out. */
 #include <stdlib.h>
 
+#include "base/error.h"
+#include "base/numbers.h"
 #include "chat/saved.h"
-#include "server/outbox.h"
-#include "server/request.h"
+#include "server/api/openai.h"
+#include "server/queue/outbox.h"
 #include "sweep.h"
 
 static void the_note_of_a_state_file(void **state)
@@ -37,8 +39,8 @@ static void a_request(void **state)
         " \"logit_bias\": {\"5\": 1}, \"stop\": \"end\", \"tool_choice\": \"none\"}";
     char *copy = strdup(body); /* the request takes it over */
     for (sweep s = {0}; sweep_next(&s); copy = strdup(body)) {
-        server_request request = {.is_chat = true, .vocabulary = 10, .max_tokens = 1};
-        if (survives(&s, server_request_parse(&request, copy, strlen(body)))) {
+        server_request request = {.vocabulary = 10, .max_tokens = 1};
+        if (survives(&s, server_request_parse(&request, server_openai_parse_chat, copy, strlen(body)))) {
             assert_memory_equal(request.messages[0].parts[0].text, "Hello", strlen("Hello"));
         }
         server_request_free(&request);
@@ -51,14 +53,57 @@ static void a_stream_of_events_without_its_end_is_cut_off(void **state)
 {
     (void)state;
     for (sweep s = {0}; sweep_next(&s);) {
-        server_outbox *outbox = server_outbox_create();
+        server_outbox *outbox = server_outbox_create(&server_openai, server_openai.routes, "m");
         server_outbox_begin_stream(outbox);
-        bool is_told = survives(&s, server_outbox_post(outbox, json_pack("{ss}", "error", "why")));
+        server_event error = {SERVER_EVENT_ERROR, .fault = {503, .message = "why"}};
+        bool is_told = survives(&s, server_outbox_post(outbox, &error));
         server_outbox_close(outbox, 503);
-        assert_int_equal(server_outbox_look(outbox).is_cut_off, !is_told);
+        assert_int_equal(server_outbox_look(outbox).has_end, is_told);
         server_outbox_leave(outbox);
         server_outbox_leave(outbox);
     }
+}
+
+static lw_status post_all(server_outbox *outbox, const server_event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        LW_TRY(server_outbox_post(outbox, &events[i]));
+    }
+    return LW_OK;
+}
+
+/* Gives the bytes that were ready. */
+static size_t leave(server_outbox *outbox)
+{
+    server_outbox_close(outbox, 200);
+    size_t bytes = server_outbox_look(outbox).bytes;
+    server_outbox_leave(outbox);
+    server_outbox_leave(outbox);
+    return bytes;
+}
+
+/* A response must not lose a choice or a log probability, and go out all the same. */
+static void a_whole_response(void **state)
+{
+    (void)state;
+    json_t *logprobs = json_pack("[[i [[[i] f] [[i] f]]]]", 0, 'a', -2.0, 0xE2, -0.5);
+    json_t *held = json_pack("{si}", "exact_tokens", 1);
+    const server_event events[] = {
+        {SERVER_EVENT_START, .heading.id = "id"},
+        {SERVER_EVENT_FINISH, .text = {"a", 1}, .logprobs = logprobs, .state = held},
+        {SERVER_EVENT_END, .state = held}};
+    for (const server_route *route = server_openai.routes; route->parse; route++) {
+        server_outbox *outbox = server_outbox_create(&server_openai, route, "m");
+        assert_ok(post_all(outbox, events, LW_COUNT(events)));
+        size_t whole_bytes = leave(outbox);
+        for (sweep s = {0}; sweep_next(&s);) {
+            outbox = server_outbox_create(&server_openai, route, "m");
+            bool is_posted = survives(&s, post_all(outbox, events, LW_COUNT(events)));
+            assert_int_equal(leave(outbox), is_posted ? whole_bytes : 0);
+        }
+    }
+    json_decref(logprobs);
+    json_decref(held);
 }
 
 int main(void)
@@ -67,6 +112,7 @@ int main(void)
         cmocka_unit_test(the_note_of_a_state_file),
         cmocka_unit_test(a_request),
         cmocka_unit_test(a_stream_of_events_without_its_end_is_cut_off),
+        cmocka_unit_test(a_whole_response),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

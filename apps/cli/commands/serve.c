@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -24,7 +25,8 @@
 #include "cli/term/console.h"
 #include "cli/term/wording.h"
 #include "cluster/cluster.h"
-#include "server/server.h"
+#include "server/http/server.h"
+#include "server/queue/queue.h"
 
 enum {
     USUAL_POOL_BYTES = 1000 * 1000 * 1000,
@@ -133,6 +135,7 @@ static server_settings translate(const service *s, const cli_settings *settings,
     uint64_t usual_requests = lw_max(LEAST_REQUEST_BYTES, USUAL_REQUEST_BODIES * settings->body_limit);
     return (server_settings){
         .model_name = settings->model,
+        .started = time(NULL),
         .chat = &s->chat,
         .api_keys = {s->keys, s->key_count},
         .allowed_hosts = {settings->allowed_hosts.items, settings->allowed_hosts.count},
@@ -183,7 +186,7 @@ static void tell_of_memory(const server_settings *chosen, const lw_stream_info *
     }
 }
 
-/* Replicas share a port, which the first chooses, and each has its own part of the pool's folder. */
+/* Replicas share a port, which the first chooses, and each has its own part of the cache's folder. */
 static lw_status take_places(service *s, const cli_settings *settings)
 {
     const lw_mesh *mesh = lw_cluster_mesh();
@@ -195,7 +198,7 @@ static lw_status take_places(service *s, const cli_settings *settings)
     lw_cluster_spread(&port, sizeof port);
     LW_TRY(mesh->replica > 0 ? server_listener_open(&s->listener, settings->host, port, true) : LW_OK);
     if (mesh->replicas > 1 && settings->pool_folder) {
-        (void)mkdir(settings->pool_folder, 0700); /* the pool tells what is wrong */
+        (void)mkdir(settings->pool_folder, 0700); /* the cache tells what is wrong */
         s->folder = lw_format("%s/replica-%zu", settings->pool_folder, mesh->replica);
         LW_TRY(s->folder ? LW_OK : LW_ERROR_MEMORY);
     }

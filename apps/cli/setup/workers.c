@@ -16,7 +16,7 @@
 #include "base/numbers.h"
 #include "cli/setup/load.h"
 #include "cli/term/signals.h"
-#include "server/errand.h"
+#include "server/proxy/protocol.h"
 
 #define SECONDS_TO_SAVE 60.0 /* for workers that are stopping, with states to keep */
 #define SECONDS_FOR_FOLDER 15.0
@@ -145,7 +145,7 @@ lw_status cli_worker_wake(cli_settings *out, lw_worker_post *post, const cli_set
     out->port = 0;
     out->pool_folder = post->folder;
     out->pool_disk = given->pool_disk / lw_max(given->workers, 1);
-    out->body_limit = given->body_limit + SERVER_ERRAND_BYTES;
+    out->body_limit = given->body_limit + SERVER_RESUME_BYTES;
     out->queue = cli_worker_queue(given);
     return LW_OK;
 }

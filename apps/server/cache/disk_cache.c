@@ -12,27 +12,23 @@
 #include "base/error.h"
 #include "stream/stream.h"
 
-typedef struct name {
-    char text[128];
-} name;
-
 typedef struct path {
-    char text[PATH_MAX + sizeof(name)];
+    char text[PATH_MAX + 128];
 } path;
 
-/* "POSITION-DIGEST.state" */
-static name name_of(const server_key *key)
+/* "FOLDER/POSITION-DIGEST.state" */
+static path path_of(const server_disk_cache *disk, const server_key *key)
 {
-    name out;
-    size_t length = (size_t)snprintf(out.text, sizeof out.text, "%zu-", key->position);
-    for (size_t i = 0; i < SERVER_DIGEST_BYTES; i++, length += 2) {
-        (void)snprintf(out.text + length, sizeof out.text - length, "%02x", key->digest[i]);
+    char digits[2 * SERVER_DIGEST_BYTES + 1];
+    for (size_t i = 0; i < SERVER_DIGEST_BYTES; i++) {
+        (void)snprintf(digits + 2 * i, sizeof digits - 2 * i, "%02x", key->digest[i]);
     }
-    (void)snprintf(out.text + length, sizeof out.text - length, ".state");
+    path out;
+    (void)snprintf(out.text, sizeof out.text, "%s/%zu-%s.state", disk->folder, key->position, digits);
     return out;
 }
 
-static bool parse_name(server_key *key, const char *text)
+static bool parse_name(server_key *key, const server_disk_cache *disk, const char *text)
 {
     char *dash = NULL;
     key->position = strtoull(text, &dash, 10);
@@ -43,14 +39,7 @@ static bool parse_name(server_key *key, const char *text)
         const char digits[] = {dash[1 + 2 * i], dash[2 + 2 * i], '\0'};
         key->digest[i] = (uint8_t)strtoul(digits, NULL, 16);
     }
-    return strcmp(name_of(key).text, text) == 0;
-}
-
-static path path_of(const server_disk_cache *disk, const server_key *key)
-{
-    path out;
-    (void)snprintf(out.text, sizeof out.text, "%s/%s", disk->folder, name_of(key).text);
-    return out;
+    return strcmp(path_of(disk, key).text + strlen(disk->folder) + 1, text) == 0;
 }
 
 lw_status server_disk_cache_open(server_disk_cache *out, const char *folder)
@@ -87,7 +76,7 @@ static bool measure(uint64_t *bytes, const server_disk_cache *disk, const server
 bool server_disk_cache_next(server_key *key, uint64_t *bytes, server_disk_cache *disk)
 {
     for (struct dirent *item = readdir(disk->listing); item; item = readdir(disk->listing)) {
-        if (parse_name(key, item->d_name) && measure(bytes, disk, key)) {
+        if (parse_name(key, disk, item->d_name) && measure(bytes, disk, key)) {
             return true;
         }
     }

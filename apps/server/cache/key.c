@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "model/model.h"
 
-/* What is hashed is part of the pool folder's format; see docs/formats.md. */
+/* What is hashed is part of the disk cache's format; see docs/formats.md. */
 typedef struct hasher {
     EVP_MD_CTX *running;
     EVP_MD_CTX *copy;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -34,20 +35,19 @@ struct server_cache {
     const server_settings *settings;
     server_disk_cache disk;
 
-    SLIST_HEAD(, server_entry) entries;
+    SLIST_HEAD(, server_entry) entries; /* by rising position */
     LIST_HEAD(, server_lookup) lookups;
-    server_cache_census census; /* its memory counts the room of snapshots that are being taken */
-    uint64_t floor;             /* the credit of the last state to go */
+    uint64_t levels[SERVER_LEVELS]; /* the memory counts the room of snapshots that are being taken */
+    uint64_t floor;                 /* the credit of the last state to go */
     uint64_t lookups_begun;
 };
 
 /* The static functions need the lock, unless they say otherwise. */
 
-static void set_worth(server_entry *entry, const server_cache *cache, const server_lookup *lookup,
-                      size_t worth)
+static void set_worth(server_entry *entry, const server_lookup *lookup, size_t worth)
 {
     entry->worth = worth;
-    entry->credit = cache->floor + worth;
+    entry->credit = lookup->cache->floor + worth;
     entry->lookup = lookup->number;
 }
 
@@ -63,22 +63,22 @@ static void leave_memory(server_entry *entry, server_cache *cache)
 {
     lw_snapshot_free(entry->snapshot);
     entry->snapshot = NULL;
-    cache->census.memory_states--;
-    cache->census.memory_bytes -= entry->memory_bytes;
+    cache->levels[SERVER_MEMORY_STATES]--;
+    cache->levels[SERVER_MEMORY_BYTES] -= entry->memory_bytes;
     drop_if_empty(entry, cache);
 }
 
 static void enter_disk(server_entry *entry, server_cache *cache, uint64_t bytes)
 {
     entry->disk_bytes = bytes;
-    cache->census.disk_states += bytes > 0;
-    cache->census.disk_bytes += bytes;
+    cache->levels[SERVER_DISK_STATES] += bytes > 0;
+    cache->levels[SERVER_DISK_BYTES] += bytes;
 }
 
 static void leave_disk(server_entry *entry, server_cache *cache)
 {
-    cache->census.disk_states--;
-    cache->census.disk_bytes -= entry->disk_bytes;
+    cache->levels[SERVER_DISK_STATES]--;
+    cache->levels[SERVER_DISK_BYTES] -= entry->disk_bytes;
     entry->disk_bytes = 0;
     drop_if_empty(entry, cache);
 }
@@ -120,7 +120,7 @@ static server_entry *choose_victim(server_cache *cache, bool on_disk, uint64_t l
 
 static void trim_disk(server_cache *cache, uint64_t lookup)
 {
-    while (cache->census.disk_bytes > cache->settings->pool_disk) {
+    while (cache->levels[SERVER_DISK_BYTES] > cache->settings->pool_disk) {
         server_entry *victim = choose_victim(cache, true, lookup);
         if (!victim) {
             return;
@@ -168,8 +168,8 @@ static void write_out(server_entry *entry, server_cache *cache, uint64_t lookup)
 /* Gives up the lock while it writes, and while all states are being copied, which is never for long. */
 static void make_room(server_cache *cache, uint64_t bytes, uint64_t lookup)
 {
-    while (cache->census.memory_bytes > 0 &&
-           cache->census.memory_bytes + bytes > cache->settings->pool_memory) {
+    while (cache->levels[SERVER_MEMORY_BYTES] > 0 &&
+           cache->levels[SERVER_MEMORY_BYTES] + bytes > cache->settings->pool_memory) {
         server_entry *victim = choose_victim(cache, false, lookup);
         if (!victim) {
             server_wait(&cache->monitor, SERVER_GLANCE_SECONDS);
@@ -198,10 +198,15 @@ static server_entry *find_entry(server_cache *cache, const server_key *key)
 static server_entry *add_entry(server_cache *cache, const server_key *key)
 {
     server_entry *entry = lw_alloc(1, sizeof *entry);
-    if (entry) {
-        *entry = (server_entry){.key = *key, .worth = key->position, .credit = key->position};
-        SLIST_INSERT_HEAD(&cache->entries, entry, link);
+    if (!entry) {
+        return NULL;
     }
+    server_entry **next = &SLIST_FIRST(&cache->entries);
+    while (*next && (*next)->key.position < key->position) {
+        next = &SLIST_NEXT(*next, link);
+    }
+    *entry = (server_entry){.key = *key, .worth = key->position, .credit = key->position, .link = {*next}};
+    *next = entry;
     return entry;
 }
 
@@ -219,20 +224,20 @@ static lw_snapshot *copy_state(const server_cache *cache, lw_stream *stream)
 static server_entry *keep_in_memory(server_cache *cache, lw_stream *stream, const server_key *key,
                                     uint64_t bytes)
 {
-    cache->census.memory_bytes += bytes;
+    cache->levels[SERVER_MEMORY_BYTES] += bytes;
     server_unlock(&cache->monitor);
     lw_snapshot *snapshot = copy_state(cache, stream);
     server_lock(&cache->monitor);
     server_notify(&cache->monitor);
     server_entry *entry = snapshot && !find_entry(cache, key) ? add_entry(cache, key) : NULL;
     if (!entry) {
-        cache->census.memory_bytes -= bytes;
+        cache->levels[SERVER_MEMORY_BYTES] -= bytes;
         lw_snapshot_free(snapshot);
         return NULL;
     }
     entry->snapshot = snapshot;
     entry->memory_bytes = bytes;
-    cache->census.memory_states++;
+    cache->levels[SERVER_MEMORY_STATES]++;
     return entry;
 }
 
@@ -264,7 +269,7 @@ void server_lookup_keep(server_lookup *lookup, lw_stream *stream, const server_k
         entry = keep_on_disk(cache, stream, key);
     }
     if (entry) {
-        set_worth(entry, cache, lookup, worth);
+        set_worth(entry, lookup, worth);
     }
     trim_disk(cache, lookup->number);
     server_unlock(&cache->monitor);
@@ -288,12 +293,11 @@ void server_cache_flush(server_cache *cache, server_interest interest)
     server_unlock(&cache->monitor);
 }
 
-server_cache_census server_cache_count(server_cache *cache)
+void server_cache_count(uint64_t levels[SERVER_LEVELS], server_cache *cache)
 {
     server_lock(&cache->monitor);
-    server_cache_census census = cache->census;
+    memcpy(levels, cache->levels, sizeof cache->levels);
     server_unlock(&cache->monitor);
-    return census;
 }
 
 static lw_status take_stock(server_cache *cache)
@@ -318,7 +322,8 @@ lw_status server_cache_create(server_cache **out, const lw_model *model, const s
     if (!*out) {
         return LW_ERROR_MEMORY;
     }
-    **out = (server_cache){SERVER_MONITOR_INIT, .model = model, .settings = settings};
+    **out = (server_cache){SERVER_MONITOR_INIT, .model = model, .settings = settings,
+                           .levels[SERVER_MEMORY_LIMIT] = settings->pool_memory};
     return settings->pool_folder ? take_stock(*out) : LW_OK;
 }
 
@@ -339,8 +344,8 @@ void server_cache_free(server_cache *cache)
 /* The prompt's own keys, at every position at which the cache has or expects a state. */
 typedef struct survey {
     server_key *keys;
-    server_entry **matches; /* for each key, or NULL */
     size_t count;
+    size_t capacity;
 } survey;
 
 static int compare_positions(const void *a, const void *b)
@@ -350,56 +355,34 @@ static int compare_positions(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void note_position(survey *s, size_t position, size_t end)
+static lw_status note_positions(survey *s, const server_key *keys, size_t count, size_t end)
 {
-    if (position <= end && s->keys) {
-        s->keys[s->count].position = position;
+    LW_TRY(LW_RESERVE(s->keys, s->capacity, s->count + count));
+    for (size_t i = 0; i < count && keys[i].position <= end; i++) {
+        s->keys[s->count++].position = keys[i].position;
     }
-    s->count += position <= end;
-}
-
-/* Only counts them if there are no keys yet. */
-static void note_positions(survey *s, const server_cache *cache, const server_lookup *own, size_t end)
-{
-    s->count = 0;
-    for (size_t i = 0; i < own->promise_count; i++) {
-        note_position(s, own->promises[i].position, end);
-    }
-    const server_entry *entry = NULL;
-    SLIST_FOREACH(entry, &cache->entries, link)
-    {
-        note_position(s, entry->key.position, end);
-    }
-    const server_lookup *other = NULL;
-    LIST_FOREACH(other, &cache->lookups, link)
-    {
-        for (size_t i = other->promises_past; i < other->promise_count; i++) {
-            note_position(s, other->promises[i].position, end);
-        }
-    }
+    return LW_OK;
 }
 
 /* Gives up the lock while it hashes. */
 static lw_status take_survey(survey *s, const server_lookup *own, size_t end)
 {
     server_cache *cache = own->cache;
-    note_positions(s, cache, own, end);
-    s->keys = lw_alloc(s->count + 1, sizeof(server_key));
-    s->matches = lw_alloc(s->count + 1, sizeof(server_entry *));
-    if (!s->keys || !s->matches) {
-        return LW_ERROR_MEMORY;
+    s->count = 0;
+    LW_TRY(note_positions(s, own->promises, own->promise_count, end));
+    const server_entry *entry = NULL;
+    SLIST_FOREACH(entry, &cache->entries, link)
+    {
+        LW_TRY(note_positions(s, &entry->key, 1, end));
     }
-    note_positions(s, cache, own, end);
+    const server_lookup *other = NULL;
+    LIST_FOREACH(other, &cache->lookups, link)
+    {
+        LW_TRY(note_positions(s, other->promises, other->promise_count, end));
+    }
 
     server_unlock(&cache->monitor);
     qsort(s->keys, s->count, sizeof(server_key), compare_positions);
-    size_t distinct = 0;
-    for (size_t i = 0; i < s->count; i++) {
-        if (distinct == 0 || s->keys[i].position != s->keys[distinct - 1].position) {
-            s->keys[distinct++] = s->keys[i];
-        }
-    }
-    s->count = distinct;
     lw_status status = server_keys_digest(s->keys, s->count, own->prompt, own->tenant, cache->model);
     server_lock(&cache->monitor);
     return status;
@@ -410,36 +393,35 @@ static const server_key *key_at(const survey *s, const server_key *like)
     return bsearch(like, s->keys, s->count, sizeof(server_key), compare_positions);
 }
 
-static const server_key *find_key(const survey *s, const server_key *wanted)
+static bool has_key(const survey *s, const server_key *wanted)
 {
     const server_key *own = key_at(s, wanted);
-    bool is_same = own && (memcmp(own->digest, wanted->digest, sizeof own->digest) == 0 ||
-                           memcmp(own->alias, wanted->digest, sizeof own->alias) == 0);
-    return is_same ? own : NULL;
+    return own && (memcmp(own->digest, wanted->digest, sizeof own->digest) == 0 ||
+                   memcmp(own->alias, wanted->digest, sizeof own->alias) == 0);
 }
 
-/* Values the prompt's states anew, and returns the furthest. The last two serve a follow-up, a retry and an
- * edit. An earlier one saves only the way from the one before it. */
-static server_entry *match_entries(const survey *s, server_cache *cache, const server_lookup *lookup)
+/* The first of the prompt's states, from this entry on; or NULL. */
+static server_entry *next_match(const survey *s, server_entry *entry)
 {
-    size_t count = 0;
-    server_entry *entry = NULL;
-    SLIST_FOREACH(entry, &cache->entries, link)
-    {
-        const server_key *key = entry->broken ? NULL : find_key(s, &entry->key);
-        if (key) {
-            s->matches[key - s->keys] = entry;
-            count++;
-        }
+    while (entry && (entry->broken || !has_key(s, &entry->key))) {
+        entry = SLIST_NEXT(entry, link);
     }
+    return entry;
+}
+
+/* The prompt's furthest state, or NULL. For a lookup that has begun, all of them are valued anew. The last
+ * two serve a follow-up, a retry and an edit. An earlier one saves only the way from the one before it. */
+static server_entry *match_entries(const survey *s, const server_lookup *lookup)
+{
     server_entry *furthest = NULL;
-    for (size_t i = 0; i < s->count; i++) {
-        if (s->matches[i]) {
-            size_t from = furthest && count > 2 ? furthest->key.position : 0;
-            furthest = s->matches[i];
-            set_worth(furthest, cache, lookup, furthest->key.position - from);
-            count--;
+    for (server_entry *entry = next_match(s, SLIST_FIRST(&lookup->cache->entries)); entry;) {
+        server_entry *next = next_match(s, SLIST_NEXT(entry, link));
+        size_t from = furthest && next && next_match(s, SLIST_NEXT(next, link)) ? furthest->key.position : 0;
+        if (lookup->number > 0) {
+            set_worth(entry, lookup, entry->key.position - from);
         }
+        furthest = entry;
+        entry = next;
     }
     return furthest;
 }
@@ -453,7 +435,7 @@ static size_t furthest_promise(const survey *s, const server_cache *cache)
     {
         for (size_t i = other->promises_past; i < other->promise_count; i++) {
             furthest =
-                find_key(s, &other->promises[i]) ? lw_max(furthest, other->promises[i].position) : furthest;
+                has_key(s, &other->promises[i]) ? lw_max(furthest, other->promises[i].position) : furthest;
         }
     }
     return furthest;
@@ -502,7 +484,7 @@ static void promise(server_lookup *lookup, server_cache *cache, const survey *s)
 static lw_status try_to_begin(server_lookup *lookup, server_cache *cache, const survey *s,
                               server_interest interest)
 {
-    server_entry *furthest = match_entries(s, cache, lookup);
+    server_entry *furthest = match_entries(s, lookup);
     size_t promised = furthest_promise(s, cache);
     if (promised > (furthest ? furthest->key.position : 0) + LW_BLOCK) {
         while (furthest_promise(s, cache) >= promised) {
@@ -522,33 +504,27 @@ lw_status server_lookup_begin(server_lookup *lookup, size_t end, server_interest
     server_cache *cache = lookup->cache;
     server_lock(&cache->monitor);
     lookup->number = ++cache->lookups_begun;
+    survey s = {0};
     lw_status status = LW_OK;
     while (status == LW_OK && !lookup->has_promised) {
-        survey s = {0};
         status = take_survey(&s, lookup, end);
         status = status == LW_OK ? try_to_begin(lookup, cache, &s, interest) : status;
-        free(s.keys);
-        free(s.matches);
     }
     server_unlock(&cache->monitor);
+    free(s.keys);
     return status;
 }
 
 lw_status server_lookup_peek(size_t *position, const server_lookup *lookup)
 {
     server_cache *cache = lookup->cache;
-    *position = 0;
     survey s = {0};
     server_lock(&cache->monitor);
     lw_status status = take_survey(&s, lookup, lookup->prompt->count);
-    for (const server_entry *entry = SLIST_FIRST(&cache->entries); entry && status == LW_OK;
-         entry = SLIST_NEXT(entry, link)) {
-        *position =
-            !entry->broken && find_key(&s, &entry->key) ? lw_max(*position, entry->key.position) : *position;
-    }
+    const server_entry *furthest = status == LW_OK ? match_entries(&s, lookup) : NULL;
+    *position = furthest ? furthest->key.position : 0;
     server_unlock(&cache->monitor);
     free(s.keys);
-    free(s.matches);
     return status;
 }
 

@@ -27,14 +27,16 @@ void server_cache_free(server_cache *cache);
 /* Copies states to the folder, the most valuable first, for as long as the interest lasts. */
 void server_cache_flush(server_cache *cache, server_interest interest);
 
-typedef struct server_cache_census {
-    uint64_t memory_states;
-    uint64_t memory_bytes;
-    uint64_t disk_states;
-    uint64_t disk_bytes;
-} server_cache_census;
+typedef enum server_level {
+    SERVER_MEMORY_STATES,
+    SERVER_MEMORY_BYTES,
+    SERVER_MEMORY_LIMIT,
+    SERVER_DISK_STATES,
+    SERVER_DISK_BYTES,
+    SERVER_LEVELS
+} server_level;
 
-server_cache_census server_cache_count(server_cache *cache);
+void server_cache_count(uint64_t levels[SERVER_LEVELS], server_cache *cache);
 
 /* One prefill's use of the cache. Set the first three fields, give the positions of the states that it means
  * to keep, rising, and zero the rest. It must not move until it ends. */

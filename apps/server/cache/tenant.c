@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-/* These are part of the pool folder's format; see docs/formats.md. */
+/* These are part of the disk cache's format; see docs/formats.md. */
 enum {
     SALT_BYTES = 32,
     ITERATIONS = 100000

@@ -2,7 +2,7 @@
 #ifndef LW_SERVER_TENANT_H
 #define LW_SERVER_TENANT_H
 
-#include "server/server.h"
+#include "server/settings.h"
 
 typedef enum server_tenancy {
     SERVER_NO_KEY,
@@ -16,7 +16,7 @@ typedef struct server_tenant {
     uint64_t secret[4]; /* which the names of its states are made with */
 } server_tenant;
 
-/* One for each of the settings' keys, to be released with free() whether or not this succeeds. The pool's
+/* One for each of the settings' keys, to be released with free() whether or not this succeeds. The cache's
  * folder, if there is one, must exist. */
 lw_status server_tenants_create(server_tenant **out, const server_settings *settings);
 

@@ -47,7 +47,7 @@ static size_t stride_of(const server_prefill *prefill)
 lw_status server_prefill_open(server_prefill *prefill)
 {
     server_lookup *lookup = &prefill->lookup;
-    *lookup = (server_lookup){prefill->service->cache, prefill->prompt, .tenant = prefill->tenant};
+    *lookup = (server_lookup){prefill->engine->cache, prefill->prompt, .tenant = prefill->tenant};
     size_t last = last_state(prefill);
     size_t history = lw_min(prefill->prompt->history_end, last);
     size_t stride = stride_of(prefill);
@@ -69,8 +69,8 @@ void server_prefill_close(server_prefill *prefill)
 {
     server_lookup_end(&prefill->lookup);
     lw_stream_free(prefill->player.stream);
-    *prefill = (server_prefill){prefill->service, prefill->prompt,   prefill->tenant,
-                                prefill->end,     prefill->interest, .outbox = prefill->outbox};
+    *prefill = (server_prefill){prefill->engine, prefill->prompt,   prefill->tenant,
+                                prefill->end,    prefill->interest, .outbox = prefill->outbox};
 }
 
 static void show(const server_prefill *prefill, server_phase phase)
@@ -94,7 +94,7 @@ void server_prefill_keep(server_prefill *prefill)
 {
     server_key key = {.position = prefill->position};
     if (key.position > prefill->kept &&
-        server_keys_digest(&key, 1, prefill->prompt, prefill->tenant, prefill->service->model) == LW_OK) {
+        server_keys_digest(&key, 1, prefill->prompt, prefill->tenant, prefill->engine->model) == LW_OK) {
         keep(prefill, &key, key.position - prefill->kept);
     }
 }
@@ -127,7 +127,7 @@ static bool count_recalled(void *user, uint64_t done, uint64_t total)
     server_prefill *prefill = user;
     if (done == total) {
         prefill->recalled += total;
-        prefill->service->metrics.counts[SERVER_RECALLED_TOKENS] += total;
+        prefill->engine->counts[SERVER_RECALLED_TOKENS] += total;
     }
     return true;
 }
@@ -153,14 +153,15 @@ static lw_status play(server_prefill *prefill, size_t end)
 static lw_status feed(void *user, const lw_token *tokens, size_t count)
 {
     const server_prefill *prefill = user;
-    return server_batcher_feed(&prefill->service->batcher,
+    return server_batcher_feed(&prefill->engine->batcher,
                                (lw_feed){prefill->player.stream, tokens, count, NULL}, prefill->work);
 }
 
 static lw_status check_interest(const server_prefill *prefill)
 {
-    return prefill->interest.lasts(prefill->interest.user) ? LW_OK
-                                                           : LW_FAIL(LW_CANCELLED, "reading was cancelled");
+    return prefill->interest.lasts(prefill->interest.user)
+               ? LW_OK
+               : LW_FAIL(LW_CANCELLED, "the prefill was cancelled");
 }
 
 /* The cache's states have no tapes. Writing one afresh takes about as long as encoding its text did. */
@@ -168,7 +169,7 @@ static lw_status restore(server_prefill *prefill)
 {
     server_lookup *lookup = &prefill->lookup;
     prefill->player = (lw_player){.ahead = lookup->found, .feed = feed, .user = prefill};
-    LW_TRY(lw_stream_create(&prefill->player.stream, prefill->service->model, &prefill->prompt->options));
+    LW_TRY(lw_stream_create(&prefill->player.stream, prefill->engine->model, &prefill->prompt->options));
     while (prefill->position < lookup->position) {
         LW_TRY(check_interest(prefill));
         LW_TRY(play(prefill, lw_min(lookup->position, prefill->position + TAPE_STRIDE)));
@@ -184,7 +185,7 @@ static lw_status read_on(server_prefill *prefill, size_t limit, size_t end, serv
     size_t start = prefill->position;
     prefill->work = end - start <= SERVER_SHORT_TOKENS ? SERVER_SHORT_PREFILL : SERVER_LONG_PREFILL;
     LW_TRY(play(prefill, lw_min(limit, start + lw_wave_room(start))));
-    prefill->service->metrics.counts[counter] += prefill->position - start;
+    prefill->engine->counts[counter] += prefill->position - start;
     return LW_OK;
 }
 
@@ -222,7 +223,7 @@ lw_status server_prefill_extend(void *prefill, lw_token token)
     self->work = SERVER_DECODE;
     LW_TRY(lw_prompt_add_tokens(self->prompt, &token, 1));
     LW_TRY(play(self, self->prompt->count));
-    self->service->metrics.counts[SERVER_GENERATED_TOKENS]++;
+    self->engine->counts[SERVER_GENERATED_TOKENS]++;
     show(self, SERVER_GENERATING);
     return LW_OK;
 }

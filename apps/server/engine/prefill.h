@@ -3,12 +3,11 @@
 #ifndef LW_SERVER_PREFILL_H
 #define LW_SERVER_PREFILL_H
 
-#include "server/outbox.h"
-#include "server/service.h"
+#include "server/engine/engine.h"
 
 /* Set the first six fields, and zero the rest. It must not move until it is closed. */
 typedef struct server_prefill {
-    server *service;
+    server_engine *engine;
     lw_prompt *prompt;
     const server_tenant *tenant;
     size_t end;

@@ -1,4 +1,4 @@
-# lw_page: this folder's files, behind ../assets.h.
+# lw_page: this folder's files, behind files.h.
 file(GLOB names RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.css *.html *.js *.svg)
 list(JOIN names "," joined)
 add_custom_command(
@@ -7,5 +7,5 @@ add_custom_command(
   DEPENDS embed.cmake ${names}
   VERBATIM)
 
-add_library(lw_page STATIC ../assets.c ${CMAKE_CURRENT_BINARY_DIR}/files.c)
-target_include_directories(lw_page PUBLIC ..)
+add_library(lw_page STATIC ${CMAKE_CURRENT_BINARY_DIR}/files.c)
+target_include_directories(lw_page PRIVATE ..)

@@ -12,7 +12,7 @@ foreach(name IN LISTS names)
   file(READ "${CMAKE_CURRENT_LIST_DIR}/${name}" digits HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
   string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}};\n")
-  string(APPEND rows "    {\"/${name}\", {\"${type${extension}}\", ${array}, sizeof ${array}}},\n")
+  string(APPEND rows "    {\"/${name}\", \"${type${extension}}\", ${array}, sizeof ${array}},\n")
 endforeach()
 
 file(WRITE "${OUTPUT}" "#include \"page/files.h\"

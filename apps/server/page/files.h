@@ -1,12 +1,14 @@
-/* The table that embed.cmake writes. */
+/* The files of the chat page, which embed.cmake builds into the program. */
 #ifndef LW_SERVER_PAGE_FILES_H
 #define LW_SERVER_PAGE_FILES_H
 
-#include "assets.h"
+#include <stddef.h>
 
 typedef struct server_page_file {
     const char *path;
-    server_asset asset;
+    const char *type; /* for Content-Type */
+    const void *bytes;
+    size_t length;
 } server_page_file;
 
 extern const server_page_file server_page_files[];

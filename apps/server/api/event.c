@@ -1,0 +1,98 @@
+#include "server/api/event.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "common/json_parts.h"
+
+enum {
+    LOGPROB_DIGITS = 9 /* all that a float has */
+};
+
+char *server_print_json(const char *before, json_t *value, const char *after)
+{
+    char *json = lw_json_to_text(value, JSON_COMPACT | JSON_REAL_PRECISION(LOGPROB_DIGITS));
+    json_decref(value);
+    char *text = json ? lw_format("%s%s%s", before, json, after) : NULL;
+    free(json);
+    return text;
+}
+
+server_fault server_fault_of(lw_status status)
+{
+    if (status == LW_ERROR_MEMORY) {
+        return (server_fault){503, "out_of_memory", .message = lw_last_error()};
+    }
+    return (server_fault){status == LW_ERROR_ARGUMENT ? 400 : 500, .message = lw_last_error(),
+                          .is_grave = status == LW_ERROR_NUMERIC || status == LW_ERROR_DEVICE};
+}
+
+static json_t *make_counts(const lw_stream_info *state, size_t reused)
+{
+    uint64_t pinned = state->pinned < state->tokens ? state->pinned : state->tokens;
+    return json_pack("{sI sI sI sI sI}", "exact_tokens", (json_int_t)state->exact_tokens, "folded_tokens",
+                     (json_int_t)state->folded_tokens, "dropped_tokens", (json_int_t)state->dropped_tokens,
+                     "pinned_tokens", (json_int_t)pinned, "reused_tokens", (json_int_t)reused);
+}
+
+static json_t *list_warnings(const lw_stream *stream, size_t unpinned, lw_finish finish)
+{
+    json_t *list = json_array();
+    if (unpinned > 0) {
+        list = lw_json_append(
+            list,
+            json_sprintf(
+                "the system prompt is too long to pin whole, so its last %zu tokens are held like other text",
+                unpinned));
+    }
+    lw_recall_info tape = LW_RECALL_INFO_INIT;
+    (void)lw_stream_get_recall_info(&tape, stream);
+    if (*tape.message) {
+        char line[2 * LW_ERROR_BYTES];
+        (void)snprintf(line, sizeof line, "%s%s", tape.state == LW_RECALL_FAILED ? "recall is off: " : "",
+                       tape.message);
+        list = lw_json_append(list, lw_json_text(line));
+    }
+    if (finish == LW_FINISH_LOOP) {
+        list = lw_json_append(list, json_string("the reply had fallen into a loop, and was stopped"));
+    }
+    return list;
+}
+
+/* As a list and, if there are any, on one line. */
+static json_t *add_warnings(json_t *object, json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *before = i > 0 ? json_string_value(json_object_get(object, "warning")) : NULL;
+        object = lw_json_set(object, "warning",
+                             json_sprintf("%s%s%s", before ? before : "", before ? "; " : "",
+                                          json_string_value(json_array_get(list, i))));
+    }
+    return lw_json_set(object, "warnings", list);
+}
+
+json_t *server_describe_state(const lw_stream *stream, const server_usage *usage, size_t unpinned,
+                              lw_finish finish)
+{
+    lw_stream_info state = LW_STREAM_INFO_INIT;
+    (void)lw_stream_get_info(&state, stream);
+    json_t *object = make_counts(&state, usage->reused);
+    object = lw_json_set(object, "recalled_tokens", json_integer((json_int_t)usage->recalled));
+    object = lw_json_set(object, "state_bytes", json_integer((json_int_t)state.state_bytes));
+    object = lw_json_set(object, "recalled", app_json_recalled(stream));
+    return add_warnings(object, list_warnings(stream, unpinned, finish));
+}
+
+json_t *server_describe_progress(const server_progress *progress)
+{
+    static const char *const phases[] = {
+        [SERVER_QUEUED] = "queued", [SERVER_READING] = "reading", [SERVER_GENERATING] = "generating"};
+
+    uint64_t read = progress->phase == SERVER_GENERATING ? progress->prompt_tokens : progress->state.tokens;
+    json_t *object = make_counts(&progress->state, progress->reused_tokens);
+    object = lw_json_set(object, "phase", json_string(phases[progress->phase]));
+    object = lw_json_set(object, "read_tokens", json_integer((json_int_t)read));
+    return lw_json_set(object, "prompt_tokens", json_integer((json_int_t)progress->prompt_tokens));
+}

@@ -1,0 +1,198 @@
+/* Generates one choice of a response. */
+#include "base/array.h"
+#include "base/error.h"
+#include "server/engine/job.h"
+#include "server/engine/logprobs.h"
+#include "stream/generator.h"
+
+typedef struct choice {
+    server_job *job;
+    const server_request *request;
+    server_prefill *prefill;
+    size_t index;
+    server_logprobs logprobs;
+    size_t echo_bytes; /* at the start of the job's reply */
+    size_t added;      /* tokens. After a preemption, the generator gives them again. */
+    lw_finish finish;
+} choice;
+
+/* With the log probabilities of the tokens that start `before` this byte of the reply. */
+static lw_status post(choice *c, server_event event, size_t before)
+{
+    event.choice = c->index;
+    LW_TRY(c->request->logprobs ? server_logprobs_release(&event.logprobs, &c->logprobs, before) : LW_OK);
+    lw_status status = server_outbox_post(c->job->task->outbox, &event);
+    json_decref(event.logprobs);
+    return status;
+}
+
+static lw_status keep_text(server_job *job, const char *text, size_t length)
+{
+    LW_TRY(LW_RESERVE(job->reply, job->reply_room, job->reply_length + length));
+    if (length > 0) {
+        memcpy(job->reply + job->reply_length, text, length);
+    }
+    job->reply_length += length;
+    return LW_OK;
+}
+
+static lw_status stream_text(choice *c, lw_token token, lw_string text)
+{
+    size_t released = text.length > 0 ? c->job->reply_length - c->echo_bytes : 0;
+    return c->request->heading.streams && (token >= 0 || text.length > 0)
+               ? post(c, (server_event){SERVER_EVENT_TEXT, .token = token, .text = text}, released)
+               : LW_OK;
+}
+
+static lw_status add_piece(choice *c, lw_reply_piece piece, const float *logits)
+{
+    if (piece.token >= 0) {
+        LW_TRY(c->request->logprobs ? server_logprobs_add(&c->logprobs, piece.token, logits) : LW_OK);
+        c->added++;
+        c->job->usage.completion++;
+        server_job_update(c->job);
+    }
+    LW_TRY(keep_text(c->job, piece.text, piece.length));
+    return stream_text(c, piece.token, (lw_string){piece.text, piece.length});
+}
+
+static lw_status keep_decoded(server_job *job, lw_decoder *decoder, const lw_chat_part *part)
+{
+    const char *text = NULL;
+    size_t length = 0;
+    for (size_t i = 0; i < part->length; i++) {
+        LW_TRY(lw_decoder_push(&text, &length, decoder, part->tokens[i]));
+        LW_TRY(keep_text(job, text, length));
+    }
+    lw_decoder_finish(&text, &length, decoder);
+    return keep_text(job, text, length);
+}
+
+static lw_status echo(choice *c, const lw_chat_part *part)
+{
+    server_job *job = c->job;
+    lw_decoder *decoder = NULL;
+    LW_TRY(lw_decoder_create(&decoder, job->engine->chat.format.tokenizer));
+    lw_status status =
+        part->text ? keep_text(job, part->text, part->length) : keep_decoded(job, decoder, part);
+    lw_decoder_free(decoder);
+    LW_TRY(status);
+    c->echo_bytes = job->reply_length;
+    return stream_text(c, -1, (lw_string){job->reply, job->reply_length});
+}
+
+static lw_status begin(choice *c)
+{
+    server_job *job = c->job;
+    const lw_chat_part *raw =
+        c->request->messages ? NULL : &c->request->parts[c->index / c->request->choices];
+    job->reply_length = 0;
+    LW_TRY(server_outbox_post(job->task->outbox, &(server_event){SERVER_EVENT_CHOICE, .choice = c->index}));
+    LW_TRY(raw && c->request->echo ? echo(c, raw) : LW_OK);
+
+    /* Log probabilities need each token's logits, so with those a resumed reply is generated again. */
+    if (c->request->logprobs) {
+        return server_logprobs_open(&c->logprobs, c->request, job->engine->chat.format.tokenizer, raw);
+    }
+    for (const server_choice_token *t = job->resumed; t && t < job->resumed + job->resume.token_count; t++) {
+        LW_TRY(t->choice == c->index ? lw_prompt_add_tokens(c->prefill->prompt, &t->token, 1) : LW_OK);
+    }
+    return LW_OK;
+}
+
+/* A token that finds the slot wanted is dropped, and is sampled again later. */
+static lw_status take_steps(choice *c, lw_generator *g)
+{
+    server_task *task = c->job->task;
+    const float *logits = lw_stream_logits(g->stream);
+    while (!g->is_over && c->finish != LW_FINISH_CANCELLED) {
+        lw_reply_piece piece;
+        LW_TRY(lw_generator_next(&piece, g));
+        if (piece.token >= 0 && g->made > g->hooks.known_count && task->ticket.must_yield) {
+            return LW_FAIL(LW_CANCELLED, "the reply was preempted");
+        }
+        LW_TRY(piece.token < 0 || g->made > c->added ? add_piece(c, piece, logits) : LW_OK);
+        c->finish = g->finish;
+        if (piece.token >= 0 && !server_task_is_wanted(task)) {
+            c->finish = LW_FINISH_CANCELLED;
+        }
+        LW_TRY(lw_generator_feed(g));
+    }
+    return lw_stream_complete_logits(g->stream);
+}
+
+/* Reads what the prompt has of the reply, and generates the rest. */
+static lw_status generate_rest(choice *c)
+{
+    const server_request *request = c->request;
+    server_prefill *prefill = c->prefill;
+    lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
+    options.max_tokens = request->max_tokens;
+    options.sampling = &request->sampling;
+    options.stop = request->stops;
+    options.stop_count = request->stop_count;
+    options.starts_text = prefill->prompt->starts_text;
+
+    LW_TRY(server_prefill_replay(prefill));
+    /* The prompt grows, and may move, only after the last of the known tokens. */
+    lw_generator_hooks hooks = {server_prefill_extend, prefill, request->logprobs,
+                                prefill->prompt->tokens + prefill->end, prefill->position - prefill->end};
+    lw_stream_seed(prefill->player.stream,
+                   lw_reply_seed(request->seed + c->index % request->choices, prefill->prompt->turn, 0));
+    lw_generator generator;
+    lw_status status = lw_generator_open(&generator, prefill->player.stream, &options, &hooks);
+    if (status == LW_OK) {
+        server_batcher_begin_reply(&c->job->engine->batcher);
+        status = take_steps(c, &generator);
+        server_batcher_end_reply(&c->job->engine->batcher);
+    }
+    lw_generator_close(&generator);
+    return status;
+}
+
+static lw_status end(choice *c)
+{
+    server_job *job = c->job;
+    json_decref(job->state);
+    job->state = server_describe_state(c->prefill->player.stream, &job->usage, c->prefill->prompt->unpinned,
+                                       c->finish);
+    if (!job->state) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
+    }
+    lw_string unsent = {job->reply, c->request->heading.streams ? 0 : job->reply_length};
+    return post(c,
+                (server_event){SERVER_EVENT_FINISH, .text = unsent, .state = job->state, .finish = c->finish},
+                c->finish == LW_FINISH_STOP ? job->reply_length - c->echo_bytes : SIZE_MAX);
+}
+
+static lw_status generate(choice *c)
+{
+    LW_TRY(begin(c));
+    lw_status status = generate_rest(c);
+    while (status == LW_CANCELLED) {
+        LW_TRY(server_job_requeue(c->job, c->prefill, c->index));
+        status = generate_rest(c);
+    }
+    LW_TRY(status);
+
+    /* Before the client hears of the end, and even if it broke the reply off: it may go on from here at once.
+     * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. A
+     * completion that comes back in a prompt teaches a guide, so it leads to another state. */
+    bool may_go_on = c->finish != LW_FINISH_STOP && c->request->choices == 1 &&
+                     (c->request->messages || !c->prefill->prompt->options.guide);
+    if (may_go_on && c->prefill->position > c->prefill->end) {
+        server_prefill_keep(c->prefill);
+    }
+    if (c->finish == LW_FINISH_CANCELLED) {
+        return LW_FAIL(LW_CANCELLED, "the reply was cancelled");
+    }
+    return end(c);
+}
+
+lw_status server_job_generate(server_job *job, server_prefill *prefill, size_t index)
+{
+    choice c = {job, &job->request, prefill, .index = index};
+    lw_status status = generate(&c);
+    server_logprobs_close(&c.logprobs);
+    return status;
+}
