@@ -121,6 +121,7 @@ static void fill_closed_streams(void)
 int main(int argc, char **argv)
 {
     fill_closed_streams();
+    lw_json_guard_allocator();
     cli_catch_signals();
     lw_status status = dispatch(argv + (argc > 0));
     if (status == LW_OK) {

@@ -11,8 +11,10 @@
 #include "formats/stand_in.h"
 
 enum {
-    ESCAPE_CHARS = 6, /* "\u0061" */
-    STRIDE = 1 << 20  /* of text, between two questions to the meter */
+    EXPONENT_CHARS = 4, /* "e123" */
+    REAL_DIGITS = 300,  /* any number this long fits in a double */
+    ESCAPE_CHARS = 6,   /* "\u0061" */
+    STRIDE = 1 << 20    /* of text, between two questions to the meter */
 };
 
 /* The most that jansson takes on a 64-bit heap, with its tables' growth. */
@@ -22,6 +24,29 @@ enum {
     MEMBER_BYTES = 64,
     CONTAINER_BYTES = 200
 };
+
+/* From inside a string: its closing quote, or else a place in it at `end` or just after. */
+static size_t skip_string(const char *text, size_t end, size_t at)
+{
+    while (at < end && text[at] != '"') {
+        at += text[at] == '\\' ? 2 : 1;
+    }
+    return at;
+}
+
+/* jansson refuses a whole file for one integer past 64 bits, so the last digits of a long one become an
+ * exponent. Returns the number's length. */
+static size_t tame_number(char *number)
+{
+    size_t digits = strspn(number, "0123456789");
+    size_t length = strspn(number, "0123456789.eE+-");
+    static const char most[] = "9223372036854775807";
+    bool overflows = digits == strlen(most) ? memcmp(number, most, digits) > 0 : digits > strlen(most);
+    if (length == digits && overflows && digits <= REAL_DIGITS) {
+        memcpy(number + digits - EXPONENT_CHARS, "e004", EXPONENT_CHARS);
+    }
+    return length;
+}
 
 typedef struct json_survey {
     size_t at;
@@ -33,7 +58,7 @@ typedef struct json_survey {
 } json_survey;
 
 /* Stops early if the nesting is too deep. */
-static void survey_until(json_survey *s, const char *text, size_t end)
+static void survey_until(json_survey *s, char *text, size_t end)
 {
     while (s->at < end && s->depth <= LW_JSON_MAX_DEPTH) {
         char c = text[s->at];
@@ -42,8 +67,10 @@ static void survey_until(json_survey *s, const char *text, size_t end)
             s->is_in_string = !s->is_in_string;
             s->bytes += s->is_in_string ? STRING_BYTES : 0;
         } else if (s->is_in_string) {
-            length = lw_json_skip_string(text, end, s->at) - s->at;
+            length = skip_string(text, end, s->at) - s->at;
             s->bytes += length;
+        } else if (c >= '0' && c <= '9') {
+            length = tame_number(text + s->at);
         } else if (c == '[' || c == '{') {
             s->depth++;
             s->containers++;
@@ -57,9 +84,8 @@ static void survey_until(json_survey *s, const char *text, size_t end)
     }
 }
 
-/* Enforces the limits before anything is built. */
-static lw_status prepare(const char *text, size_t length, const char *path, size_t most_containers,
-                         lw_meter *meter)
+/* Enforces the limits before anything is built. The text ends with a NUL. */
+static lw_status prepare(char *text, size_t length, const char *path, size_t most_containers, lw_meter *meter)
 {
     json_survey s = {0};
     while (s.at < length) {
@@ -79,12 +105,12 @@ static lw_status prepare(const char *text, size_t length, const char *path, size
     return lw_meter_take(meter, s.bytes + s.values * VALUE_BYTES + s.containers * CONTAINER_BYTES);
 }
 
-lw_status lw_json_parse(lw_json *out, const char *text, size_t length, const char *path)
+lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path)
 {
     return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_CONTAINERS, NULL);
 }
 
-lw_status lw_json_parse_within(lw_json *out, const char *text, size_t length, const char *path,
+lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
                                size_t most_containers, lw_meter *meter)
 {
     *out = (lw_json){.file = path};
@@ -100,7 +126,7 @@ lw_status lw_json_parse_within(lw_json *out, const char *text, size_t length, co
 
     json_error_t error = {0};
     json_t *node = NULL;
-    LW_TRY(lw_meter_take(meter, length)); /* the parser has a copy of each string while it reads that */
+    LW_TRY(lw_meter_take(meter, length)); /* jansson's lexer has a copy of each string while it reads that */
     lw_status status =
         lw_json_from_long_text(&node, text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error, meter);
     lw_meter_give_back(meter, length);
@@ -145,7 +171,7 @@ bool lw_json_text_has_true(const char *text, size_t length, const char *key)
         depth += (c == '[' || c == '{') - (c == ']' || c == '}');
         if (c == '"') {
             opening = at;
-            closing = at = lw_json_skip_string(text, length, at + 1);
+            closing = at = skip_string(text, length, at + 1);
         } else if (c == ':' && depth == 1 && closing > opening) {
             if (spells(text + opening, closing + 1 - opening, key)) { /* of several, the last counts */
                 is_true = text[at + 1 + strspn(text + at + 1, " \t\r\n")] == 't';

@@ -23,19 +23,19 @@ typedef struct lw_json {
 
 /* Loads a file of at most `limit` bytes that holds an object. `path` must outlive the result.
  *
- * A byte-order mark is skipped. Strings may hold NULs, but keys may not. Integers past 64 bits,
+ * A byte-order mark is skipped. Strings may hold NULs, but keys may not. Integers of more than 18 digits,
  * which Python writes for "no limit", are read as reals. */
 lw_status lw_json_load(lw_json *out, const char *path, size_t limit);
 
 /* The same for `length` bytes inside a file, which must outlive the result. */
 lw_status lw_json_read(lw_json *out, const lw_file *file, uint64_t offset, size_t length);
 
-/* The same for a text that ends with a NUL. */
-lw_status lw_json_parse(lw_json *out, const char *text, size_t length, const char *path);
+/* The same for a text that ends with a NUL, which this may change. */
+lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *path);
 
 /* The same, with a lower limit on objects and lists, which take the most room for their text. Before anything
  * is built, the meter is asked for the most that it can take. That stays on the meter. */
-lw_status lw_json_parse_within(lw_json *out, const char *text, size_t length, const char *path,
+lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
                                size_t most_containers, lw_meter *meter);
 
 /* Whether the object in a text, which ends with a NUL, has `true` for a key. It builds nothing, and does not

@@ -1,4 +1,5 @@
-/* JSON as text. Use these in place of json_load*() and json_dumps(), which go wrong when memory runs out. */
+/* jansson's parser and printer, made safe for when memory runs out. Use these in place of json_load*() and
+ * json_dumps(). */
 #ifndef LW_FORMATS_JSON_TEXT_H
 #define LW_FORMATS_JSON_TEXT_H
 
@@ -6,19 +7,18 @@
 
 #include "base/meter.h"
 
-/* As json_loadb(), with the flags JSON_ALLOW_NUL, JSON_DECODE_ANY and JSON_DISABLE_EOF_CHECK. But an integer
- * past 64 bits is read as a real. `error`, which may be NULL, gets a line, a code and a text, which is empty
- * if memory ran out. */
+/* The parser is only safe in that case after this. It replaces jansson's allocator, which is the whole
+ * process's, so a program calls it from main(), and the library never does. */
+void lw_json_guard_allocator(void);
+
+/* As json_loadb(). If memory ran out, the text of `error`, which may be NULL, is empty. */
 json_t *lw_json_from_text(const char *text, size_t length, size_t flags, json_error_t *error);
 
 /* The same, but the meter is asked now and then whether to go on. The status is its answer. */
 lw_status lw_json_from_long_text(json_t **out, const char *text, size_t length, size_t flags,
                                  json_error_t *error, lw_meter *meter);
 
-/* From inside a string: its closing quote, or else a place in it at `end` or just after. */
-size_t lw_json_skip_string(const char *text, size_t end, size_t at);
-
-/* As json_dumps(). Release the text with free(). */
+/* As json_dumps(). */
 char *lw_json_to_text(const json_t *value, size_t flags);
 
 /* A string, with U+FFFD for bytes that are not UTF-8. NULL for lack of memory. */

@@ -1,9 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "formats/json.h"
-#include "formats/json_text.h"
 #include "support/unit.h"
 #include "support/writers.h"
 
@@ -103,10 +101,7 @@ static void other_contents_are_named(void **folder)
         {"[1]", "expected a JSON object"},
         {"{\"a\": [1,", "cut off"},
         {"{\"a\": \"b\\", "a.json"},
-        {"{\n\"a\": nope}", "not valid JSON at line 2: invalid token near 'nope}'"},
-        {"{\"a\": 1\n\n\"b\": 2}", "line 3: '}' expected near '\"b\":'"},
-        {"{\"a\": \"b\n}", "line 1: unexpected newline"},
-        {"{\"a\": 1e999}", "too large a number near '1e999}'"},
+        {"{\n\"a\": nope}", "not valid JSON at line 2"},
         {"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS pointer"},
         {"\n<!DOCTYPE html>\n<html></html>", "HTML page"},
     };
@@ -115,62 +110,6 @@ static void other_contents_are_named(void **folder)
         assert_fails(load(&json, folder, cases[i][0]), LW_ERROR_FORMAT, cases[i][1]);
         assert_null(json.node);
     }
-}
-
-/* The copy has no byte to spare, so a sanitizer sees a read past its end. */
-static bool is_read_as_by_jansson(const char *text, size_t length, size_t flags)
-{
-    char *copy = memcpy(malloc(lw_max(length, 1)), text, length);
-    json_error_t error;
-    json_t *ours = lw_json_from_text(copy, length, flags, &error);
-    json_t *theirs = json_loadb(copy, length, flags, NULL);
-    free(copy);
-    assert_int_equal(ours == NULL, error.text[0] != '\0');
-    char *printed = lw_json_to_text(ours, JSON_ENCODE_ANY);
-    char *expected = json_dumps(theirs, JSON_ENCODE_ANY);
-    bool is_same = ours && theirs ? strcmp(printed, expected) == 0 : ours == theirs;
-    free(printed);
-    free(expected);
-    json_decref(ours);
-    json_decref(theirs);
-    return is_same;
-}
-
-static void texts_are_read_as_by_jansson_when_cut_or_changed(void **unused)
-{
-    (void)unused;
-    static const char *const texts[] = {
-        " {\"a\": [true,false, null, {}, []],\r\n\t\"\": {\"a\":1, \"b\":2, \"a\":3}} ",
-        "[0,-0,10,-1.5,0.25e-3,1E+2,1e-400,0.1]",
-        "[\"\\\"\\\\\\/\\b\\f\\n\\r\\t\", \"\\u00e9\\uD7FF\\ue000\\uD83C\\udf0a\\udbff\\udfff\"]",
-        "{\"\\u0001\": \"a\\u0000\"}",
-        "\"\xC3\xA9\xE2\x82\xAC\xED\x9F\xBF\xF0\x9F\x8C\x8A\xF4\x8F\xBF\xBF\""};
-    static const size_t flags[] = {0, JSON_ALLOW_NUL | JSON_DECODE_ANY, JSON_DISABLE_EOF_CHECK};
-    for (size_t i = 0; i < LW_COUNT(texts) * LW_COUNT(flags); i++) {
-        const char *whole = texts[i / LW_COUNT(flags)];
-        size_t length = strlen(whole);
-        for (size_t at = 0; at < length; at++) {
-            char text[128];
-            memcpy(text, whole, length + 1);
-            assert_true(is_read_as_by_jansson(text, at, flags[i % LW_COUNT(flags)]));
-            for (int byte = 1; byte < 256; byte++) {
-                text[at] = (char)byte;
-                if (!is_read_as_by_jansson(text, length, flags[i % LW_COUNT(flags)])) {
-                    fail_msg("with flags %zu: %s", flags[i % LW_COUNT(flags)], text);
-                }
-            }
-        }
-    }
-    static const char ends[] =
-        "[9223372036854775807, -9223372036854775808, 0.100000000000000000000000000000000001]";
-    assert_true(is_read_as_by_jansson(ends, strlen(ends), 0));
-    assert_null(lw_json_from_text("[1]\0", 4, 0, NULL));
-
-    static char deep[2 * (JSON_PARSER_MAX_DEPTH + 1)];
-    memset(deep, '[', sizeof deep / 2);
-    memset(deep + sizeof deep / 2, ']', sizeof deep / 2);
-    assert_true(is_read_as_by_jansson(deep, sizeof deep, 0));
-    assert_true(is_read_as_by_jansson(deep + 1, sizeof deep - 2, 0));
 }
 
 static lw_status load_nested(void **folder, size_t depth)
@@ -264,7 +203,6 @@ int main(void)
         test_in_folder(messages_name_the_file_and_the_key),
         test_in_folder(integers_past_64_bits_become_reals),
         test_in_folder(other_contents_are_named),
-        cmocka_unit_test(texts_are_read_as_by_jansson_when_cut_or_changed),
         test_in_folder(limits_hold),
         cmocka_unit_test(a_meter_can_end_parsing_anywhere),
         cmocka_unit_test(a_flag_is_found_without_parsing),

@@ -1,6 +1,6 @@
 # An object library, so that its malloc() is linked in place of the C library's or a sanitizer's.
 add_library(lw_test_famine OBJECT famine.c sweep.c)
-target_link_libraries(lw_test_famine PUBLIC lw_test_support ${CMAKE_DL_LIBS})
+target_link_libraries(lw_test_famine PUBLIC lw_formats lw_test_support ${CMAKE_DL_LIBS})
 target_link_options(lw_test_famine INTERFACE
   LINKER:--wrap=aligned_alloc,--wrap=reallocarray,--wrap=mmap,--wrap=munmap,--wrap=pthread_create,--wrap=pthread_join)
 # It is called before a sanitizer has started.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "formats/json_text.h"
 
 static sweep_holdings count_holdings(void)
 {
@@ -17,6 +18,7 @@ bool sweep_next(sweep *s)
 {
     sweep_holdings now = count_holdings();
     if (!s->has_begun) {
+        lw_json_guard_allocator(); /* as the program does */
         *s = (sweep){.has_begun = true, .before = now};
         return true;
     }

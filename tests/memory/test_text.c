@@ -204,7 +204,8 @@ static void chat_templates(void **state)
     lw_tokenizer_free(tokenizer);
 }
 
-/* jansson's own parser fails this: its buffer grows at 16, 32, 64... bytes, and drops a byte if it cannot. */
+/* jansson's buffer for a token grows at 16, 32, 64... bytes. The closing quote may be the byte that is lost.
+ */
 static void json_strings_of_every_length(void **state)
 {
     lw_tokenizer *tokenizer = toy_load(toy_json("[]"), *state);
@@ -225,7 +226,7 @@ static void json_strings_of_every_length(void **state)
     lw_tokenizer_free(tokenizer);
 }
 
-/* And its own printer may drop a key. */
+/* json_dumps() may drop a key. */
 static void json_is_printed_as_it_was_read(void **state)
 {
     (void)state;
