@@ -45,13 +45,14 @@ typedef struct lw_conversation_options {
     bool read_only;
     /* Keep a journal in the tape's folder, so that steps can be undone. */
     bool undoes;
-    /* No message will follow the first reply. That can spare a copy of the state. */
+    /* The first reply will be neither saved nor followed by a message. That can spare a copy of the state. */
     bool one_turn;
     /* With `undoes`: copies of the state that make it quick, up to 64. Default (-1): 3, or fewer if memory is
      * short. */
     int32_t snapshots;
-    /* Without `undoes`: while the first message's files are read for `state`, progress is saved this often
-     * to its name with ".partial", and the same calls go on from there. 0 is never. Default: 60. */
+    /* Without `undoes`: while the files of the first write or send are read for `state`, progress is saved
+     * this often to its name with ".partial", and the same call goes on from there. 0 is never. Default: 60.
+     */
     double checkpoint_seconds;
 
     const lw_observer *observer;
@@ -71,7 +72,7 @@ LW_API lw_status lw_conversation_create(lw_conversation **out, const lw_model *m
 LW_API lw_status lw_conversation_start(lw_conversation *conversation, const lw_model *model);
 LW_API void lw_conversation_free(lw_conversation *conversation);
 
-/* Its pointers are the conversation's. */
+/* Its strings are the conversation's, and last until that is started or freed. */
 typedef struct lw_conversation_info {
     size_t size;
     const lw_conversation_options *options; /* with those of the file in place, but for its template */
@@ -81,7 +82,7 @@ typedef struct lw_conversation_info {
     bool is_resumed;      /* from the file */
     bool is_open;         /* the user's message has not ended, so more parts join it */
     bool has_checkpoint;
-    bool is_salvaged; /* the latest message failed, but all that had come from its pipe is read */
+    bool is_salvaged; /* the latest message failed, but what was read of its pipe is kept */
     uint64_t turns;   /* that have begun */
     uint64_t retries; /* of the last reply */
     uint64_t steps;   /* that can be undone */
@@ -114,14 +115,16 @@ LW_API const lw_stream *lw_conversation_stream(const lw_conversation *conversati
 /* As lw_stream_logits(), but all are right even while a reply is under way. */
 LW_API lw_status lw_conversation_logits(const float **out, lw_conversation *conversation);
 
-/* Both read parts of the user's message. Each part begins a paragraph, and a file that is not alone has a
- * line with its name. The first leaves the message open. The second ends it, and recalls the passages that
- * match its last part, or its end if that is a file; a reply is then due. Raw text that is written is joined
- * with nothing between, and no token spans two parts.
+/* Both read parts of the user's message. Each part begins a paragraph. A file has a line with its name if it
+ * comes with other files, or joins an open message. The first call leaves the message open. The second ends
+ * it, and a reply is then due. It recalls the passages that match its own last part, or the end of that if it
+ * is a file or has a source. Raw text that is written is joined with nothing between, and no token spans two
+ * parts.
  *
- * After a failure, a conversation that `undoes` has forgotten the parts. Any other keeps what it has read,
- * and the message ends there. But what came from a pipe for its `state` is all read, and the message stays
- * open. One that fails on its way to a checkpoint can only be freed. */
+ * After a failure, a regular file starts again at its start. A conversation that `undoes` has forgotten the
+ * parts. Any other keeps what it has read, and the message ends there. But if it was reading a pipe for its
+ * `state`, the message stays open, and can be saved. One that fails on its way to a checkpoint can only be
+ * freed. */
 LW_API lw_status lw_conversation_write(lw_conversation *conversation, const lw_chat_part *parts,
                                        size_t count);
 LW_API lw_status lw_conversation_send(lw_conversation *conversation, const lw_chat_part *parts, size_t count);
@@ -129,7 +132,8 @@ LW_API lw_status lw_conversation_send(lw_conversation *conversation, const lw_ch
 /* For raw text: as lw_stream_recall(). */
 LW_API lw_status lw_conversation_recall(lw_conversation *conversation, const char *question, size_t length);
 
-/* As lw_stream_generate(), but `starts_text` is not used. */
+/* As lw_stream_generate(), but `starts_text` is not used. Unless the text is raw, a reply must be due. None
+ * is once it has ended, or after a write, a save, a snapshot or an undo. */
 LW_API lw_status lw_conversation_reply(lw_finish *finish, lw_conversation *conversation,
                                        const lw_generate_options *options);
 
@@ -147,9 +151,8 @@ typedef struct lw_reply_step {
         sizeof(lw_reply_step), -1, LW_FINISH_END, false, NULL, 0                                             \
     }
 
-/* The same, a token at a time. The first call only checks the options, so it may come before the message;
- * they must last as long as steps are taken. The reply may be left at any step, and the conversation goes on.
- */
+/* The same, a token at a time. The first call generates nothing, so it may come before the message, to check
+ * the options. Those must last as long as steps are taken. The reply may be left at any step. */
 LW_API lw_status lw_conversation_begin_reply(lw_conversation *conversation,
                                              const lw_generate_options *options);
 LW_API lw_status lw_conversation_step(lw_reply_step *out, lw_conversation *conversation);
@@ -161,7 +164,7 @@ LW_API lw_status lw_conversation_seed(lw_conversation *conversation, uint64_t se
 LW_API lw_status lw_conversation_seed_reply(lw_conversation *conversation, uint64_t seed);
 
 /* With `undoes`. A step is one call that wrote parts, with its reply. The first forgets the latest step. The
- * second forgets only its reply, so that another is due, with other random numbers.
+ * second forgets only its reply, if the step was a send, so that another is due, with other random numbers.
  *
  * A folded state cannot be rewound, so the journal is then read again from the nearest snapshot, with the
  * same bits. Any call that reads does that first. The third does only that, and goes on after LW_CANCELLED.

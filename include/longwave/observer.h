@@ -21,7 +21,7 @@ typedef struct lw_observer {
      * must stay so until the call has returned. */
     bool (*is_cancelled)(void *user);
     /* What your users call an option that a message names, such as "--tape-folder" for "tape_folder". NULL
-     * keeps that name. */
+     * keeps that name. One for "encoding" that ends in "=" is shown with its value in quotes. */
     const char *(*spell)(void *user, const char *option);
     void *user;
 } lw_observer;

@@ -33,4 +33,7 @@ bool lw_is_there(const char *path);
 bool lw_is_file(const char *path);
 bool lw_is_folder(const char *path);
 
+/* By name, or as one file that exists. */
+bool lw_is_same_path(const char *a, const char *b);
+
 #endif

@@ -253,9 +253,11 @@ bool lw_conversation_get_turn(const char **message, const char **reply, const lw
 
 void lw_conversation_reseed(lw_conversation *conversation)
 {
-    uint64_t seed = conversation->options.seed == LW_ANY_SEED ? 0 : conversation->options.seed;
-    lw_stream_seed(conversation->stream,
-                   lw_reply_seed(seed, conversation->state.turns, conversation->state.reply.retries));
+    const lw_conversation *c = conversation;
+    uint64_t seed = c->options.seed == LW_ANY_SEED ? 0 : c->options.seed;
+    /* Raw text that was only written has the seed as it would have had it from the start. */
+    bool has_turns = !c->options.raw || c->state.reply.is_due || c->is_resumed;
+    lw_stream_seed(c->stream, has_turns ? lw_reply_seed(seed, c->state.turns, c->state.reply.retries) : seed);
 }
 
 lw_status lw_conversation_seed(lw_conversation *conversation, uint64_t seed)
@@ -293,6 +295,7 @@ void lw_conversation_reset(lw_conversation *conversation)
     conversation->reused_tokens = 0;
     conversation->read = (lw_tally){0};
     conversation->generated = (lw_tally){0};
+    lw_conversation_reseed(conversation);
 }
 
 void lw_warn_of_tape(lw_recall_state *told, const lw_stream *stream, const lw_observer *observer)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/observer.h"
 #include "textfile/text_file.h"
 
 static lw_status write_span(void *composer, const lw_span *span)
@@ -133,6 +134,7 @@ static lw_status copy_file(lw_feeder *f, lw_text_file *file)
         }
         const char *text = NULL;
         size_t length = 0;
+        LW_TRY(lw_check_cancelled(f->options->observer));
         LW_TRY(lw_text_file_next(&text, &length, file));
         if (length == 0) {
             lw_text_file_close(file);
@@ -144,10 +146,12 @@ static lw_status copy_file(lw_feeder *f, lw_text_file *file)
 
 lw_status lw_feeder_add(lw_feeder *feeder, const lw_chat_part *part, bool is_named)
 {
+    if (part->kind != LW_PART_FILE && part->length == 0) {
+        return LW_OK;
+    }
     if (part->kind != LW_PART_FILE) {
-        LW_TRY(part->length > 0 ? begin_paragraph(feeder, part->source) : LW_OK);
-        return part->length > 0 ? lw_feeder_write(feeder, part->text, part->length, (lw_span_kind)part->kind)
-                                : LW_OK;
+        LW_TRY(begin_paragraph(feeder, part->source));
+        return lw_feeder_write(feeder, part->text, part->length, (lw_span_kind)part->kind);
     }
     const char *name = part->source ? part->source : lw_text_file_name(part->file);
     if (is_named) {

@@ -149,7 +149,7 @@ lw_status lw_conversation_save(lw_conversation *conversation, const char *path, 
 {
     lw_conversation *c = conversation;
     LW_TRY(lw_conversation_check(c));
-    if (c->lock.lock_path && (!path || strcmp(path, c->lock.path) == 0)) {
+    if (c->lock.lock_path && (!path || lw_is_same_path(path, c->lock.path))) {
         LW_TRY(save(c, &c->lock, flags));
         lw_checkpointer_remove(&c->checkpointer);
         return LW_OK;
@@ -203,7 +203,10 @@ lw_status lw_conversation_snapshot_restore(lw_conversation *conversation,
                                            const lw_conversation_snapshot *snapshot)
 {
     LW_TRY(refuse_journal(conversation));
-    LW_TRY(lw_snapshot_restore(conversation->stream, snapshot ? snapshot->copy : NULL));
+    if (!snapshot) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the snapshot is NULL");
+    }
+    LW_TRY(lw_snapshot_restore(conversation->stream, snapshot->copy));
     lw_generator_close(&conversation->generator);
     conversation->undo.used = 0; /* it was of a later turn */
     conversation->state = snapshot->state;

@@ -25,13 +25,13 @@ typedef enum value_kind {
     COUNT /* a uint64_t, which is left out if 0 */
 } value_kind;
 
-static const char *const switches[] = {"off", "on", NULL};
-static const char *const weights[] = {[LW_WEIGHTS_Q8_0] = "q8_0",
-                                      [LW_WEIGHTS_F32] = "f32",
-                                      [LW_WEIGHTS_BF16] = "bf16",
-                                      [LW_WEIGHTS_Q4_0] = "q4_0",
-                                      NULL};
-static const char *const attentions[] = {
+const char *const lw_switch_names[] = {"off", "on", NULL};
+const char *const lw_weight_names[] = {[LW_WEIGHTS_Q8_0] = "q8_0",
+                                       [LW_WEIGHTS_F32] = "f32",
+                                       [LW_WEIGHTS_BF16] = "bf16",
+                                       [LW_WEIGHTS_Q4_0] = "q4_0",
+                                       NULL};
+const char *const lw_attention_names[] = {
     [LW_ATTENTION_WAVE] = "wave", [LW_ATTENTION_EXACT] = "exact", [LW_ATTENTION_WINDOW] = "window", NULL};
 
 #define OPTION(member) #member, offsetof(lw_saved_chat, options.member)
@@ -47,16 +47,16 @@ static const struct bound {
 } bound[] = {
     {"raw", FLAG, OPTION(raw), NULL, 0},
     {"system", TEXT, OPTION(system), NULL, 0},
-    {"weights", CHOICE, "weights", offsetof(lw_saved_chat, weights), weights, 0},
-    {"attention", CHOICE, OPTION(attention), attentions, 0},
+    {"weights", CHOICE, "weights", offsetof(lw_saved_chat, weights), lw_weight_names, 0},
+    {"attention", CHOICE, OPTION(attention), lw_attention_names, 0},
     {"window", COUNT, OPTION(window), NULL, offsetof(lw_stream_info, window)},
     {"cells", COUNT, OPTION(cells), NULL, offsetof(lw_stream_info, cells)},
     {"memory", COUNT, OPTION(memory), NULL, 0},
     {"horizon", COUNT, OPTION(horizon), NULL, offsetof(lw_stream_info, horizon)},
-    {"recall", SWITCH, OPTION(recall), switches, 0},
+    {"recall", SWITCH, OPTION(recall), lw_switch_names, 0},
     {"recall-slots", COUNT, OPTION(recall_slots), NULL, offsetof(lw_stream_info, recall_slots)},
     {"tape-limit", COUNT, OPTION(tape_limit), NULL, 0},
-    {"guide", SWITCH, OPTION(guide), switches, 0},
+    {"guide", SWITCH, OPTION(guide), lw_switch_names, 0},
 };
 
 static const size_t value_bytes[] = {[FLAG] = sizeof(bool),

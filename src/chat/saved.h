@@ -28,6 +28,7 @@ typedef enum lw_reply_fate {
 } lw_reply_fate;
 
 typedef struct lw_last_reply {
+    bool is_due; /* or under way */
     lw_reply_fate fate;
     bool ends_in_space;
     uint64_t length; /* of its text, unless it stays; may be more than was kept */
@@ -50,6 +51,11 @@ typedef struct lw_chat_state {
 } lw_chat_state;
 
 bool lw_is_recent(const lw_chat_state *state, uint64_t turn);
+
+/* As a file and the command line spell these values. Each list ends with NULL. */
+extern const char *const lw_weight_names[];
+extern const char *const lw_attention_names[];
+extern const char *const lw_switch_names[];
 
 typedef struct lw_saved_chat {
     const char *model;

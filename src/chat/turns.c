@@ -116,8 +116,13 @@ lw_status lw_conversation_settle(lw_conversation *conversation)
 {
     LW_TRY(lw_conversation_catch_up(conversation));
     lw_last_reply *last = &conversation->state.reply;
+    last->is_due = false;
     if (last->fate != LW_REPLY_WILL_GO) {
         return LW_OK;
+    }
+    if (conversation->options.one_turn) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "the template rewrites replies, so a conversation of one_turn cannot go on");
     }
     last->fate = can_rewrite(conversation) ? LW_REPLY_TAKEN_BACK : LW_REPLY_STAYS;
     return last->fate == LW_REPLY_STAYS ? LW_OK : lw_undo_return(&conversation->undo);
@@ -201,8 +206,8 @@ static lw_status write_raw(lw_conversation *c, const lw_chat_part *part)
 /* A reply starts at this place of the journal, in place of any other to the same message. */
 static void expect_reply(lw_conversation *c, lw_journal_place start, uint64_t retries)
 {
-    c->state.reply =
-        (lw_last_reply){c->rewrites ? LW_REPLY_WILL_GO : LW_REPLY_STAYS, .retries = retries, .start = start};
+    c->state.reply = (lw_last_reply){true, c->setup.rewrites ? LW_REPLY_WILL_GO : LW_REPLY_STAYS,
+                                     .retries = retries, .start = start};
     c->state.replies[c->state.turns % LW_RECENT_TURNS] = (lw_gist){0};
     lw_conversation_reseed(c);
 }
@@ -231,6 +236,7 @@ static lw_status ask(lw_conversation *c, size_t question_length)
 static lw_status read_parts(lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
 {
     if (c->options.raw && !asks) {
+        c->state.reply = (lw_last_reply){0};
         for (size_t i = 0; i < count; i++) {
             LW_TRY(write_raw(c, &parts[i]));
         }
@@ -244,7 +250,6 @@ static lw_status read_parts(lw_conversation *c, const lw_chat_part *parts, size_
 
 static lw_status check_parts(const lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
 {
-    LW_TRY(lw_conversation_check(c));
     for (size_t i = 0; i < count; i++) {
         if (!parts || (unsigned)parts[i].kind > LW_PART_TOKENS) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "part %zu is NULL, or of no known kind", i);
@@ -322,9 +327,13 @@ static lw_status recover(lw_conversation *c, lw_status status, const lw_chat_sta
 
 static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
 {
+    LW_TRY(lw_conversation_check(c));
+    c->is_salvaged = false;
     LW_TRY(check_parts(c, parts, count, asks));
     LW_TRY(lw_conversation_catch_up(c));
-    c->is_salvaged = false;
+    if (c->generator.made > 0) { /* one that has not begun is for this message */
+        lw_generator_close(&c->generator);
+    }
     if (c->options.undoes) {
         begin_step(c);
     }
@@ -335,6 +344,11 @@ static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, siz
     status = status == LW_OK ? read_parts(c, parts, count, asks) : status;
     status = status == LW_OK ? lw_checkpointer_check_passed(&c->checkpointer) : status;
     status = status == LW_OK ? LW_OK : recover(c, status, &before, start);
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].kind == LW_PART_FILE && parts[i].file->rereadable) {
+            lw_text_file_close(parts[i].file); /* so that another try starts at its start */
+        }
+    }
     c->prefill = (lw_prefill){0};
     lw_end_progress(&c->observer);
     return status;
@@ -396,9 +410,16 @@ static lw_status choose_options(lw_generate_options *out, lw_conversation *c,
 static lw_status require_reply_due(lw_conversation *c)
 {
     LW_TRY(lw_conversation_catch_up(c));
-    return c->state.is_open || c->state.reply.fate == LW_REPLY_TAKEN_BACK
-               ? LW_FAIL(LW_ERROR_ARGUMENT, "no reply is due: send a message first")
-               : LW_OK;
+    return c->options.raw || c->state.reply.is_due
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_ARGUMENT, "no reply is due: send a message first");
+}
+
+static void count_generated(lw_conversation *c, double start, bool is_over)
+{
+    c->generated.seconds += lw_seconds() - start;
+    c->state.reply.is_due = c->state.reply.is_due && !is_over;
+    lw_warn_of_tape(&c->tape_told, c->stream, &c->observer);
 }
 
 typedef struct listener {
@@ -421,13 +442,13 @@ lw_status lw_conversation_reply(lw_finish *finish, lw_conversation *conversation
     lw_generate_options chosen;
     LW_TRY(choose_options(&chosen, conversation, options));
     LW_TRY(require_reply_due(conversation));
+    lw_generator_close(&conversation->generator);
     listener to = {conversation, chosen.on_reply, chosen.user};
     chosen.on_reply = on_reply;
     chosen.user = &to;
     double start = lw_seconds();
     lw_status status = lw_stream_generate(finish, conversation->stream, &chosen);
-    conversation->generated.seconds += lw_seconds() - start;
-    lw_warn_of_tape(&conversation->tape_told, conversation->stream, &conversation->observer);
+    count_generated(conversation, start, true);
     return status;
 }
 
@@ -456,8 +477,7 @@ lw_status lw_conversation_step(lw_reply_step *out, lw_conversation *conversation
     LW_TRY(lw_generator_next(&piece, generator));
     hear(conversation, piece);
     LW_TRY(lw_generator_feed(generator));
-    conversation->generated.seconds += lw_seconds() - start;
-    lw_warn_of_tape(&conversation->tape_told, conversation->stream, &conversation->observer);
+    count_generated(conversation, start, generator->is_over);
     lw_reply_step step = {sizeof step,        piece.token, generator->finish,
                           generator->is_over, piece.text,  piece.length};
     return lw_write_info(out, &step, "lw_reply_step");
@@ -481,6 +501,7 @@ lw_status lw_conversation_undo(lw_conversation *conversation)
     LW_TRY(lw_journal_read(&record, &before, sizeof before, &place, journal));
     LW_TRY(lw_journal_read(&record, conversation->reply_text, LW_MOST_REPLY_BYTES, &place, journal));
     conversation->state = before;
+    conversation->state.reply.is_due = false;
     return lw_undo_cut(&conversation->undo, start);
 }
 

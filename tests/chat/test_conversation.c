@@ -134,7 +134,7 @@ static void steps_give_the_reply_of_one_call(void **state)
     while (!step.is_last) {
         assert_ok(lw_conversation_step(&step, stepped));
     }
-    assert_fails(lw_conversation_step(&step, stepped), LW_ERROR_ARGUMENT, "no reply is under way");
+    assert_fails(lw_conversation_step(&step, stepped), LW_ERROR_ARGUMENT, "no reply is due");
     assert_int_equal(talk_info(stepped).generated_tokens, talk_info(called).generated_tokens);
     assert_same_files(stage, called, stepped);
 }
@@ -153,6 +153,88 @@ static void a_part_names_what_is_recalled_from_it(void **state)
     assert_string_equal(passage.source, "a note");
     assert_int_equal(passage.first_line, 3); /* though the template has trimmed the first two */
     lw_conversation_free(chat);
+}
+
+static void a_file_that_was_cancelled_is_read_whole_the_next_time(void **state)
+{
+    const talk_stage *stage = *state;
+    uint64_t countdown = UINT64_MAX;
+    lw_conversation_options options = talk_options(stage, false);
+    lw_conversation *straight = start(stage, options);
+    options.undoes = true;
+    options.observer = &(lw_observer){sizeof(lw_observer), .is_cancelled = is_due, .user = &countdown};
+    lw_conversation *chat = start(stage, options);
+    lw_chat_part part = {.kind = LW_PART_FILE};
+    assert_ok(lw_text_file_open(&part.file, stage->story, NULL, NULL));
+    countdown = 2; /* once its text has been taken */
+    assert_int_equal(lw_conversation_write(chat, &part, 1), LW_CANCELLED);
+    countdown = UINT64_MAX;
+    assert_ok(lw_conversation_write(chat, &part, 1));
+    assert_ok(talk_write_file(straight, stage->story));
+    lw_text_file_free(part.file);
+    assert_same_files(stage, straight, chat);
+}
+
+static void a_reply_that_is_over_does_not_go_on(void **state)
+{
+    const talk_stage *stage = *state;
+    const lw_chat_part hello = {.text = "Hi", .length = 2};
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/over", stage->folder);
+    for (int rewrites = 0; rewrites < 2; rewrites++) {
+        lw_conversation_options options = talk_options(stage, rewrites);
+        options.undoes = true;
+        lw_conversation *chat = start(stage, options);
+        assert_ok(talk_say(chat, "Hi"));
+        assert_fails(talk_reply(chat), LW_ERROR_ARGUMENT, "no reply is due");
+        assert_ok(lw_conversation_send(chat, &hello, 1));
+        assert_ok(lw_conversation_save(chat, path, 0));
+        assert_fails(talk_reply(chat), LW_ERROR_ARGUMENT, "no reply is due");
+        assert_ok(lw_conversation_retry(chat));
+
+        lw_reply_step step = LW_REPLY_STEP_INIT;
+        assert_ok(lw_conversation_begin_reply(chat, NULL));
+        assert_ok(lw_conversation_step(&step, chat));
+        assert_ok(lw_conversation_send(chat, &hello, 1));
+        assert_fails(lw_conversation_step(&step, chat), LW_ERROR_ARGUMENT, "no reply is under way");
+        assert_ok(lw_conversation_undo(chat));
+        assert_fails(talk_reply(chat), LW_ERROR_ARGUMENT, "no reply is due");
+        lw_conversation_free(chat);
+    }
+
+    lw_conversation_options options = talk_options(stage, true);
+    options.one_turn = true;
+    lw_conversation *chat = start(stage, options);
+    assert_ok(talk_say(chat, "Hi"));
+    assert_fails(talk_say(chat, "Hi"), LW_ERROR_ARGUMENT, "one_turn");
+    assert_fails(lw_conversation_snapshot_restore(chat, NULL), LW_ERROR_ARGUMENT, "NULL");
+    lw_conversation_free(chat);
+}
+
+static void a_drawn_seed_repeats_raw_text(void **state)
+{
+    const talk_stage *stage = *state;
+    const lw_chat_part parts[] = {{.text = "The", .length = 3},
+                                  {.text = " tide", .length = 5},
+                                  {LW_PART_TOKENS, .length = 1, .tokens = &(lw_token){'a'}}};
+    lw_conversation_options options = LW_CONVERSATION_OPTIONS_INIT;
+    options.raw = true;
+    options.undoes = true;
+    lw_conversation *chats[2];
+    const float *logits[2];
+    for (size_t i = 0; i < 2; i++) {
+        chats[i] = start(stage, options);
+        assert_ok(lw_conversation_write(chats[i], parts, 2));
+        assert_ok(talk_reply(chats[i]));
+        options.seed = talk_info(chats[i]).seed;
+        assert_ok(talk_say(chats[i], " came"));
+        assert_ok(lw_conversation_write(chats[i], &parts[2], 1));
+        assert_fails(lw_conversation_retry(chats[i]), LW_ERROR_ARGUMENT, "no reply to retry");
+        assert_ok(lw_conversation_logits(&logits[i], chats[i]));
+    }
+    assert_memory_equal(logits[0], logits[1], VOCAB * sizeof(float));
+    lw_conversation_free(chats[0]);
+    lw_conversation_free(chats[1]);
 }
 
 static void wrong_calls_are_refused(void **state)
@@ -195,6 +277,9 @@ int main(void)
         cmocka_unit_test(a_file_or_a_snapshot_goes_on_as_if_unbroken),
         cmocka_unit_test(steps_give_the_reply_of_one_call),
         cmocka_unit_test(a_part_names_what_is_recalled_from_it),
+        cmocka_unit_test(a_file_that_was_cancelled_is_read_whole_the_next_time),
+        cmocka_unit_test(a_reply_that_is_over_does_not_go_on),
+        cmocka_unit_test(a_drawn_seed_repeats_raw_text),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     return cmocka_run_group_tests(tests, talk_set_stage, talk_clear_stage);

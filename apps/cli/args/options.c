@@ -2,6 +2,7 @@
 
 #include <longwave/stream.h>
 
+#include "chat/saved.h"
 #include "chat/undo.h"
 #include "cli/eval/tasks.h"
 #include "cluster/governor.h"
@@ -15,22 +16,6 @@
 /* Of token counts that take memory in proportion. */
 #define MOST_HELD (UINT64_C(1) << 24)
 
-static const char *const weight_names[] = {
-    [LW_WEIGHTS_Q8_0] = "q8_0",
-    [LW_WEIGHTS_F32] = "f32",
-    [LW_WEIGHTS_BF16] = "bf16",
-    [LW_WEIGHTS_Q4_0] = "q4_0",
-    NULL,
-};
-
-static const char *const attention_names[] = {
-    [LW_ATTENTION_WAVE] = "wave",
-    [LW_ATTENTION_EXACT] = "exact",
-    [LW_ATTENTION_WINDOW] = "window",
-    NULL,
-};
-
-static const char *const switch_names[] = {"off", "on", NULL};
 static const char *const off_names[] = {"off", NULL};
 
 const cli_option cli_options[CLI_OPTION_COUNT] = {
@@ -199,7 +184,7 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                       "main", FIELD(TEXT, revision), .least = 1},
     [CLI_WEIGHTS] = {"--weights", NULL, NULL, "Model",
                      "what safetensors weights become at load; a GGUF file runs as stored", "q8_0",
-                     FIELD(CHOICE, weights), .choices = weight_names},
+                     FIELD(CHOICE, weights), .choices = lw_weight_names},
     [CLI_THREADS] = {"--threads", "-t", "N", "Model", "threads (default: one for each usable core)",
                      FIELD(COUNT, threads), .least = 1, .most = 1024},
     [CLI_DEVICE] = {"--device", NULL, "NAME", "Model",
@@ -208,7 +193,7 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
 
     [CLI_ATTENTION] = {"--attention", NULL, NULL, "State",
                        "wave folds old tokens into cells, exact keeps them all and grows, window drops them",
-                       "wave", FIELD(CHOICE, chat.attention), .choices = attention_names},
+                       "wave", FIELD(CHOICE, chat.attention), .choices = lw_attention_names},
     [CLI_WINDOW] = {"--window", NULL, "N", "State",
                     "recent tokens held exactly (default: 1/32 of the trained length, from 256 to 1024)",
                     FIELD(COUNT, chat.window), .least = 1, .most = UINT32_MAX},
@@ -226,12 +211,12 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                      FIELD(COUNT, chat.horizon), .least = 1, .most = UINT32_MAX},
     [CLI_GUIDE] = {"--guide", NULL, NULL, "State",
                    "adapt the predictions to a long text as it is read, which slows reading", "off",
-                   FIELD(SWITCH, chat.guide), .choices = switch_names},
+                   FIELD(SWITCH, chat.guide), .choices = lw_switch_names},
 
     [CLI_RECALL] =
         {"--recall", NULL, NULL, "Recall",
          "keep all tokens in a private file, the tape, and read again the passages that match a question",
-         "on", FIELD(SWITCH, chat.recall), .choices = switch_names},
+         "on", FIELD(SWITCH, chat.recall), .choices = lw_switch_names},
     [CLI_NO_RECALL] = {"--recall", NULL, NULL, "Recall", "no question is asked, so there is no tape", "off",
                        FIELD(SWITCH, chat.recall), .choices = off_names},
     [CLI_SLOTS] = {"--recall-slots", NULL, "N", "Recall",

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/numbers.h"
 #include "cli/chat/recalled.h"
 #include "cli/chat/reply.h"
@@ -146,7 +147,7 @@ static lw_status save(cli_chat *chat, const char *argument)
     if (*argument) {
         LW_TRY(cli_typed_path(&path, argument));
     }
-    if (own && (path ? cli_is_same_path(path, own) : chat->session.saves || !chat->last_copy)) {
+    if (own && (path ? lw_is_same_path(path, own) : chat->session.saves || !chat->last_copy)) {
         free(path);
         save_own(chat);
         return LW_OK;

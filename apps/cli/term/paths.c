@@ -94,11 +94,3 @@ void cli_complete_path(cli_completion *completion, const char *typed)
     free(folder);
     free(typed_folder);
 }
-
-bool cli_is_same_path(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}

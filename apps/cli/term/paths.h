@@ -11,6 +11,4 @@ lw_status cli_typed_path(char **out, const char *typed);
 /* Offers the names that the last part of a path may go on to. */
 void cli_complete_path(cli_completion *completion, const char *typed);
 
-bool cli_is_same_path(const char *a, const char *b);
-
 #endif
