@@ -1,5 +1,6 @@
 #include "chat/prompt.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -15,7 +16,6 @@ enum {
 
 /* Where a message is in the rendering. */
 typedef struct extent {
-    char *joined; /* its content, if its parts do not lie together */
     size_t turn;
     size_t end;  /* in the rendering; 0 if the template dropped it */
     size_t next; /* the message that begins after it, or their count */
@@ -262,28 +262,14 @@ static lw_status write_rendering(history *h, jinja_text text)
     return LW_OK;
 }
 
-/* Parts that lie one after another are not copied. */
-static lw_status flatten(history *h, size_t index)
+static lw_message flatten(const lw_chat_message *message)
 {
-    const lw_chat_message *message = &h->messages[index];
-    lw_message *flat = &h->flat[index];
-    *flat = (lw_message){message->role, message->part_count > 0 ? message->parts[0].text : "", 0};
-    bool lie_together = true;
-    for (const lw_chat_part *part = message->parts; part < message->parts + message->part_count; part++) {
-        lie_together = lie_together && part->text == flat->content + flat->length;
-        flat->length += part->length;
+    lw_message flat = {message->role, message->part_count > 0 ? message->parts[0].text : "", 0};
+    for (size_t i = 0; i < message->part_count; i++) {
+        assert(message->parts[i].text == flat.content + flat.length);
+        flat.length += message->parts[i].length;
     }
-    if (lie_together) {
-        return LW_OK;
-    }
-    LW_TRY(lw_meter_take(h->prompt->meter, flat->length));
-    h->bytes += flat->length;
-    char *end = h->extents[index].joined = lw_alloc(flat->length, 1);
-    flat->content = end;
-    for (size_t i = 0; end && i < message->part_count; i++) {
-        end = mempcpy(end, message->parts[i].text, message->parts[i].length);
-    }
-    return end ? LW_OK : LW_ERROR_MEMORY;
+    return flat;
 }
 
 static lw_status list_messages(history *h)
@@ -298,7 +284,7 @@ static lw_status list_messages(history *h)
         h->prompt->turn += has_role(h, i, "user");
         h->extents[i] = (extent){.turn = h->prompt->turn, .next = h->count};
         h->first_words += h->first_words == i && has_role(h, i, "system");
-        LW_TRY(flatten(h, i));
+        h->flat[i] = flatten(&h->messages[i]);
     }
     return LW_OK;
 }
@@ -355,9 +341,6 @@ lw_status lw_prompt_compose_chat(lw_prompt *prompt, const lw_chat_setup *setup,
     lw_status status = compose_chat(&h, &rendering, setup);
     lw_rendering_free(&rendering);
     lw_composer_close(&h.composer);
-    for (size_t i = 0; h.extents && i < count; i++) {
-        free(h.extents[i].joined);
-    }
     free(h.extents);
     free(h.flat);
     lw_meter_give_back(prompt->meter, h.bytes);

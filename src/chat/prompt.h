@@ -35,8 +35,9 @@ typedef struct lw_prompt {
 
 void lw_prompt_free(lw_prompt *prompt);
 
-/* The parts are text, and are joined with nothing between them. A last message of the assistant is left open.
- * The system prompt is pinned as far as that leaves half of the state, since no caller can be asked. */
+/* The parts are text. Those of one message must lie one after another, so that a long one is never copied. A
+ * last message of the assistant is left open. The system prompt is pinned as far as that leaves half of the
+ * state, since no caller can be asked. */
 lw_status lw_prompt_compose_chat(lw_prompt *prompt, const lw_chat_setup *setup,
                                  const lw_chat_message *messages, size_t count);
 

@@ -17,11 +17,11 @@ enum {
     MOST_ECHO = 8 << 20      /* the body's bytes, times the choices */
 };
 
-typedef struct parser {
+typedef struct reader {
     server_request *request;
     const char *taken[32]; /* the names of the parameters that have been read */
     size_t count;
-} parser;
+} reader;
 
 static void name(server_request *request, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -49,7 +49,7 @@ static json_t *member(json_t *object, const char *key)
 }
 
 /* NULL if it is absent or null. The functions that are given that leave the default. */
-static json_t *take(parser *p, const char *key)
+static json_t *take(reader *p, const char *key)
 {
     assert(p->count < LW_COUNT(p->taken));
     p->taken[p->count++] = key;
@@ -154,7 +154,8 @@ static json_t *content_of(json_t *message)
     return content ? content : member(message, "refusal");
 }
 
-static lw_status read_message(server_request *request, size_t index, json_t *message, lw_chat_part *parts)
+static lw_status read_message(server_request *request, size_t index, json_t *message, lw_chat_part *parts,
+                              size_t *listed_bytes)
 {
     static const char *const unread[] = {"tool_calls", "function_call", "audio"};
 
@@ -177,6 +178,7 @@ static lw_status read_message(server_request *request, size_t index, json_t *mes
     for (size_t i = 0; i < json_array_size(content); i++) {
         name(request, "messages[%zu].content[%zu]", index, i);
         LW_TRY(read_part(&parts[i], request, json_array_get(content, i)));
+        *listed_bytes += parts[i].length + (parts[i].source ? strlen(parts[i].source) + 1 : 0);
     }
     if (!content || json_is_string(content)) {
         *parts = text_part(content, NULL);
@@ -184,6 +186,30 @@ static lw_status read_message(server_request *request, size_t index, json_t *mes
         name(request, "messages[%zu].content", index);
         return reject(request, "a string, a list of parts, or null");
     }
+    return LW_OK;
+}
+
+/* Moves the texts of each list of parts together, as composing needs them. The lists are emptied, so that the
+ * text is held only once. */
+static lw_status join_parts(server_request *request, json_t *messages, size_t bytes)
+{
+    LW_TRY(server_request_allocate(request, &request->texts, bytes, 1));
+    char *next = request->texts;
+    lw_chat_part *parts = request->parts;
+    for (size_t m = 0; m < request->message_count; parts += request->messages[m++].part_count) {
+        json_t *list = content_of(json_array_get(messages, m));
+        for (lw_chat_part *part = parts; part < parts + json_array_size(list); next += part++->length) {
+            part->text = memcpy(next, part->text, part->length);
+        }
+        for (lw_chat_part *part = parts; part < parts + json_array_size(list); part++) {
+            if (part->source) {
+                part->source = memcpy(next, part->source, strlen(part->source));
+                next += strlen(next) + 1;
+            }
+        }
+        (void)json_array_clear(list);
+    }
+    lw_meter_give_back(request->meter, bytes);
     return LW_OK;
 }
 
@@ -201,10 +227,11 @@ static lw_status read_messages(server_request *request, json_t *value)
     LW_TRY(server_request_allocate(request, &request->parts, parts, sizeof(lw_chat_part)));
     request->message_count = count;
     request->prompt_count = 1;
+    size_t listed_bytes = 0;
     for (size_t i = 0, used = 0; i < count; used += request->messages[i++].part_count) {
-        LW_TRY(read_message(request, i, json_array_get(value, i), request->parts + used));
+        LW_TRY(read_message(request, i, json_array_get(value, i), request->parts + used, &listed_bytes));
     }
-    return LW_OK;
+    return join_parts(request, value, listed_bytes);
 }
 
 /* A list is emptied, since its ids take far more room than their copies in `tokens`. */
@@ -312,7 +339,7 @@ static lw_status read_stop(server_request *request, json_t *value)
     return LW_OK;
 }
 
-static lw_status read_sampling(parser *p)
+static lw_status read_sampling(reader *p)
 {
     server_request *request = p->request;
     lw_sampling *sampling = &request->sampling;
@@ -336,7 +363,7 @@ static lw_status read_sampling(parser *p)
 }
 
 /* What both routes have. It needs the count of the prompts. */
-static lw_status read_common(parser *p)
+static lw_status read_common(reader *p)
 {
     server_request *request = p->request;
     json_t *model = take(p, "model");
@@ -397,7 +424,7 @@ static lw_status is_among(bool *found, json_t *value, const char *list)
     return LW_OK;
 }
 
-static lw_status check_known(parser *p, const char *key, json_t *value)
+static lw_status check_known(reader *p, const char *key, json_t *value)
 {
     for (size_t i = 0; i < p->count; i++) {
         if (strcmp(key, p->taken[i]) == 0) {
@@ -418,7 +445,7 @@ static lw_status check_known(parser *p, const char *key, json_t *value)
 }
 
 /* `input` is the parameter that the prompts come from. */
-static lw_status check_whole(parser *p, const char *input)
+static lw_status check_whole(reader *p, const char *input)
 {
     server_request *request = p->request;
     const char *key = NULL;
@@ -452,7 +479,7 @@ static lw_status check_whole(parser *p, const char *input)
 
 lw_status server_openai_parse_chat(server_request *request)
 {
-    parser p = {.request = request};
+    reader p = {.request = request};
     json_t *messages = take(&p, "messages");
     LW_TRY(messages ? read_messages(request, messages) : LW_OK);
     LW_TRY(read_common(&p));
@@ -468,7 +495,7 @@ lw_status server_openai_parse_chat(server_request *request)
 
 lw_status server_openai_parse_text(server_request *request)
 {
-    parser p = {.request = request};
+    reader p = {.request = request};
     json_t *prompts = take(&p, "prompt");
     LW_TRY(prompts ? read_prompts(request, prompts) : LW_OK);
     LW_TRY(read_common(&p));

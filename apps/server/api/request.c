@@ -33,6 +33,7 @@ void server_request_free(server_request *request)
     free(request->messages);
     free(request->parts);
     free(request->tokens);
+    free(request->texts);
     free(request->biases);
     lw_json_free(&request->json);
 }

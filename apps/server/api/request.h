@@ -24,6 +24,7 @@ typedef struct server_request {
     lw_chat_part *parts; /* of the messages, or else one for each raw prompt */
     size_t prompt_count; /* 1 in a chat */
     lw_token *tokens;    /* of the parts */
+    char *texts;         /* of the parts and their sources, unless they are in the JSON */
 
     lw_sampling sampling;
     lw_bias *biases;
