@@ -219,6 +219,12 @@ lw_status lw_composer_write(lw_composer *composer, const char *text, size_t leng
     return lw_encoder_write(composer->cut, text, length, kind);
 }
 
+lw_status lw_composer_write_last(lw_composer *composer, const char *text, size_t length, lw_span_kind kind)
+{
+    composer->cut_bytes = INT64_MAX; /* so later anchors wait for the flush */
+    return lw_encoder_write(composer->whole, text, length, kind);
+}
+
 lw_status lw_composer_add_tokens(lw_composer *composer, const lw_token *tokens, size_t count)
 {
     LW_TRY(place_all_anchors(composer));

@@ -70,6 +70,9 @@ void lw_composer_close(lw_composer *composer);
 
 lw_status lw_composer_write(lw_composer *composer, const char *text, size_t length, lw_span_kind kind);
 
+/* The same in half the time, for text that only its end follows: no more may be written before a flush. */
+lw_status lw_composer_write_last(lw_composer *composer, const char *text, size_t length, lw_span_kind kind);
+
 /* These two need a composer that has no text, or has been flushed. The BOS is added if the model wants one.
  */
 lw_status lw_composer_add_tokens(lw_composer *composer, const lw_token *tokens, size_t count);

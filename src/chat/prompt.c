@@ -358,7 +358,7 @@ static lw_status compose_raw(lw_prompt *prompt, lw_composer *composer, const lw_
         lw_tail_add(&tail, part->text, part->length);
         LW_TRY(expect_text(prompt, part->length));
         LW_TRY(lw_composer_add_bos(composer));
-        LW_TRY(write_long(composer, part->text, part->length, LW_SPAN_TEMPLATE));
+        LW_TRY(lw_composer_write_last(composer, part->text, part->length, LW_SPAN_TEMPLATE));
         LW_TRY(lw_composer_ask(composer, lw_find_question(&tail, part->length), 0));
     }
     LW_TRY(finish(prompt, composer));
