@@ -113,7 +113,7 @@ static bool run_route(lw_string input, const server_route *route)
 {
     char *body = fuzz_copy(input);
     bool streams = server_openai.asks_for_stream(body, input.length);
-    server_request request = {FUZZ_VOCAB, .max_tokens = 8};
+    server_request request = {FUZZ_VOCAB, .sampling = LW_SAMPLING_INIT, .max_tokens = 8};
     bool ok = fuzz_ok(server_request_parse(&request, route->parse, body, input.length));
     if (ok) {
         assert_true(request.heading.streams == streams);
