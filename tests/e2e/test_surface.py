@@ -93,15 +93,19 @@ def reports(server: Server) -> Iterator[str]:
         yield f"GET /metrics labels {name} by {label}"
 
 
-def test_routes_and_their_keys(engine: Program, story: Path) -> None:
-    # A route cannot be found by asking, so these come from the source.
+def routes(server: Server) -> Iterator[str]:
+    """Of a server with a key. A path cannot be found by asking, so those come from the source."""
     sources = "".join(path.read_text() for path in (library.ROOT / "apps" / "server").rglob("*.c"))
-    sources = sources.replace("{MODEL_PATH,", '{"/v1/models/NAME",')
-    routes = re.findall(r'\{"([\w/]+)", "([A-Z]+)", (true|false), \w+\},', sources)
-    found = [
-        f"{method} {path} {'needs a' if keyed == 'true' else 'needs no'} key"
-        for path, method, keyed in routes
-    ]
+    for path in re.findall(r'\{"(/[\w/]+)", ', sources):
+        path = path + "NAME" if path.endswith("/") else path
+        method = server.ask(path, method="PUT").headers["Allow"]
+        needs_key = server.ask(path, method=method).status == 401
+        yield f"{method} {path} {'needs a' if needs_key else 'needs no'} key"
+
+
+def test_routes_and_their_keys(engine: Program, story: Path) -> None:
+    with serve(engine.command("serve", "--api-key", "secret")) as server:
+        found = list(routes(server))
     with serve(engine.command("serve", *SMALL_STATE)) as server:
         found += [*answers(server, story.read_text()), *reports(server)]
     with serve(engine.command("serve", "--workers", 1, "--standby", 0)) as server:

@@ -51,6 +51,7 @@ typedef struct server_exchange {
 } server_exchange;
 
 typedef struct server_handler {
+    const char *path; /* NULL if it serves several */
     const char *method;
     bool needs_key;
     enum MHD_Result (*answer)(server_exchange *exchange);

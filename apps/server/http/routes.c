@@ -51,12 +51,14 @@ static enum MHD_Result allow_preflight(server_exchange *exchange)
                        MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
 }
 
-static const server_handler completion = {"POST", true, server_relay};
-static const server_handler description = {"GET", true, describe};
-static const server_handler health = {"GET", false, server_show_health};
-static const server_handler metrics = {"GET", true, server_show_metrics};
-static const server_handler page = {"GET", false, show_file};
-static const server_handler preflight = {"OPTIONS", false, allow_preflight};
+static const server_handler own[] = {
+    {"/health", "GET", false, server_show_health},
+    {"/metrics", "GET", true, server_show_metrics},
+};
+static const server_handler completion = {NULL, "POST", true, server_relay};
+static const server_handler description = {NULL, "GET", true, describe};
+static const server_handler page = {NULL, "GET", false, show_file};
+static const server_handler preflight = {NULL, "OPTIONS", false, allow_preflight};
 
 /* For a dialect's path, this also tells the submission which. */
 static const server_handler *find_handler(server_submission *submission, const char *path)
@@ -72,11 +74,10 @@ static const server_handler *find_handler(server_submission *submission, const c
             }
         }
     }
-    if (strcmp(path, "/health") == 0) {
-        return &health;
-    }
-    if (strcmp(path, "/metrics") == 0) {
-        return &metrics;
+    for (size_t i = 0; i < LW_COUNT(own); i++) {
+        if (strcmp(path, own[i].path) == 0) {
+            return &own[i];
+        }
     }
     return find_file(path) ? &page : NULL;
 }
