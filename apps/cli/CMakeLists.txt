@@ -5,13 +5,11 @@ add_library(lw_commands OBJECT
   args/arguments.c args/options.c args/values.c args/help.c args/names.c
   term/console.c term/output.c term/signals.c term/wording.c term/lines.c term/paths.c
   setup/load.c setup/input.c setup/ranks.c setup/workers.c
-  commands/run.c commands/each.c commands/serve.c commands/pull.c commands/info.c commands/tokenize.c
-  commands/bench.c commands/supply.c
-  chat/chat.c chat/actions.c chat/session.c chat/reply.c chat/recalled.c
-  eval/perplexity.c eval/scorer.c eval/recall.c eval/tasks.c eval/keys.c eval/quiz.c eval/filler.c
-  eval/examiner.c eval/scores.c
+  chat/session.c chat/reply.c chat/recalled.c
+  commands/run.c commands/chat.c commands/serve.c commands/pull.c commands/info.c commands/tokenize.c commands/bench.c
+  eval/perplexity.c eval/recall.c eval/tasks.c eval/keys.c eval/quiz.c eval/filler.c eval/scores.c
   command.c)
-target_link_libraries(lw_commands PUBLIC lw_app_common lw_chat lw_hub PRIVATE lw_cluster lw_server PkgConfig::LIBEDIT)
+target_link_libraries(lw_commands PUBLIC lw_hub lw_server PRIVATE lw_cluster PkgConfig::LIBEDIT)
 
 add_executable(longwave main.c)
 target_link_libraries(longwave PRIVATE lw_commands)

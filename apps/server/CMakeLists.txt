@@ -11,4 +11,5 @@ add_library(lw_server STATIC
   engine/watchdog.c
   http/connections.c http/guard.c http/half_close.c http/health.c http/listener.c http/metrics.c http/relay.c
   http/respond.c http/routes.c http/server.c)
-target_link_libraries(lw_server PUBLIC lw_app_common lw_governor PRIVATE lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)
+target_include_directories(lw_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
+target_link_libraries(lw_server PUBLIC lw_chat lw_governor PRIVATE lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)

@@ -3,26 +3,20 @@
 #ifndef LW_HUB_HUB_H
 #define LW_HUB_HUB_H
 
-#include <longwave/common.h>
+#include <longwave/observer.h>
 
 typedef enum lw_hub_parts {
     LW_HUB_TOKENIZER, /* the tokenizer and the configuration, without weights; of GGUF, the headers */
     LW_HUB_ALL
 } lw_hub_parts;
 
-/* Either callback may be NULL. */
 typedef struct lw_hub_options {
     lw_hub_parts parts;
     const char *revision; /* a branch, a tag or a commit; NULL for main */
     bool refresh;         /* ask the hub for its newest commit, even if one is cached */
-
-    /* Bytes of one file; `total` is 0 while it is unknown. Also called while a transfer stalls, and while
-     * waiting to retry or for another process. Returning false cancels, and keeps what has arrived. */
-    bool (*on_progress)(void *user, const char *file, uint64_t done, uint64_t total);
-
-    /* Something that the user should know, such as the reason for a wait. It has no newline. */
-    void (*on_note)(void *user, const char *line);
-    void *user;
+    /* Or NULL. It is also asked whether to stop while a transfer stalls, and while waiting to retry or for
+     * another process. What has arrived is then kept. */
+    const lw_observer *observer;
 } lw_hub_options;
 
 /* Whether the text has the form org/name, or org/name:TAG for a GGUF file. */

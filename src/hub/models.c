@@ -17,48 +17,11 @@
 
 #define SNAPSHOTS "/snapshots/" /* in the cache, a commit follows */
 
-typedef struct download {
-    const lw_observer *observer;
-    lw_phrase task;
-} download;
-
-static bool on_download(void *user, const char *file, uint64_t done, uint64_t total)
-{
-    download *current = user;
-    lw_phrase task = lw_phrase_of("downloading %s", file ? file : "");
-    if (strcmp(task.text, current->task.text) != 0) {
-        lw_end_progress(current->observer);
-        current->task = task;
-    }
-    lw_phrase detail = lw_say_bytes(done);
-    if (total > 0) {
-        detail = lw_phrase_of("%s of %s", detail.text, lw_say_bytes(total).text);
-    }
-    return lw_show_progress(current->observer, task.text, done, total, detail.text);
-}
-
-static void on_note(void *user, const char *line)
-{
-    lw_notify(((download *)user)->observer, LW_NOTICE_NOTE, "%s", line);
-}
-
 bool lw_is_hub_name(const char *text)
 {
     const char *extension = strrchr(text, '.');
     bool is_file = extension && strcasecmp(extension, ".gguf") == 0 && !strchr(text, ':');
     return !is_file && strspn(text, "./~") == 0 && lw_hub_is_name(text);
-}
-
-lw_status lw_download_model(char **path, const char *name, lw_hub_options options,
-                            const lw_observer *observer)
-{
-    download current = {observer, {""}};
-    options.on_progress = on_download;
-    options.on_note = on_note;
-    options.user = &current;
-    lw_status status = lw_hub_fetch(path, name, &options);
-    lw_end_progress(observer);
-    return status;
 }
 
 lw_status lw_locate_model(char **path, const lw_model_request *request, lw_hub_parts parts)
@@ -75,8 +38,10 @@ lw_status lw_locate_model(char **path, const lw_model_request *request, lw_hub_p
     }
     const char *reason = strerror(errno);
     if (lw_is_hub_name(name)) {
-        return lw_download_model(path, name, (lw_hub_options){.parts = parts, .revision = request->revision},
-                                 request->observer);
+        lw_status status = lw_hub_fetch(
+            path, name, &(lw_hub_options){parts, request->revision, .observer = request->observer});
+        lw_end_progress(request->observer);
+        return status;
     }
     return LW_FAIL(LW_ERROR_IO, "%s: %s; a model is a folder, a .gguf file or a hub name (org/name)", name,
                    reason);

@@ -17,10 +17,6 @@ typedef struct lw_model_request {
 /* Whether the text is for the hub, going by its form alone. */
 bool lw_is_hub_name(const char *text);
 
-/* As lw_hub_fetch(), with the observer in place of the callbacks. */
-lw_status lw_download_model(char **path, const char *name, lw_hub_options options,
-                            const lw_observer *observer);
-
 /* An existing path is given back as it is, and a hub name is fetched. Release the path with free(). */
 lw_status lw_locate_model(char **path, const lw_model_request *request, lw_hub_parts parts);
 

@@ -1,17 +1,19 @@
 #include "hub/report.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/wording.h"
 
 lw_status lw_report_progress(const lw_report *report)
 {
-    const lw_hub_options *options = report->options;
-    if (options->on_progress &&
-        !options->on_progress(options->user, report->file, report->done, report->total)) {
+    lw_phrase task = lw_phrase_of("downloading %s", report->file ? report->file : "");
+    lw_phrase detail = lw_say_bytes(report->done);
+    if (report->total > 0) {
+        detail = lw_phrase_of("%s of %s", detail.text, lw_say_bytes(report->total).text);
+    }
+    if (!lw_show_progress(report->options->observer, task.text, report->done, report->total, detail.text)) {
         return LW_FAIL(LW_CANCELLED, "%s: the download was stopped; run again to resume it", report->file);
     }
     return LW_OK;
@@ -27,16 +29,4 @@ lw_status lw_report_wait(const lw_report *report, double seconds)
         LW_TRY(lw_report_progress(report));
     }
     return LW_OK;
-}
-
-void lw_report_note(const lw_hub_options *options, const char *format, ...)
-{
-    char line[LW_ERROR_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    if (options->on_note) {
-        options->on_note(options->user, line);
-    }
 }

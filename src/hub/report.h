@@ -1,7 +1,8 @@
-/* Keeping the caller informed, through the callbacks in its options. */
+/* Keeping the caller informed, through the observer in its options. */
 #ifndef LW_HUB_REPORT_H
 #define LW_HUB_REPORT_H
 
+#include "base/observer.h"
 #include "hub/hub.h"
 
 /* How far one file has come. */
@@ -16,7 +17,6 @@ typedef struct lw_report {
 lw_status lw_report_progress(const lw_report *report);
 lw_status lw_report_wait(const lw_report *report, double seconds);
 
-void lw_report_note(const lw_hub_options *options, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+#define lw_report_note(options, ...) lw_notify((options)->observer, LW_NOTICE_NOTE, __VA_ARGS__)
 
 #endif

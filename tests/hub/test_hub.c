@@ -52,16 +52,18 @@ static int remove_cache(void **state)
 
 #define test_in_cache(test) cmocka_unit_test_setup_teardown(test, make_cache, remove_cache)
 
-static void keep_note(void *user, const char *line)
+static void keep_note(void *user, lw_notice notice, const char *line)
 {
     (void)user;
+    (void)notice;
     (void)snprintf(note, sizeof note, "%s", line);
 }
 
 static lw_status fetch(lw_hub_parts parts, bool refresh)
 {
     char *folder = NULL;
-    const lw_hub_options options = {.parts = parts, .refresh = refresh, .on_note = keep_note};
+    const lw_hub_options options = {
+        .parts = parts, .refresh = refresh, .observer = &(lw_observer){.on_notice = keep_note}};
     note[0] = '\0';
     lw_status status = lw_hub_fetch(&folder, NAME, &options);
     lw_cache_path expected = lw_cache_at(&cache, "snapshots/%s", commit.hex);
@@ -178,19 +180,17 @@ static void a_ref_must_hold_a_commit(void **state)
     assert_fails(fetch(LW_HUB_TOKENIZER, false), LW_ERROR_IO, WENT_ONLINE);
 }
 
-static bool allow_three_calls(void *user, const char *file, uint64_t done, uint64_t total)
+static bool refuse_fourth_call(void *user)
 {
-    (void)file;
-    (void)done;
-    (void)total;
-    return ++*(int *)user <= 3;
+    return ++*(int *)user > 3;
 }
 
 static void waiting_for_a_lock_can_be_cancelled(void **state)
 {
     (void)state;
     int calls = 0;
-    const lw_hub_options options = {.on_progress = allow_three_calls, .user = &calls};
+    const lw_hub_options options = {.observer =
+                                        &(lw_observer){.is_cancelled = refuse_fourth_call, .user = &calls}};
     const lw_report report = {.options = &options, .file = "data"};
     int first = -1;
     int second = -1;
@@ -202,13 +202,10 @@ static void waiting_for_a_lock_can_be_cancelled(void **state)
     close(second);
 }
 
-static bool note_sigpipe(void *action, const char *file, uint64_t done, uint64_t total)
+static bool note_sigpipe(void *action)
 {
-    (void)file;
-    (void)done;
-    (void)total;
     assert_int_equal(sigaction(SIGPIPE, NULL, action), 0);
-    return false;
+    return true;
 }
 
 static void a_request_leaves_the_signals_alone(void **state)
@@ -228,7 +225,8 @@ static void a_request_leaves_the_signals_alone(void **state)
 
     (void)signal(SIGPIPE, SIG_DFL);
     struct sigaction meanwhile = {.sa_handler = SIG_IGN};
-    lw_hub_options options = {LW_HUB_ALL, .on_progress = note_sigpipe, .user = &meanwhile};
+    lw_hub_options options = {LW_HUB_ALL,
+                              .observer = &(lw_observer){.is_cancelled = note_sigpipe, .user = &meanwhile}};
     char *path = NULL;
     assert_int_equal(lw_hub_fetch(&path, NAME, &options), LW_CANCELLED);
     assert_true(meanwhile.sa_handler == SIG_DFL);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <longwave/model.h>
+
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/memory.h"
@@ -12,12 +14,95 @@
 #include "chat/conversation.h"
 #include "cli/chat/recalled.h"
 #include "cli/command.h"
-#include "cli/commands/supply.h"
+#include "cli/setup/input.h"
 #include "cli/setup/load.h"
 #include "cli/term/console.h"
 #include "cli/term/output.h"
 #include "cli/term/signals.h"
 #include "cli/term/wording.h"
+#include "tokenizer/tokens.h"
+
+typedef struct token_source {
+    size_t vocabulary;
+    uint64_t random;
+
+    lw_text_file *input; /* NULL for random tokens */
+    lw_encoder *encoder;
+    bool yielded; /* whether this pass over the file has given a token */
+
+    lw_token_list slice; /* the file's latest */
+    size_t taken;
+} token_source;
+
+static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
+{
+    token_source *supply = user;
+    supply->yielded = supply->yielded || count > 0;
+    return lw_token_list_add(&supply->slice, tokens, count);
+}
+
+/* The supply must not move afterwards. Close it whether or not this succeeds. */
+static lw_status open_supply(token_source *out, const lw_model *model, lw_text_file *input)
+{
+    const lw_tokenizer *tokenizer = lw_model_tokenizer(model);
+    *out =
+        (token_source){.vocabulary = lw_min(lw_tokenizer_size(tokenizer), lw_model_info_of(model).vocab_size),
+                       .input = input};
+    return input ? lw_encoder_create(&out->encoder, tokenizer, on_tokens, out) : LW_OK;
+}
+
+static void close_supply(token_source *supply)
+{
+    lw_encoder_free(supply->encoder);
+    free(supply->slice.items);
+    *supply = (token_source){0};
+}
+
+static lw_status start_again(token_source *supply)
+{
+    const char *name = lw_text_file_name(supply->input);
+    if (!supply->yielded) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s is empty", name);
+    }
+    if (!supply->input->rereadable) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s ended before the tests had enough tokens", name);
+    }
+    supply->yielded = false;
+    lw_text_file_close(supply->input);
+    return LW_OK;
+}
+
+/* May bring no tokens, if the encoder holds the whole slice back. */
+static lw_status refill(token_source *supply)
+{
+    supply->slice.count = 0;
+    supply->taken = 0;
+    if (supply->input->ended) {
+        LW_TRY(start_again(supply));
+    }
+    const char *text = NULL;
+    size_t length = 0;
+    LW_TRY(lw_text_file_next(&text, &length, supply->input));
+    if (length == 0) {
+        return lw_encoder_finish(supply->encoder);
+    }
+    return lw_encoder_write(supply->encoder, text, length, LW_SPAN_TEXT);
+}
+
+static lw_status take_tokens(lw_token *out, size_t count, token_source *supply)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!supply->input) {
+            out[i] = (lw_token)(lw_random_next(&supply->random) % supply->vocabulary);
+            continue;
+        }
+        while (supply->taken == supply->slice.count) {
+            LW_TRY(refill(supply));
+        }
+        out[i] = supply->slice.items[supply->taken++];
+    }
+    return LW_OK;
+}
 
 enum {
     FILL_TOKENS = 4 * LW_BLOCK,
@@ -32,7 +117,7 @@ typedef struct bench {
     lw_model *model;
     lw_stream *stream;
     lw_recall_state tape_told;
-    cli_supply supply;
+    token_source supply;
 
     lw_token *tokens;        /* for one test, or one step of filling */
     double *token_seconds;   /* (generated tokens) */
@@ -69,7 +154,7 @@ static lw_status timed_feed(double *seconds, lw_stream *stream, const lw_token *
 
 static lw_status feed_next(double *seconds, bench *current, size_t count)
 {
-    LW_TRY(cli_supply_take(current->tokens, count, &current->supply));
+    LW_TRY(take_tokens(current->tokens, count, &current->supply));
     return timed_feed(seconds, current->stream, current->tokens, count);
 }
 
@@ -109,7 +194,7 @@ static lw_status test_generation(result *out, bench *current, size_t repeat)
     size_t count = current->settings->bench_generate;
     double *seconds = current->token_seconds;
     double total = 0;
-    LW_TRY(cli_supply_take(current->tokens, count, &current->supply));
+    LW_TRY(take_tokens(current->tokens, count, &current->supply));
     lw_stream_teach(current->stream, false); /* they stand for a reply */
     for (size_t i = 0; i < count; i++) {
         LW_TRY(timed_feed(&seconds[i], current->stream, &current->tokens[i], 1));
@@ -224,7 +309,7 @@ static lw_status prepare(bench *current)
     cli_stream_plan plan;
     LW_TRY(cli_plan_as_run(&plan, current->model, lw_model_tokenizer(current->model), settings));
     LW_TRY(lw_stream_create(&current->stream, current->model, &plan.options));
-    LW_TRY(cli_supply_open(&current->supply, current->model, current->input));
+    LW_TRY(open_supply(&current->supply, current->model, current->input));
 
     size_t longest = lw_max(FILL_TOKENS, lw_max(settings->bench_prompt, settings->bench_generate));
     current->tokens = lw_alloc(longest, sizeof(lw_token));
@@ -271,7 +356,7 @@ static lw_status run(const cli_settings *settings)
     free(current.prompt_speeds);
     free(current.token_seconds);
     free(current.tokens);
-    cli_supply_close(&current.supply);
+    close_supply(&current.supply);
     lw_stream_free(current.stream);
     lw_model_free(current.model);
     lw_text_file_free(current.input);

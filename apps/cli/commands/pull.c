@@ -22,8 +22,10 @@ static lw_status run(const cli_settings *settings)
     }
 
     char *path = NULL;
-    lw_hub_options options = {.parts = LW_HUB_ALL, .revision = settings->revision, .refresh = true};
-    LW_TRY(lw_download_model(&path, name, options, &cli_observer));
+    lw_hub_options options = {
+        .parts = LW_HUB_ALL, .revision = settings->revision, .refresh = true, .observer = &cli_observer};
+    LW_TRY(lw_hub_fetch(&path, name, &options));
+    cli_progress_end();
     lw_status status = LW_OK;
     if (settings->json) {
         json_t *result = json_pack("{ss so}", "model", name, "path", lw_json_text(path));

@@ -1,4 +1,5 @@
 /* longwave run: read files and a prompt, then answer once. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -7,11 +8,14 @@
 #include "cli/chat/reply.h"
 #include "cli/chat/session.h"
 #include "cli/command.h"
-#include "cli/commands/each.h"
 #include "cli/setup/input.h"
 #include "cli/term/console.h"
 #include "cli/term/output.h"
+#include "cli/term/signals.h"
+#include "cluster/cluster.h"
 #include "cluster/launcher.h"
+#include "formats/json_text.h"
+#include "server/api/event.h"
 
 static const char under_launcher[] = "under mpirun, standard input needs -f - beside a prompt or a file";
 
@@ -104,7 +108,7 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_session *sessi
     lw_stream_info state = lw_stream_info_of(session->stream);
     result = cli_json_with_state(cli_json_merge(result, work), &state);
     *out = lw_json_set(cli_json_with_tape(result, session->stream), "recalled",
-                       app_json_recalled(session->stream));
+                       server_list_passages(session->stream));
     return LW_OK;
 }
 
@@ -184,12 +188,130 @@ static lw_status answer(cli_session *session, cli_inputs *files, const cli_setti
     return reply_and_save(session);
 }
 
+static const char for_each[] = "--each takes files, not standard input";
+
+static lw_status read_file(cli_session *session, cli_inputs *files, lw_model *model,
+                           const cli_settings *settings, const char *path)
+{
+    LW_TRY(cli_inputs_open(files, &(cli_texts){&path, 1}, cli_decoding(settings->encoding)));
+    LW_TRY(cli_session_prepare(session, settings, false));
+    session->model = model;
+    LW_TRY(cli_session_open(session));
+    size_t count = cli_inputs_add_prompt(files, settings->argument, settings->chat.raw);
+    return lw_conversation_send(session->conversation, files->parts, count);
+}
+
+static lw_status answer_file(json_t **out, lw_model *model, const cli_settings *settings, const char *path)
+{
+    cli_inputs files = {0};
+    cli_session session = {0};
+    lw_status status = read_file(&session, &files, model, settings, path);
+    if (status == LW_OK) {
+        status = make_result(out, &(lw_finish){LW_FINISH_END}, &session);
+    }
+    lw_conversation_free(session.conversation);
+    cli_inputs_close(&files);
+    return status;
+}
+
+/* A file that cannot be answered does not keep the others from it. NULL for lack of memory. */
+static json_t *result_for(lw_model *model, const cli_settings *settings, size_t index)
+{
+    const char *path = settings->files.items[index];
+    size_t shared = cli_count_warnings();
+    json_t *result = NULL;
+    if (answer_file(&result, model, settings, path) != LW_OK) {
+        result = json_pack("{so}", "error", lw_json_text(lw_last_error()));
+    }
+    cli_note_unread_pipe(for_each);
+    result = cli_json_with_warnings(cli_json_merge(json_pack("{so}", "file", lw_json_text(path)), result));
+    cli_forget_warnings(shared);
+    return result;
+}
+
+static lw_status show(size_t *failures, json_t *result, const cli_settings *settings)
+{
+    const char *error = json_string_value(json_object_get(result, "error"));
+    *failures += error != NULL;
+    if (error) {
+        cli_insist("longwave: %s", error);
+    }
+    if (settings->json || !result) {
+        return cli_print_json(result);
+    }
+    const json_t *text = json_object_get(result, "text");
+    if (text) {
+        cli_print("==> %s <==\n", json_string_value(json_object_get(result, "file")));
+        cli_write(json_string_value(text), json_string_length(text));
+        cli_print("\n\n");
+    }
+    json_decref(result);
+    return cli_flush();
+}
+
+static json_t *receive(size_t replica)
+{
+    char *text = lw_cluster_receive(replica);
+    json_t *result = text ? lw_json_from_text(text, strlen(text), JSON_ALLOW_NUL, NULL) : NULL;
+    free(text);
+    return result;
+}
+
+static void send(json_t *result)
+{
+    char *text = lw_json_to_text(result, JSON_COMPACT);
+    lw_cluster_send(0, text ? text : "");
+    free(text);
+    json_decref(result);
+}
+
+/* The first replica prints all, in the order of the files. */
+static lw_status answer_all(lw_model *model, const cli_settings *settings)
+{
+    const lw_mesh *mesh = lw_cluster_mesh();
+    size_t failures = 0;
+    for (size_t index = 0; index < settings->files.count; index++) {
+        size_t replica = index % mesh->replicas;
+        json_t *result = replica == mesh->replica ? result_for(model, settings, index) : NULL;
+        if (cli_interrupted()) {
+            json_decref(result);
+            return LW_CANCELLED;
+        }
+        if (mesh->replica == 0) {
+            LW_TRY(show(&failures, replica == 0 ? result : receive(replica), settings));
+        } else if (replica == mesh->replica) {
+            send(result);
+        }
+    }
+    return failures == 0
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_IO, "%zu of the %zu files got no answer", failures, settings->files.count);
+}
+
+static lw_status run_each(const cli_settings *settings)
+{
+    if (settings->files.count == 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "--each needs files (-f)");
+    }
+    for (size_t i = 0; i < settings->files.count; i++) {
+        if (lw_is_standard_input(settings->files.items[i])) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "%s", for_each);
+        }
+    }
+    lw_model *model = NULL;
+    LW_TRY(cli_load_model(&model, settings));
+    lw_status status = cli_refuse_unread_pipe(for_each);
+    status = status == LW_OK ? answer_all(model, settings) : status;
+    lw_model_free(model);
+    return status;
+}
+
 static lw_status run(const cli_settings *settings)
 {
     LW_TRY(cli_check_prompt(settings));
     cli_tidy_text((char *)settings->argument);
     if (settings->each) {
-        return cli_run_each(settings, make_result);
+        return run_each(settings);
     }
     cli_inputs files = {0};
     cli_session session = {0};

@@ -1,20 +1,189 @@
 /* longwave eval ppl: the perplexity of the last K of a text's first N tokens. */
+#include <assert.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <longwave/stream.h>
 
 #include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "cli/args/options.h"
 #include "cli/command.h"
-#include "cli/eval/scorer.h"
 #include "cli/setup/input.h"
 #include "cli/setup/load.h"
 #include "cli/term/console.h"
 #include "cli/term/output.h"
+#include "cli/term/signals.h"
 #include "cli/term/wording.h"
+
+typedef struct token_scorer {
+    /* The stream under test, then the exact one if there is one. */
+    size_t stream_count;
+    lw_stream *streams[2];
+    float *logits[2]; /* (LW_BLOCK, vocab_size) */
+    size_t vocab_size;
+
+    uint64_t last;     /* how many tokens to score at the end; 0 scores all but the first */
+    uint64_t expected; /* tokens in all, for the progress line; 0 if unknown */
+
+    /* Tokens not yet fed. Until the text ends, any of the newest `last` may turn out to be scored. */
+    lw_token *queue;
+    size_t queued;
+    size_t capacity;
+    uint64_t position;
+
+    /* Sums over the scored tokens, in nats. */
+    uint64_t scored;
+    double loss[2];
+    double divergence;
+} token_scorer;
+
+enum {
+    TESTED = 0,
+    EXACT = 1,
+    SPARE_TOKENS = 4 * LW_BLOCK /* room in the queue beyond what must be held back */
+};
+
+/* The tokens that may yet be scored, and the one whose logits predict the first of them. */
+static size_t held_back(const token_scorer *scorer)
+{
+    return scorer->last + 1;
+}
+
+/* Close the scorer whether or not this succeeds. */
+static lw_status open_scorer(token_scorer *out, const lw_model *model, const cli_settings *settings)
+{
+    *out = (token_scorer){
+        .stream_count = settings->kl ? 2 : 1,
+        .vocab_size = lw_model_info_of(model).vocab_size,
+        .last = settings->last,
+    };
+    lw_chat_setup setup;
+    lw_chat_setup_init(&setup, model, &settings->chat);
+    lw_stream_options options[2] = {setup.stream, LW_STREAM_OPTIONS_INIT};
+    options[EXACT].attention = LW_ATTENTION_EXACT;
+
+    for (size_t s = 0; s < (settings->kl ? 2U : 1U); s++) {
+        LW_TRY(lw_stream_create(&out->streams[s], model, &options[s]));
+        out->logits[s] = lw_alloc(LW_BLOCK * out->vocab_size, sizeof(float));
+        if (!out->logits[s]) {
+            return LW_ERROR_MEMORY;
+        }
+    }
+    out->capacity = held_back(out) + SPARE_TOKENS;
+    out->queue = lw_alloc(out->capacity, sizeof *out->queue);
+    return out->queue ? LW_OK : LW_ERROR_MEMORY;
+}
+
+static void close_scorer(token_scorer *scorer)
+{
+    for (size_t s = 0; s < LW_COUNT(scorer->streams); s++) {
+        lw_stream_free(scorer->streams[s]);
+        free(scorer->logits[s]);
+    }
+    free(scorer->queue);
+    *scorer = (token_scorer){0};
+}
+
+/* ln(sum of exp(logit)), so that a token's log-probability is its logit less this. */
+static double log_normaliser(const float *logits, size_t count)
+{
+    float top = logits[0];
+    for (size_t i = 1; i < count; i++) {
+        top = logits[i] > top ? logits[i] : top;
+    }
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += exp((double)logits[i] - top);
+    }
+    return top + log(sum);
+}
+
+static void score_row(token_scorer *scorer, size_t row, lw_token next)
+{
+    const float *tested = scorer->logits[TESTED] + row * scorer->vocab_size;
+    double tested_normaliser = log_normaliser(tested, scorer->vocab_size);
+    scorer->loss[TESTED] += tested_normaliser - tested[next];
+    scorer->scored++;
+    if (scorer->stream_count == 1) {
+        return;
+    }
+
+    const float *exact = scorer->logits[EXACT] + row * scorer->vocab_size;
+    double exact_normaliser = log_normaliser(exact, scorer->vocab_size);
+    scorer->loss[EXACT] += exact_normaliser - exact[next];
+
+    /* KL(exact || tested) = sum of p (ln p - ln q) */
+    double divergence = 0;
+    for (size_t i = 0; i < scorer->vocab_size; i++) {
+        double log_p = exact[i] - exact_normaliser;
+        double log_q = tested[i] - tested_normaliser;
+        divergence += exp(log_p) * (log_p - log_q);
+    }
+    scorer->divergence += divergence;
+}
+
+/* Feeds the first `count` queued tokens. With `score`, each predicts the one after it in the queue. */
+static lw_status advance(token_scorer *scorer, size_t count, bool score)
+{
+    assert(count + score <= scorer->queued);
+    for (size_t start = 0; start < count;) {
+        size_t rows = lw_min(count - start, LW_BLOCK - scorer->position % LW_BLOCK);
+        lw_feed feeds[LW_COUNT(scorer->streams)];
+        for (size_t s = 0; s < LW_COUNT(feeds); s++) {
+            feeds[s] =
+                (lw_feed){scorer->streams[s], scorer->queue + start, rows, score ? scorer->logits[s] : NULL};
+        }
+        LW_TRY(lw_stream_feed_batch(feeds, scorer->stream_count, cli_until_interrupted, NULL));
+
+        for (size_t row = 0; score && row < rows; row++) {
+            score_row(scorer, row, scorer->queue[start + row + 1]);
+        }
+        start += rows;
+        scorer->position += rows;
+        cli_progress("reading", scorer->position, scorer->expected, lw_say_tokens(scorer->position).text);
+        LW_TRY(cli_check_interrupt());
+    }
+    scorer->queued -= count;
+    memmove(scorer->queue, scorer->queue + count, scorer->queued * sizeof *scorer->queue);
+    return LW_OK;
+}
+
+static lw_status push_tokens(token_scorer *scorer, lw_token token)
+{
+    if ((size_t)token >= scorer->vocab_size) {
+        return LW_FAIL(LW_ERROR_FORMAT, "the text holds token %d, which the model has no row for",
+                       (int)token);
+    }
+    scorer->queue[scorer->queued++] = token;
+    if (scorer->queued < scorer->capacity) {
+        return LW_OK;
+    }
+    return advance(scorer, cli_whole_blocks(scorer->position, SPARE_TOKENS), scorer->last == 0);
+}
+
+/* Ends the text, which must have had more than `last` tokens, and at least two. */
+static lw_status finish_scoring(token_scorer *scorer)
+{
+    assert(scorer->queued >= held_back(scorer));
+    if (scorer->last > 0) {
+        LW_TRY(advance(scorer, scorer->queued - held_back(scorer), false));
+    }
+    LW_TRY(advance(scorer, scorer->queued - 1, true));
+
+    /* The last token predicts nothing, but the state that is reported should hold the whole text. */
+    LW_TRY(advance(scorer, 1, false));
+    cli_progress_end();
+    return LW_OK;
+}
 
 typedef struct evaluation {
     const cli_settings *settings;
     lw_text_file *input;
     lw_model *model;
-    cli_scorer scorer;
+    token_scorer scorer;
 
     /* Of the current pass over the text. */
     bool scoring;
@@ -31,7 +200,7 @@ static lw_status on_tokens(void *user, const lw_token *tokens, size_t count)
     evaluation *current = user;
     for (size_t i = 0; i < count && !has_enough(current); i++) {
         if (current->scoring) {
-            LW_TRY(cli_scorer_push(&current->scorer, tokens[i]));
+            LW_TRY(push_tokens(&current->scorer, tokens[i]));
         }
         current->count++;
     }
@@ -82,7 +251,7 @@ static lw_status read_text(evaluation *current, bool scoring)
 
 static lw_status print_result(const evaluation *current)
 {
-    const cli_scorer *scorer = &current->scorer;
+    const token_scorer *scorer = &current->scorer;
     bool compared = current->settings->kl;
     double scored = (double)scorer->scored;
     double perplexity = exp(scorer->loss[0] / scored);
@@ -135,10 +304,10 @@ static lw_status evaluate(evaluation *current)
         expected = current->count;
     }
 
-    LW_TRY(cli_scorer_open(&current->scorer, current->model, settings));
+    LW_TRY(open_scorer(&current->scorer, current->model, settings));
     current->scorer.expected = expected;
     LW_TRY(read_text(current, true));
-    LW_TRY(cli_scorer_finish(&current->scorer));
+    LW_TRY(finish_scoring(&current->scorer));
 
     uint32_t trained = lw_model_info_of(current->model).trained_length;
     if ((settings->kl || settings->chat.attention == LW_ATTENTION_EXACT) && current->count > trained) {
@@ -153,7 +322,7 @@ static lw_status run(const cli_settings *settings)
 {
     evaluation current = {.settings = settings};
     lw_status status = evaluate(&current);
-    cli_scorer_close(&current.scorer);
+    close_scorer(&current.scorer);
     lw_model_free(current.model);
     lw_text_file_free(current.input);
     return status;

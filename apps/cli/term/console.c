@@ -32,7 +32,7 @@ static bool is_keeping;
 static json_t *warnings; /* NULL once memory has run out, so that no result lacks a warning */
 
 static struct {
-    bool active;
+    lw_phrase task; /* empty between tasks */
     bool redraws;
     bool drawn;
     double start;
@@ -119,10 +119,11 @@ void cli_warn(const char *format, ...)
     va_end(arguments);
 }
 
-static void start_progress(uint64_t done, double now)
+static void start_progress(const char *task, uint64_t done, double now)
 {
     const char *terminal = getenv("TERM");
-    progress.active = true;
+    erase_progress();
+    progress.task = lw_phrase_of("%s", task);
     progress.redraws = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
     progress.start = now;
     progress.gap = progress.redraws ? redraw_gap : first_log_gap;
@@ -168,8 +169,8 @@ void cli_progress(const char *task, uint64_t done, uint64_t total, const char *d
         return;
     }
     double now = lw_seconds();
-    if (!progress.active) {
-        start_progress(done, now);
+    if (strcmp(task, progress.task.text) != 0) {
+        start_progress(task, done, now);
     }
     if (now < progress.next) {
         return;
@@ -191,7 +192,7 @@ void cli_progress(const char *task, uint64_t done, uint64_t total, const char *d
 void cli_progress_end(void)
 {
     erase_progress();
-    progress.active = false;
+    progress.task.text[0] = '\0';
 }
 
 void cli_keep_warnings(bool keeps)

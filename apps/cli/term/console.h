@@ -28,7 +28,7 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
  * draw. A terminal gets a bar that is redrawn, a log gets ever rarer lines, and short tasks show nothing. */
 void cli_progress(const char *task, uint64_t done, uint64_t total, const char *detail);
 
-/* Removes the progress line. The next call of cli_progress() starts another task. */
+/* Removes the progress line. The next call of cli_progress() starts anew, as one for another task does. */
 void cli_progress_end(void);
 
 /* The `warnings` of a JSON result, for the main thread. Until this is turned on, none are kept, so a command

@@ -4,7 +4,7 @@
 
 #include <longwave/stream.h>
 
-#include "common/json_parts.h"
+#include "formats/json_text.h"
 
 void cli_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));

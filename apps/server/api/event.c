@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "common/json_parts.h"
+#include "formats/json_text.h"
+#include "stream/stream.h"
 
 enum {
     LOGPROB_DIGITS = 9 /* all that a float has */
@@ -81,7 +82,7 @@ json_t *server_describe_state(const lw_stream *stream, const server_usage *usage
     json_t *object = make_counts(&state, usage->reused);
     object = lw_json_set(object, "recalled_tokens", json_integer((json_int_t)usage->recalled));
     object = lw_json_set(object, "state_bytes", json_integer((json_int_t)state.state_bytes));
-    object = lw_json_set(object, "recalled", app_json_recalled(stream));
+    object = lw_json_set(object, "recalled", server_list_passages(stream));
     return add_warnings(object, list_warnings(stream, unpinned, finish));
 }
 
@@ -95,4 +96,19 @@ json_t *server_describe_progress(const server_progress *progress)
     object = lw_json_set(object, "phase", json_string(phases[progress->phase]));
     object = lw_json_set(object, "read_tokens", json_integer((json_int_t)read));
     return lw_json_set(object, "prompt_tokens", json_integer((json_int_t)progress->prompt_tokens));
+}
+
+json_t *server_list_passages(const lw_stream *stream)
+{
+    json_t *list = json_array();
+    lw_passage passage = LW_PASSAGE_INIT;
+    for (size_t i = 0;
+         i < lw_recall_info_of(stream).passages && lw_stream_get_passage(&passage, stream, i) == LW_OK; i++) {
+        list = lw_json_append(
+            list, json_pack("{so ss% sI sI sI sI}", "source", lw_json_text(passage.source), "text",
+                            passage.text, passage.length, "first_line", (json_int_t)passage.first_line,
+                            "last_line", (json_int_t)passage.last_line, "first_token",
+                            (json_int_t)passage.first_token, "tokens", (json_int_t)passage.tokens));
+    }
+    return list;
 }

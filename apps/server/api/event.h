@@ -96,4 +96,7 @@ json_t *server_describe_progress(const server_progress *progress);
  */
 char *server_print_json(const char *before, json_t *value, const char *after);
 
+/* Those in the recall slots, as the program's JSON has them too. NULL for lack of memory. */
+json_t *server_list_passages(const lw_stream *stream);
+
 #endif
