@@ -246,7 +246,7 @@ size_t lw_wave_filled_bytes(const lw_wave_shape *shape, uint64_t seen, size_t pa
     filled.cells = epoch.cells;
     filled.recall_slots = epoch.edge > 0 ? shape->recall_slots : 0;
     size_t heat_bytes = lw_window_tiles(shape) * LW_BLOCK * (sizeof(float) + sizeof(uint32_t));
-    size_t spill = shape->heads * (heat_bytes + 2 * FILLED_RANGES * page_bytes); /* a page at either end */
+    size_t spill = shape->heads * (heat_bytes + page_bytes * 2 * FILLED_RANGES); /* a page at either end */
     return lw_min(lw_wave_bytes(&filled) + spill, lw_wave_bytes(shape));
 }
 

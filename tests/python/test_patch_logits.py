@@ -133,8 +133,12 @@ def test_a_long_prompt_is_read_in_blocks_into_a_state_of_one_size():
 @pytest.mark.parametrize(
     ("settings", "options", "sizes"),
     [
-        ({"max_position_embeddings": 8192}, {}, (256, 768, 8192)),
-        ({"max_position_embeddings": 131072}, {}, (1024, 3072, 8192)),
+        (
+            {"max_position_embeddings": 8192},
+            {},
+            (256, 8192 - 256 - 4, 8192),
+        ),  # with 4 sinks, the trained length
+        ({"max_position_embeddings": 131072}, {}, (1024, 8192 - 1024, 8192 + 4)),
         ({"max_position_embeddings": 512}, {"window": 100}, (100, 408, 512)),
         ({"max_position_embeddings": 256, "rope_scaling": families.yarn_rope()}, SMALL, (40, 100, 1024)),
         ({"model_type": "mistral", "sliding_window": 70}, SMALL, (70, 0, 0)),
