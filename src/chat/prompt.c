@@ -195,11 +195,14 @@ static lw_status write_text(history *h, size_t index, jinja_piece text)
 /* The last message of the user before each reply is a question, and its own words are at its end. */
 static lw_status ask_if_question(history *h, size_t index)
 {
+    if (!has_role(h, index, "user")) {
+        return LW_OK;
+    }
     size_t next = index + 1;
     while (has_role(h, next, "system")) {
         next++;
     }
-    if (!has_role(h, index, "user") || has_role(h, next, "user")) {
+    if (has_role(h, next, "user")) {
         return LW_OK;
     }
     const lw_chat_message *message = &h->messages[index];
