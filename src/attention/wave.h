@@ -123,6 +123,14 @@ static inline size_t lw_wave_room(uint64_t seen)
     return LW_BLOCK - seen % LW_BLOCK;
 }
 
+/* How many of `available` tokens can be read so that they end on a block, where the engine is fastest. May be
+ * 0. */
+static inline size_t lw_whole_blocks(uint64_t seen, size_t available)
+{
+    size_t excess = (seen + available) % LW_BLOCK;
+    return available > excess ? available - excess : 0;
+}
+
 /* Adds from 1 to lw_wave_room() tokens to a settled state, and attends with each. Fails with LW_ERROR_NUMERIC
  * if an input is not finite or too large for half precision; that input has not entered the state, but others
  * may have. */

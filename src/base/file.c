@@ -143,6 +143,6 @@ bool lw_is_same_path(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
-    return strcmp(a, b) == 0 || (stat(a, &first) == 0 && stat(b, &second) == 0 &&
-                                 first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+    return strcmp(a, b) == 0 ||
+           (stat(a, &first) == 0 && stat(b, &second) == 0 && lw_is_same_file(&first, &second));
 }

@@ -3,6 +3,8 @@
 #ifndef LW_BASE_FILE_H
 #define LW_BASE_FILE_H
 
+#include <sys/stat.h>
+
 #include <longwave/common.h>
 
 typedef struct lw_file {
@@ -32,6 +34,11 @@ bool lw_is_there(const char *path);
 /* Both follow symbolic links. */
 bool lw_is_file(const char *path);
 bool lw_is_folder(const char *path);
+
+static inline bool lw_is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* By name, or as one file that exists. */
 bool lw_is_same_path(const char *a, const char *b);

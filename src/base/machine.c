@@ -1,10 +1,13 @@
 #include "base/machine.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -13,6 +16,7 @@
 #endif
 
 #include "base/cgroup.h"
+#include "base/error.h"
 #include "base/numbers.h"
 #include "base/procfs.h"
 
@@ -96,4 +100,11 @@ double lw_seconds(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+lw_status lw_draw_random(void *out, size_t bytes)
+{
+    return getentropy(out, bytes) == 0
+               ? LW_OK
+               : LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));
 }

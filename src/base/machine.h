@@ -26,4 +26,7 @@ uint64_t lw_peak_resident_bytes(void);
 /* Seconds on a clock that never goes back. */
 double lw_seconds(void);
 
+/* From the system, for secrets and names. At most 256 bytes. */
+lw_status lw_draw_random(void *out, size_t bytes);
+
 #endif

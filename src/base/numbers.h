@@ -108,6 +108,12 @@ static inline uint64_t lw_mix_bytes(uint64_t digest, const void *data, size_t by
     return digest;
 }
 
+/* With its NUL. NULL adds nothing. */
+static inline uint64_t lw_mix_text(uint64_t digest, const char *text)
+{
+    return text ? lw_mix_bytes(digest, text, strlen(text) + 1) : digest;
+}
+
 /* Uniform in [0, 1). */
 static inline double lw_random_unit(uint64_t *state)
 {

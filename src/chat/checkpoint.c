@@ -32,19 +32,14 @@ static uint64_t digest_path(uint64_t digest, const char *path)
 {
     struct stat file = {0};
     (void)stat(path, &file);
-    return digest_file(lw_mix_bytes(digest, path, strlen(path) + 1), &file);
-}
-
-static uint64_t digest_text(uint64_t digest, const char *text)
-{
-    return text ? lw_mix_bytes(digest, text, strlen(text) + 1) : digest;
+    return digest_file(lw_mix_text(digest, path), &file);
 }
 
 /* False unless there are files, which can all be read again. */
 static bool digest_call(uint64_t *out, const lw_conversation_options *options, const struct stat *base,
                         const lw_chat_part *parts, size_t count)
 {
-    uint64_t digest = digest_text(digest_file(options->raw, base), options->system);
+    uint64_t digest = lw_mix_text(digest_file(options->raw, base), options->system);
     digest = options->chat_template ? digest_path(digest, options->chat_template) : digest;
     const lw_text_file *last = NULL;
     for (const lw_chat_part *part = parts; part < parts + count; part++) {
@@ -56,7 +51,7 @@ static bool digest_call(uint64_t *out, const lw_conversation_options *options, c
             digest = digest_path(digest, last->path);
         }
     }
-    *out = last ? digest_text(digest, last->decoding.encoding) : 0;
+    *out = last ? lw_mix_text(digest, last->decoding.encoding) : 0;
     return last != NULL;
 }
 

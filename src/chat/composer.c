@@ -100,11 +100,10 @@ static lw_status give_out(lw_composer *c, size_t count)
     return LW_OK;
 }
 
-/* The engine is fastest when a call ends on a block. */
 lw_status lw_composer_release(lw_composer *composer)
 {
     size_t free_to_go = composer->count - lw_min(composer->count, LW_BLOCK);
-    return give_out(composer, free_to_go - lw_min(free_to_go, (composer->position + free_to_go) % LW_BLOCK));
+    return give_out(composer, lw_whole_blocks(composer->position, free_to_go));
 }
 
 static lw_status place_question(lw_composer *c, const lw_anchor *anchor, uint64_t end)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/wording.h"
 
@@ -22,11 +23,6 @@ enum {
 static lw_status refuse(const char *path, int cause)
 {
     return LW_FAIL(LW_ERROR_IO, "cannot save to %s: %s", path, strerror(cause));
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static int folder_length(const char *path)
@@ -71,7 +67,7 @@ static lw_status take(int *out, const char *lock_path, const char *path, const c
         }
         struct stat held;
         struct stat named;
-        if (fstat(*out, &held) != 0 || (stat(lock_path, &named) == 0 && is_same_file(&held, &named))) {
+        if (fstat(*out, &held) != 0 || (stat(lock_path, &named) == 0 && lw_is_same_file(&held, &named))) {
             return LW_OK;
         }
         close(*out);
@@ -126,7 +122,7 @@ lw_status lw_state_lock_check(const lw_state_lock *lock)
     struct stat now;
     bool is_gone = stat(lock->path, &now) != 0;
     if (is_gone ||
-        (is_same_file(&now, seen) && now.st_size == seen->st_size &&
+        (lw_is_same_file(&now, seen) && now.st_size == seen->st_size &&
          now.st_mtim.tv_sec == seen->st_mtim.tv_sec && now.st_mtim.tv_nsec == seen->st_mtim.tv_nsec)) {
         return LW_OK;
     }

@@ -400,9 +400,8 @@ static lw_status choose_options(lw_generate_options *out, lw_conversation *c,
     LW_TRY(lw_conversation_check(c));
     LW_TRY(lw_read_options(out, given, "lw_generate_options"));
     out->starts_text = !c->options.raw;
-    lw_sampling sampling = LW_SAMPLING_INIT;
-    LW_TRY(out->sampling ? lw_read_options(&sampling, out->sampling, "lw_sampling")
-                         : lw_model_get_sampling(&sampling, c->setup.model));
+    lw_sampling sampling;
+    LW_TRY(lw_sampling_read(&sampling, out->sampling, c->setup.model));
     return sampling.temperature > 0 && c->state.reply.retries == 0 ? lw_conversation_seed(c, LW_ANY_SEED)
                                                                    : LW_OK;
 }

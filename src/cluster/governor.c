@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/wait.h"
@@ -41,9 +42,7 @@ lw_status lw_governor_start(lw_governor **out, const lw_governor_settings *setti
 {
     *out = NULL;
     uint64_t random[2];
-    if (getentropy(random, sizeof random) != 0) {
-        return LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));
-    }
+    LW_TRY(lw_draw_random(random, sizeof random));
     lw_governor *g = lw_alloc(1, sizeof *g);
     if (!g) {
         return LW_ERROR_MEMORY;

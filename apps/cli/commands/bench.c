@@ -179,7 +179,7 @@ static lw_status reach_depth(bench *current, uint64_t depth)
         lw_stream_reset(current->stream);
     }
     for (uint64_t position = lw_stream_info_of(current->stream).tokens; position < depth;) {
-        size_t count = lw_min(depth - position, cli_whole_blocks(position, FILL_TOKENS));
+        size_t count = lw_min(depth - position, lw_whole_blocks(position, FILL_TOKENS));
         double seconds = 0;
         cli_progress("reading", position, depth, lw_say_tokens(position).text);
         LW_TRY(feed_next(&seconds, current, count));

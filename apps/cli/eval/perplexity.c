@@ -161,7 +161,7 @@ static lw_status push_tokens(token_scorer *scorer, lw_token token)
     if (scorer->queued < scorer->capacity) {
         return LW_OK;
     }
-    return advance(scorer, cli_whole_blocks(scorer->position, SPARE_TOKENS), scorer->last == 0);
+    return advance(scorer, lw_whole_blocks(scorer->position, SPARE_TOKENS), scorer->last == 0);
 }
 
 /* Ends the text, which must have had more than `last` tokens, and at least two. */

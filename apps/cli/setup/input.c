@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "cli/term/console.h"
@@ -82,8 +83,7 @@ bool cli_names_standard_input(const cli_texts *paths)
     for (size_t i = 0; i < paths->count; i++) {
         struct stat file;
         if (lw_is_standard_input(paths->items[i]) ||
-            (stat(paths->items[i], &file) == 0 && file.st_dev == standard.st_dev &&
-             file.st_ino == standard.st_ino)) {
+            (stat(paths->items[i], &file) == 0 && lw_is_same_file(&file, &standard))) {
             return true;
         }
     }

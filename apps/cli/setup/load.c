@@ -127,9 +127,3 @@ lw_status cli_plan_as_run(cli_stream_plan *out, const lw_model *model, const lw_
     lw_chat_setup_close(&out->setup);
     return lw_chat_plan(&out->options, &out->setup, pinned, &settings->chat);
 }
-
-size_t cli_whole_blocks(uint64_t position, size_t available)
-{
-    size_t excess = (position + available) % LW_BLOCK;
-    return available > excess ? available - excess : 0;
-}

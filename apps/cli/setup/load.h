@@ -39,8 +39,4 @@ typedef struct cli_stream_plan {
 lw_status cli_plan_as_run(cli_stream_plan *out, const lw_model *model, const lw_tokenizer *tokenizer,
                           const cli_settings *settings);
 
-/* How many of `available` tokens a stream at `position` can read so that it ends on a block, where the engine
- * is fastest. May be 0. */
-size_t cli_whole_blocks(uint64_t position, size_t available);
-
 #endif

@@ -25,11 +25,6 @@ enum {
     OF_OPTIONS
 };
 
-static uint64_t digest_text(uint64_t digest, const char *text)
-{
-    return text ? lw_mix_bytes(digest, text, strlen(text) + 1) : digest;
-}
-
 static uint64_t digest_option(const cli_settings *settings, const cli_option *option)
 {
     const void *field = (const char *)settings + option->field;
@@ -43,10 +38,10 @@ static uint64_t digest_option(const cli_settings *settings, const cli_option *op
     case CLI_VALUE_CHOICE:
         return *(const unsigned *)field;
     case CLI_VALUE_TEXT:
-        return digest_text(0, *(const char *const *)field);
+        return lw_mix_text(0, *(const char *const *)field);
     case CLI_VALUE_TEXTS:
         for (size_t i = 0; i < texts->count; i++) {
-            digest = digest_text(digest, texts->items[i]);
+            digest = lw_mix_text(digest, texts->items[i]);
         }
         return digest;
     case CLI_VALUE_COUNTS:
@@ -59,15 +54,15 @@ static uint64_t digest_option(const cli_settings *settings, const cli_option *op
 static lw_status compare_calls(const cli_command *command, const cli_settings *settings)
 {
     uint64_t digests[OF_OPTIONS + CLI_OPTION_COUNT] = {
-        [OF_COMMAND] = digest_text(digest_text(0, lw_version()), command->name),
-        [OF_ARGUMENT] = digest_text(0, settings->argument)};
+        [OF_COMMAND] = lw_mix_text(lw_mix_text(0, lw_version()), command->name),
+        [OF_ARGUMENT] = lw_mix_text(0, settings->argument)};
     for (cli_option_id id = 0; id < CLI_OPTION_COUNT; id++) {
         bool is_compared = (command->options & ~OWN_OPTIONS & CLI_BIT(id)) != 0;
         digests[OF_OPTIONS + id] = is_compared ? digest_option(settings, &cli_options[id]) : 0;
     }
     if (settings->replicas > 1 && command == &cli_serve_command) { /* or one might be open to all */
         digests[OF_OPTIONS + CLI_API_KEY] =
-            digest_text(digests[OF_OPTIONS + CLI_API_KEY], cli_api_key_lines(settings));
+            lw_mix_text(digests[OF_OPTIONS + CLI_API_KEY], cli_api_key_lines(settings));
     }
     size_t index = 0;
     size_t rank = 0;

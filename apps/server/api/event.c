@@ -48,8 +48,7 @@ static json_t *list_warnings(const lw_stream *stream, size_t unpinned, lw_finish
                 "the system prompt is too long to pin whole, so its last %zu tokens are held like other text",
                 unpinned));
     }
-    lw_recall_info tape = LW_RECALL_INFO_INIT;
-    (void)lw_stream_get_recall_info(&tape, stream);
+    lw_recall_info tape = lw_recall_info_of(stream);
     if (*tape.message) {
         char line[2 * LW_ERROR_BYTES];
         (void)snprintf(line, sizeof line, "%s%s", tape.state == LW_RECALL_FAILED ? "recall is off: " : "",
@@ -77,8 +76,7 @@ static json_t *add_warnings(json_t *object, json_t *list)
 json_t *server_describe_state(const lw_stream *stream, const server_usage *usage, size_t unpinned,
                               lw_finish finish)
 {
-    lw_stream_info state = LW_STREAM_INFO_INIT;
-    (void)lw_stream_get_info(&state, stream);
+    lw_stream_info state = lw_stream_info_of(stream);
     json_t *object = make_counts(&state, usage->reused);
     object = lw_json_set(object, "recalled_tokens", json_integer((json_int_t)usage->recalled));
     object = lw_json_set(object, "state_bytes", json_integer((json_int_t)state.state_bytes));

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/memory.h"
 
 /* These are part of the disk cache's format; see docs/formats.md. */
@@ -69,9 +70,7 @@ lw_status server_tenants_create(server_tenant **out, const server_settings *sett
         return LW_OK;
     }
     uint8_t salt[SALT_BYTES];
-    if (getentropy(salt, sizeof salt) != 0) {
-        return LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));
-    }
+    LW_TRY(lw_draw_random(salt, sizeof salt));
     LW_TRY(settings->pool_folder ? keep_salt(salt, settings->pool_folder) : LW_OK);
     int iterations = settings->pool_folder ? ITERATIONS : 1; /* a salt that is never saved is enough alone */
     server_tenancy tenancy = tenancy_of(keys);

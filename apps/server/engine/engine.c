@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/numbers.h"
+#include "model/model.h"
 
 #define QUIET_SECONDS 60   /* before states are copied to the folder */
 #define SAVING_SHARE 0.002 /* of its time, that a busy worker spends on saving states at most */
@@ -16,9 +17,7 @@ lw_status server_engine_open(server_engine *out, const lw_model *model, server_s
 {
     *out = (server_engine){model, service, .chat = *service->settings.chat};
     server_batcher_init(&out->batcher);
-    lw_model_info info = LW_MODEL_INFO_INIT;
-    LW_TRY(lw_model_get_info(&info, model));
-    out->vocabulary = lw_min(info.vocab_size, lw_tokenizer_size(lw_model_tokenizer(model)));
+    out->vocabulary = model->candidates;
 
     /* Otherwise each turn would change the start of the conversation, and nothing could be reused. */
     LW_TRY(lw_moves_system(&out->chat.format.folds_system, out->chat.format));

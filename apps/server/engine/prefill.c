@@ -76,8 +76,8 @@ void server_prefill_close(server_prefill *prefill)
 static void show(const server_prefill *prefill, server_phase phase)
 {
     if (prefill->outbox) {
-        server_progress progress = {phase, prefill->end, prefill->lookup.position, LW_STREAM_INFO_INIT};
-        (void)lw_stream_get_info(&progress.state, prefill->player.stream);
+        server_progress progress = {phase, prefill->end, prefill->lookup.position,
+                                    lw_stream_info_of(prefill->player.stream)};
         server_outbox_show(prefill->outbox, &progress);
     }
 }
@@ -142,9 +142,7 @@ static lw_status play(server_prefill *prefill, size_t end)
     prefill->position = lw_player_position(&prefill->player);
     for (size_t i = first; i < prefill->next_event && is_live; i++) {
         if (prefill->prompt->events.items[i].event.kind == LW_EVENT_RECALL) {
-            lw_recall_info tape = LW_RECALL_INFO_INIT;
-            LW_TRY(lw_stream_get_recall_info(&tape, prefill->player.stream));
-            prefill->strayed = tape.state == LW_RECALL_FAILED;
+            prefill->strayed = lw_recall_info_of(prefill->player.stream).state == LW_RECALL_FAILED;
         }
     }
     return LW_OK;

@@ -1,12 +1,11 @@
 #include "server/proxy/protocol.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/memory.h"
 #include "formats/json_text.h"
 
@@ -16,9 +15,7 @@
 lw_status server_resume_draw(server_resume *out, server_tenant tenant)
 {
     *out = (server_resume){.created = time(NULL), .tenant = tenant};
-    return getentropy(out->random, sizeof out->random) == 0
-               ? LW_OK
-               : LW_FAIL(LW_ERROR_IO, "cannot draw random numbers: %s", strerror(errno));
+    return lw_draw_random(out->random, sizeof out->random);
 }
 
 lw_status server_resume_take(server_resume *out, server_choice_token **tokens, char *body, size_t *length)
