@@ -124,6 +124,10 @@ void lw_wave_init(lw_wave *layers, const lw_wave_shape *shape, uint8_t *memory)
         layers[layer].blocks = memory + layer * shape->heads * block;
         layers[layer].arenas = memory + shape->layers * shape->heads * block;
         layers[layer].arena_bytes = arena;
+        if (shape->scorings) {
+            layers[layer].shape.rope = shape->scorings[layer].rope;
+            layers[layer].shape.query_scale = shape->scorings[layer].query_scale;
+        }
     }
 }
 

@@ -11,6 +11,12 @@
 #include "base/memory.h"
 #include "base/thread_pool.h"
 
+/* What may differ between layers that share their cells. */
+typedef struct lw_wave_scoring {
+    const lw_rope *rope;
+    float query_scale;
+} lw_wave_scoring;
+
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */
     float query_scale;
@@ -23,6 +29,10 @@ typedef struct lw_wave_shape {
     size_t cells;        /* the mean over the layers */
     size_t recall_slots; /* for tokens that are read again, and shown just behind the window */
     size_t horizon;      /* at least sinks + window + cells, unless there are neither sinks nor cells */
+
+    /* NULL, or one for each layer, which replaces `rope` and `query_scale` in that layer's copy of the shape.
+     * The head size is the same. They must outlive the state. */
+    const lw_wave_scoring *scorings;
 
     /* Of a shard: where its heads are among the model's. 0 and 0 otherwise. */
     size_t first_head;

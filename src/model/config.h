@@ -50,12 +50,15 @@ typedef struct lw_config {
     bool tied;       /* one matrix is both the embedding and the output head */
     unsigned extras; /* a sum of lw_extra */
     float embedding_scale;
-    float logit_cap; /* a logit x becomes cap * tanh(x / cap); 0 for none */
+    float logit_divisor; /* the final norm's weights are divided by it at load; 0 for none */
+    float logit_cap;     /* a logit x becomes cap * tanh(x / cap); 0 for none */
 
     uint8_t layer_kinds[LW_MAX_LAYERS]; /* each an lw_layer_kind */
     lw_attention_config attention[LW_LAYER_KINDS];
-    size_t sliding_window; /* a query in a sliding layer sees this many tokens, itself included */
-    float score_cap;       /* a scaled score s becomes cap * tanh(s / cap); 0 for none */
+    bool unrotated[LW_MAX_LAYERS]; /* the layer has no RoPE, whatever its kind */
+    float unrotated_query_scale;   /* which lacks YaRN's factor */
+    size_t sliding_window;         /* a query in a sliding layer sees this many tokens, itself included */
+    float score_cap;               /* a scaled score s becomes cap * tanh(s / cap); 0 for none */
 } lw_config;
 
 #endif

@@ -17,6 +17,8 @@ struct lw_model {
     lw_model_sampling sampling;
     lw_shard shard;
     lw_rope ropes[LW_LAYER_KINDS];
+    lw_rope still_rope;                                      /* whose frequencies are 0 */
+    lw_wave_scoring scorings[LW_LAYER_KINDS][LW_MAX_LAYERS]; /* of each kind's layers */
     lw_model_weights weights;
     lw_kernels kernels;
     size_t threads;
@@ -56,6 +58,9 @@ lw_status lw_model_check_device(const lw_model *model);
 /* For naming state files, and so the same in every release. It knows the weights only by samples: if two
  * models share it, loading still refuses the other's files. */
 uint64_t lw_model_fingerprint(const lw_model *model);
+
+/* Works out the RoPEs and the scorings from the config. */
+void lw_model_init_ropes(lw_model *model);
 
 /* The shape of the layers that see furthest, which leads the others': the full layers, if there are any. Only
  * the fields that the model decides are set. */

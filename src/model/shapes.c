@@ -2,6 +2,24 @@
 #include "base/error.h"
 #include "model/model.h"
 
+void lw_model_init_ropes(lw_model *model)
+{
+    static const long double zeros[LW_MAX_HEAD_SIZE / 2];
+    const lw_config *config = &model->config;
+    lw_rope_init(&model->still_rope, config->head_size, zeros);
+    lw_wave_scoring unrotated = {&model->still_rope, config->unrotated_query_scale};
+    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        lw_rope_init(&model->ropes[kind], config->head_size, config->attention[kind].frequencies);
+        lw_wave_scoring usual = {&model->ropes[kind], config->attention[kind].query_scale};
+        lw_wave_scoring *next = model->scorings[kind];
+        for (size_t layer = 0; layer < config->layers; layer++) {
+            if (config->layer_kinds[layer] == kind) {
+                *next++ = config->unrotated[layer] ? unrotated : usual;
+            }
+        }
+    }
+}
+
 static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
 {
     const lw_config *config = &model->config;
@@ -18,6 +36,9 @@ static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
     };
     for (size_t layer = 0; layer < config->layers; layer++) {
         shape.layers += config->layer_kinds[layer] == kind;
+        if (config->unrotated[layer]) {
+            shape.scorings = model->scorings[kind];
+        }
     }
     return shape;
 }

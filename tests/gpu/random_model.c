@@ -166,8 +166,9 @@ lw_status random_model_create(lw_model **out, const random_recipe *recipe, const
             attention->frequencies[i] =
                 powl(kind == LW_LAYER_FULL ? 5e5L : 1e4L, -2.0L * i / config->head_size);
         }
-        lw_rope_init(&model->ropes[kind], config->head_size, attention->frequencies);
     }
+    config->unrotated_query_scale = 0.9F * config->attention[LW_LAYER_FULL].query_scale;
+    lw_model_init_ropes(model);
     bool is_cpu = strcmp(device, "cpu") == 0;
     lw_kernels sets[LW_MAX_KERNEL_SETS];
     size_t set_count = lw_kernels_available(sets);

@@ -105,6 +105,17 @@ MISTAKES = [
     ("qwen2.5-yarn", {"rope_scaling": yarn_rope(attention_factor=1.0)}),
     ("qwen2.5-yarn", {"rope_scaling": yarn_rope(truncate=False)}),
     ("qwen3-yarn", {"rope_scaling": yarn_rope(beta_fast=16.0, beta_slow=2.0, truncate=False)}),
+    ("smollm3", {"no_rope_layers": [1] * 5}),
+    ("smollm3", {"no_rope_layer_interval": 3}),
+    ("smollm3-yarn", {"no_rope_layers": [1, 0, 1]}),
+    ("smollm3-yarn", {"rope_scaling": yarn_rope(attention_factor=1.0)}),
+    ("smollm3-sliding", {"use_sliding_window": False}),
+    ("smollm3-sliding", {"layer_types": ["sliding_attention", "full_attention", "full_attention"]}),
+    ("granite", {"embedding_multiplier": 1.5}),
+    ("granite", {"attention_multiplier": 0.12}),
+    ("granite", {"residual_multiplier": 0.5}),
+    ("granite", {"logits_scaling": 0.82}),
+    ("granite", {"rms_norm_eps": 0.1 * 0.45**2}),
 ]
 
 
@@ -115,7 +126,9 @@ def test_a_wrong_setting_would_not_pass(saved, tmp_path, name, mistake):
     assert np.abs(logits(wrong) - wanted).max() > 5 * TOLERANCE
 
 
-@pytest.mark.parametrize("name", ["mistral-0.1", "gemma2-scalar", "gemma3-multimodal", "qwen2", "qwen3-yarn"])
+@pytest.mark.parametrize(
+    "name", ["mistral-0.1", "gemma2-scalar", "gemma3-multimodal", "qwen2", "qwen3-yarn", "smollm3-yarn"]
+)
 def test_a_long_block_gives_the_bits_of_token_by_token(saved, name):
     folder, _ = saved(name)
     state = {"weights": "q8_0", "attention": "wave", "window": 128, "cells": 64}

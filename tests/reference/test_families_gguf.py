@@ -56,6 +56,10 @@ def add_settings(writer, config):
         "sliding_window": writer.add_sliding_window,
         "attn_logit_softcapping": writer.add_attn_logit_softcapping,
         "final_logit_softcapping": writer.add_final_logit_softcapping,
+        "embedding_multiplier": writer.add_embedding_scale,
+        "attention_multiplier": writer.add_attention_scale,
+        "residual_multiplier": writer.add_residual_scale,
+        "logits_scaling": writer.add_logit_scale,
     }
     for key, add in adders.items():
         if getattr(config, key, None):
@@ -67,7 +71,7 @@ def add_weights(writer, config, folder):
     for name, tensor in load_file(folder / "model.safetensors").items():
         if name.startswith(("vision_tower", "multi_modal")):
             continue
-        if writer.arch == "llama" and ("q_proj" in name or "k_proj" in name):
+        if writer.arch in ("llama", "smollm3", "granite") and ("q_proj" in name or "k_proj" in name):
             tensor = gguf_writer.interleave_pairs(tensor, config.head_dim)
         if writer.arch.startswith("gemma") and "norm" in name:
             tensor = tensor + 1

@@ -1,6 +1,6 @@
 """A small model of each family, with seeded random weights, as transformers saves it.
 
-Logits and scores have standard deviations of 2 or more, so a wrong cap, scale, window or RoPE shows.
+Logits and scores have standard deviations of about 2, so a wrong cap, scale, window or RoPE shows.
 """
 
 import copy
@@ -121,6 +121,36 @@ MODELS = {
         **heads(3, 1, 96),
         "rope_scaling": yarn_rope(attention_factor=0.9, beta_fast=16.0, beta_slow=2.0, truncate=False),
     },
+    "smollm3": {"model_type": "smollm3", **heads(4, 1, 64), "num_hidden_layers": 5},
+    "smollm3-yarn": {
+        "model_type": "smollm3",
+        **heads(2, 2, 128),
+        "num_hidden_layers": 3,
+        "no_rope_layers": [0, 1, 0],
+        "rope_scaling": yarn_rope(),
+    },
+    "smollm3-sliding": {
+        "model_type": "smollm3",
+        **heads(2, 1, 64),
+        "num_hidden_layers": 3,
+        "no_rope_layer_interval": 2,
+        "use_sliding_window": True,
+        "sliding_window": 50,
+    },
+    # llama.cpp's converter takes its head size to be the hidden size over the heads.
+    "granite": {
+        "model_type": "granite",
+        **heads(2, 1, 48),
+        "rope_theta": 1e7,
+        "rms_norm_eps": 0.1,  # enough to show whether it is scaled with the residual
+        "embedding_multiplier": 1.7,
+        "attention_multiplier": 0.11,
+        "residual_multiplier": 0.45,
+        "logits_scaling": 0.8,
+        "attention_bias": True,
+        "mlp_bias": True,
+        "tie_word_embeddings": True,
+    },
 }
 
 # What llama.cpp's converter leaves out of a GGUF file, as the change to the config that has the same effect.
@@ -128,6 +158,8 @@ LOST_IN_GGUF = {
     "mistral-0.1": {"sliding_window": None},
     "gemma2-scalar": {"query_pre_attn_scalar": 128},
     "qwen2-sliding": {"use_sliding_window": False},
+    "smollm3-yarn": {"no_rope_layers": None},
+    "smollm3-sliding": {"use_sliding_window": False, "no_rope_layer_interval": 4},
 }
 # GGUF holds some of their RoPE in f32, so their logits are not those of the folder to the bit.
 ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn"]
@@ -151,7 +183,8 @@ def write_config(folder, settings):
 def spread(name, model_type):
     """Of a matrix's outputs, for inputs of size 1."""
     if "q_proj" in name or "k_proj" in name:
-        return 2.2 if model_type == "gemma2" else 1.5  # its scores must come near enough to the cap
+        # Gemma 2's scores must come near enough to the cap. SmolLM3's depth would magnify rounding.
+        return {"gemma2": 2.2, "smollm3": 1.2}.get(model_type, 1.5)
     return 2 if "embed_tokens" in name or "lm_head" in name else 1
 
 

@@ -25,10 +25,11 @@ size_t lw_settle_worker_bytes(const lw_wave_shape *shape)
 
 static lw_cells cells_of(const settle_job *j, size_t item, lw_carver *scratch)
 {
-    const lw_wave_shape *shape = &j->layers->shape;
+    const lw_wave *wave = &j->layers[item / j->layers->shape.heads];
+    const lw_wave_shape *shape = &wave->shape;
     lw_cells cells = {.kernels = j->engine->kernels,
                       .shape = shape,
-                      .head = lw_wave_head(&j->layers[item / shape->heads], item % shape->heads),
+                      .head = lw_wave_head(wave, item % shape->heads),
                       .now = j->now,
                       .next = j->next};
     lw_cells_carve(&cells, scratch, shape);

@@ -51,7 +51,7 @@ typedef struct lw_gpu_shape {
     float query_scale;
     float score_cap;
     float heat_unit;
-    uint32_t unused;
+    uint32_t rope_step; /* 1 if each layer has its own RoPE, and 0 if all have the first */
 } lw_gpu_shape;
 
 typedef struct lw_gpu_rope {

@@ -38,6 +38,11 @@ FUNCTION list own_list(const lw_fold_arguments *a)
     return list_from(a, number, a->summaries[number].first);
 }
 
+FUNCTION GLOBAL const lw_gpu_rope *rope_of(const lw_fold_arguments *a, const list *l)
+{
+    return a->rope + l->layer * a->shape.rope_step;
+}
+
 FUNCTION GLOBAL int8_t *code_at(const list *l, uint32_t cell, uint32_t item)
 {
     return l->codes + in_panels(cell, l->items, item);

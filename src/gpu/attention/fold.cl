@@ -82,7 +82,7 @@ FUNCTION void cap_age(const lw_fold_arguments *a, const list *l, uint32_t cell)
     float x[LW_MAX_HEAD_WIDTH];
     get_side(x, l, cell, 0);
     for (uint32_t i = 0; i < pairs; i++) {
-        pair later = rotated(x[i], x[i + pairs], shift * a->rope->increments[i]);
+        pair later = rotated(x[i], x[i + pairs], shift * rope_of(a, l)->increments[i]);
         x[i] = later.x;
         x[i + pairs] = later.y;
     }
@@ -99,7 +99,7 @@ KERNEL(merge_cells, LW_GPU_THREADS)
     list l = own_list(&a);
     close_statistics(&a, &l.h);
     uint32_t pairs = a.shape.width / 2;
-    float scatter = THREAD < pairs ? a.rope->steadiness[THREAD] * scatter_of(&l, THREAD) : 0;
+    float scatter = THREAD < pairs ? rope_of(&a, &l)->steadiness[THREAD] * scatter_of(&l, THREAD) : 0;
     SYNC();
     for (uint32_t merge = THREAD; merge < l.summary->merges; merge += THREADS) {
         if (merge == 0 || l.h.plan[merge].home != l.h.plan[merge - 1].home) {

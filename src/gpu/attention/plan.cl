@@ -49,7 +49,7 @@ KERNEL(measure_cells, LW_GPU_THREADS)
     float metric = 0;
     if (is_key) {
         float of_pair = (l.h.energy[item] + l.h.energy[(item + width / 2) % width]) / 2;
-        metric = a.rope->steadiness[item] * (of_pair + LW_RIDGE * mean_energy);
+        metric = rope_of(&a, &l)->steadiness[item] * (of_pair + LW_RIDGE * mean_energy);
     }
     float of_keys = LW_TINY + group_sum(crew, metric * variance);
     float of_values = LW_TINY + group_sum(crew, is_key ? 0 : variance);

@@ -90,7 +90,7 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
     size_t splits = lw_max(1, lw_min(scans / chunks, lw_min(lw_most_tiles(shape), MOST_SPLITS)));
     lw_read_arguments arguments = {
         .state = wave->layers->blocks,
-        .rope = wave->rope,
+        .rope = wave->rope + (shape->scorings ? reading->layer : 0),
         .q = tokens->q,
         .k = tokens->k,
         .v = tokens->v,
@@ -109,6 +109,7 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
         /* A sink has a second copy, in a tile that another work group may be reading. */
         .scan_stores = rows <= chunk_rows && visible.position >= shape->sinks,
     };
+    arguments.shape.query_scale = shape->query_scale;
     carve(&arguments, &(lw_carver){.base = scratch}, shape, tokens->count);
 
     lw_gpu_launch launch = {&take, 0, LW_GPU_THREADS, &arguments, &note, sizeof note};

@@ -51,6 +51,7 @@ lw_gpu_shape lw_gpu_shape_of(const lw_gpu_wave *wave)
         .query_scale = shape->query_scale,
         .score_cap = shape->score_cap,
         .heat_unit = lw_heat_unit(shape),
+        .rope_step = shape->scorings != NULL,
     };
     for (lw_region region = 0; region < LW_REGIONS; region++) {
         out.first_slots[region] = (uint32_t)lw_first_slot(shape, region);

@@ -13,7 +13,7 @@ extern const lw_gpu_program lw_attention_program;
 typedef struct lw_gpu_wave {
     lw_gpu *gpu;
     lw_wave *layers;
-    const lw_gpu_rope *rope; /* on the device */
+    const lw_gpu_rope *rope; /* on the device: one, or one for each layer if the shape has scorings */
 } lw_gpu_wave;
 
 void lw_gpu_write_rope(lw_gpu *gpu, lw_gpu_rope *to, const lw_rope *rope);

@@ -60,10 +60,13 @@ static lw_status house(lw_gpu_state *s, lw_layer_kind kind, lw_wave_shape shape,
     lw_pages pages = {0};
     uint8_t *memory = NULL;
     if (s->is_on_device) {
-        LW_TRY(lw_gpu_allocate(&memory, wave->gpu, bytes_of(&shape) + sizeof(lw_gpu_rope), purpose));
+        size_t ropes = shape.scorings ? shape.layers : 1;
+        LW_TRY(lw_gpu_allocate(&memory, wave->gpu, bytes_of(&shape) + ropes * sizeof(lw_gpu_rope), purpose));
         lw_gpu_rope *rope = (lw_gpu_rope *)(memory + bytes_of(&shape));
         lw_gpu_clear(wave->gpu, memory, bytes_of(&shape));
-        lw_gpu_write_rope(wave->gpu, rope, shape.rope);
+        for (size_t i = 0; i < ropes; i++) {
+            lw_gpu_write_rope(wave->gpu, rope + i, shape.scorings ? shape.scorings[i].rope : shape.rope);
+        }
         wave->rope = rope;
     } else {
         LW_TRY(lw_pages_alloc(&pages, bytes_of(&shape), purpose));

@@ -148,11 +148,22 @@ static lw_status read_window_and_caps(lw_recipe *recipe, section *model)
     return read_if_set(&recipe->logit_cap, model, "final_logit_softcapping", LW_RANGE_CAP);
 }
 
+static lw_status read_multipliers(lw_recipe *recipe, section *model)
+{
+    if (!lw_recipe_has_multipliers(recipe)) {
+        return refuse_unless(model, "attention.scale", 0, "a stated attention scale");
+    }
+    lw_multipliers *times = &recipe->multipliers;
+    LW_TRY(read_if_set(&times->embedding, model, "embedding_scale", LW_RANGE_MULTIPLIER));
+    LW_TRY(read_if_set(&times->scores, model, "attention.scale", LW_RANGE_MULTIPLIER));
+    LW_TRY(read_if_set(&times->blocks, model, "residual_scale", LW_RANGE_MULTIPLIER));
+    return read_if_set(&times->logit_divisor, model, "logit_scale", LW_RANGE_MULTIPLIER);
+}
+
 static lw_status refuse_other_attention(const lw_config *config, section *model)
 {
     LW_TRY(refuse_unless(model, "attention.value_length", (double)config->head_size,
                          "a value size other than the key size"));
-    LW_TRY(refuse_unless(model, "attention.scale", 0, "a stated attention scale"));
     LW_TRY(refuse_unless(model, "attention.clamp_kqv", 0, "clamped attention"));
     LW_TRY(refuse_unless(model, "attention.max_alibi_bias", 0, "ALiBi"));
 
@@ -176,6 +187,7 @@ lw_status lw_config_from_gguf(lw_config *out, const lw_family **family, const lw
     }
     LW_TRY(read_rope(&recipe, &model));
     LW_TRY(read_window_and_caps(&recipe, &model));
+    LW_TRY(read_multipliers(&recipe, &model));
     LW_TRY(refuse_other_attention(&recipe.config, &model));
     const char *key = full_key(&model, "attention.layer_norm_rms_epsilon");
     LW_TRY(lw_gguf_number(&recipe.norm_epsilon, gguf, key, LW_REQUIRED));

@@ -20,7 +20,8 @@ lw_status lw_key_number_or_off(double *out, const lw_json *json, const char *key
     return lw_key_number(out, json, key, range);
 }
 
-lw_status lw_key_extras(lw_recipe *recipe, const lw_json *json, const char *key, unsigned extras)
+/* Adds to the config's extras if the key is true. */
+static lw_status read_extras(lw_recipe *recipe, const lw_json *json, const char *key, unsigned extras)
 {
     bool wanted = false;
     LW_TRY(lw_json_bool(&wanted, json, key, LW_OPTIONAL));
@@ -30,7 +31,7 @@ lw_status lw_key_extras(lw_recipe *recipe, const lw_json *json, const char *key,
 
 lw_status lw_key_attention_bias(lw_recipe *recipe, const lw_json *json)
 {
-    return lw_key_extras(recipe, json, "attention_bias", LW_QKV_BIASES | LW_OUTPUT_BIAS);
+    return read_extras(recipe, json, "attention_bias", LW_QKV_BIASES | LW_OUTPUT_BIAS);
 }
 
 lw_status lw_key_activation(lw_recipe *recipe, const lw_json *json, const char *key)
@@ -50,6 +51,13 @@ lw_status lw_key_activation(lw_recipe *recipe, const lw_json *json, const char *
     }
     return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the activation \"%s\" is not supported (%s)", json->file, name,
                    key);
+}
+
+lw_status lw_keys_llama(lw_recipe *recipe, const lw_json *json)
+{
+    LW_TRY(lw_key_attention_bias(recipe, json));
+    LW_TRY(read_extras(recipe, json, "mlp_bias", LW_FEED_FORWARD_BIASES));
+    return lw_key_activation(recipe, json, "hidden_act");
 }
 
 const char *lw_layer_kind_name(lw_layer_kind kind)

@@ -11,11 +11,11 @@ lw_status lw_key_number(double *out, const lw_json *json, const char *key, lw_ra
 /* Null turns a setting off, and gives 0. */
 lw_status lw_key_number_or_off(double *out, const lw_json *json, const char *key, lw_range range);
 
-/* Adds to the config's extras if the key is true. */
-lw_status lw_key_extras(lw_recipe *recipe, const lw_json *json, const char *key, unsigned extras);
-
 lw_status lw_key_attention_bias(lw_recipe *recipe, const lw_json *json);
 lw_status lw_key_activation(lw_recipe *recipe, const lw_json *json, const char *key);
+
+/* attention_bias, mlp_bias and hidden_act. */
+lw_status lw_keys_llama(lw_recipe *recipe, const lw_json *json);
 
 /* sliding_window and layer_types. */
 lw_status lw_keys_sliding(lw_recipe *recipe, const lw_json *json);

@@ -130,13 +130,21 @@ lw_status lw_config_refuse_scaling(const char *file, const char *type, const cha
                    file, type, key);
 }
 
+static float plain_query_scale(const lw_recipe *recipe)
+{
+    if (lw_recipe_has_multipliers(recipe)) {
+        return (float)recipe->multipliers.scores;
+    }
+    return 1 /
+           sqrtf(recipe->query_scalar > 0 ? (float)recipe->query_scalar : (float)recipe->config.head_size);
+}
+
 static void set_attention(lw_config *config, const lw_recipe *recipe, lw_layer_kind kind)
 {
     const lw_rope_rule *rule = &recipe->rope[lw_recipe_has_sliding_rope(recipe) ? kind : LW_LAYER_FULL];
     lw_attention_config *attention = &config->attention[kind];
     rope_frequencies(attention->frequencies, rule, config->head_size);
-    attention->query_scale =
-        1 / sqrtf(recipe->query_scalar > 0 ? (float)recipe->query_scalar : (float)config->head_size);
+    attention->query_scale = plain_query_scale(recipe);
     if (rule->scaling == LW_SCALING_YARN) {
         attention->query_scale *= (float)(rule->magnitude * rule->magnitude);
         /* Qwen's users turn YaRN on, and leave the stated length as it was. */
@@ -169,6 +177,16 @@ static void set_layer_kinds(lw_config *config, const lw_recipe *recipe)
     }
 }
 
+/* The residual is only ever read through RMSNorm. So it is kept divided by the blocks' multiplier, which they
+ * then need not apply: norm(x, epsilon) = norm(x / m, epsilon / m^2). All is in f32, as GGUF stores it. */
+static void set_multipliers(lw_config *config, const lw_multipliers *multipliers)
+{
+    float blocks = (float)multipliers->blocks;
+    config->embedding_scale = (float)multipliers->embedding / blocks;
+    config->norm_epsilon /= blocks * blocks;
+    config->logit_divisor = (float)multipliers->logit_divisor;
+}
+
 void lw_recipe_finish(lw_config *out, const lw_recipe *recipe)
 {
     *out = recipe->config;
@@ -176,6 +194,10 @@ void lw_recipe_finish(lw_config *out, const lw_recipe *recipe)
     out->score_cap = (float)recipe->score_cap;
     out->logit_cap = (float)recipe->logit_cap;
     out->embedding_scale = recipe->scales_embedding ? sqrtf((float)out->hidden) : 1;
+    if (lw_recipe_has_multipliers(recipe)) {
+        set_multipliers(out, &recipe->multipliers);
+    }
+    out->unrotated_query_scale = plain_query_scale(recipe);
     set_attention(out, recipe, LW_LAYER_FULL);
     set_attention(out, recipe, LW_LAYER_SLIDING);
     set_layer_kinds(out, recipe);

@@ -32,6 +32,14 @@ void lw_rope_set_yarn(lw_rope_rule *rule, double factor);
 /* 1 + 0.1 * weight * ln(factor) */
 double lw_yarn_magnitude(double factor, double weight);
 
+/* All are above 0, or all are 0 in a family that has none. */
+typedef struct lw_multipliers {
+    double embedding;
+    double scores; /* instead of the root of the head size */
+    double blocks; /* on what each adds to the residual */
+    double logit_divisor;
+} lw_multipliers;
+
 typedef struct lw_recipe {
     lw_config config;
     lw_rope_rule rope[LW_LAYER_KINDS]; /* with a base of 0, sliding layers follow the full ones */
@@ -40,6 +48,7 @@ typedef struct lw_recipe {
     double score_cap;
     double logit_cap;
     bool scales_embedding; /* by the root of the hidden size */
+    lw_multipliers multipliers;
 
     /* Which layers slide, if there is a window. */
     double window;     /* 0 for none */
@@ -51,6 +60,11 @@ typedef struct lw_recipe {
 static inline bool lw_recipe_has_sliding_rope(const lw_recipe *recipe)
 {
     return recipe->rope[LW_LAYER_SLIDING].base > 0;
+}
+
+static inline bool lw_recipe_has_multipliers(const lw_recipe *recipe)
+{
+    return recipe->multipliers.scores > 0;
 }
 
 /* Both ends are included. */
@@ -66,6 +80,7 @@ typedef struct lw_range {
 #define LW_RANGE_LAYERS ((lw_range){0, LW_MAX_LAYERS})
 #define LW_RANGE_LENGTH ((lw_range){1, LW_MAX_TRAINED_LENGTH})
 #define LW_RANGE_MAGNITUDE ((lw_range){1e-3, 1e3})
+#define LW_RANGE_MULTIPLIER ((lw_range){1e-4, 1e4})
 #define LW_RANGE_TURNS ((lw_range){1e-3, 1e9})
 #define LW_RANGE_WINDOW ((lw_range){0, 0x1p63})
 

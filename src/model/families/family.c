@@ -6,7 +6,8 @@
 #include "base/numbers.h"
 
 static const lw_family *const families[] = {
-    &lw_llama, &lw_mistral, &lw_gemma, &lw_gemma2, &lw_gemma3, &lw_gemma3_multimodal, &lw_qwen2, &lw_qwen3,
+    &lw_llama, &lw_mistral, &lw_gemma,   &lw_gemma2,  &lw_gemma3, &lw_gemma3_multimodal,
+    &lw_qwen2, &lw_qwen3,   &lw_smollm3, &lw_granite,
 };
 
 lw_status lw_family_find(const lw_family **out, lw_source source, const char *name, const char *file)

@@ -25,6 +25,7 @@ typedef struct lw_family {
 extern const lw_family lw_llama, lw_mistral;
 extern const lw_family lw_gemma, lw_gemma2, lw_gemma3, lw_gemma3_multimodal;
 extern const lw_family lw_qwen2, lw_qwen3;
+extern const lw_family lw_smollm3, lw_granite;
 
 /* Refuses an unknown family, in a message that begins with `file`. */
 lw_status lw_family_find(const lw_family **out, lw_source source, const char *name, const char *file);

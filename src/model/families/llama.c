@@ -15,9 +15,7 @@ static lw_status read_llama(lw_recipe *recipe, const lw_json *json)
                        "%s: a llama model has no sliding_window; remove the key, or make the model a mistral",
                        json->file);
     }
-    LW_TRY(lw_key_attention_bias(recipe, json));
-    LW_TRY(lw_key_extras(recipe, json, "mlp_bias", LW_FEED_FORWARD_BIASES));
-    return lw_key_activation(recipe, json, "hidden_act");
+    return lw_keys_llama(recipe, json);
 }
 
 static const lw_recipe llama = {

@@ -41,10 +41,15 @@ static void add_string(XXH3_state_t *hash, const char *text, size_t length)
     XXH3_64bits_update(hash, text, length);
 }
 
-static void add_layer(XXH3_state_t *hash, const lw_config *config, lw_layer_kind kind)
+static void add_layer(XXH3_state_t *hash, const lw_config *config, size_t layer)
 {
+    lw_layer_kind kind = config->layer_kinds[layer];
     const lw_attention_config *attention = &config->attention[kind];
     add_number(hash, kind == LW_LAYER_SLIDING ? config->sliding_window : 0);
+    if (config->unrotated[layer]) {
+        add_number(hash, lw_float_bits(config->unrotated_query_scale));
+        return;
+    }
     add_number(hash, lw_float_bits(attention->query_scale));
     for (size_t pair = 0; pair < config->head_size / 2; pair++) {
         /* A long double's last bits depend on the CPU. */
@@ -66,7 +71,10 @@ static void add_config(XXH3_state_t *hash, const lw_config *config)
         add_number(hash, lw_float_bits(factors[i]));
     }
     for (size_t layer = 0; layer < config->layers; layer++) {
-        add_layer(hash, config, config->layer_kinds[layer]);
+        add_layer(hash, config, layer);
+    }
+    if (config->logit_divisor > 0) {
+        add_number(hash, lw_float_bits(config->logit_divisor));
     }
 }
 

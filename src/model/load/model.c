@@ -72,9 +72,7 @@ static lw_status describe(lw_model *model, const lw_model_files *files, const lw
     assert(model->shard.first_kv_head + model->shard.kv_heads <= config->kv_heads);
     assert(model->shard.first_column + model->shard.columns <= config->feed_forward);
     model->threads = options->threads ? options->threads : lw_min(lw_usable_cores(), LW_MAX_THREADS);
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
-        lw_rope_init(&model->ropes[kind], config->head_size, config->attention[kind].frequencies);
-    }
+    lw_model_init_ropes(model);
     LW_TRY(lw_kernels_choose(&model->kernels));
     return lw_weights_describe(&model->weights, files, &model->shard, options->weights,
                                model->kind->uses_coarse_head);

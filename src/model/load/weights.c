@@ -189,6 +189,14 @@ static lw_status read_vector(float *out, uint64_t *digest, const tensor_slice *s
     return status;
 }
 
+static void divide_vector(const lw_matrix *vector, float divisor)
+{
+    float *items = (float *)vector->data;
+    for (size_t i = 0; i < vector->columns; i++) {
+        items[i] /= divisor;
+    }
+}
+
 /* The matrices are numbered: those of each layer in turn, then the embedding, final norm and untied head. */
 static size_t matrix_count(const lw_config *config)
 {
@@ -342,6 +350,9 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files
         uint64_t *digest = &weights->digests[role];
         LW_TRY(is_vector(role) ? read_vector((float *)matrix->data, digest, &slice, offset)
                                : repack(matrix, digest, &slice, pool));
+        if (role == LW_ROLE_FINAL_NORM && config->logit_divisor > 0) {
+            divide_vector(matrix, config->logit_divisor);
+        }
         size_t bytes = matrix_bytes(matrix, role);
         if (move) {
             LW_TRY(move(backend, matrix, bytes));
