@@ -100,6 +100,23 @@ lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position)
     return LW_OK;
 }
 
+lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before)
+{
+    for (*out = lw_max(before, ring->start); *out > ring->start;) {
+        LW_TRY(seek(ring, *out - 1));
+        LW_TRY(fetch_records(ring));
+        lw_segment_mark mark;
+        lw_segment_mark_find(&mark, &ring->header, ring->image, *out - 1 - ring->header.start);
+        *out = ring->header.start + mark.frame;
+        /* A segment's first record may only repeat an earlier mark. */
+        LW_TRY(fetch_frames(ring, mark.frame, mark.frame + 1));
+        if (lw_tape_frame_at(ring->image, mark.frame) & LW_FRAME_MARKED) {
+            break;
+        }
+    }
+    return LW_OK;
+}
+
 lw_status lw_ring_read(lw_tape_frame *out, lw_ring *ring, uint64_t start, size_t count)
 {
     for (size_t done = 0; done < count;) {

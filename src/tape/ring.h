@@ -37,6 +37,9 @@ lw_status lw_ring_index(lw_index *out, lw_ring *ring);
 /* The source of a position, and the line that it starts on. */
 lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position);
 
+/* As lw_tape_find_mark(), for a position that is not past the end. */
+lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before);
+
 lw_status lw_ring_read(lw_tape_frame *out, lw_ring *ring, uint64_t start, size_t count);
 
 #endif

@@ -299,13 +299,21 @@ lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, s
     return find_lines(out, &tape->ring, (lw_tape_range){start, start + count}, mark.line);
 }
 
+lw_status lw_tape_find_mark(uint64_t *out, lw_tape *tape, uint64_t before)
+{
+    LW_TRY(check_sound(tape));
+    return lw_ring_find_mark(out, &tape->ring, lw_min(before, lw_tape_end(tape)));
+}
+
 lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query)
 {
-    out->count = 0;
+    *out = (lw_tape_found){0};
     LW_TRY(check_sound(tape));
     lw_tape_query bounded = *query;
     bounded.from = lw_max(query->from, lw_tape_start(tape));
     bounded.before = lw_min(query->before, lw_tape_end(tape));
     bounded.most = query->most ? lw_min(query->most, LW_TAPE_MAX_PASSAGES) : LW_TAPE_MAX_PASSAGES;
-    return bounded.from < bounded.before ? lw_search(out, &tape->matches, &tape->ring, &bounded) : LW_OK;
+    LW_TRY(bounded.from < bounded.before ? lw_search(out, &tape->matches, &tape->ring, &bounded) : LW_OK);
+    out->match = out->count > 0 ? LW_MATCH_STRONG : LW_MATCH_NONE;
+    return LW_OK;
 }

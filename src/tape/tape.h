@@ -13,11 +13,15 @@
 #include <longwave/text.h>
 
 #include "archive/archive.h"
+#include "tokenizer/spelling.h"
 
 enum {
     LW_TAPE_LEAST_LIMIT = 1 << 16, /* in bytes: one segment */
     LW_TAPE_NAME_BYTES = 1024,     /* of a source's name, with its NUL */
     LW_TAPE_MAX_PASSAGES = 16,
+    LW_TAPE_QUESTION_BYTES = 1024,
+    LW_TAPE_MAX_KIN = 8,
+    LW_TAPE_MAX_OTHERS = 12,
 
     /* The file's growth for each token, marks apart: with prose, and with any text. */
     LW_TAPE_USUAL_TOKEN_BYTES = 5,
@@ -72,29 +76,80 @@ typedef struct lw_tape_origin {
  * crosses a mark, only the part before the mark is described. */
 lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, size_t count);
 
+/* The position of the latest mark before `before`, or the tape's start. */
+lw_status lw_tape_find_mark(uint64_t *out, lw_tape *tape, uint64_t before);
+
+typedef struct lw_tape_range {
+    uint64_t start;
+    uint64_t end;
+} lw_tape_range;
+
+typedef enum lw_tape_aim {
+    LW_AIM_WORDS, /* what matches the question's words, or the section that it names */
+
+    /* One passage at an end of the latest source that is long against the budget, else of the whole range. */
+    LW_AIM_START,
+    LW_AIM_END,
+
+    LW_AIM_SPREAD, /* telling passages from all over the range, its start among them */
+    LW_AIM_ODD     /* the lines that are most unlike the rest, if the rest are alike */
+} lw_tape_aim;
+
+/* A word of a question, and others for the same thing. */
+typedef struct lw_tape_kin {
+    lw_string word;
+    size_t count;
+    lw_string others[LW_TAPE_MAX_OTHERS]; /* they must outlive the look-up */
+    float likeness[LW_TAPE_MAX_OTHERS];   /* from 0, for a word that may be chance, to 1 */
+} lw_tape_kin;
+
+/* Fills in the others of at most LW_TAPE_MAX_KIN words, which come with none. */
+typedef void (*lw_tape_related_fn)(void *user, lw_tape_kin *words, size_t count);
+
 typedef struct lw_tape_query {
-    const char *text; /* the question; of a long one, only the start and the end are used */
+    lw_tape_aim aim;
+    const char *text; /* the question, of which LW_TAPE_QUESTION_BYTES are used */
     size_t length;
+    const char *hints; /* more words to search for, which weigh less; may be NULL */
+    size_t hints_length;
+    lw_tape_range context; /* the previous question and the start of its reply; may be empty */
+
     uint64_t from;   /* passages lie at this position or after it, */
     uint64_t before; /* and before this one */
-    size_t budget;   /* tokens in all the passages together */
-    size_t overhead; /* what each passage takes from the budget besides its tokens, as for a separator */
+    size_t budget;   /* tokens in all the passages and their headings together */
+    size_t overhead; /* what each passage takes from the budget besides, as for a label */
     size_t most;     /* passages; 0 means LW_TAPE_MAX_PASSAGES */
+    size_t least;    /* each passage grows to about this many tokens; 0 means a default */
+
+    lw_tape_related_fn related; /* may be NULL */
+    void *user;
 } lw_tape_query;
 
 typedef struct lw_tape_passage {
     uint64_t start;
     size_t count;
     float score; /* comparable only within one look-up */
+
+    /* The line of the same source that it stands under: a heading, a title, a date, or a table's header. It
+     * is empty if there is none, or if the passage has it. It may lie before the query's range. */
+    lw_tape_range heading;
 } lw_tape_passage;
+
+typedef enum lw_tape_match {
+    LW_MATCH_NONE, /* nothing, or only by chance: there are no passages */
+    LW_MATCH_WEAK,
+    LW_MATCH_STRONG
+} lw_tape_match;
 
 typedef struct lw_tape_found {
     lw_tape_passage passages[LW_TAPE_MAX_PASSAGES]; /* oldest first */
     size_t count;
+    lw_tape_match match;
+    bool is_crowded; /* many more places match about as well as those that fit */
 } lw_tape_found;
 
-/* The passages that best match a question, or none. They do not overlap, cross a mark or hold a special
- * token. */
+/* The passages that best answer a query, or none. They do not overlap, cross a mark or hold a special token.
+ */
 lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query);
 
 #endif

@@ -115,8 +115,15 @@ static bool run(lw_string input)
     assert_true(append(text));
 
     uint64_t end = lw_ring_end(ring);
-    lw_tape_query wide = {question.text, question.length, 0, end, 256, 2, LW_TAPE_MAX_PASSAGES};
-    lw_tape_query narrow = {question.text, question.length, end / 4, end - end / 4, question.length, 1, 2};
+    lw_tape_query wide = {
+        .text = question.text, .length = question.length, .before = end, .budget = 256, .overhead = 2};
+    lw_tape_query narrow = {.text = question.text,
+                            .length = question.length,
+                            .from = end / 4,
+                            .before = end - end / 4,
+                            .budget = question.length,
+                            .overhead = 1,
+                            .most = 2};
     bool ok = look_up(wide) && look_up(narrow) && fuzz_ok(lw_ring_cut(ring, stored - stored / 8)) &&
               append(question);
     wide.before = lw_ring_end(ring);

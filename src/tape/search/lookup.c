@@ -184,7 +184,7 @@ lw_status lw_search(lw_tape_found *out, lw_matches *matches, lw_ring *ring, cons
     for (; out->count < all.count; out->count++) {
         const chosen_match *c = &all.chosen[out->count];
         out->passages[out->count] =
-            (lw_tape_passage){c->range.start, c->range.end - c->range.start, c->match->score};
+            (lw_tape_passage){c->range.start, c->range.end - c->range.start, c->match->score, {0, 0}};
     }
     qsort(out->passages, out->count, sizeof out->passages[0], by_start);
     return LW_OK;

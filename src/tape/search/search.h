@@ -67,11 +67,6 @@ static inline lw_postings lw_shelf_find(const lw_shelf *shelf, uint32_t hash)
     return lw_index_find(shelf->index, hash, shelf->first_block, shelf->end_block);
 }
 
-typedef struct lw_tape_range {
-    uint64_t start;
-    uint64_t end;
-} lw_tape_range;
-
 typedef struct lw_candidates {
     lw_tape_range blocks[LW_MAX_CANDIDATES]; /* oldest first */
     size_t count;
