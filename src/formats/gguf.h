@@ -53,6 +53,7 @@ typedef struct lw_gguf_text {
 /* Arrays, to be released with free(). Strings are valid until lw_gguf_tensors() or lw_gguf_close(). */
 lw_status lw_gguf_strings(lw_gguf_text **out, size_t *count, const lw_gguf *gguf, const char *key,
                           lw_need need);
+lw_status lw_gguf_bools(bool **out, size_t *count, const lw_gguf *gguf, const char *key, lw_need need);
 lw_status lw_gguf_integers(int64_t **out, size_t *count, const lw_gguf *gguf, const char *key, lw_need need);
 lw_status lw_gguf_floats(float **out, size_t *count, const lw_gguf *gguf, const char *key, lw_need need);
 

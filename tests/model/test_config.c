@@ -247,6 +247,8 @@ static void unsupported_json_is_refused_by_name(void **folder)
         {"'model_type': 'mixtral', 'num_local_experts': 8", "mixture of experts"},
         {"'model_type': 'qwen3_moe', 'num_experts': 128",
          "mixture of experts is not supported (num_experts); use"},
+        {"'model_type': 'granitemoe', 'num_local_experts': 32", "mixture of experts"},
+        {"'model_type': 'granitemoehybrid', 'num_local_experts': 0", "\"granitemoehybrid\" is not supported"},
         {"'model_type': 'gemma3n'", "runs: llama, mistral, gemma, gemma2, gemma3_text, gemma3, qwen2, qwen3"},
         {"'rope_scaling': {'type': 'dynamic', 'factor': 2}", "RoPE scaling of type \"dynamic\""},
         {"'rope_parameters': {'rope_type': 'longrope'}", "(rope_parameters); use a model with plain, linear"},
@@ -294,6 +296,9 @@ static void senseless_json_is_refused(void **folder)
         {GEMMA3 "'query_pre_attn_scalar': 0", "query_pre_attn_scalar"},
         {GEMMA3 "'final_logit_softcapping': 0", "final_logit_softcapping"},
         {"'model_type': 'gemma3', 'text_config': []", "\"text_config\" must be an object"},
+        {"'model_type': 'smollm3', 'no_rope_layers': [1, 0]", "0 or 1 for each of 36 layers"},
+        {"'model_type': 'smollm3', 'no_rope_layer_interval': 0", "no_rope_layer_interval"},
+        {"'model_type': 'granite', 'residual_multiplier': 0", "residual_multiplier"},
         {"'rope_scaling': 2", "\"rope_scaling\" must be an object"},
         {"'tie_word_embeddings': 'yes'", "true or false"},
     };
@@ -311,6 +316,8 @@ static void unsupported_gguf_is_refused_by_name(void **folder)
         const char *words;
     } cases[] = {
         {"general.architecture", "mamba", 0, "a.gguf: the architecture \"mamba\""},
+        {"general.architecture", "granitehybrid", 0, "the architecture \"granitehybrid\""},
+        {"llama.attention.scale", NULL, 2, "a stated attention scale"},
         {"general.type", "adapter", 0, "\"adapter\""},
         {"llama.expert_count", NULL, 8, "mixture of experts"},
         {"llama.rope.scaling.type", "longrope", 0, "RoPE scaling of type \"longrope\""},

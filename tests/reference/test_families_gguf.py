@@ -64,6 +64,10 @@ def add_settings(writer, config):
     for key, add in adders.items():
         if getattr(config, key, None):
             add(getattr(config, key))
+    if pattern := getattr(config, "no_rope_layers", None):
+        writer.add_array(f"{writer.arch}.attention.rope_pattern", [bool(x) for x in pattern])
+    if getattr(config, "position_embedding_type", None) == "nope":
+        writer.add_rope_scaling_finetuned(False)
 
 
 def add_weights(writer, config, folder):
@@ -79,8 +83,9 @@ def add_weights(writer, config, folder):
         writer.add_tensor(names.get_name(own_name, try_suffixes=[".weight", ".bias"]), tensor)
 
 
-def convert(folder, path):
+def convert(folder, path, **changes):
     config = AutoConfig.from_pretrained(folder).get_text_config()
+    config.update(changes)
     writer = gguf.GGUFWriter(path, ARCHITECTURES.get(config.model_type, config.model_type))
     add_settings(writer, config)
     add_rope(writer, config)
@@ -97,6 +102,29 @@ def test_gguf_gives_the_logits_of_its_folder(saved, tmp_path, name):
     np.testing.assert_allclose(got, wanted, atol=TOLERANCE, rtol=0)
     if name not in families.ROUNDED_IN_GGUF:
         np.testing.assert_array_equal(got, logits(folder))
+
+
+def test_smollm3_with_no_stated_pattern_has_the_usual_one(saved, tmp_path):
+    folder, _ = saved("smollm3")
+    np.testing.assert_array_equal(
+        logits(convert(folder, tmp_path / "a.gguf", no_rope_layers=None)), logits(folder)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "words"),
+    [
+        ("smollm3", {"no_rope_layers": [1] * 6}, "has 6 items, but there are 5 layers"),
+        ("granite", {"position_embedding_type": "nope"}, "a Granite with no RoPE is not supported"),
+    ],
+)
+def test_an_odd_use_of_rope_is_refused(saved, tmp_path, name, changes, words):
+    model = convert(saved(name)[0], tmp_path / "a.gguf", **changes)
+    finished = subprocess.run(
+        [library.PROGRAM, "info", "-m", model], capture_output=True, text=True, check=False
+    )
+    assert finished.returncode != 0
+    assert words in finished.stderr
 
 
 @pytest.mark.parametrize("as_gguf", [False, True])

@@ -158,8 +158,7 @@ LOST_IN_GGUF = {
     "mistral-0.1": {"sliding_window": None},
     "gemma2-scalar": {"query_pre_attn_scalar": 128},
     "qwen2-sliding": {"use_sliding_window": False},
-    "smollm3-yarn": {"no_rope_layers": None},
-    "smollm3-sliding": {"use_sliding_window": False, "no_rope_layer_interval": 4},
+    "smollm3-sliding": {"use_sliding_window": False},
 }
 # GGUF holds some of their RoPE in f32, so their logits are not those of the folder to the bit.
 ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn"]

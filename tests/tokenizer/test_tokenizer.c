@@ -267,11 +267,8 @@ static void a_gguf_file_names_its_split_rules(void **state)
         const char *name;
         const char *pieces;
         lw_token bos;
-    } cases[] = {{"gpt-2", "3333|", -1},
-                 {"llama-bpe", "333|3|", 1},
-                 {"smollm", "3|3|3|3|", -1},
-                 {"qwen2", "3|3|3|3|", -1},
-                 {"tekken", "3|3|3|3|", 1}};
+    } cases[] = {{"gpt-2", "3333|", -1},     {"llama-bpe", "333|3|", 1}, {"smollm", "3|3|3|3|", -1},
+                 {"refact", "3|3|3|3|", -1}, {"qwen2", "3|3|3|3|", -1},  {"tekken", "3|3|3|3|", 1}};
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         test_gguf gguf = {0};
         test_gguf_string(&gguf, "tokenizer.ggml.model", "gpt2");
@@ -283,6 +280,25 @@ static void a_gguf_file_names_its_split_rules(void **state)
         assert_ok(lw_tokenizer_load(&tokenizer, test_gguf_write(&gguf, *state, "rules.gguf").text));
         toy_assert_text(tokenizer, "3333", LW_SPAN_TEXT, cases[i].pieces);
         assert_int_equal(lw_tokenizer_bos(tokenizer), cases[i].bos);
+        lw_tokenizer_free(tokenizer);
+    }
+}
+
+static void smollm3_takes_a_whole_word_that_no_merge_makes(void **state)
+{
+    static const char *const tokens[] = {"3", "33", "333"};
+    static const char *const merges[] = {"3 3"};
+    static const char *const cases[][2] = {{"llama", "33|3|"}, {"smollm3", "333|"}};
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        test_gguf gguf = {0};
+        test_gguf_string(&gguf, "general.architecture", cases[i][0]);
+        test_gguf_string(&gguf, "tokenizer.ggml.model", "gpt2");
+        test_gguf_string(&gguf, "tokenizer.ggml.pre", "smaug-bpe");
+        put_strings(&gguf, "tokenizer.ggml.tokens", tokens, LW_COUNT(tokens));
+        put_strings(&gguf, "tokenizer.ggml.merges", merges, LW_COUNT(merges));
+        lw_tokenizer *tokenizer = NULL;
+        assert_ok(lw_tokenizer_load(&tokenizer, test_gguf_write(&gguf, *state, "words.gguf").text));
+        toy_assert_text(tokenizer, "333", LW_SPAN_TEXT, cases[i][1]);
         lw_tokenizer_free(tokenizer);
     }
 }
@@ -314,6 +330,7 @@ int main(void)
         test_in_folder(missing_and_cut_off_files_are_named),
         test_in_folder(gguf_gives_the_same_tokenizer),
         test_in_folder(a_gguf_file_names_its_split_rules),
+        test_in_folder(smollm3_takes_a_whole_word_that_no_merge_makes),
         test_in_folder(other_gguf_tokenizers_are_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

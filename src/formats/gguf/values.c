@@ -174,6 +174,23 @@ lw_status lw_gguf_strings(lw_gguf_text **out, size_t *count, const lw_gguf *gguf
     return LW_OK;
 }
 
+lw_status lw_gguf_bools(bool **out, size_t *count, const lw_gguf *gguf, const char *key, lw_need need)
+{
+    values found = find_array(gguf, key, BOOLS);
+    if (!found.bytes) {
+        return lacks(gguf, key, need, "an array of true and false");
+    }
+    *out = lw_alloc(found.count, sizeof **out);
+    if (!*out) {
+        return LW_ERROR_MEMORY;
+    }
+    for (size_t i = 0; i < found.count; i++) {
+        (*out)[i] = bits_at(found, i) != 0;
+    }
+    *count = found.count;
+    return LW_OK;
+}
+
 lw_status lw_gguf_integers(int64_t **out, size_t *count, const lw_gguf *gguf, const char *key, lw_need need)
 {
     values found = find_array(gguf, key, INTEGERS);

@@ -185,6 +185,7 @@ lw_status lw_config_from_gguf(lw_config *out, const lw_family **family, const lw
     if ((*family)->set_gguf_defaults) {
         (*family)->set_gguf_defaults(&recipe);
     }
+    LW_TRY((*family)->read_gguf ? (*family)->read_gguf(&recipe, gguf) : LW_OK);
     LW_TRY(read_rope(&recipe, &model));
     LW_TRY(read_window_and_caps(&recipe, &model));
     LW_TRY(read_multipliers(&recipe, &model));

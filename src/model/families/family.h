@@ -2,6 +2,7 @@
 #ifndef LW_MODEL_FAMILIES_FAMILY_H
 #define LW_MODEL_FAMILIES_FAMILY_H
 
+#include "formats/gguf.h"
 #include "formats/json.h"
 #include "model/config/recipe.h"
 #include "model/role.h"
@@ -20,6 +21,8 @@ typedef struct lw_family {
     lw_status (*read_json)(lw_recipe *recipe, const lw_json *json);
     /* Where they differ from `defaults`, given the model's sizes. May be NULL. */
     void (*set_gguf_defaults)(lw_recipe *recipe);
+    /* Then reads the keys that only this family has. May be NULL. */
+    lw_status (*read_gguf)(lw_recipe *recipe, const lw_gguf *gguf);
 } lw_family;
 
 extern const lw_family lw_llama, lw_mistral;

@@ -21,6 +21,16 @@ static void granite_in_gguf(lw_recipe *recipe)
     recipe->multipliers.scores = 1 / sqrt((double)recipe->config.head_size);
 }
 
+/* Later Granites use this key as a switch for RoPE. */
+static lw_status read_granite_gguf(lw_recipe *recipe, const lw_gguf *gguf)
+{
+    (void)recipe;
+    static const char key[] = "granite.rope.scaling.finetuned";
+    bool rotates = true;
+    LW_TRY(lw_gguf_bool(&rotates, gguf, key, LW_OPTIONAL));
+    return rotates ? LW_OK : lw_config_refuse(lw_gguf_path(gguf), "a Granite with no RoPE", key);
+}
+
 static const lw_recipe granite = {
     .config = {.family = "granite",
                .layers = 32,
@@ -41,4 +51,5 @@ const lw_family lw_granite = {
     .defaults = &granite,
     .read_json = read_granite,
     .set_gguf_defaults = granite_in_gguf,
+    .read_gguf = read_granite_gguf,
 };

@@ -1,4 +1,6 @@
 /* SmolLM3: LLaMA with no RoPE in some layers. */
+#include <stdlib.h>
+
 #include "base/error.h"
 #include "model/config/keys.h"
 #include "model/families/family.h"
@@ -56,10 +58,27 @@ static lw_status read_smollm3(lw_recipe *recipe, const lw_json *json)
     return lw_keys_llama(recipe, json);
 }
 
-/* GGUF has no key for the pattern. */
-static void smollm3_in_gguf(lw_recipe *recipe)
+/* Earlier files do not state the pattern. */
+static lw_status read_smollm3_gguf(lw_recipe *recipe, const lw_gguf *gguf)
 {
-    leave_unrotated(&recipe->config, USUAL_INTERVAL);
+    static const char key[] = "smollm3.attention.rope_pattern";
+    lw_config *config = &recipe->config;
+    if (!lw_gguf_has(gguf, key)) {
+        leave_unrotated(config, USUAL_INTERVAL);
+        return LW_OK;
+    }
+    bool *rotated = NULL;
+    size_t count = 0;
+    LW_TRY(lw_gguf_bools(&rotated, &count, gguf, key, LW_REQUIRED));
+    for (size_t layer = 0; layer < count && layer < config->layers; layer++) {
+        config->unrotated[layer] = !rotated[layer];
+    }
+    free(rotated);
+    if (count != config->layers) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s\" has %zu items, but there are %zu layers",
+                       lw_gguf_path(gguf), key, count, config->layers);
+    }
+    return LW_OK;
 }
 
 static const lw_recipe smollm3 = {
@@ -82,5 +101,5 @@ const lw_family lw_smollm3 = {
     .gguf_interleaves_pairs = true,
     .defaults = &smollm3,
     .read_json = read_smollm3,
-    .set_gguf_defaults = smollm3_in_gguf,
+    .read_gguf = read_smollm3_gguf,
 };

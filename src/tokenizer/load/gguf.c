@@ -27,7 +27,7 @@ static const preset presets[] = {
      .add_bos = true},
     {.names = {"qwen2", "deepseek-r1-qwen"}, .rules = {LW_PATTERN_QWEN2}, .nfc = true},
     {.names = {"smaug-bpe"}, .rules = {LW_PATTERN_LLAMA3}},
-    {.names = {"smollm"}, .rules = {LW_PATTERN_DIGIT, LW_PATTERN_GPT2}},
+    {.names = {"smollm", "refact"}, .rules = {LW_PATTERN_DIGIT, LW_PATTERN_GPT2}},
     {.names = {"tekken", "pixtral"}, .rules = {LW_PATTERN_TEKKEN}, .ignore_merges = true, .add_bos = true},
 };
 
@@ -186,7 +186,10 @@ static lw_status read_byte_level(lw_tokenizer *tokenizer, const lw_gguf *gguf)
     }
     LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf, LW_ALPHABET_BYTE_LEVEL));
     tokenizer->normalizer.nfc = kind->nfc;
-    tokenizer->vocabulary.ignore_merges = kind->ignore_merges;
+    /* SmolLM3's files name Smaug's rules, which differ from its own only in this. */
+    const char *architecture = "";
+    LW_TRY(lw_gguf_string(&architecture, NULL, gguf, "general.architecture", LW_OPTIONAL));
+    tokenizer->vocabulary.ignore_merges = kind->ignore_merges || strcmp(architecture, "smollm3") == 0;
     return read_ids(tokenizer, gguf, kind->add_bos);
 }
 
