@@ -21,7 +21,9 @@ def test_every_family_is_unchanged_while_its_window_holds_all(name):
     assert_close(longwave.patch(model, window=512)(tokens).logits, wanted)
 
 
-@pytest.mark.parametrize("name", ["llama3.2", "gemma2-scalar", "gemma3-multimodal", "qwen3-yarn"])
+@pytest.mark.parametrize(
+    "name", ["llama3.2", "gemma2-scalar", "gemma3-multimodal", "qwen3-yarn", "smollm3-sliding", "granite"]
+)
 def test_folding_gives_the_engines_logits(name, tmp_path):
     model = build(families.MODELS[name])
     exact = model(IDS).logits[0]
@@ -141,6 +143,7 @@ def test_a_long_prompt_is_read_in_blocks_into_a_state_of_one_size():
         ({"max_position_embeddings": 131072}, {}, (1024, 8192 - 1024, 8192 + 4)),
         ({"max_position_embeddings": 512}, {"window": 100}, (100, 408, 512)),
         ({"max_position_embeddings": 256, "rope_scaling": families.yarn_rope()}, SMALL, (40, 100, 1024)),
+        ({"model_type": "smollm3", "no_rope_layers": [0, 1, 1]}, SMALL, (40, 100, 4096)),
         ({"model_type": "mistral", "sliding_window": 70}, SMALL, (70, 0, 0)),
         ({"model_type": "mistral", "sliding_window": 4096}, SMALL, (40, 100, 4096)),
     ],

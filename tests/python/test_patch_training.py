@@ -23,7 +23,9 @@ def operators_in(model):
 GEMMA_1 = pytest.param("gemma", marks=pytest.mark.newest("it has the exact GELU, which glu=True refuses"))
 
 
-@pytest.mark.parametrize("name", ["llama2-linear-biases", GEMMA_1, "gemma3", "qwen3-yarn"])
+@pytest.mark.parametrize(
+    "name", ["llama2-linear-biases", GEMMA_1, "gemma3", "qwen3-yarn", "smollm3-yarn", "granite"]
+)
 def test_the_swaps_change_neither_logits_nor_gradients(name):
     model = build(families.MODELS[name]).requires_grad_()
     batch = padded([ids(60), ids(9, seed=1)], "right")

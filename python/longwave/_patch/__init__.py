@@ -38,7 +38,7 @@ def patch(
     glu: bool = False,
     torus_rope: bool = False,
 ) -> Model:
-    """Makes a transformers LLaMA, Mistral, Gemma or Qwen model run in fixed memory, and returns it.
+    """Makes a transformers model of a family that Longwave knows run in fixed memory, and returns it.
 
     `attention` is "wave"; "window", which drops what leaves the window; "taylor", for fine-tuning; or
     "exact", the model's own. `window`, `cells` and `horizon` have the engine's meanings and defaults.

@@ -17,6 +17,8 @@ _DECODERS = {
     "gemma3_text": "Gemma3TextModel",
     "qwen2": "Qwen2Model",
     "qwen3": "Qwen3Model",
+    "smollm3": "SmolLM3Model",
+    "granite": "GraniteModel",
 }
 
 # The other types change their frequencies as the input grows, and a state cannot turn its keys again.
@@ -63,6 +65,11 @@ def find_decoder(model: torch.nn.Module) -> Any:
 def rope_name(decoder: Any, index: int) -> str | None:
     """Gemma 3 has a RoPE for each type of layer. The others have one, which has no name."""
     return None if hasattr(decoder.rotary_emb, "inv_freq") else str(decoder.config.layer_types[index])
+
+
+def is_rotated(decoder: Any, index: int) -> bool:
+    """Some layers of SmolLM3 have no RoPE."""
+    return bool(getattr(decoder.layers[index].self_attn, "use_rope", True))
 
 
 def _rope_rule(config: Any, name: str | None) -> Any:

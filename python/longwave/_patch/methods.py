@@ -62,23 +62,26 @@ class Wave:
 
     @classmethod
     def of(cls, decoder: Any, window: int | None, cells: int | None, horizon: int | None) -> "Wave":
-        alike: dict[tuple[int | None, str | None], list[int]] = {}
+        alike: dict[tuple[int | None, str | None, bool], list[int]] = {}
         for index in range(decoder.config.num_hidden_layers):
-            key = families.sliding_window(decoder, index), families.rope_name(decoder, index)
+            rope = families.rope_name(decoder, index)
+            key = families.sliding_window(decoder, index), rope, families.is_rotated(decoder, index)
             alike.setdefault(key, []).append(index)
 
         head_size = decoder.layers[0].self_attn.head_dim
         trained = families.trained_length(decoder)
         heads = decoder.config.num_key_value_heads
+        full = sum(len(layers) for (sliding, *_), layers in alike.items() if not sliding)
         kinds = []
-        for (sliding, rope), layers in alike.items():
+        for (sliding, rope, rotated), layers in alike.items():
             if sliding:
-                sizes = _wave.plan(head_size, sliding, sliding=True, layers=len(layers))
+                sizes = _wave.plan(head_size, sliding, sliding=True)
             else:
                 sizes = _wave.plan(
-                    head_size, window, cells, horizon, layers=len(layers), heads=heads, trained=trained
+                    head_size, window, cells, horizon, layers=full, heads=heads, trained=trained
                 )
-            kinds.append(_Kind(tuple(layers), sizes, families.rope_of(decoder.rotary_emb, rope)[0].cpu()))
+            frequencies = families.rope_of(decoder.rotary_emb, rope)[0].cpu() * rotated
+            kinds.append(_Kind(tuple(layers), sizes._replace(layers=len(layers)), frequencies))
         kinds.sort(key=lambda kind: kind.sizes.slides)
         return cls(tuple(kinds), heads)
 
