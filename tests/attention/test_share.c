@@ -109,12 +109,44 @@ static void copying_and_resetting_are_whole_at_any_length(void **state)
     }
 }
 
+/* With too few cells to trade, and past the horizon, where cells are rotated. */
+static void each_layer_reads_and_folds_by_its_own_scoring(void **state)
+{
+    (void)state;
+    lw_rope ropes[2];
+    rig_rope(&ropes[0], SIZE, RIG_BASE);
+    lw_rope_init(&ropes[1], SIZE, (long double[SIZE / 2]){0});
+    const lw_wave_scoring scorings[] = {{&ropes[0], 0.2F}, {&ropes[1], 0.1F}};
+    lw_wave_shape shape = {.layers = 2,
+                           .heads = 1,
+                           .group = 2,
+                           .sinks = LW_SINKS,
+                           .window = 40,
+                           .cells = LW_PANEL - 1,
+                           .horizon = 300,
+                           .scorings = scorings};
+    rig *mixed = rig_create(shape, SIZE, TOKENS, 1);
+    assert_ok(rig_read(mixed, TOKENS, 128));
+    for (size_t layer = 0; layer < 2; layer++) {
+        const lw_wave_scoring alike[] = {scorings[layer], scorings[layer]};
+        shape.scorings = alike;
+        rig *r = rig_create(shape, SIZE, TOKENS, 1);
+        assert_ok(rig_read(r, TOKENS, 128));
+        assert_memory_equal(rig_rows(mixed, layer * TOKENS, TOKENS).out,
+                            rig_rows(r, layer * TOKENS, TOKENS).out,
+                            TOKENS * r->all.q_stride * sizeof(float));
+        rig_free(r);
+    }
+    rig_free(mixed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(room_goes_to_layers_whose_merges_are_dear_and_no_cell_is_lost),
         cmocka_unit_test(a_copy_goes_on_like_its_original_and_a_reset_state_like_a_new_one),
         cmocka_unit_test(copying_and_resetting_are_whole_at_any_length),
+        cmocka_unit_test(each_layer_reads_and_folds_by_its_own_scoring),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

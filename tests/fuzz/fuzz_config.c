@@ -25,6 +25,9 @@ static const char *const seeds[] = {
     "{'model_type':'qwen2'," SHAPE ",'use_sliding_window':true,'sliding_window':2,'max_window_layers':1}",
     "{'model_type':'qwen3'," SHAPE ",'rope_parameters':{'rope_type':'yarn','rope_theta':1e6,'factor':4,"
     "'beta_slow':1,'beta_fast':32,'truncate':false,'mscale':1,'mscale_all_dim':2,'attention_factor':1.5}}",
+    "{'model_type':'smollm3'," SHAPE ",'no_rope_layers':[1,0],'use_sliding_window':true,'sliding_window':2}",
+    "{'model_type':'granite'," SHAPE ",'embedding_multiplier':12,'attention_multiplier':0.1,"
+    "'residual_multiplier':0.2,'logits_scaling':8}",
     "{'model_type':'gemma'," SHAPE ",'hidden_act':'gelu','quantization_config':null}",
     "{'model_type':'gemma2'," SHAPE ",'query_pre_attn_scalar':4,'attn_logit_softcapping':50,"
     "'final_logit_softcapping':30,'hidden_activation':'gelu_pytorch_tanh','sliding_window':3}",

@@ -29,7 +29,7 @@ lw_add_gpu_program(primitives_program FILES ../tests/gpu/primitives.h ../tests/g
 add_gpu_check(runtime SOURCES check_runtime.c USES primitives_program CHECKS primitives replay memory failure)
 
 add_gpu_check(attention SOURCES check_attention.c USES lw_gpu_attention CHECKS folding odd_heads wide_heads sliding recall
-              refusal operator)
+              refusal operator unrotated)
 
 add_library(random_model STATIC random_model.c)
 target_include_directories(random_model INTERFACE .)

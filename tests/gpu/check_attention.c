@@ -54,8 +54,10 @@ static void open_twins(twins *t, size_t head_size, lw_wave_shape shape)
     t->cpu = lay_out(t, rig_alloc(t->bytes, 1));
     t->fetched = lay_out(t, rig_alloc(t->bytes, 1));
 
-    lw_gpu_rope *rope = rig_upload(NULL, sizeof *rope);
-    lw_gpu_write_rope(rig_gpu, rope, &t->rope);
+    lw_gpu_rope *rope = rig_upload(NULL, shape.layers * sizeof *rope);
+    for (size_t layer = 0; layer < (shape.scorings ? shape.layers : 1); layer++) {
+        lw_gpu_write_rope(rig_gpu, rope + layer, t->cpu[layer].shape.rope);
+    }
     t->device = (lw_gpu_wave){rig_gpu, lay_out(t, rig_upload(NULL, t->bytes)), rope};
     t->scratch =
         rig_upload(NULL, lw_max(lw_gpu_read_bytes(&t->shape, LW_BLOCK), lw_gpu_settle_bytes(&t->shape)));
@@ -245,6 +247,26 @@ static void check_folding(void)
     close_twins(&t);
 }
 
+static void check_unrotated_layer(void)
+{
+    twins t;
+    lw_rope still;
+    lw_rope_init(&still, 32, (long double[16]){0});
+    const lw_wave_scoring scorings[] = {{&still, 0.3F}, {&t.rope, 0.5F}};
+    open_twins(&t, still.head_size,
+               (lw_wave_shape){.layers = 2,
+                               .heads = 1,
+                               .group = 2,
+                               .sinks = 4,
+                               .window = 20,
+                               .cells = 50,
+                               .horizon = 200,
+                               .scorings = scorings});
+    read_until(&t, (size_t)4 * LW_BLOCK);
+    expect_folds(&t);
+    close_twins(&t);
+}
+
 static void check_odd_heads(void)
 {
     twins t;
@@ -429,9 +451,10 @@ static void check_operator(void)
 
 int main(int argc, char **argv)
 {
-    static const rig_check checks[] = {{"folding", check_folding},       {"odd_heads", check_odd_heads},
-                                       {"wide_heads", check_wide_heads}, {"sliding", check_sliding},
-                                       {"recall", check_recall},         {"refusal", check_refusal},
-                                       {"operator", check_operator}};
+    static const rig_check checks[] = {
+        {"folding", check_folding},       {"odd_heads", check_odd_heads},
+        {"wide_heads", check_wide_heads}, {"sliding", check_sliding},
+        {"recall", check_recall},         {"refusal", check_refusal},
+        {"operator", check_operator},     {"unrotated", check_unrotated_layer}};
     return rig_main(argc, argv, checks, LW_COUNT(checks));
 }

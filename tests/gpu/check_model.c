@@ -310,6 +310,7 @@ static void check_steps(void)
     recipe.config.layers = 3;
     recipe.config.feed_forward = 40;
     recipe.config.layer_kinds[1] = LW_LAYER_SLIDING;
+    recipe.config.unrotated[2] = true;
     recipe.config.sliding_window = 50;
     recipe.config.score_cap = 5;
     recipe.config.logit_cap = 3;

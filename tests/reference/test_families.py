@@ -64,6 +64,15 @@ def test_ranks_go_on_from_a_state_of_layers_that_slide(saved, tmp_path, name):
     assert resumed == [outcome(one, "Then")[1]] * 2
 
 
+@pytest.mark.mpi
+@pytest.mark.parametrize("name", ["smollm3-yarn", "granite"])
+def test_ranks_answer_as_one_process_does_after_folding(saved, name):
+    one = Program(
+        library.PROGRAM, "-m", saved(name)[0], "--weights", "f32", "-t", 1, "--window", 32, "--cells", 64
+    )
+    assert outcome(Ranks(2, one), tiny_model.prose(20))[1] == outcome(one, tiny_model.prose(20))[1]
+
+
 @each_model
 def test_q8_0_stays_near(saved, name):
     folder, wanted = saved(name)
