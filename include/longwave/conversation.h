@@ -19,7 +19,7 @@ typedef struct lw_conversation_options {
     size_t size;
 
     /* A state file is bound to the members from here to `tape_limit`. One that exists has its own, and
-     * refuses any other but a default. */
+     * refuses any other but a default; only `recall_slots` may be changed. */
     const char *system;        /* default (NULL): the template's own */
     const char *chat_template; /* a file, as for lw_chat_template_load(). Default (NULL): the model's own */
     bool raw;                  /* there is no template, and a reply goes on with the text */
@@ -56,12 +56,17 @@ typedef struct lw_conversation_options {
     double checkpoint_seconds;
 
     const lw_observer *observer;
+
+    /* By default, where the text of one call is longer than the state can reach, the model reads its opening
+     * and its last stretch, and the rest goes only to the tape. This has it read all, as it does anyway with
+     * the guide, without recall, and for parts that are tokens. */
+    bool reads_all;
 } lw_conversation_options;
 
 #define LW_CONVERSATION_OPTIONS_INIT                                                                         \
     {                                                                                                        \
         sizeof(lw_conversation_options), NULL, NULL, false, false, true, LW_ATTENTION_WAVE, 0, 0, 0, 0, 0,   \
-            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL                                  \
+            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL, false                           \
     }
 
 /* The model must outlive the conversation. If it is NULL, this only checks the options and the file, which is
@@ -99,12 +104,14 @@ typedef struct lw_conversation_info {
     uint64_t snapshot_bytes;
     uint64_t journal_bytes;
     uint64_t file_bytes; /* of the file that it saves to */
+
+    uint64_t skimmed_tokens; /* of `read_tokens`. They take none of `read_seconds` */
 } lw_conversation_info;
 
 #define LW_CONVERSATION_INFO_INIT                                                                            \
     {                                                                                                        \
         sizeof(lw_conversation_info), NULL, NULL, NULL, LW_WEIGHTS_Q8_0, false, false, false, false, 0, 0,   \
-            0, 0, 0, 0, 0.0, 0, 0.0, 0, 0, 0, 0                                                              \
+            0, 0, 0, 0, 0.0, 0, 0.0, 0, 0, 0, 0, 0                                                           \
     }
 
 LW_API lw_status lw_conversation_get_info(lw_conversation_info *out, const lw_conversation *conversation);
@@ -117,9 +124,10 @@ LW_API lw_status lw_conversation_logits(const float **out, lw_conversation *conv
 
 /* Both read parts of the user's message. Each part begins a paragraph. A file has a line with its name if it
  * comes with other files, or joins an open message. The first call leaves the message open. The second ends
- * it, and a reply is then due. It recalls the passages that match its own last part, or the end of that if it
- * is a file or has a source. Raw text that is written is joined with nothing between, and no token spans two
- * parts.
+ * it, and a reply is then due. Its question is in its last part that has no source, or else anywhere in it.
+ * The model reads the passages that match just before that, and forgets them when the conversation goes on,
+ * which takes a copy of the state. Raw text that is written is joined with nothing between, and no token
+ * spans two parts.
  *
  * After a failure, a regular file starts again at its start. A conversation that `undoes` has forgotten the
  * parts. Any other keeps what it has read, and the message ends there. But if it was reading a pipe for its
@@ -129,7 +137,14 @@ LW_API lw_status lw_conversation_write(lw_conversation *conversation, const lw_c
                                        size_t count);
 LW_API lw_status lw_conversation_send(lw_conversation *conversation, const lw_chat_part *parts, size_t count);
 
-/* For raw text: as lw_stream_recall(). */
+/* As the second, but the model first passes over all of the tape with the question in hand, and reads its
+ * notes in place of passages. That is for a full summary, a list of every case or a count, and takes as long
+ * as reading everything. It needs recall, and a chat template. */
+LW_API lw_status lw_conversation_send_whole(lw_conversation *conversation, const lw_chat_part *parts,
+                                            size_t count);
+
+/* For raw text: as lw_stream_recall(). The passages are forgotten once there has been a reply, and more is
+ * written or recalled. */
 LW_API lw_status lw_conversation_recall(lw_conversation *conversation, const char *question, size_t length);
 
 /* As lw_stream_generate(), but `starts_text` is not used. Unless the text is raw, a reply must be due. None

@@ -24,7 +24,7 @@ typedef struct lw_stream_options {
     lw_attention attention;
     /* Tokens held in 16 bits, and cells for the rest. By default (0) the window is 1/32 of the trained
      * length, held between 256 and 1,024, and the two add up to 8,192, so that nothing merges before that.
-     * The sum is less if the trained length has no room for it beside the recall slots, or if the state would
+     * The sum is less if the trained length has no room for it, or if the state would
      * pass 1.5 GiB. The layers share their cells, so `cells` is a mean. Kinds of attention that have no
      * window or no cells ignore the field; with no cells, the window has the whole sum. Sliding layers keep
      * just the window that they were trained with, so a model that has no others ignores both, and the
@@ -54,7 +54,7 @@ typedef struct lw_stream_options {
         sizeof(lw_stream_options), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, false, NULL                          \
     }
 
-/* tokens = exact_tokens + folded_tokens + dropped_tokens */
+/* tokens = exact_tokens + folded_tokens + dropped_tokens. Recalled passages are in none of these. */
 typedef struct lw_stream_info {
     size_t size;
     lw_attention attention;
@@ -64,17 +64,18 @@ typedef struct lw_stream_info {
     uint64_t tokens;         /* read or generated so far */
     uint64_t exact_tokens;   /* held one by one; between the sinks and the window, in 8 bits */
     uint64_t folded_tokens;  /* held only in cells that have begun to merge */
-    uint64_t dropped_tokens; /* not held at all: by LW_ATTENTION_WINDOW, or a model whose layers all slide */
+    uint64_t dropped_tokens; /* not held: skimmed, or past LW_ATTENTION_WINDOW or layers that all slide */
     uint64_t state_bytes;    /* everything that the stream keeps between calls, once it is full */
     uint64_t scratch_bytes;  /* working memory that such streams add to their model's, once for all of them */
     uint32_t pinned;         /* as resolved: at least 4, or 0 for exact attention */
     uint32_t recall_slots;   /* as resolved; 0 if the stream has no recall */
     uint64_t guide_bytes;    /* of `state_bytes`; 0 if the stream has no guide */
+    uint64_t skimmed_tokens; /* of the dropped: a conversation has put them on the tape, unread */
 } lw_stream_info;
 
 #define LW_STREAM_INFO_INIT                                                                                  \
     {                                                                                                        \
-        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                        \
+        sizeof(lw_stream_info), LW_ATTENTION_WAVE, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0                     \
     }
 
 /* Reserves all the memory that the stream will keep, unless its attention is exact. On the CPU, pages become

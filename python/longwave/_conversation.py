@@ -43,6 +43,7 @@ _open_file = _native.checked("lw_text_file_open", c_void_p, c_char_p, c_char_p, 
 _free_file = _native.function("lw_text_file_free", None, c_void_p)
 write = _native.checked("lw_conversation_write", c_void_p, POINTER(Part), c_size_t)
 send = _native.checked("lw_conversation_send", c_void_p, POINTER(Part), c_size_t)
+send_whole = _native.checked("lw_conversation_send_whole", c_void_p, POINTER(Part), c_size_t)
 stream_of = _native.function("lw_conversation_stream", c_void_p, c_void_p)
 
 

@@ -12,6 +12,7 @@ from longwave._handle import Handle
 
 Attention = Literal["wave", "exact", "window"]
 RecallState = Literal["off", "on", "full", "failed"]
+Lookup = Literal["none", "found", "empty", "whole"]
 
 _Record = TypeVar("_Record", "ModelInfo", "StreamInfo", "Passage")
 
@@ -51,12 +52,15 @@ class StreamInfo:
     exact_tokens: int
     folded_tokens: int
     dropped_tokens: int
+    skimmed_tokens: int  #: of the dropped: those that went to the tape unread
     state_bytes: int  #: everything that the stream keeps between calls
     guide_bytes: int  #: of those; 0 if it has no guide
     recall: RecallState
     recall_slots: int
     tape_tokens: int
     tape_bytes: int
+    lookup: Lookup  #: what came of the latest question
+    needs_whole: bool  #: it seems to ask for a summary, a list of every case or a count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +73,7 @@ class Passage:
     first_token: int  #: its place in the stream, from 0
     tokens: int
     text: str
+    heading: str  #: the line that it stands under, such as a title or a table's header; or ""
 
 
 def _getter(function: str, *members: tuple[Any, str], indexed: bool = False) -> Callable[..., dict[str, Any]]:
@@ -103,7 +108,7 @@ _get_stream_info = _getter(
     (c_uint32, "window cells horizon"),
     (c_uint64, "tokens exact_tokens folded_tokens dropped_tokens state_bytes scratch_bytes"),
     (c_uint32, "pinned_tokens recall_slots"),
-    (c_uint64, "guide_bytes"),
+    (c_uint64, "guide_bytes skimmed_tokens"),
 )
 _get_recall_info = _getter(
     "lw_stream_get_recall_info",
@@ -111,6 +116,8 @@ _get_recall_info = _getter(
     (c_char_p, "message"),
     (c_uint64, "tape_tokens tape_bytes"),
     (c_size_t, "passages"),
+    (c_int, "lookup"),
+    (ctypes.c_bool, "needs_whole"),
 )
 _get_passage = _getter(
     "lw_stream_get_passage",
@@ -118,6 +125,7 @@ _get_passage = _getter(
     (c_uint64, "first_line last_line first_token tokens"),
     (c_void_p, "text"),
     (c_size_t, "length"),
+    (c_char_p, "heading"),
     indexed=True,
 )
 
@@ -136,6 +144,7 @@ def of_stream(stream: int) -> StreamInfo:
     values = _get_stream_info(stream) | _get_recall_info(stream)
     values["attention"] = get_args(Attention)[values["attention"]]
     values["recall"] = get_args(RecallState)[values["state"]]
+    values["lookup"] = get_args(Lookup)[values["lookup"]]
     return _record(StreamInfo, values)
 
 

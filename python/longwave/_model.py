@@ -118,22 +118,40 @@ class Model(_handle.Closing):
         )
         return Chat(self._open(settings), self.info.vocab_size)
 
-    def load_stream(self, path: Path, *, tape_folder: Path | None = None) -> Stream:
+    def load_stream(
+        self,
+        path: Path,
+        *,
+        tape_folder: Path | None = None,
+        recall_slots: int | None = None,
+        read: _options.Reading | None = None,
+    ) -> Stream:
         """Goes on from a file of Stream.save() or `longwave run --raw --state`, with that file's settings."""
-        return Stream(self._resume(path, tape_folder, raw=True), self.info.vocab_size)
+        return Stream(
+            self._resume(path, True, tape_folder=tape_folder, recall_slots=recall_slots, read=read),
+            self.info.vocab_size,
+        )
 
-    def load_chat(self, path: Path, *, tape_folder: Path | None = None) -> Chat:
+    def load_chat(
+        self,
+        path: Path,
+        *,
+        tape_folder: Path | None = None,
+        recall_slots: int | None = None,
+        read: _options.Reading | None = None,
+    ) -> Chat:
         """Goes on from a file of Chat.save() or `longwave chat --state`, with that file's settings."""
-        return Chat(self._resume(path, tape_folder, raw=False), self.info.vocab_size)
+        return Chat(
+            self._resume(path, False, tape_folder=tape_folder, recall_slots=recall_slots, read=read),
+            self.info.vocab_size,
+        )
 
     def _open(self, settings: _options.Settings) -> Conversation:
         return Conversation(_handle.require("model", self._handle), self._observer, settings)
 
-    def _resume(self, path: Path, tape_folder: Path | None, raw: bool) -> Conversation:
+    def _resume(self, path: Path, raw: bool, **options: Unpack[StreamOptions]) -> Conversation:
         state = _arguments.filled("path", _arguments.file("path", path))
-        conversation = self._open(
-            _options.for_stream({"tape_folder": tape_folder}, state=state, read_only=True)
-        )
+        conversation = self._open(_options.for_stream(options, state=state, read_only=True))
         if conversation.is_raw != raw:
             conversation.close()
             holds = "a chat: use load_chat()" if raw else "raw text: use load_stream()"

@@ -16,11 +16,13 @@ from ctypes import (
     c_void_p,
     sizeof,
 )
-from typing import Any, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from longwave import _arguments, _native
 from longwave._handle import Handle
 from longwave._info import Attention
+
+Reading = Literal["skim", "all"]
 
 ANY_SEED = _arguments.UINT64_MAX
 
@@ -39,6 +41,7 @@ class StreamOptions(TypedDict, total=False):
     guide: bool | None
     recall: bool | None
     recall_slots: int | None
+    read: Reading | None  #: of a text beyond the state's reach, "skim" reads only the opening and the end
     tape_limit: int | str | None
     tape_folder: _arguments.Path | None
     seed: int | None  #: of the stream's random numbers; random by default
@@ -86,6 +89,7 @@ class Settings(ctypes.Structure):
         ("snapshots", c_int32),
         ("checkpoint_seconds", c_double),
         ("observer", c_void_p),
+        ("reads_all", c_bool),
     )
 
 
@@ -106,6 +110,8 @@ def _setting(name: str, value: Any) -> bytes | int:
     match name:
         case "attention":
             return _arguments.choice(name, value, get_args(Attention))
+        case "read":
+            return _arguments.choice(name, value, get_args(Reading))
         case "memory" | "tape_limit":
             return _size(name, value)
         case "guide" | "recall":
@@ -125,6 +131,7 @@ def for_stream(options: StreamOptions, **others: bytes | bool | None) -> Setting
     for name in ("window", "cells"):
         if name in given and "memory" in given:
             raise ValueError(f"memory cannot be used with {name}")
+    given["reads_all"] = given.pop("read", 0)
     return Settings(sizeof(Settings), **{"recall": True, "seed": ANY_SEED, **given, **others})
 
 

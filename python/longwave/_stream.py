@@ -152,7 +152,12 @@ class Chat(_Sequence):
         """Reads a text file or a pipe now, as a part of the next message. See Stream.read_file()."""
         self._conversation.write_file(_arguments.file("path", path), _encoding(encoding))
 
-    def send(self, message: str, **options: Unpack[ReplyOptions]) -> Reply:
-        """Recalls the passages that match the message, and reads it. The reply comes as it is iterated."""
+    def send(self, message: str, *, whole: bool = False, **options: Unpack[ReplyOptions]) -> Reply:
+        """Recalls the passages that match the message, and reads it. The reply comes as it is iterated.
+
+        With `whole`, the model first passes over all that it was given, with the message in hand. That is for
+        a full summary, a list of every case or a count, and takes as long as reading it all.
+        """
         part = _text_part("message", message)
-        return Reply(self._conversation, options, lambda handle: _conversation.send(handle, part, 1))
+        send = _conversation.send_whole if whole else _conversation.send
+        return Reply(self._conversation, options, lambda handle: send(handle, part, 1))

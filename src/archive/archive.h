@@ -11,7 +11,8 @@
 #include <longwave/common.h>
 
 enum {
-    LW_ARCHIVE_VERSION = 2,
+    LW_ARCHIVE_VERSION = 3,
+    LW_FIRST_VERSION_IN_LINE = 3, /* before it, passages had a place of their own in each layer */
     LW_ARCHIVE_CHUNK_BYTES = 1 << 16
 };
 

@@ -76,10 +76,16 @@ static void pass_token(const head_visit *v, size_t slot)
     }
 }
 
-static void pass_region(const head_visit *v, lw_region region, size_t count)
+static void pass_sinks(const head_visit *v, lw_retired_slots retired)
 {
-    for (size_t i = 0; i < count && lw_archive_ok(v->archive); i++) {
-        pass_token(v, lw_first_slot(v->shape, region) + i);
+    size_t own = lw_min(v->wave->seen, v->shape->sinks);
+    for (size_t i = 0; i < own && lw_archive_ok(v->archive); i++) {
+        pass_token(v, lw_first_slot(v->shape, LW_REGION_SINKS) + i);
+    }
+    size_t end = lw_max(own, lw_min(v->wave->seen, retired.sinks)) + retired.tokens;
+    for (size_t i = own; i < end && lw_archive_ok(v->archive); i++) {
+        lw_f16 unused[2 * LW_MAX_HEAD_WIDTH];
+        lw_archive_bytes(v->archive, unused, 2 * v->shape->rope->head_size * sizeof(lw_f16));
     }
 }
 
@@ -195,7 +201,7 @@ static void pass_shares(lw_archive *archive, const lw_wave *layers, size_t head)
     lw_archive_require(archive, lw_share_is_sound(layers, head), "shares of cells");
 }
 
-void lw_wave_archive(lw_archive *archive, const lw_wave *layers, size_t head)
+void lw_wave_archive(lw_archive *archive, const lw_wave *layers, size_t head, lw_retired_slots retired)
 {
     if (layers->shape.cells > 0) {
         pass_shares(archive, layers, head);
@@ -209,8 +215,7 @@ void lw_wave_archive(lw_archive *archive, const lw_wave *layers, size_t head)
                         .index = head,
                         .head = lw_wave_head(wave, head),
                         .now = lw_epoch_at(&wave->shape, wave->seen)};
-        pass_region(&v, LW_REGION_SINKS, lw_min(wave->seen, wave->shape.sinks));
-        pass_region(&v, LW_REGION_RECALL, wave->recalled);
+        pass_sinks(&v, retired);
         pass_window(&v);
         if (wave->shape.cells > 0) {
             pass_cells(&v);

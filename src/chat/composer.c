@@ -1,7 +1,5 @@
 #include "chat/composer.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -10,58 +8,19 @@
 #include "base/numbers.h"
 #include "tokenizer/tokenizer.h"
 
-#define TURN_PREFIX "turn "
+enum {
+    QUESTION_TOKENS = 2 * LW_BLOCK, /* a longer question is shown again, after its passages */
+    MOST_HELD = QUESTION_TOKENS + 4 * LW_BLOCK
+};
 
 /* A place in the text, and what falls there. */
 typedef struct lw_anchor {
     uint64_t bytes;
     lw_event event;   /* which owns its text; of the kind LW_EVENT_TOKENS for none */
-    size_t opening;   /* of a question */
+    bool ends_text;   /* whose question is the event's text */
+    bool is_last;     /* that question */
     size_t *position; /* or NULL */
 } lw_anchor;
-
-static lw_status copy_text(lw_event *event)
-{
-    char *text = lw_alloc(event->length + 1, 1);
-    if (text && event->length > 0) {
-        memcpy(text, event->text, event->length);
-    }
-    event->text = text;
-    return text ? LW_OK : LW_ERROR_MEMORY;
-}
-
-lw_status lw_event_list_add(lw_event_list *list, uint64_t position, const lw_event *event)
-{
-    lw_placed_event placed = {position, *event};
-    LW_TRY(LW_RESERVE(list->items, list->capacity, list->count + 1));
-    LW_TRY(copy_text(&placed.event));
-    size_t at = list->count++;
-    for (; at > 0 && list->items[at - 1].position > position; at--) {
-        list->items[at] = list->items[at - 1];
-    }
-    list->items[at] = placed;
-    return LW_OK;
-}
-
-void lw_event_list_free(lw_event_list *list)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        free((char *)list->items[i].event.text);
-    }
-    free(list->items);
-    *list = (lw_event_list){0};
-}
-
-const char *lw_turn_source(char out[LW_TURN_SOURCE_BYTES], uint64_t turn, const char *role)
-{
-    (void)snprintf(out, LW_TURN_SOURCE_BYTES, TURN_PREFIX "%" PRIu64 " (%s)", lw_max(turn, 1), role);
-    return out;
-}
-
-bool lw_is_turn_source(const char *source)
-{
-    return strncmp(source, TURN_PREFIX, strlen(TURN_PREFIX)) == 0;
-}
 
 uint64_t lw_count_newlines(const char *text, size_t length)
 {
@@ -72,66 +31,77 @@ uint64_t lw_count_newlines(const char *text, size_t length)
     return count;
 }
 
-static lw_status give_event(lw_composer *c)
-{
-    lw_event event = c->events.items[0].event;
-    memmove(c->events.items, c->events.items + 1, --c->events.count * sizeof *c->events.items);
-    lw_status status = c->on_event(c->user, &event);
-    free((char *)event.text);
-    return status;
-}
-
-/* The first so many tokens, and the events before each. */
-static lw_status give_out(lw_composer *c, size_t count)
-{
-    for (uint64_t end = c->position + count; c->position < end;) {
-        uint64_t next = c->events.count > 0 ? lw_min(c->events.items[0].position, end) : end;
-        if (next <= c->position) {
-            LW_TRY(give_event(c));
-            continue;
-        }
-        size_t given = next - c->position;
-        lw_status status = c->on_event(c->user, &(lw_event){LW_EVENT_TOKENS, c->tokens, .length = given});
-        c->position = next;
-        c->count -= given;
-        memmove(c->tokens, c->tokens + given, c->count * sizeof *c->tokens);
-        LW_TRY(status);
-    }
-    return LW_OK;
-}
-
 lw_status lw_composer_release(lw_composer *composer)
 {
-    size_t free_to_go = composer->count - lw_min(composer->count, LW_BLOCK);
-    return give_out(composer, lw_whole_blocks(composer->position, free_to_go));
+    lw_backlog *held = &composer->held;
+    size_t free_to_go = held->tokens.count - lw_min(held->tokens.count, QUESTION_TOKENS);
+    return lw_backlog_give(held, lw_whole_blocks(held->position, free_to_go));
 }
 
-static lw_status place_question(lw_composer *c, const lw_anchor *anchor, uint64_t end)
+/* White space is left out, since templates and encoders add some and take some. */
+static size_t count_ink(lw_string text)
 {
-    uint64_t reply = end + anchor->opening;
-    uint64_t position = lw_max(c->source_start, reply - lw_min(reply, LW_BLOCK));
-    bool is_needed =
-        c->budget.shape.recall_slots > 0 && lw_wave_count(&c->budget.shape, position).exact < position;
-    return is_needed ? lw_event_list_add(&c->events, position, &anchor->event) : LW_OK;
+    size_t count = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        count += (uint8_t)text.text[i] > ' ';
+    }
+    return count;
 }
 
-/* `after` is the rest of a token that ends a line before the anchor, or has no text. */
-static lw_status place_first_anchor(lw_composer *c, lw_string after)
+/* Finds the token on which the last `ink` bytes start. False if that is too far back. */
+static bool find_start(uint64_t *out, const lw_composer *c, size_t ink)
+{
+    const lw_backlog *held = &c->held;
+    uint64_t first = lw_max(held->position, c->source_start);
+    uint64_t at = lw_max(lw_backlog_end(held), first);
+    for (size_t taken = 0; ink > 0 && at > first; taken++) {
+        if (taken == QUESTION_TOKENS) {
+            return false;
+        }
+        lw_token token = held->tokens.items[--at - held->position];
+        ink -= lw_min(ink, count_ink(lw_vocabulary_bytes(&c->tokenizer->vocabulary, token)));
+    }
+    *out = at;
+    return true;
+}
+
+static bool needs_recall(const lw_composer *c, uint64_t position)
+{
+    return c->budget.recall_slots > 0 && (lw_wave_count(&c->budget.shape, position).exact < position ||
+                                          (c->skims && position > lw_budget_reach(&c->budget)));
+}
+
+/* `before` is what a token that lies across the anchor has of the text. */
+static lw_status place_question(lw_composer *c, const lw_anchor *anchor, uint64_t position, lw_string before)
+{
+    lw_event event = anchor->event;
+    size_t ink = count_ink((lw_string){event.text, event.length});
+    if (!anchor->is_last || !find_start(&position, c, ink - lw_min(ink, count_ink(before)))) {
+        event.asking = LW_ASKS_AGAIN;
+    }
+    LW_TRY(lw_event_list_add(&c->held.events, position, &(lw_event){.kind = LW_EVENT_TEXT_END}));
+    bool is_needed = event.kind == LW_EVENT_RECALL ? needs_recall(c, position) : lw_event_shows(&event);
+    return is_needed ? lw_event_list_add(&c->held.events, position, &event) : LW_OK;
+}
+
+/* `before` and `after` are the two sides of a token that lies across the anchor, if any does. */
+static lw_status place_first_anchor(lw_composer *c, lw_string before, lw_string after)
 {
     lw_anchor anchor = c->anchors[0];
     memmove(c->anchors, c->anchors + 1, --c->anchor_count * sizeof anchor);
-    uint64_t position = c->position + c->count + (after.text != NULL);
+    bool ends_line = lw_count_newlines(before.text, before.length) > 0;
+    uint64_t position = lw_backlog_end(&c->held) + ends_line;
     lw_status status = LW_OK;
     if (anchor.position) {
         *anchor.position = position;
-    } else if (anchor.event.kind == LW_EVENT_RECALL) {
-        status = place_question(c, &anchor, position);
+    } else if (anchor.ends_text) {
+        status = place_question(c, &anchor, position, before);
     } else {
         if (anchor.event.kind == LW_EVENT_MARK) {
             c->source_start = position;
-            anchor.event.first_line += lw_count_newlines(after.text, after.length);
+            anchor.event.first_line += ends_line ? lw_count_newlines(after.text, after.length) : 0;
         }
-        status = lw_event_list_add(&c->events, position, &anchor.event);
+        status = lw_event_list_add(&c->held.events, position, &anchor.event);
     }
     free((char *)anchor.event.text);
     return status;
@@ -140,15 +110,15 @@ static lw_status place_first_anchor(lw_composer *c, lw_string after)
 static lw_status place_all_anchors(lw_composer *c)
 {
     while (c->anchor_count > 0) {
-        LW_TRY(place_first_anchor(c, (lw_string){0}));
+        LW_TRY(place_first_anchor(c, (lw_string){0}, (lw_string){0}));
     }
     return LW_OK;
 }
 
 static lw_status queue_token(lw_composer *c, lw_token token)
 {
-    c->tokens[c->count++] = token;
-    return c->count == LW_COUNT(c->tokens) ? lw_composer_release(c) : LW_OK;
+    c->held.tokens.items[c->held.tokens.count++] = token;
+    return c->held.tokens.count == MOST_HELD ? lw_composer_release(c) : LW_OK;
 }
 
 static lw_status take_token(lw_composer *c, lw_token token)
@@ -157,7 +127,7 @@ static lw_status take_token(lw_composer *c, lw_token token)
     while (c->anchor_count > 0 && c->anchors[0].bytes < c->whole_bytes + spelt.length) {
         size_t before = c->anchors[0].bytes - lw_min(c->anchors[0].bytes, c->whole_bytes);
         lw_string after = {spelt.text + before, spelt.length - before};
-        LW_TRY(place_first_anchor(c, memchr(spelt.text, '\n', before) ? after : (lw_string){0}));
+        LW_TRY(place_first_anchor(c, (lw_string){spelt.text, before}, after));
     }
     c->whole_bytes += spelt.length;
     bool is_second_bos = token == c->added_bos;
@@ -188,12 +158,12 @@ lw_status lw_composer_open(lw_composer *out, const lw_tokenizer *tokenizer, cons
 {
     *out = (lw_composer){tokenizer,
                          *budget,
-                         on_event,
-                         user,
-                         .marks = budget->shape.recall_slots > 0,
+                         .marks = budget->recall_slots > 0,
                          .added_bos = -1,
                          .source_start = position,
-                         .position = position};
+                         .held = {lw_skimmer_take, &out->skimmer, .position = position},
+                         .skimmer = {&out->budget, .held = {on_event, user, .position = position}}};
+    LW_TRY(LW_RESERVE(out->held.tokens.items, out->held.tokens.capacity, MOST_HELD));
     LW_TRY(lw_encoder_create(&out->whole, tokenizer, take_tokens, out));
     LW_TRY(lw_encoder_create(&out->cut, tokenizer, measure_tokens, out));
     return position > 0 ? lw_composer_flush(out, 0) : LW_OK; /* so that no dummy space comes */
@@ -205,7 +175,8 @@ void lw_composer_close(lw_composer *composer)
         free((char *)composer->anchors[i].event.text);
     }
     free(composer->anchors);
-    lw_event_list_free(&composer->events);
+    lw_backlog_free(&composer->held);
+    lw_backlog_free(&composer->skimmer.held);
     lw_encoder_free(composer->whole);
     lw_encoder_free(composer->cut);
     *composer = (lw_composer){0};
@@ -244,12 +215,12 @@ static lw_status add_anchor(lw_composer *c, lw_anchor anchor)
     if (c->has_text) { /* a flush before any would cost the text its dummy space */
         LW_TRY(lw_encoder_flush(c->cut));
     }
-    if (!anchor.position && anchor.event.kind == LW_EVENT_TOKENS) {
+    if (!anchor.position && !anchor.ends_text && anchor.event.kind == LW_EVENT_TOKENS) {
         return LW_OK;
     }
     anchor.bytes = c->cut_bytes;
     LW_TRY(LW_RESERVE(c->anchors, c->anchor_capacity, c->anchor_count + 1));
-    LW_TRY(copy_text(&anchor.event));
+    LW_TRY(lw_event_own_text(&anchor.event));
     c->anchors[c->anchor_count++] = anchor;
     return LW_OK;
 }
@@ -259,8 +230,8 @@ lw_status lw_composer_begin_source(lw_composer *composer, const char *source, ui
     if (!source || !composer->marks) {
         return lw_composer_locate(composer, NULL);
     }
-    return add_anchor(composer,
-                      (lw_anchor){.event = {LW_EVENT_MARK, NULL, source, strlen(source), first_line}});
+    return add_anchor(composer, (lw_anchor){.event = {LW_EVENT_MARK, NULL, source, strlen(source),
+                                                      .first_line = first_line}});
 }
 
 lw_status lw_composer_set_replying(lw_composer *composer, bool replying)
@@ -272,10 +243,17 @@ lw_status lw_composer_set_replying(lw_composer *composer, bool replying)
                : LW_OK;
 }
 
-lw_status lw_composer_ask(lw_composer *composer, lw_question question, size_t opening)
+lw_status lw_composer_begin_text(lw_composer *composer)
 {
-    lw_event recall = {LW_EVENT_RECALL, .text = question.text, .length = question.length};
-    return add_anchor(composer, (lw_anchor){.event = recall, .opening = opening});
+    bool skims = composer->skims && composer->budget.recall_slots > 0 && !composer->budget.guided;
+    return skims ? add_anchor(composer, (lw_anchor){.event.kind = LW_EVENT_TEXT_START}) : LW_OK;
+}
+
+lw_status lw_composer_ask(lw_composer *composer, lw_question question, lw_event asked)
+{
+    asked.text = question.words.text;
+    asked.length = question.words.length;
+    return add_anchor(composer, (lw_anchor){.event = asked, .ends_text = true, .is_last = question.is_last});
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is written later */
@@ -291,11 +269,16 @@ lw_status lw_composer_flush(lw_composer *composer, size_t dropped)
     LW_TRY(lw_encoder_flush(c->cut));
     c->whole_bytes = 0;
     c->cut_bytes = 0;
-    c->count -= lw_min(c->count, dropped);
+    c->held.tokens.count -= lw_min(c->held.tokens.count, dropped);
     LW_TRY(place_all_anchors(c));
-    LW_TRY(give_out(c, c->count));
-    while (c->events.count > 0) {
-        LW_TRY(give_event(c));
-    }
-    return LW_OK;
+    LW_TRY(lw_backlog_drain(&c->held));
+    return lw_skimmer_flush(&c->skimmer);
+}
+
+void lw_composer_rewind(lw_composer *composer, uint64_t position)
+{
+    composer->source_start = position;
+    composer->held.position = position;
+    composer->skimmer.held.position = position;
+    composer->skimmer.start = position;
 }

@@ -175,6 +175,7 @@ lw_status lw_conversation_start(lw_conversation *conversation, const lw_model *m
     LW_TRY(lw_chat_setup_check(&c->setup, &c->options));
     LW_TRY(c->is_resumed ? LW_OK : create_stream(c));
     c->stream = c->undo.player.stream;
+    c->undo.player.format = &c->setup.format;
     c->rewrites = c->setup.rewrites && !c->options.one_turn;
     lw_warn_of_tape(&c->tape_told, c->stream, &c->observer);
     warn_of_disk(c);
@@ -214,13 +215,14 @@ lw_status lw_conversation_get_info(lw_conversation_info *out, const lw_conversat
         .steps = c->state.steps,
         .seed = c->options.seed,
         .reused_tokens = c->reused_tokens,
-        .read_tokens = c->read.tokens,
+        .read_tokens = c->read.tokens + c->skimmed_tokens,
         .read_seconds = c->read.seconds,
         .generated_tokens = c->generated.tokens,
         .generated_seconds = c->generated.seconds,
         .snapshots = c->undo.count,
         .journal_bytes = c->undo.journal.is_open ? c->undo.journal.store.bytes : 0,
         .file_bytes = (uint64_t)c->lock.seen.st_size,
+        .skimmed_tokens = c->skimmed_tokens,
     };
     for (size_t i = 0; i < c->undo.count; i++) {
         info.snapshot_bytes += lw_snapshot_bytes(c->undo.snapshots[i].copy);
@@ -293,6 +295,7 @@ void lw_conversation_reset(lw_conversation *conversation)
     lw_undo_reset(&conversation->undo);
     conversation->state = (lw_chat_state){0};
     conversation->reused_tokens = 0;
+    conversation->skimmed_tokens = 0;
     conversation->read = (lw_tally){0};
     conversation->generated = (lw_tally){0};
     lw_conversation_reseed(conversation);

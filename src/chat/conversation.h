@@ -53,7 +53,8 @@ struct lw_conversation {
     lw_generator generator; /* of the latest reply */
 
     uint64_t reused_tokens;
-    lw_tally read;
+    uint64_t skimmed_tokens;
+    lw_tally read; /* by the model */
     lw_tally generated;
     lw_recall_state tape_told;
 };
@@ -67,7 +68,8 @@ void lw_conversation_reseed(lw_conversation *conversation);
 /* It has a text only if the template is to rewrite it. */
 lw_reply lw_conversation_last_reply(const lw_conversation *conversation);
 
-/* Brings the stream to where the next turn starts, which is before a reply that is to be rewritten. */
+/* Brings the stream to where the next turn starts, which is before a reply that is to be rewritten, and
+ * without the passages of the last question. */
 lw_status lw_conversation_settle(lw_conversation *conversation);
 
 /* Starts a turn, or joins the message that was left open. The caller then writes to the feeder. */

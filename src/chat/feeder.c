@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/observer.h"
+#include "stream/recall/source.h"
 #include "textfile/text_file.h"
 
 static lw_status write_span(void *composer, const lw_span *span)
@@ -25,7 +26,8 @@ static lw_status begin_reply_source(lw_feeder *f, uint64_t turn)
 lw_status lw_feeder_begin(lw_feeder *feeder, lw_reply last_reply)
 {
     lw_feeder *f = feeder;
-    bool goes_on = f->composer.position > 0;
+    f->composer.skims = !f->options->reads_all;
+    bool goes_on = f->composer.held.position > 0;
     if (f->options->raw) {
         f->frame.after = jinja_own("");
         return goes_on ? LW_OK : lw_composer_add_bos(&f->composer);
@@ -59,6 +61,8 @@ static lw_status release_held(lw_feeder *f)
     LW_TRY(lw_composer_write(&f->composer, text->held, start, LW_SPAN_TEXT));
     LW_TRY(lw_composer_set_replying(&f->composer, false));
     LW_TRY(text->has_source ? lw_composer_begin_source(&f->composer, text->source, text->first_line) : LW_OK);
+    LW_TRY(f->is_in_text ? LW_OK : lw_composer_begin_text(&f->composer));
+    f->is_in_text = true;
     LW_TRY(lw_composer_write(&f->composer, text->held + start, text->held_length - start, LW_SPAN_TEXT));
     text->has_source = false;
     text->held_length = 0;
@@ -71,7 +75,10 @@ lw_status lw_feeder_write(lw_feeder *feeder, const char *text, size_t length, lw
     for (size_t i = 0; i < length; i++) {
         to->newlines = text[i] == '\n' ? to->newlines + 1 : 0;
     }
-    lw_tail_add(&to->tail, text, length);
+    to->has_begun = to->has_begun || length > 0;
+    if (!to->has_own_words || !to->is_in_source) {
+        lw_question_finder_add(&to->finder, text, length);
+    }
 
     jinja_text rest =
         jinja_strip((jinja_text){.bytes = text, .length = length}, to->untrimmed & JINJA_START, NULL);
@@ -102,7 +109,7 @@ static lw_status write_string(lw_feeder *f, const char *text)
 static lw_status end_paragraph(lw_feeder *f)
 {
     f->text.has_source = false;
-    while (f->text.tail.length > 0 && f->text.newlines < 2) {
+    while (f->text.has_begun && f->text.newlines < 2) {
         LW_TRY(write_string(f, "\n"));
     }
     return LW_OK;
@@ -149,8 +156,15 @@ lw_status lw_feeder_add(lw_feeder *feeder, const lw_chat_part *part, bool is_nam
     if (part->kind != LW_PART_FILE && part->length == 0) {
         return LW_OK;
     }
+    lw_message_text *text = &feeder->text;
+    text->is_in_source = true;
     if (part->kind != LW_PART_FILE) {
         LW_TRY(begin_paragraph(feeder, part->source));
+        if (!part->source) {
+            text->finder = (lw_question_finder){0};
+            text->has_own_words = true;
+            text->is_in_source = false;
+        }
         return lw_feeder_write(feeder, part->text, part->length, (lw_span_kind)part->kind);
     }
     const char *name = part->source ? part->source : lw_text_file_name(part->file);
@@ -166,7 +180,7 @@ lw_status lw_feeder_add(lw_feeder *feeder, const lw_chat_part *part, bool is_nam
 
 lw_status lw_feeder_pause(lw_feeder *feeder)
 {
-    if (feeder->text.tail.length == 0 || (feeder->text.untrimmed & JINJA_START)) {
+    if (!feeder->text.has_begun || (feeder->text.untrimmed & JINJA_START)) {
         return lw_composer_flush(&feeder->composer, 0);
     }
     /* A blank line has other tokens before a word than at the end of a text. A letter stands in for that
@@ -176,10 +190,14 @@ lw_status lw_feeder_pause(lw_feeder *feeder)
     return lw_composer_flush(&feeder->composer, 1);
 }
 
-lw_status lw_feeder_ask(lw_feeder *feeder, size_t question_length)
+lw_status lw_feeder_ask(lw_feeder *feeder, lw_event_kind kind)
 {
-    lw_question question = lw_find_question(&feeder->text.tail, question_length);
-    LW_TRY(lw_composer_ask(&feeder->composer, question, feeder->setup->opening));
+    const lw_message_text *text = &feeder->text;
+    lw_question question = lw_find_question(&text->finder);
+    question.is_last = question.is_last && !(text->has_own_words && text->is_in_source);
+    lw_event asked = {kind, .asking = feeder->options->raw ? LW_GOES_ON : LW_ASKS_NEXT};
+    LW_TRY(lw_composer_ask(&feeder->composer, question, asked));
+    feeder->is_in_text = false;
     LW_TRY(lw_composer_set_replying(&feeder->composer, true));
     return write_markup(feeder, feeder->frame.after, 0, feeder->frame.lasting);
 }
@@ -195,7 +213,6 @@ lw_status lw_feeder_open_reply(lw_feeder *feeder, const char *opening)
 lw_status lw_feeder_rewind(lw_feeder *feeder, const lw_message_text *text, uint64_t position)
 {
     feeder->text = *text;
-    feeder->composer.position = position;
-    feeder->composer.source_start = position;
+    lw_composer_rewind(&feeder->composer, position);
     return lw_composer_set_replying(&feeder->composer, false);
 }

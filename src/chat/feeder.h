@@ -10,7 +10,10 @@
 
 /* What has been written of the user's text. It may be copied. */
 typedef struct lw_message_text {
-    lw_tail tail;
+    bool has_begun;
+    bool has_own_words; /* so no file is searched for the question */
+    bool is_in_source;  /* rather than in those words */
+    lw_question_finder finder;
     size_t newlines; /* at its end */
 
     /* It is trimmed as the template would trim the whole of it. White space that may turn out to be the last
@@ -37,6 +40,7 @@ typedef struct lw_feeder {
     lw_frame frame;
     lw_composer composer;
     lw_message_text text;
+    bool is_in_text; /* the composer has been told of its start */
 } lw_feeder;
 
 /* Writes what the template has before the user's text, which may be the last reply. */
@@ -54,9 +58,9 @@ lw_status lw_feeder_add(lw_feeder *feeder, const lw_chat_part *part, bool is_nam
 /* Gives out all, but leaves the message open, for a later feeder to join. */
 lw_status lw_feeder_pause(lw_feeder *feeder);
 
-/* Ends the message, whose last `question_length` bytes are its question, and writes the markup that later
- * turns leave as it is. */
-lw_status lw_feeder_ask(lw_feeder *feeder, size_t question_length);
+/* Ends the message, and writes the markup that later turns leave as it is. Its question is in its last part
+ * that has no source, or in all of it if there is none. `kind` is as for lw_composer_ask(). */
+lw_status lw_feeder_ask(lw_feeder *feeder, lw_event_kind kind);
 
 /* After that: gives out all up to the model's reply, which starts with `opening`. */
 lw_status lw_feeder_open_reply(lw_feeder *feeder, const char *opening);

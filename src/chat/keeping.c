@@ -96,7 +96,9 @@ lw_status lw_conversation_resume(lw_conversation *conversation, const lw_model *
                        c->saved.model);
     }
     LW_TRY(status);
-    lw_stream_info state = lw_stream_info_of(c->undo.player.stream);
+    lw_stream *stream = c->undo.player.stream;
+    LW_TRY(stream->passages ? lw_stream_set_slots(stream, c->options.recall_slots) : LW_OK);
+    lw_stream_info state = lw_stream_info_of(stream);
     c->reused_tokens = state.tokens;
     return lw_saved_chat_adopt(&c->options, &c->saved, &c->given, &state);
 }
@@ -209,6 +211,7 @@ lw_status lw_conversation_snapshot_restore(lw_conversation *conversation,
     LW_TRY(lw_snapshot_restore(conversation->stream, snapshot->copy));
     lw_generator_close(&conversation->generator);
     conversation->undo.used = 0; /* it was of a later turn */
+    conversation->undo.detour.is_open = false;
     conversation->state = snapshot->state;
     memcpy(conversation->reply_text, snapshot->reply, snapshot->reply_length);
     return LW_OK;

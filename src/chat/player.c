@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "chat/whole.h"
+#include "stream/recall/framing.h"
 #include "stream/snapshot.h"
 #include "stream/stream.h"
 
@@ -18,7 +20,10 @@ uint64_t lw_player_position(const lw_player *player)
 /* Appends a line to the file of LONGWAVE_TRACE, in one write, since streams may share it. */
 static void trace(uint64_t position, const lw_event *event)
 {
-    static const char *const names[LW_EVENT_KINDS] = {"tokens", "mark", "recall", "reply", "prompt"};
+    static const char *const names[] = {
+        [LW_EVENT_TOKENS] = "tokens", [LW_EVENT_MARK] = "mark",   [LW_EVENT_REPLY] = "reply",
+        [LW_EVENT_PROMPT] = "prompt", [LW_EVENT_SKIM] = "skim",   [LW_EVENT_READ] = "read",
+        [LW_EVENT_RECALL] = "recall", [LW_EVENT_WHOLE] = "whole", [LW_EVENT_NOTES] = "notes"};
     const char *path = secure_getenv("LONGWAVE_TRACE");
     char *line = NULL;
     size_t length = 0;
@@ -78,29 +83,79 @@ static lw_status play_tokens(lw_player *player, const lw_event *event, lw_progre
     if (count == 0) {
         return LW_OK;
     }
+    if (player->skimming && player->stream->recorder.tape) { /* with no tape, the text would be lost */
+        lw_stream_skim(player->stream, tokens, count);
+        return LW_OK;
+    }
     lw_stream_teach(player->stream, !player->replying);
     return player->feed ? player->feed(player->user, tokens, count)
                         : lw_stream_feed(player->stream, tokens, count, on_progress, user);
 }
 
-lw_status lw_player_play(lw_player *player, const lw_event *event, lw_progress_fn on_progress, void *user)
+static lw_inquiry inquiry_of(const lw_event *event)
 {
-    bool replying = event->kind == LW_EVENT_REPLY;
-    bool names_speaker = replying || event->kind == LW_EVENT_PROMPT;
-    if (!names_speaker || replying != player->replying) {
+    return (lw_inquiry){{event->text, event->length}, event->asking};
+}
+
+lw_status lw_player_take_notes(lw_event *out, const lw_player *player, const lw_event *whole,
+                               lw_progress_fn on_progress, void *user)
+{
+    trace(lw_player_position(player), whole);
+    char *notes = NULL;
+    LW_TRY(
+        lw_read_whole(&notes, player->stream, player->format, inquiry_of(whole).question, on_progress, user));
+    char *framed = lw_frame_notes((lw_string){notes, strlen(notes)}, inquiry_of(whole));
+    free(notes);
+    *out = (lw_event){LW_EVENT_NOTES, .text = framed, .length = framed ? strlen(framed) : 0};
+    return framed ? LW_OK : LW_ERROR_MEMORY;
+}
+
+static lw_status play_notes(lw_player *player, const lw_event *notes, lw_progress_fn on_progress, void *user)
+{
+    trace(lw_player_position(player), notes);
+    return lw_stream_show_notes(player->stream, (lw_string){notes->text, notes->length}, on_progress, user);
+}
+
+static lw_status play_whole(lw_player *player, const lw_event *whole, lw_progress_fn on_progress, void *user)
+{
+    lw_event notes;
+    LW_TRY(lw_player_take_notes(&notes, player, whole, on_progress, user));
+    lw_status status = play_notes(player, &notes, on_progress, user);
+    free((char *)notes.text);
+    return status;
+}
+
+/* Sets a switch, of which only a change is news. */
+static lw_status set(bool *member, bool value, const lw_player *player, const lw_event *event)
+{
+    if (*member != value) {
         trace(lw_player_position(player), event);
     }
+    *member = value;
+    return LW_OK;
+}
+
+lw_status lw_player_play(lw_player *player, const lw_event *event, lw_progress_fn on_progress, void *user)
+{
     switch (event->kind) {
-    case LW_EVENT_TOKENS:
-        return play_tokens(player, event, on_progress, user);
-    case LW_EVENT_MARK:
-        return lw_stream_mark(player->stream, event->text, event->first_line);
-    case LW_EVENT_RECALL:
-        return player->ahead
-                   ? LW_OK
-                   : lw_stream_recall(player->stream, event->text, event->length, on_progress, user);
+    case LW_EVENT_REPLY:
+    case LW_EVENT_PROMPT:
+        return set(&player->replying, event->kind == LW_EVENT_REPLY, player, event);
+    case LW_EVENT_SKIM:
+    case LW_EVENT_READ:
+        return set(&player->skimming, event->kind == LW_EVENT_SKIM, player, event);
+    case LW_EVENT_WHOLE:
+        return player->ahead ? LW_OK : play_whole(player, event, on_progress, user);
+    case LW_EVENT_NOTES:
+        return play_notes(player, event, on_progress, user);
     default:
-        player->replying = replying;
-        return LW_OK;
+        trace(lw_player_position(player), event);
     }
+    if (event->kind == LW_EVENT_TOKENS) {
+        return play_tokens(player, event, on_progress, user);
+    }
+    if (event->kind == LW_EVENT_MARK) {
+        return lw_stream_mark(player->stream, event->text, event->first_line);
+    }
+    return player->ahead ? LW_OK : lw_stream_inquire(player->stream, inquiry_of(event), on_progress, user);
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "stream/recall/source.h"
 
 enum {
     USUAL_TOKEN_BYTES = 3, /* or more */
@@ -31,8 +32,9 @@ typedef struct history {
     const lw_chat_setup *setup;
     const lw_chat_message *messages;
     size_t count;
-    size_t first_words; /* the first message that is not the system's */
-    bool continues;     /* the last message */
+    size_t first_words;   /* the first message that is not the system's */
+    size_t last_question; /* the last message of the user */
+    bool continues;       /* the last message */
 
     lw_message *flat;
     extent *extents;
@@ -63,7 +65,21 @@ static lw_status keep_event(void *user, const lw_event *event)
         return lw_prompt_add_tokens(prompt, event->tokens, event->length);
     }
     LW_TRY(lw_meter_take(prompt->meter, sizeof(lw_placed_event) + event->length + ALLOCATION_BYTES));
+    prompt->recall_start = lw_event_shows(event) ? prompt->count : prompt->recall_start;
     return lw_event_list_add(&prompt->events, prompt->count, event);
+}
+
+size_t lw_prompt_count_skimmed(const lw_prompt *prompt, size_t start, size_t end)
+{
+    size_t count = 0;
+    size_t from = 0;
+    for (size_t i = 0; i < prompt->events.count; i++) {
+        const lw_placed_event *placed = &prompt->events.items[i];
+        size_t position = lw_min(lw_max(placed->position, start), end);
+        from = placed->event.kind == LW_EVENT_SKIM ? position : from;
+        count += placed->event.kind == LW_EVENT_READ ? position - from : 0;
+    }
+    return count;
 }
 
 lw_status lw_prompt_play(const lw_prompt *prompt, size_t *next_event, size_t end, lw_player *player,
@@ -85,7 +101,7 @@ lw_status lw_prompt_play(const lw_prompt *prompt, size_t *next_event, size_t end
 /* In pieces, since the composer's second encoder gives no events at which the work could be ended. */
 static lw_status write_long(lw_composer *composer, const char *text, size_t length, lw_span_kind kind)
 {
-    const lw_prompt *prompt = composer->user;
+    const lw_prompt *prompt = composer->skimmer.held.user;
     for (size_t done = 0; done < length; done += PIECE_BYTES) {
         LW_TRY(lw_meter_take(prompt->meter, 0));
         LW_TRY(lw_composer_write(composer, text + done, lw_min(length - done, PIECE_BYTES), kind));
@@ -135,6 +151,9 @@ static lw_status begin_source(history *h, size_t index, const char *source, uint
     LW_TRY(lw_composer_begin_source(&h->composer, source, first_line));
     if (!e->has_begun && index == h->first_words) {
         LW_TRY(pin(h));
+    }
+    if (!e->has_begun && has_role(h, index, "user")) {
+        LW_TRY(lw_composer_begin_text(&h->composer));
     }
     if (e->has_begun && index + 1 == h->count) {
         LW_TRY(lw_composer_locate(&h->composer, &h->prompt->last_part_start));
@@ -192,27 +211,36 @@ static lw_status write_text(history *h, size_t index, jinja_piece text)
     return LW_OK;
 }
 
-/* The last message of the user before each reply is a question, and its own words are at its end. */
-static lw_status ask_if_question(history *h, size_t index)
+static lw_event_kind way_of_asking(const lw_prompt *prompt)
 {
-    if (!has_role(h, index, "user")) {
-        return LW_OK;
-    }
-    size_t next = index + 1;
-    while (has_role(h, next, "system")) {
-        next++;
-    }
-    if (has_role(h, next, "user")) {
-        return LW_OK;
-    }
+    return prompt->is_whole ? LW_EVENT_WHOLE : LW_EVENT_RECALL;
+}
+
+/* As in a feeder. The question of an earlier turn is found too, so that its text is skimmed as it was then.
+ */
+static lw_status end_text(history *h, size_t index)
+{
     const lw_chat_message *message = &h->messages[index];
-    size_t own_length = 0;
-    for (size_t i = message->part_count; i > 0 && !message->parts[i - 1].source; i--) {
-        own_length += message->parts[i - 1].length;
+    const lw_chat_part *end = message->parts + message->part_count;
+    const lw_chat_part *last = end;
+    while (last > message->parts && (last[-1].source || last[-1].length == 0)) {
+        last--;
     }
-    lw_tail tail = {0};
-    lw_tail_add(&tail, h->flat[index].content, h->flat[index].length);
-    return lw_composer_ask(&h->composer, lw_find_question(&tail, own_length), h->setup->opening);
+    const lw_chat_part *first = last;
+    while (first > message->parts && !first[-1].source) {
+        first--;
+    }
+    last = first == last ? end : last;
+    lw_question_finder finder = {0};
+    for (const lw_chat_part *part = first; part < last; part++) {
+        lw_question_finder_add(&finder, part->text, part->length);
+    }
+    lw_question question = lw_find_question(&finder);
+    for (; last < end; last++) {
+        question.is_last = question.is_last && last->length == 0;
+    }
+    lw_event asked = {.kind = index == h->last_question ? way_of_asking(h->prompt) : LW_EVENT_TOKENS};
+    return lw_composer_ask(&h->composer, question, asked);
 }
 
 /* The markup before a reply goes with it. `next` is the message that begins next, or their count. */
@@ -231,7 +259,7 @@ static lw_status end_message(history *h, size_t index)
         (h->first_words == h->count || !h->extents[h->first_words].has_begun)) {
         LW_TRY(pin(h));
     }
-    LW_TRY(ask_if_question(h, index));
+    LW_TRY(has_role(h, index, "user") ? end_text(h, index) : LW_OK);
     return open_reply_before(h, h->extents[index].next);
 }
 
@@ -287,6 +315,7 @@ static lw_status list_messages(history *h)
         h->prompt->turn += has_role(h, i, "user");
         h->extents[i] = (extent){.turn = h->prompt->turn, .next = h->count};
         h->first_words += h->first_words == i && has_role(h, i, "system");
+        h->last_question = has_role(h, i, "user") ? i : h->last_question;
         h->flat[i] = flatten(&h->messages[i]);
     }
     return LW_OK;
@@ -304,7 +333,9 @@ static lw_status open_composer(lw_composer *out, lw_prompt *prompt, const lw_cha
     prompt->options = setup->stream;
     lw_budget budget;
     LW_TRY(lw_budget_resolve(&budget, setup->model, &setup->stream));
-    return lw_composer_open(out, setup->format.tokenizer, &budget, 0, keep_event, prompt);
+    LW_TRY(lw_composer_open(out, setup->format.tokenizer, &budget, 0, keep_event, prompt));
+    out->skims = setup->skims;
+    return LW_OK;
 }
 
 static lw_status finish(lw_prompt *prompt, lw_composer *composer)
@@ -326,6 +357,7 @@ static lw_status compose_chat(history *h, lw_rendering *rendering, const lw_chat
     LW_TRY(lw_lay_out_prompt(rendering, &h->continues, format, h->flat, h->count));
     LW_TRY(expect_text(prompt, rendering->text.length));
     LW_TRY(write_rendering(h, rendering->text));
+    LW_TRY(prompt->is_whole ? lw_chat_check_whole(h->composer.budget.recall_slots, false, NULL) : LW_OK);
 
     char own[LW_TURN_SOURCE_BYTES];
     prompt->starts_text = !h->continues;
@@ -357,12 +389,14 @@ static lw_status compose_raw(lw_prompt *prompt, lw_composer *composer, const lw_
     if (part->kind == LW_PART_TOKENS) {
         LW_TRY(lw_composer_add_tokens(composer, part->tokens, part->length));
     } else {
-        lw_tail tail = {0};
-        lw_tail_add(&tail, part->text, part->length);
+        lw_question_finder finder = {0};
+        lw_question_finder_add(&finder, part->text, part->length);
         LW_TRY(expect_text(prompt, part->length));
         LW_TRY(lw_composer_add_bos(composer));
+        LW_TRY(lw_composer_begin_text(composer));
         LW_TRY(lw_composer_write_last(composer, part->text, part->length, LW_SPAN_TEMPLATE));
-        LW_TRY(lw_composer_ask(composer, lw_find_question(&tail, part->length), 0));
+        LW_TRY(lw_composer_ask(composer, lw_find_question(&finder),
+                               (lw_event){way_of_asking(prompt), .asking = LW_GOES_ON}));
     }
     LW_TRY(finish(prompt, composer));
     prompt->question_end = prompt->count;

@@ -5,6 +5,7 @@
 
 #include "base/meter.h"
 #include "chat/composer.h"
+#include "chat/player.h"
 #include "chat/setup.h"
 
 typedef struct lw_chat_message {
@@ -13,9 +14,10 @@ typedef struct lw_chat_message {
     size_t part_count;
 } lw_chat_message;
 
-/* Start it as zeros, but for the meter. Free it whether or not composing it succeeds. */
+/* Start it as zeros, but for the first two members. Free it whether or not composing it succeeds. */
 typedef struct lw_prompt {
     lw_meter *meter; /* is asked for all that the prompt, and composing it, take; or NULL */
+    bool is_whole;   /* its question is put to the whole tape */
 
     lw_stream_options options; /* of its stream */
     size_t unpinned;           /* tokens of the system prompt that had no room among the pinned ones */
@@ -31,18 +33,22 @@ typedef struct lw_prompt {
     size_t history_end;     /* of the messages before the last */
     size_t last_part_start; /* of the last message, if that has several sources */
     size_t question_end;    /* of the last message */
+    size_t recall_start;    /* of passages, which the next turn will not have; 0 if there is no look-up */
 } lw_prompt;
 
 void lw_prompt_free(lw_prompt *prompt);
 
 /* The parts are text. Those of one message must lie one after another, so that a long one is never copied. A
- * last message of the assistant is left open. The system prompt is pinned as far as that leaves half of the
- * state, since no caller can be asked. */
+ * last message of the assistant is left open. Only the last question is looked up. The system prompt is
+ * pinned as far as that leaves half of the state, since no caller can be asked. */
 lw_status lw_prompt_compose_chat(lw_prompt *prompt, const lw_chat_setup *setup,
                                  const lw_chat_message *messages, size_t count);
 
 /* Raw text, which gets a BOS and is its own question, or tokens. */
 lw_status lw_prompt_compose_raw(lw_prompt *prompt, const lw_chat_setup *setup, const lw_chat_part *part);
+
+/* How many of the tokens between two positions are skimmed. */
+size_t lw_prompt_count_skimmed(const lw_prompt *prompt, size_t start, size_t end);
 
 /* For those of a reply. */
 lw_status lw_prompt_add_tokens(lw_prompt *prompt, const lw_token *tokens, size_t count);

@@ -1,24 +1,31 @@
-/* Which words of a message are looked up on the tape. */
+/* Finds the question in a message of any length, which may have a text before it, after it, or both. */
 #ifndef LW_CHAT_QUESTION_H
 #define LW_CHAT_QUESTION_H
 
-#include <stddef.h>
+#include "tape/tape.h"
 
-/* The end of a message of any length. Start it zeroed. */
-typedef struct lw_tail {
-    char text[512];
-    size_t length;
-} lw_tail;
+/* Start it zeroed. It may be copied. */
+typedef struct lw_question_finder {
+    uint64_t length; /* of all that was added */
+    char head[LW_TAPE_QUESTION_BYTES / 2];
+    char tail[LW_TAPE_QUESTION_BYTES];
 
-void lw_tail_add(lw_tail *tail, const char *text, size_t length);
+    size_t asked; /* sentences that ask, counted up to 2 */
+    char first_asked[LW_TAPE_QUESTION_BYTES / 2];
+    size_t first_asked_length;
+    bool first_ends_line;
+} lw_question_finder;
+
+void lw_question_finder_add(lw_question_finder *finder, const char *text, size_t length);
 
 typedef struct lw_question {
-    const char *text; /* in the tail */
-    size_t length;
+    lw_string words; /* in the finder */
+    bool is_last;    /* only white space follows it */
 } lw_question;
 
-/* The prompt, which is the message's last `prompt_length` bytes. With no prompt, or one that is too long to
- * be all question, it is the end of the message. */
-lw_question lw_find_question(const lw_tail *tail, size_t prompt_length);
+/* A short message is all question. In a longer one it is, in this order: what asks at its end, with any
+ * instructions that follow; an opening that asks or announces; the only sentence that asks; its last
+ * paragraph, or else its first, if that is short; or its last words. */
+lw_question lw_find_question(const lw_question_finder *finder);
 
 #endif

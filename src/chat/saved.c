@@ -54,7 +54,7 @@ static const struct bound {
     {"memory", COUNT, OPTION(memory), NULL, 0},
     {"horizon", COUNT, OPTION(horizon), NULL, offsetof(lw_stream_info, horizon)},
     {"recall", SWITCH, OPTION(recall), lw_switch_names, 0},
-    {"recall-slots", COUNT, OPTION(recall_slots), NULL, offsetof(lw_stream_info, recall_slots)},
+    {"recall-slots", COUNT, OPTION(recall_slots), NULL, 0},
     {"tape-limit", COUNT, OPTION(tape_limit), NULL, 0},
     {"guide", SWITCH, OPTION(guide), lw_switch_names, 0},
 };
@@ -319,6 +319,9 @@ lw_status lw_saved_chat_adopt(lw_conversation_options *out, const lw_saved_chat 
 {
     lw_saved_chat asked = {.options = *given};
     for (const struct bound *row = bound; row < bound + LW_COUNT(bound); row++) {
+        if (row->field == offsetof(lw_saved_chat, options.recall_slots) && given->recall_slots) {
+            continue; /* the state does not depend on it, so it is only a default */
+        }
         LW_TRY(check_option(&asked, saved, row, state));
         memcpy((char *)&asked + row->field, (const char *)saved + row->field, value_bytes[row->kind]);
     }

@@ -41,6 +41,7 @@ typedef struct lw_chat_state {
     uint64_t turns; /* that have begun */
     bool is_open;   /* the user's message has not ended, so more text joins it */
     lw_last_reply reply;
+    bool awaits_reply; /* passages were recalled for raw text, and must stay until it has had one */
 
     uint64_t steps; /* that can be undone */
     lw_journal_place last_step;

@@ -41,6 +41,7 @@ void lw_chat_setup_init(lw_chat_setup *out, const lw_model *model, const lw_conv
     out->stream.guide = options->guide;
     out->stream.seed = options->seed == LW_ANY_SEED ? 0 : options->seed;
     out->stream.recall = options->recall ? &out->recall : NULL;
+    out->skims = !options->reads_all;
     out->recall.slots = narrow(options->recall_slots);
     out->recall.tape_limit = options->tape_limit;
     out->recall.tape_folder = options->tape_folder;
@@ -69,13 +70,7 @@ lw_status lw_chat_setup_open(lw_chat_setup *setup, const lw_tokenizer *tokenizer
         return LW_OK;
     }
 
-    lw_prompt prompt = {0};
     lw_status status = lw_frame_rewrites(&setup->rewrites, setup->format, options->system);
-    if (status == LW_OK && !setup->rewrites) {
-        status = try_turn(&prompt, setup, NULL);
-        setup->opening = status == LW_OK ? lw_min(prompt.count - prompt.question_end, LW_BLOCK) : 0;
-    }
-    lw_prompt_free(&prompt);
     return status == LW_ERROR_MEMORY ? status : LW_OK;
 }
 
@@ -104,6 +99,19 @@ lw_status lw_chat_setup_check(const lw_chat_setup *setup, const lw_conversation_
                ? LW_FAIL(LW_ERROR_UNSUPPORTED, "%s", lw_last_error())
                : LW_FAIL(LW_ERROR_UNSUPPORTED, "%s; give one with %s, or raw text with %s", lw_last_error(),
                          lw_spell(options->observer, "chat_template"), lw_spell(options->observer, "raw"));
+}
+
+lw_status lw_chat_check_whole(size_t recall_slots, bool is_raw, const lw_observer *observer)
+{
+    const char *whole = lw_spell(observer, "whole");
+    if (is_raw) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a chat, and cannot go on with raw text", whole);
+    }
+    return recall_slots > 0 ? LW_OK
+                            : LW_FAIL(LW_ERROR_ARGUMENT,
+                                      "%s reads the tape, and there is none without recall, or with exact "
+                                      "attention",
+                                      whole);
 }
 
 lw_status lw_chat_count_pinned(uint32_t *out, const lw_chat_setup *setup,

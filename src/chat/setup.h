@@ -18,8 +18,7 @@ typedef struct lw_chat_setup {
 
     /* The template lays earlier replies out otherwise than they were generated. */
     bool rewrites;
-    /* Tokens between a question and its reply that later turns leave as they are. */
-    size_t opening;
+    bool skims;
 } lw_chat_setup;
 
 /* Refuses a template file that cannot be used, with no need for a model. */
@@ -36,6 +35,9 @@ void lw_chat_setup_close(lw_chat_setup *setup);
 
 /* Fails, and says what to do, unless the template can take a message as it arrives, in one turn or many. */
 lw_status lw_chat_setup_check(const lw_chat_setup *setup, const lw_conversation_options *options);
+
+/* Fails, and says why, unless a question can be put to the whole tape of a stream with so many slots. */
+lw_status lw_chat_check_whole(size_t recall_slots, bool is_raw, const lw_observer *observer);
 
 /* The tokens before the user's first word, which are to be pinned. None for raw text. */
 lw_status lw_chat_count_pinned(uint32_t *out, const lw_chat_setup *setup,

@@ -1,6 +1,7 @@
 /* A conversation's messages and replies, and going back on them. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/api.h"
 #include "base/machine.h"
@@ -35,11 +36,19 @@ static void show_progress(const lw_conversation *c, lw_tally so_far)
             pipes += is_pipe(part->file);
         }
     }
-    if (files == 0) {
+    const lw_skimmer *skimmer = &c->feeder.composer.skimmer;
+    if (skimmer->draining > LW_BLOCK) { /* the files are at their ends, but the model is not */
+        total = skimmer->draining;
+        done = total - lw_min(total, lw_backlog_end(&skimmer->held) - c->stream->tokens);
+        pipes = 0;
+    } else if (files == 0) {
         done = so_far.tokens - prefill->first_token;
         total = prefill->expected_tokens;
     }
-    if (so_far.tokens > 0 && (files > 0 || total > 0)) {
+    if (c->undo.player.skimming) {
+        (void)lw_show_progress(&c->observer, "skimming", done, pipes > 0 ? 0 : total,
+                               lw_say_tokens(c->skimmed_tokens).text);
+    } else if (so_far.tokens > 0 && (files > 0 || total > 0)) {
         lw_phrase detail = lw_phrase_of("%s, %.0f tokens/s", lw_say_tokens(so_far.tokens).text,
                                         (double)so_far.tokens / so_far.seconds);
         (void)lw_show_progress(&c->observer, "reading", done, pipes > 0 ? 0 : total, detail.text);
@@ -59,27 +68,58 @@ static bool on_prefill(void *conversation, uint64_t done, uint64_t total)
     return may_go_on(c, done, total);
 }
 
+static bool on_whole(void *conversation, uint64_t done, uint64_t total)
+{
+    lw_conversation *c = conversation;
+    (void)lw_show_progress(&c->observer, "reading all", done, total, lw_say_tokens(done).text);
+    return may_go_on(c, done, total);
+}
+
+/* The snapshot is the way back to before the passages. Without one they only stay, which fails no reply. */
+static lw_status show(lw_conversation *c, const lw_event *event)
+{
+    if (!c->options.one_turn && !lw_undo_has_room(&c->undo) && lw_undo_grow(&c->undo) != LW_OK) {
+        lw_notify(&c->observer, LW_NOTICE_NOTE, "what is recalled stays in the state: %s", lw_last_error());
+    }
+    if (event->kind != LW_EVENT_WHOLE) {
+        return lw_undo_play(&c->undo, event, may_go_on, c);
+    }
+    lw_event notes;
+    LW_TRY(lw_player_take_notes(&notes, &c->undo.player, event, on_whole, c));
+    lw_status status = lw_undo_play(&c->undo, &notes, may_go_on, c);
+    free((char *)notes.text);
+    return status;
+}
+
 static lw_status play(void *conversation, const lw_event *event)
 {
     lw_conversation *c = conversation;
     if (event->kind != LW_EVENT_TOKENS) {
-        return lw_undo_play(&c->undo, event, may_go_on, c);
+        return lw_event_shows(event) ? show(c, event) : lw_undo_play(&c->undo, event, may_go_on, c);
     }
     LW_TRY(lw_checkpointer_pass(&c->checkpointer, event->tokens, event->length));
     const lw_snapshot *ahead = c->undo.player.ahead;
     uint64_t before = c->stream->tokens;
+    uint64_t skimmed = c->stream->skimmed;
     c->prefill.start = lw_seconds();
     lw_status status = lw_undo_play(&c->undo, event, on_prefill, c);
     uint64_t skipped = ahead && !c->undo.player.ahead ? c->checkpointer.skipped : 0;
     c->reused_tokens += skipped;
-    c->read.tokens += c->stream->tokens - before - skipped;
-    c->read.seconds += c->undo.player.ahead ? 0 : lw_seconds() - c->prefill.start;
+    skimmed = c->stream->skimmed - skimmed;
+    c->skimmed_tokens += skimmed;
+    c->read.tokens += c->stream->tokens - before - skipped - skimmed;
+    c->read.seconds += c->undo.player.ahead || skimmed > 0 ? 0 : lw_seconds() - c->prefill.start;
+    if (skimmed > 0) {
+        show_progress(c, c->read);
+        LW_TRY(may_go_on(c, 0, 0) ? LW_OK : LW_FAIL(LW_CANCELLED, "reading was cancelled"));
+    }
     if (status == LW_OK && reads_for_file(c)) {
         LW_TRY(lw_require_tape(c->stream, c->options.state, &c->observer));
     }
     lw_warn_of_tape(&c->tape_told, c->stream, &c->observer);
-    /* What follows the files depends on the prompt, which another call may change. */
-    lw_checkpointer_tend(&c->checkpointer, status == LW_OK && c->prefill.is_in_file);
+    /* What follows the files depends on the prompt, which another call may change. Skimming is as quick as
+     * going on from a checkpoint would be. */
+    lw_checkpointer_tend(&c->checkpointer, status == LW_OK && c->prefill.is_in_file && skimmed == 0);
     return status;
 }
 
@@ -118,14 +158,14 @@ lw_status lw_conversation_settle(lw_conversation *conversation)
     lw_last_reply *last = &conversation->state.reply;
     last->is_due = false;
     if (last->fate != LW_REPLY_WILL_GO) {
-        return LW_OK;
+        return conversation->state.awaits_reply ? LW_OK : lw_undo_drop_passages(&conversation->undo);
     }
     if (conversation->options.one_turn) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the template rewrites replies, so a conversation of one_turn cannot go on");
     }
     last->fate = can_rewrite(conversation) ? LW_REPLY_TAKEN_BACK : LW_REPLY_STAYS;
-    return last->fate == LW_REPLY_STAYS ? LW_OK : lw_undo_return(&conversation->undo);
+    return (last->fate == LW_REPLY_STAYS ? lw_undo_drop_passages : lw_undo_return)(&conversation->undo);
 }
 
 lw_status lw_conversation_begin_message(lw_conversation *conversation)
@@ -220,9 +260,9 @@ static lw_status leave_open(lw_conversation *c)
 }
 
 /* The snapshot is where a rewritten reply would start. */
-static lw_status ask(lw_conversation *c, size_t question_length)
+static lw_status ask(lw_conversation *c, lw_event_kind asking)
 {
-    LW_TRY(lw_feeder_ask(&c->feeder, question_length));
+    LW_TRY(lw_feeder_ask(&c->feeder, asking));
     if (c->rewrites) {
         LW_TRY(lw_composer_flush(&c->feeder.composer, 0));
         LW_TRY(lw_undo_take_snapshot(&c->undo));
@@ -233,8 +273,10 @@ static lw_status ask(lw_conversation *c, size_t question_length)
     return LW_OK;
 }
 
-static lw_status read_parts(lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
+/* `asking` is as for lw_feeder_ask(), or LW_EVENT_TOKENS if the message stays open. */
+static lw_status read_parts(lw_conversation *c, const lw_chat_part *parts, size_t count, lw_event_kind asking)
 {
+    bool asks = asking != LW_EVENT_TOKENS;
     if (c->options.raw && !asks) {
         c->state.reply = (lw_last_reply){0};
         for (size_t i = 0; i < count; i++) {
@@ -242,10 +284,14 @@ static lw_status read_parts(lw_conversation *c, const lw_chat_part *parts, size_
         }
         return LW_OK;
     }
+    if (asks && c->stream->passages) {
+        c->state.awaits_reply = false;
+        LW_TRY(lw_undo_drop_passages(&c->undo));
+        lw_passages_clear(c->stream->passages);
+    }
     LW_TRY(lw_conversation_begin_message(c));
     LW_TRY(add_parts(c, parts, count));
-    bool has_question = count > 0 && parts[count - 1].kind != LW_PART_FILE && !parts[count - 1].source;
-    return asks ? ask(c, has_question ? parts[count - 1].length : 0) : leave_open(c);
+    return asks ? ask(c, asking) : leave_open(c);
 }
 
 static lw_status check_parts(const lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
@@ -280,6 +326,7 @@ static void begin_step(lw_conversation *c)
 static lw_status begin_prefill(lw_conversation *c, const lw_chat_part *parts, size_t count)
 {
     c->prefill = (lw_prefill){parts, .count = count};
+    c->undo.player.skimming = false;
     for (size_t i = 0; i < count && reads_for_file(c); i++) {
         c->prefill.is_patient =
             c->prefill.is_patient || (parts[i].kind == LW_PART_FILE && is_pipe(parts[i].file));
@@ -315,7 +362,7 @@ static lw_status recover(lw_conversation *c, lw_status status, const lw_chat_sta
                       lw_last_error());
         }
     } else if (can_salvage(c, status)) {
-        LW_TRY(c->options.raw ? ask(c, 0) : leave_open(c));
+        LW_TRY(c->options.raw ? ask(c, LW_EVENT_TOKENS) : leave_open(c));
         c->is_salvaged = true;
     } else if (c->stream->tokens == start) {
         c->state = *before;
@@ -325,11 +372,12 @@ static lw_status recover(lw_conversation *c, lw_status status, const lw_chat_sta
     return LW_FAIL(status, "%s", cause);
 }
 
-static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
+static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, size_t count,
+                              lw_event_kind asking)
 {
     LW_TRY(lw_conversation_check(c));
     c->is_salvaged = false;
-    LW_TRY(check_parts(c, parts, count, asks));
+    LW_TRY(check_parts(c, parts, count, asking != LW_EVENT_TOKENS));
     LW_TRY(lw_conversation_catch_up(c));
     if (c->generator.made > 0) { /* one that has not begun is for this message */
         lw_generator_close(&c->generator);
@@ -341,7 +389,7 @@ static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, siz
     lw_chat_state before = c->state;
     uint64_t start = c->stream->tokens;
     status = status == LW_OK ? begin_prefill(c, parts, count) : status;
-    status = status == LW_OK ? read_parts(c, parts, count, asks) : status;
+    status = status == LW_OK ? read_parts(c, parts, count, asking) : status;
     status = status == LW_OK ? lw_checkpointer_check_passed(&c->checkpointer) : status;
     status = status == LW_OK ? LW_OK : recover(c, status, &before, start);
     for (size_t i = 0; i < count; i++) {
@@ -356,21 +404,37 @@ static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, siz
 
 lw_status lw_conversation_write(lw_conversation *conversation, const lw_chat_part *parts, size_t count)
 {
-    return read_message(conversation, parts, count, false);
+    return read_message(conversation, parts, count, LW_EVENT_TOKENS);
 }
 
 lw_status lw_conversation_send(lw_conversation *conversation, const lw_chat_part *parts, size_t count)
 {
-    return read_message(conversation, parts, count, true);
+    return read_message(conversation, parts, count, LW_EVENT_RECALL);
+}
+
+lw_status lw_conversation_send_whole(lw_conversation *conversation, const lw_chat_part *parts, size_t count)
+{
+    lw_conversation *c = conversation;
+    LW_TRY(lw_conversation_check(c));
+    LW_TRY(lw_chat_check_whole(c->stream->budget.recall_slots, c->options.raw, &c->observer));
+    return read_message(c, parts, count, LW_EVENT_WHOLE);
 }
 
 lw_status lw_conversation_recall(lw_conversation *conversation, const char *question, size_t length)
 {
     LW_TRY(lw_conversation_catch_up(conversation));
+    if (!question && length > 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "the question is NULL");
+    }
     if (conversation->options.undoes && length > LW_TAPE_NAME_BYTES) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "a question that can be undone has at most %d bytes",
                        LW_TAPE_NAME_BYTES);
     }
+    if (!conversation->stream->passages) {
+        return LW_OK;
+    }
+    LW_TRY(lw_undo_drop_passages(&conversation->undo));
+    conversation->state.awaits_reply = true;
     return play(conversation, &(lw_event){LW_EVENT_RECALL, .text = question, .length = length});
 }
 
@@ -416,6 +480,7 @@ static lw_status require_reply_due(lw_conversation *c)
 
 static void count_generated(lw_conversation *c, double start, bool is_over)
 {
+    c->state.awaits_reply = false;
     c->generated.seconds += lw_seconds() - start;
     c->state.reply.is_due = c->state.reply.is_due && !is_over;
     lw_warn_of_tape(&c->tape_told, c->stream, &c->observer);

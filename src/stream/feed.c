@@ -49,7 +49,7 @@ typedef struct step_batch {
 /* The token that ends a reply is not fed as part of it, so one that comes next is markup. */
 static size_t count_untaught(const lw_stream *stream, const lw_token *tokens, size_t count)
 {
-    if (stream->is_untaught) {
+    if (stream->is_untaught || stream->is_showing) {
         return count;
     }
     return tokens[0] == stream->history.sampled && !lw_tokenizer_is_end(stream->model->tokenizer, tokens[0]);
@@ -62,7 +62,7 @@ static void fill_batch(step_batch *b, const lw_feed *feeds, size_t count)
     for (const lw_feed *feed = feeds; feed < feeds + count && b->rows < LW_STEP_ROWS; feed++) {
         lw_stream *stream = feed->stream;
         size_t left = feed->count - stream->fed;
-        size_t taken = lw_min(left, lw_min(lw_wave_room(stream->tokens), LW_STEP_ROWS - b->rows));
+        size_t taken = lw_min(left, lw_min(lw_wave_room(lw_stream_seen(stream)), LW_STEP_ROWS - b->rows));
         if (taken == 0 || stream->poisoned) {
             continue;
         }
@@ -76,7 +76,7 @@ static void fill_batch(step_batch *b, const lw_feed *feeds, size_t count)
                              .residual = stream->residual,
                              .guide = stream->guide,
                              .untaught = count_untaught(stream, feed->tokens + stream->fed, taken),
-                             .ends_block = taken == lw_wave_room(stream->tokens)};
+                             .ends_block = taken == lw_wave_room(lw_stream_seen(stream))};
         if (feed->logits) {
             part.logit_rows = taken;
             part.logits = feed->logits + stream->fed * stream->model->config.vocab;
@@ -101,7 +101,7 @@ static lw_status make_room(lw_stream *stream, size_t more)
 static void record_success(const lw_feed *feed, const lw_step_part *part)
 {
     lw_stream *stream = feed->stream;
-    stream->tokens += part->count;
+    *(stream->is_showing ? &stream->shown : &stream->tokens) += part->count;
     stream->fed += part->count;
     lw_history_follow(&stream->history, part->tokens, part->count);
     stream->has_logits = stream->fed == feed->count;
@@ -134,7 +134,7 @@ static lw_status run_batch(const lw_model *model, step_batch *b)
 static void write_to_tapes(const step_batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
-        if (!b->parts[i].failed) {
+        if (!b->parts[i].failed && !b->feeds[i]->stream->is_showing) {
             lw_recorder_append(&b->feeds[i]->stream->recorder, b->parts[i].tokens, b->parts[i].count);
         }
     }
@@ -178,4 +178,21 @@ lw_status lw_stream_feed(lw_stream *stream, const lw_token *tokens, size_t count
                          void *user)
 {
     return lw_stream_feed_batch(&(lw_feed){stream, tokens, count, NULL}, 1, on_progress, user);
+}
+
+void lw_stream_skim(lw_stream *stream, const lw_token *tokens, size_t count)
+{
+    lw_recorder_append(&stream->recorder, tokens, count);
+    stream->tokens += count;
+    stream->skimmed += count;
+    stream->has_logits = false;
+}
+
+lw_status lw_stream_show(lw_stream *stream, const lw_token *tokens, size_t count, lw_progress_fn on_progress,
+                         void *user)
+{
+    stream->is_showing = true;
+    lw_status status = lw_stream_feed(stream, tokens, count, on_progress, user);
+    stream->is_showing = false;
+    return status;
 }

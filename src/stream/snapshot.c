@@ -69,8 +69,10 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     to->has_logits = false;
     LW_TRY(from->model->backend->ops->copy_state(to->state, from->state));
     to->poisoned = false;
-    to->budget = from->budget;
+    to->budget.shape = from->budget.shape;
     to->tokens = from->tokens;
+    to->skimmed = from->skimmed;
+    to->shown = from->shown;
     to->sampler.random = from->sampler.random;
     lw_history_copy(&to->history, &from->history);
     to->has_logits = from->has_logits;
@@ -81,7 +83,7 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
         lw_guide_copy(to->guide, from->guide);
     }
     if (from->passages) {
-        memcpy(to->passages, from->passages, lw_passages_bytes(from->passages->slots));
+        lw_passages_copy(to->passages, from->passages);
     }
     return LW_OK;
 }
@@ -147,8 +149,7 @@ void lw_snapshot_free(lw_snapshot *snapshot)
 
 uint64_t lw_snapshot_bytes(const lw_snapshot *snapshot)
 {
-    const lw_budget *budget = &snapshot->copy->budget;
-    return sizeof *snapshot + lw_budget_copy_bytes(snapshot->copy->model, &budget->shape, budget->guided);
+    return sizeof *snapshot + lw_budget_copy_bytes(snapshot->copy->model, &snapshot->copy->budget);
 }
 
 lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_stream *stream)

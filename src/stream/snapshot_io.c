@@ -8,11 +8,18 @@
 #define MOST_TOKENS (UINT64_C(1) << 62)
 #define MOST_LOGIT 0x1p64F /* a step refuses logits whose squares overflow */
 
-static void pass_position(lw_archive *archive, uint64_t *tokens)
+static void pass_position(lw_archive *archive, lw_stream *stream)
 {
     lw_archive_section(archive, "TIME");
-    lw_archive_bytes(archive, tokens, sizeof *tokens);
-    lw_archive_require(archive, *tokens <= MOST_TOKENS, "count of tokens");
+    LW_ARCHIVE_FIELD(archive, stream->tokens);
+    if (stream->budget.recall_slots > 0 && lw_archive_version(archive) >= LW_FIRST_VERSION_IN_LINE) {
+        LW_ARCHIVE_FIELD(archive, stream->skimmed);
+        LW_ARCHIVE_FIELD(archive, stream->shown);
+    }
+    lw_archive_require(archive,
+                       stream->tokens <= MOST_TOKENS && stream->skimmed <= stream->tokens &&
+                           stream->shown <= MOST_TOKENS,
+                       "count of tokens");
 }
 
 static void pass_sampling(lw_archive *archive, lw_stream *stream)
@@ -26,13 +33,17 @@ static void pass_sampling(lw_archive *archive, lw_stream *stream)
     }
 }
 
-static void pass_recall(lw_archive *archive, lw_stream *stream)
+static void pass_recall(lw_archive *archive, lw_stream *stream, lw_retired_slots *retired)
 {
     lw_pending_mark *mark = &stream->recorder.mark;
     lw_archive_section(archive, "PAST");
     if (lw_archive_flag(archive, &mark->waiting, "mark") && mark->waiting) {
         LW_ARCHIVE_FIELD(archive, mark->first_line);
         lw_archive_string(archive, mark->source, sizeof mark->source, "mark");
+    }
+    if (lw_archive_version(archive) < LW_FIRST_VERSION_IN_LINE) {
+        retired->sinks = stream->budget.shape.sinks;
+        lw_archive_count(archive, &retired->tokens, stream->budget.recall_slots, "count of recalled tokens");
     }
     lw_passages_archive(archive, stream->passages, stream->tokens);
 }
@@ -50,13 +61,13 @@ static void pass_guide(lw_archive *archive, lw_stream *stream)
     lw_archive_section(archive, "GUID");
     LW_ARCHIVE_FIELD(archive, guide->learnt);
     lw_archive_require(archive, guide->learnt <= stream->tokens, "guide");
-    lw_archive_count(archive, &guide->lessons, stream->tokens % LW_BLOCK, "guide");
+    lw_archive_count(archive, &guide->lessons, lw_stream_seen(stream) % LW_BLOCK, "guide");
     for (size_t i = 0; i < guide->lessons; i++) {
         LW_ARCHIVE_FIELD(archive, guide->answers[i]);
         lw_archive_require(archive, (size_t)guide->answers[i] < stream->model->config.vocab, "guide");
     }
     if (lw_archive_is_loading(archive)) {
-        guide->has_latest = stream->tokens > 0;
+        guide->has_latest = lw_stream_seen(stream) > 0;
     }
     pass_rows(archive, guide, guide->states, guide->lessons + guide->has_latest);
     if (guide->learnt > 0) {
@@ -68,28 +79,35 @@ static void pass_guide(lw_archive *archive, lw_stream *stream)
     }
 }
 
-static void pass_head(void *archive, const lw_wave *layers, size_t head)
+typedef struct head_passing {
+    lw_archive *archive;
+    lw_retired_slots retired;
+} head_passing;
+
+static void pass_head(void *user, const lw_wave *layers, size_t head)
 {
-    lw_wave_archive(archive, layers, head);
+    const head_passing *passing = user;
+    lw_wave_archive(passing->archive, layers, head, passing->retired);
 }
 
 static void pass_content(lw_archive *archive, lw_stream *stream)
 {
     const lw_backend_ops *ops = stream->model->backend->ops;
+    head_passing heads = {.archive = archive};
     pass_sampling(archive, stream);
     if (stream->passages) {
-        pass_recall(archive, stream);
+        pass_recall(archive, stream, &heads.retired);
     }
     if (stream->guide) {
         pass_guide(archive, stream);
     }
     if (lw_archive_is_loading(archive)) {
-        ops->place_state(stream->state, stream->tokens, stream->passages ? stream->passages->token_count : 0);
+        ops->place_state(stream->state, lw_stream_seen(stream), 0);
     }
     for (size_t head = 0; head < stream->model->config.kv_heads && lw_archive_ok(archive); head++) {
         lw_archive_section(archive, "HEAD");
         lw_status status =
-            ops->visit_head(stream->state, head, lw_archive_is_loading(archive), pass_head, archive);
+            ops->visit_head(stream->state, head, lw_archive_is_loading(archive), pass_head, &heads);
         if (lw_archive_ok(archive)) {
             lw_archive_check(archive, status);
         }
@@ -98,7 +116,7 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
 
 void lw_snapshot_write(lw_archive *archive, lw_stream *stream)
 {
-    pass_position(archive, &stream->tokens);
+    pass_position(archive, stream);
     pass_content(archive, stream);
 }
 
@@ -113,8 +131,9 @@ static bool backs_tokens(const lw_archive *archive, const lw_budget *budget, uin
 
 lw_stream *lw_snapshot_read(lw_archive *archive, const lw_model *model, const lw_budget *budget)
 {
-    uint64_t tokens = 0;
-    pass_position(archive, &tokens);
+    lw_stream counts = {.budget = *budget};
+    pass_position(archive, &counts);
+    uint64_t tokens = counts.tokens;
     if (!lw_archive_ok(archive)) {
         return NULL;
     }
@@ -129,6 +148,8 @@ lw_stream *lw_snapshot_read(lw_archive *archive, const lw_model *model, const lw
     lw_stream *stream = NULL;
     if (lw_archive_check(archive, lw_stream_allocate(&stream, model, &grown))) {
         stream->tokens = tokens;
+        stream->skimmed = counts.skimmed;
+        stream->shown = counts.shown;
         pass_content(archive, stream);
     }
     if (!lw_archive_ok(archive)) {

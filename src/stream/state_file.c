@@ -112,7 +112,7 @@ static sizes sizes_of(const lw_budget *budget)
     bool windowed = budget->attention != LW_ATTENTION_EXACT && !shape->slides;
     return (sizes){(uint16_t)budget->attention, budget->guided,
                    (uint32_t)shape->sinks,      windowed ? (uint32_t)shape->window : 0,
-                   (uint32_t)shape->cells,      (uint32_t)shape->recall_slots,
+                   (uint32_t)shape->cells,      (uint32_t)budget->recall_slots,
                    (uint32_t)shape->horizon};
 }
 

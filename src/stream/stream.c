@@ -41,8 +41,8 @@ static lw_status allocate(lw_stream *stream)
     if (stream->budget.guided) {
         LW_TRY(lw_guide_create(&stream->guide, model->config.hidden, vocab));
     }
-    if (stream->budget.shape.recall_slots > 0) {
-        stream->passages = lw_passages_create(stream->budget.shape.recall_slots);
+    if (stream->budget.recall_slots > 0) {
+        stream->passages = lw_passages_create(stream->budget.recall_slots);
         if (!stream->passages) {
             return LW_ERROR_MEMORY;
         }
@@ -88,7 +88,22 @@ lw_status lw_stream_resize(lw_stream *stream, const lw_budget *budget)
     model->backend->ops->free_state(status == LW_OK ? stream->state : state);
     LW_TRY(status);
     stream->state = state;
-    stream->budget = *budget;
+    stream->budget.shape = budget->shape;
+    return LW_OK;
+}
+
+lw_status lw_stream_set_slots(lw_stream *stream, size_t slots)
+{
+    lw_budget budget = stream->budget;
+    LW_TRY(lw_budget_choose_slots(&budget, stream->model, slots));
+    lw_passages *passages = lw_passages_create(budget.recall_slots);
+    if (!passages) {
+        return LW_ERROR_MEMORY;
+    }
+    lw_passages_copy(passages, stream->passages);
+    free(stream->passages);
+    stream->passages = passages;
+    stream->budget = budget;
     return LW_OK;
 }
 
@@ -130,6 +145,8 @@ void lw_stream_reset(lw_stream *stream)
 {
     stream->model->backend->ops->reset_state(stream->state);
     stream->tokens = 0;
+    stream->skimmed = 0;
+    stream->shown = 0;
     stream->poisoned = false;
     stream->is_untaught = false;
     stream->has_logits = false;
@@ -174,14 +191,13 @@ lw_status lw_stream_complete_logits(lw_stream *stream)
 uint64_t lw_stream_filled_bytes(const lw_stream *stream)
 {
     const lw_model *model = stream->model;
-    const lw_wave_shape *shape = &stream->budget.shape;
-    return lw_budget_copy_bytes(model, shape, stream->budget.guided) -
-           lw_model_unfilled_bytes(model, shape, stream->tokens);
+    return lw_budget_copy_bytes(model, &stream->budget) -
+           lw_model_unfilled_bytes(model, &stream->budget.shape, lw_stream_seen(stream));
 }
 
 lw_status lw_stream_get_info(lw_stream_info *out, const lw_stream *stream)
 {
-    return lw_budget_report(out, stream->model, &stream->budget, stream->tokens);
+    return lw_budget_report(out, stream->model, &stream->budget, stream->tokens, stream->skimmed);
 }
 
 lw_status lw_stream_plan(lw_stream_info *out, const lw_model *model, const lw_stream_options *options,
@@ -189,7 +205,7 @@ lw_status lw_stream_plan(lw_stream_info *out, const lw_model *model, const lw_st
 {
     request chosen;
     LW_TRY(resolve(&chosen, model, options));
-    return lw_budget_report(out, model, &chosen.budget, tokens);
+    return lw_budget_report(out, model, &chosen.budget, tokens, 0);
 }
 
 const float *lw_stream_logits(const lw_stream *stream)

@@ -30,8 +30,11 @@ struct lw_stream {
     const lw_model *model;
     lw_budget budget;
     lw_state *state;
-    uint64_t tokens;
-    bool poisoned; /* a step failed half-way */
+    uint64_t tokens;  /* as the caller and the tape count them */
+    uint64_t skimmed; /* of those, the ones that only the tape has */
+    uint64_t shown;   /* tokens that the model has read besides: passages, and their frames */
+    bool is_showing;  /* what is being fed is such */
+    bool poisoned;    /* a step failed half-way */
 
     lw_pages memory; /* of the logits, the residual and the history */
     float *logits;
@@ -48,7 +51,7 @@ struct lw_stream {
     bool is_untaught; /* see lw_stream_teach() */
 
     lw_recorder recorder;
-    lw_passages *passages; /* in the recall slots; NULL if there are no slots */
+    lw_passages *passages; /* of the latest question; NULL without recall */
     lw_bookmarks bookmarks;
 
     size_t fed; /* in the call that is running; see feed.c */
@@ -59,6 +62,12 @@ struct lw_snapshot {
     lw_bookmark bookmark;
 };
 
+/* The position in the model's state. */
+static inline uint64_t lw_stream_seen(const lw_stream *stream)
+{
+    return stream->tokens - stream->skimmed + stream->shown;
+}
+
 /* An empty stream that can be copied to and from, but cannot run. It does not take the model's lock. */
 lw_status lw_stream_allocate(lw_stream **out, const lw_model *model, const lw_budget *budget);
 
@@ -67,6 +76,17 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall);
 
 /* Gives a stream that has read nothing another window, cells and horizon. */
 lw_status lw_stream_resize(lw_stream *stream, const lw_budget *budget);
+
+/* For a stream that has recall. 0 is the default. */
+lw_status lw_stream_set_slots(lw_stream *stream, size_t slots);
+
+/* As lw_stream_feed(), but the tokens go only to the tape, which the stream must have. It has no logits until
+ * it reads more. */
+void lw_stream_skim(lw_stream *stream, const lw_token *tokens, size_t count);
+
+/* And the reverse: the model reads them, but they are not counted, go to no tape, and teach no guide. */
+lw_status lw_stream_show(lw_stream *stream, const lw_token *tokens, size_t count, lw_progress_fn on_progress,
+                         void *user);
 
 lw_status lw_stream_check_unpoisoned(const lw_stream *stream);
 

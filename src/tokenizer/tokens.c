@@ -14,13 +14,28 @@ lw_status lw_token_list_add(void *list, const lw_token *tokens, size_t count)
     return LW_OK;
 }
 
+/* Frees the encoder. `status` is that of what came before. */
+static lw_status encode_last(lw_status status, lw_encoder *encoder, const char *text, size_t length,
+                             lw_span_kind kind)
+{
+    status = status == LW_OK ? lw_encoder_write(encoder, text, length, kind) : status;
+    status = status == LW_OK ? lw_encoder_finish(encoder) : status;
+    lw_encoder_free(encoder);
+    return status;
+}
+
 lw_status lw_encode_whole(const lw_tokenizer *tokenizer, const char *text, size_t length, lw_span_kind kind,
                           lw_tokens_fn on_tokens, void *user)
 {
     lw_encoder *encoder = NULL;
     LW_TRY(lw_encoder_create(&encoder, tokenizer, on_tokens, user));
-    lw_status status = lw_encoder_write(encoder, text, length, kind);
-    status = status == LW_OK ? lw_encoder_finish(encoder) : status;
-    lw_encoder_free(encoder);
-    return status;
+    return encode_last(LW_OK, encoder, text, length, kind);
+}
+
+lw_status lw_encode_sequel(const lw_tokenizer *tokenizer, const char *text, size_t length,
+                           lw_tokens_fn on_tokens, void *user)
+{
+    lw_encoder *encoder = NULL;
+    LW_TRY(lw_encoder_create(&encoder, tokenizer, on_tokens, user));
+    return encode_last(lw_encoder_flush(encoder), encoder, text, length, LW_SPAN_TEXT);
 }

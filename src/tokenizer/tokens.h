@@ -18,4 +18,8 @@ lw_status lw_token_list_add(void *list, const lw_token *tokens, size_t count);
 lw_status lw_encode_whole(const lw_tokenizer *tokenizer, const char *text, size_t length, lw_span_kind kind,
                           lw_tokens_fn on_tokens, void *user);
 
+/* The same for someone's words that go on from other text, and so get no dummy space. */
+lw_status lw_encode_sequel(const lw_tokenizer *tokenizer, const char *text, size_t length,
+                           lw_tokens_fn on_tokens, void *user);
+
 #endif

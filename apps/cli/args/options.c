@@ -17,6 +17,7 @@
 #define MOST_HELD (UINT64_C(1) << 24)
 
 static const char *const off_names[] = {"off", NULL};
+static const char *const read_names[] = {"skim", "all", NULL};
 
 const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_FILES] = {"--file", "-f", "FILE", "Input",
@@ -219,8 +220,20 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
          "on", FIELD(SWITCH, chat.recall), .choices = lw_switch_names},
     [CLI_NO_RECALL] = {"--recall", NULL, NULL, "Recall", "no question is asked, so there is no tape", "off",
                        FIELD(SWITCH, chat.recall), .choices = off_names},
+    [CLI_READ] = {"--read", NULL, NULL, "Recall",
+                  "of a text that is longer than the state can reach, skim reads the opening and the last "
+                  "stretch, and leaves the rest to the tape",
+                  "skim", FIELD(SWITCH, chat.reads_all), .choices = read_names},
+    [CLI_READ_ALL] = {"--read", NULL, NULL, "Recall",
+                      "skim reads only the opening and the last stretch, as run does", "all",
+                      FIELD(SWITCH, chat.reads_all), .choices = read_names},
+    [CLI_WHOLE] = {"--whole", NULL, NULL, "Recall",
+                   "pass over all of the text with the question in hand: for a full summary, a list of every "
+                   "case or a count",
+                   FIELD(FLAG, whole)},
     [CLI_SLOTS] = {"--recall-slots", NULL, "N", "Recall",
-                   "tokens that can be recalled at a time (default: 256, or fewer in a small state)",
+                   "tokens that can be recalled for a question (default: 512, or 1024 for a model of about "
+                   "1.5B or more; fewer in a small state)",
                    FIELD(COUNT, chat.recall_slots), .least = 1, .most = UINT32_MAX},
     [CLI_TAPE_LIMIT] = {"--tape-limit", NULL, "SIZE", "Recall",
                         "at this size, new tokens overwrite the oldest (default: no limit)",

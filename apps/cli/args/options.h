@@ -72,6 +72,9 @@ typedef enum cli_option_id {
     CLI_GUIDE,
     CLI_RECALL,
     CLI_NO_RECALL,
+    CLI_READ,
+    CLI_READ_ALL,
+    CLI_WHOLE,
     CLI_SLOTS,
     CLI_TAPE_LIMIT,
     CLI_TAPE_FOLDER,
@@ -126,6 +129,7 @@ typedef struct cli_settings {
     cli_texts files;
     const char *encoding;
     bool each;
+    bool whole;
     bool plain;
     bool verbatim;
 

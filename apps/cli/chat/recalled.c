@@ -1,11 +1,10 @@
 #include "cli/chat/recalled.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <string.h>
 
-#include "chat/composer.h"
 #include "cli/term/output.h"
+#include "stream/recall/source.h"
 
 static const char *const state_names[] = {
     [LW_RECALL_OFF] = "off",
@@ -25,16 +24,23 @@ lw_passage cli_passage(const lw_stream *stream, size_t index)
 
 static void say_place(const lw_passage *passage, cli_say_fn say)
 {
-    lw_phrase lines = lw_phrase_of(", lines %" PRIu64 "-%" PRIu64, passage->first_line, passage->last_line);
-    if (passage->first_line == passage->last_line) {
-        lines = lw_phrase_of(", line %" PRIu64, passage->first_line);
-    }
-    say("recalled   %s%s", passage->source, lw_is_turn_source(passage->source) ? "" : lines.text);
+    say("recalled   %s%s", passage->source,
+        lw_say_lines(passage->source, passage->first_line, passage->last_line).text);
 }
 
-void cli_list_recalled(const lw_stream *stream, cli_say_fn say)
+void cli_list_recalled(const lw_stream *stream, const char *whole, cli_say_fn say)
 {
-    for (size_t i = 0; i < lw_recall_info_of(stream).passages; i++) {
+    lw_recall_info info = lw_recall_info_of(stream);
+    if (info.needs_whole) {
+        cli_note(
+            "this seems to ask about all of the text, and the model has seen only parts; %s reads it all",
+            whole);
+    }
+    if (info.lookup == LW_LOOKUP_EMPTY || info.lookup == LW_LOOKUP_WHOLE) {
+        say("recalled   %s",
+            info.lookup == LW_LOOKUP_EMPTY ? "nothing: no passage matches" : "notes on all of the text");
+    }
+    for (size_t i = 0; i < info.passages; i++) {
         lw_passage passage = cli_passage(stream, i);
         bool is_repeat = i > 0 && strcmp(passage.source, cli_passage(stream, i - 1).source) == 0;
         if (!is_repeat || !lw_is_turn_source(passage.source)) {
@@ -48,6 +54,9 @@ void cli_show_recalled(const lw_stream *stream, cli_say_fn say)
     for (size_t i = 0; i < lw_recall_info_of(stream).passages; i++) {
         lw_passage passage = cli_passage(stream, i);
         say_place(&passage, say);
+        if (*passage.heading) {
+            say("  # %s", passage.heading);
+        }
         for (size_t at = 0; at < passage.length;) {
             size_t length = strcspn(passage.text + at, "\n");
             say("  | %.*s", (int)length, passage.text + at);

@@ -12,8 +12,9 @@
 /* This cannot fail for an index below the count of passages. */
 lw_passage cli_passage(const lw_stream *stream, size_t index);
 
-/* A line for each passage of a file, and for each turn: "recalled   notes.txt, lines 3-9". */
-void cli_list_recalled(const lw_stream *stream, cli_say_fn say);
+/* A line for each passage of a file, and for each turn: "recalled   notes.txt, lines 3-9". If the question
+ * seems to need all of the text, a note names the way to ask for that, which is `whole`. */
+void cli_list_recalled(const lw_stream *stream, const char *whole, cli_say_fn say);
 
 /* The same, each with its text. */
 void cli_show_recalled(const lw_stream *stream, cli_say_fn say);

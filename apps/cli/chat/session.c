@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "chat/saved.h"
+#include "chat/setup.h"
 #include "cli/term/output.h"
 #include "cli/term/signals.h"
 #include "cli/term/wording.h"
@@ -104,7 +105,16 @@ lw_status cli_session_open(cli_session *session)
     LW_TRY(lw_conversation_start(session->conversation, session->model));
     session->stream = lw_conversation_stream(session->conversation);
     LW_TRY(adopt_settings(session));
+    LW_TRY(session->settings.whole ? lw_chat_check_whole(lw_stream_info_of(session->stream).recall_slots,
+                                                         session->settings.chat.raw, &cli_observer)
+                                   : LW_OK);
     return choose_sampling(session);
+}
+
+lw_status cli_session_send(cli_session *session, const lw_chat_part *parts, size_t count, bool is_whole)
+{
+    return (is_whole ? lw_conversation_send_whole : lw_conversation_send)(session->conversation, parts,
+                                                                          count);
 }
 
 lw_status cli_session_insist(lw_status status)
@@ -132,7 +142,10 @@ void cli_session_report(const cli_session *session, cli_say_fn say)
     if (info.reused_tokens > 0) {
         say("reused     %s", lw_say_tokens(info.reused_tokens).text);
     }
-    say("read       %s", describe_work(info.read_tokens, info.read_seconds).text);
+    if (info.skimmed_tokens > 0) {
+        say("skimmed    %s, which only the tape has", lw_say_tokens(info.skimmed_tokens).text);
+    }
+    say("read       %s", describe_work(info.read_tokens - info.skimmed_tokens, info.read_seconds).text);
     say("generated  %s", describe_work(info.generated_tokens, info.generated_seconds).text);
     say("held       %s", cli_state_contents(&state).text);
     say("memory     %s", cli_memory_in_use(&state).text);

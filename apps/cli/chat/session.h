@@ -26,6 +26,8 @@ lw_status cli_session_open(cli_session *session);
 
 lw_conversation_info cli_session_info(const cli_session *session);
 
+lw_status cli_session_send(cli_session *session, const lw_chat_part *parts, size_t count, bool is_whole);
+
 /* For a failed save that ends the program: neither Ctrl-C nor a closed pipe may hide it. */
 lw_status cli_session_insist(lw_status status);
 

@@ -38,9 +38,11 @@ static void tell_when_full(chat_loop *chat)
     bool is_full = state.exact_tokens < state.tokens;
     if (is_full && !chat->told_full) {
         lw_recall_state tape = lw_recall_info_of(stream).state;
-        cli_note("the state is full (%s): older text is now %s, and %s", cli_state_contents(&state).text,
-                 state.folded_tokens > 0 ? "folded" : "dropped",
-                 tape == LW_RECALL_ON || tape == LW_RECALL_FULL ? "recalled where a message has its words"
+        const char *fate = state.skimmed_tokens > 0 ? "only on the tape" : "dropped";
+        cli_note("the state %s (%s): older text is now %s, and %s",
+                 state.skimmed_tokens > 0 ? "cannot hold it all" : "is full", cli_state_contents(&state).text,
+                 state.folded_tokens > 0 ? "folded" : fate,
+                 tape == LW_RECALL_ON || tape == LW_RECALL_FULL ? "recalled where a message asks for it"
                                                                 : "its details are lost");
     }
     chat->told_full = is_full;
@@ -105,18 +107,18 @@ static lw_status reply(chat_loop *chat)
     if (!cli_reply_is_kept(status)) {
         return forget_reply(chat, status);
     }
-    cli_list_recalled(chat->session.stream, cli_tell);
+    cli_list_recalled(chat->session.stream, "/whole", cli_tell);
     tell_when_full(chat);
     save_change(chat);
     LW_TRY(cli_flush());
     return cli_check_interrupt();
 }
 
-static lw_status take_turn(chat_loop *chat, cli_line message)
+static lw_status take_turn(chat_loop *chat, cli_line message, bool is_whole)
 {
     uint64_t steps = cli_session_info(&chat->session).steps;
     lw_chat_part part = {.text = message.text, .length = message.length};
-    lw_status status = lw_conversation_send(chat->session.conversation, &part, 1);
+    lw_status status = cli_session_send(&chat->session, &part, 1, is_whole || chat->session.settings.whole);
     if (status != LW_OK) {
         tell_forgotten(chat, steps, "the message is");
         return status;
@@ -215,6 +217,14 @@ static lw_status retry(chat_loop *chat, const char *argument)
         cli_note("temperature 0 would repeat the reply, so this one is sampled at %g", CLI_RETRY_TEMPERATURE);
     }
     return reply(chat);
+}
+
+static lw_status ask_whole(chat_loop *chat, const char *argument)
+{
+    if (!*argument) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "/whole needs a question");
+    }
+    return take_turn(chat, (cli_line){.text = argument, .length = strlen(argument)}, true);
 }
 
 static lw_status read_file(chat_loop *chat, const char *argument)
@@ -376,6 +386,7 @@ static const action actions[] = {
     {"/undo", "[N]", "forget the last message and its reply, or the last /read; N times", undo},
     {"/retry", NULL, "replace the last reply with another", retry},
     {"/read", "FILE", "read a text file, to go with the next message", read_file},
+    {"/whole", "TEXT", "ask this, and pass over all that was read for the answer", ask_whole},
     {"/save", "[FILE]", "save the conversation, for --state to go on from", save},
     {"/history", NULL, "list the latest turns", show_history},
     {"/recalled", NULL, "show the passages that were recalled for the last message", show_recalled},
@@ -473,7 +484,7 @@ static lw_status take_line(chat_loop *chat)
     if (line.length == 0) {
         return LW_OK;
     }
-    return is_action(line) ? run_action(chat, line) : take_turn(chat, line);
+    return is_action(line) ? run_action(chat, line) : take_turn(chat, line, false);
 }
 
 /* On a terminal, Ctrl-C and most failures only lead back to the prompt. */
@@ -574,6 +585,7 @@ const cli_command cli_chat_command = {
         "reply, Ctrl-D leaves, and /help lists the other commands.",
     .example = "--system \"Answer briefly.\" -f notes.txt --state notes.state",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
-               CLI_SAVING_OPTIONS | CLI_BIT(CLI_SNAPSHOTS) | CLI_FILES_OPTIONS | CLI_MARKUP_OPTIONS,
+               CLI_SAVING_OPTIONS | CLI_BIT(CLI_SNAPSHOTS) | CLI_FILES_OPTIONS | CLI_MARKUP_OPTIONS |
+               CLI_BIT(CLI_READ) | CLI_BIT(CLI_WHOLE),
     .run = run,
 };

@@ -80,8 +80,8 @@ static lw_status read_message(cli_session *session, cli_inputs *files)
     const cli_settings *settings = &session->settings;
     size_t count = cli_inputs_add_prompt(files, settings->argument, settings->chat.raw);
     bool stays_open = settings->chat.state && !settings->chat.raw && settings->max_tokens == 0;
-    lw_status status = (stays_open ? lw_conversation_write : lw_conversation_send)(session->conversation,
-                                                                                   files->parts, count);
+    lw_status status = stays_open ? lw_conversation_write(session->conversation, files->parts, count)
+                                  : cli_session_send(session, files->parts, count, settings->whole);
     lw_conversation_info info = cli_session_info(session);
     if (info.is_salvaged) {
         return keep_what_was_read(session, status);
@@ -100,15 +100,15 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_session *sessi
     cli_session_note_overrun(session);
 
     lw_conversation_info info = cli_session_info(session);
-    json_t *work = json_pack(
-        "{sI sI so so so}", "prompt_tokens", (json_int_t)info.read_tokens, "reused_tokens",
-        (json_int_t)info.reused_tokens, "prompt_tps", cli_json_speed(info.read_tokens, info.read_seconds),
-        "generate_tps", cli_json_speed(info.generated_tokens, info.generated_seconds), "seed",
-        session->sampling.temperature > 0 ? json_integer((json_int_t)info.seed) : json_null());
+    json_t *work =
+        json_pack("{sI sI so so so}", "prompt_tokens", (json_int_t)info.read_tokens, "reused_tokens",
+                  (json_int_t)info.reused_tokens, "prompt_tps",
+                  cli_json_speed(info.read_tokens - info.skimmed_tokens, info.read_seconds), "generate_tps",
+                  cli_json_speed(info.generated_tokens, info.generated_seconds), "seed",
+                  session->sampling.temperature > 0 ? json_integer((json_int_t)info.seed) : json_null());
     lw_stream_info state = lw_stream_info_of(session->stream);
     result = cli_json_with_state(cli_json_merge(result, work), &state);
-    *out = lw_json_set(cli_json_with_tape(result, session->stream), "recalled",
-                       server_list_passages(session->stream));
+    *out = server_add_recall(cli_json_with_tape(result, session->stream), session->stream);
     return LW_OK;
 }
 
@@ -126,7 +126,7 @@ static lw_status reply(json_t **result, lw_finish *finish, cli_session *session)
         cli_note_unread_pipe(under_launcher);
     }
     if (!cli_session_info(session).is_open) {
-        cli_list_recalled(session->stream, cli_tell);
+        cli_list_recalled(session->stream, "--whole", cli_tell);
     }
     cli_session_report(session, cli_tell);
     return LW_OK;
@@ -198,7 +198,7 @@ static lw_status read_file(cli_session *session, cli_inputs *files, lw_model *mo
     session->model = model;
     LW_TRY(cli_session_open(session));
     size_t count = cli_inputs_add_prompt(files, settings->argument, settings->chat.raw);
-    return lw_conversation_send(session->conversation, files->parts, count);
+    return cli_session_send(session, files->parts, count, settings->whole);
 }
 
 static lw_status answer_file(json_t **out, lw_model *model, const cli_settings *settings, const char *path)
@@ -336,6 +336,7 @@ const cli_command cli_run_command = {
     .example = "-f book.txt \"How does the story end?\"",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
                CLI_SAVING_OPTIONS | CLI_FILES_OPTIONS | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
-               CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) | CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON),
+               CLI_BIT(CLI_READ) | CLI_BIT(CLI_WHOLE) | CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) |
+               CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON),
     .run = run,
 };

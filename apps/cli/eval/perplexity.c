@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "chat/skimmer.h"
 #include "cli/args/options.h"
 #include "cli/command.h"
 #include "cli/setup/input.h"
@@ -17,6 +18,7 @@
 #include "cli/term/output.h"
 #include "cli/term/signals.h"
 #include "cli/term/wording.h"
+#include "stream/stream.h"
 
 typedef struct token_scorer {
     /* The stream under test, then the exact one if there is one. */
@@ -27,6 +29,7 @@ typedef struct token_scorer {
 
     uint64_t last;     /* how many tokens to score at the end; 0 scores all but the first */
     uint64_t expected; /* tokens in all, for the progress line; 0 if unknown */
+    lw_skim_plan skim; /* of those before the scored ones, for the stream under test */
 
     /* Tokens not yet fed. Until the text ends, any of the newest `last` may turn out to be scored. */
     lw_token *queue;
@@ -135,6 +138,10 @@ static lw_status advance(token_scorer *scorer, size_t count, bool score)
         for (size_t s = 0; s < LW_COUNT(feeds); s++) {
             feeds[s] =
                 (lw_feed){scorer->streams[s], scorer->queue + start, rows, score ? scorer->logits[s] : NULL};
+        }
+        if (scorer->position - scorer->skim.opening < scorer->skim.skimmed) { /* those are whole blocks */
+            lw_stream_skim(scorer->streams[TESTED], feeds[TESTED].tokens, rows);
+            feeds[TESTED].count = 0;
         }
         LW_TRY(lw_stream_feed_batch(feeds, scorer->stream_count, cli_until_interrupted, NULL));
 
@@ -306,6 +313,13 @@ static lw_status evaluate(evaluation *current)
 
     LW_TRY(open_scorer(&current->scorer, current->model, settings));
     current->scorer.expected = expected;
+    if (!settings->chat.reads_all) {
+        if (expected == 0 || settings->last == 0 || settings->chat.guide) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "--read skim needs --last, no guide, and --tokens for a pipe");
+        }
+        current->scorer.skim =
+            lw_plan_skim(&current->scorer.streams[TESTED]->budget, expected - settings->last);
+    }
     LW_TRY(read_text(current, true));
     LW_TRY(finish_scoring(&current->scorer));
 
@@ -337,6 +351,7 @@ const cli_command cli_perplexity_command = {
         "A BOS counts as a token if the model wants one.",
     .example = "-f book.txt --tokens 8192 --last 4096 --kl",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_FILE_OPTIONS | CLI_BIT(CLI_TOKENS) |
-               CLI_BIT(CLI_LAST) | CLI_BIT(CLI_KL) | CLI_BIT(CLI_NO_RECALL) | CLI_BIT(CLI_JSON),
+               CLI_BIT(CLI_LAST) | CLI_BIT(CLI_KL) | CLI_BIT(CLI_NO_RECALL) | CLI_BIT(CLI_READ_ALL) |
+               CLI_BIT(CLI_JSON),
     .run = run,
 };

@@ -45,7 +45,7 @@ static lw_status ask(cli_answer *out, const cli_trial *trial, lw_conversation *c
 {
     lw_chat_part question = {.text = trial->question.text, .length = strlen(trial->question.text)};
     LW_TRY(lw_feeder_add(&conversation->feeder, &question, false));
-    LW_TRY(lw_feeder_ask(&conversation->feeder, question.length));
+    LW_TRY(lw_feeder_ask(&conversation->feeder, LW_EVENT_RECALL));
     LW_TRY(lw_feeder_open_reply(&conversation->feeder, trial->opening.text));
 
     out->context = lw_stream_info_of(conversation->stream).tokens;
@@ -99,7 +99,7 @@ static lw_status write_text(lw_feeder *feeder, const char *text, size_t length)
 /* Writes a fact before the sentence `next`, parted from the text as that is. */
 static lw_status plant(lw_feeder *feeder, const cli_fact *fact, const char *next)
 {
-    if (feeder->text.tail.length > 0) {
+    if (feeder->text.has_begun) {
         LW_TRY(write_text(feeder, next[0] == '\n' ? "\n" : " ", 1));
     }
     LW_TRY(write_text(feeder, fact->sentence.text, strlen(fact->sentence.text)));
@@ -181,7 +181,7 @@ static lw_status plant_due(recall_evaluation *current, uint64_t before, const ch
     while (current->planted < current->quiz.fact_count &&
            current->quiz.facts[current->planted]->due < before) {
         cli_fact *fact = current->quiz.facts[current->planted++];
-        fact->planted = feeder->composer.position + feeder->composer.count;
+        fact->planted = lw_backlog_end(&feeder->composer.held);
         current->fact_bytes += strlen(fact->sentence.text);
         LW_TRY(plant(feeder, fact, next));
     }
@@ -193,7 +193,7 @@ static lw_status read_to(recall_evaluation *current, uint64_t length)
 {
     lw_feeder *feeder = &current->far->feeder;
     current->far->prefill.expected_tokens = length;
-    for (uint64_t at = 0; (at = feeder->composer.position + feeder->composer.count) < length;) {
+    for (uint64_t at = 0; (at = lw_backlog_end(&feeder->composer.held)) < length;) {
         const char *sentence = NULL;
         LW_TRY(cli_filler_next(&sentence, &current->filler));
         add_to_excerpts(current, sentence, at);
@@ -369,13 +369,12 @@ const cli_command cli_recall_command = {
     .name = "eval recall",
     .usage = "-f FILE... [--tokens N]",
     .summary = "plant facts in a long text, and ask for them",
-    .details =
-        "Plants facts at all depths of the first N tokens of a text, and reads that once, as run does. "
-        "Then asks for each fact from the same state. Beside every score stands the model's own on a "
-        "short context.",
+    .details = "Plants facts at all depths of the first N tokens of a text, and reads that once. "
+               "Then asks for each fact from the same state. Beside every score stands the model's own on a "
+               "short context.",
     .example = "-f book.txt --tokens 8192,131072 --tasks single,keys",
-    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_FILES_OPTIONS |
-               CLI_MARKUP_OPTIONS | CLI_BIT(CLI_LENGTHS) | CLI_BIT(CLI_TASKS) | CLI_BIT(CLI_BANDS) |
-               CLI_BIT(CLI_TRIALS) | CLI_BIT(CLI_FACT_SEED) | CLI_BIT(CLI_JSON),
+    .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_READ_ALL) |
+               CLI_FILES_OPTIONS | CLI_MARKUP_OPTIONS | CLI_BIT(CLI_LENGTHS) | CLI_BIT(CLI_TASKS) |
+               CLI_BIT(CLI_BANDS) | CLI_BIT(CLI_TRIALS) | CLI_BIT(CLI_FACT_SEED) | CLI_BIT(CLI_JSON),
     .run = run,
 };

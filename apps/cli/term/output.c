@@ -111,6 +111,7 @@ json_t *cli_json_with_state(json_t *object, const lw_stream_info *state)
         {"exact_tokens", state->exact_tokens},
         {"folded_tokens", state->folded_tokens},
         {"dropped_tokens", state->dropped_tokens},
+        {"skimmed_tokens", state->skimmed_tokens},
         {"state_bytes", state->state_bytes},
         {"guide_bytes", state->guide_bytes},
         {"rss_bytes", lw_resident_bytes()},

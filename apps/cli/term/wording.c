@@ -39,10 +39,14 @@ lw_phrase cli_state_shape(const lw_stream_info *state)
 
 lw_phrase cli_state_contents(const lw_stream_info *state)
 {
-    bool drops = state->attention == LW_ATTENTION_WINDOW;
-    return lw_phrase_of("%s exact, %s %s", lw_say_count(state->exact_tokens).text,
-                        lw_say_count(drops ? state->dropped_tokens : state->folded_tokens).text,
-                        drops ? "dropped" : "folded");
+    uint64_t dropped = state->dropped_tokens - state->skimmed_tokens;
+    bool drops = state->attention == LW_ATTENTION_WINDOW || dropped > 0;
+    lw_phrase held =
+        lw_phrase_of("%s exact, %s %s", lw_say_count(state->exact_tokens).text,
+                     lw_say_count(drops ? dropped : state->folded_tokens).text, drops ? "dropped" : "folded");
+    return state->skimmed_tokens > 0
+               ? lw_phrase_of("%s, %s skimmed", held.text, lw_say_count(state->skimmed_tokens).text)
+               : held;
 }
 
 lw_phrase cli_memory_in_use(const lw_stream_info *state)

@@ -33,9 +33,10 @@ server_fault server_fault_of(lw_status status)
 static json_t *make_counts(const lw_stream_info *state, size_t reused)
 {
     uint64_t pinned = state->pinned < state->tokens ? state->pinned : state->tokens;
-    return json_pack("{sI sI sI sI sI}", "exact_tokens", (json_int_t)state->exact_tokens, "folded_tokens",
+    return json_pack("{sI sI sI sI sI sI}", "exact_tokens", (json_int_t)state->exact_tokens, "folded_tokens",
                      (json_int_t)state->folded_tokens, "dropped_tokens", (json_int_t)state->dropped_tokens,
-                     "pinned_tokens", (json_int_t)pinned, "reused_tokens", (json_int_t)reused);
+                     "skimmed_tokens", (json_int_t)state->skimmed_tokens, "pinned_tokens", (json_int_t)pinned,
+                     "reused_tokens", (json_int_t)reused);
 }
 
 static json_t *list_warnings(const lw_stream *stream, size_t unpinned, lw_finish finish)
@@ -80,33 +81,50 @@ json_t *server_describe_state(const lw_stream *stream, const server_usage *usage
     json_t *object = make_counts(&state, usage->reused);
     object = lw_json_set(object, "recalled_tokens", json_integer((json_int_t)usage->recalled));
     object = lw_json_set(object, "state_bytes", json_integer((json_int_t)state.state_bytes));
-    object = lw_json_set(object, "recalled", server_list_passages(stream));
+    object = server_add_recall(object, stream);
     return add_warnings(object, list_warnings(stream, unpinned, finish));
 }
 
 json_t *server_describe_progress(const server_progress *progress)
 {
-    static const char *const phases[] = {
-        [SERVER_QUEUED] = "queued", [SERVER_READING] = "reading", [SERVER_GENERATING] = "generating"};
+    static const char *const phases[] = {[SERVER_QUEUED] = "queued",
+                                         [SERVER_READING] = "reading",
+                                         [SERVER_READING_ALL] = "reading_all",
+                                         [SERVER_GENERATING] = "generating"};
 
     uint64_t read = progress->phase == SERVER_GENERATING ? progress->prompt_tokens : progress->state.tokens;
+    read = progress->phase == SERVER_READING_ALL ? progress->passed_tokens : read;
     json_t *object = make_counts(&progress->state, progress->reused_tokens);
     object = lw_json_set(object, "phase", json_string(phases[progress->phase]));
     object = lw_json_set(object, "read_tokens", json_integer((json_int_t)read));
     return lw_json_set(object, "prompt_tokens", json_integer((json_int_t)progress->prompt_tokens));
 }
 
-json_t *server_list_passages(const lw_stream *stream)
+static json_t *list_passages(const lw_stream *stream)
 {
     json_t *list = json_array();
     lw_passage passage = LW_PASSAGE_INIT;
     for (size_t i = 0;
          i < lw_recall_info_of(stream).passages && lw_stream_get_passage(&passage, stream, i) == LW_OK; i++) {
         list = lw_json_append(
-            list, json_pack("{so ss% sI sI sI sI}", "source", lw_json_text(passage.source), "text",
-                            passage.text, passage.length, "first_line", (json_int_t)passage.first_line,
-                            "last_line", (json_int_t)passage.last_line, "first_token",
-                            (json_int_t)passage.first_token, "tokens", (json_int_t)passage.tokens));
+            list,
+            json_pack("{so ss ss% sI sI sI sI}", "source", lw_json_text(passage.source), "heading",
+                      passage.heading, "text", passage.text, passage.length, "first_line",
+                      (json_int_t)passage.first_line, "last_line", (json_int_t)passage.last_line,
+                      "first_token", (json_int_t)passage.first_token, "tokens", (json_int_t)passage.tokens));
     }
     return list;
+}
+
+json_t *server_add_recall(json_t *object, const lw_stream *stream)
+{
+    static const char *const lookups[] = {[LW_LOOKUP_NONE] = "none",
+                                          [LW_LOOKUP_FOUND] = "found",
+                                          [LW_LOOKUP_EMPTY] = "empty",
+                                          [LW_LOOKUP_WHOLE] = "whole"};
+
+    lw_recall_info info = lw_recall_info_of(stream);
+    object = lw_json_set(object, "lookup", json_string(lookups[info.lookup]));
+    object = lw_json_set(object, "needs_whole", json_boolean(info.needs_whole));
+    return lw_json_set(object, "recalled", list_passages(stream));
 }

@@ -77,6 +77,7 @@ typedef struct server_event {
 typedef enum server_phase {
     SERVER_QUEUED,
     SERVER_READING,
+    SERVER_READING_ALL, /* the tape again, with the question in hand */
     SERVER_GENERATING
 } server_phase;
 
@@ -85,6 +86,7 @@ typedef struct server_progress {
     size_t prompt_tokens;
     size_t reused_tokens;
     lw_stream_info state;
+    uint64_t passed_tokens; /* in SERVER_READING_ALL */
 } server_progress;
 
 /* What Longwave adds to any dialect: how a stream holds its tokens. NULL for lack of memory. */
@@ -96,7 +98,7 @@ json_t *server_describe_progress(const server_progress *progress);
  */
 char *server_print_json(const char *before, json_t *value, const char *after);
 
-/* Those in the recall slots, as the program's JSON has them too. NULL for lack of memory. */
-json_t *server_list_passages(const lw_stream *stream);
+/* Adds what came of the latest question, as the program's JSON has it too. NULL for lack of memory. */
+json_t *server_add_recall(json_t *object, const lw_stream *stream);
 
 #endif

@@ -445,7 +445,7 @@ static lw_status check_known(reader *p, const char *key, json_t *value)
 }
 
 /* `input` is the parameter that the prompts come from. */
-static lw_status check_whole(reader *p, const char *input)
+static lw_status check_all(reader *p, const char *input)
 {
     server_request *request = p->request;
     const char *key = NULL;
@@ -485,12 +485,13 @@ lw_status server_openai_parse_chat(server_request *request)
     LW_TRY(read_common(&p));
     LW_TRY(get_limit(&request->max_tokens, request, take(&p, "max_completion_tokens"), MOST_TOKENS,
                      LW_TO_THE_END));
+    LW_TRY(get_flag(&request->is_whole, request, take(&p, "whole")));
     LW_TRY(get_flag(&request->logprobs, request, take(&p, "logprobs")));
     LW_TRY(get_count(&request->alternatives, request, take(&p, "top_logprobs"), 0, SERVER_MOST_ALTERNATIVES));
     if (!request->logprobs && request->alternatives > 0) {
         return reject(request, "given together with 'logprobs': true");
     }
-    return check_whole(&p, "messages");
+    return check_all(&p, "messages");
 }
 
 lw_status server_openai_parse_text(server_request *request)
@@ -513,5 +514,5 @@ lw_status server_openai_parse_text(server_request *request)
     if (request->echo && request->logprobs) {
         return lacks(request, "a prompt's tokens get no 'logprobs', so give only one of the two");
     }
-    return check_whole(&p, "prompt");
+    return check_all(&p, "prompt");
 }

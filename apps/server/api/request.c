@@ -41,6 +41,7 @@ void server_request_free(server_request *request)
 lw_status server_request_compose(lw_prompt *prompt, const server_request *request, const lw_chat_setup *setup,
                                  size_t index)
 {
+    prompt->is_whole = request->is_whole;
     return request->messages
                ? lw_prompt_compose_chat(prompt, setup, request->messages, request->message_count)
                : lw_prompt_compose_raw(prompt, setup, &request->parts[index]);

@@ -34,7 +34,8 @@ typedef struct server_request {
     size_t stop_count;
     size_t choices; /* for each prompt */
 
-    bool echo; /* a choice's text starts with its raw prompt */
+    bool is_whole; /* the question is put to all of the text */
+    bool echo;     /* a choice's text starts with its raw prompt */
     bool logprobs;
     size_t alternatives;
     server_heading heading;

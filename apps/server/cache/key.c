@@ -8,6 +8,10 @@
 #include "base/error.h"
 #include "model/model.h"
 
+enum {
+    HAS_RECALL = 256
+};
+
 /* What is hashed is part of the disk cache's format; see docs/formats.md. */
 typedef struct hasher {
     EVP_MD_CTX *running;
@@ -15,6 +19,7 @@ typedef struct hasher {
     bool sound;
     size_t position;
     size_t event;
+    uint64_t slots;
 } hasher;
 
 static void hash_bytes(hasher *h, const void *bytes, size_t length)
@@ -42,12 +47,20 @@ static void hash_tokens(hasher *h, const lw_prompt *prompt, size_t end)
     }
 }
 
+/* What a question brings back depends on the slots, and on the release. */
+static uint64_t detail_of(const hasher *h, const lw_event *event)
+{
+    return lw_event_shows(event) ? (uint64_t)LW_RECALL_VERSION << 40 | h->slots << 8 | event->asking
+                                 : event->first_line;
+}
+
 static void hash_until(hasher *h, const lw_prompt *prompt, size_t end)
 {
     for (; h->event < prompt->events.count && prompt->events.items[h->event].position < end; h->event++) {
         const lw_event *event = &prompt->events.items[h->event].event;
         hash_tokens(h, prompt, prompt->events.items[h->event].position);
-        const uint64_t heading[] = {UINT64_MAX /* no token */, event->kind, event->first_line, event->length};
+        const uint64_t heading[] = {UINT64_MAX /* no token */, event->kind, detail_of(h, event),
+                                    event->length};
         hash_numbers(h, heading, LW_COUNT(heading));
         hash_bytes(h, event->text, event->length);
     }
@@ -80,10 +93,10 @@ lw_status server_keys_digest(server_key *keys, size_t count, const lw_prompt *pr
                                  shape.horizon,
                                  shape.guide_bytes > 0,
                                  shape.pinned,
-                                 shape.recall_slots,
+                                 shape.recall_slots > 0 ? HAS_RECALL : 0,
                                  shape.recall_slots > 0 ? prompt->options.recall->tape_limit : 0};
 
-    hasher h = {.running = EVP_MD_CTX_new(), .copy = EVP_MD_CTX_new()};
+    hasher h = {.running = EVP_MD_CTX_new(), .copy = EVP_MD_CTX_new(), .slots = shape.recall_slots};
     h.sound = h.running && h.copy && EVP_DigestInit_ex(h.running, EVP_sha256(), NULL);
     hash_numbers(&h, settings, LW_COUNT(settings));
     for (server_key *key = keys; key < keys + count; key++) {

@@ -15,7 +15,7 @@
 #include "stream/snapshot.h"
 
 enum {
-    SERVER_MOST_PROMISES = 8
+    SERVER_MOST_PROMISES = 9
 };
 
 typedef struct server_cache server_cache;

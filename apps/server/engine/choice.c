@@ -177,8 +177,10 @@ static lw_status generate(choice *c)
 
     /* Before the client hears of the end, and even if it broke the reply off: it may go on from here at once.
      * Nobody goes on from a stop string, which the client never sees, and few from one choice of many. A
-     * completion that comes back in a prompt teaches a guide, so it leads to another state. */
+     * completion that comes back in a prompt teaches a guide, so it leads to another state; and the next
+     * turn has no passages. */
     bool may_go_on = c->finish != LW_FINISH_STOP && c->request->choices == 1 &&
+                     c->prefill->prompt->recall_start == 0 &&
                      (c->request->messages || !c->prefill->prompt->options.guide);
     if (may_go_on && c->prefill->position > c->prefill->end) {
         server_prefill_keep(c->prefill);

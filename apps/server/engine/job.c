@@ -26,6 +26,11 @@ static void count_prompt(server_job *job, const server_prefill *prefill)
     job->engine->counts[SERVER_REUSED_TOKENS] += prefill->lookup.position;
 }
 
+static size_t count_unread(const server_prefill *prefill, size_t position)
+{
+    return prefill->end - position - lw_prompt_count_skimmed(prefill->prompt, position, prefill->end);
+}
+
 /* Waits for a slot if it has none, and brings the prefill to the end of its prompt. */
 static lw_status read_prompt(server_job *job, server_prefill *prefill, size_t index)
 {
@@ -38,10 +43,10 @@ static lw_status read_prompt(server_job *job, server_prefill *prefill, size_t in
     if (index == job->begun_choices && job->begun_choices++ % job->request.choices == 0) {
         count_prompt(job, prefill);
     }
-    job->begun_prefill += prefill->end - prefill->lookup.position;
+    job->begun_prefill += count_unread(prefill, prefill->lookup.position);
     server_job_update(job);
     lw_status status = server_prefill_run(prefill);
-    job->begun_prefill -= prefill->end - lw_max(prefill->position, prefill->lookup.position);
+    job->begun_prefill -= count_unread(prefill, lw_max(prefill->position, prefill->lookup.position));
     job->usage.recalled += prefill->recalled;
     return status;
 }
@@ -81,7 +86,8 @@ static lw_status run_choices(server_job *job)
                                   &job->resume.tenant,
                                   prompt->count,
                                   {may_keep_slot, job->task},
-                                  .outbox = job->task->outbox};
+                                  job->task->outbox,
+                                  .need = {server_task_is_wanted, job->task}};
         lw_status status = run_choice(job, &prefill, index);
         server_prefill_close(&prefill);
         prompt->count = prefill.end; /* without the reply */
@@ -102,8 +108,8 @@ static bool never(void *user)
 }
 
 /* The next turn will have the reply as text, and that need not give the tokens that were generated: the
- * template may rewrite it, or the tokenizer cut it otherwise. If much of it must be read again and nobody
- * needs the slot, that is done now, while the user reads. */
+ * template may rewrite it, or the tokenizer cut it otherwise; and it will not have the passages. If much of
+ * it must be read again and nobody needs the slot, that is done now, while the user reads. */
 static bool plan_sequel(server_prefill *prefill, server_job *job)
 {
     const server_request *request = &job->request;
@@ -112,7 +118,7 @@ static bool plan_sequel(server_prefill *prefill, server_job *job)
         !is_calm(queue)) {
         return false;
     }
-    size_t question_end = job->prompts->question_end;
+    size_t shared = job->prompts->recall_start ? job->prompts->recall_start : job->prompts->question_end;
     lw_meter_give_back(&job->meter, job->prompts->count * sizeof(lw_token));
     lw_prompt_free(job->prompts); /* so that the two are never held together */
     *prefill->prompt = (lw_prompt){.meter = &job->meter};
@@ -125,7 +131,7 @@ static bool plan_sequel(server_prefill *prefill, server_job *job)
     bool has_start = server_prefill_open(prefill) == LW_OK;
     prefill->interest = (server_interest){is_calm, queue};
     size_t start = prefill->lookup.position;
-    return has_start && start >= question_end && prefill->end - start > LW_BLOCK;
+    return has_start && start >= shared && prefill->end - start > LW_BLOCK;
 }
 
 static server_fault explain(const server_job *job, lw_status status, bool is_prepared)

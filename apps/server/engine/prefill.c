@@ -52,15 +52,20 @@ lw_status server_prefill_open(server_prefill *prefill)
     size_t history = lw_min(prefill->prompt->history_end, last);
     size_t stride = stride_of(prefill);
     for (size_t position = stride; position + QUESTION_TOKENS < last; position += stride) {
-        plan_state(lookup, position);
+        if (lw_prompt_count_skimmed(prefill->prompt, position - 1, position) == 0) {
+            plan_state(lookup, position);
+        }
     }
     plan_state(lookup, history);
     size_t part = lw_min(prefill->prompt->last_part_start, last);
     part = part > history + SEAM_TOKENS ? part - SEAM_TOKENS : history;
     plan_state(lookup, part);
-    if (last - part > (size_t)2 * QUESTION_TOKENS) {
-        plan_state(lookup, (last - QUESTION_TOKENS) / LW_BLOCK * LW_BLOCK);
+    size_t recall = lw_min(prefill->prompt->recall_start, last);
+    size_t text_end = recall > 0 ? recall : last;
+    if (text_end > part + (size_t)2 * QUESTION_TOKENS) {
+        plan_state(lookup, (text_end - QUESTION_TOKENS) / LW_BLOCK * LW_BLOCK);
     }
+    plan_state(lookup, recall);
     plan_state(lookup, last);
     return server_lookup_begin(lookup, prefill->end, prefill->interest);
 }
@@ -69,15 +74,15 @@ void server_prefill_close(server_prefill *prefill)
 {
     server_lookup_end(&prefill->lookup);
     lw_stream_free(prefill->player.stream);
-    *prefill = (server_prefill){prefill->engine, prefill->prompt,   prefill->tenant,
-                                prefill->end,    prefill->interest, .outbox = prefill->outbox};
+    *prefill = (server_prefill){prefill->engine,   prefill->prompt, prefill->tenant,      prefill->end,
+                                prefill->interest, prefill->outbox, .need = prefill->need};
 }
 
-static void show(const server_prefill *prefill, server_phase phase)
+static void show(const server_prefill *prefill, server_phase phase, uint64_t passed)
 {
     if (prefill->outbox) {
         server_progress progress = {phase, prefill->end, prefill->lookup.position,
-                                    lw_stream_info_of(prefill->player.stream)};
+                                    lw_stream_info_of(prefill->player.stream), passed};
         server_outbox_show(prefill->outbox, &progress);
     }
 }
@@ -106,7 +111,7 @@ static const server_key *next_promise(const server_prefill *prefill)
     return lookup->promises_past < lookup->promise_count ? &lookup->promises[lookup->promises_past] : NULL;
 }
 
-/* But for the last, a state within a block of another is not worth its room. */
+/* But for the last, and that before passages, a state within a block of another is not worth its room. */
 static void keep_promise(server_prefill *prefill)
 {
     const server_key *key = next_promise(prefill);
@@ -116,35 +121,43 @@ static void keep_promise(server_prefill *prefill)
     size_t gain = key->position - prefill->kept;
     bool is_last = key->position == last_state(prefill);
     bool is_milestone = !is_last && key->position % stride_of(prefill) == 0;
-    if (is_last || gain >= LW_BLOCK) {
+    if (is_last || key->position == prefill->prompt->recall_start || gain >= LW_BLOCK) {
         keep(prefill, key, is_milestone ? gain : key->position);
     }
     server_lookup_pass(&prefill->lookup);
 }
 
-static bool count_recalled(void *user, uint64_t done, uint64_t total)
+/* A pass over the whole tape comes before anything is shown. */
+static bool on_recall(void *user, uint64_t done, uint64_t total)
 {
     server_prefill *prefill = user;
-    if (done == total) {
-        prefill->recalled += total;
-        prefill->engine->counts[SERVER_RECALLED_TOKENS] += total;
+    if (!prefill->prompt->is_whole) {
+        return true;
     }
-    return true;
+    show(prefill, SERVER_READING_ALL, prefill->player.stream->shown == 0 ? done : prefill->end);
+    return done == total || prefill->need.lasts(prefill->need.user);
 }
 
 /* Plays the events at the position, and the tokens up to the next event or `end`. */
 static lw_status play(server_prefill *prefill, size_t end)
 {
+    const lw_stream *stream = prefill->player.stream;
     size_t first = prefill->next_event;
     bool is_live = !prefill->player.ahead;
-    LW_TRY(lw_prompt_play(prefill->prompt, &prefill->next_event, end, &prefill->player, count_recalled,
-                          prefill));
+    uint64_t shown = stream->shown;
+    LW_TRY(lw_prompt_play(prefill->prompt, &prefill->next_event, end, &prefill->player, on_recall, prefill));
     prefill->position = lw_player_position(&prefill->player);
-    for (size_t i = first; i < prefill->next_event && is_live; i++) {
-        if (prefill->prompt->events.items[i].event.kind == LW_EVENT_RECALL) {
-            prefill->strayed = lw_recall_info_of(prefill->player.stream).state == LW_RECALL_FAILED;
-        }
+    if (!is_live) {
+        return LW_OK;
     }
+    prefill->recalled += stream->shown - shown;
+    prefill->engine->counts[SERVER_RECALLED_TOKENS] += stream->shown - shown;
+    bool needs_tape = prefill->player.skimming;
+    for (size_t i = first; i < prefill->next_event; i++) {
+        needs_tape = needs_tape || lw_event_shows(&prefill->prompt->events.items[i].event);
+    }
+    prefill->strayed =
+        prefill->strayed || (needs_tape && lw_recall_info_of(stream).state == LW_RECALL_FAILED);
     return LW_OK;
 }
 
@@ -166,7 +179,8 @@ static lw_status check_interest(const server_prefill *prefill)
 static lw_status restore(server_prefill *prefill)
 {
     server_lookup *lookup = &prefill->lookup;
-    prefill->player = (lw_player){.ahead = lookup->found, .feed = feed, .user = prefill};
+    prefill->player = (lw_player){
+        .format = &prefill->engine->chat.format, .ahead = lookup->found, .feed = feed, .user = prefill};
     LW_TRY(lw_stream_create(&prefill->player.stream, prefill->engine->model, &prefill->prompt->options));
     while (prefill->position < lookup->position) {
         LW_TRY(check_interest(prefill));
@@ -177,13 +191,18 @@ static lw_status restore(server_prefill *prefill)
     return LW_OK;
 }
 
-/* Reads a block at most, and not past `limit`, on the way to `end`. */
+/* Reads a block at most, or skims a stride, and not past `limit`, on the way to `end`. */
 static lw_status read_on(server_prefill *prefill, size_t limit, size_t end, server_count counter)
 {
+    const lw_stream *stream = prefill->player.stream;
     size_t start = prefill->position;
+    uint64_t skimmed = stream->skimmed;
     prefill->work = end - start <= SERVER_SHORT_TOKENS ? SERVER_SHORT_PREFILL : SERVER_LONG_PREFILL;
-    LW_TRY(play(prefill, lw_min(limit, start + lw_wave_room(start))));
-    prefill->engine->counts[counter] += prefill->position - start;
+    bool skims = prefill->player.skimming && stream->recorder.tape &&
+                 lw_prompt_count_skimmed(prefill->prompt, start, start + 1) > 0;
+    LW_TRY(
+        play(prefill, lw_min(limit, start + (skims ? TAPE_STRIDE : lw_wave_room(lw_stream_seen(stream))))));
+    prefill->engine->counts[counter] += prefill->position - start - (stream->skimmed - skimmed);
     return LW_OK;
 }
 
@@ -191,7 +210,7 @@ lw_status server_prefill_run(server_prefill *prefill)
 {
     LW_TRY(restore(prefill));
     while (prefill->position < prefill->end) {
-        show(prefill, SERVER_READING);
+        show(prefill, SERVER_READING, 0);
         if (check_interest(prefill) != LW_OK) {
             server_prefill_keep(prefill);
             return LW_CANCELLED;
@@ -201,7 +220,7 @@ lw_status server_prefill_run(server_prefill *prefill)
             read_on(prefill, promise ? promise->position : prefill->end, prefill->end, SERVER_READ_TOKENS));
         keep_promise(prefill);
     }
-    show(prefill, SERVER_GENERATING);
+    show(prefill, SERVER_GENERATING, 0);
     return play(prefill, prefill->end);
 }
 
@@ -222,6 +241,6 @@ lw_status server_prefill_extend(void *prefill, lw_token token)
     LW_TRY(lw_prompt_add_tokens(self->prompt, &token, 1));
     LW_TRY(play(self, self->prompt->count));
     self->engine->counts[SERVER_GENERATED_TOKENS]++;
-    show(self, SERVER_GENERATING);
+    show(self, SERVER_GENERATING, 0);
     return LW_OK;
 }

@@ -5,7 +5,7 @@
 
 #include "server/engine/engine.h"
 
-/* Set the first six fields, and zero the rest. It must not move until it is closed. */
+/* Set the first seven fields, and zero the rest. It must not move until it is closed. */
 typedef struct server_prefill {
     server_engine *engine;
     lw_prompt *prompt;
@@ -13,6 +13,8 @@ typedef struct server_prefill {
     size_t end;
     server_interest interest;
     server_outbox *outbox; /* is shown the progress; may be NULL */
+    /* For a pass over the whole tape, which cannot be picked up again, and so outlasts the other. */
+    server_interest need;
 
     server_lookup lookup;
     lw_player player;
@@ -20,7 +22,7 @@ typedef struct server_prefill {
     size_t position;
     size_t next_event;
     size_t kept;     /* the position of the last state that the cache has */
-    size_t recalled; /* tokens read again */
+    size_t recalled; /* tokens of passages or notes */
     bool strayed;    /* the tape failed, so the state is no longer what its prompt would make it */
 } server_prefill;
 

@@ -94,7 +94,9 @@ static lw_status join_queue(server_job *job)
         size_t cached = 0;
         LW_TRY(server_lookup_peek(
             &cached, &(server_lookup){job->engine->cache, &job->prompts[i], .tenant = &job->resume.tenant}));
-        job->expected_prefill += job->prompts[i].count - cached;
+        job->expected_prefill += job->prompts[i].count - cached -
+                                 lw_prompt_count_skimmed(&job->prompts[i], cached, job->prompts[i].count);
+        job->expected_prefill += job->prompts[i].is_whole ? job->prompts[i].count : 0;
     }
     server_length length = {job->expected_prefill, job->resume.token_count};
     return server_queue_join(&job->task->service->queue, &job->task->ticket, length)

@@ -5,7 +5,7 @@ import { count, number } from "./wording.js";
 // In the order of their positions. A span is at least `least` of the width, or a long chat would hide it.
 const SPANS = [
   { kind: "pinned", least: 0.01, meaning: "The system prompt, which is never folded" },
-  { kind: "dropped", least: 0.01, meaning: "Older tokens, which the model no longer sees" },
+  { kind: "dropped", least: 0.01, meaning: "Older or skimmed tokens, which the model sees only when they are recalled" },
   { kind: "folded", least: 0.01, meaning: "Older tokens, merged into a memory of fixed size" },
   { kind: "exact", least: 0.05, meaning: "Recent tokens, held as they are" },
 ];

@@ -6,17 +6,17 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/utf8.h"
+#include "tape/frame.h"
 #include "tokenizer/tokenizer.h"
 
 enum {
     TEXT_BYTES = 32, /* of room, for each slot */
-    BREAKS = 2       /* line breaks after a passage, so that the model does not run it into what follows */
+    BATCH_TOKENS = 256
 };
 
 size_t lw_passages_bytes(size_t slots)
 {
-    return sizeof(lw_passages) + slots * (sizeof(lw_token) + TEXT_BYTES) +
-           LW_TAPE_MAX_PASSAGES; /* the NULs */
+    return sizeof(lw_passages) + slots * TEXT_BYTES + (size_t)2 * LW_TAPE_MAX_PASSAGES; /* the NULs */
 }
 
 lw_passages *lw_passages_create(size_t slots)
@@ -30,70 +30,75 @@ lw_passages *lw_passages_create(size_t slots)
 
 void lw_passages_clear(lw_passages *passages)
 {
+    passages->lookup = LW_LOOKUP_NONE;
+    passages->needs_whole = false;
     passages->count = 0;
-    passages->token_count = 0;
     passages->text_bytes = 0;
 }
 
-/* Adds as much of the tokens' text as there is room for, and a NUL. Returns its length. */
-static size_t spell(lw_passages *passages, const lw_vocabulary *vocabulary, const lw_token *tokens,
-                    size_t count)
+static size_t room_left(const lw_passages *passages)
 {
-    char *texts = (char *)(passages->tokens + passages->slots);
-    size_t start = passages->text_bytes;
-    size_t end = start;
-    lw_utf8_repair repair = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (lw_vocabulary_holds(vocabulary, tokens[i])) {
-            lw_string bytes = lw_vocabulary_bytes(vocabulary, tokens[i]);
-            if (end + LW_UTF8_REPAIRED_BYTES(bytes.length) > passages->slots * TEXT_BYTES) {
-                break;
-            }
-            end += lw_utf8_repair_write(texts + end, &repair, bytes.text, bytes.length);
-        }
-    }
-    texts[end] = '\0';
-    passages->text_bytes = end + 1;
-    return end - start;
+    size_t room = passages->slots * TEXT_BYTES;
+    return room - lw_min(room, passages->text_bytes);
 }
 
-static lw_status add(lw_passages *passages, lw_tape *tape, const lw_vocabulary *vocabulary,
-                     lw_tape_passage range)
+void lw_passages_copy(lw_passages *to, const lw_passages *from)
 {
-    lw_listed_passage *item = &passages->items[passages->count++];
-    lw_token *tokens = passages->tokens + passages->token_count;
-    LW_TRY(lw_tape_read(tokens, tape, range.start, range.count));
-    LW_TRY(lw_tape_describe(&item->origin, tape, range.start, range.count));
-    item->range = range;
-    item->text_start = passages->text_bytes;
-    item->text_length = spell(passages, vocabulary, tokens, range.count);
-    passages->token_count += range.count;
+    size_t slots = to->slots;
+    lw_passages_clear(to);
+    if (slots >= from->slots || from->text_bytes <= room_left(to)) {
+        memcpy(to, from, sizeof *to + from->text_bytes);
+        to->slots = slots;
+    }
+}
+
+lw_status lw_spell_range(char *out, size_t *length, size_t room, lw_tape *tape, const lw_tokenizer *tokenizer,
+                         lw_tape_range range)
+{
+    lw_utf8_repair repair = {0};
+    bool fits = true;
+    *length = 0;
+    for (uint64_t at = range.start; at < range.end && fits; at += BATCH_TOKENS) {
+        lw_token tokens[BATCH_TOKENS];
+        size_t count = lw_min(range.end - at, BATCH_TOKENS);
+        LW_TRY(lw_tape_read(tokens, tape, at, count));
+        for (size_t i = 0; i < count && fits; i++) {
+            lw_string bytes = lw_tape_frame_text(&tokenizer->vocabulary, (lw_tape_frame)tokens[i]);
+            fits = *length + LW_UTF8_REPAIRED_BYTES(bytes.length) <= room;
+            *length += fits ? lw_utf8_repair_write(out + *length, &repair, bytes.text, bytes.length) : 0;
+        }
+    }
+    out[*length] = '\0';
     return LW_OK;
 }
 
-static void add_breaks(lw_passages *passages, const lw_vocabulary *vocabulary)
+static lw_status spell(lw_listed_text *out, lw_passages *passages, lw_tape *tape,
+                       const lw_tokenizer *tokenizer, lw_tape_range range)
 {
-    lw_token line_break = vocabulary->byte_tokens['\n'];
-    for (size_t i = 0; i < BREAKS && line_break != LW_NO_TOKEN; i++) {
-        passages->tokens[passages->token_count++] = line_break;
-    }
+    out->start = passages->text_bytes;
+    LW_TRY(lw_spell_range(passages->texts + out->start, &out->length, room_left(passages), tape, tokenizer,
+                          range));
+    passages->text_bytes += out->length + 1;
+    return LW_OK;
 }
 
-lw_status lw_passages_find(lw_passages *passages, lw_tape *tape, const lw_tokenizer *tokenizer,
-                           lw_tape_query query)
+lw_status lw_passages_fill(lw_passages *passages, const lw_tape_found *found, lw_tape *tape,
+                           const lw_tokenizer *tokenizer)
 {
-    lw_passages_clear(passages);
-    query.budget = passages->slots;
-    query.overhead = BREAKS;
-    lw_tape_found found;
-    LW_TRY(lw_tape_look_up(&found, tape, &query));
-    const lw_tape_passage *end = found.passages + found.count;
-    for (const lw_tape_passage *range = found.passages; range < end; range++) {
-        LW_TRY(add(passages, tape, &tokenizer->vocabulary, *range));
-        if (range + 1 == end || range[1].start > range->start + range->count) {
-            add_breaks(passages, &tokenizer->vocabulary);
-        }
+    for (size_t i = 0; i < found->count; i++) {
+        lw_listed_passage *item = &passages->items[i];
+        lw_tape_passage range = item->range = found->passages[i];
+        LW_TRY(lw_tape_describe(&item->origin, tape, range.start, range.count));
+        LW_TRY(spell(&item->text, passages, tape, tokenizer,
+                     (lw_tape_range){range.start, range.start + range.count}));
+        LW_TRY(spell(&item->heading, passages, tape, tokenizer, range.heading));
+        char *heading = passages->texts + item->heading.start;
+        size_t blank = strspn(heading, " \t\n");
+        item->heading = (lw_listed_text){item->heading.start + blank, strcspn(heading + blank, "\n")};
+        heading[blank + item->heading.length] = '\0';
     }
+    passages->count = found->count;
+    passages->lookup = found->count > 0 ? LW_LOOKUP_FOUND : LW_LOOKUP_EMPTY;
     return LW_OK;
 }
 
@@ -107,9 +112,20 @@ lw_passage lw_passages_get(const lw_passages *passages, size_t index)
         .last_line = item->origin.last_line,
         .first_token = item->range.start,
         .tokens = item->range.count,
-        .text = (const char *)(passages->tokens + passages->slots) + item->text_start,
-        .length = item->text_length,
+        .text = passages->texts + item->text.start,
+        .length = item->text.length,
+        .heading = item->heading.length > 0 ? passages->texts + item->heading.start : "",
     };
+}
+
+static void pass_text(lw_archive *archive, lw_passages *passages, lw_listed_text *text)
+{
+    bool loading = lw_archive_is_loading(archive);
+    text->start = loading ? passages->text_bytes : text->start;
+    lw_archive_count(archive, &text->length, loading ? room_left(passages) : text->length, "passages");
+    lw_archive_bytes(archive, passages->texts + text->start, text->length);
+    lw_archive_require(archive, lw_utf8_is_valid(passages->texts + text->start, text->length), "passages");
+    passages->text_bytes += loading ? text->length + 1 : 0;
 }
 
 static void pass_item(lw_archive *archive, lw_passages *passages, lw_listed_passage *item,
@@ -117,31 +133,29 @@ static void pass_item(lw_archive *archive, lw_passages *passages, lw_listed_pass
 {
     lw_tape_passage *range = &item->range;
     LW_ARCHIVE_FIELD(archive, range->start);
-    lw_archive_count(archive, &range->count, passages->token_count, "passages");
-    lw_archive_require(archive, range->start < stream_tokens && range->count <= stream_tokens - range->start,
-                       "passages");
+    lw_archive_count(archive, &range->count, stream_tokens - lw_min(range->start, stream_tokens), "passages");
+    lw_archive_require(archive, range->start < stream_tokens, "passages");
     LW_ARCHIVE_FIELD(archive, item->origin.first_line);
     LW_ARCHIVE_FIELD(archive, item->origin.last_line);
     lw_archive_string(archive, item->origin.source, sizeof item->origin.source, "passages");
-
-    bool loading = lw_archive_is_loading(archive);
-    size_t start = loading ? passages->text_bytes : item->text_start;
-    size_t room = passages->slots * TEXT_BYTES;
-    char *text = (char *)(passages->tokens + passages->slots) + start;
-    lw_archive_count(archive, &item->text_length, room - lw_min(room, start), "passages");
-    lw_archive_bytes(archive, text, item->text_length);
-    lw_archive_require(archive, lw_utf8_is_valid(text, item->text_length), "passages");
-    if (loading) {
-        item->text_start = start;
-        passages->text_bytes += item->text_length + 1;
+    pass_text(archive, passages, &item->text);
+    if (lw_archive_version(archive) >= LW_FIRST_VERSION_IN_LINE) {
+        pass_text(archive, passages, &item->heading);
     }
 }
 
 void lw_passages_archive(lw_archive *archive, lw_passages *passages, uint64_t stream_tokens)
 {
-    lw_archive_count(archive, &passages->token_count, passages->slots, "count of recalled tokens");
     lw_archive_count(archive, &passages->count, LW_TAPE_MAX_PASSAGES, "passages");
     for (size_t i = 0; i < passages->count && lw_archive_ok(archive); i++) {
         pass_item(archive, passages, &passages->items[i], stream_tokens);
+    }
+    size_t lookup = passages->count > 0 ? LW_LOOKUP_FOUND : passages->lookup;
+    if (lw_archive_version(archive) >= LW_FIRST_VERSION_IN_LINE) {
+        lw_archive_count(archive, &lookup, LW_LOOKUP_WHOLE, "passages");
+        lw_archive_flag(archive, &passages->needs_whole, "passages");
+    }
+    if (lw_archive_is_loading(archive)) {
+        passages->lookup = (lw_lookup)lookup;
     }
 }

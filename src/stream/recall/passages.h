@@ -1,4 +1,4 @@
-/* What a question has recalled: the tokens for the slots, and their description for the caller. */
+/* What a question has recalled, as text: for the model to read, and for the caller to list. */
 #ifndef LW_STREAM_RECALL_PASSAGES_H
 #define LW_STREAM_RECALL_PASSAGES_H
 
@@ -6,21 +6,28 @@
 
 #include "tape/tape.h"
 
+/* Among the texts of a list. It ends with a NUL. */
+typedef struct lw_listed_text {
+    size_t start;
+    size_t length;
+} lw_listed_text;
+
 typedef struct lw_listed_passage {
     lw_tape_passage range;
     lw_tape_origin origin;
-    size_t text_start;
-    size_t text_length;
+    lw_listed_text text;
+    lw_listed_text heading;
 } lw_listed_passage;
 
 /* One block of lw_passages_bytes() that holds no pointers. */
 typedef struct lw_passages {
     size_t slots;
+    lw_lookup lookup;
+    bool needs_whole;
     size_t count;
     lw_listed_passage items[LW_TAPE_MAX_PASSAGES];
-    size_t token_count;
     size_t text_bytes;
-    lw_token tokens[]; /* [slots], and then the texts */
+    char texts[];
 } lw_passages;
 
 size_t lw_passages_bytes(size_t slots);
@@ -30,14 +37,20 @@ lw_passages *lw_passages_create(size_t slots);
 
 void lw_passages_clear(lw_passages *passages);
 
-/* Fills the list with what the query finds, whose budget it sets. A failure is the tape's. */
-lw_status lw_passages_find(lw_passages *passages, lw_tape *tape, const lw_tokenizer *tokenizer,
-                           lw_tape_query query);
+/* `to` is left empty if it has fewer slots, and no room. */
+void lw_passages_copy(lw_passages *to, const lw_passages *from);
+
+/* Fills an empty list. A failure is the tape's. */
+lw_status lw_passages_fill(lw_passages *passages, const lw_tape_found *found, lw_tape *tape,
+                           const lw_tokenizer *tokenizer);
 
 lw_passage lw_passages_get(const lw_passages *passages, size_t index);
 
-/* Saves the list, or loads one that is empty, for a stream of so many tokens. The slots have read its tokens,
- * so only their count is kept. */
+/* Saves the list, or loads one that is empty, for a stream of so many tokens. */
 void lw_passages_archive(lw_archive *archive, lw_passages *passages, uint64_t stream_tokens);
+
+/* The text of a range of the tape, in UTF-8: as many whole tokens as fit in `room`, and a NUL beyond. */
+lw_status lw_spell_range(char *out, size_t *length, size_t room, lw_tape *tape, const lw_tokenizer *tokenizer,
+                         lw_tape_range range);
 
 #endif

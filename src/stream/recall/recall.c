@@ -1,9 +1,14 @@
-/* From a question to filled recall slots. */
-#include <longwave/recall.h>
+/* From a question to passages that the model has read. */
+#include "stream/recall/recall.h"
+
+#include <stdlib.h>
 
 #include "base/api.h"
 #include "base/error.h"
+#include "stream/recall/framing.h"
+#include "stream/recall/search.h"
 #include "stream/stream.h"
+#include "tokenizer/tokens.h"
 
 lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t first_line)
 {
@@ -14,42 +19,45 @@ lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t first_l
     return LW_OK;
 }
 
-static void forget(lw_stream *stream)
+static bool needs_recall(const lw_stream *stream)
 {
-    if (stream->passages->token_count >
-        0) { /* or else the slots are empty, and may never have been touched */
-        stream->model->backend->ops->forget(stream->state);
+    return stream->recorder.tape && lw_stream_info_of(stream).exact_tokens < stream->tokens;
+}
+
+/* It is users' text, and so yields no special token. */
+static lw_status show(lw_stream *stream, lw_string text, lw_progress_fn on_progress, void *user)
+{
+    lw_token_list list = {0};
+    lw_status status =
+        lw_encode_sequel(stream->model->tokenizer, text.text, text.length, lw_token_list_add, &list);
+    status = status == LW_OK ? lw_stream_show(stream, list.items, list.count, on_progress, user) : status;
+    free(list.items);
+    if (status != LW_OK) {
+        lw_passages_clear(stream->passages);
+    }
+    return status;
+}
+
+lw_status lw_stream_inquire(lw_stream *stream, lw_inquiry inquiry, lw_progress_fn on_progress, void *user)
+{
+    LW_TRY(lw_stream_check_unpoisoned(stream));
+    if (!stream->passages) {
+        return LW_OK;
     }
     lw_passages_clear(stream->passages);
-}
-
-/* Where the window starts after the next fold, which the question itself may bring on. */
-static uint64_t start_of_recent(const lw_stream *stream)
-{
-    uint64_t next_fold = stream->tokens + lw_wave_room(stream->tokens);
-    return next_fold - lw_min(next_fold, lw_wave_recent(&stream->budget.shape));
-}
-
-static lw_status read_passages(lw_stream *stream, lw_progress_fn on_progress, void *user)
-{
-    const lw_model *model = stream->model;
-    size_t total = stream->passages->token_count;
-    for (size_t done = 0; done < total;) {
-        lw_step_part part = {.state = stream->state,
-                             .tokens = stream->passages->tokens + done,
-                             .count = lw_min(total - done, lw_wave_room(done)),
-                             .recalled = true};
-        lw_fair_lock_acquire(model->lock);
-        lw_status status = model->step(model, &part, 1);
-        lw_fair_lock_release(model->lock);
-        LW_TRY(status);
-
-        done += part.count;
-        if (on_progress && !on_progress(user, done, total)) {
-            return LW_FAIL(LW_CANCELLED, "recall was cancelled");
-        }
+    if (inquiry.question.length == 0 || !needs_recall(stream)) {
+        return LW_OK;
     }
-    return LW_OK;
+    lw_tape_aim aim = LW_AIM_WORDS;
+    LW_TRY(lw_search_tape(&aim, stream, inquiry, on_progress, user));
+    if (stream->passages->count == 0) {
+        return LW_OK;
+    }
+    char *text = lw_frame_passages(stream->passages, aim, inquiry);
+    lw_status status =
+        text ? show(stream, (lw_string){text, strlen(text)}, on_progress, user) : LW_ERROR_MEMORY;
+    free(text);
+    return status;
 }
 
 lw_status lw_stream_recall(lw_stream *stream, const char *question, size_t length, lw_progress_fn on_progress,
@@ -58,28 +66,14 @@ lw_status lw_stream_recall(lw_stream *stream, const char *question, size_t lengt
     if (!question && length > 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "the question is NULL");
     }
-    LW_TRY(lw_stream_check_unpoisoned(stream));
-    if (!stream->passages) {
-        return LW_OK;
-    }
-    forget(stream);
-    const lw_wave_shape *shape = &stream->budget.shape;
-    lw_recorder *recorder = &stream->recorder;
-    if (!recorder->tape || length == 0 || lw_wave_count(shape, stream->tokens).exact == stream->tokens) {
-        return LW_OK;
-    }
+    return lw_stream_inquire(stream, (lw_inquiry){.question = {question, length}}, on_progress, user);
+}
 
-    /* Mere sinks may well be the start of a sentence that is wanted. */
-    size_t pinned = shape->sinks > LW_SINKS ? shape->sinks : 0;
-    lw_tape_query query = {
-        .text = question, .length = length, .from = pinned, .before = start_of_recent(stream)};
-    bool found = lw_recorder_check(
-        recorder, lw_passages_find(stream->passages, recorder->tape, stream->model->tokenizer, query));
-    lw_status status = found ? read_passages(stream, on_progress, user) : LW_OK;
-    if (!found || status != LW_OK) {
-        forget(stream);
-    }
-    return status;
+lw_status lw_stream_show_notes(lw_stream *stream, lw_string framed, lw_progress_fn on_progress, void *user)
+{
+    lw_passages_clear(stream->passages);
+    stream->passages->lookup = LW_LOOKUP_WHOLE;
+    return show(stream, framed, on_progress, user);
 }
 
 static size_t passage_count(const lw_stream *stream)
@@ -90,14 +84,18 @@ static size_t passage_count(const lw_stream *stream)
 lw_status lw_stream_get_recall_info(lw_recall_info *out, const lw_stream *stream)
 {
     lw_recall_info info = lw_recorder_report(&stream->recorder);
-    info.passages = passage_count(stream);
+    if (stream->passages) {
+        info.passages = stream->passages->count;
+        info.lookup = stream->passages->lookup;
+        info.needs_whole = stream->passages->needs_whole;
+    }
     return lw_write_info(out, &info, "lw_recall_info");
 }
 
 lw_status lw_stream_get_passage(lw_passage *out, const lw_stream *stream, size_t index)
 {
     if (index >= passage_count(stream)) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "there is no passage %zu: the slots hold %zu", index,
+        return LW_FAIL(LW_ERROR_ARGUMENT, "there is no passage %zu: %zu were recalled", index,
                        passage_count(stream));
     }
     lw_passage passage = lw_passages_get(stream->passages, index);

@@ -1,0 +1,97 @@
+#include "stream/recall/framing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "stream/recall/source.h"
+
+enum {
+    NAME_BYTES = 40 /* a longer path loses its first folders */
+};
+
+static const char *const titles[] = {
+    [LW_AIM_WORDS] = "Passages from earlier in the text",
+    [LW_AIM_START] = "The start of the text",
+    [LW_AIM_END] = "The end of the text",
+    [LW_AIM_SPREAD] = "Passages from all over the text",
+    [LW_AIM_ODD] = "The lines that stand out in the text",
+};
+
+typedef struct page {
+    FILE *out;
+    char *text;
+    size_t length;
+} page;
+
+static bool begin(page *p, const char *title, lw_inquiry inquiry)
+{
+    *p = (page){0};
+    p->out = open_memstream(&p->text, &p->length);
+    return p->out &&
+           fprintf(p->out, "%s---\n\n%s:\n\n", inquiry.asking == LW_ASKS_AGAIN ? "\n\n" : "", title) > 0;
+}
+
+static char *end(page *p, bool is_whole, const char *lead, lw_inquiry inquiry)
+{
+    int length = inquiry.asking == LW_ASKS_AGAIN ? (int)inquiry.question.length : 0;
+    is_whole = is_whole && fprintf(p->out, "%s%.*s", lead, length, length ? inquiry.question.text : "") > 0;
+    if ((p->out && fclose(p->out) != 0) || !is_whole || !p->text) {
+        free(p->text);
+        (void)LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the recalled passages");
+        return NULL;
+    }
+    return p->text;
+}
+
+static const char *shorten(const char *path)
+{
+    while (strlen(path) > NAME_BYTES && strchr(path, '/')) {
+        path = strchr(path, '/') + 1;
+    }
+    return path;
+}
+
+/* Without its blank lines at either end, but with its indentation. */
+static lw_string trim(const char *text, size_t length)
+{
+    size_t start = 0;
+    for (size_t at = 0; at < length && strchr(" \t\n", text[at]); at++) {
+        start = text[at] == '\n' ? at + 1 : start;
+    }
+    start += length - start > 1 && text[start] == ' ' && text[start + 1] != ' ';
+    while (length > start && strchr(" \t\n", text[length - 1])) {
+        length--;
+    }
+    return (lw_string){text + start, length - start};
+}
+
+static bool print_passage(FILE *out, lw_passage passage)
+{
+    const char *name = *passage.source ? shorten(passage.source) : "text";
+    lw_string text = trim(passage.text, passage.length);
+    return fprintf(out, "[%s%s]\n%s%s%.*s\n\n", name,
+                   lw_say_lines(passage.source, passage.first_line, passage.last_line).text, passage.heading,
+                   *passage.heading ? "\n" : "", (int)text.length, text.text) > 0;
+}
+
+char *lw_frame_passages(const lw_passages *passages, lw_tape_aim aim, lw_inquiry inquiry)
+{
+    page p;
+    bool is_whole = begin(&p, titles[aim], inquiry);
+    for (size_t i = 0; i < passages->count && is_whole; i++) {
+        is_whole = print_passage(p.out, lw_passages_get(passages, i));
+    }
+    return end(&p, is_whole, inquiry.asking == LW_GOES_ON ? "---\n\n" : "Using these passages, answer:\n",
+               inquiry);
+}
+
+char *lw_frame_notes(lw_string notes, lw_inquiry inquiry)
+{
+    page p;
+    notes = trim(notes.text, notes.length);
+    bool is_whole = begin(&p, "Notes from reading all of the text", inquiry) &&
+                    fprintf(p.out, "%.*s\n\n", (int)notes.length, notes.text) > 0;
+    return end(&p, is_whole, "Using these notes, answer:\n", inquiry);
+}
