@@ -58,6 +58,7 @@ build program pkg-config            pkg-config            pkgconf-pkg-config    
 build library jansson               libjansson-dev        jansson-devel         jansson
 build library libpcre2-8            libpcre2-dev          pcre2-devel           pcre2
 build library libutf8proc           libutf8proc-dev       utf8proc-devel        libutf8proc
+build header  libstemmer.h          libstemmer-dev        libstemmer-devel      libstemmer
 build library libxxhash             libxxhash-dev         xxhash-devel          xxhash
 build library yajl                  libyajl-dev           yajl-devel            yajl
 build library libedit               libedit-dev           libedit-devel         libedit

@@ -14,10 +14,11 @@ from longwave._errors import DeviceError, Error, FormatError, NumericError, Unsu
 _FILE = "liblongwave_python.so"
 
 _SYSTEM_PACKAGES = """\
-Longwave needs the system's jansson, PCRE2, utf8proc, yajl, xxHash, libcurl and OpenSSL. Run one of:
-    apt-get install libjansson-dev libpcre2-dev libutf8proc-dev libyajl-dev libxxhash-dev libcurl4-openssl-dev
-    dnf install jansson pcre2 utf8proc yajl xxhash-libs libcurl openssl-libs
-    pacman -S jansson pcre2 libutf8proc yajl xxhash curl openssl"""
+Longwave needs the system's jansson, PCRE2, utf8proc, libstemmer, yajl, xxHash, libcurl and OpenSSL. Run one of:
+    apt-get install libjansson-dev libpcre2-dev libutf8proc-dev libstemmer-dev libyajl-dev libxxhash-dev \\
+        libcurl4-openssl-dev
+    dnf install jansson pcre2 utf8proc libstemmer yajl xxhash-libs libcurl openssl-libs
+    pacman -S jansson pcre2 libutf8proc libstemmer yajl xxhash curl openssl"""
 
 # By lw_status.
 _EXCEPTIONS: dict[int, type[Exception]] = {

@@ -50,7 +50,7 @@ static lw_status fetch_records(lw_ring *ring)
     return require(ring, lw_records_are_sound(&ring->header, ring->image), LW_SEGMENT_BYTES - bytes);
 }
 
-lw_status lw_ring_open(lw_ring *ring, uint64_t number)
+static lw_status open_segment(lw_ring *ring, uint64_t number)
 {
     LW_TRY(fetch(ring, number, 0, LW_HEADER_BYTES));
     if (!lw_header_parse(&ring->header, ring->image) || ring->header.number != number) {
@@ -69,7 +69,7 @@ static lw_status seek(lw_ring *ring, uint64_t position)
     /* Reads tend to follow one another, so the last segment is the first guess. */
     uint64_t guess = header->number >= low && header->number < high ? header->number : low;
     for (; low < high; guess = low + (high - low) / 2) {
-        LW_TRY(lw_ring_open(ring, guess));
+        LW_TRY(open_segment(ring, guess));
         if (position < header->start) {
             high = guess;
         } else if (position - header->start >= header->frames) {
@@ -81,12 +81,87 @@ static lw_status seek(lw_ring *ring, uint64_t position)
     return lw_store_damaged(&ring->store, slot_offset(ring, header->number));
 }
 
-lw_status lw_ring_index(lw_index *out, lw_ring *ring)
+/* Of the open segment, and valid until another is opened. */
+static lw_status fetch_shelf(lw_shelf *out, lw_ring *ring, lw_tape_range range)
 {
-    size_t offset = lw_tape_frame_offset(ring->header.frames);
-    *out = (lw_index){ring->image + offset, ring->header.blocks};
-    LW_TRY(fetch_checked(ring, offset, lw_index_bytes(&ring->header), ring->header.index_sum));
-    return require(ring, lw_index_is_sound(*out, &ring->header), offset);
+    const lw_header *header = &ring->header;
+    size_t offset = lw_tape_frame_offset(header->frames);
+    *out = (lw_shelf){{ring->image + offset, header->blocks}, header->start, 0, header->blocks};
+    LW_TRY(fetch_checked(ring, offset, lw_index_bytes(header), header->index_sum));
+    LW_TRY(require(ring, lw_index_is_sound(out->index, header), offset));
+    while (out->first_block < out->end_block && lw_shelf_block(out, out->first_block).end <= range.start) {
+        out->first_block++;
+    }
+    while (out->first_block < out->end_block && lw_shelf_block(out, out->end_block - 1).start >= range.end) {
+        out->end_block--;
+    }
+    return LW_OK;
+}
+
+static bool clip(lw_tape_range *range, const lw_ring *ring)
+{
+    *range = (lw_tape_range){lw_max(range->start, ring->start), lw_min(range->end, lw_ring_end(ring))};
+    return range->start < range->end;
+}
+
+/* Opens the segment after the open one, or the one before it, which must join it. */
+static lw_status step(lw_ring *ring, bool forward)
+{
+    lw_header last = ring->header;
+    LW_TRY(require(ring, last.number != (forward ? ring->draft.header.number : ring->oldest), 0));
+    LW_TRY(open_segment(ring, forward ? last.number + 1 : last.number - 1));
+    const lw_header *earlier = forward ? &last : &ring->header;
+    const lw_header *later = forward ? &ring->header : &last;
+    return require(ring, earlier->start + earlier->frames == later->start, 0);
+}
+
+lw_status lw_ring_visit(lw_ring *ring, lw_tape_range range, lw_shelf_fn visit, void *user)
+{
+    if (!clip(&range, ring)) {
+        return LW_OK;
+    }
+    LW_TRY(seek(ring, range.start));
+    for (;;) {
+        lw_shelf shelf;
+        LW_TRY(fetch_shelf(&shelf, ring, range));
+        visit(user, &shelf);
+        if (ring->header.start + ring->header.frames >= range.end) {
+            return LW_OK;
+        }
+        LW_TRY(step(ring, true));
+    }
+}
+
+lw_status lw_ring_find_landmark(lw_tape_range *out, lw_ring *ring, lw_landmark landmark, lw_tape_range range)
+{
+    *out = (lw_tape_range){ring->start, ring->start};
+    if (!clip(&range, ring)) {
+        return LW_OK;
+    }
+    LW_TRY(seek(ring, range.end - 1));
+    for (;;) {
+        if (ring->header.landmarks >> landmark & 1U) {
+            lw_shelf shelf;
+            LW_TRY(fetch_shelf(&shelf, ring, range));
+            lw_postings postings = lw_shelf_find(&shelf, landmark);
+            if (postings.count > 0) {
+                *out = lw_shelf_block(&shelf, lw_postings_block(postings, postings.count - 1));
+                return LW_OK;
+            }
+        }
+        if (ring->header.start <= range.start) {
+            return LW_OK;
+        }
+        LW_TRY(step(ring, false));
+    }
+}
+
+lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before)
+{
+    lw_tape_range block;
+    LW_TRY(lw_ring_find_landmark(&block, ring, LW_LANDMARK_MARK, (lw_tape_range){0, before}));
+    *out = block.start;
+    return LW_OK;
 }
 
 lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position)
@@ -97,23 +172,6 @@ lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position)
     lw_segment_mark_find(out, &ring->header, ring->image, frame);
     LW_TRY(fetch_frames(ring, out->frame, frame));
     lw_segment_mark_advance(out, ring->draft.vocabulary, ring->image, frame);
-    return LW_OK;
-}
-
-lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before)
-{
-    for (*out = lw_max(before, ring->start); *out > ring->start;) {
-        LW_TRY(seek(ring, *out - 1));
-        LW_TRY(fetch_records(ring));
-        lw_segment_mark mark;
-        lw_segment_mark_find(&mark, &ring->header, ring->image, *out - 1 - ring->header.start);
-        *out = ring->header.start + mark.frame;
-        /* A segment's first record may only repeat an earlier mark. */
-        LW_TRY(fetch_frames(ring, mark.frame, mark.frame + 1));
-        if (lw_tape_frame_at(ring->image, mark.frame) & LW_FRAME_MARKED) {
-            break;
-        }
-    }
     return LW_OK;
 }
 
@@ -148,7 +206,7 @@ static lw_status next_segment(lw_ring *ring)
     LW_TRY(lw_store_write(&ring->store, slot_offset(ring, number), draft->image, LW_SEGMENT_BYTES));
     lw_draft_begin(draft, number + 1, lw_ring_end(ring));
     if (number - ring->oldest == ring->slots) {
-        LW_TRY(lw_ring_open(ring, ++ring->oldest));
+        LW_TRY(open_segment(ring, ++ring->oldest));
         ring->start = ring->header.start;
     }
     return LW_OK;

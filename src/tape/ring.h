@@ -28,16 +28,37 @@ void lw_ring_restart(lw_ring *ring, uint64_t position);
 lw_status lw_ring_append(lw_ring *ring, lw_tape_frame frame, const lw_segment_mark *mark);
 lw_status lw_ring_cut(lw_ring *ring, uint64_t position);
 
-/* Opens a segment. */
-lw_status lw_ring_open(lw_ring *ring, uint64_t number);
-
-/* The open segment's index, valid until another is opened. */
-lw_status lw_ring_index(lw_index *out, lw_ring *ring);
-
 /* The source of a position, and the line that it starts on. */
 lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position);
 
-/* As lw_tape_find_mark(), for a position that is not past the end. */
+/* The part of a segment's index that reaches into a range. */
+typedef struct lw_shelf {
+    lw_index index;
+    uint64_t start;
+    size_t first_block;
+    size_t end_block;
+} lw_shelf;
+
+typedef void (*lw_shelf_fn)(void *user, const lw_shelf *shelf);
+
+/* Goes through the segments of a range, oldest first. Here and below, a range need not all be on the tape. */
+lw_status lw_ring_visit(lw_ring *ring, lw_tape_range range, lw_shelf_fn visit, void *user);
+
+static inline lw_postings lw_shelf_find(const lw_shelf *shelf, uint32_t term)
+{
+    return lw_index_find(shelf->index, term, shelf->first_block, shelf->end_block);
+}
+
+static inline lw_tape_range lw_shelf_block(const lw_shelf *shelf, size_t block)
+{
+    return (lw_tape_range){shelf->start + lw_index_block_start(shelf->index, block),
+                           shelf->start + lw_index_block_end(shelf->index, block)};
+}
+
+/* The last block that reaches into a range and has the landmark, or an empty range at the tape's start. */
+lw_status lw_ring_find_landmark(lw_tape_range *out, lw_ring *ring, lw_landmark landmark, lw_tape_range range);
+
+/* As lw_tape_find_mark(). */
 lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before);
 
 lw_status lw_ring_read(lw_tape_frame *out, lw_ring *ring, uint64_t start, size_t count);

@@ -4,25 +4,27 @@
 #include <endian.h>
 
 #include "base/numbers.h"
-#include "tape/seams.h"
-#include "tape/words.h"
+#include "tape/text/seams.h"
+#include "tape/text/words.h"
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
     SUM_BYTES = 4,
     TERMS_PER_FRAME = 4, /* a block's terms beyond this many are not indexed */
     MOST_BLOCK_BYTES = 2 + LW_MAX_BLOCK_FRAMES * (LW_FRAME_BYTES + TERMS_PER_FRAME * LW_POSTING_BYTES),
 
-    /* A block ends with a sentence once it has this many frames, and with a word once it has that many. */
+    /* With so many frames, a block ends with a sentence; with a word; and at any sign. */
     SHORT_BLOCK = 32,
     LONG_BLOCK = 64,
+    LONGER_BLOCK = 80,
 
     RECORD_HEAD_BYTES = 5,
     RECORD_MARK = 1, /* a line, and then a name */
     LINE_BYTES = 8
 };
 
-static_assert(40 + LW_MAX_CHUNKS * SUM_BYTES <= LW_HEADER_BYTES, "the checksums fit in the header");
+static_assert(41 + LW_MAX_CHUNKS * SUM_BYTES <= LW_HEADER_BYTES, "the checksums fit in the header");
+static_assert(LW_BUCKETS * LW_TAGS == LW_TERMS, "a term is a bucket and a tag");
 
 static uint8_t *put(uint8_t *out, uint64_t value, size_t width)
 {
@@ -83,6 +85,7 @@ static void write_header(uint8_t *image, const lw_header *header)
     for (size_t i = 0; i < LW_MAX_CHUNKS; i++) {
         out = put(out, header->chunk_sums[i], SUM_BYTES);
     }
+    put(out, header->landmarks, 1);
     put(image, lw_checksum(image + SUM_BYTES, LW_HEADER_BYTES - SUM_BYTES), SUM_BYTES);
 }
 
@@ -103,17 +106,13 @@ bool lw_header_parse(lw_header *out, const uint8_t bytes[LW_HEADER_BYTES])
     for (size_t i = 0; i < LW_MAX_CHUNKS; i++) {
         out->chunk_sums[i] = (uint32_t)take(&bytes, SUM_BYTES);
     }
+    out->landmarks = (unsigned)take(&bytes, 1);
     return out->blocks <= LW_MAX_BLOCKS && used_bytes(out) <= LW_SEGMENT_BYTES;
 }
 
-static uint32_t key_of(uint32_t hash)
+static uint32_t posting_of(uint32_t term, size_t block)
 {
-    return hash % (LW_BUCKETS * LW_TAGS);
-}
-
-static uint32_t posting_of(uint32_t key, size_t block)
-{
-    return key % LW_TAGS * LW_MAX_BLOCKS + (uint32_t)block;
+    return term % LW_TAGS * LW_MAX_BLOCKS + (uint32_t)block;
 }
 
 static size_t count_below(lw_postings sorted, uint32_t bound)
@@ -148,15 +147,39 @@ bool lw_index_is_sound(lw_index index, const lw_header *header)
     return !faults && start == header->frames && start > 0;
 }
 
-lw_postings lw_index_find(lw_index index, uint32_t hash, size_t first, size_t end)
+static lw_postings bucket_of(lw_index index, size_t number)
 {
-    size_t number = key_of(hash) / LW_TAGS;
     size_t start = number > 0 ? bucket_end(index, number - 1) : 0;
-    lw_postings bucket = {index.bytes + 2 * (LW_BUCKETS + index.blocks) + start * LW_POSTING_BYTES,
-                          bucket_end(index, number) - start};
-    size_t low = count_below(bucket, posting_of(hash, first));
-    size_t high = count_below(bucket, posting_of(hash, end));
+    return (lw_postings){index.bytes + 2 * (LW_BUCKETS + index.blocks) + start * LW_POSTING_BYTES,
+                         bucket_end(index, number) - start};
+}
+
+lw_postings lw_index_find(lw_index index, uint32_t term, size_t first, size_t end)
+{
+    lw_postings bucket = bucket_of(index, term / LW_TAGS);
+    size_t low = count_below(bucket, posting_of(term, first));
+    /* A forged bucket need not be sorted, so each block is checked. */
+    size_t high = low;
+    while (high < bucket.count && lw_posting_at(bucket.bytes, high) - posting_of(term, first) < end - first) {
+        high++;
+    }
     return (lw_postings){bucket.bytes + low * LW_POSTING_BYTES, high - low};
+}
+
+void lw_index_visit_words(lw_index index, lw_postings_fn visit, void *user)
+{
+    for (size_t number = 0; number < LW_BUCKETS; number++) {
+        lw_postings bucket = bucket_of(index, number);
+        for (size_t low = 0, high = 0; low < bucket.count; low = high) {
+            uint32_t tag = lw_posting_at(bucket.bytes, low) / LW_MAX_BLOCKS;
+            while (high < bucket.count && lw_posting_at(bucket.bytes, high) / LW_MAX_BLOCKS == tag) {
+                high++;
+            }
+            if (tag & LW_TERM_IS_WORD) {
+                visit(user, (lw_postings){bucket.bytes + low * LW_POSTING_BYTES, high - low});
+            }
+        }
+    }
 }
 
 typedef struct record {
@@ -224,40 +247,76 @@ void lw_segment_mark_advance(lw_segment_mark *mark, const lw_vocabulary *vocabul
 void lw_draft_begin(lw_draft *draft, uint64_t number, uint64_t start)
 {
     draft->header = (lw_header){.number = number, .start = start};
+    draft->lines = (lw_line_reader){0};
     draft->block_frames = 0;
     draft->finished = false;
 }
 
-typedef struct key_set {
-    uint32_t *keys;
+typedef struct term_set {
+    uint32_t *terms;
     size_t count;
     size_t capacity;
-} key_set;
+    unsigned landmarks;
+} term_set;
 
-static void add_key(void *user, lw_word word)
+static void add_term(term_set *set, uint32_t term)
 {
-    key_set *set = user;
-    uint32_t key = key_of(word.hash);
     unsigned seen = 0;
     for (size_t i = 0; i < set->count; i++) {
-        seen |= set->keys[i] == key;
+        seen |= set->terms[i] == term;
     }
     if (!seen && set->count < set->capacity) {
-        set->keys[set->count++] = key;
+        set->terms[set->count++] = term;
+    }
+}
+
+static void add_landmark(term_set *set, lw_landmark landmark)
+{
+    add_term(set, landmark);
+    set->landmarks |= 1U << landmark;
+}
+
+static void add_word(void *user, const lw_word *word)
+{
+    add_term(user, word->stem.term);
+    if (word->stem.broader) {
+        add_term(user, word->stem.broader);
+    }
+}
+
+static void add_line(void *user, const lw_line *line)
+{
+    if (line->starts_table) {
+        add_landmark(user, LW_LANDMARK_TABLE);
+    }
+    if (line->title != LW_TITLE_NONE) {
+        add_landmark(user, LW_LANDMARK_TITLE);
+        for (size_t i = 0; i < LW_SECTION_TERMS; i++) {
+            if (line->sections[i]) {
+                add_term(user, line->sections[i]);
+            }
+        }
     }
 }
 
 /* Finds the open block's terms, and counts them and it in `header`. */
-static void index_block(lw_draft *draft, lw_header *header)
+static void index_block(lw_draft *draft, lw_header *header, lw_line_reader *lines)
 {
-    if (draft->block_frames == 0) {
+    size_t count = draft->block_frames;
+    if (count == 0) {
         return;
     }
-    key_set set = {draft->keys + header->postings, 0, draft->block_frames * TERMS_PER_FRAME};
-    lw_words_of_frames(draft->vocabulary, draft->block, draft->block_frames, add_key, &set);
+    term_set set = {draft->terms + header->postings, 0, count * TERMS_PER_FRAME, header->landmarks};
+    if (draft->block[0] & LW_FRAME_MARKED) {
+        add_landmark(&set, LW_LANDMARK_MARK);
+    }
+    lw_lines_read(lines, &draft->stemmer, draft->vocabulary, draft->block, header->frames - count, count,
+                  add_line, &set);
+    lw_words_of_frames(&draft->stemmer, draft->vocabulary, draft->block, count, add_word, &set);
     header->postings += set.count;
+    header->landmarks = set.landmarks;
     draft->frame_ends[header->blocks] = (uint16_t)header->frames;
-    draft->key_ends[header->blocks] = (uint16_t)header->postings;
+    draft->term_ends[header->blocks] = (uint16_t)header->postings;
     header->blocks++;
 }
 
@@ -274,6 +333,9 @@ static bool starts_block(lw_draft *draft, lw_tape_frame frame)
     lw_seam seam = lw_seam_before(draft->vocabulary, draft->block, count);
     if (count >= LW_MAX_BLOCK_FRAMES - 4) { /* the bytes of a character */
         return seam >= LW_SEAM_CHARACTER;
+    }
+    if (count >= LONGER_BLOCK) {
+        return seam >= LW_SEAM_SIGN;
     }
     return seam >= (count < LONG_BLOCK ? LW_SEAM_LINE : LW_SEAM_WORD);
 }
@@ -292,7 +354,7 @@ bool lw_draft_add(lw_draft *draft, lw_tape_frame frame, const lw_segment_mark *m
     lw_header *header = &draft->header;
     size_t name_bytes = mark ? strlen(mark->source) : 0;
     if (starts_block(draft, frame)) {
-        index_block(draft, header);
+        index_block(draft, header, &draft->lines);
         draft->block_frames = 0;
         size_t needed = MOST_BLOCK_BYTES + (mark ? RECORD_HEAD_BYTES + LINE_BYTES + name_bytes : 0);
         if (header->blocks == LW_MAX_BLOCKS || used_bytes(header) + needed > LW_SEGMENT_BYTES) {
@@ -316,7 +378,7 @@ static void write_index(uint8_t *out, const lw_draft *draft, const lw_header *he
     uint16_t starts[LW_BUCKETS + 1] = {0};
     uint16_t counts[LW_BUCKETS] = {0};
     for (size_t i = 0; i < header->postings; i++) {
-        starts[draft->keys[i] / LW_TAGS + 1]++;
+        starts[draft->terms[i] / LW_TAGS + 1]++;
     }
     for (size_t bucket = 0; bucket < LW_BUCKETS; bucket++) {
         starts[bucket + 1] = (uint16_t)(starts[bucket + 1] + starts[bucket]);
@@ -326,9 +388,9 @@ static void write_index(uint8_t *out, const lw_draft *draft, const lw_header *he
         out = put(out, draft->frame_ends[block], 2);
     }
     for (size_t block = 0, i = 0; block < header->blocks; block++) {
-        for (; i < draft->key_ends[block]; i++) {
-            size_t bucket = draft->keys[i] / LW_TAGS;
-            uint32_t posting = posting_of(draft->keys[i], block);
+        for (; i < draft->term_ends[block]; i++) {
+            size_t bucket = draft->terms[i] / LW_TAGS;
+            uint32_t posting = posting_of(draft->terms[i], block);
             uint8_t *bytes = out + (size_t)starts[bucket] * LW_POSTING_BYTES;
             size_t at = count_below((lw_postings){bytes, counts[bucket]}, posting);
             bytes += at * LW_POSTING_BYTES;
@@ -344,7 +406,8 @@ void lw_draft_finish(lw_draft *draft)
         return;
     }
     lw_header header = draft->header;
-    index_block(draft, &header);
+    lw_line_reader lines = draft->lines;
+    index_block(draft, &header, &lines);
     uint8_t *index = draft->image + lw_tape_frame_offset(header.frames);
     write_index(index, draft, &header);
     memset(index + lw_index_bytes(&header), 0, LW_SEGMENT_BYTES - used_bytes(&header));

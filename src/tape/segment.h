@@ -6,6 +6,7 @@
 #include "formats/bytes.h"
 #include "tape/frame.h"
 #include "tape/tape.h"
+#include "tape/text/lines.h"
 
 enum {
     LW_SEGMENT_BYTES = LW_TAPE_LEAST_LIMIT,
@@ -13,13 +14,20 @@ enum {
     LW_CHUNK_FRAMES = 512, /* that share a checksum */
     LW_MAX_CHUNKS = LW_SEGMENT_BYTES / (LW_CHUNK_FRAMES * LW_FRAME_BYTES) + 1,
 
-    /* A posting says that a block has a term. The term's key is a bucket and a tag. */
+    /* A posting says that a block has a term. A term is a bucket and a tag. */
     LW_MAX_BLOCKS = 512,
     LW_MAX_BLOCK_FRAMES = 96,
     LW_BUCKETS = 512,
     LW_TAGS = 1 << 15,
     LW_POSTING_BYTES = 3
 };
+
+/* Terms that say what a block holds besides words. */
+typedef enum lw_landmark {
+    LW_LANDMARK_MARK = 0,  /* at its start */
+    LW_LANDMARK_TITLE = 2, /* the end of a line that may be one */
+    LW_LANDMARK_TABLE = 4  /* the end of a line that may be a table's header */
+} lw_landmark;
 
 typedef struct lw_header {
     uint64_t number;
@@ -31,6 +39,7 @@ typedef struct lw_header {
     uint32_t index_sum;
     uint32_t record_sum;
     uint32_t chunk_sums[LW_MAX_CHUNKS];
+    unsigned landmarks; /* a bit for each that some block has */
 } lw_header;
 
 /* False if the bytes are not a header. */
@@ -70,8 +79,12 @@ typedef struct lw_postings {
     size_t count;
 } lw_postings;
 
-/* Those from block `first` up to `end`. Now and then two terms share a key. */
-lw_postings lw_index_find(lw_index index, uint32_t hash, size_t first, size_t end);
+/* Those from block `first` up to `end`. Now and then two words share a term. */
+lw_postings lw_index_find(lw_index index, uint32_t term, size_t first, size_t end);
+
+/* Gives the postings of each term that is a word. A forged one may name a block that is not there. */
+typedef void (*lw_postings_fn)(void *user, lw_postings postings);
+void lw_index_visit_words(lw_index index, lw_postings_fn visit, void *user);
 
 static inline uint32_t lw_posting_at(const uint8_t *bytes, size_t i)
 {
@@ -87,6 +100,11 @@ static inline size_t lw_postings_block(lw_postings postings, size_t i)
 static inline size_t lw_index_block_end(lw_index index, size_t block)
 {
     return lw_little_endian(index.bytes + 2 * (LW_BUCKETS + block), 2);
+}
+
+static inline size_t lw_index_block_start(lw_index index, size_t block)
+{
+    return block > 0 ? lw_index_block_end(index, block - 1) : 0;
 }
 
 typedef struct lw_segment_mark {
@@ -105,14 +123,16 @@ void lw_segment_mark_advance(lw_segment_mark *mark, const lw_vocabulary *vocabul
 /* The segment that is being filled. */
 typedef struct lw_draft {
     const lw_vocabulary *vocabulary;
-    lw_header header; /* its blocks and postings leave out the open block */
-    bool finished;    /* the image is up to date */
+    lw_stemmer stemmer;
+    lw_header header;     /* its blocks, postings and landmarks leave out the open block */
+    lw_line_reader lines; /* at the open block's start */
+    bool finished;        /* the image is up to date */
 
     lw_tape_frame block[LW_MAX_BLOCK_FRAMES + 1]; /* the open one */
     size_t block_frames;
     uint16_t frame_ends[LW_MAX_BLOCKS];
-    uint16_t key_ends[LW_MAX_BLOCKS];
-    uint32_t keys[LW_SEGMENT_BYTES / LW_POSTING_BYTES];
+    uint16_t term_ends[LW_MAX_BLOCKS];
+    uint32_t terms[LW_SEGMENT_BYTES / LW_POSTING_BYTES];
     uint8_t image[LW_SEGMENT_BYTES];
 } lw_draft;
 

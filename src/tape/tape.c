@@ -108,7 +108,7 @@ static lw_status load_runs(lw_archive *archive, lw_ring *ring, uint64_t end, siz
 
 struct lw_tape {
     lw_ring ring;
-    lw_matches matches;
+    lw_search search;
     bool marked; /* the next token gets `mark` */
     lw_segment_mark mark;
     lw_status failure;
@@ -133,6 +133,9 @@ lw_status lw_tape_create(lw_tape **out, const lw_tokenizer *tokenizer, const cha
     }
     explicit_bzero(tape, sizeof *tape); /* makes it resident, so that the process does not grow later */
     lw_status status = lw_store_open(&tape->ring.store, "tape", folder);
+    if (status == LW_OK) {
+        status = lw_stemmer_open(&tape->ring.draft.stemmer);
+    }
     if (status != LW_OK) {
         lw_tape_free(tape);
         return status;
@@ -148,6 +151,7 @@ void lw_tape_free(lw_tape *tape)
 {
     if (tape) {
         lw_store_close(&tape->ring.store);
+        lw_stemmer_close(&tape->ring.draft.stemmer);
         free(tape);
     }
 }
@@ -302,18 +306,12 @@ lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, s
 lw_status lw_tape_find_mark(uint64_t *out, lw_tape *tape, uint64_t before)
 {
     LW_TRY(check_sound(tape));
-    return lw_ring_find_mark(out, &tape->ring, lw_min(before, lw_tape_end(tape)));
+    return lw_ring_find_mark(out, &tape->ring, before);
 }
 
 lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query)
 {
     *out = (lw_tape_found){0};
     LW_TRY(check_sound(tape));
-    lw_tape_query bounded = *query;
-    bounded.from = lw_max(query->from, lw_tape_start(tape));
-    bounded.before = lw_min(query->before, lw_tape_end(tape));
-    bounded.most = query->most ? lw_min(query->most, LW_TAPE_MAX_PASSAGES) : LW_TAPE_MAX_PASSAGES;
-    LW_TRY(bounded.from < bounded.before ? lw_search(out, &tape->matches, &tape->ring, &bounded) : LW_OK);
-    out->match = out->count > 0 ? LW_MATCH_STRONG : LW_MATCH_NONE;
-    return LW_OK;
+    return lw_search_run(out, &tape->search, &tape->ring, query);
 }

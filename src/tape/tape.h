@@ -21,7 +21,7 @@ enum {
     LW_TAPE_MAX_PASSAGES = 16,
     LW_TAPE_QUESTION_BYTES = 1024,
     LW_TAPE_MAX_KIN = 8,
-    LW_TAPE_MAX_OTHERS = 12,
+    LW_TAPE_MAX_OTHERS = 32,
 
     /* The file's growth for each token, marks apart: with prose, and with any text. */
     LW_TAPE_USUAL_TOKEN_BYTES = 5,

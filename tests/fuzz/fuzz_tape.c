@@ -56,6 +56,7 @@ static void prepare(void)
     ring = calloc(1, sizeof *ring);
     assert_non_null(ring);
     assert_ok(lw_store_open(&ring->store, "tape", fuzz_folder()));
+    assert_ok(lw_stemmer_open(&ring->draft.stemmer));
     ring->slots = 2;
     ring->draft.vocabulary = &tokenizer->vocabulary;
 
@@ -85,9 +86,9 @@ static size_t store(lw_string front, lw_string back)
 
 static bool look_up(lw_tape_query query)
 {
-    static lw_matches matches;
+    static lw_search search;
     lw_tape_found found = {0};
-    if (query.from < query.before && !fuzz_ok(lw_search(&found, &matches, ring, &query))) {
+    if (!fuzz_ok(lw_search_run(&found, &search, ring, &query))) {
         return false;
     }
     uint64_t free_from = query.from;
@@ -115,8 +116,12 @@ static bool run(lw_string input)
     assert_true(append(text));
 
     uint64_t end = lw_ring_end(ring);
-    lw_tape_query wide = {
-        .text = question.text, .length = question.length, .before = end, .budget = 256, .overhead = 2};
+    lw_tape_query wide = {.text = question.text,
+                          .length = question.length,
+                          .before = end,
+                          .budget = 256,
+                          .overhead = 2,
+                          .most = LW_TAPE_MAX_PASSAGES};
     lw_tape_query narrow = {.text = question.text,
                             .length = question.length,
                             .from = end / 4,

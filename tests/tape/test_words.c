@@ -3,26 +3,28 @@
 
 #include "base/numbers.h"
 #include "tape/deck.h"
-#include "tape/seams.h"
-#include "tape/words.h"
+#include "tape/text/seams.h"
+#include "tape/text/words.h"
 #include "tokenizer/tokenizer.h"
+
+static lw_stemmer stemmer;
 
 typedef struct word_list {
     uint32_t hashes[512];
     size_t count;
 } word_list;
 
-static void add(void *user, lw_word word)
+static void add(void *user, const lw_word *word)
 {
     word_list *list = user;
     assert_true(list->count < LW_COUNT(list->hashes));
-    list->hashes[list->count++] = word.hash;
+    list->hashes[list->count++] = word->stem.term;
 }
 
 static word_list words_of(const char *text)
 {
     word_list list = {0};
-    lw_words_of_text(text, strlen(text), add, &list);
+    lw_words_of_text(&stemmer, (lw_string){text, strlen(text)}, add, &list);
     return list;
 }
 
@@ -106,8 +108,8 @@ static void tokens_have_the_terms_of_their_text(void **state)
         toy_tokens tokens =
             toy_encode(deck->tokenizer, (const char *)text.data, text.length, LW_SPAN_TEXT, 0);
         word_list got = {0};
-        lw_words_of_frames(&deck->tokenizer->vocabulary, (const lw_tape_frame *)tokens.ids, tokens.count, add,
-                           &got);
+        lw_words_of_frames(&stemmer, &deck->tokenizer->vocabulary, (const lw_tape_frame *)tokens.ids,
+                           tokens.count, add, &got);
         assert_memory_equal(&got, &expected, sizeof got);
         free(tokens.ids);
         free(text.data);
@@ -123,7 +125,7 @@ static void seams_are_graded(void **state)
         lw_seam seam;
     } cases[] = {
         {"fal", "con", LW_SEAM_CHARACTER},        {"red", " falcon", LW_SEAM_WORD},
-        {"It is 3.", "14", LW_SEAM_WORD},         {"with Mrs.", " Smith", LW_SEAM_WORD},
+        {"It is 3.", "14", LW_SEAM_SIGN},         {"with Mrs.", " Smith", LW_SEAM_WORD},
         {"with Tom.", " Then", LW_SEAM_SENTENCE}, {"one;", " two", LW_SEAM_CLAUSE},
         {"“Go!”", " He", LW_SEAM_SENTENCE},       {"Why?\n", "So", LW_SEAM_QUESTION},
         {"x = 1\n", "y", LW_SEAM_LINE},           {"wrapped at\n", "a width", LW_SEAM_WORD},
@@ -150,5 +152,7 @@ int main(void)
         test_on_deck(tokens_have_the_terms_of_their_text),
         test_on_deck(seams_are_graded),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = lw_stemmer_open(&stemmer) == LW_OK ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    lw_stemmer_close(&stemmer);
+    return failures;
 }

@@ -1,133 +1,219 @@
-/* The blocks that are worth reading, judged from the index alone. */
+#include "tape/search/candidates.h"
+
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "tape/search/search.h"
+#include "base/numbers.h"
+#include "tape/search/excerpt.h"
 
 enum {
-    NEWEST = 48
+    ALONE = 40,    /* candidates that are judged without their neighbours */
+    SECTIONS = 16, /* and that have the number of a section in the question */
+    REACH = 3,     /* in blocks */
+    BINS = 128,
+    TOPIC_FRAMES = 2400
 };
 
-/* What a term counts for in a block that is only next to one that has it. */
-static const float next_door = 0.3F;
-
-static lw_tape_range block_range(const lw_shelf *shelf, size_t block)
-{
-    size_t start = block > 0 ? lw_index_block_end(shelf->index, block - 1) : 0;
-    return (lw_tape_range){shelf->start + start, shelf->start + lw_index_block_end(shelf->index, block)};
-}
-
-lw_status lw_visit_shelves(lw_ring *ring, const lw_tape_query *query, lw_shelf_fn visit, void *user)
-{
-    for (uint64_t number = ring->oldest; number <= ring->draft.header.number; number++) {
-        LW_TRY(lw_ring_open(ring, number));
-        lw_shelf shelf = {.start = ring->header.start, .end_block = ring->header.blocks};
-        if (shelf.start >= query->before) {
-            break;
-        }
-        if (shelf.start + ring->header.frames <= query->from) {
-            continue;
-        }
-        LW_TRY(lw_ring_index(&shelf.index, ring));
-        while (block_range(&shelf, shelf.first_block).end <= query->from) {
-            shelf.first_block++;
-        }
-        while (block_range(&shelf, shelf.end_block - 1).start >= query->before) {
-            shelf.end_block--;
-        }
-        visit(user, &shelf);
-    }
-    return LW_OK;
-}
-
-typedef struct entry {
-    lw_tape_range block;
-    float score;
-} entry;
-
-/* The best so far, as a heap with the first to go on top. */
-typedef struct shortlist {
-    entry *entries;
-    size_t count;
-} shortlist;
-
-static bool is_worse(const entry *a, const entry *b)
+static bool is_worse(const lw_candidate *a, const lw_candidate *b)
 {
     return a->score < b->score || (a->score == b->score && a->block.start < b->block.start);
 }
 
-/* Puts an item in the place of the worst. */
-static void admit(shortlist list, entry item)
+void lw_contest_enter(lw_contest contest, lw_candidate entry)
 {
+    lw_candidate *entries = contest.entries;
+    if (entry.score <= 0 || is_worse(&entry, entries)) {
+        return;
+    }
     size_t at = 0;
-    for (size_t child = 1; child < list.count; child = 2 * at + 1) {
-        child += child + 1 < list.count && is_worse(&list.entries[child + 1], &list.entries[child]);
-        if (!is_worse(&list.entries[child], &item)) {
+    for (size_t child = 1; child < contest.count; child = 2 * at + 1) {
+        child += child + 1 < contest.count && is_worse(&entries[child + 1], &entries[child]);
+        if (!is_worse(&entries[child], &entry)) {
             break;
         }
-        list.entries[at] = list.entries[child];
+        entries[at] = entries[child];
         at = child;
     }
-    list.entries[at] = item;
-}
-
-/* Among very many blocks that match equally, chance words decide which score best. So a second list goes by
- * the rare terms alone, and thus holds the newest of them. */
-typedef struct contest {
-    const lw_tape_question *question;
-    shortlist best;
-    shortlist newest;
-} contest;
-
-static void score_blocks(void *user, const lw_shelf *shelf)
-{
-    const contest *lists = user;
-    const lw_tape_question *question = lists->question;
-    lw_terms terms[LW_MAX_BLOCKS + 2] = {0}; /* block b is at b + 1 */
-    float scores[LW_MAX_BLOCKS] = {0};
-    float rare_scores[LW_MAX_BLOCKS] = {0};
-    for (size_t t = 0; t < question->count; t++) {
-        lw_postings postings = lw_shelf_find(shelf, question->hashes[t]);
-        float rare_weight = question->rare >> t & 1U ? question->weights[t] : 0;
-        for (size_t i = 0; i < postings.count; i++) {
-            size_t b = lw_postings_block(postings, i);
-            terms[b + 1] |= (lw_terms)1 << t;
-            scores[b] += question->weights[t];
-            rare_scores[b] += rare_weight;
-        }
-    }
-    for (size_t b = shelf->first_block; b < shelf->end_block; b++) {
-        lw_terms beside = (terms[b] | terms[b + 2]) & ~terms[b + 1] & question->rare;
-        float score = scores[b] + next_door * lw_tape_question_weigh(question, beside);
-        if (score >= lists->best.entries[0].score && scores[b] > 0) {
-            admit(lists->best, (entry){block_range(shelf, b), score});
-        }
-        if (rare_scores[b] >= lists->newest.entries[0].score && rare_scores[b] > 0) {
-            admit(lists->newest, (entry){block_range(shelf, b), rare_scores[b]});
-        }
-    }
+    entries[at] = entry;
 }
 
 static int by_position(const void *left, const void *right)
 {
-    const entry *a = left;
-    const entry *b = right;
+    const lw_candidate *a = left;
+    const lw_candidate *b = right;
     return (a->block.start > b->block.start) - (a->block.start < b->block.start);
 }
 
-lw_status lw_candidates_find(lw_candidates *out, lw_ring *ring, const lw_tape_question *question,
-                             const lw_tape_query *query)
+void lw_candidates_close(lw_candidates *candidates)
 {
-    entry entries[LW_MAX_CANDIDATES] = {0};
-    contest lists = {question, {entries + NEWEST, LW_MAX_CANDIDATES - NEWEST}, {entries, NEWEST}};
-    LW_TRY(lw_visit_shelves(ring, query, score_blocks, &lists));
-    qsort(entries, LW_MAX_CANDIDATES, sizeof(entry), by_position);
-    out->count = 0;
+    lw_candidate *items = candidates->items;
+    qsort(items, LW_MAX_CANDIDATES, sizeof *items, by_position);
+    size_t count = 0;
     for (size_t i = 0; i < LW_MAX_CANDIDATES; i++) {
-        bool again = out->count > 0 && out->blocks[out->count - 1].start == entries[i].block.start;
-        if (entries[i].score > 0 && !again) {
-            out->blocks[out->count++] = entries[i].block;
+        if (items[i].score > 0 && (count == 0 || items[count - 1].block.start != items[i].block.start)) {
+            items[count++] = items[i];
         }
+    }
+    candidates->count = count;
+}
+
+typedef struct block_search {
+    const lw_tape_question *question;
+    lw_word_set words;
+    float total; /* of their weights */
+    lw_contest around;
+    /* Among very many blocks that match equally, chance neighbours decide. This holds the newest of them. */
+    lw_contest alone;
+    lw_contest sections;
+    size_t bins[BINS + 1]; /* of blocks, by their share of the total */
+} block_search;
+
+static float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+
+typedef struct block_scores {
+    float alone[LW_MAX_BLOCKS];
+    float around[LW_MAX_BLOCKS];
+    float pairs[LW_MAX_BLOCKS]; /* for words that follow one another in the question */
+    const lw_question_word *previous;
+    float has_previous[LW_MAX_BLOCKS];
+} block_scores;
+
+/* `has` says how strongly each block has a word. */
+static void add_word(block_scores *restrict scores, const float *has, const lw_question_word *word,
+                     size_t blocks)
+{
+    float weight = word->weight;
+    const lw_question_word *previous = scores->previous;
+    float pair = previous && previous->next == word->term ? 1 * fminf(weight, previous->weight) : 0;
+    const float beside[REACH] = {0.75F, 0.5F, 0.3F};
+    for (size_t b = 0; b < blocks; b++) {
+        float most = has[b];
+        for (size_t d = 1; d <= REACH; d++) {
+            most = greater(most, beside[d - 1] * greater(*(has + b - d), has[b + d]));
+        }
+        scores->alone[b] += weight * has[b];
+        scores->around[b] += weight * most;
+        scores->pairs[b] += pair * has[b] * scores->has_previous[b];
+    }
+    if (word->next) {
+        scores->previous = word;
+        memcpy(scores->has_previous, has, blocks * sizeof *has);
+    }
+}
+
+static void enter_sections(const block_search *search, const lw_shelf *shelf)
+{
+    const lw_tape_question *question = search->question;
+    for (size_t s = 0; s < question->section_count; s++) {
+        lw_postings postings = lw_shelf_find(shelf, question->sections[s].term);
+        for (size_t i = 0; i < postings.count; i++) {
+            lw_tape_range block = lw_shelf_block(shelf, lw_postings_block(postings, i));
+            lw_contest_enter(search->sections, (lw_candidate){block, question->sections[s].is_sure ? 2 : 1});
+        }
+    }
+}
+
+static void score_blocks(void *user, const lw_shelf *shelf)
+{
+    block_search *search = user;
+    const lw_tape_question *question = search->question;
+    block_scores scores = {0};
+    const float *alone = scores.alone;
+    float padded[LW_MAX_BLOCKS + 2 * REACH] = {0};
+    float *has = padded + REACH;
+    bool has_any = false;
+    const lw_form *end = question->forms + question->form_count;
+    for (const lw_form *form = question->forms; form < end; form++) {
+        lw_postings postings =
+            lw_word_set_has(search->words, form->word) ? lw_shelf_find(shelf, form->term) : (lw_postings){0};
+        for (size_t i = 0; i < postings.count; i++) {
+            size_t b = lw_postings_block(postings, i);
+            has[b] = greater(has[b], lw_saturate(form->strength));
+            has_any = true;
+        }
+        if (has_any && (form + 1 == end || form[1].word != form->word)) {
+            add_word(&scores, has, &question->words[form->word], shelf->end_block);
+            memset(has, 0, shelf->end_block * sizeof *has);
+            has_any = false;
+        }
+    }
+    /* A heading with the question's words must be read, however many other blocks have them. */
+    lw_postings titles = lw_shelf_find(shelf, LW_LANDMARK_TITLE);
+    for (size_t i = 0; i < titles.count; i++) {
+        has[lw_postings_block(titles, i)] = 0.01F;
+    }
+    for (size_t b = shelf->first_block; b < shelf->end_block; b++) {
+        if (alone[b] > 0) {
+            lw_tape_range block = lw_shelf_block(shelf, b);
+            lw_contest_enter(search->around, (lw_candidate){block, scores.around[b] + 0.3F * alone[b]});
+            lw_contest_enter(search->alone,
+                             (lw_candidate){block, (alone[b] + scores.pairs[b]) * (1 + has[b])});
+            search->bins[lw_min((size_t)(BINS * alone[b] / search->total), BINS)]++;
+        }
+    }
+    enter_sections(search, shelf);
+}
+
+lw_status lw_candidates_find(lw_candidates *out, lw_ring *ring, const lw_tape_question *question,
+                             lw_tape_range range)
+{
+    memset(out, 0, sizeof *out);
+    lw_word_set words = lw_tape_question_subject(question) | question->of[LW_ROLE_CONTEXT];
+    block_search search = {.question = question,
+                           .words = words,
+                           .total = lw_tape_question_weigh(question, words),
+                           .alone = {out->items, ALONE},
+                           .sections = {out->items + ALONE, SECTIONS},
+                           .around = {out->items + ALONE + SECTIONS, LW_MAX_CANDIDATES - ALONE - SECTIONS}};
+    LW_TRY(lw_ring_visit(ring, range, score_blocks, &search));
+    lw_candidates_close(out);
+    size_t best = BINS;
+    while (best > 0 && search.bins[best] == 0) {
+        best--;
+    }
+    for (size_t bin = best * 4 / 5; bin <= best; bin++) {
+        out->equals += search.bins[bin];
+    }
+    return LW_OK;
+}
+
+typedef struct topic_search {
+    const lw_tape_question *question;
+    uint64_t centre;
+    float frequencies[LW_MAX_WORDS];
+} topic_search;
+
+static void count_around(void *user, const lw_shelf *shelf)
+{
+    topic_search *search = user;
+    const lw_tape_question *question = search->question;
+    for (const lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
+        if (form->kind == LW_FORM_RELATED || question->words[form->word].role == LW_ROLE_FUNCTION) {
+            continue;
+        }
+        lw_postings postings = lw_shelf_find(shelf, form->term);
+        for (size_t i = 0;
+             i < postings.count && (form->kind == LW_FORM_OWN || question->words[form->word].blocks == 0);
+             i++) {
+            uint64_t start = lw_shelf_block(shelf, lw_postings_block(postings, i)).start;
+            float distance = (float)(lw_max(start, search->centre) - lw_min(start, search->centre));
+            search->frequencies[form->word] += form->strength * expf(-distance / 800);
+        }
+    }
+}
+
+lw_status lw_topic_score(float *out, lw_ring *ring, const lw_tape_question *question, lw_tape_range block,
+                         lw_tape_range range)
+{
+    topic_search search = {.question = question, .centre = block.start};
+    LW_TRY(lw_ring_visit(ring, lw_range_widen(block, TOPIC_FRAMES, range), count_around, &search));
+    *out = 0;
+    for (size_t w = 0; w < question->count; w++) {
+        *out += question->words[w].weight * lw_saturate(search.frequencies[w]);
     }
     return LW_OK;
 }

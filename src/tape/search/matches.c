@@ -1,272 +1,289 @@
-/* Reads the candidate blocks, and scores each of their sentences from its text. */
-#include "base/error.h"
+#include "tape/search/matches.h"
+
+#include <math.h>
+
 #include "base/numbers.h"
-#include "tape/seams.h"
-#include "tape/search/search.h"
-#include "tape/words.h"
+#include "tape/search/candidates.h"
+#include "tape/text/words.h"
 
 enum {
-    /* In frames. A long sentence is cut at a clause, or failing that at a word. */
-    LONG_SENTENCE = 64,
-    LONGER_SENTENCE = 96,
-    LONGEST_SENTENCE = 112,
-    MARGIN = 160, /* read on each side of a block */
-    MOST_FRAMES = LW_MAX_BLOCK_FRAMES + 2 * MARGIN,
-    LEAD = 32,  /* the longest sentence that is worth having only because it comes before a match */
-    TRAIL = 48, /* what is worth having after one */
-
-    MOST_WORDS = 4 * MOST_FRAMES,
-    LEAST_LIKENESS = 3, /* in words */
-    MOST_COMMONPLACES = 8
+    LEAST_ECHO_WORDS = 3,
+    MOST_NEW_WORDS = 2, /* in a question that repeats this one */
+    PAIR_SLACK = 2,
+    NEAR_PLACES = 40,
+    FAR_PLACES = 400
 };
 
-/* What a term counts for if only the sentence before or after has it. */
-static const float next_door = 0.3F;
-
-/* A sentence that asks, or has only the question's words, is likely an earlier question. */
-static const float echo = 0.6F;
-
-/* In a table or a log every word is common, and yet only one line has a given set of them. So a sentence may
- * match without a rare term, if it has nearly all the common ones, as close together as the question has
- * them, and few other sentences have them at all. */
-static const float nearly_all = 0.9F;
-
-/* A phrase scores at least this many times the weight of its terms. */
-static const float phrase = 1.4F;
-
-typedef struct sentence {
-    uint16_t start; /* in the excerpt */
-    uint16_t end;
-    uint16_t first_word;
-    uint16_t words;
-    uint16_t first_hit;
-    uint16_t hits;
-    uint16_t focus;
-    bool walled; /* from the one before */
-    bool asks;
-    bool has_stop;
-    bool tells; /* it has a word that the question lacks */
-    lw_terms terms;
-} sentence;
-
-typedef struct excerpt {
-    const lw_vocabulary *vocabulary;
-    const lw_tape_question *question;
-    uint64_t start;
-    lw_tape_frame frames[MOST_FRAMES];
-    size_t frame_count;
-    sentence sentences[MOST_FRAMES];
-    size_t count;
-    size_t current; /* the sentence that words are being added to */
-    float heaviest; /* of its terms so far */
-    uint32_t words[MOST_WORDS];
-    size_t word_count;
-    lw_hit hits[MOST_WORDS];
-    size_t hit_count;
-    size_t commonplaces; /* sentences, in all excerpts, with no rare term and nearly all the others */
-} excerpt;
-
-static lw_seam seam_needed(size_t frames)
+static void add_word(void *user, const lw_word *word)
 {
-    if (frames < LONG_SENTENCE) {
-        return LW_SEAM_LINE;
-    }
-    if (frames < LONGER_SENTENCE) {
-        return LW_SEAM_CLAUSE;
-    }
-    return frames < LONGEST_SENTENCE ? LW_SEAM_WORD : LW_SEAM_CHARACTER;
-}
-
-static bool is_blank(lw_string text)
-{
-    for (size_t i = 0; i < text.length; i++) {
-        if ((uint8_t)text.text[i] > ' ') {
-            return false;
-        }
-    }
-    return true;
-}
-
-static void split(excerpt *text)
-{
-    sentence *last = text->sentences;
-    *last = (sentence){.walled = true};
-    bool blank = true; /* blank lines and indents go with what follows */
-    for (size_t at = 1; at < text->frame_count; at++) {
-        blank = blank && is_blank(lw_tape_frame_text(text->vocabulary, text->frames[at - 1]));
-        lw_seam seam = lw_seam_before(text->vocabulary, text->frames, at);
-        if (seam == LW_SEAM_WALL || (!blank && seam >= seam_needed(at - last->start))) {
-            last->end = (uint16_t)at;
-            last->asks = seam == LW_SEAM_QUESTION;
-            last->has_stop = seam == LW_SEAM_SENTENCE;
-            *++last = (sentence){.start = (uint16_t)at, .walled = seam == LW_SEAM_WALL};
-            blank = true;
-        }
-    }
-    last->end = (uint16_t)text->frame_count;
-    text->count = (size_t)(last - text->sentences) + 1;
-}
-
-static void add_word(void *user, lw_word word)
-{
-    excerpt *text = user;
-    if (text->word_count == MOST_WORDS) {
+    lw_reading *reading = user;
+    if (reading->word_count == LW_EXCERPT_WORDS) {
         return;
     }
-    while (word.frame >= text->sentences[text->current].end) {
-        text->current++;
+    uint16_t place = (uint16_t)word->place;
+    reading->words[reading->word_count++] = (lw_excerpt_word){word->stem.term, place, (uint16_t)word->frame};
+    const lw_form *form = lw_tape_question_find(reading->question, word->stem.term);
+    const lw_form *variant =
+        word->stem.broader ? lw_tape_question_find(reading->question, word->stem.broader) : NULL;
+    form = variant && (!form || variant->strength > form->strength) ? variant : form;
+    if (form) {
+        reading->hits[reading->hit_count++] =
+            (lw_hit){place, (uint16_t)word->frame, (uint16_t)(form - reading->question->forms), 0, false};
     }
-    sentence *in = &text->sentences[text->current];
-    if (in->words++ == 0) {
-        in->first_word = (uint16_t)text->word_count;
-    }
-    text->words[text->word_count++] = word.hash;
-    size_t term = lw_tape_question_find(text->question, word.hash);
-    if (term == text->question->count) {
-        in->tells = true;
-        return;
-    }
-    if (in->hits++ == 0) {
-        in->first_hit = (uint16_t)text->hit_count;
-        text->heaviest = 0;
-    }
-    if (text->question->weights[term] > text->heaviest) {
-        text->heaviest = text->question->weights[term];
-        in->focus = (uint16_t)word.frame;
-    }
-    in->terms |= (lw_terms)1 << term;
-    text->hits[text->hit_count++] = (lw_hit){word.place, (uint32_t)term};
 }
 
-static lw_status read_around(excerpt *text, lw_ring *ring, lw_tape_range block, const lw_tape_query *query)
+size_t lw_reading_words(size_t *first, const lw_reading *reading, size_t unit)
 {
-    text->start = lw_max(block.start - lw_min(MARGIN, block.start), query->from);
-    text->frame_count = lw_min(lw_min(block.end + MARGIN, query->before) - text->start, MOST_FRAMES);
-    LW_TRY(lw_ring_read(text->frames, ring, text->start, text->frame_count));
-    split(text);
-    text->current = text->word_count = text->hit_count = 0;
-    lw_words_of_frames(text->vocabulary, text->frames, text->frame_count, add_word, text);
-    return LW_OK;
+    *first = reading->first_words[reading->text->units[unit].start];
+    return reading->first_words[reading->text->units[unit].end];
 }
 
-/* Whether two sentences are mostly the same words, as the entries of a list are. Beside a match, it is
- * a distractor and not context. */
-static bool is_alike(const excerpt *text, const sentence *other, const sentence *match)
+static bool is_part_of_question(const lw_tape_question *question, const lw_excerpt_word *words, size_t count)
 {
-    size_t shared = 0;
-    for (size_t i = 0; i < other->words; i++) {
-        bool found = false;
-        for (size_t j = 0; j < match->words; j++) {
-            found |= text->words[other->first_word + i] == text->words[match->first_word + j];
+    for (size_t start = 0; start + count <= question->length; start++) {
+        size_t same = 0;
+        while (same < count && question->wording[start + same] == words[same].term) {
+            same++;
         }
-        shared += found;
-    }
-    return shared >= LEAST_LIKENESS && 2 * shared > lw_max(other->words, match->words);
-}
-
-/* The sentence next to `from`, if it is context for `match`. */
-static const sentence *beside(const excerpt *text, const sentence *match, const sentence *from, bool after)
-{
-    if (after ? from + 1 == text->sentences + text->count || from[1].walled : from->walled) {
-        return NULL;
-    }
-    const sentence *other = after ? from + 1 : from - 1;
-    return is_alike(text, other, match) ? NULL : other;
-}
-
-/* Returns the terms that the context adds. */
-static lw_terms add_context(lw_match *match, const excerpt *text, const sentence *in)
-{
-    lw_terms added = 0;
-    const sentence *lead = beside(text, in, in, false);
-    if (lead && (lead->end - lead->start <= LEAD || lead->terms & text->question->rare & ~in->terms)) {
-        match->near.start = text->start + lead->start;
-        added |= lead->terms;
-    }
-    const sentence *trail = beside(text, in, in, true);
-    if (trail) {
-        match->near.end = text->start + trail->end;
-        added |= trail->terms;
-    }
-    size_t words = (size_t)in->words + (trail ? trail->words : 0U);
-    match->fingerprint =
-        lw_checksum((const uint8_t *)(text->words + in->first_word), words * sizeof(uint32_t));
-    match->far = match->near.end;
-    for (; trail && trail->end - in->end <= TRAIL; trail = beside(text, in, trail, true)) {
-        match->far = text->start + trail->end;
-    }
-    return added & ~in->terms;
-}
-
-static bool is_better(const lw_match *a, const lw_match *b)
-{
-    return a->score > b->score || (a->score == b->score && a->sentence.start > b->sentence.start);
-}
-
-static void insert(lw_matches *matches, const lw_match *match)
-{
-    size_t at = matches->count;
-    while (at > 0 && is_better(match, &matches->items[at - 1])) {
-        at--;
-    }
-    if (at < LW_MAX_MATCHES) {
-        matches->count = lw_min(matches->count + 1, LW_MAX_MATCHES);
-        memmove(matches->items + at + 1, matches->items + at, (matches->count - 1 - at) * sizeof *match);
-        matches->items[at] = *match;
-    }
-}
-
-static void consider(lw_matches *matches, excerpt *text, const sentence *in)
-{
-    const lw_tape_question *question = text->question;
-    float score = lw_tape_question_score(question, text->hits + in->first_hit, in->hits);
-    bool is_echo = in->asks || !in->tells;
-    if (!(in->terms & question->rare)) {
-        text->commonplaces +=
-            lw_tape_question_weigh(question, in->terms) >= nearly_all * question->common_weight;
-        if (is_echo || score < nearly_all * question->common_score) {
-            return;
+        if (same == count) {
+            return true;
         }
     }
-    lw_tape_range range = {text->start + in->start, text->start + in->end};
-    lw_match match = {.sentence = range, .near = range, .focus = text->start + in->focus, .terms = in->terms};
-    match.is_phrase = score >= phrase * lw_tape_question_weigh(question, in->terms);
-    score += next_door * lw_tape_question_weigh(question, add_context(&match, text, in) & question->rare);
-    match.has_stop = in->has_stop;
-    match.score = is_echo ? echo * score : score;
-    insert(matches, &match);
+    return false;
 }
 
-static void keep_rare(lw_matches *matches, lw_terms rare)
+static bool is_echo(const lw_reading *reading, size_t unit)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < matches->count; i++) {
-        if (matches->items[i].terms & rare) {
-            matches->items[kept++] = matches->items[i];
+    const lw_tape_question *question = reading->question;
+    const lw_unit *u = &reading->text->units[unit];
+    size_t first = 0;
+    size_t count = lw_reading_words(&first, reading, unit);
+    count -= first;
+    if (!u->asks) {
+        /* Part of a sentence that asks may be what that quotes, and so its answer. */
+        const lw_form *last =
+            count > 0 ? lw_tape_question_find(question, reading->words[first + count - 1].term) : NULL;
+        bool is_whole =
+            count == question->length || (last && question->words[last->word].role != LW_ROLE_TOPIC);
+        return is_whole && count >= LEAST_ECHO_WORDS && u->has_stop &&
+               is_part_of_question(question, reading->words + first, count);
+    }
+    lw_word_set has = 0;
+    size_t others = 0;
+    for (size_t i = first; i < first + count; i++) {
+        const lw_form *form = lw_tape_question_find(question, reading->words[i].term);
+        bool is_own = form && form->kind == LW_FORM_OWN;
+        has |= is_own ? (lw_word_set)1 << form->word : 0;
+        others += !is_own;
+    }
+    lw_word_set topic = question->of[LW_ROLE_TOPIC];
+    return topic && (has & topic) == topic && others <= MOST_NEW_WORDS;
+}
+
+static void mark_echoes(lw_reading *reading)
+{
+    const lw_excerpt *text = reading->text;
+    lw_hit *hit = reading->hits;
+    const lw_hit *end = hit + reading->hit_count;
+    for (size_t unit = 0; unit < text->unit_count; unit++) {
+        while (hit < end && hit->frame < text->units[unit].start) {
+            hit++;
+        }
+        if (hit == end || hit->frame >= text->units[unit].end || !is_echo(reading, unit)) {
+            continue;
+        }
+        size_t last = unit;
+        while (last + 1 < text->unit_count && !text->units[last + 1].after_wall) {
+            last++;
+        }
+        for (; hit < end && hit->frame < text->units[unit].end; hit++) {
+            hit->is_echo = true;
+            hit->last_unit = (uint16_t)last;
         }
     }
-    matches->count = kept;
 }
 
-lw_status lw_matches_find(lw_matches *out, lw_ring *ring, const lw_tape_question *question,
-                          const lw_candidates *candidates, const lw_tape_query *query)
+void lw_reading_begin(lw_reading *reading, lw_ring *ring, const lw_tape_question *question,
+                      const lw_excerpt *text)
 {
-    out->count = 0;
-    excerpt text = {.vocabulary = ring->draft.vocabulary, .question = question};
-    uint64_t seen = 0; /* the end of the last sentence that was considered */
-    for (size_t c = 0; c < candidates->count; c++) {
-        lw_tape_range block = candidates->blocks[c];
-        LW_TRY(read_around(&text, ring, block, query));
-        for (const sentence *in = text.sentences; in < text.sentences + text.count; in++) {
-            if (in->hits > 0 && text.start + in->end > lw_max(block.start, seen) &&
-                text.start + in->start < block.end) {
-                consider(out, &text, in);
-                seen = text.start + in->end;
+    reading->question = question;
+    reading->text = text;
+    reading->word_count = reading->hit_count = 0;
+    lw_words_of_frames(&ring->draft.stemmer, ring->draft.vocabulary, text->frames, text->count, add_word,
+                       reading);
+    for (size_t frame = 0, word = 0; frame <= text->count; frame++) {
+        while (word < reading->word_count && reading->words[word].frame < frame) {
+            word++;
+        }
+        reading->first_words[frame] = (uint16_t)word;
+    }
+    mark_echoes(reading);
+}
+
+/* How often a unit has a word of the question, with those around it counting by their distance. */
+typedef struct frequency {
+    float own;
+    float other; /* the strongest of its other forms */
+} frequency;
+
+enum {
+    INSIDE,
+    CLOSE,
+    AROUND,
+    SCALES
+};
+
+typedef struct tally {
+    frequency of[SCALES][LW_MAX_WORDS];
+    float pairs[LW_MAX_WORDS];
+} tally;
+
+static void count_hit(frequency *sum, const lw_form *form, float share)
+{
+    if (form->kind == LW_FORM_OWN) {
+        sum->own += share;
+    } else {
+        sum->other = fmaxf(sum->other, share * form->strength);
+    }
+}
+
+/* Words that stand together as they do in the question. */
+static void count_pairs(tally *all, const lw_reading *reading, const lw_hit *hit, const lw_hit *end)
+{
+    const lw_tape_question *question = reading->question;
+    const lw_form *form = &question->forms[hit->form];
+    const lw_question_word *word = &question->words[form->word];
+    for (const lw_hit *later = hit + 1; later < end && later->place <= hit->place + word->gap + PAIR_SLACK;
+         later++) {
+        const lw_form *second = &question->forms[later->form];
+        const lw_question_word *partner = &question->words[second->word];
+        if (partner->term == word->next) {
+            float strength = fminf(lw_saturate(form->strength), lw_saturate(second->strength));
+            strength *= later->place == hit->place + word->gap ? 1 : 0.5F;
+            all->pairs[form->word] =
+                fmaxf(all->pairs[form->word], strength * fminf(word->weight, partner->weight));
+        }
+    }
+}
+
+static void count_hits(tally *all, lw_match *match, const lw_reading *reading, size_t unit,
+                       size_t first_place, size_t last_place)
+{
+    const lw_tape_question *question = reading->question;
+    const lw_unit *u = &reading->text->units[unit];
+    const lw_hit *end = reading->hits + reading->hit_count;
+    const lw_hit *unit_end = reading->hits;
+    while (unit_end < end && unit_end->frame < u->end) {
+        unit_end++;
+    }
+    float heaviest = 0;
+    for (const lw_hit *hit = reading->hits; hit < end; hit++) {
+        bool is_before = hit->frame < u->start;
+        bool is_inside = !is_before && hit < unit_end;
+        match->is_echo |= is_inside && hit->is_echo;
+        size_t distance = is_before ? first_place - lw_min(hit->place, first_place)
+                                    : lw_max(hit->place, last_place) - last_place;
+        if (distance > FAR_PLACES || (hit->is_echo && (!is_before || unit > hit->last_unit))) {
+            continue;
+        }
+        match->follows_echo |= hit->is_echo && hit->frame >= u[-1].start;
+        const lw_form *form = &question->forms[hit->form];
+        const lw_question_word *word = &question->words[form->word];
+        lw_word_set bit = (lw_word_set)1 << form->word;
+        if (is_inside) {
+            for (size_t scale = 0; scale < SCALES; scale++) {
+                count_hit(&all->of[scale][form->word], form, 1);
             }
+            count_pairs(all, reading, hit, unit_end);
+            match->words |= form->kind != LW_FORM_RELATED ? bit : 0;
+            match->kin |= form->kind == LW_FORM_RELATED ? bit : 0;
+            match->focus =
+                word->weight * form->strength > heaviest ? reading->text->start + hit->frame : match->focus;
+            heaviest = fmaxf(heaviest, word->weight * form->strength);
+        } else if (word->role != LW_ROLE_CONTEXT) {
+            /* An answer follows its question's words more often than it precedes them. */
+            float side = is_before ? 1 : 0.6F;
+            count_hit(&all->of[CLOSE][form->word], form, side * expf(-(float)distance / 18));
+            count_hit(&all->of[AROUND][form->word], form, side * expf(-(float)distance / 75));
         }
+        match->near |= distance <= NEAR_PLACES && form->kind != LW_FORM_RELATED ? bit : 0;
     }
-    if (text.commonplaces > MOST_COMMONPLACES) {
-        keep_rare(out, question->rare);
+}
+
+static float score_of(const tally *all, const lw_tape_question *question)
+{
+    const float shares[SCALES] = {0.1F, 0.3F, 0.4F};
+    float score = 0;
+    float covered = 0;
+    float total = 0;
+    for (size_t w = 0; w < question->count; w++) {
+        float weight = question->words[w].weight;
+        for (size_t scale = 0; scale < SCALES; scale++) {
+            score += shares[scale] * weight * lw_saturate(all->of[scale][w].own + all->of[scale][w].other);
+        }
+        score += 0.1F * all->pairs[w];
+        covered += weight * lw_saturate(fminf(1, all->of[INSIDE][w].own + all->of[INSIDE][w].other));
+        total += weight;
     }
-    return LW_OK;
+    /* One unit with all the words beats any number that have some each. */
+    return score + 0.3F * covered * covered / total;
+}
+
+static float phrase_score(const tally *all, const lw_tape_question *question)
+{
+    float score = 0;
+    for (size_t w = 0; w < question->count; w++) {
+        score += question->words[w].weight *
+                 lw_saturate(fminf(1, all->of[INSIDE][w].own + all->of[INSIDE][w].other));
+        score += 2 * all->pairs[w];
+    }
+    return score;
+}
+
+lw_match lw_reading_match(const lw_reading *reading, size_t unit, float topic)
+{
+    const lw_excerpt *text = reading->text;
+    const lw_unit *u = &text->units[unit];
+    lw_match match = {.unit = lw_excerpt_range(text, unit, unit + 1),
+                      .is_sentence = u->has_stop && !u->goes_on};
+    match.focus = match.unit.start;
+    match.is_line = u->starts_line && u->ends_line && !u->has_stop;
+    match.opens_block = text->lines[u->line].is_code && lw_excerpt_opens_block(text, u->line);
+    match.fields = lw_excerpt_is_row(text, u->line) ? text->lines[u->line].fields : 0;
+    size_t first = 0;
+    size_t end = lw_reading_words(&first, reading, unit);
+    if (first == end) {
+        return match;
+    }
+    for (size_t i = first; i < end; i++) {
+        uint32_t term = reading->words[i].term;
+        match.signature[term / 2 % LW_SIGNATURE_WORDS] |= (uint64_t)(term & LW_TERM_IS_WORD)
+                                                          << (term / 8 % 64);
+        match.fingerprint = lw_mix_bytes(match.fingerprint, &term, sizeof term);
+    }
+    tally all = {0};
+    count_hits(&all, &match, reading, unit, reading->words[first].place, reading->words[end - 1].place);
+    match.score = score_of(&all, reading->question) + 0.25F * topic;
+    match.score *= u->asks ? 0.9F : 1;
+    match.phrase = match.is_echo || u->asks
+                       ? 0
+                       : phrase_score(&all, reading->question) * powf((float)(end - first + 8), -0.5F);
+    /* A definition says more than a use. */
+    match.score *= match.opens_block && match.words & lw_tape_question_subject(reading->question) ? 1.25F : 1;
+    match.score = match.is_echo ? 0 : match.score;
+    return match;
+}
+
+bool lw_matches_are_alike(const lw_match *a, const lw_match *b)
+{
+    if (a->fields || b->fields) {
+        return a->fields == b->fields;
+    }
+    int both = 0;
+    int either = 0;
+    for (size_t i = 0; i < LW_SIGNATURE_WORDS; i++) {
+        both += __builtin_popcountll(a->signature[i] & b->signature[i]);
+        either += __builtin_popcountll(a->signature[i] | b->signature[i]);
+    }
+    return both >= 3 && 2 * both >= either;
 }

@@ -1,194 +1,398 @@
-/* A question's terms, their weights, and the score of a sentence. */
+#include "tape/search/question.h"
+
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "tape/search/search.h"
-#include "tape/words.h"
+#include "base/select.h"
+#include "base/utf8.h"
+#include "tape/search/function_words.h"
+#include "tape/text/numerals.h"
 
 enum {
-    /* What is asked about a pasted page stands before it or after it. */
-    HEAD_BYTES = 512,
-    TAIL_BYTES = 4096,
-    HEAD_WORDS = 96,
-    FIRST_WORDS = 16, /* these and the last ones are kept, however common */
-    LAST_WORDS = 24,
-
-    /* A term is rare if at most FEW blocks, plus one in RARE_SHARE, have it. */
-    FEW = 4,
-    RARE_SHARE = 16,
-
-    REACH = 8 /* in words: terms that are further apart do not strengthen each other */
+    CONTEXT_FRAMES = 96,
+    MOST_CONTEXT_WORDS = 12,
+    MOST_NUMERALS = 4,
+    MOST_PIECE_BYTES = 6,
+    LEAST_KIN_BYTES = 3,
+    KIN_BYTES = 32
 };
 
-typedef struct question_term {
-    uint32_t hash;
-    bool at_edge;
-    uint64_t blocks; /* that have it */
-} question_term;
+typedef struct question_reader {
+    lw_tape_question *question;
+    lw_stemmer *stemmer;
+    const lw_language *language;
+    lw_word_role role; /* of the text that is being read */
+    lw_question_word *previous;
+    uint32_t previous_place;
+    const lw_form *form; /* the one that a related word is to become */
 
-typedef struct question_survey {
-    lw_word words[LW_MAX_QUESTION_WORDS];
-    size_t word_count;
-    question_term terms[LW_MAX_QUESTION_WORDS];
-    size_t term_count;
-    uint64_t blocks;
-} question_survey;
+    size_t kin_count;
+    lw_tape_kin kin[LW_TAPE_MAX_KIN];
+    uint32_t kin_words[LW_TAPE_MAX_KIN];
+    char spellings[LW_TAPE_MAX_KIN][KIN_BYTES];
+} question_reader;
 
-/* Keeps the first words and the latest. */
-static void add_word(void *user, lw_word word)
+static size_t slot_of(const lw_tape_question *question, uint32_t term)
 {
-    question_survey *all = user;
-    if (all->word_count == LW_MAX_QUESTION_WORDS) {
-        all->word_count--;
-        memmove(all->words + HEAD_WORDS, all->words + HEAD_WORDS + 1,
-                (all->word_count - HEAD_WORDS) * sizeof word);
+    size_t slot = term / 2 % LW_FORM_SLOTS;
+    while (question->slots[slot] && question->forms[question->slots[slot] - 1].term != term) {
+        slot = (slot + 1) % LW_FORM_SLOTS;
     }
-    all->words[all->word_count++] = word;
+    return slot;
 }
 
-static void list_terms(question_survey *all, const char *text, size_t length)
+const lw_form *lw_tape_question_find(const lw_tape_question *question, uint32_t term)
 {
-    if (length > HEAD_BYTES + TAIL_BYTES) {
-        lw_words_of_text(text, HEAD_BYTES, add_word, all);
-        text += length - TAIL_BYTES;
-        length = TAIL_BYTES;
+    size_t entry = question->slots[slot_of(question, term)];
+    return entry ? &question->forms[entry - 1] : NULL;
+}
+
+/* A term serves one word: that whose own it is, else the first or the closest. */
+static void add_form(lw_tape_question *question, lw_form form)
+{
+    uint16_t *slot = &question->slots[slot_of(question, form.term)];
+    if (*slot) {
+        lw_form *old = &question->forms[*slot - 1];
+        *old = form.strength > old->strength ? form : *old;
+    } else if (question->form_count < LW_MAX_FORMS) {
+        question->forms[question->form_count++] = form;
+        *slot = (uint16_t)question->form_count;
     }
-    lw_words_of_text(text, length, add_word, all);
-    for (size_t i = 0; i < all->word_count; i++) {
-        size_t t = 0;
-        while (t < all->term_count && all->terms[t].hash != all->words[i].hash) {
-            t++;
+}
+
+static bool is_number(lw_string word)
+{
+    return word.text[0] >= '0' && word.text[0] <= '9';
+}
+
+static lw_word_role role_of(const question_reader *reader, const lw_word *word)
+{
+    /* As "May" and "US" are, but not "I". */
+    bool is_name = word->has_capital && word->place > 1 && word->spelling.length > 1 &&
+                   !lw_is_asking_word(reader->language, word);
+    if (lw_is_function_word(reader->language, word) && !is_name) {
+        return LW_ROLE_FUNCTION;
+    }
+    return word->kind == LW_WORD_COMPOUND && reader->role == LW_ROLE_TOPIC ? LW_ROLE_ASIDE : reader->role;
+}
+
+static void add_other_forms(question_reader *reader, const lw_word *word, uint32_t number)
+{
+    lw_tape_question *question = reader->question;
+    lw_string spelling = word->spelling;
+    uint32_t variants[LW_MAX_VARIANTS];
+    size_t count = lw_stemmer_variants(variants, reader->stemmer, spelling, reader->language->algorithm);
+    for (size_t i = 0; i < count && question->form_count < LW_MAX_FORMS / 4; i++) {
+        add_form(question, (lw_form){variants[i], number, LW_FORM_VARIANT, 0.6F, 0});
+    }
+    if (reader->kin_count < LW_TAPE_MAX_KIN && reader->role == LW_ROLE_TOPIC &&
+        !question->words[number].is_name && spelling.length >= LEAST_KIN_BYTES &&
+        spelling.length <= KIN_BYTES) {
+        size_t k = reader->kin_count++;
+        memcpy(reader->spellings[k], spelling.text, spelling.length);
+        reader->kin[k].word = (lw_string){reader->spellings[k], spelling.length};
+        reader->kin_words[k] = number;
+    }
+}
+
+static void add_word(void *user, const lw_word *word)
+{
+    question_reader *reader = user;
+    lw_tape_question *question = reader->question;
+    bool is_own = reader->role < LW_ROLE_HINT;
+    bool is_piece = word->kind == LW_WORD_PLAIN || word->kind == LW_WORD_IDEOGRAPH;
+    if (is_own && question->length < LW_MAX_READ_WORDS) {
+        question->wording[question->length++] = word->stem.term;
+        question->asks |= lw_is_asking_word(reader->language, word);
+    }
+    lw_word_role role = role_of(reader, word);
+    const lw_form *known = lw_tape_question_find(question, word->stem.term);
+    bool is_new = !known || known->kind != LW_FORM_OWN;
+    if ((role == LW_ROLE_FUNCTION && !is_own) || (is_new && question->count == LW_MAX_READ_WORDS)) {
+        return;
+    }
+    uint32_t number = is_new ? (uint32_t)question->count++ : known->word;
+    lw_question_word *kept = &question->words[number];
+    if (is_new) {
+        bool is_name = (word->has_capital && word->place > 1) ||
+                       (is_number(word->spelling) && word->spelling.length > 1) ||
+                       word->kind == LW_WORD_COMPOUND;
+        float weight = word->kind == LW_WORD_IDEOGRAPH ? 0.7F : 1;
+        *kept =
+            (lw_question_word){.term = word->stem.term, .role = role, .is_name = is_name, .weight = weight};
+        add_form(question, (lw_form){word->stem.term, number, LW_FORM_OWN, 1, 0});
+        if (is_own && lw_is_counting_word(reader->language, word)) {
+            add_form(question, (lw_form){LW_TERM_NUMBER, number, LW_FORM_RELATED, 0.45F, 0});
         }
-        all->term_count += t == all->term_count;
-        all->terms[t].hash = all->words[i].hash;
-        all->terms[t].at_edge |= i < FIRST_WORDS || i + LAST_WORDS >= all->word_count;
+        if (role != LW_ROLE_FUNCTION && role != LW_ROLE_CONTEXT && word->kind == LW_WORD_PLAIN) {
+            add_other_forms(reader, word, number);
+        }
+    }
+    kept->role = role < kept->role ? role : kept->role;
+    if (role != LW_ROLE_FUNCTION && is_piece && is_own) {
+        if (reader->previous && reader->previous != kept) {
+            reader->previous->next = kept->term;
+            reader->previous->gap = word->place - reader->previous_place;
+        }
+        reader->previous = kept;
+        reader->previous_place = word->place;
+    }
+}
+
+static void add_text(question_reader *reader, lw_word_role role, lw_string text)
+{
+    reader->role = role;
+    reader->previous = NULL;
+    lw_words_of_text(reader->stemmer, text, add_word, reader);
+}
+
+/* The length of the first sentence, and whether it asks. */
+static size_t first_sentence(bool *asks, lw_string text)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        const char *rest = text.text + i;
+        size_t left = text.length - i;
+        bool is_wide = (left >= 3 && memcmp(rest, "？", 3) == 0) || (left >= 2 && memcmp(rest, "؟", 2) == 0);
+        bool ends = left == 1 || rest[1] == ' ' || rest[1] == '\n';
+        *asks = is_wide || (*rest == '?' && ends);
+        /* A point after a short word is more likely that of "Mr." or "U.S." */
+        bool is_stop = *rest == '.' && i >= 4 && !memchr(rest - 4, ' ', 4) && !memchr(rest - 4, '.', 4);
+        if (*asks || (ends && (is_stop || *rest == '!' || (*rest == '\n' && left > 1)))) {
+            return i + lw_utf8_length(*rest);
+        }
+    }
+    return text.length;
+}
+
+/* If some sentences ask, the others may be instructions. */
+static void add_sentences(question_reader *reader, lw_string text)
+{
+    bool some_ask = false;
+    for (size_t at = 0; at < text.length && !some_ask;) {
+        at += first_sentence(&some_ask, (lw_string){text.text + at, text.length - at});
+    }
+    reader->question->asks = some_ask;
+    for (size_t at = 0, length = 0; at < text.length; at += length) {
+        bool asks = false;
+        length = first_sentence(&asks, (lw_string){text.text + at, text.length - at});
+        add_text(reader, asks || !some_ask ? LW_ROLE_TOPIC : LW_ROLE_ASIDE,
+                 (lw_string){text.text + at, length});
+    }
+}
+
+static void add_sections(lw_tape_question *question, lw_stemmer *stemmer, lw_string text)
+{
+    lw_numeral numbers[MOST_NUMERALS];
+    size_t count = lw_numerals_find(numbers, MOST_NUMERALS, SIZE_MAX, stemmer, text);
+    for (const lw_numeral *number = numbers; number < numbers + count; number++) {
+        const uint32_t labels[] = {number->before, number->after, 0};
+        for (size_t i = 0; i < LW_COUNT(labels) && question->section_count < LW_MAX_SECTIONS; i++) {
+            if (labels[i] || (i + 1 == LW_COUNT(labels) && number->has_digits)) {
+                question->sections[question->section_count++] =
+                    (lw_section_name){lw_section_term(labels[i], number), labels[i] || number->parts > 1};
+            }
+        }
+    }
+}
+
+static lw_status add_context(question_reader *reader, lw_ring *ring, lw_tape_range context)
+{
+    uint64_t start = lw_max(context.start, ring->start);
+    uint64_t end = lw_min(lw_min(context.end, lw_ring_end(ring)), start + CONTEXT_FRAMES);
+    if (start < end) {
+        lw_tape_frame frames[CONTEXT_FRAMES];
+        LW_TRY(lw_ring_read(frames, ring, start, end - start));
+        reader->role = LW_ROLE_CONTEXT;
+        lw_words_of_frames(reader->stemmer, ring->draft.vocabulary, frames, end - start, add_word, reader);
+    }
+    return LW_OK;
+}
+
+static void add_related_word(void *user, const lw_word *word)
+{
+    question_reader *reader = user;
+    lw_form form = *reader->form;
+    if (lw_is_function_word(reader->language, word)) {
+        return;
+    }
+    form.term = word->stem.term;
+    add_form(reader->question, form);
+    /* A short token may be only the start of a word. */
+    uint32_t variants[LW_MAX_VARIANTS];
+    if (word->spelling.length <= MOST_PIECE_BYTES &&
+        lw_stemmer_variants(variants, reader->stemmer, word->spelling, NULL) > 0) {
+        form.term = variants[0];
+        form.strength *= 0.7F;
+        add_form(reader->question, form);
+    }
+}
+
+static void add_related(question_reader *reader, const lw_tape_query *query)
+{
+    if (!query->related || reader->kin_count == 0) {
+        return;
+    }
+    query->related(query->user, reader->kin, reader->kin_count);
+    for (size_t k = 0; k < reader->kin_count; k++) {
+        const lw_tape_kin *kin = &reader->kin[k];
+        for (size_t i = 0; i < kin->count; i++) {
+            lw_form form = {.word = reader->kin_words[k],
+                            .kind = LW_FORM_RELATED,
+                            .strength = fminf(kin->likeness[i], 0.99F) / 2};
+            reader->form = &form;
+            lw_words_of_text(reader->stemmer, kin->others[i], add_related_word, reader);
+        }
     }
 }
 
 static void count_blocks(void *user, const lw_shelf *shelf)
 {
-    question_survey *all = user;
-    all->blocks += shelf->end_block - shelf->first_block;
-    for (size_t t = 0; t < all->term_count; t++) {
-        all->terms[t].blocks += lw_shelf_find(shelf, all->terms[t].hash).count;
+    lw_tape_question *question = user;
+    question->blocks += shelf->end_block - shelf->first_block;
+    for (lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
+        form->blocks += lw_shelf_find(shelf, form->term).count;
     }
 }
 
-static int by_hash(const void *left, const void *right)
+static float rarity_of(const lw_tape_question *question, uint64_t blocks)
 {
-    const question_term *a = left;
-    const question_term *b = right;
-    return (a->hash > b->hash) - (a->hash < b->hash);
+    return logf(((float)question->blocks + 1) / ((float)blocks + 0.5F));
 }
 
-/* Those that the tape lacks come last. */
-static int by_use(const void *left, const void *right)
+static void weigh_words(lw_tape_question *question)
 {
-    const question_term *a = left;
-    const question_term *b = right;
-    if (a->blocks == 0 || b->blocks == 0) {
-        return (a->blocks == 0) - (b->blocks == 0);
-    }
-    if (a->at_edge != b->at_edge) {
-        return b->at_edge - a->at_edge;
-    }
-    return a->blocks != b->blocks ? (a->blocks > b->blocks) - (a->blocks < b->blocks) : by_hash(a, b);
-}
-
-static void choose_terms(lw_tape_question *question, question_survey *all)
-{
-    qsort(all->terms, all->term_count, sizeof(question_term), by_use);
-    while (question->count < lw_min(all->term_count, LW_MAX_TERMS) &&
-           all->terms[question->count].blocks > 0) {
-        question->count++;
-    }
-    qsort(all->terms, question->count, sizeof(question_term), by_hash);
-    /* However long the middle is, it counts for no more words than the edges have. */
-    double edges = FIRST_WORDS + LAST_WORDS;
-    double middle = edges / fmax(edges, (double)all->word_count - edges);
-    for (size_t t = 0; t < question->count; t++) {
-        uint64_t blocks = all->terms[t].blocks;
-        double idf = log(((double)all->blocks + 1) / ((double)blocks + 0.5));
-        question->hashes[t] = all->terms[t].hash;
-        question->weights[t] = (float)(all->terms[t].at_edge ? idf : middle * idf);
-        question->rare |= (lw_terms)(blocks <= FEW + all->blocks / RARE_SHARE) << t;
-    }
-}
-
-static void note_order(lw_tape_question *question, const question_survey *all)
-{
-    lw_hit hits[LW_MAX_QUESTION_WORDS];
-    size_t count = 0;
-    for (size_t i = 0; i < all->word_count; i++) {
-        lw_hit hit = {all->words[i].place, (uint32_t)lw_tape_question_find(question, all->words[i].hash)};
-        if (hit.term == question->count) {
-            continue;
-        }
-        for (size_t j = count; j > 0 && hit.place - hits[j - 1].place <= 1; j--) {
-            question->followers[hits[j - 1].term] |= (lw_terms)(hit.place != hits[j - 1].place) << hit.term;
-        }
-        hits[count++] = hit;
-    }
-    size_t common = 0;
-    lw_terms terms = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!(question->rare >> hits[i].term & 1U)) {
-            terms |= (lw_terms)1 << hits[i].term;
-            hits[common++] = hits[i];
+    const float shares[LW_WORD_ROLES] = {[LW_ROLE_TOPIC] = 1,
+                                         [LW_ROLE_ASIDE] = 0.5F,
+                                         [LW_ROLE_FUNCTION] = 0.2F,
+                                         [LW_ROLE_HINT] = 0.6F,
+                                         [LW_ROLE_CONTEXT] = 1};
+    for (const lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
+        if (form->kind == LW_FORM_OWN) {
+            question->words[form->word].blocks = form->blocks;
         }
     }
-    question->common_weight = lw_tape_question_weigh(question, terms);
-    question->common_score = lw_tape_question_score(question, hits, common);
+    size_t own = 0;
+    while (own < question->count && question->words[own].role < LW_ROLE_HINT) {
+        own++;
+    }
+    for (size_t w = 0; w < question->count; w++) {
+        lw_question_word *word = &question->words[w];
+        word->rarity = rarity_of(question, word->blocks);
+        word->weight *= shares[word->role] * powf(fmaxf(word->rarity, 0.01F), 0.6F);
+        word->weight *= w < own ? expf(0.3F * (((float)w + 0.5F) / (float)own - 0.5F)) : 1;
+        word->weight *= word->role == LW_ROLE_CONTEXT && word->blocks == 0 ? 0 : 1;
+    }
+    /* A commoner form says less. Where the text lacks the word itself, the others say more. */
+    for (lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
+        const lw_question_word *word = &question->words[form->word];
+        float rarity = rarity_of(question, form->blocks);
+        if (form->kind == LW_FORM_RELATED) {
+            float doubt = 2 * -logf(2 * form->strength) + 1 - (word->blocks == 0 ? 1 : 0);
+            form->strength = 0.8F * fmaxf(0, rarity - doubt) / fmaxf(word->rarity, 0.01F);
+            form->strength = fminf(0.7F, form->strength);
+        } else if (form->kind == LW_FORM_VARIANT) {
+            form->strength *= fminf(1, rarity / fmaxf(word->rarity, 0.01F));
+        }
+    }
+}
+
+/* Keeps the weightiest words in their order, and those of their forms that the text has. */
+static void keep_words(lw_tape_question *question)
+{
+    uint64_t ranks[LW_MAX_READ_WORDS];
+    for (size_t w = 0; w < question->count; w++) {
+        const lw_question_word *word = &question->words[w];
+        ranks[w] =
+            lw_rank(word->weight * (word->blocks == 0 || word->role == LW_ROLE_CONTEXT ? 0.25F : 1), w);
+    }
+    lw_sort_ranks(ranks, question->count);
+    bool is_kept[LW_MAX_READ_WORDS] = {0};
+    for (size_t i = question->count, kept = 0, of_context = 0; i-- > 0 && kept < LW_MAX_WORDS;) {
+        size_t w = lw_rank_index(ranks[i]);
+        of_context += question->words[w].role == LW_ROLE_CONTEXT;
+        is_kept[w] = question->words[w].weight > 0 &&
+                     (question->words[w].role != LW_ROLE_CONTEXT || of_context <= MOST_CONTEXT_WORDS);
+        kept += is_kept[w];
+    }
+
+    lw_form forms[LW_MAX_FORMS];
+    size_t form_count = question->form_count;
+    size_t count = question->count;
+    memcpy(forms, question->forms, form_count * sizeof *forms);
+    memset(question->slots, 0, sizeof question->slots);
+    question->count = question->form_count = 0;
+    for (size_t w = 0; w < count; w++) {
+        for (size_t f = 0; f < form_count && is_kept[w]; f++) {
+            if (forms[f].word == w && forms[f].blocks > 0 && forms[f].strength > 0) {
+                lw_form form = forms[f];
+                form.word = (uint32_t)question->count;
+                add_form(question, form);
+            }
+        }
+        if (is_kept[w]) {
+            question->of[question->words[w].role] |= (lw_word_set)1 << question->count;
+            question->absent |= (lw_word_set)(question->words[w].blocks == 0) << question->count;
+            question->words[question->count++] = question->words[w];
+        }
+    }
+}
+
+/* All the context weighs less than one word of the question, and the less the more that says by itself. */
+static void weigh_context(lw_tape_question *question)
+{
+    lw_word_set own = question->of[LW_ROLE_TOPIC];
+    lw_word_set context = question->of[LW_ROLE_CONTEXT];
+    if (!own || !context) {
+        return;
+    }
+    float count = (float)lw_word_set_count(own);
+    float share = 1 * lw_tape_question_weigh(question, own) / (count * count) /
+                  lw_tape_question_weigh(question, context);
+    for (size_t w = 0; w < question->count; w++) {
+        question->words[w].weight *= lw_word_set_has(context, w) ? fminf(share, 0.5F) : 1;
+    }
+}
+
+static lw_string bounded(const char *text, size_t length)
+{
+    return (lw_string){text, text ? lw_min(length, LW_TAPE_QUESTION_BYTES) : 0};
 }
 
 lw_status lw_tape_question_read(lw_tape_question *out, lw_ring *ring, const lw_tape_query *query)
 {
-    *out = (lw_tape_question){0};
-    question_survey all = {0};
-    list_terms(&all, query->text, query->length);
-    if (all.term_count > 0) {
-        LW_TRY(lw_visit_shelves(ring, query, count_blocks, &all));
-        choose_terms(out, &all);
-        note_order(out, &all);
+    memset(out, 0, sizeof *out);
+    lw_stemmer *stemmer = &ring->draft.stemmer;
+    lw_string text = bounded(query->text, query->length);
+    lw_string hints = bounded(query->hints, query->hints_length);
+    question_reader reader = {.question = out, .stemmer = stemmer, .language = lw_language_of(stemmer, text)};
+    add_sentences(&reader, text);
+    add_text(&reader, LW_ROLE_HINT, hints);
+    LW_TRY(add_context(&reader, ring, query->context));
+    add_sections(out, stemmer, text);
+    add_sections(out, stemmer, hints);
+    add_related(&reader, query);
+    if (out->count > 0) {
+        LW_TRY(lw_ring_visit(ring, (lw_tape_range){query->from, query->before}, count_blocks, out));
+        weigh_words(out);
+        keep_words(out);
+        weigh_context(out);
     }
     return LW_OK;
 }
 
-size_t lw_tape_question_find(const lw_tape_question *question, uint32_t hash)
+float lw_tape_question_weigh(const lw_tape_question *question, lw_word_set words)
 {
-    size_t below = 0;
-    for (size_t t = 0; t < question->count; t++) {
-        below += question->hashes[t] < hash;
+    float sum = 0;
+    for (; words; words &= words - 1) {
+        sum += question->words[__builtin_ctzll(words)].weight;
     }
-    return below < question->count && question->hashes[below] == hash ? below : question->count;
+    return sum;
 }
 
-/* Each term gains from its best partner: the lesser of their weights, divided by their distance. A pair from
- * the question, with at most one word put between, counts as one word closer than others. */
-float lw_tape_question_score(const lw_tape_question *question, const lw_hit *hits, size_t count)
+lw_word_set lw_tape_question_subject(const lw_tape_question *question)
 {
-    float gains[LW_MAX_TERMS] = {0};
-    lw_terms terms = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t b = hits[i].term;
-        terms |= (lw_terms)1 << b;
-        for (size_t j = i; j > 0 && hits[i].place - hits[j - 1].place <= REACH; j--) {
-            uint32_t a = hits[j - 1].term;
-            uint32_t distance = hits[i].place - hits[j - 1].place;
-            if (a == b || distance == 0) {
-                continue;
-            }
-            bool pair = distance <= 2 && question->followers[a] >> b & 1U;
-            float gain = fminf(question->weights[a], question->weights[b]) / (float)(distance + !pair);
-            gains[a] = fmaxf(gains[a], gain);
-            gains[b] = fmaxf(gains[b], gain);
-        }
-    }
-    float score = lw_tape_question_weigh(question, terms);
-    for (size_t t = 0; t < question->count; t++) {
-        score += gains[t];
-    }
-    return score;
+    const lw_word_set *of = question->of;
+    lw_word_set own = of[LW_ROLE_TOPIC] | of[LW_ROLE_ASIDE] | of[LW_ROLE_HINT];
+    return own | (!of[LW_ROLE_TOPIC] && question->asks ? of[LW_ROLE_CONTEXT] : 0);
 }

@@ -1,12 +1,13 @@
 /* How good a place the gap between two tokens is to cut a text. */
-#ifndef LW_TAPE_SEAMS_H
-#define LW_TAPE_SEAMS_H
+#ifndef LW_TAPE_TEXT_SEAMS_H
+#define LW_TAPE_TEXT_SEAMS_H
 
 #include "tape/frame.h"
 
 typedef enum lw_seam {
     LW_SEAM_NONE, /* inside a character */
     LW_SEAM_CHARACTER,
+    LW_SEAM_SIGN, /* beside one, with no space: it may be within a number or a compound */
     LW_SEAM_WORD,
     LW_SEAM_CLAUSE,
     LW_SEAM_LINE,

@@ -1,4 +1,4 @@
-#include "tape/seams.h"
+#include "tape/text/seams.h"
 
 #include "base/numbers.h"
 
@@ -104,6 +104,14 @@ static lw_string gather(char room[TAIL_BYTES], const lw_vocabulary *vocabulary, 
     return (lw_string){room + start, TAIL_BYTES - start};
 }
 
+static lw_seam plain_seam(char before, char after)
+{
+    if ((may_be_in_word(before) || before == '\\') && may_be_in_word(after)) {
+        return LW_SEAM_CHARACTER;
+    }
+    return is_space(before) || after == ' ' || after == '\t' ? LW_SEAM_WORD : LW_SEAM_SIGN;
+}
+
 lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_tape_frame *frames, size_t at)
 {
     lw_string next = lw_tape_frame_text(vocabulary, frames[at]);
@@ -115,8 +123,7 @@ lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_tape_frame *fra
     if (((uint8_t)first & 0xC0U) == 0x80U) {
         return LW_SEAM_NONE;
     }
-    lw_seam plain =
-        may_be_in_word(first) && may_be_in_word(from_end(previous, 0)) ? LW_SEAM_CHARACTER : LW_SEAM_WORD;
+    lw_seam plain = plain_seam(from_end(previous, 0), first);
     /* A line break stays with the line that it ends. */
     if (first == '\n' || first == '\r' || is_lower(from_end(previous, 0))) {
         return plain;
@@ -129,6 +136,10 @@ lw_seam lw_seam_before(const lw_vocabulary *vocabulary, const lw_tape_frame *fra
     for (; is_space(from_end(tail, 0)); tail.length--) {
         spaced = true;
         breaks += from_end(tail, 0) == '\n';
+    }
+    if (breaks == 1 && from_end(tail, 0) == '-' &&
+        (is_lower(from_end(tail, 1)) || (uint8_t)from_end(tail, 1) >= 0x80U)) {
+        return LW_SEAM_CHARACTER; /* of a word that is broken over two lines */
     }
     lw_seam seam = punctuation(tail, spaced);
     /* Prose that is wrapped to a width goes on from one line to the next. */

@@ -1,0 +1,433 @@
+/* A look-up by words: reads the candidates, judges the best match, and spends the budget from the top. */
+#include <math.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "tape/search/passages.h"
+
+enum {
+    MARGIN = 200,    /* frames on each side of a candidate, whose words count for it */
+    SEEDS = 48,      /* and whose units are matches too */
+    MOST_RUN = 1024, /* of candidates that are read together */
+    RARE_BLOCKS = 4,
+    PHRASES = 3,
+    JUDGED = 6,
+    SECTION_BODY = 160 /* frames under a heading that show it is not in a table of contents */
+};
+
+/* A heading that the question names. */
+typedef struct named_section {
+    uint64_t start;
+    uint64_t source;
+    float merit;
+    size_t thirds; /* of the budget */
+} named_section;
+
+typedef struct word_search {
+    lw_search *search;
+    lw_word_set subject;
+    named_section section;
+    lw_match phrases[PHRASES]; /* the best that stand alone, first to last */
+    const lw_match *best;
+    bool is_exact;  /* the best match has the whole question, */
+    bool is_listed; /* and others are worded like it */
+    size_t taken;
+    uint64_t fingerprints[LW_MAX_MATCHES]; /* of those */
+} word_search;
+
+/* The thirds of the budget that a heading's section gets: the fewer, the more else the question is about. */
+static size_t share_of_section(const lw_search *search, size_t unit, const lw_match *match)
+{
+    const lw_tape_question *question = &search->question;
+    const lw_line *line = &search->text.lines[search->text.units[unit].line];
+    size_t others = lw_word_set_count(question->of[LW_ROLE_TOPIC] & ~match->words);
+    size_t thirds = 0;
+    for (const lw_section_name *name = question->sections;
+         name < question->sections + question->section_count; name++) {
+        if (name->term == line->sections[0] || name->term == line->sections[1]) {
+            size_t if_sure = others <= 2 ? 3 : 1; /* the number may be spelled otherwise */
+            thirds = lw_max(thirds, name->is_sure ? if_sure : others <= 1);
+        }
+    }
+    size_t first = 0;
+    size_t end = lw_reading_words(&first, &search->reading, unit);
+    size_t unnamed = 0;
+    for (size_t i = first; i < end; i++) {
+        const lw_form *form = lw_tape_question_find(question, search->reading.words[i].term);
+        unnamed += (!form || form->kind != LW_FORM_OWN) && search->reading.words[i].term & LW_TERM_IS_WORD;
+    }
+    bool is_named = match->words & question->of[LW_ROLE_TOPIC] && unnamed <= (end - first) / 4 &&
+                    (!line->series || line->level || line->sections[1]);
+    if (is_named && others <= (line->title == LW_TITLE_MARKDOWN)) {
+        thirds = lw_max(thirds, 2 - others);
+    }
+    return thirds;
+}
+
+/* In a table of contents, the next heading of the series comes at once, or the one before did. */
+static float merit_of_section(const lw_excerpt *text, size_t line)
+{
+    const lw_line *heading = &text->lines[line];
+    size_t body = SECTION_BODY;
+    for (size_t i = line + 1; i < text->line_count; i++) {
+        const lw_line *next = &text->lines[i];
+        bool is_sibling = heading->series ? next->series == heading->series
+                                          : next->level <= heading->level && lw_excerpt_is_heading(text, i);
+        if (is_sibling || next->follows_wall) {
+            body = lw_min(body, next->start - lw_min(heading->end, next->start));
+            break;
+        }
+    }
+    bool follows_sibling = line > 0 && heading->series && heading[-1].series == heading->series;
+    return (float)body * (follows_sibling ? 0.25F : 1) / SECTION_BODY;
+}
+
+/* Of equals, this keeps the first in the latest source. */
+static lw_status consider_section(word_search *all, size_t unit, const lw_match *match)
+{
+    lw_search *search = all->search;
+    const lw_unit *u = &search->text.units[unit];
+    if (!u->starts_line || !lw_excerpt_is_heading(&search->text, u->line)) {
+        return LW_OK;
+    }
+    named_section section = {.start = match->unit.start, .thirds = share_of_section(search, unit, match)};
+    section.merit = (float)section.thirds * merit_of_section(&search->text, u->line);
+    if (section.merit > 0 && section.merit >= all->section.merit) {
+        LW_TRY(lw_ring_find_mark(&section.source, search->ring, section.start + 1));
+        if (section.merit > all->section.merit || section.source > all->section.source) {
+            all->section = section;
+        }
+    }
+    return LW_OK;
+}
+
+static void keep_phrase(word_search *all, const lw_match *match)
+{
+    lw_match next = *match;
+    bool has_two = lw_word_set_count((match->words | match->kin) & all->subject) >= 2;
+    for (lw_match *kept = all->phrases; kept < all->phrases + PHRASES && has_two; kept++) {
+        if (next.phrase >= kept->phrase) {
+            lw_match lesser = *kept;
+            *kept = next;
+            next = lesser;
+        }
+    }
+}
+
+/* Any other unit is only context. */
+static bool may_start_passage(const word_search *all, const lw_match *match)
+{
+    return (match->words | match->kin) & all->subject || match->follows_echo;
+}
+
+static lw_status find_matches(word_search *all)
+{
+    lw_search *search = all->search;
+    const lw_candidate *next = search->candidates.items;
+    const lw_candidate *end = next + search->candidates.count;
+    for (uint64_t done = 0; next < end;) {
+        lw_tape_range run = next->block;
+        for (next++;
+             next < end && next->block.start <= run.end + MARGIN && next->block.end <= run.start + MOST_RUN;
+             next++) {
+            run.end = next->block.end;
+        }
+        float topic = 0;
+        uint64_t middle = run.start + lw_range_length(run) / 2;
+        LW_TRY(lw_topic_score(&topic, search->ring, &search->question, (lw_tape_range){middle, middle},
+                              search->range));
+        LW_TRY(lw_excerpt_read(&search->text, search->ring, run, MARGIN, search->range));
+        lw_reading_begin(&search->reading, search->ring, &search->question, &search->text);
+        run = lw_range_widen(run, SEEDS, search->range);
+        for (size_t unit = lw_excerpt_unit_at(&search->text, lw_max(run.start, done));
+             unit < search->text.unit_count; unit++) {
+            lw_match match = lw_reading_match(&search->reading, unit, topic);
+            if (match.unit.start >= run.end) {
+                break;
+            }
+            done = match.unit.end;
+            LW_TRY(consider_section(all, unit, &match));
+            if ((match.near | match.kin) & all->subject) {
+                lw_search_keep(search, &match);
+                keep_phrase(all, &match);
+            }
+        }
+    }
+    return LW_OK;
+}
+
+/* Words that are together in one place by no chance make a strong match, if they are most of the question. */
+static lw_tape_match judge(const word_search *all, const lw_match *match)
+{
+    const lw_tape_question *question = &all->search->question;
+    lw_word_set topic = question->of[LW_ROLE_TOPIC];
+    lw_word_set has = match->near & all->subject;
+    float surprise = -logf((float)question->blocks + 1);
+    bool has_name = false;
+    bool has_rare = false;
+    for (size_t w = 0; w < question->count; w++) {
+        const lw_question_word *word = &question->words[w];
+        if (lw_word_set_has(has, w)) {
+            surprise += word->rarity;
+            has_name |= word->is_name;
+            has_rare |= word->blocks > 0 && word->blocks <= RARE_BLOCKS;
+        }
+    }
+    size_t count = lw_word_set_count(has);
+    /* A word that the text lacks altogether is more likely the asker's own way to put it. */
+    float missed = lw_tape_question_weigh(question, topic & ~has) -
+                   lw_tape_question_weigh(question, topic & ~has & question->absent) * 0.6F;
+    float covered = lw_tape_question_weigh(question, has & topic);
+    covered = topic ? covered / (covered + missed) : 0;
+    if (covered >= 0.5F && (has_name || (count > 1 && surprise >= 2) || (has_rare && covered > 0.9F))) {
+        return LW_MATCH_STRONG;
+    }
+    size_t by_any = lw_word_set_count((has | match->kin) & all->subject);
+    bool is_few = question->asks
+                      ? by_any < 2 && count == 0
+                      : count < 2 && !(has & ~topic) && 2 * count < lw_word_set_count(topic) + !count;
+    bool is_chance = is_few && !has_name;
+    return is_chance ? LW_MATCH_NONE : LW_MATCH_WEAK;
+}
+
+/* Whether it is another entry of the best match's list, and has less of the question. */
+static bool is_look_alike(const word_search *all, const lw_match *match)
+{
+    const lw_tape_question *question = &all->search->question;
+    lw_word_set telling = all->subject | question->of[LW_ROLE_CONTEXT];
+    lw_word_set best = all->best->words & telling;
+    lw_word_set own = match->words & telling;
+    return own != best && !(own & ~best) && lw_matches_are_alike(all->best, match);
+}
+
+static bool has_rare_word(const word_search *all, const lw_match *match)
+{
+    const lw_tape_question *question = &all->search->question;
+    bool has = false;
+    for (size_t w = 0; w < question->count; w++) {
+        has |= lw_word_set_has(match->words & question->of[LW_ROLE_TOPIC], w) &&
+               question->words[w].blocks <= RARE_BLOCKS;
+    }
+    return has;
+}
+
+static bool is_new(const word_search *all, const lw_match *match)
+{
+    for (size_t i = 0; i < all->taken; i++) {
+        if (all->fingerprints[i] == match->fingerprint) {
+            return false;
+        }
+    }
+    return !lw_passages_hold(all->search, match->unit) && !is_look_alike(all, match);
+}
+
+static bool is_wanted(const word_search *all, const lw_match *match)
+{
+    const lw_match *best = all->best;
+    if (!is_new(all, match)) {
+        return false;
+    }
+    lw_word_set words = match->words & all->subject;
+    if (all->is_listed) {
+        /* What corrects an entry comes later, and need share no more with it than a name. */
+        bool is_lesser = words != (best->words & all->subject) && !(words & ~best->words);
+        return !is_lesser || (match->unit.start > best->unit.start && has_rare_word(all, match));
+    }
+    return has_rare_word(all, match) || match->score >= (all->is_exact ? 0.55F : 0.3F) * best->score;
+}
+
+static float merit_of_neighbour(const word_search *all, lw_unit_span span, bool is_before, size_t room)
+{
+    const lw_excerpt *text = &all->search->text;
+    size_t edge = is_before ? span.first : span.end;
+    if (!lw_units_join(text, edge)) {
+        return -1;
+    }
+    size_t unit = is_before ? edge - 1 : edge;
+    const lw_unit *later = &text->units[edge];
+    lw_unit_span wider = {lw_min(span.first, unit), lw_max(span.end, unit + 1)};
+    if (lw_unit_span_frames(text, wider) > room ||
+        (later->starts_line && lw_excerpt_is_heading(text, later->line))) {
+        return -1;
+    }
+    lw_match match = lw_reading_match(&all->search->reading, unit, 0);
+    bool is_new_paragraph = later->starts_line && text->lines[later->line].follows_gap;
+    return is_look_alike(all, &match) ? -1 : match.score * (is_new_paragraph ? 0.8F : 1);
+}
+
+/* Grows a unit into a whole, or toward the better of its neighbours until it has about `least` tokens. */
+static lw_status grow(lw_tape_range *range, const word_search *all, size_t least, size_t room)
+{
+    lw_search *search = all->search;
+    lw_excerpt *text = &search->text;
+    size_t whole = lw_min(room, lw_max(least, search->query.budget * (all->taken == 0 ? 3 : 1) / 4));
+    LW_TRY(lw_excerpt_read(text, search->ring, *range, whole + MARGIN, search->range));
+    size_t unit = lw_excerpt_unit_at(text, range->start);
+    if (unit == text->unit_count || !lw_ranges_overlap(lw_excerpt_range(text, unit, unit + 1), *range)) {
+        return LW_OK;
+    }
+    lw_unit_span span = {unit, lw_min(lw_excerpt_unit_at(text, range->end - 1) + 1, text->unit_count)};
+    if (!lw_span_take_block(&span, text, whole)) {
+        size_t most = lw_min(room, (size_t)((float)least * 1.5F));
+        size_t paragraph = lw_min(room, (size_t)((float)least * (all->taken == 0 ? 2.5F : 1.5F)));
+        lw_span_take_sentence(&span, text, whole);
+        lw_span_take_paragraph(&span, text, paragraph);
+        lw_reading_begin(&search->reading, search->ring, &search->question, text);
+        while (lw_unit_span_frames(text, span) < least) {
+            float before = merit_of_neighbour(all, span, true, most);
+            float after = merit_of_neighbour(all, span, false, most);
+            if (before < 0 && after < 0) {
+                break;
+            }
+            span = before > after ? (lw_unit_span){span.first - 1, span.end}
+                                  : (lw_unit_span){span.first, span.end + 1};
+        }
+    }
+    *range = lw_unit_span_frames(text, span) <= room ? lw_excerpt_range(text, span.first, span.end) : *range;
+    return LW_OK;
+}
+
+/* A row, and an entry of a list or log with many like it, are clearer with nothing around them. */
+static bool stands_alone(const word_search *all, const lw_match *match)
+{
+    bool has_many = all->search->candidates.equals * all->search->query.least > all->search->query.budget;
+    return match->fields > 0 ||
+           (all->is_listed && match->is_sentence && lw_matches_are_alike(all->best, match)) ||
+           (match->is_line && has_many && !match->opens_block);
+}
+
+static lw_status take_new(bool *added, const word_search *all, const lw_match *match)
+{
+    lw_search *search = all->search;
+    lw_tape_range range = match->unit;
+    lw_tape_range heading = {0, 0};
+    size_t least = stands_alone(all, match) ? 0 : search->query.least;
+    if (all->taken > 0 && lw_passages_room(search, heading) < lw_max(lw_range_length(range), least / 2)) {
+        return LW_OK;
+    }
+    LW_TRY(lw_search_heading(&heading, search, range.start));
+    if (all->taken == 0 && lw_passages_room(search, heading) < lw_range_length(range)) {
+        heading = (lw_tape_range){0, 0};
+    }
+    if (least > 0) {
+        LW_TRY(grow(&range, all, least, lw_passages_room(search, heading)));
+    }
+    LW_TRY(lw_passages_add(added, search, range, heading, match->score));
+    if (!*added && search->found->count == 0) {
+        LW_TRY(lw_passages_add_part(search, match));
+        *added = search->found->count > 0;
+    }
+    return LW_OK;
+}
+
+static lw_status take(word_search *all, const lw_match *match)
+{
+    bool added = false;
+    bool may_start = may_start_passage(all, match);
+    bool may_extend = may_start ? !match->opens_block : !match->fields && !match->is_line;
+    if (may_extend && lw_passages_touch(all->search, match->unit)) {
+        LW_TRY(lw_passages_extend(&added, all->search, match->unit, match->score));
+    }
+    if (may_start && !added) {
+        LW_TRY(take_new(&added, all, match));
+    }
+    if (added && all->taken < LW_MAX_MATCHES) {
+        all->fingerprints[all->taken++] = match->fingerprint;
+    }
+    return LW_OK;
+}
+
+/* A later statement may replace an earlier one, so the newest of the best match's equals goes first. */
+static const lw_match *newest_equal(const word_search *all)
+{
+    const lw_search *search = all->search;
+    const lw_match *newest = all->best;
+    lw_word_set needed = all->best->words & (all->subject | search->question.of[LW_ROLE_CONTEXT]);
+    for (const lw_match *m = search->matches; m < search->matches + search->match_count && all->is_exact;
+         m++) {
+        if ((m->words & needed) == needed && m->unit.start > newest->unit.start &&
+            m->score >= 0.6F * all->best->score) {
+            newest = m;
+        }
+    }
+    return newest;
+}
+
+static void survey_matches(word_search *all)
+{
+    const lw_search *search = all->search;
+    const lw_tape_question *question = &search->question;
+    const lw_match *best = all->best;
+    lw_word_set present = ~question->absent;
+    lw_word_set topic = question->of[LW_ROLE_TOPIC];
+    all->is_exact = topic && !(topic & present & ~best->words) &&
+                    3 * lw_word_set_count(topic & present) >= 2 * lw_word_set_count(topic);
+    for (const lw_match *m = best + 1; m < search->matches + search->match_count && all->is_exact; m++) {
+        all->is_listed |=
+            m->fingerprint != best->fingerprint && m->words & topic && lw_matches_are_alike(best, m);
+    }
+}
+
+static lw_status take_matches(word_search *all)
+{
+    lw_search *search = all->search;
+    const lw_match *end = search->matches + search->match_count;
+    const lw_match *newest = newest_equal(all);
+    bool is_as_good = newest->score >= 0.9F * all->best->score;
+    const lw_match *second = is_as_good ? all->best : newest;
+    LW_TRY(take(all, is_as_good ? newest : all->best));
+    if (is_new(all, second)) {
+        LW_TRY(take(all, second));
+    }
+    /* Scores favour places where the words are many, and a lone fact has them once. */
+    size_t phrases = all->is_exact ? 1 : search->found->match == LW_MATCH_STRONG ? 1 : 3;
+    for (const lw_match *phrase = all->phrases; phrase < all->phrases + phrases; phrase++) {
+        if (phrase->phrase > 0.75F * all->phrases->phrase && is_new(all, phrase)) {
+            LW_TRY(take(all, phrase));
+        }
+    }
+    /* The second round is for context that touched no passage in the first. */
+    for (size_t round = 0; round < 2; round++) {
+        for (const lw_match *match = search->matches; match < end; match++) {
+            if ((round == 0 || !may_start_passage(all, match)) && is_wanted(all, match)) {
+                LW_TRY(take(all, match));
+            }
+        }
+    }
+    size_t held = 0;
+    for (const lw_match *match = search->matches; match < end; match++) {
+        held += !(all->best->words & all->subject & ~match->words) && lw_passages_hold(search, match->unit);
+    }
+    search->found->is_crowded = search->candidates.equals >= held + lw_max(held / 2, RARE_BLOCKS);
+    return LW_OK;
+}
+
+lw_status lw_search_words(lw_search *search)
+{
+    LW_TRY(lw_tape_question_read(&search->question, search->ring, &search->query));
+    word_search all = {.search = search, .subject = lw_tape_question_subject(&search->question)};
+    if (!all.subject) {
+        return LW_OK;
+    }
+    LW_TRY(lw_candidates_find(&search->candidates, search->ring, &search->question, search->range));
+    LW_TRY(find_matches(&all));
+    lw_tape_match verdict = LW_MATCH_NONE;
+    for (size_t i = 0, judged = 0; i < search->match_count && judged < JUDGED; i++) {
+        if (may_start_passage(&all, &search->matches[i])) {
+            all.best = judged++ == 0 ? &search->matches[i] : all.best;
+            verdict = (lw_tape_match)lw_max(verdict, judge(&all, &search->matches[i]));
+        }
+    }
+    if (all.section.thirds > 0) {
+        float score = search->match_count > 0 ? search->matches[0].score : 1;
+        LW_TRY(lw_search_section(search, all.section.start, search->query.budget * all.section.thirds / 3,
+                                 score));
+    }
+    search->found->match =
+        all.section.thirds > 1 ? LW_MATCH_STRONG : (lw_tape_match)lw_max(verdict, all.section.thirds);
+    if (verdict == LW_MATCH_NONE || (all.section.thirds == 3 && search->found->count > 0)) {
+        return LW_OK;
+    }
+    survey_matches(&all);
+    return take_matches(&all);
+}
