@@ -21,6 +21,7 @@ extern const cli_command cli_serve_command;
 extern const cli_command cli_tokenize_command;
 extern const cli_command cli_perplexity_command;
 extern const cli_command cli_recall_command;
+extern const cli_command cli_qa_command;
 extern const cli_command cli_bench_command;
 extern const cli_command cli_info_command;
 extern const cli_command cli_pull_command;

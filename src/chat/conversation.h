@@ -75,6 +75,9 @@ lw_status lw_conversation_settle(lw_conversation *conversation);
 /* Starts a turn, or joins the message that was left open. The caller then writes to the feeder. */
 lw_status lw_conversation_begin_message(lw_conversation *conversation);
 
+/* Reads all that was written to the feeder, and lets the next message join it. */
+lw_status lw_conversation_leave_open(lw_conversation *conversation);
+
 /* Takes the lock and reads the file's metadata. The second loads its stream. */
 lw_status lw_conversation_open_file(lw_conversation *conversation);
 lw_status lw_conversation_resume(lw_conversation *conversation, const lw_model *model);

@@ -252,8 +252,9 @@ static void expect_reply(lw_conversation *c, lw_journal_place start, uint64_t re
     lw_conversation_reseed(c);
 }
 
-static lw_status leave_open(lw_conversation *c)
+lw_status lw_conversation_leave_open(lw_conversation *conversation)
 {
+    lw_conversation *c = conversation;
     LW_TRY(lw_feeder_pause(&c->feeder));
     c->state.is_open = true;
     return lw_undo_take_snapshot(&c->undo);
@@ -291,7 +292,7 @@ static lw_status read_parts(lw_conversation *c, const lw_chat_part *parts, size_
     }
     LW_TRY(lw_conversation_begin_message(c));
     LW_TRY(add_parts(c, parts, count));
-    return asks ? ask(c, asking) : leave_open(c);
+    return asks ? ask(c, asking) : lw_conversation_leave_open(c);
 }
 
 static lw_status check_parts(const lw_conversation *c, const lw_chat_part *parts, size_t count, bool asks)
@@ -362,7 +363,7 @@ static lw_status recover(lw_conversation *c, lw_status status, const lw_chat_sta
                       lw_last_error());
         }
     } else if (can_salvage(c, status)) {
-        LW_TRY(c->options.raw ? ask(c, LW_EVENT_TOKENS) : leave_open(c));
+        LW_TRY(c->options.raw ? ask(c, LW_EVENT_TOKENS) : lw_conversation_leave_open(c));
         c->is_salvaged = true;
     } else if (c->stream->tokens == start) {
         c->state = *before;

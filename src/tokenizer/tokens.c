@@ -14,6 +14,13 @@ lw_status lw_token_list_add(void *list, const lw_token *tokens, size_t count)
     return LW_OK;
 }
 
+lw_status lw_token_count_add(void *sum, const lw_token *tokens, size_t count)
+{
+    (void)tokens;
+    *(size_t *)sum += count;
+    return LW_OK;
+}
+
 /* Frees the encoder. `status` is that of what came before. */
 static lw_status encode_last(lw_status status, lw_encoder *encoder, const char *text, size_t length,
                              lw_span_kind kind)

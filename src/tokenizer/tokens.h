@@ -14,6 +14,9 @@ typedef struct lw_token_list {
 /* An lw_tokens_fn that appends to an lw_token_list. */
 lw_status lw_token_list_add(void *list, const lw_token *tokens, size_t count);
 
+/* One that only adds their count to a size_t. */
+lw_status lw_token_count_add(void *sum, const lw_token *tokens, size_t count);
+
 /* Puts one span through an encoder of its own, to the end. */
 lw_status lw_encode_whole(const lw_tokenizer *tokenizer, const char *text, size_t length, lw_span_kind kind,
                           lw_tokens_fn on_tokens, void *user);

@@ -168,6 +168,7 @@ void cli_settings_free(cli_settings *settings)
 {
     free(settings->files.items);
     free(settings->stop.items);
+    free(settings->conditions.items);
     free(settings->api_keys.items);
     free(settings->allowed_hosts.items);
     free(settings->allowed_origins.items);

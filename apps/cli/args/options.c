@@ -4,6 +4,7 @@
 
 #include "chat/saved.h"
 #include "chat/undo.h"
+#include "cli/eval/qa.h"
 #include "cli/eval/tasks.h"
 #include "cluster/governor.h"
 #include "tape/tape.h"
@@ -64,6 +65,18 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_TRIALS] = {"--trials", NULL, "N", "Facts", "questions for each length, task and band", "2",
                     FIELD(COUNT, trials), .least = 1, .most = 1000},
     [CLI_FACT_SEED] = {"--seed", NULL, "N", "Facts", "the seed for keys, values and their places", "0",
+                       FIELD(COUNT, fact_seed), .most = MOST_EXACT},
+
+    [CLI_QUESTIONS] = {"--questions", NULL, "N", "Questions", "ask so many, drawn at random (default: all)",
+                       FIELD(COUNT, questions), .least = 1, .most = MOST_HELD},
+    [CLI_WHERE] = {"--where", NULL, "KEY=VALUE", "Questions",
+                   "ask only those that have this; may be repeated", FIELD(TEXTS, conditions), .least = 1},
+    [CLI_METHOD_LIST] = {"--methods", NULL, "M1,M2", "Questions", "any of longwave, bm25, exact and evidence",
+                         "all", FIELD(CHOICES, methods), .choices = cli_method_names},
+    [CLI_REPLY_TOKENS] = {"--max-tokens", "-n", "N", "Questions",
+                          "the most tokens in a reply; 0 only looks up", "48", FIELD(COUNT, max_tokens),
+                          .most = 1 << 16},
+    [CLI_DRAW_SEED] = {"--seed", NULL, "N", "Questions", "the seed for drawing them", "0",
                        FIELD(COUNT, fact_seed), .most = MOST_EXACT},
 
     [CLI_DEPTHS] = {"--depths", "-d", "D1,D2", "Tests", "how many tokens to read before measuring", "0",

@@ -23,6 +23,11 @@ typedef enum cli_option_id {
     CLI_BANDS,
     CLI_TRIALS,
     CLI_FACT_SEED,
+    CLI_QUESTIONS,
+    CLI_WHERE,
+    CLI_METHOD_LIST,
+    CLI_REPLY_TOKENS,
+    CLI_DRAW_SEED,
     CLI_DEPTHS,
     CLI_BENCH_PROMPT,
     CLI_BENCH_GENERATE,
@@ -141,7 +146,11 @@ typedef struct cli_settings {
     uint64_t tasks; /* a set of cli_task_id */
     uint64_t bands;
     uint64_t trials;
-    uint64_t fact_seed;
+    uint64_t fact_seed; /* or that of the questions */
+
+    uint64_t questions;
+    cli_texts conditions;
+    uint64_t methods; /* a set of cli_method */
 
     cli_counts depths;
     uint64_t bench_prompt;
