@@ -14,7 +14,6 @@
 
 enum {
     MOST_LINE_BYTES = 1 << 20,
-    MOST_QUESTIONS = 1 << 20,
     MOST_DOC_BYTES = 1 << 30
 };
 
@@ -85,10 +84,6 @@ static lw_status end_line(cli_questions *all, line_reader *r)
     r->line++;
     if (strspn(r->text, " \t\n") == length) {
         return LW_OK;
-    }
-    if (all->count == MOST_QUESTIONS) {
-        return LW_FAIL(LW_ERROR_FORMAT, "%s has more than %d questions", lw_text_file_name(r->file),
-                       MOST_QUESTIONS);
     }
     LW_TRY(LW_RESERVE(all->items, all->capacity, all->count + 1));
     char *place = lw_format("%s, line %" PRIu64, lw_text_file_name(r->file), r->line);
