@@ -46,6 +46,26 @@ char *lw_format(const char *format, ...)
     return text;
 }
 
+lw_status lw_append(char **text, const char *format, ...)
+{
+    char *more = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&more, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for a string");
+    }
+    size_t used = *text ? strlen(*text) : 0;
+    char *longer = lw_resize(*text, used + (size_t)length + 1, 1);
+    if (longer) {
+        memcpy(longer + used, more, (size_t)length + 1);
+        *text = longer;
+    }
+    free(more);
+    return longer ? LW_OK : LW_ERROR_MEMORY;
+}
+
 lw_status lw_require_memory(size_t bytes, const char *purpose)
 {
     uint64_t available = lw_available_memory();

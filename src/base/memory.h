@@ -17,6 +17,9 @@ void *lw_resize(void *block, size_t count, size_t item_bytes);
 /* A formatted string, to be released with free(). */
 char *lw_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Adds to such a string, which may be NULL. After a failure it is as it was. */
+lw_status lw_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 /* A large zeroed block, on huge pages where the system gives them. Pages become resident when first written.
  */
 typedef struct lw_pages {
