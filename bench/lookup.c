@@ -20,9 +20,9 @@
 enum {
     KINDS = 8,
     FACTS = KINDS * KINDS,
-    BUDGET = 256,
+    BUDGET = 512,
     LINE_BYTES = 128,
-    PAGE_BYTES = 3000,
+    PAGE_BYTES = 900,
     MOST_FILE_BYTES = 1 << 30
 };
 

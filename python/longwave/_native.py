@@ -14,7 +14,8 @@ from longwave._errors import DeviceError, Error, FormatError, NumericError, Unsu
 _FILE = "liblongwave_python.so"
 
 _SYSTEM_PACKAGES = """\
-Longwave needs the system's jansson, PCRE2, utf8proc, libstemmer, yajl, xxHash, libcurl and OpenSSL. Run one of:
+Longwave needs the system's jansson, PCRE2, utf8proc, libstemmer, yajl, xxHash, libcurl and OpenSSL.
+Run one of:
     apt-get install libjansson-dev libpcre2-dev libutf8proc-dev libstemmer-dev libyajl-dev libxxhash-dev \\
         libcurl4-openssl-dev
     dnf install jansson pcre2 utf8proc libstemmer yajl xxhash-libs libcurl openssl-libs

@@ -98,9 +98,8 @@ lw_status lw_model_compare_tokens(const lw_model *model, const lw_token *tokens,
                                   lw_likeness_fn on_scores, void *user)
 {
     assert(count <= LW_LOGIT_ROWS);
-    LW_TRY(lw_model_check_runnable(model));
-    LW_TRY(lw_model_check_device(model));
-    if (count == 0 || model->shard.lacks_ends) {
+
+    if (count == 0 || !model->backend || model->shard.lacks_ends) {
         return LW_OK;
     }
     size_t width = lw_round_up(model->config.hidden, LW_PANEL);

@@ -156,14 +156,6 @@ lw_status lw_ring_find_landmark(lw_tape_range *out, lw_ring *ring, lw_landmark l
     }
 }
 
-lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before)
-{
-    lw_tape_range block;
-    LW_TRY(lw_ring_find_landmark(&block, ring, LW_LANDMARK_MARK, (lw_tape_range){0, before}));
-    *out = block.start;
-    return LW_OK;
-}
-
 lw_status lw_ring_locate(lw_segment_mark *out, lw_ring *ring, uint64_t position)
 {
     LW_TRY(seek(ring, position));

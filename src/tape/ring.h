@@ -58,9 +58,6 @@ static inline lw_tape_range lw_shelf_block(const lw_shelf *shelf, size_t block)
 /* The last block that reaches into a range and has the landmark, or an empty range at the tape's start. */
 lw_status lw_ring_find_landmark(lw_tape_range *out, lw_ring *ring, lw_landmark landmark, lw_tape_range range);
 
-/* As lw_tape_find_mark(). */
-lw_status lw_ring_find_mark(uint64_t *out, lw_ring *ring, uint64_t before);
-
 lw_status lw_ring_read(lw_tape_frame *out, lw_ring *ring, uint64_t start, size_t count);
 
 #endif

@@ -166,6 +166,14 @@ lw_postings lw_index_find(lw_index index, uint32_t term, size_t first, size_t en
     return (lw_postings){bucket.bytes + low * LW_POSTING_BYTES, high - low};
 }
 
+size_t lw_index_count(lw_index index, uint32_t term, size_t first, size_t end)
+{
+    lw_postings bucket = bucket_of(index, term / LW_TAGS);
+    size_t low = count_below(bucket, posting_of(term, first));
+    bool has_any = low < bucket.count && lw_posting_at(bucket.bytes, low) < posting_of(term, end);
+    return has_any ? count_below(bucket, posting_of(term, end)) - low : 0;
+}
+
 void lw_index_visit_words(lw_index index, lw_postings_fn visit, void *user)
 {
     for (size_t number = 0; number < LW_BUCKETS; number++) {

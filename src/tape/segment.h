@@ -82,6 +82,9 @@ typedef struct lw_postings {
 /* Those from block `first` up to `end`. Now and then two words share a term. */
 lw_postings lw_index_find(lw_index index, uint32_t term, size_t first, size_t end);
 
+/* Their count, without a look at each. */
+size_t lw_index_count(lw_index index, uint32_t term, size_t first, size_t end);
+
 /* Gives the postings of each term that is a word. A forged one may name a block that is not there. */
 typedef void (*lw_postings_fn)(void *user, lw_postings postings);
 void lw_index_visit_words(lw_index index, lw_postings_fn visit, void *user);

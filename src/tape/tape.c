@@ -306,7 +306,10 @@ lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, s
 lw_status lw_tape_find_mark(uint64_t *out, lw_tape *tape, uint64_t before)
 {
     LW_TRY(check_sound(tape));
-    return lw_ring_find_mark(out, &tape->ring, before);
+    lw_tape_range block;
+    LW_TRY(lw_ring_find_landmark(&block, &tape->ring, LW_LANDMARK_MARK, (lw_tape_range){0, before}));
+    *out = block.start;
+    return LW_OK;
 }
 
 lw_status lw_tape_look_up(lw_tape_found *out, lw_tape *tape, const lw_tape_query *query)

@@ -24,7 +24,7 @@ enum {
     LW_TAPE_MAX_OTHERS = 32,
 
     /* The file's growth for each token, marks apart: with prose, and with any text. */
-    LW_TAPE_USUAL_TOKEN_BYTES = 5,
+    LW_TAPE_USUAL_TOKEN_BYTES = 6,
     LW_TAPE_MOST_TOKEN_BYTES = 17
 };
 

@@ -63,6 +63,8 @@ static void prepare(void)
     seed(
         "What is the code of room12?" FUZZ_NEXT "Was it 7?\5 No\3Try\2 door." FUZZ_NEXT,
         "\fIt rained all day, Mr. Lee said.\nThe code of room12 is 4711. \"Keep it!\"\n\n\f- a: 1\n- b: 2\n");
+    seed("Chapter II, 1284500?" FUZZ_NEXT "def f(x):\n    return x\n\n## 3.1 A\na,b,c\n1,2,3\n" FUZZ_NEXT,
+         "CHAPTER 2\n\nA sum of 1,284,500 \\u00e9 %C3%A9 &#233; bro-\nken.\n");
     seed("caf\xC3\xA9s \xE4\xB8\xAD\xE6\x96\x87 maxRetry" FUZZ_NEXT
          "\xE4\xB8\xAD\xE6\x96\x87\xE3\x80\x82 int max_retry = 3;\r\nCAFE\xCC\x81 stopped running." FUZZ_NEXT,
          "a");
@@ -96,7 +98,8 @@ static bool look_up(lw_tape_query query)
     for (const lw_tape_passage *passage = found.passages; passage < found.passages + found.count; passage++) {
         assert_true(passage->count > 0 && passage->start >= free_from);
         free_from = passage->start + passage->count;
-        spent += passage->count + query.overhead;
+        assert_true(passage->heading.start <= passage->heading.end && passage->heading.end <= passage->start);
+        spent += passage->count + lw_range_length(passage->heading) + query.overhead;
         lw_segment_mark mark;
         if (!fuzz_ok(lw_ring_locate(&mark, ring, passage->start))) {
             return false;
@@ -105,6 +108,15 @@ static bool look_up(lw_tape_query query)
     assert_true(found.count <= query.most && free_from <= lw_max(query.from, query.before));
     assert_true(spent <= query.budget);
     return true;
+}
+
+static bool look_up_all(lw_tape_query query)
+{
+    bool ok = true;
+    for (query.aim = LW_AIM_WORDS; ok && query.aim <= LW_AIM_ODD; query.aim++) {
+        ok = look_up(query);
+    }
+    return ok;
 }
 
 static bool run(lw_string input)
@@ -129,7 +141,8 @@ static bool run(lw_string input)
                             .budget = question.length,
                             .overhead = 1,
                             .most = 2};
-    bool ok = look_up(wide) && look_up(narrow) && fuzz_ok(lw_ring_cut(ring, stored - stored / 8)) &&
+    narrow.context = (lw_tape_range){narrow.before, end};
+    bool ok = look_up_all(wide) && look_up_all(narrow) && fuzz_ok(lw_ring_cut(ring, stored - stored / 8)) &&
               append(question);
     wide.before = lw_ring_end(ring);
     return ok && look_up(wide);

@@ -34,7 +34,7 @@ add_gpu_check(attention SOURCES check_attention.c USES lw_gpu_attention CHECKS f
 add_library(random_model STATIC random_model.c)
 target_include_directories(random_model INTERFACE .)
 target_link_libraries(random_model PUBLIC lw_cpu lw_gpu_model)
-add_gpu_check(model SOURCES check_model.c USES random_model CHECKS matmuls endings rows shortlist guide steps)
+add_gpu_check(model SOURCES check_model.c USES random_model CHECKS matmuls endings rows shortlist likeness guide steps)
 
 if(LW_OPENCL_HEADERS AND NOT LW_GPU_CHECK_ONLY)
   add_library(losing_layer MODULE losing_layer.c)

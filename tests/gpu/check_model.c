@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "model/likeness.h"
 #include "random_model.h"
 #include "rig.h"
 
@@ -250,6 +251,31 @@ static void check_shortlist(void)
     close_both();
 }
 
+static void keep_scores(void *user, size_t index, const float *scores)
+{
+    size_t count = models[CPU]->candidates;
+    memcpy((float *)user + index * count, scores, count * sizeof *scores);
+}
+
+static void check_likeness(void)
+{
+    const lw_token tokens[] = {3, 74, 40};
+    random_recipe recipe = odd_recipe(LW_Q8_0);
+    open_both(&recipe);
+    size_t count = LW_COUNT(tokens) * recipe.config.vocab;
+    float *scores[SIDES];
+    for (size_t side = 0; side < SIDES; side++) {
+        scores[side] = rig_alloc(count, sizeof(float));
+        MUST(lw_model_compare_tokens(models[side], tokens, LW_COUNT(tokens), keep_scores, scores[side]));
+    }
+    float own = scores[CPU][tokens[0]];
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(fabsf(scores[DEVICE][i] - scores[CPU][i]) < 0.02F * own, "score %zu is %g, not %g", i,
+               scores[DEVICE][i], scores[CPU][i]);
+    }
+    close_both();
+}
+
 static void check_guide(void)
 {
     const size_t rows = rig_small ? 4 : 41;
@@ -335,8 +361,9 @@ static void check_steps(void)
 
 int main(int argc, char **argv)
 {
-    static const rig_check checks[] = {{"matmuls", check_matmuls}, {"endings", check_endings},
-                                       {"rows", check_rows},       {"shortlist", check_shortlist},
-                                       {"guide", check_guide},     {"steps", check_steps}};
+    static const rig_check checks[] = {{"matmuls", check_matmuls},   {"endings", check_endings},
+                                       {"rows", check_rows},         {"shortlist", check_shortlist},
+                                       {"likeness", check_likeness}, {"guide", check_guide},
+                                       {"steps", check_steps}};
     return rig_main(argc, argv, checks, LW_COUNT(checks));
 }

@@ -95,36 +95,66 @@ void deck_write_filler(test_deck *deck, size_t tokens)
     }
 }
 
+void deck_plant(test_deck *deck, const char *text)
+{
+    deck_write_filler(deck, 1000);
+    deck_write(deck, "%s\n", text);
+    deck_write_filler(deck, 1000);
+}
+
+/* Adds to a string, and leaves room for one more character. */
+static void spell(char *out, size_t size, const test_deck *deck, lw_tape_range range)
+{
+    size_t length = strlen(out);
+    for (size_t i = range.start; i < range.end; i++) {
+        assert_int_not_equal(deck->tokens.ids[i], deck->special);
+        lw_string text = lw_tape_frame_text(&deck->tokenizer->vocabulary, (lw_tape_frame)deck->tokens.ids[i]);
+        assert_true(length + text.length + 2 <= size);
+        memcpy(out + length, text.text, text.length);
+        length += text.length;
+    }
+    out[length] = '\0';
+}
+
 const char *deck_look_up(test_deck *deck, lw_tape_query query)
 {
     query.length = strlen(query.text);
     assert_ok(lw_tape_look_up(&deck->found, deck->tape, &query));
     assert_true(deck->found.count <= (query.most ? query.most : LW_TAPE_MAX_PASSAGES));
+    assert_int_equal(deck->found.count == 0, deck->found.match == LW_MATCH_NONE);
     uint64_t free_from = lw_max(query.from, lw_tape_start(deck->tape));
     size_t spent = 0;
-    size_t length = 0;
+    deck->answer[0] = '\0';
     for (size_t p = 0; p < deck->found.count; p++) {
         lw_tape_passage passage = deck->found.passages[p];
         assert_true(passage.count > 0 && passage.score > 0 && passage.start >= free_from);
         free_from = passage.start + passage.count;
         assert_true(free_from <= lw_min(query.before, deck->tokens.count));
-        spent += passage.count + query.overhead;
-        for (size_t i = passage.start; i < free_from; i++) {
-            assert_int_not_equal(deck->tokens.ids[i], deck->special);
-            lw_string text =
-                lw_tape_frame_text(&deck->tokenizer->vocabulary, (lw_tape_frame)deck->tokens.ids[i]);
-            assert_true(length + text.length + 2 <= sizeof deck->answer);
-            memcpy(deck->answer + length, text.text, text.length);
-            length += text.length;
-        }
-        deck->answer[length++] = '|';
+        assert_true(passage.heading.start <= passage.heading.end && passage.heading.end <= passage.start);
+        spent += passage.count + (passage.heading.end - passage.heading.start) + query.overhead;
+        spell(deck->answer, sizeof deck->answer, deck, (lw_tape_range){passage.start, free_from});
+        memcpy(deck->answer + strlen(deck->answer), "|", sizeof "|");
     }
     assert_true(spent <= query.budget);
-    deck->answer[length] = '\0';
     return deck->answer;
 }
 
 const char *deck_ask(test_deck *deck, const char *question)
 {
     return deck_look_up(deck, (lw_tape_query){.text = question, .before = UINT64_MAX, .budget = 400});
+}
+
+const char *deck_heading(test_deck *deck, size_t passage)
+{
+    assert_true(passage < deck->found.count);
+    deck->heading[0] = '\0';
+    spell(deck->heading, sizeof deck->heading, deck, deck->found.passages[passage].heading);
+    return deck->heading;
+}
+
+void assert_has(const char *answer, const char *text)
+{
+    if (!strstr(answer, text)) {
+        fail_msg("\"%s\" lacks \"%s\"", answer, text);
+    }
 }

@@ -16,7 +16,8 @@ typedef struct test_deck {
     toy_tokens tokens;
     uint64_t random;
     lw_tape_found found;
-    char answer[8192];
+    char answer[16384];
+    char heading[256];
 } test_deck;
 
 /* A cmocka fixture: `*state` is the deck, whose tape has no limit. */
@@ -36,8 +37,16 @@ void deck_write(test_deck *deck, const char *format, ...) __attribute__((format(
 /* Sentences of common English words and of rarer made-up ones, such as "zabo". */
 void deck_write_filler(test_deck *deck, size_t tokens);
 
+/* A line, with filler before and after it. */
+void deck_plant(test_deck *deck, const char *text);
+
 /* Checks what holds for any look-up, and returns the passages' text, with | after each. */
 const char *deck_look_up(test_deck *deck, lw_tape_query query);
 const char *deck_ask(test_deck *deck, const char *question);
+
+/* Of a passage of the last look-up. */
+const char *deck_heading(test_deck *deck, size_t passage);
+
+void assert_has(const char *answer, const char *text);
 
 #endif

@@ -71,13 +71,37 @@ static void forms_of_a_word_meet(void **state)
         {"รหัสของเหยี่ยว", "เหยี่ยว"},
         {"서울에서", "서울"},
         {"one\xFF\xE2two", "one two"},
+        {"generously", "generous"},
+        {"книгами", "книга"},
+        {"1,284,500", "1284500"},
+        {"1 284 500", "1284500"},
+        {"12,84,500", "1284500"},
+        {"70,365,664", "365"},
+        {"١٢٣", "123"},
+        {"inter-\r\n  national", "international"},
+        {"e-mail", "email"},
+        {"caf\\u00e9", "café"},
+        {"\\ud840\\udc00", "𠀀"},
+        {"caf\\xc3\\xa9", "café"},
+        {"caf%C3%A9%20noir", "café noir"},
+        {"caf&eacute; &#x732b;&#29483;", "café 猫"},
+        {"one\\ntwo", "one two"},
+        {"C:\\temp", "temp"},
     };
     static const char *const different[][2] = {
-        {"1200", "120"},    {"12345", "1234"},
-        {"falcon", "falc"}, {"red", "r"},
-        {"is", "i"},        {"ab", "ba"},
-        {"猎鹰", "鹰猎"},   {"猎。鹰", "猎鹰"},
-        {"किताब", "कातिब"}, {"user name", "user_name"},
+        {"1200", "120"},
+        {"1,28", "128"},
+        {"1,2845", "12845"},
+        {"one - two", "onetwo"},
+        {"12345", "1234"},
+        {"falcon", "falc"},
+        {"red", "r"},
+        {"is", "i"},
+        {"ab", "ba"},
+        {"猎鹰", "鹰猎"},
+        {"猎。鹰", "猎鹰"},
+        {"किताब", "कातिब"},
+        {"user name", "user_name"},
     };
     for (size_t i = 0; i < LW_COUNT(same); i++) {
         if (!covers(same[i][0], same[i][1])) {
@@ -94,8 +118,8 @@ static void forms_of_a_word_meet(void **state)
 static void tokens_have_the_terms_of_their_text(void **state)
 {
     test_deck *deck = *state;
-    static const char *const pieces[] = {"the", " ",  "code", "A", "_", "7", "É",
-                                         "猎",  "か", "\n",   "ﷺ", "ß", "'"};
+    static const char *const pieces[] = {"the", " ", "code", "A", "_", "7", "É",       "猎", "か",
+                                         "\n",  "ﷺ", "ß",    "'", "-", ",", "\\u00e9", "&",  "%"};
     for (size_t round = 0; round < 300; round++) {
         test_bytes text = {0};
         for (size_t i = 0; i < 100; i++) {
@@ -124,13 +148,21 @@ static void seams_are_graded(void **state)
         const char *after;
         lw_seam seam;
     } cases[] = {
-        {"fal", "con", LW_SEAM_CHARACTER},        {"red", " falcon", LW_SEAM_WORD},
-        {"It is 3.", "14", LW_SEAM_SIGN},         {"with Mrs.", " Smith", LW_SEAM_WORD},
-        {"with Tom.", " Then", LW_SEAM_SENTENCE}, {"one;", " two", LW_SEAM_CLAUSE},
-        {"“Go!”", " He", LW_SEAM_SENTENCE},       {"Why?\n", "So", LW_SEAM_QUESTION},
-        {"x = 1\n", "y", LW_SEAM_LINE},           {"wrapped at\n", "a width", LW_SEAM_WORD},
-        {"Title\n\n", "a text", LW_SEAM_LINE},    {"好。", "他", LW_SEAM_SENTENCE},
-        {"end", "<|end|>", LW_SEAM_WALL},         {"<|end|>", "user", LW_SEAM_WALL},
+        {"fal", "con", LW_SEAM_CHARACTER},
+        {"red", " falcon", LW_SEAM_WORD},
+        {"It is 3.", "14", LW_SEAM_SIGN},
+        {"with Mrs.", " Smith", LW_SEAM_WORD},
+        {"with Tom.", " Then", LW_SEAM_SENTENCE},
+        {"one;", " two", LW_SEAM_CLAUSE},
+        {"“Go!”", " He", LW_SEAM_SENTENCE},
+        {"Why?\n", "So", LW_SEAM_QUESTION},
+        {"x = 1\n", "y", LW_SEAM_LINE},
+        {"wrapped at\n", "a width", LW_SEAM_WORD},
+        {"Title\n\n", "a text", LW_SEAM_LINE},
+        {"好。", "他", LW_SEAM_SENTENCE},
+        {"ther-\n", "mometer", LW_SEAM_CHARACTER},
+        {"end", "<|end|>", LW_SEAM_WALL},
+        {"<|end|>", "user", LW_SEAM_WALL},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         deck->tokens.count = 0;

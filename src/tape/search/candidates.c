@@ -4,16 +4,26 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/numbers.h"
+#include "base/select.h"
 #include "tape/search/excerpt.h"
 
 enum {
-    ALONE = 40,    /* candidates that are judged without their neighbours */
+    ALONE = 24,    /* candidates that are judged without their neighbours */
+    REWORDED = 24, /* the same, among those with related words */
     SECTIONS = 16, /* and that have the number of a section in the question */
-    REACH = 3,     /* in blocks */
+    AROUND = LW_MAX_CANDIDATES - ALONE - REWORDED - SECTIONS,
+    REACH = 3, /* in blocks */
+    MOST_WORDS = 24,
     BINS = 128,
-    TOPIC_FRAMES = 2400
+    TOPIC_DECAY = 800, /* frames over which a word's part in the topic falls to 1 / e */
+    TOPIC_FRAMES = 3 * TOPIC_DECAY
 };
+
+/* What a word counts for in the blocks beside one that has it, and what it adds in that one. */
+static const float beside[REACH] = {0.75F, 0.5F, 0.3F};
+static const float own_share = 0.3F;
+
+static const float title_edge = 0.01F; /* it breaks ties */
 
 static bool is_worse(const lw_candidate *a, const lw_candidate *b)
 {
@@ -65,6 +75,7 @@ typedef struct block_search {
     lw_contest around;
     /* Among very many blocks that match equally, chance neighbours decide. This holds the newest of them. */
     lw_contest alone;
+    lw_contest reworded;
     lw_contest sections;
     size_t bins[BINS + 1]; /* of blocks, by their share of the total */
 } block_search;
@@ -78,6 +89,7 @@ typedef struct block_scores {
     float alone[LW_MAX_BLOCKS];
     float around[LW_MAX_BLOCKS];
     float pairs[LW_MAX_BLOCKS]; /* for words that follow one another in the question */
+    float kin[LW_MAX_BLOCKS];   /* for the weightiest related word */
     const lw_question_word *previous;
     float has_previous[LW_MAX_BLOCKS];
 } block_scores;
@@ -88,8 +100,8 @@ static void add_word(block_scores *restrict scores, const float *has, const lw_q
 {
     float weight = word->weight;
     const lw_question_word *previous = scores->previous;
-    float pair = previous && previous->next == word->term ? 1 * fminf(weight, previous->weight) : 0;
-    const float beside[REACH] = {0.75F, 0.5F, 0.3F};
+    float pair = previous && previous->next == word->term ? fminf(weight, previous->weight) : 0;
+
     for (size_t b = 0; b < blocks; b++) {
         float most = has[b];
         for (size_t d = 1; d <= REACH; d++) {
@@ -130,9 +142,11 @@ static void score_blocks(void *user, const lw_shelf *shelf)
     for (const lw_form *form = question->forms; form < end; form++) {
         lw_postings postings =
             lw_word_set_has(search->words, form->word) ? lw_shelf_find(shelf, form->term) : (lw_postings){0};
+        float kin = lw_form_is_kin(form) ? question->words[form->word].weight * form->evidence : 0;
         for (size_t i = 0; i < postings.count; i++) {
             size_t b = lw_postings_block(postings, i);
-            has[b] = greater(has[b], lw_saturate(form->strength));
+            has[b] = greater(has[b], lw_saturate(greater(form->strength, form->evidence)));
+            scores.kin[b] = greater(scores.kin[b], kin);
             has_any = true;
         }
         if (has_any && (form + 1 == end || form[1].word != form->word)) {
@@ -144,32 +158,57 @@ static void score_blocks(void *user, const lw_shelf *shelf)
     /* A heading with the question's words must be read, however many other blocks have them. */
     lw_postings titles = lw_shelf_find(shelf, LW_LANDMARK_TITLE);
     for (size_t i = 0; i < titles.count; i++) {
-        has[lw_postings_block(titles, i)] = 0.01F;
+        has[lw_postings_block(titles, i)] = title_edge;
     }
     for (size_t b = shelf->first_block; b < shelf->end_block; b++) {
         if (alone[b] > 0) {
             lw_tape_range block = lw_shelf_block(shelf, b);
-            lw_contest_enter(search->around, (lw_candidate){block, scores.around[b] + 0.3F * alone[b]});
+            lw_contest_enter(search->around, (lw_candidate){block, scores.around[b] + own_share * alone[b]});
             lw_contest_enter(search->alone,
                              (lw_candidate){block, (alone[b] + scores.pairs[b]) * (1 + has[b])});
+            lw_contest_enter(search->reworded,
+                             (lw_candidate){block, scores.kin[b] * (alone[b] + scores.pairs[b])});
             search->bins[lw_min((size_t)(BINS * alone[b] / search->total), BINS)]++;
         }
     }
     enter_sections(search, shelf);
 }
 
+static lw_word_set weightiest(const lw_tape_question *question, lw_word_set words)
+{
+    uint64_t ranks[LW_MAX_WORDS];
+    size_t count = 0;
+    for (size_t w = 0; w < question->count; w++) {
+        if (lw_word_set_has(words, w)) {
+            ranks[count++] =
+                lw_rank(question->words[w].weight * (lw_word_set_has(question->absent, w) ? 0.5F : 1), w);
+        }
+    }
+    lw_sort_ranks(ranks, count);
+    for (size_t i = 0; i + MOST_WORDS < count; i++) {
+        words &= ~((lw_word_set)1 << lw_rank_index(ranks[i]));
+    }
+    return words;
+}
+
 lw_status lw_candidates_find(lw_candidates *out, lw_ring *ring, const lw_tape_question *question,
                              lw_tape_range range)
 {
     memset(out, 0, sizeof *out);
-    lw_word_set words = lw_tape_question_subject(question) | question->of[LW_ROLE_CONTEXT];
+    lw_word_set words =
+        weightiest(question, lw_tape_question_subject(question) | question->of[LW_ROLE_CONTEXT]);
     block_search search = {.question = question,
                            .words = words,
                            .total = lw_tape_question_weigh(question, words),
                            .alone = {out->items, ALONE},
-                           .sections = {out->items + ALONE, SECTIONS},
-                           .around = {out->items + ALONE + SECTIONS, LW_MAX_CANDIDATES - ALONE - SECTIONS}};
+                           .reworded = {out->items + ALONE, REWORDED},
+                           .sections = {out->items + ALONE + REWORDED, SECTIONS},
+                           .around = {out->items + LW_MAX_CANDIDATES - AROUND, AROUND}};
     LW_TRY(lw_ring_visit(ring, range, score_blocks, &search));
+    for (size_t w = 0; w < question->count && lw_tape_question_is_short(question); w++) {
+        lw_tape_range debut = question->words[w].debut;
+        lw_contest_enter(search.sections, (lw_candidate){debut, debut.start < debut.end ? 1 : 0});
+    }
     lw_candidates_close(out);
     size_t best = BINS;
     while (best > 0 && search.bins[best] == 0) {
@@ -201,7 +240,7 @@ static void count_around(void *user, const lw_shelf *shelf)
              i++) {
             uint64_t start = lw_shelf_block(shelf, lw_postings_block(postings, i)).start;
             float distance = (float)(lw_max(start, search->centre) - lw_min(start, search->centre));
-            search->frequencies[form->word] += form->strength * expf(-distance / 800);
+            search->frequencies[form->word] += form->strength * expf(-distance / TOPIC_DECAY);
         }
     }
 }

@@ -5,7 +5,7 @@
 #include "tape/search/question.h"
 
 enum {
-    LW_MAX_CANDIDATES = 96
+    LW_MAX_CANDIDATES = 112
 };
 
 typedef struct lw_candidate {

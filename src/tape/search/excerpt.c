@@ -12,7 +12,8 @@ enum {
 
     /* Of a line of prose that is wrapped to a width. */
     LEAST_WRAPPED_BYTES = 50,
-    MOST_WRAPPED_BYTES = 160
+    MOST_WRAPPED_BYTES = 160,
+    SHORT_LINE_BYTES = 20
 };
 
 static void add_line(void *user, const lw_line *line)
@@ -69,7 +70,7 @@ static lw_seam seam_at(const lw_excerpt *text, const lw_vocabulary *vocabulary, 
         return LW_SEAM_WORD;
     }
     /* Short lines are not wrapped, whatever they start and end with. */
-    bool is_apart = in->bytes < LEAST_WRAPPED_BYTES / 2 || in->fields > 0 || in->title >= LW_TITLE_LABELED;
+    bool is_apart = in->bytes < SHORT_LINE_BYTES || in->fields > 0 || in->title >= LW_TITLE_LABELED;
     return seam == LW_SEAM_WORD && at == in->end && is_apart ? LW_SEAM_LINE : seam;
 }
 

@@ -56,6 +56,11 @@ size_t lw_excerpt_unit_at(const lw_excerpt *text, uint64_t position);
 bool lw_excerpt_is_heading(const lw_excerpt *text, size_t line);
 bool lw_excerpt_is_row(const lw_excerpt *text, size_t line);
 
+static inline bool lw_excerpt_starts_section(const lw_excerpt *text, size_t unit)
+{
+    return text->units[unit].starts_line && lw_excerpt_is_heading(text, text->units[unit].line);
+}
+
 /* Whether the lines after it are its body, as a function's are. */
 bool lw_excerpt_opens_block(const lw_excerpt *text, size_t line);
 

@@ -36,8 +36,7 @@ static lw_status search_back(lw_tape_range *out, lw_search *search, lw_tape_rang
     lw_tape_range rest = {source.start, position};
     for (size_t tries = 0; tries < MOST_TRIES && out->start == out->end; tries++) {
         lw_tape_range block;
-        LW_TRY(lw_ring_find_landmark(&block, search->ring, fields ? LW_LANDMARK_TABLE : LW_LANDMARK_TITLE,
-                                     rest));
+        LW_TRY(lw_search_landmark(&block, search, fields ? LW_LANDMARK_TABLE : LW_LANDMARK_TITLE, rest));
         if (block.start == block.end) {
             break;
         }
@@ -63,7 +62,7 @@ lw_status lw_search_heading(lw_tape_range *out, lw_search *search, uint64_t posi
     lw_excerpt *text = &search->text;
     lw_tape_range here = {position, position + 1};
     lw_tape_range source = {0, lw_ring_end(search->ring)};
-    LW_TRY(lw_ring_find_mark(&source.start, search->ring, here.end));
+    LW_TRY(lw_search_source(&source.start, search, position));
     LW_TRY(lw_excerpt_read(text, search->ring, here, ROW_MARGIN, source));
     size_t unit = lw_excerpt_unit_at(text, position);
     if (unit < text->unit_count && text->lines[text->units[unit].line].indent > 0) {

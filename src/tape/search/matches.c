@@ -11,8 +11,35 @@ enum {
     MOST_NEW_WORDS = 2, /* in a question that repeats this one */
     PAIR_SLACK = 2,
     NEAR_PLACES = 40,
-    FAR_PLACES = 400
+    FAR_PLACES = 400,
+    USUAL_WORDS = 8 /* are added to a statement's length, so that the shortest do not win */
 };
+
+/* A word's frequency is taken at three scales. Outside the unit, it falls to 1 / e over so many words. */
+enum {
+    INSIDE,
+    CLOSE,
+    AROUND,
+    SCALES
+};
+
+static const float scale_places[SCALES] = {[CLOSE] = 18, [AROUND] = 75};
+
+/* The parts of a score. */
+static const float scale_shares[SCALES] = {0.1F, 0.3F, 0.4F};
+static const float topic_share = 0.3F;
+static const float pair_share = 0.15F;
+static const float cover_share = 0.2F;
+static const float debut_share = 0.5F;
+
+static const float phrase_pair_share = 2;
+
+/* Factors: for a word after the unit, a pair that is not as close as in the question, and kinds of unit. */
+static const float later_word = 0.6F;
+static const float loose_pair = 0.5F;
+static const float asking = 0.95F;
+static const float defining = 1.25F;
+static const float heading_table = 0.25F;
 
 static void add_word(void *user, const lw_word *word)
 {
@@ -126,15 +153,9 @@ typedef struct frequency {
     float other; /* the strongest of its other forms */
 } frequency;
 
-enum {
-    INSIDE,
-    CLOSE,
-    AROUND,
-    SCALES
-};
-
 typedef struct tally {
     frequency of[SCALES][LW_MAX_WORDS];
+    float evidence[LW_MAX_WORDS]; /* the strongest inside */
     float pairs[LW_MAX_WORDS];
 } tally;
 
@@ -158,8 +179,8 @@ static void count_pairs(tally *all, const lw_reading *reading, const lw_hit *hit
         const lw_form *second = &question->forms[later->form];
         const lw_question_word *partner = &question->words[second->word];
         if (partner->term == word->next) {
-            float strength = fminf(lw_saturate(form->strength), lw_saturate(second->strength));
-            strength *= later->place == hit->place + word->gap ? 1 : 0.5F;
+            float strength = lw_saturate(fminf(form->evidence, second->evidence));
+            strength *= later->place == hit->place + word->gap ? 1 : loose_pair;
             all->pairs[form->word] =
                 fmaxf(all->pairs[form->word], strength * fminf(word->weight, partner->weight));
         }
@@ -194,17 +215,23 @@ static void count_hits(tally *all, lw_match *match, const lw_reading *reading, s
             for (size_t scale = 0; scale < SCALES; scale++) {
                 count_hit(&all->of[scale][form->word], form, 1);
             }
+            all->evidence[form->word] = fmaxf(all->evidence[form->word], form->evidence);
             count_pairs(all, reading, hit, unit_end);
             match->words |= form->kind != LW_FORM_RELATED ? bit : 0;
-            match->kin |= form->kind == LW_FORM_RELATED ? bit : 0;
+            match->kin |= lw_form_is_kin(form) ? bit : 0;
+            match->kinship = fmaxf(match->kinship, lw_form_is_kin(form) ? word->weight * form->evidence : 0);
+            match->has_number |= form->term == LW_TERM_NUMBER;
             match->focus =
                 word->weight * form->strength > heaviest ? reading->text->start + hit->frame : match->focus;
             heaviest = fmaxf(heaviest, word->weight * form->strength);
-        } else if (word->role != LW_ROLE_CONTEXT) {
+        } else if (word->role != LW_ROLE_CONTEXT && !match->fields) {
             /* An answer follows its question's words more often than it precedes them. */
-            float side = is_before ? 1 : 0.6F;
-            count_hit(&all->of[CLOSE][form->word], form, side * expf(-(float)distance / 18));
-            count_hit(&all->of[AROUND][form->word], form, side * expf(-(float)distance / 75));
+            float side = is_before ? 1 : later_word;
+
+            for (size_t scale = CLOSE; scale < SCALES; scale++) {
+                count_hit(&all->of[scale][form->word], form,
+                          side * expf(-(float)distance / scale_places[scale]));
+            }
         }
         match->near |= distance <= NEAR_PLACES && form->kind != LW_FORM_RELATED ? bit : 0;
     }
@@ -212,30 +239,42 @@ static void count_hits(tally *all, lw_match *match, const lw_reading *reading, s
 
 static float score_of(const tally *all, const lw_tape_question *question)
 {
-    const float shares[SCALES] = {0.1F, 0.3F, 0.4F};
+
     float score = 0;
     float covered = 0;
     float total = 0;
     for (size_t w = 0; w < question->count; w++) {
         float weight = question->words[w].weight;
         for (size_t scale = 0; scale < SCALES; scale++) {
-            score += shares[scale] * weight * lw_saturate(all->of[scale][w].own + all->of[scale][w].other);
+            score +=
+                scale_shares[scale] * weight * lw_saturate(all->of[scale][w].own + all->of[scale][w].other);
         }
-        score += 0.1F * all->pairs[w];
+        score += pair_share * all->pairs[w];
         covered += weight * lw_saturate(fminf(1, all->of[INSIDE][w].own + all->of[INSIDE][w].other));
         total += weight;
     }
     /* One unit with all the words beats any number that have some each. */
-    return score + 0.3F * covered * covered / total;
+    return score + cover_share * covered * covered / total;
 }
 
 static float phrase_score(const tally *all, const lw_tape_question *question)
 {
     float score = 0;
     for (size_t w = 0; w < question->count; w++) {
-        score += question->words[w].weight *
-                 lw_saturate(fminf(1, all->of[INSIDE][w].own + all->of[INSIDE][w].other));
-        score += 2 * all->pairs[w];
+        score +=
+            question->words[w].weight * lw_saturate(all->evidence[w]) + phrase_pair_share * all->pairs[w];
+    }
+    return score;
+}
+
+/* A text says who or what a name stands for where it first has it. */
+static float debut_score(const lw_match *match, const lw_tape_question *question)
+{
+    float score = 0;
+    for (size_t w = 0; w < question->count && lw_tape_question_is_short(question); w++) {
+        bool is_debut =
+            lw_word_set_has(match->words, w) && lw_ranges_overlap(question->words[w].debut, match->unit);
+        score += is_debut ? debut_share * question->words[w].weight : 0;
     }
     return score;
 }
@@ -249,7 +288,10 @@ lw_match lw_reading_match(const lw_reading *reading, size_t unit, float topic)
     match.focus = match.unit.start;
     match.is_line = u->starts_line && u->ends_line && !u->has_stop;
     match.opens_block = text->lines[u->line].is_code && lw_excerpt_opens_block(text, u->line);
+    match.is_heading = lw_excerpt_starts_section(text, unit);
+    match.ends_section = unit + 1 < text->unit_count && lw_excerpt_starts_section(text, unit + 1);
     match.fields = lw_excerpt_is_row(text, u->line) ? text->lines[u->line].fields : 0;
+    match.is_header = match.fields && text->lines[u->line].starts_table;
     size_t first = 0;
     size_t end = lw_reading_words(&first, reading, unit);
     if (first == end) {
@@ -263,13 +305,19 @@ lw_match lw_reading_match(const lw_reading *reading, size_t unit, float topic)
     }
     tally all = {0};
     count_hits(&all, &match, reading, unit, reading->words[first].place, reading->words[end - 1].place);
-    match.score = score_of(&all, reading->question) + 0.25F * topic;
-    match.score *= u->asks ? 0.9F : 1;
-    match.phrase = match.is_echo || u->asks
+    /* A row owes nothing to its neighbours. */
+    topic = match.fields ? lw_tape_question_weigh(reading->question, match.words) : topic;
+    match.score = score_of(&all, reading->question) + topic_share * topic;
+    match.score += debut_score(&match, reading->question);
+    match.score *= u->asks ? asking : 1;
+    match.phrase = match.is_echo || match.is_header || u->asks
                        ? 0
-                       : phrase_score(&all, reading->question) * powf((float)(end - first + 8), -0.5F);
+                       : phrase_score(&all, reading->question) / sqrtf((float)(end - first + USUAL_WORDS));
     /* A definition says more than a use. */
-    match.score *= match.opens_block && match.words & lw_tape_question_subject(reading->question) ? 1.25F : 1;
+    match.score *=
+        match.opens_block && match.words & lw_tape_question_subject(reading->question) ? defining : 1;
+    /* A header comes with any of its rows. */
+    match.score *= match.is_header ? heading_table : 1;
     match.score = match.is_echo ? 0 : match.score;
     return match;
 }

@@ -39,6 +39,7 @@ typedef struct lw_match {
     lw_tape_range unit;
     uint64_t focus; /* the position of its weightiest word */
     float score;
+    float kinship;     /* the weight of its best related word */
     float phrase;      /* its score as a statement that stands alone */
     lw_word_set words; /* that it has itself */
     lw_word_set near;  /* or close by */
@@ -50,7 +51,11 @@ typedef struct lw_match {
     bool is_line;                           /* a whole one that is no sentence */
     bool is_sentence;                       /* a whole one */
     bool opens_block;
-    bool is_echo; /* it repeats the question */
+    bool is_header; /* of a table */
+    bool is_heading;
+    bool ends_section;
+    bool has_number; /* and the question asks for one */
+    bool is_echo;    /* it repeats the question */
     bool follows_echo;
 } lw_match;
 

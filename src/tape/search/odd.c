@@ -74,7 +74,7 @@ static void count_around(void *user, const lw_shelf *shelf)
     counts->rare_words += census.rare_words;
     counts->of += shelf->index.blocks;
     for (size_t i = 0; i < counts->count; i++) {
-        counts->blocks[i] += lw_index_find(shelf->index, counts->words[i].term, 0, shelf->index.blocks).count;
+        counts->blocks[i] += lw_index_count(shelf->index, counts->words[i].term, 0, shelf->index.blocks);
     }
 }
 

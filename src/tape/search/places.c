@@ -120,10 +120,11 @@ lw_status lw_search_edge(lw_search *search, bool at_end)
     lw_tape_range source = {text.end, text.end};
     for (size_t i = 0; i < MOST_SOURCES && source.start > text.start; i++) {
         source.end = source.start;
-        LW_TRY(lw_ring_find_mark(&source.start, search->ring, source.end));
+        LW_TRY(lw_search_source(&source.start, search, source.end - 1));
         source.start = lw_max(source.start, text.start);
         if (lw_range_length(source) >= LONG_SOURCE * search->query.budget) {
             text = source;
+            break;
         }
     }
     lw_tape_range heading = {0, 0};

@@ -18,6 +18,25 @@ enum {
     KIN_BYTES = 32
 };
 
+/* Factors of a word's weight. A power below 1 flattens BM25's, which overrates a word that is rare by chance.
+ */
+static const float role_shares[LW_WORD_ROLES] = {[LW_ROLE_TOPIC] = 1,
+                                                 [LW_ROLE_ASIDE] = 0.5F,
+                                                 [LW_ROLE_FUNCTION] = 0.2F,
+                                                 [LW_ROLE_HINT] = 0.6F,
+                                                 [LW_ROLE_CONTEXT] = 1};
+static const float lone_ideograph = 0.7F;
+static const float rarity_power = 0.6F;
+static const float least_aside = 6; /* what the asides may weigh together, however light the topic */
+
+/* Factors of a form's strength. */
+static const float variant_share = 0.6F;
+static const float related_share = 0.9F;
+static const float number_likeness = 0.9F; /* of any number to a word that asks for one */
+static const float piece_share = 0.7F;
+static const float doubt_power = 3;
+static const float most_evidence = 0.7F;
+
 typedef struct question_reader {
     lw_tape_question *question;
     lw_stemmer *stemmer;
@@ -54,7 +73,8 @@ static void add_form(lw_tape_question *question, lw_form form)
     uint16_t *slot = &question->slots[slot_of(question, form.term)];
     if (*slot) {
         lw_form *old = &question->forms[*slot - 1];
-        *old = form.strength > old->strength ? form : *old;
+        *old =
+            form.kind < old->kind || (form.kind == old->kind && form.strength > old->strength) ? form : *old;
     } else if (question->form_count < LW_MAX_FORMS) {
         question->forms[question->form_count++] = form;
         *slot = (uint16_t)question->form_count;
@@ -84,11 +104,13 @@ static void add_other_forms(question_reader *reader, const lw_word *word, uint32
     uint32_t variants[LW_MAX_VARIANTS];
     size_t count = lw_stemmer_variants(variants, reader->stemmer, spelling, reader->language->algorithm);
     for (size_t i = 0; i < count && question->form_count < LW_MAX_FORMS / 4; i++) {
-        add_form(question, (lw_form){variants[i], number, LW_FORM_VARIANT, 0.6F, 0});
+        add_form(question, (lw_form){variants[i], number, LW_FORM_VARIANT, variant_share, 0, 0});
     }
-    if (reader->kin_count < LW_TAPE_MAX_KIN && reader->role == LW_ROLE_TOPIC &&
-        !question->words[number].is_name && spelling.length >= LEAST_KIN_BYTES &&
-        spelling.length <= KIN_BYTES) {
+    /* What is near a name or a number is another one. */
+    bool is_particular = question->words[number].is_name || question->words[number].is_numeral ||
+                         lw_is_counting_word(reader->language, word);
+    if (reader->kin_count < LW_TAPE_MAX_KIN && reader->role == LW_ROLE_TOPIC && !is_particular &&
+        spelling.length >= LEAST_KIN_BYTES && spelling.length <= KIN_BYTES) {
         size_t k = reader->kin_count++;
         memcpy(reader->spellings[k], spelling.text, spelling.length);
         reader->kin[k].word = (lw_string){reader->spellings[k], spelling.length};
@@ -118,12 +140,15 @@ static void add_word(void *user, const lw_word *word)
         bool is_name = (word->has_capital && word->place > 1) ||
                        (is_number(word->spelling) && word->spelling.length > 1) ||
                        word->kind == LW_WORD_COMPOUND;
-        float weight = word->kind == LW_WORD_IDEOGRAPH ? 0.7F : 1;
-        *kept =
-            (lw_question_word){.term = word->stem.term, .role = role, .is_name = is_name, .weight = weight};
-        add_form(question, (lw_form){word->stem.term, number, LW_FORM_OWN, 1, 0});
+        float weight = word->kind == LW_WORD_IDEOGRAPH ? lone_ideograph : 1;
+        *kept = (lw_question_word){.term = word->stem.term,
+                                   .role = role,
+                                   .is_numeral = lw_is_numeral(word->spelling),
+                                   .is_name = is_name,
+                                   .weight = weight};
+        add_form(question, (lw_form){word->stem.term, number, LW_FORM_OWN, 1, 0, 0});
         if (is_own && lw_is_counting_word(reader->language, word)) {
-            add_form(question, (lw_form){LW_TERM_NUMBER, number, LW_FORM_RELATED, 0.45F, 0});
+            add_form(question, (lw_form){LW_TERM_NUMBER, number, LW_FORM_RELATED, number_likeness, 0, 0});
         }
         if (role != LW_ROLE_FUNCTION && role != LW_ROLE_CONTEXT && word->kind == LW_WORD_PLAIN) {
             add_other_forms(reader, word, number);
@@ -223,7 +248,7 @@ static void add_related_word(void *user, const lw_word *word)
     if (word->spelling.length <= MOST_PIECE_BYTES &&
         lw_stemmer_variants(variants, reader->stemmer, word->spelling, NULL) > 0) {
         form.term = variants[0];
-        form.strength *= 0.7F;
+        form.strength *= piece_share;
         add_form(reader->question, form);
     }
 }
@@ -237,9 +262,8 @@ static void add_related(question_reader *reader, const lw_tape_query *query)
     for (size_t k = 0; k < reader->kin_count; k++) {
         const lw_tape_kin *kin = &reader->kin[k];
         for (size_t i = 0; i < kin->count; i++) {
-            lw_form form = {.word = reader->kin_words[k],
-                            .kind = LW_FORM_RELATED,
-                            .strength = fminf(kin->likeness[i], 0.99F) / 2};
+            lw_form form = {
+                .word = reader->kin_words[k], .kind = LW_FORM_RELATED, .strength = kin->likeness[i]};
             reader->form = &form;
             lw_words_of_text(reader->stemmer, kin->others[i], add_related_word, reader);
         }
@@ -251,48 +275,54 @@ static void count_blocks(void *user, const lw_shelf *shelf)
     lw_tape_question *question = user;
     question->blocks += shelf->end_block - shelf->first_block;
     for (lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
-        form->blocks += lw_shelf_find(shelf, form->term).count;
+        lw_question_word *word = &question->words[form->word];
+        if (form->blocks == 0 && form->kind == LW_FORM_OWN && word->is_name && word->role == LW_ROLE_TOPIC) {
+            lw_postings postings = lw_shelf_find(shelf, form->term);
+            word->debut =
+                postings.count > 0 ? lw_shelf_block(shelf, lw_postings_block(postings, 0)) : word->debut;
+        }
+        form->blocks += lw_index_count(shelf->index, form->term, shelf->first_block, shelf->end_block);
     }
 }
 
 static float rarity_of(const lw_tape_question *question, uint64_t blocks)
 {
-    return logf(((float)question->blocks + 1) / ((float)blocks + 0.5F));
+    return fmaxf(0.01F, logf(((float)question->blocks + 1) / ((float)blocks + 0.5F)));
 }
 
 static void weigh_words(lw_tape_question *question)
 {
-    const float shares[LW_WORD_ROLES] = {[LW_ROLE_TOPIC] = 1,
-                                         [LW_ROLE_ASIDE] = 0.5F,
-                                         [LW_ROLE_FUNCTION] = 0.2F,
-                                         [LW_ROLE_HINT] = 0.6F,
-                                         [LW_ROLE_CONTEXT] = 1};
+
     for (const lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
         if (form->kind == LW_FORM_OWN) {
             question->words[form->word].blocks = form->blocks;
         }
     }
-    size_t own = 0;
-    while (own < question->count && question->words[own].role < LW_ROLE_HINT) {
-        own++;
-    }
+
     for (size_t w = 0; w < question->count; w++) {
         lw_question_word *word = &question->words[w];
         word->rarity = rarity_of(question, word->blocks);
-        word->weight *= shares[word->role] * powf(fmaxf(word->rarity, 0.01F), 0.6F);
-        word->weight *= w < own ? expf(0.3F * (((float)w + 0.5F) / (float)own - 0.5F)) : 1;
+        word->weight *= role_shares[word->role] * powf(word->rarity, rarity_power);
+
         word->weight *= word->role == LW_ROLE_CONTEXT && word->blocks == 0 ? 0 : 1;
     }
-    /* A commoner form says less. Where the text lacks the word itself, the others say more. */
+}
+
+/* A commoner form says less. Where the text lacks the word itself, the others say more. */
+static void weigh_forms(lw_tape_question *question)
+{
     for (lw_form *form = question->forms; form < question->forms + question->form_count; form++) {
         const lw_question_word *word = &question->words[form->word];
         float rarity = rarity_of(question, form->blocks);
+        float likeness = form->strength;
+        bool is_absent = word->blocks == 0;
+        form->strength *= fminf(1, rarity / word->rarity);
+        form->evidence = form->strength;
         if (form->kind == LW_FORM_RELATED) {
-            float doubt = 2 * -logf(2 * form->strength) + 1 - (word->blocks == 0 ? 1 : 0);
-            form->strength = 0.8F * fmaxf(0, rarity - doubt) / fmaxf(word->rarity, 0.01F);
-            form->strength = fminf(0.7F, form->strength);
-        } else if (form->kind == LW_FORM_VARIANT) {
-            form->strength *= fminf(1, rarity / fmaxf(word->rarity, 0.01F));
+            /* The log odds against a word being put for one that is so little like it. */
+            float doubt = doubt_power * -logf(likeness) - (float)is_absent;
+            form->evidence = fminf(most_evidence, fmaxf(0, rarity - doubt) / word->rarity);
+            form->strength = fmaxf(related_share * form->strength, is_absent ? form->evidence : 0);
         }
     }
 }
@@ -332,25 +362,32 @@ static void keep_words(lw_tape_question *question)
         }
         if (is_kept[w]) {
             question->of[question->words[w].role] |= (lw_word_set)1 << question->count;
+            question->numerals |= (lw_word_set)question->words[w].is_numeral << question->count;
             question->absent |= (lw_word_set)(question->words[w].blocks == 0) << question->count;
             question->words[question->count++] = question->words[w];
         }
     }
 }
 
-/* All the context weighs less than one word of the question, and the less the more that says by itself. */
-static void weigh_context(lw_tape_question *question)
+static void limit_role(lw_tape_question *question, lw_word_role role, float total, float most_share)
 {
-    lw_word_set own = question->of[LW_ROLE_TOPIC];
-    lw_word_set context = question->of[LW_ROLE_CONTEXT];
-    if (!own || !context) {
-        return;
-    }
-    float count = (float)lw_word_set_count(own);
-    float share = 1 * lw_tape_question_weigh(question, own) / (count * count) /
-                  lw_tape_question_weigh(question, context);
+    float sum = lw_tape_question_weigh(question, question->of[role]);
     for (size_t w = 0; w < question->count; w++) {
-        question->words[w].weight *= lw_word_set_has(context, w) ? fminf(share, 0.5F) : 1;
+        question->words[w].weight *=
+            lw_word_set_has(question->of[role], w) ? fminf(total / sum, most_share) : 1;
+    }
+}
+
+/* However many the other words are, they cannot outweigh the topic. All the context weighs less than one word
+ * of that, and the less the more words it has. */
+static void limit_roles(lw_tape_question *question)
+{
+    float count = (float)lw_word_set_count(question->of[LW_ROLE_TOPIC]);
+    float topic = lw_tape_question_weigh(question, question->of[LW_ROLE_TOPIC]);
+    if (count > 0) {
+        limit_role(question, LW_ROLE_ASIDE, fmaxf(topic, least_aside), 1);
+        limit_role(question, LW_ROLE_FUNCTION, topic / 2, 1);
+        limit_role(question, LW_ROLE_CONTEXT, topic / (count * count), 0.5F);
     }
 }
 
@@ -375,8 +412,9 @@ lw_status lw_tape_question_read(lw_tape_question *out, lw_ring *ring, const lw_t
     if (out->count > 0) {
         LW_TRY(lw_ring_visit(ring, (lw_tape_range){query->from, query->before}, count_blocks, out));
         weigh_words(out);
+        weigh_forms(out);
         keep_words(out);
-        weigh_context(out);
+        limit_roles(out);
     }
     return LW_OK;
 }

@@ -27,10 +27,12 @@ typedef enum lw_word_role {
 typedef struct lw_question_word {
     uint32_t term;
     lw_word_role role;
+    bool is_numeral;
     bool is_name;    /* it has a capital or a digit */
     uint64_t blocks; /* that have it */
     float rarity;    /* BM25's inverse document frequency */
     float weight;
+    lw_tape_range debut; /* of a name: the first block that has it */
 
     uint32_t next; /* the term of the next word that is not a function word, */
     uint32_t gap;  /* and how many places on that is */
@@ -47,8 +49,14 @@ typedef struct lw_form {
     uint32_t word;
     lw_form_kind kind;
     float strength; /* 1 for the word's own term */
+    float evidence; /* the same in a statement that stands alone, where a rare related word says much */
     uint64_t blocks;
 } lw_form;
+
+static inline bool lw_form_is_kin(const lw_form *form)
+{
+    return form->kind == LW_FORM_RELATED && form->term != LW_TERM_NUMBER;
+}
 
 typedef struct lw_section_name {
     uint32_t term;
@@ -59,6 +67,7 @@ typedef struct lw_tape_question {
     lw_question_word words[LW_MAX_READ_WORDS];
     size_t count;
     lw_word_set of[LW_WORD_ROLES];
+    lw_word_set numerals;
     lw_word_set absent; /* from the text */
     bool asks;          /* it has a question mark, or a word such as "why" */
 
@@ -90,6 +99,12 @@ static inline size_t lw_word_set_count(lw_word_set words)
 static inline bool lw_word_set_has(lw_word_set words, size_t word)
 {
     return words >> word & 1U;
+}
+
+/* As "Who is Anne?" and "How old is Anne?" are. */
+static inline bool lw_tape_question_is_short(const lw_tape_question *question)
+{
+    return lw_word_set_count(question->of[LW_ROLE_TOPIC]) <= 2;
 }
 
 /* The words that a place must have some of. Hints and context serve if the question has none of its own. */

@@ -10,10 +10,27 @@ enum {
     SEEDS = 48,      /* and whose units are matches too */
     MOST_RUN = 1024, /* of candidates that are read together */
     RARE_BLOCKS = 4,
-    PHRASES = 3,
+    REWORDINGS = 4,
     JUDGED = 6,
     SECTION_BODY = 160 /* frames under a heading that show it is not in a table of contents */
 };
+
+/* For a strong match: its share of the question's weight, and the log odds against its words meeting by
+ * chance. */
+static const float strong_cover = 0.5F;
+static const float strong_surprise = 2;
+
+static const float absent_relief = 0.6F;
+
+/* Shares of the best score: to be taken, to be taken beside an exact match, to be that one's equal, and to go
+ * before it. */
+static const float worth_taking = 0.25F;
+static const float worth_adding = 0.4F;
+static const float equal = 0.6F;
+static const float as_good = 0.97F;
+static const float worth_rewording = 0.5F; /* of the best phrase */
+
+static const float new_paragraph = 0.8F; /* a factor for the unit that a passage might grow into */
 
 /* A heading that the question names. */
 typedef struct named_section {
@@ -26,8 +43,10 @@ typedef struct named_section {
 typedef struct word_search {
     lw_search *search;
     lw_word_set subject;
+    lw_word_set columns; /* that a table's header has, and so in effect each of its rows */
     named_section section;
-    lw_match phrases[PHRASES]; /* the best that stand alone, first to last */
+    lw_match phrase;                 /* the best as a statement that stands alone */
+    lw_match rewordings[REWORDINGS]; /* and of those with related words, first to last */
     const lw_match *best;
     bool is_exact;  /* the best match has the whole question, */
     bool is_listed; /* and others are worded like it */
@@ -40,13 +59,16 @@ static size_t share_of_section(const lw_search *search, size_t unit, const lw_ma
 {
     const lw_tape_question *question = &search->question;
     const lw_line *line = &search->text.lines[search->text.units[unit].line];
-    size_t others = lw_word_set_count(question->of[LW_ROLE_TOPIC] & ~match->words);
+    lw_word_set rest = question->of[LW_ROLE_TOPIC] & ~match->words & ~question->numerals;
+    size_t others = lw_word_set_count(rest);
     size_t thirds = 0;
     for (const lw_section_name *name = question->sections;
          name < question->sections + question->section_count; name++) {
         if (name->term == line->sections[0] || name->term == line->sections[1]) {
-            size_t if_sure = others <= 2 ? 3 : 1; /* the number may be spelled otherwise */
-            thirds = lw_max(thirds, name->is_sure ? if_sure : others <= 1);
+            size_t if_sure = others <= 1 ? 3 : 1;
+            /* A label that the text lacks altogether says that its headings have none. */
+            size_t if_bare = others > 1 ? 0 : 3 - others - lw_word_set_count(rest & ~question->absent);
+            thirds = lw_max(thirds, name->is_sure ? if_sure : if_bare);
         }
     }
     size_t first = 0;
@@ -87,13 +109,13 @@ static lw_status consider_section(word_search *all, size_t unit, const lw_match 
 {
     lw_search *search = all->search;
     const lw_unit *u = &search->text.units[unit];
-    if (!u->starts_line || !lw_excerpt_is_heading(&search->text, u->line)) {
+    if (!match->is_heading) {
         return LW_OK;
     }
     named_section section = {.start = match->unit.start, .thirds = share_of_section(search, unit, match)};
     section.merit = (float)section.thirds * merit_of_section(&search->text, u->line);
     if (section.merit > 0 && section.merit >= all->section.merit) {
-        LW_TRY(lw_ring_find_mark(&section.source, search->ring, section.start + 1));
+        LW_TRY(lw_search_source(&section.source, search, section.start));
         if (section.merit > all->section.merit || section.source > all->section.source) {
             all->section = section;
         }
@@ -103,10 +125,14 @@ static lw_status consider_section(word_search *all, size_t unit, const lw_match 
 
 static void keep_phrase(word_search *all, const lw_match *match)
 {
+    if (lw_word_set_count((match->words | match->kin) & all->subject) + match->has_number < 2) {
+        return;
+    }
+    all->phrase = match->phrase >= all->phrase.phrase ? *match : all->phrase;
     lw_match next = *match;
-    bool has_two = lw_word_set_count((match->words | match->kin) & all->subject) >= 2;
-    for (lw_match *kept = all->phrases; kept < all->phrases + PHRASES && has_two; kept++) {
-        if (next.phrase >= kept->phrase) {
+    bool is_reworded = match->kin & ~match->words;
+    for (lw_match *kept = all->rewordings; kept < all->rewordings + REWORDINGS && is_reworded; kept++) {
+        if (next.phrase * next.kinship >= kept->phrase * kept->kinship) {
             lw_match lesser = *kept;
             *kept = next;
             next = lesser;
@@ -146,6 +172,7 @@ static lw_status find_matches(word_search *all)
                 break;
             }
             done = match.unit.end;
+            all->columns |= match.is_header ? match.words : 0;
             LW_TRY(consider_section(all, unit, &match));
             if ((match.near | match.kin) & all->subject) {
                 lw_search_keep(search, &match);
@@ -161,7 +188,7 @@ static lw_tape_match judge(const word_search *all, const lw_match *match)
 {
     const lw_tape_question *question = &all->search->question;
     lw_word_set topic = question->of[LW_ROLE_TOPIC];
-    lw_word_set has = match->near & all->subject;
+    lw_word_set has = (match->fields ? match->words | all->columns : match->near) & all->subject;
     float surprise = -logf((float)question->blocks + 1);
     bool has_name = false;
     bool has_rare = false;
@@ -176,10 +203,11 @@ static lw_tape_match judge(const word_search *all, const lw_match *match)
     size_t count = lw_word_set_count(has);
     /* A word that the text lacks altogether is more likely the asker's own way to put it. */
     float missed = lw_tape_question_weigh(question, topic & ~has) -
-                   lw_tape_question_weigh(question, topic & ~has & question->absent) * 0.6F;
+                   lw_tape_question_weigh(question, topic & ~has & question->absent) * absent_relief;
     float covered = lw_tape_question_weigh(question, has & topic);
     covered = topic ? covered / (covered + missed) : 0;
-    if (covered >= 0.5F && (has_name || (count > 1 && surprise >= 2) || (has_rare && covered > 0.9F))) {
+    if (covered >= strong_cover &&
+        (has_name || (count > 1 && surprise >= strong_surprise) || (has_rare && covered > 0.9F))) {
         return LW_MATCH_STRONG;
     }
     size_t by_any = lw_word_set_count((has | match->kin) & all->subject);
@@ -233,7 +261,8 @@ static bool is_wanted(const word_search *all, const lw_match *match)
         bool is_lesser = words != (best->words & all->subject) && !(words & ~best->words);
         return !is_lesser || (match->unit.start > best->unit.start && has_rare_word(all, match));
     }
-    return has_rare_word(all, match) || match->score >= (all->is_exact ? 0.55F : 0.3F) * best->score;
+    return has_rare_word(all, match) ||
+           match->score >= (all->is_exact ? worth_adding : worth_taking) * best->score;
 }
 
 static float merit_of_neighbour(const word_search *all, lw_unit_span span, bool is_before, size_t room)
@@ -246,13 +275,12 @@ static float merit_of_neighbour(const word_search *all, lw_unit_span span, bool 
     size_t unit = is_before ? edge - 1 : edge;
     const lw_unit *later = &text->units[edge];
     lw_unit_span wider = {lw_min(span.first, unit), lw_max(span.end, unit + 1)};
-    if (lw_unit_span_frames(text, wider) > room ||
-        (later->starts_line && lw_excerpt_is_heading(text, later->line))) {
+    if (lw_unit_span_frames(text, wider) > room || lw_excerpt_starts_section(text, edge)) {
         return -1;
     }
     lw_match match = lw_reading_match(&all->search->reading, unit, 0);
     bool is_new_paragraph = later->starts_line && text->lines[later->line].follows_gap;
-    return is_look_alike(all, &match) ? -1 : match.score * (is_new_paragraph ? 0.8F : 1);
+    return is_look_alike(all, &match) ? -1 : match.score * (is_new_paragraph ? new_paragraph : 1);
 }
 
 /* Grows a unit into a whole, or toward the better of its neighbours until it has about `least` tokens. */
@@ -268,8 +296,8 @@ static lw_status grow(lw_tape_range *range, const word_search *all, size_t least
     }
     lw_unit_span span = {unit, lw_min(lw_excerpt_unit_at(text, range->end - 1) + 1, text->unit_count)};
     if (!lw_span_take_block(&span, text, whole)) {
-        size_t most = lw_min(room, (size_t)((float)least * 1.5F));
-        size_t paragraph = lw_min(room, (size_t)((float)least * (all->taken == 0 ? 2.5F : 1.5F)));
+        size_t most = lw_min(room, least * 3 / 2);
+        size_t paragraph = all->taken == 0 && search->tapers ? lw_min(room, least * 5 / 2) : most;
         lw_span_take_sentence(&span, text, whole);
         lw_span_take_paragraph(&span, text, paragraph);
         lw_reading_begin(&search->reading, search->ring, &search->question, text);
@@ -302,6 +330,7 @@ static lw_status take_new(bool *added, const word_search *all, const lw_match *m
     lw_tape_range range = match->unit;
     lw_tape_range heading = {0, 0};
     size_t least = stands_alone(all, match) ? 0 : search->query.least;
+    least = all->taken > 0 && search->tapers ? least / 2 : least;
     if (all->taken > 0 && lw_passages_room(search, heading) < lw_max(lw_range_length(range), least / 2)) {
         return LW_OK;
     }
@@ -324,7 +353,10 @@ static lw_status take(word_search *all, const lw_match *match)
 {
     bool added = false;
     bool may_start = may_start_passage(all, match);
-    bool may_extend = may_start ? !match->opens_block : !match->fields && !match->is_line;
+    bool is_apart = match->fields || match->is_line || match->is_heading ||
+                    (match->ends_section &&
+                     lw_passages_touch(all->search, (lw_tape_range){match->unit.end, match->unit.end}));
+    bool may_extend = may_start ? !match->opens_block : !is_apart;
     if (may_extend && lw_passages_touch(all->search, match->unit)) {
         LW_TRY(lw_passages_extend(&added, all->search, match->unit, match->score));
     }
@@ -346,7 +378,7 @@ static const lw_match *newest_equal(const word_search *all)
     for (const lw_match *m = search->matches; m < search->matches + search->match_count && all->is_exact;
          m++) {
         if ((m->words & needed) == needed && m->unit.start > newest->unit.start &&
-            m->score >= 0.6F * all->best->score) {
+            m->score >= equal * all->best->score) {
             newest = m;
         }
     }
@@ -360,7 +392,7 @@ static void survey_matches(word_search *all)
     const lw_match *best = all->best;
     lw_word_set present = ~question->absent;
     lw_word_set topic = question->of[LW_ROLE_TOPIC];
-    all->is_exact = topic && !(topic & present & ~best->words) &&
+    all->is_exact = topic && !(topic & present & ~best->words & ~(best->fields ? all->columns : 0)) &&
                     3 * lw_word_set_count(topic & present) >= 2 * lw_word_set_count(topic);
     for (const lw_match *m = best + 1; m < search->matches + search->match_count && all->is_exact; m++) {
         all->is_listed |=
@@ -368,30 +400,46 @@ static void survey_matches(word_search *all)
     }
 }
 
+/* The best that has not been tried, and could be taken now. */
+static const lw_match *next_match(const word_search *all, bool *is_tried)
+{
+    const lw_search *search = all->search;
+    for (size_t i = 0; i < search->match_count; i++) {
+        const lw_match *match = &search->matches[i];
+        if (!is_tried[i] && (may_start_passage(all, match) || lw_passages_touch(search, match->unit))) {
+            is_tried[i] = true;
+            return match;
+        }
+    }
+    return NULL;
+}
+
 static lw_status take_matches(word_search *all)
 {
     lw_search *search = all->search;
     const lw_match *end = search->matches + search->match_count;
     const lw_match *newest = newest_equal(all);
-    bool is_as_good = newest->score >= 0.9F * all->best->score;
+    bool is_as_good = newest->score >= as_good * all->best->score;
     const lw_match *second = is_as_good ? all->best : newest;
     LW_TRY(take(all, is_as_good ? newest : all->best));
     if (is_new(all, second)) {
         LW_TRY(take(all, second));
     }
     /* Scores favour places where the words are many, and a lone fact has them once. */
-    size_t phrases = all->is_exact ? 1 : search->found->match == LW_MATCH_STRONG ? 1 : 3;
-    for (const lw_match *phrase = all->phrases; phrase < all->phrases + phrases; phrase++) {
-        if (phrase->phrase > 0.75F * all->phrases->phrase && is_new(all, phrase)) {
-            LW_TRY(take(all, phrase));
+    if (all->phrase.phrase > 0 && is_new(all, &all->phrase)) {
+        LW_TRY(take(all, &all->phrase));
+    }
+    size_t rewordings = search->found->match == LW_MATCH_STRONG ? REWORDINGS / 2 : REWORDINGS;
+    for (const lw_match *match = all->rewordings; match < all->rewordings + rewordings && !all->is_exact;
+         match++) {
+        if (match->phrase > worth_rewording * all->phrase.phrase && is_new(all, match)) {
+            LW_TRY(take(all, match));
         }
     }
-    /* The second round is for context that touched no passage in the first. */
-    for (size_t round = 0; round < 2; round++) {
-        for (const lw_match *match = search->matches; match < end; match++) {
-            if ((round == 0 || !may_start_passage(all, match)) && is_wanted(all, match)) {
-                LW_TRY(take(all, match));
-            }
+    bool is_tried[LW_MAX_MATCHES] = {0};
+    for (const lw_match *match = NULL; (match = next_match(all, is_tried)) != NULL;) {
+        if (is_wanted(all, match)) {
+            LW_TRY(take(all, match));
         }
     }
     size_t held = 0;

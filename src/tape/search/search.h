@@ -12,6 +12,7 @@ enum {
 typedef struct lw_search {
     lw_ring *ring;
     lw_tape_query query; /* with its defaults filled in */
+    bool tapers;         /* passages after the first few may be shorter */
     lw_tape_range range; /* on the tape, and not empty */
     lw_tape_found *found;
 
@@ -19,7 +20,9 @@ typedef struct lw_search {
     lw_candidates candidates;
     lw_match matches[LW_MAX_MATCHES]; /* best first, and among equals newest first */
     size_t match_count;
-    lw_excerpt text; /* any stage may overwrite these two */
+    lw_tape_range
+        barren[LW_LANDMARK_TABLE / 2 + 1]; /* for each landmark, a stretch that is known to lack it */
+    lw_excerpt text;                       /* any stage may overwrite these two */
     lw_reading reading;
 } lw_search;
 
@@ -28,6 +31,13 @@ lw_status lw_search_run(lw_tape_found *out, lw_search *search, lw_ring *ring, co
 
 /* Puts a match in its place among the others, if it is good enough. */
 void lw_search_keep(lw_search *search, const lw_match *match);
+
+/* lw_ring_find_landmark(), which passes over what an earlier call found nothing in. */
+lw_status lw_search_landmark(lw_tape_range *out, lw_search *search, lw_landmark landmark,
+                             lw_tape_range range);
+
+/* The start of the source that has a position. */
+lw_status lw_search_source(uint64_t *out, lw_search *search, uint64_t position);
 
 /* ranking.c */
 lw_status lw_search_words(lw_search *search);

@@ -85,6 +85,11 @@ static bool decimal_value(uint64_t *out, lw_string word)
     return true;
 }
 
+bool lw_is_numeral(lw_string word)
+{
+    return decimal_value(&(uint64_t){0}, word) || roman_value(word) > 0 || named_value(word) > 0;
+}
+
 typedef struct numeral_list {
     lw_numeral *items;
     size_t count;

@@ -13,6 +13,8 @@ typedef struct lw_numeral {
     uint32_t after;
 } lw_numeral;
 
+bool lw_is_numeral(lw_string word);
+
 /* The first `most` numerals of a text that start within so many words. */
 size_t lw_numerals_find(lw_numeral *out, size_t most, size_t within, lw_stemmer *stemmer, lw_string text);
 
