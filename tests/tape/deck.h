@@ -17,7 +17,7 @@ typedef struct test_deck {
     uint64_t random;
     lw_tape_found found;
     char answer[16384];
-    char heading[256];
+    char heading[4096];
 } test_deck;
 
 /* A cmocka fixture: `*state` is the deck, whose tape has no limit. */

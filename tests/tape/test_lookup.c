@@ -246,6 +246,17 @@ static void passages_grow_as_asked(void **state)
     assert_true(deck->found.passages[0].count >= 200 && deck->found.passages[1].count >= 200);
 }
 
+static void a_turn_comes_with_its_speaker(void **state)
+{
+    test_deck *deck = *state;
+    static const char turn[] =
+        "Clara: Oh, not at all, my dear. It was so. I saw a falcon there. It sat still.\n";
+    deck_write_filler(deck, 1000);
+    deck_write(deck, "%s", turn);
+    deck_write_filler(deck, 1000);
+    assert_has(deck_ask(deck, "Who saw a falcon?"), turn);
+}
+
 static void a_function_comes_whole(void **state)
 {
     test_deck *deck = *state;
@@ -386,6 +397,7 @@ int main(void)
         test_on_deck(a_match_is_graded),
         test_on_deck(passages_are_whole_sentences_of_one_source),
         test_on_deck(passages_grow_as_asked),
+        test_on_deck(a_turn_comes_with_its_speaker),
         test_on_deck(a_function_comes_whole),
         test_on_deck(a_name_is_found_where_it_is_introduced),
         test_on_deck(a_follow_up_takes_its_context),

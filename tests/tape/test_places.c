@@ -192,10 +192,78 @@ static void odd_lines_stand_out_of_a_regular_text(void **state)
     assert_string_equal(aim(deck, LW_AIM_ODD, 400), "");
 }
 
+static void write_jumble(test_deck *deck, size_t tokens)
+{
+    static const char *const pieces[] = {"\n",
+                                         "\n\n",
+                                         "\r\n",
+                                         "    ",
+                                         "Chapter 2\n\n",
+                                         "## Owl\n",
+                                         "a,b,c\n",
+                                         "owl,2,3\n",
+                                         "def owl(x):\n    ",
+                                         "{\n",
+                                         "}\n",
+                                         "The owl flew. ",
+                                         "Where is the owl? ",
+                                         "owl ",
+                                         "x",
+                                         "猫头鹰",
+                                         "。",
+                                         "bro-\n",
+                                         "\\u00e9",
+                                         "1,284",
+                                         "<|end|>",
+                                         "3.1 Owl\n",
+                                         "=====\n"};
+    for (size_t end = deck->tokens.count + tokens; deck->tokens.count < end;) {
+        const char *piece = pieces[deck_pick(deck, LW_COUNT(pieces))];
+        for (size_t times = deck_pick(deck, 40) ? 1 : deck_pick(deck, 1500); times > 0; times--) {
+            deck_write(deck, "%s", piece);
+        }
+        if (deck_pick(deck, 60) == 0) {
+            lw_tape_mark(deck->tape, "file", 1);
+        }
+    }
+}
+
+static void any_text_gives_sound_passages(void **state)
+{
+    test_deck *deck = *state;
+    static const char *const questions[] = {"Where is the owl?", "chapter 2", "猫头鹰", "x",
+                                            "owl 3.1",           "Why?"};
+    for (size_t round = 0; round < 600; round++) {
+        if (round % 30 == 0) {
+            deck_renew(deck, UINT64_MAX);
+            write_jumble(deck, 1 + deck_pick(deck, 20000));
+        }
+        size_t end = deck->tokens.count;
+        lw_tape_query query = {.aim = round % 2 ? LW_AIM_WORDS : (lw_tape_aim)deck_pick(deck, LW_AIM_ODD + 1),
+                               .text = questions[deck_pick(deck, LW_COUNT(questions))]};
+        query.from = deck_pick(deck, 2) * deck_pick(deck, end);
+        query.before = query.from + deck_pick(deck, 2 * end);
+        query.context = (lw_tape_range){deck_pick(deck, end), deck_pick(deck, end + 9)};
+        query.budget = deck_pick(deck, round % 3 ? 100 : 3000);
+        query.overhead = deck_pick(deck, 12);
+        query.most = deck_pick(deck, 6);
+        query.least = deck_pick(deck, 2) * deck_pick(deck, 2000);
+        deck_look_up(deck, query);
+        for (const lw_tape_passage *p = deck->found.passages; p < deck->found.passages + deck->found.count;
+             p++) {
+            uint64_t mark = 0;
+            assert_ok(lw_tape_find_mark(&mark, deck->tape, p->start + p->count));
+            assert_true(mark <= (p->heading.start < p->heading.end ? p->heading.start : p->start));
+            deck_heading(deck, (size_t)(p - deck->found.passages));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_on_deck(marks_are_found),
+        test_on_deck(any_text_gives_sound_passages),
         test_on_deck(a_passage_has_its_heading_however_far_back),
         test_on_deck(a_row_has_its_header),
         test_on_deck(a_named_section_is_given_from_its_start),

@@ -43,26 +43,26 @@ static const float heading_table = 0.25F;
 
 static void add_word(void *user, const lw_word *word)
 {
-    lw_reading *reading = user;
-    if (reading->word_count == LW_EXCERPT_WORDS) {
+    lw_scoring *scoring = user;
+    if (scoring->word_count == LW_EXCERPT_WORDS) {
         return;
     }
     uint16_t place = (uint16_t)word->place;
-    reading->words[reading->word_count++] = (lw_excerpt_word){word->stem.term, place, (uint16_t)word->frame};
-    const lw_form *form = lw_tape_question_find(reading->question, word->stem.term);
+    scoring->words[scoring->word_count++] = (lw_excerpt_word){word->stem.term, place, (uint16_t)word->frame};
+    const lw_form *form = lw_tape_question_find(scoring->question, word->stem.term);
     const lw_form *variant =
-        word->stem.broader ? lw_tape_question_find(reading->question, word->stem.broader) : NULL;
+        word->stem.broader ? lw_tape_question_find(scoring->question, word->stem.broader) : NULL;
     form = variant && (!form || variant->strength > form->strength) ? variant : form;
     if (form) {
-        reading->hits[reading->hit_count++] =
-            (lw_hit){place, (uint16_t)word->frame, (uint16_t)(form - reading->question->forms), 0, false};
+        scoring->hits[scoring->hit_count++] =
+            (lw_hit){place, (uint16_t)word->frame, (uint16_t)(form - scoring->question->forms), 0, false};
     }
 }
 
-size_t lw_reading_words(size_t *first, const lw_reading *reading, size_t unit)
+size_t lw_scoring_words(size_t *first, const lw_scoring *scoring, size_t unit)
 {
-    *first = reading->first_words[reading->text->units[unit].start];
-    return reading->first_words[reading->text->units[unit].end];
+    *first = scoring->first_words[scoring->text->units[unit].start];
+    return scoring->first_words[scoring->text->units[unit].end];
 }
 
 static bool is_part_of_question(const lw_tape_question *question, const lw_excerpt_word *words, size_t count)
@@ -79,26 +79,26 @@ static bool is_part_of_question(const lw_tape_question *question, const lw_excer
     return false;
 }
 
-static bool is_echo(const lw_reading *reading, size_t unit)
+static bool is_echo(const lw_scoring *scoring, size_t unit)
 {
-    const lw_tape_question *question = reading->question;
-    const lw_unit *u = &reading->text->units[unit];
+    const lw_tape_question *question = scoring->question;
+    const lw_unit *u = &scoring->text->units[unit];
     size_t first = 0;
-    size_t count = lw_reading_words(&first, reading, unit);
+    size_t count = lw_scoring_words(&first, scoring, unit);
     count -= first;
     if (!u->asks) {
         /* Part of a sentence that asks may be what that quotes, and so its answer. */
         const lw_form *last =
-            count > 0 ? lw_tape_question_find(question, reading->words[first + count - 1].term) : NULL;
+            count > 0 ? lw_tape_question_find(question, scoring->words[first + count - 1].term) : NULL;
         bool is_whole =
             count == question->length || (last && question->words[last->word].role != LW_ROLE_TOPIC);
         return is_whole && count >= LEAST_ECHO_WORDS && u->has_stop &&
-               is_part_of_question(question, reading->words + first, count);
+               is_part_of_question(question, scoring->words + first, count);
     }
     lw_word_set has = 0;
     size_t others = 0;
     for (size_t i = first; i < first + count; i++) {
-        const lw_form *form = lw_tape_question_find(question, reading->words[i].term);
+        const lw_form *form = lw_tape_question_find(question, scoring->words[i].term);
         bool is_own = form && form->kind == LW_FORM_OWN;
         has |= is_own ? (lw_word_set)1 << form->word : 0;
         others += !is_own;
@@ -107,16 +107,16 @@ static bool is_echo(const lw_reading *reading, size_t unit)
     return topic && (has & topic) == topic && others <= MOST_NEW_WORDS;
 }
 
-static void mark_echoes(lw_reading *reading)
+static void mark_echoes(lw_scoring *scoring)
 {
-    const lw_excerpt *text = reading->text;
-    lw_hit *hit = reading->hits;
-    const lw_hit *end = hit + reading->hit_count;
+    const lw_excerpt *text = scoring->text;
+    lw_hit *hit = scoring->hits;
+    const lw_hit *end = hit + scoring->hit_count;
     for (size_t unit = 0; unit < text->unit_count; unit++) {
         while (hit < end && hit->frame < text->units[unit].start) {
             hit++;
         }
-        if (hit == end || hit->frame >= text->units[unit].end || !is_echo(reading, unit)) {
+        if (hit == end || hit->frame >= text->units[unit].end || !is_echo(scoring, unit)) {
             continue;
         }
         size_t last = unit;
@@ -130,21 +130,21 @@ static void mark_echoes(lw_reading *reading)
     }
 }
 
-void lw_reading_begin(lw_reading *reading, lw_ring *ring, const lw_tape_question *question,
+void lw_scoring_begin(lw_scoring *scoring, lw_ring *ring, const lw_tape_question *question,
                       const lw_excerpt *text)
 {
-    reading->question = question;
-    reading->text = text;
-    reading->word_count = reading->hit_count = 0;
+    scoring->question = question;
+    scoring->text = text;
+    scoring->word_count = scoring->hit_count = 0;
     lw_words_of_frames(&ring->draft.stemmer, ring->draft.vocabulary, text->frames, text->count, add_word,
-                       reading);
+                       scoring);
     for (size_t frame = 0, word = 0; frame <= text->count; frame++) {
-        while (word < reading->word_count && reading->words[word].frame < frame) {
+        while (word < scoring->word_count && scoring->words[word].frame < frame) {
             word++;
         }
-        reading->first_words[frame] = (uint16_t)word;
+        scoring->first_words[frame] = (uint16_t)word;
     }
-    mark_echoes(reading);
+    mark_echoes(scoring);
 }
 
 /* How often a unit has a word of the question, with those around it counting by their distance. */
@@ -169,9 +169,9 @@ static void count_hit(frequency *sum, const lw_form *form, float share)
 }
 
 /* Words that stand together as they do in the question. */
-static void count_pairs(tally *all, const lw_reading *reading, const lw_hit *hit, const lw_hit *end)
+static void count_pairs(tally *all, const lw_scoring *scoring, const lw_hit *hit, const lw_hit *end)
 {
-    const lw_tape_question *question = reading->question;
+    const lw_tape_question *question = scoring->question;
     const lw_form *form = &question->forms[hit->form];
     const lw_question_word *word = &question->words[form->word];
     for (const lw_hit *later = hit + 1; later < end && later->place <= hit->place + word->gap + PAIR_SLACK;
@@ -187,18 +187,18 @@ static void count_pairs(tally *all, const lw_reading *reading, const lw_hit *hit
     }
 }
 
-static void count_hits(tally *all, lw_match *match, const lw_reading *reading, size_t unit,
+static void count_hits(tally *all, lw_match *match, const lw_scoring *scoring, size_t unit,
                        size_t first_place, size_t last_place)
 {
-    const lw_tape_question *question = reading->question;
-    const lw_unit *u = &reading->text->units[unit];
-    const lw_hit *end = reading->hits + reading->hit_count;
-    const lw_hit *unit_end = reading->hits;
+    const lw_tape_question *question = scoring->question;
+    const lw_unit *u = &scoring->text->units[unit];
+    const lw_hit *end = scoring->hits + scoring->hit_count;
+    const lw_hit *unit_end = scoring->hits;
     while (unit_end < end && unit_end->frame < u->end) {
         unit_end++;
     }
     float heaviest = 0;
-    for (const lw_hit *hit = reading->hits; hit < end; hit++) {
+    for (const lw_hit *hit = scoring->hits; hit < end; hit++) {
         bool is_before = hit->frame < u->start;
         bool is_inside = !is_before && hit < unit_end;
         match->is_echo |= is_inside && hit->is_echo;
@@ -216,13 +216,13 @@ static void count_hits(tally *all, lw_match *match, const lw_reading *reading, s
                 count_hit(&all->of[scale][form->word], form, 1);
             }
             all->evidence[form->word] = fmaxf(all->evidence[form->word], form->evidence);
-            count_pairs(all, reading, hit, unit_end);
+            count_pairs(all, scoring, hit, unit_end);
             match->words |= form->kind != LW_FORM_RELATED ? bit : 0;
             match->kin |= lw_form_is_kin(form) ? bit : 0;
             match->kinship = fmaxf(match->kinship, lw_form_is_kin(form) ? word->weight * form->evidence : 0);
             match->has_number |= form->term == LW_TERM_NUMBER;
             match->focus =
-                word->weight * form->strength > heaviest ? reading->text->start + hit->frame : match->focus;
+                word->weight * form->strength > heaviest ? scoring->text->start + hit->frame : match->focus;
             heaviest = fmaxf(heaviest, word->weight * form->strength);
         } else if (word->role != LW_ROLE_CONTEXT && !match->fields) {
             /* An answer follows its question's words more often than it precedes them. */
@@ -279,9 +279,9 @@ static float debut_score(const lw_match *match, const lw_tape_question *question
     return score;
 }
 
-lw_match lw_reading_match(const lw_reading *reading, size_t unit, float topic)
+lw_match lw_scoring_match(const lw_scoring *scoring, size_t unit, float topic)
 {
-    const lw_excerpt *text = reading->text;
+    const lw_excerpt *text = scoring->text;
     const lw_unit *u = &text->units[unit];
     lw_match match = {.unit = lw_excerpt_range(text, unit, unit + 1),
                       .is_sentence = u->has_stop && !u->goes_on};
@@ -293,29 +293,29 @@ lw_match lw_reading_match(const lw_reading *reading, size_t unit, float topic)
     match.fields = lw_excerpt_is_row(text, u->line) ? text->lines[u->line].fields : 0;
     match.is_header = match.fields && text->lines[u->line].starts_table;
     size_t first = 0;
-    size_t end = lw_reading_words(&first, reading, unit);
+    size_t end = lw_scoring_words(&first, scoring, unit);
     if (first == end) {
         return match;
     }
     for (size_t i = first; i < end; i++) {
-        uint32_t term = reading->words[i].term;
+        uint32_t term = scoring->words[i].term;
         match.signature[term / 2 % LW_SIGNATURE_WORDS] |= (uint64_t)(term & LW_TERM_IS_WORD)
                                                           << (term / 8 % 64);
         match.fingerprint = lw_mix_bytes(match.fingerprint, &term, sizeof term);
     }
     tally all = {0};
-    count_hits(&all, &match, reading, unit, reading->words[first].place, reading->words[end - 1].place);
+    count_hits(&all, &match, scoring, unit, scoring->words[first].place, scoring->words[end - 1].place);
     /* A row owes nothing to its neighbours. */
-    topic = match.fields ? lw_tape_question_weigh(reading->question, match.words) : topic;
-    match.score = score_of(&all, reading->question) + topic_share * topic;
-    match.score += debut_score(&match, reading->question);
+    topic = match.fields ? lw_tape_question_weigh(scoring->question, match.words) : topic;
+    match.score = score_of(&all, scoring->question) + topic_share * topic;
+    match.score += debut_score(&match, scoring->question);
     match.score *= u->asks ? asking : 1;
     match.phrase = match.is_echo || match.is_header || u->asks
                        ? 0
-                       : phrase_score(&all, reading->question) / sqrtf((float)(end - first + USUAL_WORDS));
+                       : phrase_score(&all, scoring->question) / sqrtf((float)(end - first + USUAL_WORDS));
     /* A definition says more than a use. */
     match.score *=
-        match.opens_block && match.words & lw_tape_question_subject(reading->question) ? defining : 1;
+        match.opens_block && match.words & lw_tape_question_subject(scoring->question) ? defining : 1;
     /* A header comes with any of its rows. */
     match.score *= match.is_header ? heading_table : 1;
     match.score = match.is_echo ? 0 : match.score;

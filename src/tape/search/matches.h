@@ -25,7 +25,7 @@ typedef struct lw_hit {
     bool is_echo;
 } lw_hit;
 
-typedef struct lw_reading {
+typedef struct lw_scoring {
     const lw_tape_question *question;
     const lw_excerpt *text;
     lw_excerpt_word words[LW_EXCERPT_WORDS];
@@ -33,7 +33,7 @@ typedef struct lw_reading {
     lw_hit hits[LW_EXCERPT_WORDS];
     size_t hit_count;
     uint16_t first_words[LW_EXCERPT_FRAMES + 1]; /* for each frame, the first word that ends in it or later */
-} lw_reading;
+} lw_scoring;
 
 typedef struct lw_match {
     lw_tape_range unit;
@@ -59,14 +59,14 @@ typedef struct lw_match {
     bool follows_echo;
 } lw_match;
 
-void lw_reading_begin(lw_reading *reading, lw_ring *ring, const lw_tape_question *question,
+void lw_scoring_begin(lw_scoring *scoring, lw_ring *ring, const lw_tape_question *question,
                       const lw_excerpt *text);
 
 /* `topic` is the score of the pages around. */
-lw_match lw_reading_match(const lw_reading *reading, size_t unit, float topic);
+lw_match lw_scoring_match(const lw_scoring *scoring, size_t unit, float topic);
 
 /* The words of a unit are from `first` up to what this returns. */
-size_t lw_reading_words(size_t *first, const lw_reading *reading, size_t unit);
+size_t lw_scoring_words(size_t *first, const lw_scoring *scoring, size_t unit);
 
 /* Whether two units are worded alike, as the entries of a list are. */
 bool lw_matches_are_alike(const lw_match *a, const lw_match *b);

@@ -105,9 +105,9 @@ static lw_unit_span line_from(const lw_excerpt *text, size_t unit)
 static lw_status judge_lines(lw_search *search, lw_tape_range block, uint64_t *done)
 {
     const lw_excerpt *text = &search->text;
-    const lw_reading *reading = &search->reading;
+    const lw_scoring *scoring = &search->scoring;
     LW_TRY(lw_excerpt_read(&search->text, search->ring, block, LW_MAX_UNIT_FRAMES, search->range));
-    lw_reading_begin(&search->reading, search->ring, &search->question, text);
+    lw_scoring_begin(&search->scoring, search->ring, &search->question, text);
     size_t unit = lw_excerpt_unit_at(text, lw_max(block.start, *done));
     if (unit == text->unit_count) {
         return LW_OK;
@@ -116,9 +116,9 @@ static lw_status judge_lines(lw_search *search, lw_tape_range block, uint64_t *d
            text->start + text->units[unit].start > *done) {
         unit--;
     }
-    size_t base = reading->first_words[text->units[unit].start];
-    word_counts counts = {.words = reading->words + base};
-    counts.count = lw_min(reading->word_count - base, LW_COUNT(counts.blocks));
+    size_t base = scoring->first_words[text->units[unit].start];
+    word_counts counts = {.words = scoring->words + base};
+    counts.count = lw_min(scoring->word_count - base, LW_COUNT(counts.blocks));
     LW_TRY(lw_ring_visit(search->ring, lw_range_widen(block, AROUND, search->range), count_around, &counts));
     if (counts.of < LEAST_BLOCKS || counts.rare_words * PROSE_SHARE >= counts.all_words) {
         return LW_OK;
@@ -126,9 +126,9 @@ static lw_status judge_lines(lw_search *search, lw_tape_range block, uint64_t *d
     while (unit < text->unit_count && text->start + text->units[unit].start < block.end) {
         lw_unit_span span = line_from(text, unit);
         lw_match match = {.unit = lw_excerpt_range(text, span.first, span.end)};
-        size_t end = lw_min(reading->first_words[text->units[span.end - 1].end] - base, counts.count);
+        size_t end = lw_min(scoring->first_words[text->units[span.end - 1].end] - base, counts.count);
         size_t words = 0;
-        for (size_t i = reading->first_words[text->units[unit].start] - base; i < end; i++) {
+        for (size_t i = scoring->first_words[text->units[unit].start] - base; i < end; i++) {
             uint32_t term = counts.words[i].term;
             if (term & LW_TERM_IS_WORD) {
                 words++;

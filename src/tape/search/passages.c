@@ -232,6 +232,13 @@ bool lw_span_take_sentence(lw_unit_span *span, const lw_excerpt *text, size_t ro
     return take_if_fits(span, text, sentence, room);
 }
 
+bool lw_span_take_turn(lw_unit_span *span, const lw_excerpt *text, size_t room)
+{
+    size_t line = text->units[span->first].line;
+    return text->lines[line].is_labeled &&
+           take_if_fits(span, text, span_of_lines(*span, text, line, line + 1), room);
+}
+
 bool lw_span_take_paragraph(lw_unit_span *span, const lw_excerpt *text, size_t room)
 {
     size_t first = text->units[span->first].line;

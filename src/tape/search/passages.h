@@ -41,9 +41,10 @@ static inline size_t lw_unit_span_frames(const lw_excerpt *text, lw_unit_span sp
 bool lw_units_join(const lw_excerpt *text, size_t unit);
 
 /* Each widens one unit, and returns true, if that makes a whole of at most `room` tokens: the largest
- * function or other indented block around it; its sentence; or its paragraph. */
+ * function or other indented block around it; its sentence; its speaker's turn; or its paragraph. */
 bool lw_span_take_block(lw_unit_span *span, const lw_excerpt *text, size_t room);
 bool lw_span_take_sentence(lw_unit_span *span, const lw_excerpt *text, size_t room);
+bool lw_span_take_turn(lw_unit_span *span, const lw_excerpt *text, size_t room);
 bool lw_span_take_paragraph(lw_unit_span *span, const lw_excerpt *text, size_t room);
 
 #endif

@@ -72,11 +72,11 @@ static size_t share_of_section(const lw_search *search, size_t unit, const lw_ma
         }
     }
     size_t first = 0;
-    size_t end = lw_reading_words(&first, &search->reading, unit);
+    size_t end = lw_scoring_words(&first, &search->scoring, unit);
     size_t unnamed = 0;
     for (size_t i = first; i < end; i++) {
-        const lw_form *form = lw_tape_question_find(question, search->reading.words[i].term);
-        unnamed += (!form || form->kind != LW_FORM_OWN) && search->reading.words[i].term & LW_TERM_IS_WORD;
+        const lw_form *form = lw_tape_question_find(question, search->scoring.words[i].term);
+        unnamed += (!form || form->kind != LW_FORM_OWN) && search->scoring.words[i].term & LW_TERM_IS_WORD;
     }
     bool is_named = match->words & question->of[LW_ROLE_TOPIC] && unnamed <= (end - first) / 4 &&
                     (!line->series || line->level || line->sections[1]);
@@ -163,11 +163,11 @@ static lw_status find_matches(word_search *all)
         LW_TRY(lw_topic_score(&topic, search->ring, &search->question, (lw_tape_range){middle, middle},
                               search->range));
         LW_TRY(lw_excerpt_read(&search->text, search->ring, run, MARGIN, search->range));
-        lw_reading_begin(&search->reading, search->ring, &search->question, &search->text);
+        lw_scoring_begin(&search->scoring, search->ring, &search->question, &search->text);
         run = lw_range_widen(run, SEEDS, search->range);
         for (size_t unit = lw_excerpt_unit_at(&search->text, lw_max(run.start, done));
              unit < search->text.unit_count; unit++) {
-            lw_match match = lw_reading_match(&search->reading, unit, topic);
+            lw_match match = lw_scoring_match(&search->scoring, unit, topic);
             if (match.unit.start >= run.end) {
                 break;
             }
@@ -278,7 +278,7 @@ static float merit_of_neighbour(const word_search *all, lw_unit_span span, bool 
     if (lw_unit_span_frames(text, wider) > room || lw_excerpt_starts_section(text, edge)) {
         return -1;
     }
-    lw_match match = lw_reading_match(&all->search->reading, unit, 0);
+    lw_match match = lw_scoring_match(&all->search->scoring, unit, 0);
     bool is_new_paragraph = later->starts_line && text->lines[later->line].follows_gap;
     return is_look_alike(all, &match) ? -1 : match.score * (is_new_paragraph ? new_paragraph : 1);
 }
@@ -299,8 +299,9 @@ static lw_status grow(lw_tape_range *range, const word_search *all, size_t least
         size_t most = lw_min(room, least * 3 / 2);
         size_t paragraph = all->taken == 0 && search->tapers ? lw_min(room, least * 5 / 2) : most;
         lw_span_take_sentence(&span, text, whole);
+        lw_span_take_turn(&span, text, lw_min(whole, 2 * search->query.least));
         lw_span_take_paragraph(&span, text, paragraph);
-        lw_reading_begin(&search->reading, search->ring, &search->question, text);
+        lw_scoring_begin(&search->scoring, search->ring, &search->question, text);
         while (lw_unit_span_frames(text, span) < least) {
             float before = merit_of_neighbour(all, span, true, most);
             float after = merit_of_neighbour(all, span, false, most);

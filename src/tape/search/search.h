@@ -23,7 +23,7 @@ typedef struct lw_search {
     lw_tape_range
         barren[LW_LANDMARK_TABLE / 2 + 1]; /* for each landmark, a stretch that is known to lack it */
     lw_excerpt text;                       /* any stage may overwrite these two */
-    lw_reading reading;
+    lw_scoring scoring;
 } lw_search;
 
 /* `out` starts zeroed. */

@@ -125,7 +125,8 @@ static bool name_section(lw_line *line, lw_stemmer *stemmer, lw_string text, con
         line->series = number.before + (uint32_t)number.parts;
         return number.has_digits || !all->has_small || all->small_words == 0;
     }
-    bool is_sure = number.has_digits || all->words == 1 || memchr(text.text, '.', text.length);
+    bool is_sure =
+        !all->has_year && (number.has_digits || all->words == 1 || memchr(text.text, '.', text.length));
     line->sections[0] = is_sure ? lw_section_term(0, &number) : 0;
     line->sections[1] = number.after ? lw_section_term(number.after, &number) : 0;
     line->series = is_sure ? (uint32_t)number.parts : 0;
