@@ -245,11 +245,12 @@ static void count_around(void *user, const lw_shelf *shelf)
     }
 }
 
-lw_status lw_topic_score(float *out, lw_ring *ring, const lw_tape_question *question, lw_tape_range block,
-                         lw_tape_range range)
+lw_status lw_topic_score(float *out, lw_ring *ring, const lw_tape_question *question, uint64_t position,
+                         lw_tape_range bounds)
 {
-    topic_search search = {.question = question, .centre = block.start};
-    LW_TRY(lw_ring_visit(ring, lw_range_widen(block, TOPIC_FRAMES, range), count_around, &search));
+    topic_search search = {.question = question, .centre = position};
+    lw_tape_range pages = lw_range_widen((lw_tape_range){position, position}, TOPIC_FRAMES, bounds);
+    LW_TRY(lw_ring_visit(ring, pages, count_around, &search));
     *out = 0;
     for (size_t w = 0; w < question->count; w++) {
         *out += question->words[w].weight * lw_saturate(search.frequencies[w]);

@@ -35,9 +35,9 @@ void lw_candidates_close(lw_candidates *candidates);
 lw_status lw_candidates_find(lw_candidates *out, lw_ring *ring, const lw_tape_question *question,
                              lw_tape_range range);
 
-/* How much the pages around a block are about the question. */
-lw_status lw_topic_score(float *out, lw_ring *ring, const lw_tape_question *question, lw_tape_range block,
-                         lw_tape_range range);
+/* How much the pages around a position are about the question. */
+lw_status lw_topic_score(float *out, lw_ring *ring, const lw_tape_question *question, uint64_t position,
+                         lw_tape_range bounds);
 
 /* BM25's curve for a term's frequency, which is 1 at 1. */
 static inline float lw_saturate(float frequency)

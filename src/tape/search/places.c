@@ -213,7 +213,7 @@ lw_status lw_search_spread(lw_search *search)
     const lw_tape_query *query = &search->query;
     lw_tape_range range = search->range;
     size_t each = lw_max(query->least, SPREAD_FRAMES) + query->overhead;
-    size_t count = lw_min(lw_min(query->most, lw_range_length(range)), lw_max(query->budget / each, 1));
+    size_t count = lw_max(lw_min(lw_min(query->most, lw_range_length(range)), query->budget / each), 1);
     size_t first = query->budget / count;
     LW_TRY(take_edge(search, range, first - lw_min(first - 1, query->overhead), false));
     for (size_t i = 1; i < count; i++) {

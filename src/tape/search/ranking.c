@@ -160,8 +160,7 @@ static lw_status find_matches(word_search *all)
         }
         float topic = 0;
         uint64_t middle = run.start + lw_range_length(run) / 2;
-        LW_TRY(lw_topic_score(&topic, search->ring, &search->question, (lw_tape_range){middle, middle},
-                              search->range));
+        LW_TRY(lw_topic_score(&topic, search->ring, &search->question, middle, search->range));
         LW_TRY(lw_excerpt_read(&search->text, search->ring, run, MARGIN, search->range));
         lw_scoring_begin(&search->scoring, search->ring, &search->question, &search->text);
         run = lw_range_widen(run, SEEDS, search->range);

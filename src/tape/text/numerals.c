@@ -7,10 +7,12 @@ enum {
 };
 
 /* Names count from 1. One with a dash takes any short ending, and those with slashes are alternatives. */
-static const char *const names[] = {
+static const char english[] =
     "one/first two/second three/third four/fourth five/fifth six/sixth seven/seventh eight/eighth nine/ninth "
     "ten/tenth eleven/eleventh twelve/twelfth thirteen- fourteen- fifteen- sixteen- seventeen- eighteen- "
-    "nineteen- twenty/twentieth",
+    "nineteen- twenty/twentieth";
+static const char *const names[] = {
+    english,
     "erste- zweite- dritte- vierte- funfte- sechste- siebte- achte- neunte- zehnte-",
     "premier- deuxieme troisieme quatrieme cinquieme sixieme septieme huitieme neuvieme dixieme",
     "primer- segund- tercer- cuart- quint- sext- septim- octav- noven- decim-",
