@@ -16,7 +16,7 @@ static const lw_language languages[] = {
      "happens "
      "happened mention mentioned according describe explain summarize summarise show answer reply sentence "
      "briefly "
-     "section ",
+     "section discuss discussed discussion ",
      " number numbers digit digits many much year date percent percentage "},
     {"german",
      " was wer wen wem wessen wann wo warum wieso wie welche welcher welches welchen welchem wofur woher ",

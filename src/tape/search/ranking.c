@@ -20,7 +20,7 @@ enum {
 static const float strong_cover = 0.5F;
 static const float strong_surprise = 2;
 
-static const float absent_relief = 0.6F;
+static const float absent_relief = 0.6F; /* the part of an absent word's weight that is not missed */
 
 /* Shares of the best score: to be taken, to be taken beside an exact match, to be that one's equal, and to go
  * before it. */
@@ -28,7 +28,10 @@ static const float worth_taking = 0.25F;
 static const float worth_adding = 0.4F;
 static const float equal = 0.6F;
 static const float as_good = 0.97F;
-static const float worth_rewording = 0.5F; /* of the best phrase */
+
+/* Shares of the best phrase's score, for a rewording to be taken beside a weak match and a strong one. */
+static const float beside_weak = 0.5F;
+static const float beside_strong = 0.8F;
 
 static const float new_paragraph = 0.8F; /* a factor for the unit that a passage might grow into */
 
@@ -196,7 +199,7 @@ static lw_tape_match judge(const word_search *all, const lw_match *match)
         if (lw_word_set_has(has, w)) {
             surprise += word->rarity;
             has_name |= word->is_name;
-            has_rare |= word->blocks > 0 && word->blocks <= RARE_BLOCKS;
+            has_rare |= !word->is_numeral && word->blocks > 0 && word->blocks <= RARE_BLOCKS;
         }
     }
     size_t count = lw_word_set_count(has);
@@ -429,10 +432,11 @@ static lw_status take_matches(word_search *all)
     if (all->phrase.phrase > 0 && is_new(all, &all->phrase)) {
         LW_TRY(take(all, &all->phrase));
     }
-    size_t rewordings = search->found->match == LW_MATCH_STRONG ? REWORDINGS / 2 : REWORDINGS;
-    for (const lw_match *match = all->rewordings; match < all->rewordings + rewordings && !all->is_exact;
+    bool is_strong = search->found->match == LW_MATCH_STRONG;
+    float least = (is_strong ? beside_strong : beside_weak) * all->phrase.phrase;
+    for (const lw_match *match = all->rewordings; match < all->rewordings + REWORDINGS && !all->is_exact;
          match++) {
-        if (match->phrase > worth_rewording * all->phrase.phrase && is_new(all, match)) {
+        if (match->phrase > least && is_new(all, match)) {
             LW_TRY(take(all, match));
         }
     }
