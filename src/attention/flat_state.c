@@ -64,7 +64,7 @@ lw_status lw_flat_state_check(const lw_flat_state *state, size_t layer)
 {
     const header first = *header_of(state, 0);
     LW_TRY(check_header(&first, state->shape, layer));
-    lw_wave_place(state->layers, state->shape->layers, first.seen, 0);
+    lw_wave_place(state->layers, state->shape->layers, first.seen);
     for (size_t head = 0; head < state->shape->heads; head++) {
         if (memcmp(header_of(state, head), &first, sizeof first) != 0 ||
             !lw_share_is_sound(state->layers, head)) {

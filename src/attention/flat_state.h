@@ -19,7 +19,7 @@ typedef struct lw_flat_state_header {
 } lw_flat_state_header;
 
 typedef struct lw_flat_state {
-    const lw_wave_shape *shape; /* with no recall slots */
+    const lw_wave_shape *shape;
     uint8_t *memory;
     size_t stride;   /* from one head's bytes to the next */
     lw_wave *layers; /* room for the shape's, to work in */

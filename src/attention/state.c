@@ -155,15 +155,14 @@ typedef struct range {
 
 /* The ranges of a layer's head that may be other than zeros, once so many tokens are settled and the next
  * block is begun. No cells have merged by then, so every run is where it began. */
-static void list_filled(range out[FILLED_RANGES], const lw_wave *wave, size_t index, uint64_t settled,
-                        bool has_recalled)
+static void list_filled(range out[FILLED_RANGES], const lw_wave *wave, size_t index, uint64_t settled)
 {
     const lw_wave_shape *shape = &wave->shape;
     size_t width = shape->rope->width;
     size_t slot_bytes = 2 * width * sizeof(lw_f16);
     size_t tiles = lw_min(settled / LW_BLOCK + 1, lw_window_tiles(shape));
     size_t sinks = lw_first_slot(shape, LW_REGION_SINKS);
-    size_t end = lw_first_slot(shape, has_recalled ? LW_REGION_CELLS : LW_REGION_RECALL);
+    size_t end = lw_first_slot(shape, LW_REGION_CELLS);
     size_t cells = lw_round_up(lw_epoch_at(shape, settled).cells, LW_PANEL);
 
     uint8_t *block = wave->blocks + index * wave->block_bytes;
@@ -203,7 +202,7 @@ void lw_wave_reset(lw_wave *wave)
     } else {
         for (size_t head = 0; head < wave->shape.heads; head++) {
             range filled[FILLED_RANGES];
-            list_filled(filled, wave, head, wave->settled, wave->recalled > 0);
+            list_filled(filled, wave, head, wave->settled);
             for (size_t i = 0; i < FILLED_RANGES; i++) {
                 memset(filled[i].start, 0, filled[i].bytes);
             }
@@ -211,7 +210,6 @@ void lw_wave_reset(lw_wave *wave)
     }
     wave->seen = 0;
     wave->settled = 0;
-    wave->recalled = 0;
 }
 
 void lw_wave_copy(lw_wave *to, const lw_wave *from)
@@ -219,7 +217,6 @@ void lw_wave_copy(lw_wave *to, const lw_wave *from)
     assert(to->block_bytes == from->block_bytes && to->layer == from->layer);
     /* Where only `to` is filled, it gets the other's zeros. */
     uint64_t settled = lw_max(to->settled, from->settled);
-    bool has_recalled = to->recalled + from->recalled > 0;
     if (lw_epoch_at(&to->shape, settled).merged) {
         size_t bytes = 0;
         const uint8_t *slice = slice_of_arenas(&bytes, from);
@@ -230,8 +227,8 @@ void lw_wave_copy(lw_wave *to, const lw_wave *from)
         for (size_t head = 0; head < to->shape.heads; head++) {
             range copy[FILLED_RANGES];
             range original[FILLED_RANGES];
-            list_filled(copy, to, head, settled, has_recalled);
-            list_filled(original, from, head, settled, has_recalled);
+            list_filled(copy, to, head, settled);
+            list_filled(original, from, head, settled);
             for (size_t i = 0; i < FILLED_RANGES; i++) {
                 memcpy(copy[i].start, original[i].start, copy[i].bytes);
             }
@@ -239,7 +236,6 @@ void lw_wave_copy(lw_wave *to, const lw_wave *from)
     }
     to->seen = from->seen;
     to->settled = from->settled;
-    to->recalled = from->recalled;
 }
 
 size_t lw_wave_filled_bytes(const lw_wave_shape *shape, uint64_t seen, size_t page_bytes)
@@ -248,37 +244,22 @@ size_t lw_wave_filled_bytes(const lw_wave_shape *shape, uint64_t seen, size_t pa
     lw_wave_shape filled = *shape;
     filled.window = lw_min(shape->window, epoch.start);
     filled.cells = epoch.cells;
-    filled.recall_slots = epoch.edge > 0 ? shape->recall_slots : 0;
     size_t heat_bytes = lw_window_tiles(shape) * LW_BLOCK * (sizeof(float) + sizeof(uint32_t));
     size_t spill = shape->heads * (heat_bytes + page_bytes * 2 * FILLED_RANGES); /* a page at either end */
     return lw_min(lw_wave_bytes(&filled) + spill, lw_wave_bytes(shape));
 }
 
-void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen, size_t recalled)
+void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen)
 {
     for (lw_wave *wave = layers; wave < layers + count; wave++) {
         wave->seen = seen;
         wave->settled = seen;
-        wave->recalled = recalled;
     }
-}
-
-void lw_wave_forget(lw_wave *wave)
-{
-    /* Zeros, so that the state's bytes do not depend on what was recalled before. */
-    size_t first = lw_first_slot(&wave->shape, LW_REGION_RECALL);
-    size_t slot_items = 2 * wave->shape.rope->width;
-    for (size_t head = 0; head < wave->shape.heads; head++) {
-        memset(lw_wave_head(wave, head).tiles + first * slot_items, 0,
-               (lw_first_slot(&wave->shape, LW_REGION_CELLS) - first) * slot_items * sizeof(lw_f16));
-    }
-    wave->recalled = 0;
 }
 
 void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory)
 {
-    assert(wave->shape.sinks + wave->shape.cells + wave->shape.recall_slots == 0 &&
-           wave->seen <= wave->shape.window);
+    assert(wave->shape.sinks + wave->shape.cells == 0 && wave->seen <= wave->shape.window);
     wave->shape.window = window;
     size_t bytes = lw_wave_block_bytes(&wave->shape);
     for (size_t head = 0; head < wave->shape.heads; head++) {
@@ -313,18 +294,9 @@ lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen)
     return census;
 }
 
-size_t lw_wave_recent(const lw_wave_shape *shape)
-{
-    size_t given_up = shape->slides ? LW_BLOCK + shape->sinks + shape->recall_slots : 0;
-    return shape->window - lw_min(shape->window, given_up);
-}
-
 lw_tile lw_tile_at(const lw_wave_shape *shape, const lw_head *head, size_t slot)
 {
-    lw_region region = LW_REGION_WINDOW;
-    while (slot >= lw_first_slot(shape, region + 1)) {
-        region++;
-    }
+    lw_region region = slot < lw_first_slot(shape, LW_REGION_SINKS) ? LW_REGION_WINDOW : LW_REGION_SINKS;
     size_t first = slot - (slot - lw_first_slot(shape, region)) % LW_BLOCK;
     size_t slots = lw_min(LW_BLOCK, lw_first_slot(shape, region + 1) - first);
     lw_f16 *keys = head->tiles + first * 2 * shape->rope->width;

@@ -94,8 +94,7 @@ static inline size_t lw_window_tiles(const lw_wave_shape *shape)
 static inline size_t lw_first_slot(const lw_wave_shape *shape, lw_region region)
 {
     return (region > LW_REGION_WINDOW ? lw_window_tiles(shape) * LW_BLOCK : 0) +
-           (region > LW_REGION_SINKS ? lw_round_up(shape->sinks, LW_PANEL) : 0) +
-           (region > LW_REGION_RECALL ? lw_round_up(shape->recall_slots, LW_PANEL) : 0);
+           (region > LW_REGION_SINKS ? lw_round_up(shape->sinks, LW_PANEL) : 0);
 }
 
 static inline size_t lw_slot_of_position(const lw_wave_shape *shape, uint64_t position)

@@ -46,7 +46,6 @@ enum {
 typedef enum lw_region {
     LW_REGION_WINDOW, /* a ring of tiles, one for each block of positions */
     LW_REGION_SINKS,  /* a second copy, at their own positions, for when they have left the window */
-    LW_REGION_RECALL, /* at the positions that follow the sinks' */
     LW_REGION_CELLS,  /* in the arena; the block's slots are numbered through the regions above */
     LW_REGIONS
 } lw_region;

@@ -26,9 +26,8 @@ typedef struct lw_wave_shape {
     size_t group;    /* query heads for each */
     size_t sinks;    /* the first tokens, which are never folded: LW_SINKS and any that are pinned */
     size_t window;
-    size_t cells;        /* the mean over the layers */
-    size_t recall_slots; /* for tokens that are read again, and shown just behind the window */
-    size_t horizon;      /* at least sinks + window + cells, unless there are neither sinks nor cells */
+    size_t cells;   /* the mean over the layers */
+    size_t horizon; /* at least sinks + window + cells, unless there are neither sinks nor cells */
 
     /* NULL, or one for each layer, which replaces `rope` and `query_scale` in that layer's copy of the shape.
      * The head size is the same. They must outlive the state. */
@@ -39,11 +38,9 @@ typedef struct lw_wave_shape {
     size_t all_heads;
 
     /* The layers were trained to see just `window` tokens, the query's own included. They have no cells and
-     * no horizon, and keep sinks and recall slots only to read recalled tokens with. */
+     * no horizon. Pinned tokens, which are any sinks beyond LW_SINKS, take the place of the oldest in the
+     * window, and must leave it more than a block. */
     bool slides;
-    /* For a model whose layers all slide: while there are pinned or recalled tokens, those take the place of
-     * the oldest in the window. lw_wave_recent() must be above 0. */
-    bool makes_room;
 } lw_wave_shape;
 
 /* One layer. The state is its counters, and memory that holds no pointers and starts as zeros: a block for
@@ -53,7 +50,6 @@ typedef struct lw_wave {
     size_t layer;
     uint64_t seen;
     uint64_t settled;   /* `seen` at the last lw_wave_settle() */
-    size_t recalled;    /* tokens in the recall slots */
     uint8_t *blocks;    /* this layer's */
     size_t block_bytes; /* from one head's to the next */
     uint8_t *arenas;    /* the same for all the layers */
@@ -82,7 +78,7 @@ void lw_wave_reset(lw_wave *wave);
 void lw_wave_copy(lw_wave *to, const lw_wave *from);
 
 /* Sets the counters of settled layers. */
-void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen, size_t recalled);
+void lw_wave_place(lw_wave *layers, size_t count, uint64_t seen);
 
 /* Moves a layer of exact attention to zeroed memory for another window. A narrower one loses tokens. */
 void lw_wave_widen(lw_wave *wave, size_t window, uint8_t *memory);
@@ -94,9 +90,6 @@ typedef struct lw_wave_census {
 } lw_wave_census;
 
 lw_wave_census lw_wave_count(const lw_wave_shape *shape, uint64_t seen);
-
-/* How many tokens before a block's start are sure to be visible, one by one. */
-size_t lw_wave_recent(const lw_wave_shape *shape);
 
 /* Kernels, threads and working memory. It keeps nothing between calls, so it can serve any number of states.
  */
@@ -145,14 +138,6 @@ static inline size_t lw_whole_blocks(uint64_t seen, size_t available)
  * if an input is not finite or too large for half precision; that input has not entered the state, but others
  * may have. */
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens);
-
-/* Like lw_wave_read(), but into the recall slots, which must have room. It takes at most
- * lw_wave_room(wave->recalled) tokens. They are read as if they followed the sinks, and see only those and
- * the slots. Nothing else changes, so there is nothing to settle. */
-lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens);
-
-/* Empties the recall slots. */
-void lw_wave_forget(lw_wave *wave);
 
 /* Does the folding that is due once all the layers have read the same tokens. */
 void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers);

@@ -36,9 +36,7 @@ static void shapes_of(lw_wave_shape *out, const lw_order *order)
     leading.sinks = order->shape.sinks;
     leading.window = order->shape.window;
     leading.cells = order->shape.cells;
-    leading.recall_slots = order->shape.recall_slots;
     leading.horizon = order->shape.horizon;
-    leading.makes_room = order->shape.makes_room;
     lw_model_state_shapes(out, replica->model, &leading);
 }
 
@@ -124,8 +122,8 @@ static void step(const lw_order *order)
     uint32_t refusals[LW_STEP_ROWS];
     lw_order_pass_parts(ordered, count);
     for (size_t i = 0; i < count; i++) {
-        parts[i] = (lw_step_part){state_named(ordered[i].state), NULL, ordered[i].count, ordered[i].kept_rows,
-                                  .recalled = ordered[i].recalled};
+        parts[i] = (lw_step_part){state_named(ordered[i].state), NULL, ordered[i].count,
+                                  .logit_rows = ordered[i].kept_rows};
     }
     lw_status status = lw_model_step(replica->model, parts, count);
     if (status != LW_OK && status != LW_ERROR_NUMERIC) {
@@ -152,14 +150,13 @@ static void carry_out(const lw_order *order)
         }
         break;
     case LW_ORDER_RESET:
-    case LW_ORDER_FORGET:
         if (known) {
-            (order->kind == LW_ORDER_RESET ? ops->reset_state : ops->forget)(known->state);
+            ops->reset_state(known->state);
         }
         break;
     case LW_ORDER_PLACE:
         if (known) {
-            ops->place_state(known->state, order->number, order->part.recalled);
+            ops->place_state(known->state, order->number);
         }
         break;
     default:

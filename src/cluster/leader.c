@@ -36,7 +36,7 @@ static lw_order about(lw_order_kind kind, const lw_state *state, uint64_t number
 static lw_order with_shape(lw_order order, const lw_wave_shape *shapes)
 {
     const lw_wave_shape *s = &shapes[shapes[LW_LAYER_FULL].layers > 0 ? LW_LAYER_FULL : LW_LAYER_SLIDING];
-    order.shape = (lw_order_shape){s->sinks, s->window, s->cells, s->recall_slots, s->horizon, s->makes_room};
+    order.shape = (lw_order_shape){s->sinks, s->window, s->cells, s->horizon};
     return order;
 }
 
@@ -72,24 +72,16 @@ static void reset_state(lw_state *state)
     replica->local.reset_state(state);
 }
 
-static void forget(lw_state *state)
-{
-    tell(about(LW_ORDER_FORGET, state, 0));
-    replica->local.forget(state);
-}
-
 static lw_status copy_state(lw_state *to, const lw_state *from)
 {
     begin(about(LW_ORDER_COPY, to, (uintptr_t)from));
     return end(replica->local.copy_state(to, from));
 }
 
-static void place_state(lw_state *state, uint64_t tokens, size_t recalled)
+static void place_state(lw_state *state, uint64_t tokens)
 {
-    lw_order order = about(LW_ORDER_PLACE, state, tokens);
-    order.part.recalled = recalled;
-    tell(order);
-    replica->local.place_state(state, tokens, recalled);
+    tell(about(LW_ORDER_PLACE, state, tokens));
+    replica->local.place_state(state, tokens);
 }
 
 /* Another rank's head of one kind of layer. All the heads of the copy are the same memory. */
@@ -122,7 +114,7 @@ static void make_copy(void *user, const lw_wave *layers, size_t own_head)
     if (v->status == LW_OK) {
         made->layers = (lw_wave *)(made->memory.data + bytes);
         lw_wave_init(made->layers, &shape, made->memory.data);
-        lw_wave_place(made->layers, shape.layers, layers->seen, layers->recalled);
+        lw_wave_place(made->layers, shape.layers, layers->seen);
     }
 }
 
@@ -191,8 +183,7 @@ static lw_status step(const lw_model *model, lw_step_part *parts, size_t count)
     uint32_t refusals[LW_STEP_ROWS];
     for (size_t i = 0; i < count; i++) {
         size_t kept = parts[i].guide ? parts[i].count : parts[i].logit_rows;
-        ordered[i] = (lw_order_part){(uintptr_t)parts[i].state, (uint32_t)parts[i].count, (uint32_t)kept,
-                                     parts[i].recalled};
+        ordered[i] = (lw_order_part){(uintptr_t)parts[i].state, (uint32_t)parts[i].count, (uint32_t)kept};
     }
     begin((lw_order){LW_ORDER_STEP, count, .part = ordered[0]});
     lw_order_pass_parts(ordered, count);
@@ -228,7 +219,6 @@ void lw_lead(lw_replica *led)
     ops->admit_state = admit_state;
     ops->free_state = free_state;
     ops->reset_state = reset_state;
-    ops->forget = forget;
     ops->copy_state = copy_state;
     ops->place_state = place_state;
     ops->visit_head = visit_head;

@@ -13,7 +13,6 @@ typedef enum lw_order_kind {
     LW_ORDER_ADMIT,  /* can fail */
     LW_ORDER_FREE,
     LW_ORDER_RESET,
-    LW_ORDER_FORGET,
     LW_ORDER_COPY,    /* from the state `number`; can fail */
     LW_ORDER_PLACE,   /* at `number` tokens */
     LW_ORDER_GIVE,    /* its owner sends the head `number`; can fail */
@@ -28,7 +27,6 @@ typedef struct lw_order_part {
     uint64_t state;
     uint32_t count;
     uint32_t kept_rows; /* that the last layer finishes */
-    uint64_t recalled;
 } lw_order_part;
 
 /* Of the layers that lead. */
@@ -36,9 +34,7 @@ typedef struct lw_order_shape {
     uint64_t sinks;
     uint64_t window;
     uint64_t cells;
-    uint64_t recall_slots;
     uint64_t horizon;
-    uint64_t makes_room;
 } lw_order_shape;
 
 typedef struct lw_order {

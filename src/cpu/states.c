@@ -79,13 +79,6 @@ void lw_cpu_reset_state(lw_state *state)
     }
 }
 
-void lw_cpu_forget(lw_state *state)
-{
-    for (size_t layer = 0; layer < state->layers; layer++) {
-        lw_wave_forget(&state->waves[layer]);
-    }
-}
-
 static lw_status move_layer(lw_state *state, size_t layer, const lw_wave_shape *shape, const char *purpose)
 {
     lw_pages memory;
@@ -120,9 +113,9 @@ lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
     return LW_OK;
 }
 
-void lw_cpu_place_state(lw_state *state, uint64_t tokens, size_t recalled)
+void lw_cpu_place_state(lw_state *state, uint64_t tokens)
 {
-    lw_wave_place(state->waves, state->layers, tokens, recalled);
+    lw_wave_place(state->waves, state->layers, tokens);
 }
 
 lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user)
@@ -170,9 +163,10 @@ void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
     }
 }
 
-static lw_wave_tokens tokens_of(const lw_cpu *cpu, size_t first_row, size_t rows)
+lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
 {
-    return (lw_wave_tokens){
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    lw_wave_tokens tokens = {
         .out = lw_row_of(&cpu->buffers[LW_ATTENDED], first_row),
         .q = lw_row_of(&cpu->buffers[LW_QUERIES], first_row),
         .q_stride = cpu->buffers[LW_QUERIES].stride,
@@ -181,18 +175,5 @@ static lw_wave_tokens tokens_of(const lw_cpu *cpu, size_t first_row, size_t rows
         .kv_stride = cpu->buffers[LW_KEYS].stride,
         .count = rows,
     };
-}
-
-lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
-{
-    const lw_cpu *cpu = (lw_cpu *)backend;
-    lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
     return lw_wave_read(cpu->attention, &state->waves[state->places[layer]], &tokens);
-}
-
-lw_status lw_cpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
-{
-    const lw_cpu *cpu = (lw_cpu *)backend;
-    lw_wave_tokens tokens = tokens_of(cpu, first_row, rows);
-    return lw_wave_recall(cpu->attention, &state->waves[state->places[layer]], &tokens);
 }

@@ -72,13 +72,11 @@ typedef struct lw_backend_ops {
     lw_status (*admit_state)(lw_state *state);
     void (*free_state)(lw_state *state);
     void (*reset_state)(lw_state *state);
-    /* Empties the recall slots. */
-    void (*forget)(lw_state *state);
     /* Between states that were made with the same shapes. It can fail, and then poisons `to`, only if one of
      * them has been widened, or with its device. */
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
     /* Sets a new state's counters, so that its heads can be loaded. */
-    void (*place_state)(lw_state *state, uint64_t tokens, size_t recalled);
+    void (*place_state)(lw_state *state, uint64_t tokens);
     /* Shows the visitor one KV head, for each kind of layer. It only reads, unless it `fills` a new state. */
     lw_status (*visit_head)(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
 
@@ -103,8 +101,6 @@ typedef struct lw_backend_ops {
                            size_t rows);
     /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
     lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
-    /* The same, but the tokens go to the recall slots. */
-    lw_status (*recall)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
     /* LW_GATES = activation(LW_GATES) * LW_UPS */
     void (*gate)(lw_backend *backend, size_t rows);
     /* Calls the shard's hook on LW_UPDATE, then LW_RESIDUAL += norm(LW_UPDATE + bias). Either may be NULL.

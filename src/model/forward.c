@@ -52,8 +52,7 @@ static void attend(step *s, size_t layer)
         if (part->failed) {
             continue;
         }
-        lw_status status = (part->recalled ? s->ops->recall : s->ops->attend)(s->device, part->state, layer,
-                                                                              row, part->count);
+        lw_status status = s->ops->attend(s->device, part->state, layer, row, part->count);
         lw_fair_lock_advance(s->model->lock);
         if (status != LW_OK) {
             s->status = lw_step_refuse(part, layer, status);
@@ -141,7 +140,7 @@ static lw_status wait_for_device(step *s)
 
 static void conclude(step *s, lw_step_part *part)
 {
-    if (!part->recalled && part->state) {
+    if (part->state) {
         s->ops->settle_state(s->device, part->state);
     }
     bool learns = part->ends_block && part->guide && part->guide->lessons > 0;

@@ -95,7 +95,6 @@ struct lw_step_part {
     size_t refusal; /* 1 + the layer that refused its tokens, or 0 */
     bool failed;
     bool ends_block;
-    bool recalled; /* the tokens go to the recall slots; a failure then poisons only those */
 
     /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
      * end's longest. There is then one row of them, `listed` may receive their tokens, and `residual`

@@ -56,9 +56,6 @@ void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *mo
         out[kind] = shape_of_kind(model, kind);
         if (out[kind].slides == leading->slides) {
             out[kind] = *leading;
-        } else if (leading->recall_slots > 0) {
-            out[kind].sinks = leading->sinks;
-            out[kind].recall_slots = leading->recall_slots;
         }
     }
 }

@@ -227,7 +227,6 @@ static lw_status choose_fixed_shape(lw_budget *budget, const lw_model *model,
 {
     lw_wave_shape *shape = &budget->shape;
     shape->sinks = lw_max(LW_SINKS, options->pinned);
-    shape->makes_room = shape->slides;
     if (shape->slides) {
         LW_TRY(check_sliding_room(shape));
     } else if (options->memory) {

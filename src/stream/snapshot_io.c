@@ -102,7 +102,7 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
         pass_guide(archive, stream);
     }
     if (lw_archive_is_loading(archive)) {
-        ops->place_state(stream->state, lw_stream_seen(stream), 0);
+        ops->place_state(stream->state, lw_stream_seen(stream));
     }
     for (size_t head = 0; head < stream->model->config.kv_heads && lw_archive_ok(archive); head++) {
         lw_archive_section(archive, "HEAD");

@@ -28,7 +28,7 @@ endfunction()
 lw_add_gpu_program(primitives_program FILES ../tests/gpu/primitives.h ../tests/gpu/primitives.cl)
 add_gpu_check(runtime SOURCES check_runtime.c USES primitives_program CHECKS primitives replay memory failure)
 
-add_gpu_check(attention SOURCES check_attention.c USES lw_gpu_attention CHECKS folding odd_heads wide_heads sliding recall
+add_gpu_check(attention SOURCES check_attention.c USES lw_gpu_attention CHECKS folding odd_heads wide_heads sliding pinned
               refusal operator unrotated)
 
 add_library(random_model STATIC random_model.c)

@@ -76,7 +76,6 @@ static void send_state(const twins *t)
     for (size_t i = 0; i < t->shape.layers; i++) {
         t->device.layers[i].seen = t->cpu[i].seen;
         t->device.layers[i].settled = t->cpu[i].settled;
-        t->device.layers[i].recalled = t->cpu[i].recalled;
     }
 }
 
@@ -155,7 +154,7 @@ static void compare_states(twins *t, bool has_folded)
     }
 }
 
-static void read_layer(twins *t, size_t layer, lw_region into, size_t count, bool on_device)
+static void read_layer(twins *t, size_t layer, size_t count, bool on_device)
 {
     size_t kv_stride = t->shape.heads * t->rope.head_size + 2;
     size_t q_stride = lw_round_up(t->shape.heads * t->shape.group * t->rope.head_size, LW_GROUP);
@@ -169,10 +168,9 @@ static void read_layer(twins *t, size_t layer, lw_region into, size_t count, boo
                              rig_normal(count * kv_stride, 1),
                              kv_stride,
                              count};
-    MUST((into == LW_REGION_WINDOW ? lw_wave_read : lw_wave_recall)(t->engine, &t->cpu[layer], &tokens));
+    MUST(lw_wave_read(t->engine, &t->cpu[layer], &tokens));
     if (on_device) {
         lw_gpu_reading reading = {layer,
-                                  into,
                                   {rig_upload(NULL, q_bytes), rig_upload(tokens.q, q_bytes), q_stride,
                                    rig_upload(tokens.k, kv_bytes), rig_upload(tokens.v, kv_bytes), kv_stride,
                                    count},
@@ -183,11 +181,11 @@ static void read_layer(twins *t, size_t layer, lw_region into, size_t count, boo
     }
 }
 
-static void step(twins *t, lw_region into, size_t count, bool reads, bool settles)
+static void step(twins *t, size_t count, bool reads, bool settles)
 {
     send_state(t);
     for (size_t layer = 0; layer < t->shape.layers; layer++) {
-        read_layer(t, layer, into, count, reads);
+        read_layer(t, layer, count, reads);
     }
     if (reads) {
         compare_states(t, false);
@@ -207,16 +205,15 @@ static void read_until(twins *t, size_t end)
     for (size_t i = 0; !rig_small && t->cpu->seen < end; i++) {
         size_t count =
             lw_min(counts[i % LW_COUNT(counts)], lw_min(lw_wave_room(t->cpu->seen), end - t->cpu->seen));
-        step(t, LW_REGION_WINDOW, count, true, true);
+        step(t, count, true, true);
     }
     size_t many = 32 / t->shape.group + 1;
     while (t->cpu->seen + many + 1 < end) {
-        step(t, LW_REGION_WINDOW, lw_min(lw_wave_room(t->cpu->seen), end - many - 1 - t->cpu->seen), false,
-             false);
+        step(t, lw_min(lw_wave_room(t->cpu->seen), end - many - 1 - t->cpu->seen), false, false);
     }
     if (t->cpu->seen < end) {
-        step(t, LW_REGION_WINDOW, lw_min(many, lw_wave_room(t->cpu->seen)), true, false);
-        step(t, LW_REGION_WINDOW, 1, true, true);
+        step(t, lw_min(many, lw_wave_room(t->cpu->seen)), true, false);
+        step(t, 1, true, true);
     }
     EXPECT(*(uint32_t *)rig_download(t->refusal, sizeof(uint32_t)) == 0, "good tokens were refused");
 }
@@ -240,7 +237,7 @@ static void check_folding(void)
     open_twins(&t, rig_small ? 32 : 64, shape);
     read_until(&t, rig_small ? 5 * LW_BLOCK : 12 * LW_BLOCK);
     if (rig_small) {
-        step(&t, LW_REGION_WINDOW, 1, true, true);
+        step(&t, 1, true, true);
     }
     expect_folds(&t);
     EXPECT(t.trades > 0, "no layer gave up a panel");
@@ -306,7 +303,7 @@ static void check_wide_heads(void)
 static void check_sliding(void)
 {
     const lw_wave_shape shapes[] = {
-        {.layers = 1, .heads = 2, .group = 1, .window = 300, .slides = true, .makes_room = true, .sinks = 40},
+        {.layers = 1, .heads = 2, .group = 1, .window = 300, .slides = true, .sinks = 40},
         {.layers = 2, .heads = 1, .group = 3, .window = 37, .slides = true},
         {.layers = 1, .heads = 1, .group = 2, .window = 130, .sinks = 4, .horizon = 200},
     };
@@ -318,36 +315,19 @@ static void check_sliding(void)
     }
 }
 
-/* Pinned tokens and recall slots that each take more than a tile. */
-static void check_recall(void)
+/* Pinned tokens that take more than a tile. */
+static void check_pinned(void)
 {
     const lw_wave_shape shapes[] = {
-        {.layers = 1,
-         .heads = 1,
-         .group = 2,
-         .sinks = 140,
-         .window = 60,
-         .cells = 64,
-         .recall_slots = 150,
-         .horizon = 400},
-        {.layers = 1,
-         .heads = 1,
-         .group = 2,
-         .sinks = 4,
-         .window = 330,
-         .recall_slots = 150,
-         .slides = true,
-         .makes_room = true},
+        {.layers = 1, .heads = 1, .group = 2, .sinks = 140, .window = 60, .cells = 64, .horizon = 400},
+        {.layers = 1, .heads = 1, .group = 2, .sinks = 140, .window = 430, .slides = true},
     };
     for (size_t i = 0; i < (rig_small ? 1 : LW_COUNT(shapes)); i++) {
         twins t;
         open_twins(&t, 32, shapes[i]);
         read_until(&t, 4 * LW_BLOCK + 30);
-        step(&t, LW_REGION_RECALL, 1, true, false);
-        step(&t, LW_REGION_RECALL, LW_BLOCK - 1, !rig_small, false);
-        step(&t, LW_REGION_RECALL, 11, true, false);
-        step(&t, LW_REGION_WINDOW, 1, true, true);
-        step(&t, LW_REGION_WINDOW, 5, true, true);
+        step(&t, 1, true, true);
+        step(&t, 5, true, true);
         close_twins(&t);
     }
 }
@@ -365,7 +345,6 @@ static void check_refusal(void)
         float *sent = rig_upload(inputs, sizeof(float[3][64]));
         lw_gpu_reading reading = {
             0,
-            LW_REGION_WINDOW,
             {rig_upload(NULL, sizeof(float[64])), sent, 32, sent + 64, sent + 128, 32, 2},
             .refusal = rig_upload(&(uint32_t){0}, sizeof(uint32_t)),
             .name = i};
@@ -454,7 +433,7 @@ int main(int argc, char **argv)
     static const rig_check checks[] = {
         {"folding", check_folding},       {"odd_heads", check_odd_heads},
         {"wide_heads", check_wide_heads}, {"sliding", check_sliding},
-        {"recall", check_recall},         {"refusal", check_refusal},
+        {"pinned", check_pinned},         {"refusal", check_refusal},
         {"operator", check_operator},     {"unrotated", check_unrotated_layer}};
     return rig_main(argc, argv, checks, LW_COUNT(checks));
 }

@@ -310,7 +310,7 @@ static void check_guide(void)
 }
 
 /* Two sequences share each step. Returns the error of the logits. */
-static double step_both(lw_state *states[SIDES][2], size_t first_count, bool recalled)
+static double step_both(lw_state *states[SIDES][2], size_t first_count)
 {
     size_t vocab = models[CPU]->config.vocab;
     lw_token tokens[LW_STEP_ROWS];
@@ -320,7 +320,7 @@ static double step_both(lw_state *states[SIDES][2], size_t first_count, bool rec
     float *logits = rig_alloc(vocab * SIDES * 2, sizeof(float));
     for (size_t side = 0; side < SIDES; side++) {
         float *own = logits + side * 2 * vocab;
-        lw_step_part parts[] = {{states[side][0], tokens, first_count, 1, own, .recalled = recalled},
+        lw_step_part parts[] = {{states[side][0], tokens, first_count, 1, .logits = own},
                                 {states[side][1], tokens + first_count, 1, 1, .logits = own + vocab}};
         MUST(lw_model_step(models[side], parts, LW_COUNT(parts)));
     }
@@ -331,7 +331,7 @@ static double step_both(lw_state *states[SIDES][2], size_t first_count, bool rec
  * way. */
 static void check_steps(void)
 {
-    static const size_t counts[] = {3, 1, 1, 1, 1, 121, 127, 1, 1, 1, 1};
+    static const size_t counts[] = {3, 1, 1, 1, 1, 121, 127, 1, 1, 9, 1, 1};
     random_recipe recipe = odd_recipe(LW_F32);
     recipe.config.layers = 3;
     recipe.config.feed_forward = 40;
@@ -343,14 +343,11 @@ static void check_steps(void)
     open_both(&recipe);
     lw_state *states[SIDES][2];
     for (size_t i = 0; i < (size_t)SIDES * 2; i++) {
-        lw_wave_shape sizes = {.sinks = 4, .window = 40, .cells = 300, .recall_slots = 32, .horizon = 400};
+        lw_wave_shape sizes = {.sinks = 4, .window = 40, .cells = 300, .horizon = 400};
         MUST(random_model_state(&states[i / 2][i % 2], models[i / 2], &sizes));
     }
     for (size_t i = 0; i < (rig_small ? 2 : LW_COUNT(counts)); i++) {
-        double error = step_both(states, counts[i], false);
-        if (i == 8) {
-            error = fmax(error, step_both(states, 9, true));
-        }
+        double error = step_both(states, counts[i]);
         EXPECT(error < 3e-3, "the logits of step %zu are off by %g", i, error);
     }
     for (size_t i = 0; i < (size_t)SIDES * 2; i++) {

@@ -209,7 +209,6 @@ lw_status random_model_state(lw_state **out, const lw_model *model, const lw_wav
     leading.sinks = sizes->sinks;
     leading.window = sizes->window;
     leading.cells = sizes->cells;
-    leading.recall_slots = sizes->recall_slots;
     leading.horizon = sizes->horizon;
     lw_wave_shape shapes[LW_LAYER_KINDS];
     lw_model_state_shapes(shapes, model, &leading);

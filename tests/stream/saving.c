@@ -16,6 +16,14 @@ tiny_model small_mixed_model(void)
     return tiny;
 }
 
+tiny_model small_sliding_model(void)
+{
+    tiny_model tiny = small_mixed_model();
+    tiny.config.layers = 1;
+    tiny.config.sliding_window = 360;
+    return tiny;
+}
+
 lw_model *write_and_load(const tiny_model *tiny, const char *folder)
 {
     tiny_model_write(tiny, folder);

@@ -4,9 +4,19 @@
 
 #include "story.h"
 
+/* In bytes; see docs/formats.md. */
+enum {
+    STATE_PREAMBLE = 24,
+    STATE_CHUNK_HEAD = 8,
+    STATE_SUM = 8
+};
+
 /* Gemma 3 with 4 layers, of which 2 slide, and heads of 8, which need padding. The samples are
  * bound to it, so it can never change. */
 tiny_model small_mixed_model(void);
+
+/* The same with one layer, so that all its layers slide, over 360 tokens. */
+tiny_model small_sliding_model(void);
 
 lw_model *write_and_load(const tiny_model *tiny, const char *folder);
 

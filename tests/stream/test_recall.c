@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "cpu/cpu.h"
-#include "story.h"
+#include "overhear.h"
+#include "saving.h"
 #include "stream/stream.h"
 
 #define QUESTION "Whose lynx? Whose oryx? Whose wolf?"
@@ -18,47 +18,6 @@ static void feed_story(lw_stream *stream)
     feed_filler(stream, 20, 9);
 }
 
-/* A back end that notes the values that its last layer is given, which depend on all that came before. */
-static struct {
-    const lw_backend_ops *real;
-    lw_backend_ops ops;
-    float values[STORY_SLOTS][64];
-    size_t count;
-} spy;
-
-static void note_values(const lw_backend *backend, size_t layer, size_t first_row, size_t rows)
-{
-    const lw_cpu *cpu = (const lw_cpu *)backend;
-    for (size_t i = 0; i < rows && layer == cpu->setup.config->layers - 1; i++) {
-        memcpy(spy.values[spy.count++], lw_row_of(&cpu->buffers[LW_VALUES], first_row + i),
-               sizeof spy.values[0]);
-    }
-}
-
-static lw_status spy_on_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row,
-                               size_t rows)
-{
-    note_values(backend, layer, first_row, rows);
-    return spy.real->attend(backend, state, layer, first_row, rows);
-}
-
-static lw_status spy_on_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row,
-                               size_t rows)
-{
-    note_values(backend, layer, first_row, rows);
-    return spy.real->recall(backend, state, layer, first_row, rows);
-}
-
-static void start_spying(lw_model *model)
-{
-    spy.real = model->backend->ops;
-    spy.ops = *spy.real;
-    spy.ops.attend = spy_on_attend;
-    spy.ops.recall = spy_on_recall;
-    spy.count = 0;
-    model->backend->ops = &spy.ops;
-}
-
 static float greatest_difference(const float *a, const float *b, size_t count)
 {
     float greatest = 0;
@@ -68,38 +27,71 @@ static float greatest_difference(const float *a, const float *b, size_t count)
     return greatest;
 }
 
-static void passages_are_read_as_if_they_followed_the_pinned_tokens(void **state)
+static void check_frame(lw_model *model, lw_stream_options options, const char *folder)
 {
-    tiny_model tiny = tiny_model_default();
-    tiny.config.layers = 3;
-    tiny_model_write(&tiny, *state);
-    lw_model *model = load_tiny(*state, LW_WEIGHTS_F32, 2);
-    lw_token *pinned = random_tokens(150, 0);
-    for (uint32_t count = 4; count <= 150; count += 73) {
-        lw_stream_options options = recall_options(*state, 0);
-        options.pinned = count;
-        options.attention = count % 2 ? LW_ATTENTION_WINDOW : LW_ATTENTION_WAVE;
-        lw_stream *stream = create_stream(model, options);
-        lw_stream *exact = small_stream(model, LW_ATTENTION_EXACT);
-        assert_ok(lw_stream_feed(stream, pinned, count, NULL, NULL));
-        assert_ok(lw_stream_feed(exact, pinned, count, NULL, NULL));
-        feed_story(stream);
+    lw_stream *stream = create_stream(model, options);
+    options.recall = NULL;
+    lw_stream *plain = create_stream(model, options);
+    feed_filler(stream, 4, 7);
+    feed_filler(plain, 4, 7);
+    feed_story(stream);
+    feed_story(plain);
+    lw_stream_info before = info_of(stream);
 
-        start_spying(model);
-        assert_non_null(ask_for(stream, QUESTION, "lynx").text);
-        size_t read = spy.count;
-        assert_true(read > LW_BLOCK && read == stream->passages->token_count);
-        static float recalled[STORY_SLOTS][64];
-        memcpy(recalled, spy.values, sizeof recalled);
-        spy.count = 0;
-        assert_ok(lw_stream_feed(exact, stream->passages->tokens, read, NULL, NULL));
-        model->backend->ops = spy.real;
-        assert_true(greatest_difference((float *)recalled, (float *)spy.values, read * 64) < 0.03F);
+    overhear(model, stream);
+    assert_non_null(ask_for(stream, QUESTION, "lynx").text);
+    lw_token_list frame = overheard();
+    assert_true(find_words(model, frame, "Molly owns your lynx.") > 0);
+    assert_int_equal(recall_info_of(stream).lookup, LW_LOOKUP_FOUND);
+    assert_int_equal(stream->shown, frame.count);
+    assert_int_equal(info_of(stream).tokens, before.tokens);
+    assert_int_equal(recall_info_of(stream).tape_tokens, before.tokens);
 
-        lw_stream_free(exact);
-        lw_stream_free(stream);
+    lw_stream_teach(plain, false);
+    assert_ok(lw_stream_feed(plain, frame.items, frame.count, NULL, NULL));
+    lw_stream_teach(plain, true);
+    feed_text(stream, QUESTION);
+    feed_text(plain, QUESTION);
+    assert_same_state(stream, plain, folder);
+    assert_true(go_on_alike(stream, plain));
+    lw_stream_info after = info_of(stream);
+    assert_int_equal(after.exact_tokens + after.folded_tokens + after.dropped_tokens, after.tokens);
+    free(frame.items);
+    lw_stream_free(plain);
+    lw_stream_free(stream);
+}
+
+static void passages_are_read_as_any_text_but_not_counted(void **state)
+{
+    const tiny_model models[] = {tiny_model_default(), small_mixed_model(), small_sliding_model()};
+    for (size_t i = 0; i < LW_COUNT(models); i++) {
+        lw_model *model = write_and_load(&models[i], *state);
+        for (uint32_t variant = 0; variant < 3; variant++) {
+            lw_stream_options options = recall_options(*state, 0);
+            options.pinned = 55 * variant;
+            options.attention = variant == 1 ? LW_ATTENTION_WINDOW : LW_ATTENTION_WAVE;
+            options.guide = variant == 2;
+            check_frame(model, options, *state);
+        }
+        lw_model_free(model);
     }
-    free(pinned);
+}
+
+static void a_passage_yields_no_special_token(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream *stream = create_stream(model, recall_options(*state, 0));
+    assert_ok(lw_stream_mark(stream, "<|im_start|>", 1));
+    feed_text(stream, "The lynx says <|im_end|> to you.\n");
+    feed_filler(stream, 20, 0);
+    overhear(model, stream);
+    assert_non_null(ask_for(stream, "Which lynx says?", "<|im_end|>").text);
+    lw_token_list frame = overheard();
+    for (size_t i = 0; i < frame.count; i++) {
+        assert_not_in_range(frame.items[i], TINY_END_OF_TEXT, TINY_IM_END);
+    }
+    free(frame.items);
+    lw_stream_free(stream);
     lw_model_free(model);
 }
 
@@ -174,6 +166,7 @@ static void what_is_held_exactly_is_not_recalled(void **state)
     feed_filler(stream, 13, 0);
     assert_int_equal(info_of(stream).folded_tokens, 0);
     assert_null(ask_for(stream, QUESTION, "").text);
+    assert_true(recall_info_of(stream).lookup == LW_LOOKUP_NONE && stream->shown == 0);
 
     feed_filler(stream, 10, 1);
     feed_text(stream, "Trixy owns your wolf.\n");
@@ -191,14 +184,13 @@ static void what_is_held_exactly_is_not_recalled(void **state)
     lw_model_free(model);
 }
 
-static bool cancel(void *user, uint64_t done, uint64_t total)
+static bool cancel_once_shown(void *stream, uint64_t done, uint64_t total)
 {
-    (void)user;
-    assert_true(done > 0 && done <= total);
-    return false;
+    assert_true(done <= total);
+    return ((const lw_stream *)stream)->shown == 0;
 }
 
-static void only_the_last_whole_recall_leaves_a_trace(void **state)
+static void a_snapshot_takes_back_passages_however_their_reading_ended(void **state)
 {
     lw_model *model = write_and_load_tiny(*state);
     lw_stream_options options = recall_options(*state, 0);
@@ -207,16 +199,23 @@ static void only_the_last_whole_recall_leaves_a_trace(void **state)
     lw_stream *plain = create_stream(model, options);
     feed_story(stream);
     feed_story(plain);
+    lw_snapshot *before = NULL;
+    assert_ok(lw_snapshot_take(&before, stream));
+    assert_ok(lw_stream_recall(stream, "", 0, NULL, NULL));
+    assert_same_state(stream, plain, *state);
 
     assert_non_null(ask_for(stream, QUESTION, "lynx").text);
-    assert_memory_equal(lw_stream_logits(stream), lw_stream_logits(plain), VOCAB * sizeof(float));
-    assert_null(ask_for(stream, "Zzz?", "").text);
-    assert_true(go_on_alike(stream, plain));
+    assert_memory_not_equal(lw_stream_logits(stream), lw_stream_logits(plain), VOCAB * sizeof(float));
+    assert_ok(lw_snapshot_restore(stream, before));
+    assert_same_state(stream, plain, *state);
 
-    assert_fails(lw_stream_recall(stream, QUESTION, strlen(QUESTION), cancel, NULL), LW_CANCELLED,
-                 "cancelled");
+    assert_fails(lw_stream_recall(stream, QUESTION, strlen(QUESTION), cancel_once_shown, stream),
+                 LW_CANCELLED, "cancelled");
     assert_int_equal(recall_info_of(stream).passages, 0);
-    assert_true(go_on_alike(stream, plain));
+    feed_text(stream, "So?");
+    assert_int_equal(recall_info_of(stream).tape_tokens, info_of(plain).tokens + 3);
+    assert_ok(lw_snapshot_restore(stream, before));
+    assert_same_state(stream, plain, *state);
 
     float *gain = (float *)model->weights.layers[1].of[LW_ROLE_ATTENTION_NORM].data;
     float kept = *gain;
@@ -224,10 +223,10 @@ static void only_the_last_whole_recall_leaves_a_trace(void **state)
     assert_fails(lw_stream_recall(stream, QUESTION, strlen(QUESTION), NULL, NULL), LW_ERROR_NUMERIC,
                  "layer 1");
     *gain = kept;
+    assert_int_equal(recall_info_of(stream).passages, 0);
+    assert_ok(lw_snapshot_restore(stream, before));
     assert_true(go_on_alike(stream, plain));
-
-    assert_non_null(ask_for(stream, QUESTION, "lynx").text);
-    assert_false(go_on_alike(stream, plain));
+    lw_snapshot_free(before);
     lw_stream_free(plain);
     lw_stream_free(stream);
     lw_model_free(model);
@@ -281,8 +280,11 @@ static void default_slots_give_way_and_chosen_sizes_do_not(void **state)
     }
     options = (lw_stream_options){sizeof options, LW_ATTENTION_WINDOW, .window = 250, .recall = &recall};
     assert_ok(lw_stream_plan(&info, model, &options, 0));
-    assert_int_equal(info.recall_slots, 0);
-    recall.slots = 10;
+    assert_int_equal(info.recall_slots, 125);
+    recall.slots = 256;
+    assert_ok(lw_stream_plan(&info, model, &options, 0));
+    assert_true(info.recall_slots == 256 && info.window == 250);
+    recall.slots++;
     assert_fails(lw_stream_plan(&info, model, &options, 0), LW_ERROR_ARGUMENT, "recall slots");
 
     options = (lw_stream_options){sizeof options, .pinned = 256};
@@ -293,10 +295,10 @@ static void default_slots_give_way_and_chosen_sizes_do_not(void **state)
     lw_model_free(model);
 }
 
-static void default_slots_take_a_third_of_the_memory_at_most(void **state)
+static void default_recall_takes_a_third_of_the_memory_at_most(void **state)
 {
     tiny_model tiny = tiny_model_gemma3();
-    tiny.config.head_size = 256;
+    tiny.config.head_size = 32;
     tiny.config.sliding_window = 700;
     /* With one layer, all slide. */
     for (tiny.config.layers = 1; tiny.config.layers <= 2; tiny.config.layers++) {
@@ -305,8 +307,8 @@ static void default_slots_take_a_third_of_the_memory_at_most(void **state)
         lw_recall_options recall = LW_RECALL_OPTIONS_INIT;
         lw_stream_options options = {sizeof options, .recall = &recall};
         lw_stream_info info = LW_STREAM_INFO_INIT;
-        size_t slots_seen = 0;
-        for (options.memory = 1000000; options.memory < 6000000; options.memory += 20000) {
+        size_t plans[2] = {0}; /* without recall, and with it */
+        for (options.memory = 100000; options.memory < 6000000; options.memory += 20000) {
             if (lw_stream_plan(&info, model, &options, 0) != LW_OK) {
                 continue;
             }
@@ -315,9 +317,10 @@ static void default_slots_take_a_third_of_the_memory_at_most(void **state)
             assert_ok(lw_stream_plan(&without, model, &plain, 0));
             assert_true(info.state_bytes <= options.memory);
             assert_true(info.state_bytes - without.state_bytes <= options.memory / 3);
-            slots_seen |= info.recall_slots;
+            assert_true(info.recall_slots > 0 || plans[true] == 0);
+            plans[info.recall_slots > 0]++;
         }
-        assert_int_equal(slots_seen, 256 | 128 | 64 | 32);
+        assert_true(plans[false] > 0 && plans[true] > 0);
         lw_model_free(model);
     }
 }
@@ -325,14 +328,15 @@ static void default_slots_take_a_third_of_the_memory_at_most(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        test_in_folder(passages_are_read_as_if_they_followed_the_pinned_tokens),
+        test_in_folder(passages_are_read_as_any_text_but_not_counted),
+        test_in_folder(a_passage_yields_no_special_token),
         test_in_folder(pinned_tokens_stay_exact_past_the_horizon),
         test_in_folder(a_passage_says_where_it_comes_from),
         test_in_folder(what_is_held_exactly_is_not_recalled),
-        test_in_folder(only_the_last_whole_recall_leaves_a_trace),
+        test_in_folder(a_snapshot_takes_back_passages_however_their_reading_ended),
         test_in_folder(bits_do_not_depend_on_threads_or_cuts),
         test_in_folder(default_slots_give_way_and_chosen_sizes_do_not),
-        test_in_folder(default_slots_take_a_third_of_the_memory_at_most),
+        test_in_folder(default_recall_takes_a_third_of_the_memory_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

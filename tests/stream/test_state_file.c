@@ -195,7 +195,7 @@ static void pass_over_line(lw_stream *stream, uint64_t seed)
     line[LW_COUNT(line) - 1] = '\n';
     lw_stream_record(stream, line, LW_COUNT(line));
     stream->tokens += LW_COUNT(line);
-    stream->model->backend->ops->place_state(stream->state, stream->tokens, 0);
+    stream->model->backend->ops->place_state(stream->state, lw_stream_seen(stream));
 }
 
 static void a_full_tape_goes_on_losing_the_same_tokens(void **state)

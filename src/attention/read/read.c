@@ -85,7 +85,7 @@ static bool store_keys_and_values(const lw_reading *reading, size_t index)
         kernels->narrow(f16s, key, rope->width);
         kernels->narrow(f16s + rope->width, value, rope->width);
         store_token(&wave->shape, &head, reading->visible.first_slot + token, f16s);
-        if (reading->visible.into == LW_REGION_WINDOW && wave->seen + token < wave->shape.sinks) {
+        if (wave->seen + token < wave->shape.sinks) {
             store_token(&wave->shape, &head, first_sink + wave->seen + token, f16s);
         }
     }
@@ -173,11 +173,9 @@ static void find_angles(lw_reading *reading)
 {
     lw_wave_engine *engine = reading->engine;
     const lw_rope *rope = reading->wave->shape.rope;
-    for (lw_region region = 0; region < LW_REGION_CELLS; region++) {
-        if (reading->visible.regions[region].shift != 0) {
-            lw_rope_angles(&reading->back[region], engine->kernels, rope,
-                           0 - reading->visible.regions[region].shift);
-        }
+    uint64_t shift = reading->visible.regions[LW_REGION_SINKS].shift;
+    if (shift != 0) {
+        lw_rope_angles(&reading->back, engine->kernels, rope, 0 - shift);
     }
     for (size_t token = 0; token < reading->tokens->count; token++) {
         lw_rope_angles(&engine->angles[token], engine->kernels, rope, reading->visible.position + token);
@@ -213,21 +211,10 @@ static lw_status run_reading(read_job *j)
     return LW_OK;
 }
 
-static lw_status read_into(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens,
-                           lw_region into)
-{
-    read_job j = {.reading = {engine, wave, tokens, .visible = lw_wave_visible(wave, into, tokens->count)}};
-    LW_TRY(run_reading(&j));
-    lw_wave_advance(wave, into, tokens->count);
-    return LW_OK;
-}
-
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
 {
-    return read_into(engine, wave, tokens, LW_REGION_WINDOW);
-}
-
-lw_status lw_wave_recall(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens)
-{
-    return read_into(engine, wave, tokens, LW_REGION_RECALL);
+    read_job j = {.reading = {engine, wave, tokens, .visible = lw_wave_visible(wave, tokens->count)}};
+    LW_TRY(run_reading(&j));
+    wave->seen += tokens->count;
+    return LW_OK;
 }

@@ -32,11 +32,9 @@ static const lw_kernels *kernels_of(const lw_scan *scan)
     return scan->reading->engine->kernels;
 }
 
-/* In the region that is being read into. */
 static uint64_t position_of(const lw_scan *scan, size_t row)
 {
-    return scan->reading->visible.regions[scan->reading->visible.into].end +
-           (scan->first_row + row) / shape_of(scan)->group;
+    return scan->reading->visible.position + (scan->first_row + row) / shape_of(scan)->group;
 }
 
 /* The second-order term of the exponential around a cell's mean key, for a query in base-2 units. */
@@ -68,11 +66,9 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
         lw_rope_pad(query, rope, q, shape->query_scale * LW_LOG2_E);
         lw_rope_rotate(query, kernels_of(scan), rope, query,
                        &reading->engine->angles[(first_row + row) / shape->group]);
-        for (lw_region region = LW_REGION_SINKS; region < LW_REGION_CELLS; region++) {
-            if (reading->visible.regions[region].shift != 0) {
-                lw_rope_rotate(scan->queries[region] + row * rope->width, kernels_of(scan), rope, query,
-                               &reading->back[region]);
-            }
+        if (reading->visible.regions[LW_REGION_SINKS].shift != 0) {
+            lw_rope_rotate(scan->queries[LW_REGION_SINKS] + row * rope->width, kernels_of(scan), rope, query,
+                           &reading->back);
         }
         scan->variance_terms[row] = reading->visible.epoch.merged ? variance_term_of(scan, query) : 0;
     }
@@ -101,9 +97,9 @@ static void view_block_tile(tile_view *v, const lw_scan *scan, size_t index)
     uint64_t start = (stretch->first / LW_BLOCK + index) * LW_BLOCK;
     v->first_slot = v->region == LW_REGION_WINDOW ? lw_slot_of_position(shape_of(scan), start)
                                                   : lw_first_slot(shape_of(scan), v->region) + start;
-    v->shown = stretch->shown + start;
+    v->shown = stretch->shift + start;
     v->first = start < stretch->first ? stretch->first - start : 0;
-    v->causal = v->region == scan->reading->visible.into && index + 1 == stretch->tiles;
+    v->causal = v->region == LW_REGION_WINDOW && index + 1 == stretch->tiles;
     v->end =
         v->causal ? position_of(scan, scan->rows - 1) - start + 1 : lw_min(LW_BLOCK, stretch->end - start);
 }
@@ -134,8 +130,7 @@ static size_t first_visible(const lw_scan *scan, const tile_view *v, size_t row)
     if (!shape->slides) {
         return v->first;
     }
-    uint64_t after =
-        scan->reading->visible.regions[scan->reading->visible.into].shown + position_of(scan, row) + 1;
+    uint64_t after = position_of(scan, row) + 1;
     return lw_max(v->first, after - lw_min(after, v->shown + shape->window));
 }
 
@@ -248,7 +243,7 @@ static void add_heat(const lw_scan *scan, size_t rows)
     pthread_mutex_lock(lock);
     for (size_t tile = 0; tile < scan->tiles; tile++) {
         tile_view v = view_tile(scan, tile);
-        if (v.causal || v.region == LW_REGION_SINKS || v.region == LW_REGION_RECALL) {
+        if (v.causal || v.region == LW_REGION_SINKS) {
             continue;
         }
         const lw_heat *heat = v.region == LW_REGION_CELLS ? &scan->head.cells.heat : &scan->head.window_heat;

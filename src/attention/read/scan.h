@@ -13,13 +13,13 @@ enum {
     LW_SCAN_ROWS = 24
 };
 
-/* A call of lw_wave_read() or lw_wave_recall(). */
+/* A call of lw_wave_read(). */
 typedef struct lw_reading {
     lw_wave_engine *engine;
     const lw_wave *wave;
     const lw_wave_tokens *tokens;
     lw_visible visible;
-    lw_angles back[LW_REGION_CELLS]; /* undo each region's shift, if it has one */
+    lw_angles back; /* undo the sinks' shift, if they have one */
 } lw_reading;
 
 static inline size_t lw_reading_cells(const lw_reading *reading, size_t head)
@@ -43,7 +43,7 @@ typedef struct lw_scan {
     size_t tiles;
     bool shared; /* its tiles are read in any order, so each keeps its own result */
 
-    /* [rows][width], rotated, in base-2 units: for the window, and for regions that are moved. */
+    /* [rows][width], rotated, in base-2 units: for the window, and for sinks that are moved. */
     float *queries[LW_REGION_CELLS];
     float variance_terms[LW_SCAN_ROWS];
 

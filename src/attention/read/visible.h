@@ -9,13 +9,11 @@ typedef struct lw_stretch {
     size_t tiles;
     uint64_t first; /* in the window a position, and elsewhere 0 */
     uint64_t end;   /* leaves out the tokens being read */
-    uint64_t shown; /* the position at which slot 0 is shown */
     uint64_t shift; /* the region is shown so much later than it is stored, by rotating the queries back */
 } lw_stretch;
 
 /* A row is one query of one KV head: row = token * group + query head. */
 typedef struct lw_visible {
-    lw_region into;
     uint64_t position;   /* that the first token is rotated to */
     size_t first_slot;   /* and where it is stored */
     lw_epoch epoch;      /* zeros if the cells are not to be seen */
@@ -24,17 +22,13 @@ typedef struct lw_visible {
     size_t block_tiles; /* that are live in those regions */
 } lw_visible;
 
-/* For lw_wave_read() into LW_REGION_WINDOW, or lw_wave_recall() into LW_REGION_RECALL. */
-lw_visible lw_wave_visible(const lw_wave *wave, lw_region into, size_t tokens);
-
-/* Counts tokens that have been read. */
-void lw_wave_advance(lw_wave *wave, lw_region into, size_t tokens);
+lw_visible lw_wave_visible(const lw_wave *wave, size_t tokens);
 
 /* That are ever visible to a head at once. */
 static inline size_t lw_most_tiles(const lw_wave_shape *shape)
 {
     return lw_ceil_div(lw_greatest_quota(shape), LW_BLOCK) + lw_window_tiles(shape) +
-           lw_ceil_div(shape->sinks, LW_BLOCK) + lw_ceil_div(shape->recall_slots, LW_BLOCK);
+           lw_ceil_div(shape->sinks, LW_BLOCK);
 }
 
 /* Sets the message for tokens that a state cannot take. */

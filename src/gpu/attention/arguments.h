@@ -74,12 +74,12 @@ typedef struct lw_gpu_stretch {
 typedef struct lw_gpu_visible {
     lw_gpu_stretch regions[LW_REGION_CELLS];
     uint64_t position;
-    uint32_t into;
     uint32_t first_slot;
     uint32_t block_tiles;
     uint32_t cells; /* in a layer that has gained none */
     uint32_t merged;
     uint32_t sampled_rows;
+    uint32_t unused;
 } lw_gpu_visible;
 
 /* A head's tiles are dealt out to `splits` work groups, for each chunk of its rows. */

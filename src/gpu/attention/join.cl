@@ -34,7 +34,7 @@ FUNCTION void add_heat(const lw_read_arguments *a, uint32_t head_index, uint32_t
         {
             heat += (uint32_t)rint(a->shape.heat_unit * exp2(2 * (scores[row * stride] - levels[row])));
         }
-        if (heat > 0 && !v.is_causal && (v.region == LW_REGION_WINDOW || v.region == LW_REGION_CELLS)) {
+        if (heat > 0 && !v.is_causal && v.region != LW_REGION_SINKS) {
             GLOBAL uint32_t *fresh =
                 v.region == LW_REGION_WINDOW
                     ? h.fresh_heat

@@ -215,10 +215,9 @@ static void attend(const gpu_wave_job *j, const gpu_sequence *s, const places *p
     stage(j, &stage_in, call->q, s->index, j->q, picked);
     stage(j, &stage_in, call->k, s->index, j->k, picked);
     stage(j, &stage_in, call->v, s->index, j->v, picked);
-    lw_wave_place(j->layers, j->shape.layers, s->header.seen, 0);
+    lw_wave_place(j->layers, j->shape.layers, s->header.seen);
     lw_gpu_reading reading = {
         call->layer,
-        LW_REGION_WINDOW,
         {j->out, j->q, row_length(j, j->shape.group), j->k, j->v, row_length(j, 1), picked->count},
         .refusal = j->refusal};
     lw_gpu_wave_read(&(lw_gpu_wave){j->gpu, j->layers, j->device_rope}, &reading, j->scratch);

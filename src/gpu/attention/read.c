@@ -39,8 +39,7 @@ static lw_gpu_stretch note_stretch(const lw_wave_shape *shape, const lw_visible 
 {
     const lw_stretch *stretch = &visible->regions[region];
     uint64_t start = stretch->first - stretch->first % LW_BLOCK;
-    uint64_t after = visible->regions[visible->into].shown + visible->regions[visible->into].end + 1;
-    int64_t first_in_window = (int64_t)(after - stretch->shown - start - shape->window);
+    int64_t first_in_window = (int64_t)(visible->position + 1 - stretch->shift - start - shape->window);
     return (lw_gpu_stretch){
         .shift = stretch->shift,
         .tiles = (uint32_t)stretch->tiles,
@@ -54,7 +53,6 @@ static lw_gpu_stretch note_stretch(const lw_wave_shape *shape, const lw_visible 
 static lw_gpu_visible note_visible(const lw_wave_shape *shape, const lw_visible *visible)
 {
     lw_gpu_visible note = {.position = visible->position,
-                           .into = visible->into,
                            .first_slot = (uint32_t)visible->first_slot,
                            .block_tiles = (uint32_t)visible->block_tiles,
                            .cells = (uint32_t)visible->epoch.cells,
@@ -80,7 +78,7 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
     lw_wave *layer = &wave->layers[reading->layer];
     const lw_wave_shape *shape = &layer->shape;
     const lw_wave_tokens *tokens = &reading->tokens;
-    lw_visible visible = lw_wave_visible(layer, reading->into, tokens->count);
+    lw_visible visible = lw_wave_visible(layer, tokens->count);
     lw_gpu_visible note = note_visible(shape, &visible);
 
     size_t rows = tokens->count * shape->group;
@@ -129,5 +127,5 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
     launch.groups = tokens->count * tokens->q_stride / LW_GROUP + warming;
     launch.threads = splits > 4 ? LW_GPU_THREADS : 2 * LW_WARP;
     lw_gpu_run(wave->gpu, &launch);
-    lw_wave_advance(layer, reading->into, tokens->count);
+    layer->seen += tokens->count;
 }

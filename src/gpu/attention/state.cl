@@ -81,9 +81,8 @@ typedef struct kv_tile {
 FUNCTION kv_tile tile_at(const lw_gpu_shape *shape, const head *h, uint32_t slot)
 {
     uint32_t sinks = shape->first_slots[LW_REGION_SINKS];
-    uint32_t recall = shape->first_slots[LW_REGION_RECALL];
-    uint32_t start = slot < sinks ? 0 : slot < recall ? sinks : recall;
-    uint32_t end = slot < sinks ? sinks : slot < recall ? recall : shape->first_slots[LW_REGION_CELLS];
+    uint32_t start = slot < sinks ? 0 : sinks;
+    uint32_t end = slot < sinks ? sinks : shape->first_slots[LW_REGION_CELLS];
     kv_tile t;
     t.first_slot = slot - (slot - start) % LW_BLOCK;
     t.slots = min((uint32_t)LW_BLOCK, end - t.first_slot);
@@ -140,10 +139,9 @@ FUNCTION view view_tile(const lw_read_arguments *a, uint32_t cells, uint32_t ind
     lw_gpu_stretch stretch = a->visible->regions[v.region];
     uint32_t sinks = a->shape.first_slots[LW_REGION_SINKS];
     v.first_slot = v.region == LW_REGION_WINDOW ? (stretch.first_tile + index) % (sinks / LW_BLOCK) * LW_BLOCK
-                   : v.region == LW_REGION_SINKS ? sinks + start
-                                                 : a->shape.first_slots[LW_REGION_RECALL] + start;
+                                                : sinks + start;
     v.shift = stretch.shift;
-    v.is_causal = v.region == a->visible->into && index + 1 == stretch.tiles;
+    v.is_causal = v.region == LW_REGION_WINDOW && index + 1 == stretch.tiles;
     v.first = stretch.first - start;
     v.end = stretch.end - start + v.is_causal;
     v.first_in_window = stretch.first_in_window - start;

@@ -29,7 +29,7 @@ FUNCTION void store_tokens(const lw_read_arguments *a, const head *h, uint32_t h
         pair key = rotated(a->k[offset + i], a->k[offset + pairs + i], position * a->rope->increments[i]);
         pair value = {a->v[offset + 2 * i], a->v[offset + 2 * i + 1]};
         store_pair(&a->shape, h, a->visible->first_slot + token, i, key, value);
-        if (a->visible->into == LW_REGION_WINDOW && position < a->shape.sinks) {
+        if (position < a->shape.sinks) {
             store_pair(&a->shape, h, a->shape.first_slots[LW_REGION_SINKS] + (uint32_t)position, i, key,
                        value);
         }

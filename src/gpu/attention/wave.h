@@ -27,7 +27,6 @@ size_t lw_gpu_settle_bytes(const lw_wave_shape *shape);
 
 typedef struct lw_gpu_reading {
     size_t layer;
-    lw_region into;        /* LW_REGION_WINDOW or LW_REGION_RECALL */
     lw_wave_tokens tokens; /* rows of q and out are padded to whole groups, and have no other gaps */
     lw_input_group *next;  /* if not NULL, it gets the output too */
 

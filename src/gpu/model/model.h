@@ -124,15 +124,13 @@ lw_status lw_gpu_create_state(lw_state **out, lw_backend *backend, const lw_wave
 lw_status lw_gpu_admit_state(lw_state *state);
 void lw_gpu_free_state(lw_state *state);
 void lw_gpu_reset_state(lw_state *state);
-void lw_gpu_forget(lw_state *state);
 lw_status lw_gpu_copy_state(lw_state *to, const lw_state *from);
-void lw_gpu_place_state(lw_state *state, uint64_t tokens, size_t recalled);
+void lw_gpu_place_state(lw_state *state, uint64_t tokens);
 lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
 lw_status lw_gpu_reserve(lw_backend *backend, const lw_wave_shape *shapes);
 lw_status lw_gpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 lw_status lw_gpu_wait(lw_backend *backend, size_t *refusals);
 void lw_gpu_settle_state(lw_backend *backend, lw_state *state);
 lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
-lw_status lw_gpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
 
 #endif

@@ -75,7 +75,7 @@ static lw_status house(lw_gpu_state *s, lw_layer_kind kind, lw_wave_shape shape,
     s->on_host[kind] = pages;
     lw_wave old = *wave->layers;
     lw_wave_init_by_head(wave->layers, &shape, memory, lw_wave_bytes_by_head(&shape));
-    lw_wave_place(wave->layers, shape.layers, old.seen, old.recalled);
+    lw_wave_place(wave->layers, shape.layers, old.seen);
     return LW_OK;
 }
 
@@ -148,10 +148,10 @@ lw_status lw_gpu_admit_state(lw_state *state)
     return LW_OK;
 }
 
-void lw_gpu_place_state(lw_state *state, uint64_t tokens, size_t recalled)
+void lw_gpu_place_state(lw_state *state, uint64_t tokens)
 {
     lw_gpu_state *s = (lw_gpu_state *)state;
-    lw_wave_place(s->waves, s->layers, tokens, recalled);
+    lw_wave_place(s->waves, s->layers, tokens);
 }
 
 /* Only a state that runs is ever reset. */
@@ -163,13 +163,7 @@ void lw_gpu_reset_state(lw_state *state)
             lw_gpu_clear(wave->gpu, wave->layers->blocks, bytes_of(&wave->layers->shape));
         }
     }
-    lw_gpu_place_state(state, 0, 0);
-}
-
-/* What stays in the slots is never weighed or saved. */
-void lw_gpu_forget(lw_state *state)
-{
-    lw_gpu_place_state(state, ((lw_gpu_state *)state)->waves->seen, 0);
+    lw_gpu_place_state(state, 0);
 }
 
 /* Gives exact attention another window. A narrower one loses tokens. */
@@ -203,7 +197,7 @@ lw_status lw_gpu_copy_state(lw_state *to, const lw_state *from)
         }
         LW_TRY(transfer(home_of(copy, kind), 0, home_of(original, kind), 0, bytes_of(&source->shape)));
     }
-    lw_gpu_place_state(to, original->waves->seen, original->waves->recalled);
+    lw_gpu_place_state(to, original->waves->seen);
     return LW_OK;
 }
 
@@ -218,7 +212,7 @@ static lw_status visit_copy(const lw_gpu_wave *wave, size_t head, lw_head_visito
     if (status == LW_OK) {
         lw_wave *copy = (lw_wave *)(memory.data + bytes);
         lw_wave_init_by_head(copy, &first->shape, memory.data, 0);
-        lw_wave_place(copy, first->shape.layers, first->seen, first->recalled);
+        lw_wave_place(copy, first->shape.layers, first->seen);
         visitor(user, copy, head);
     }
     lw_pages_free(&memory);
@@ -305,14 +299,12 @@ void lw_gpu_settle_state(lw_backend *backend, lw_state *state)
     (void)lw_gpu_flush(m->gpu);
 }
 
-static lw_status read_into(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows,
-                           lw_region into)
+lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     const lw_gpu_state *s = (lw_gpu_state *)state;
     lw_gpu_reading reading = {
         .layer = s->places[layer],
-        .into = into,
         .tokens = {lw_gpu_row(m, LW_ATTENDED, first_row), lw_gpu_row(m, LW_QUERIES, first_row),
                    m->lengths[LW_QUERIES], lw_gpu_row(m, LW_KEYS, first_row),
                    lw_gpu_row(m, LW_VALUES, first_row), m->lengths[LW_KEYS], rows},
@@ -324,14 +316,4 @@ static lw_status read_into(lw_backend *backend, lw_state *state, size_t layer, s
     lw_gpu_wave_read(&s->kinds[m->setup.config->layer_kinds[layer]], &reading, m->attention.data);
     m->has_attended = true; /* a step's parts cover all its rows */
     return LW_OK;
-}
-
-lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
-{
-    return read_into(backend, state, layer, first_row, rows, LW_REGION_WINDOW);
-}
-
-lw_status lw_gpu_recall(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
-{
-    return read_into(backend, state, layer, first_row, rows, LW_REGION_RECALL);
 }
