@@ -44,7 +44,7 @@ LW_API lw_status lw_stream_recall(lw_stream *stream, const char *question, size_
                                   lw_progress_fn on_progress, void *user);
 
 typedef enum lw_recall_state {
-    LW_RECALL_OFF = 0, /* not asked for, not needed, or without room for slots */
+    LW_RECALL_OFF = 0, /* not asked for, not needed, or too large for `memory` */
     LW_RECALL_ON = 1,
     LW_RECALL_FULL = 2,  /* the tape is at its limit: the oldest tokens can no longer be recalled */
     LW_RECALL_FAILED = 3 /* the tape could not be made, written or read; off until lw_stream_reset() */

@@ -5,7 +5,7 @@
 
 #include <longwave/stream.h>
 
-/* A stream at one moment: its state, logits, random numbers, penalties' history and recalled passages. It is
+/* A stream at one moment: its state, logits, random numbers, penalties' history and list of passages. It is
  * about as large as the stream's state, and shares the stream's tape. It may outlive its stream, but must be
  * freed before the model. */
 typedef struct lw_snapshot lw_snapshot;

@@ -24,11 +24,10 @@ typedef struct lw_stream_options {
     lw_attention attention;
     /* Tokens held in 16 bits, and cells for the rest. By default (0) the window is 1/32 of the trained
      * length, held between 256 and 1,024, and the two add up to 8,192, so that nothing merges before that.
-     * The sum is less if the trained length has no room for it, or if the state would
-     * pass 1.5 GiB. The layers share their cells, so `cells` is a mean. Kinds of attention that have no
-     * window or no cells ignore the field; with no cells, the window has the whole sum. Sliding layers keep
-     * just the window that they were trained with, so a model that has no others ignores both, and the
-     * horizon. */
+     * The sum is less if the trained length has no room for it, or if the state would pass 1.5 GiB. The
+     * layers share their cells, so `cells` is a mean. Kinds of attention that have no window or no cells
+     * ignore the field; with no cells, the window has the whole sum. Sliding layers keep just the window that
+     * they were trained with, so a model that has no others ignores both, and the horizon. */
     uint32_t window;
     uint32_t cells;
     /* The greatest age at which old tokens are shown to the model. At least window + cells + 4, and at most
