@@ -32,6 +32,12 @@ static lw_status show(lw_stream *stream, lw_string text, lw_progress_fn on_progr
         lw_encode_sequel(stream->model->tokenizer, text.text, text.length, lw_token_list_add, &list);
     status = status == LW_OK ? lw_stream_show(stream, list.items, list.count, on_progress, user) : status;
     free(list.items);
+    return status;
+}
+
+/* What the model has not read in full is not listed. */
+static lw_status conclude(lw_stream *stream, lw_status status)
+{
     if (status != LW_OK) {
         lw_passages_clear(stream->passages);
     }
@@ -57,7 +63,7 @@ lw_status lw_stream_inquire(lw_stream *stream, lw_inquiry inquiry, lw_progress_f
     lw_status status =
         text ? show(stream, (lw_string){text, strlen(text)}, on_progress, user) : LW_ERROR_MEMORY;
     free(text);
-    return status;
+    return conclude(stream, status);
 }
 
 lw_status lw_stream_recall(lw_stream *stream, const char *question, size_t length, lw_progress_fn on_progress,
@@ -73,7 +79,7 @@ lw_status lw_stream_show_notes(lw_stream *stream, lw_string framed, lw_progress_
 {
     lw_passages_clear(stream->passages);
     stream->passages->lookup = LW_LOOKUP_WHOLE;
-    return show(stream, framed, on_progress, user);
+    return conclude(stream, show(stream, framed, on_progress, user));
 }
 
 static size_t passage_count(const lw_stream *stream)
