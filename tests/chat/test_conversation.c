@@ -1,49 +1,15 @@
 /* The public conversation, where the program's own tests do not reach it. */
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/file.h"
 #include "base/numbers.h"
 #include "talking.h"
 
 static const char *const messages[] = {"Who has the key?", " And the zebra? ", "Tide 7",
                                        NULL /* the story */};
 
-static lw_conversation *start(const talk_stage *stage, lw_conversation_options options)
-{
-    lw_conversation *chat = NULL;
-    assert_ok(lw_conversation_create(&chat, stage->model, &options));
-    return chat;
-}
-
 static void take_step(lw_conversation *chat, const talk_stage *stage, size_t step)
 {
     assert_ok(messages[step] ? talk_say(chat, messages[step]) : talk_write_file(chat, stage->story));
-}
-
-/* Frees both. */
-static void assert_same_files(const talk_stage *stage, lw_conversation *one, lw_conversation *other)
-{
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s/compared", stage->folder);
-    char *bytes[2];
-    size_t lengths[2];
-    for (size_t i = 0; i < 2; i++) {
-        assert_ok(lw_conversation_save(i ? other : one, path, 0));
-        assert_ok(lw_file_read_all(&bytes[i], &lengths[i], path, 1 << 24));
-        lw_conversation_free(i ? other : one);
-    }
-    assert_int_equal(lengths[0], lengths[1]);
-    assert_true(memcmp(bytes[0], bytes[1], lengths[0]) == 0);
-    free(bytes[0]);
-    free(bytes[1]);
-}
-
-static bool is_due(void *user)
-{
-    uint64_t *countdown = user;
-    *countdown -= *countdown > 0;
-    return *countdown == 0;
 }
 
 static void what_is_undone_or_cancelled_leaves_no_trace(void **state)
@@ -54,11 +20,12 @@ static void what_is_undone_or_cancelled_leaves_no_trace(void **state)
         uint64_t random = seed;
         uint64_t countdown = UINT64_MAX;
         lw_conversation_options options = talk_options(stage, seed % 2);
-        lw_conversation *straight = start(stage, options);
+        lw_conversation *straight = talk_start(stage, options);
         options.undoes = true;
         options.snapshots = (int32_t)(seed % 3);
-        options.observer = &(lw_observer){sizeof(lw_observer), .is_cancelled = is_due, .user = &countdown};
-        lw_conversation *winding = start(stage, options);
+        options.observer =
+            &(lw_observer){sizeof(lw_observer), .is_cancelled = talk_count_down, .user = &countdown};
+        lw_conversation *winding = talk_start(stage, options);
 
         size_t kept[12];
         size_t count = 0;
@@ -80,7 +47,7 @@ static void what_is_undone_or_cancelled_leaves_no_trace(void **state)
         for (size_t i = 0; i < count; i++) {
             take_step(straight, stage, kept[i]);
         }
-        assert_same_files(stage, straight, winding);
+        talk_assert_same_files(stage, straight, winding);
     }
     assert_true(cancelled > 10);
 }
@@ -93,7 +60,7 @@ static void a_file_or_a_snapshot_goes_on_as_if_unbroken(void **state)
         char path[PATH_MAX];
         (void)snprintf(path, sizeof path, "%s/cut-%zu", stage->folder, cut);
         lw_conversation_options options = talk_options(stage, cut % 2);
-        lw_conversation *whole = start(stage, options);
+        lw_conversation *whole = talk_start(stage, options);
         lw_conversation *resumed = NULL;
         for (size_t i = 0; i < LW_COUNT(steps); i++) {
             if (i == cut / 2) {
@@ -105,22 +72,22 @@ static void a_file_or_a_snapshot_goes_on_as_if_unbroken(void **state)
                 lw_conversation_snapshot_free(snapshot);
                 options = (lw_conversation_options)LW_CONVERSATION_OPTIONS_INIT;
                 options.state = path;
-                resumed = start(stage, options);
+                resumed = talk_start(stage, options);
             }
             take_step(whole, stage, steps[i]);
             if (resumed) {
                 take_step(resumed, stage, steps[i]);
             }
         }
-        assert_same_files(stage, whole, resumed);
+        talk_assert_same_files(stage, whole, resumed);
     }
 }
 
 static void steps_give_the_reply_of_one_call(void **state)
 {
     const talk_stage *stage = *state;
-    lw_conversation *called = start(stage, talk_options(stage, true));
-    lw_conversation *stepped = start(stage, talk_options(stage, true));
+    lw_conversation *called = talk_start(stage, talk_options(stage, true));
+    lw_conversation *stepped = talk_start(stage, talk_options(stage, true));
     assert_ok(talk_say(called, "Hi"));
 
     lw_sampling sampling = LW_SAMPLING_INIT;
@@ -136,13 +103,13 @@ static void steps_give_the_reply_of_one_call(void **state)
     }
     assert_fails(lw_conversation_step(&step, stepped), LW_ERROR_ARGUMENT, "no reply is due");
     assert_int_equal(talk_info(stepped).generated_tokens, talk_info(called).generated_tokens);
-    assert_same_files(stage, called, stepped);
+    talk_assert_same_files(stage, called, stepped);
 }
 
 static void a_part_names_what_is_recalled_from_it(void **state)
 {
     const talk_stage *stage = *state;
-    lw_conversation *chat = start(stage, talk_options(stage, false));
+    lw_conversation *chat = talk_start(stage, talk_options(stage, false));
     const char text[] = "\n\nThe walrus sleeps.";
     assert_ok(lw_conversation_write(
         chat, &(lw_chat_part){.source = "a note", .text = text, .length = sizeof text - 1}, 1));
@@ -160,10 +127,11 @@ static void a_file_that_was_cancelled_is_read_whole_the_next_time(void **state)
     const talk_stage *stage = *state;
     uint64_t countdown = UINT64_MAX;
     lw_conversation_options options = talk_options(stage, false);
-    lw_conversation *straight = start(stage, options);
+    lw_conversation *straight = talk_start(stage, options);
     options.undoes = true;
-    options.observer = &(lw_observer){sizeof(lw_observer), .is_cancelled = is_due, .user = &countdown};
-    lw_conversation *chat = start(stage, options);
+    options.observer =
+        &(lw_observer){sizeof(lw_observer), .is_cancelled = talk_count_down, .user = &countdown};
+    lw_conversation *chat = talk_start(stage, options);
     lw_chat_part part = {.kind = LW_PART_FILE};
     assert_ok(lw_text_file_open(&part.file, stage->story, NULL, NULL));
     countdown = 2; /* once its text has been taken */
@@ -172,7 +140,7 @@ static void a_file_that_was_cancelled_is_read_whole_the_next_time(void **state)
     assert_ok(lw_conversation_write(chat, &part, 1));
     assert_ok(talk_write_file(straight, stage->story));
     lw_text_file_free(part.file);
-    assert_same_files(stage, straight, chat);
+    talk_assert_same_files(stage, straight, chat);
 }
 
 static void a_reply_that_is_over_does_not_go_on(void **state)
@@ -184,7 +152,7 @@ static void a_reply_that_is_over_does_not_go_on(void **state)
     for (int rewrites = 0; rewrites < 2; rewrites++) {
         lw_conversation_options options = talk_options(stage, rewrites);
         options.undoes = true;
-        lw_conversation *chat = start(stage, options);
+        lw_conversation *chat = talk_start(stage, options);
         assert_ok(talk_say(chat, "Hi"));
         assert_fails(talk_reply(chat), LW_ERROR_ARGUMENT, "no reply is due");
         assert_ok(lw_conversation_send(chat, &hello, 1));
@@ -204,7 +172,7 @@ static void a_reply_that_is_over_does_not_go_on(void **state)
 
     lw_conversation_options options = talk_options(stage, true);
     options.one_turn = true;
-    lw_conversation *chat = start(stage, options);
+    lw_conversation *chat = talk_start(stage, options);
     assert_ok(talk_say(chat, "Hi"));
     assert_fails(talk_say(chat, "Hi"), LW_ERROR_ARGUMENT, "one_turn");
     assert_fails(lw_conversation_snapshot_restore(chat, NULL), LW_ERROR_ARGUMENT, "NULL");
@@ -223,7 +191,7 @@ static void a_drawn_seed_repeats_raw_text(void **state)
     lw_conversation *chats[2];
     const float *logits[2];
     for (size_t i = 0; i < 2; i++) {
-        chats[i] = start(stage, options);
+        chats[i] = talk_start(stage, options);
         assert_ok(lw_conversation_write(chats[i], parts, 2));
         assert_ok(talk_reply(chats[i]));
         options.seed = talk_info(chats[i]).seed;

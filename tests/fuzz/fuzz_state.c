@@ -7,6 +7,7 @@
 #include "formats/bytes.h"
 #include "small_model.h"
 #include "stream/state_file.h"
+#include "stream/stream.h"
 #include "tape/tape.h"
 #include "use.h"
 
@@ -69,6 +70,9 @@ static void seed(lw_stream_options options, size_t lines, bool has_snapshot)
     read_text(stream, "a bad cafe.\n", lines > 0);
     if (has_snapshot) {
         assert_ok(lw_snapshot_take(&snapshot, stream));
+    }
+    if (stream->passages) {
+        lw_stream_skim(stream, (lw_token[]){1, 2, 3}, 3);
     }
     read_text(stream, "he fed deb.\n", lines);
     assert_ok(lw_stream_recall(stream, QUESTION, strlen(QUESTION), NULL, NULL));

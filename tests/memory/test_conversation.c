@@ -38,8 +38,44 @@ static void a_new_one_and_one_from_its_file(void **state)
     }
 }
 
+static lw_conversation *ask_once(const talk_stage *stage, bool undoes)
+{
+    lw_conversation_options options = talk_options(stage, false);
+    options.guide = false;
+    options.undoes = undoes;
+    options.snapshots = 0;
+    lw_conversation *chat = talk_start(stage, options);
+    assert_ok(talk_write_file(chat, stage->story));
+    assert_ok(talk_send(chat, "Which key has the zebra?"));
+    talk_dictate(chat, "Two.");
+    assert_true(recall_info_of(lw_conversation_stream(chat)).passages > 0);
+    return chat;
+}
+
+/* The call takes back passages first. A step that fails is undone, so it can be taken again. */
+static void going_on_after_passages(void **state)
+{
+    const talk_stage *stage = *state;
+    char *text = talk_make_text(9000, 1);
+    lw_conversation *straight = ask_once(stage, false);
+    assert_ok(talk_write(straight, text));
+    assert_true(talk_info(straight).skimmed_tokens > 0);
+    for (sweep s = {0}; sweep_next(&s);) {
+        lw_conversation *chat = ask_once(stage, true);
+        if (!survives(&s, talk_write(chat, text))) {
+            assert_int_equal(talk_info(chat).steps, 2);
+            assert_ok(talk_write(chat, text));
+        }
+        assert_same_state(lw_conversation_stream(chat), lw_conversation_stream(straight), stage->folder);
+        lw_conversation_free(chat);
+    }
+    lw_conversation_free(straight);
+    free(text);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_new_one_and_one_from_its_file)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_new_one_and_one_from_its_file),
+                                       cmocka_unit_test(going_on_after_passages)};
     return cmocka_run_group_tests(tests, talk_set_stage, talk_clear_stage);
 }

@@ -6,6 +6,7 @@
 #include "formats/folder.h"
 #include "model/model.h"
 #include "stream/saving.h"
+#include "stream/stream.h"
 #include "sweep.h"
 
 enum {
@@ -148,7 +149,7 @@ static void creating_a_stream(void **state)
 }
 
 /* Only qsort() may ask, and it can do without. */
-static void reading_folding_and_recall_need_no_memory(void **state)
+static void reading_skimming_and_folding_need_no_memory(void **state)
 {
     const stage *on = *state;
     lw_stream *streams[] = {create_stream(on->model, guided_options(on, LW_ATTENTION_WAVE)),
@@ -158,15 +159,41 @@ static void reading_folding_and_recall_need_no_memory(void **state)
         tell_story(streams[i], 100);
         famine_begin(i == 0 ? SIZE_MAX : 0, true);
         lw_status status = lw_stream_feed(streams[i], tokens, 20000, NULL, NULL);
-        status = status == LW_OK ? lw_stream_recall(streams[i], "Whose lynx?", 11, NULL, NULL) : status;
+        lw_stream_skim(streams[i], tokens, 20000);
         (void)famine_end();
         assert_ok(status);
-        assert_non_null(strstr(passage_of(streams[i], 0).text, "Molly"));
+        assert_non_null(ask_for(streams[i], "Whose lynx?", "Molly").text);
     }
     assert_true(go_on_alike(streams[0], streams[1]));
     free(tokens);
     lw_stream_free(streams[0]);
     lw_stream_free(streams[1]);
+}
+
+/* Words that match, and words that leave the model to weigh what is asked. */
+static void recalling(void **state)
+{
+    const stage *on = *state;
+    const char *const questions[] = {"Whose lynx?", "Summary?"};
+    lw_stream *stream = create_stream(on->model, guided_options(on, LW_ATTENTION_WAVE));
+    tell_story(stream, PAST_CAPACITY);
+    lw_snapshot *start = NULL;
+    assert_ok(lw_snapshot_take(&start, stream));
+    for (size_t i = 0; i < LW_COUNT(questions); i++) {
+        assert_ok(lw_snapshot_restore(stream, start));
+        (void)ask_for(stream, questions[i], "");
+        prediction expected = go_on(stream);
+        for (sweep s = {0}; sweep_next(&s);) {
+            assert_ok(lw_snapshot_restore(stream, start));
+            if (!survives(&s, lw_stream_recall(stream, questions[i], strlen(questions[i]), NULL, NULL))) {
+                assert_int_equal(recall_info_of(stream).passages, 0);
+                (void)ask_for(stream, questions[i], "");
+            }
+            assert_goes_on_to(stream, &expected);
+        }
+    }
+    lw_snapshot_free(start);
+    lw_stream_free(stream);
 }
 
 static void exact_attention_keeps_what_it_has_read(void **state)
@@ -354,7 +381,8 @@ int main(void)
         test_in_folder(loading_gguf),
         test_in_folder(listing_a_folder),
         test_on_stage(creating_a_stream),
-        test_on_stage(reading_folding_and_recall_need_no_memory),
+        test_on_stage(reading_skimming_and_folding_need_no_memory),
+        test_on_stage(recalling),
         test_on_stage(exact_attention_keeps_what_it_has_read),
         test_on_stage(generating),
         test_on_stage(taking_a_snapshot),

@@ -107,6 +107,7 @@ static void a_snapshot_is_adopted_beside_steps_and_after_a_restart(void **state)
     for (lw_attention attention = LW_ATTENTION_WAVE; attention <= LW_ATTENTION_EXACT; attention++) {
         lw_stream_options options = small_options(*state, attention);
         lw_stream *source = create_stream(model, options);
+        assert_ok(lw_stream_mark(source, "recorded", 1));
         assert_ok(lw_stream_feed(source, tokens, TOKENS, NULL, NULL));
         lw_snapshot *snapshot = NULL;
         assert_ok(lw_snapshot_take(&snapshot, source));

@@ -9,12 +9,10 @@
 #include "model/model.h"
 #include "saving.h"
 #include "stream/snapshot.h"
+#include "stream/stream.h"
 
 enum {
-    PREAMBLE = 24,
-    CHUNK_HEAD = 8,
-    SUM = 8,
-    TOKENS = 632, /* late in a block, so that some merges are planned */
+    TOKENS = 632, /* with those shown, it is late in a block, so that some merges are planned */
     HEAD_SIZE = 8,
     TOKEN_BYTES = 4 * HEAD_SIZE
 };
@@ -24,7 +22,6 @@ typedef struct bench {
     lw_model *model;
     file_bytes sound;
     file_bytes file; /* a copy to spoil */
-    size_t recalled;
 } bench;
 
 static void mend(bench *b)
@@ -35,17 +32,17 @@ static void mend(bench *b)
 
 static size_t chunk_bytes(const uint8_t *chunk)
 {
-    return CHUNK_HEAD + lw_little_endian(chunk + 4, 4) + SUM;
+    return STATE_CHUNK_HEAD + lw_little_endian(chunk + 4, 4) + STATE_SUM;
 }
 
 /* The content of the first chunk that has the tag. */
 static uint8_t *section(const bench *b, const char *tag)
 {
-    uint8_t *chunk = b->file.data + PREAMBLE;
+    uint8_t *chunk = b->file.data + STATE_PREAMBLE;
     while (memcmp(chunk, tag, 4) != 0) {
         chunk += chunk_bytes(chunk);
     }
-    return chunk + CHUNK_HEAD;
+    return chunk + STATE_CHUNK_HEAD;
 }
 
 static bench open_bench(const char *folder, lw_attention attention)
@@ -55,7 +52,14 @@ static bench open_bench(const char *folder, lw_attention attention)
     lw_stream *stream = create_stream(b.model, small_options(folder, attention));
     lw_snapshot *snapshot = NULL;
     assert_ok(lw_snapshot_take(&snapshot, stream));
-    tell_story(stream, TOKENS);
+    tell_story(stream, TOKENS - LW_BLOCK / 4);
+    if (stream->shown > 0) {
+        const lw_token zeros[LW_BLOCK] = {0};
+        assert_ok(lw_stream_show(stream, zeros, lw_wave_room(stream->shown), NULL, NULL));
+    }
+    while (stream->tokens < TOKENS) {
+        (void)say_next(stream);
+    }
     test_path path = test_join(folder, "sound.state");
     assert_ok(lw_stream_save(
         stream, path.text,
@@ -65,7 +69,6 @@ static bench open_bench(const char *folder, lw_attention attention)
     b.sound = bytes_of(path.text);
     b.file.data = lw_alloc(b.sound.size + 64, 1);
     mend(&b);
-    b.recalled = attention == LW_ATTENTION_EXACT ? 0 : lw_little_endian(section(&b, "PAST") + 4, 4);
     return b;
 }
 
@@ -79,12 +82,12 @@ static void close_bench(bench *b)
 /* Makes every checksum right again. */
 static void seal(const bench *b)
 {
-    uint64_t sum = XXH3_64bits(b->file.data, PREAMBLE - SUM);
-    memcpy(b->file.data + PREAMBLE - SUM, &sum, SUM);
+    uint64_t sum = XXH3_64bits(b->file.data, STATE_PREAMBLE - STATE_SUM);
+    memcpy(b->file.data + STATE_PREAMBLE - STATE_SUM, &sum, STATE_SUM);
     const uint8_t *end = b->file.data + b->file.size;
-    for (uint8_t *chunk = b->file.data + PREAMBLE; chunk < end; chunk += chunk_bytes(chunk)) {
-        sum = XXH3_64bits_withSeed(chunk, chunk_bytes(chunk) - SUM, sum);
-        memcpy(chunk + chunk_bytes(chunk) - SUM, &sum, SUM);
+    for (uint8_t *chunk = b->file.data + STATE_PREAMBLE; chunk < end; chunk += chunk_bytes(chunk)) {
+        sum = XXH3_64bits_withSeed(chunk, chunk_bytes(chunk) - STATE_SUM, sum);
+        memcpy(chunk + chunk_bytes(chunk) - STATE_SUM, &sum, STATE_SUM);
     }
 }
 
@@ -118,13 +121,13 @@ static void a_file_that_is_cut_off_anywhere_is_refused(void **state)
 {
     bench b = open_bench(*state, LW_ATTENTION_WAVE);
     assert_ok(try_file(&b));
-    for (size_t size = 0; size < PREAMBLE; size++) {
+    for (size_t size = 0; size < STATE_PREAMBLE; size++) {
         b.file.size = size;
         assert_fails(try_file(&b), LW_ERROR_FORMAT, size > 0 ? "cut off" : "empty");
     }
-    for (size_t at = PREAMBLE; at < b.sound.size; at += chunk_bytes(b.sound.data + at)) {
+    for (size_t at = STATE_PREAMBLE; at < b.sound.size; at += chunk_bytes(b.sound.data + at)) {
         size_t bytes = chunk_bytes(b.sound.data + at);
-        const size_t cuts[] = {0, 5, CHUNK_HEAD, bytes / 2, bytes - SUM, bytes - 1};
+        const size_t cuts[] = {0, 5, STATE_CHUNK_HEAD, bytes / 2, bytes - STATE_SUM, bytes - 1};
         for (size_t i = 0; i < LW_COUNT(cuts); i++) {
             b.file.size = at + cuts[i];
             assert_fails(try_file(&b), LW_ERROR_FORMAT, "cut off");
@@ -164,16 +167,16 @@ static void a_later_release_may_add_to_a_file_or_raise_its_version(void **state)
 {
     bench b = open_bench(*state, LW_ATTENTION_WAVE);
     uint8_t *time = section(&b, "TIME");
-    insert(&b, time + 8, "more", 4);
+    insert(&b, time + 24, "more", 4);
     time[-4] += 4;
-    insert(&b, time - CHUNK_HEAD, "xtra\2\0\0\0abchecksum", CHUNK_HEAD + 2 + SUM);
+    insert(&b, time - STATE_CHUNK_HEAD, "xtra\2\0\0\0abchecksum", STATE_CHUNK_HEAD + 2 + STATE_SUM);
     seal(&b);
     assert_ok(try_file(&b));
 
-    b.file.data[8] = 3;
+    b.file.data[8] = 4;
     seal(&b);
-    assert_fails(try_file(&b), LW_ERROR_UNSUPPORTED, "version 3, and needs a newer");
-    section(&b, "NEXT")[-CHUNK_HEAD] = 'T';
+    assert_fails(try_file(&b), LW_ERROR_UNSUPPORTED, "version 4, and needs a newer");
+    section(&b, "NEXT")[-STATE_CHUNK_HEAD] = 'T';
     seal(&b);
     assert_fails(try_file(&b), LW_ERROR_FORMAT, "lacks a section NEXT");
     memcpy(b.file.data, "Dear diary", 10);
@@ -198,7 +201,7 @@ static void absurd_heads_are_refused(void **state)
     bench b = open_bench(*state, LW_ATTENTION_WAVE);
     const uint32_t nan = lw_float_bits(NAN);
     const size_t sinks = 16;
-    const size_t window = sinks + (4 + b.recalled) * TOKEN_BYTES;
+    const size_t window = sinks + (size_t)4 * TOKEN_BYTES;
     const size_t statistics = window + (size_t)(32 + TOKENS % 128) * (TOKEN_BYTES + 8);
     const size_t cells = statistics + 8 + (size_t)8 * HEAD_SIZE;
     const size_t scales = cells + (size_t)2 * HEAD_SIZE;
@@ -239,6 +242,9 @@ static void absurd_counts_are_refused(void **state)
     bench b = open_bench(*state, LW_ATTENTION_WAVE);
     const size_t logits = 16 + (size_t)8 * word_at(&b, "NEXT", 12) + 4;
     const size_t name = 4 + strlen("story.txt");
+    const size_t text = 36 + name;
+    const size_t heading = text + 4 + word_at(&b, "PAST", text);
+    const size_t lookup = lw_little_endian(section(&b, "PAST") - 4, 4) - 8;
     const struct {
         const char *tag;
         size_t offset;
@@ -255,17 +261,23 @@ static void absurd_counts_are_refused(void **state)
         {"SIZE", 32, 1, "settings"},
         {"NOTE", 0, UINT32_MAX, "note"},
         {"TIME", 4, UINT32_MAX, "count of tokens"},
+        {"TIME", 8, TOKENS + 1, "count of tokens"},
+        {"TIME", 12, 1, "count of tokens"},
+        {"TIME", 20, UINT32_MAX, "count of tokens"},
         {"NEXT", 8, VOCAB, "history"},
         {"NEXT", 12, VOCAB + 1, "history"},
         {"NEXT", 16, VOCAB, "history"},
         {"NEXT", 20, 0, "history"},
         {"NEXT", logits, lw_float_bits(NAN), "logits"},
         {"PAST", 0, 2, "mark"},
-        {"PAST", 4, 97, "recalled tokens"},
-        {"PAST", 8, 17, "passages"},
-        {"PAST", 12, TOKENS, "passages"},
-        {"PAST", 40 + name, 96 * 32 + 1, "passages"},
-        {"PAST", 44 + name, UINT32_MAX, "passages"},
+        {"PAST", 4, LW_TAPE_MAX_PASSAGES + 1, "passages"},
+        {"PAST", 8, TOKENS, "passages"},
+        {"PAST", 16, TOKENS + 1, "passages"},
+        {"PAST", text, 96 * 32 + 2 * LW_TAPE_MAX_PASSAGES, "passages"},
+        {"PAST", text + 4, UINT32_MAX, "passages"},
+        {"PAST", heading, 96 * 32 + 2 * LW_TAPE_MAX_PASSAGES, "passages"},
+        {"PAST", lookup, LW_LOOKUP_WHOLE + 1, "passages"},
+        {"PAST", lookup + 4, 2, "passages"},
         {"TAPE", 4, TOKENS + 1, "counts on the tape"},
         {"TAPE", 12, 3, "marks on the tape"},
         {"TAPE", 24, 1024, "marks on the tape"},
@@ -280,6 +292,21 @@ static void absurd_counts_are_refused(void **state)
     b = open_bench(*state, LW_ATTENTION_EXACT);
     refuse_word(&b, "TIME", 0, UINT32_MAX, "too short for its tokens");
     refuse_word(&b, "TIME", 0, TOKENS + 1, "HEAD ends too soon");
+    close_bench(&b);
+}
+
+static void an_older_file_is_checked_where_it_is_passed_over(void **state)
+{
+    bench b = open_bench(*state, LW_ATTENTION_WAVE);
+    free(b.sound.data);
+    free(b.file.data);
+    b.sound = bytes_of(SAMPLES "/version2.state");
+    b.file = bytes_of(SAMPLES "/version2.state");
+    assert_ok(try_file(&b));
+    const size_t recalled = 16 + strlen("turn 2");
+    assert_in_range(word_at(&b, "PAST", recalled), 1, 96);
+    refuse_word(&b, "PAST", recalled, 97, "recalled tokens");
+    refuse_word(&b, "PAST", recalled, 0, "damaged");
     close_bench(&b);
 }
 
@@ -364,6 +391,7 @@ int main(void)
         test_in_folder(a_later_release_may_add_to_a_file_or_raise_its_version),
         test_in_folder(absurd_heads_are_refused),
         test_in_folder(absurd_counts_are_refused),
+        test_in_folder(an_older_file_is_checked_where_it_is_passed_over),
         test_in_folder(any_content_under_right_checksums_is_refused_or_runs),
         test_in_folder(another_model_is_refused_with_what_differs),
     };

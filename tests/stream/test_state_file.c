@@ -3,7 +3,6 @@
 
 #include "base/numbers.h"
 #include "saving.h"
-#include "stream/snapshot.h"
 #include "stream/stream.h"
 
 static void assert_same_recall(const lw_stream *one, const lw_stream *other)
@@ -14,11 +13,13 @@ static void assert_same_recall(const lw_stream *one, const lw_stream *other)
     assert_string_equal(a.message, b.message);
     assert_int_equal(a.tape_tokens, b.tape_tokens);
     assert_int_equal(a.passages, b.passages);
+    assert_true(a.lookup == b.lookup && a.needs_whole == b.needs_whole);
     for (size_t i = 0; i < a.passages; i++) {
         lw_passage p = passage_of(one, i);
         lw_passage q = passage_of(other, i);
         assert_string_equal(p.source, q.source);
         assert_string_equal(p.text, q.text);
+        assert_string_equal(p.heading, q.heading);
         assert_true(p.first_line == q.first_line && p.last_line == q.last_line &&
                     p.first_token == q.first_token && p.tokens == q.tokens && p.length == q.length);
     }
@@ -28,6 +29,7 @@ static void assert_same_recall(const lw_stream *one, const lw_stream *other)
 static void assert_go_on_alike(lw_stream *one, lw_stream *other)
 {
     assert_int_equal(info_of(one).tokens, info_of(other).tokens);
+    assert_int_equal(info_of(one).skimmed_tokens, info_of(other).skimmed_tokens);
     assert_int_equal(info_of(one).state_bytes, info_of(other).state_bytes);
     assert_same_recall(one, other);
     for (int i = 0; i < 12 && lw_stream_logits(one); i++) {
@@ -56,12 +58,10 @@ static void check_round_trip(lw_stream *stream, const lw_model *model, const cha
 
 static void a_loaded_stream_goes_on_to_the_bit(void **state)
 {
-    tiny_model models[] = {small_mixed_model(), small_mixed_model(), small_mixed_model()};
+    tiny_model models[] = {small_mixed_model(), small_sliding_model(), small_mixed_model()};
     models[2].config.family = "llama";
     models[2].config.extras = 0;
     models[2].config.layers = 2;
-    models[1].config.layers = 1; /* so that all its layers slide */
-    models[1].config.sliding_window = 360;
     /* New; before, at and after the first fold; amid the planning of later ones; grown, if exact. */
     const uint64_t positions[] = {0, 70, 128, 129, 240, 383, 620, 1130};
     for (size_t m = 0; m < LW_COUNT(models); m++) {
@@ -102,6 +102,9 @@ static void any_sizes_come_back(void **state)
         options.recall = round % 4 ? options.recall : NULL;
         lw_stream *stream = create_stream(model, options);
         tell_story(stream, 300 + lw_random_next(&random) % 700);
+        if (options.recall && round % 3) { /* which leaves no logits */
+            lw_stream_skim(stream, (lw_token[]){'a', 'b', '\n'}, 3);
+        }
         check_round_trip(stream, model, *state);
         lw_stream_free(stream);
     }
@@ -193,9 +196,7 @@ static void pass_over_line(lw_stream *stream, uint64_t seed)
         line[i] = i % 5 < 4 ? (lw_token)('a' + lw_random_next(&seed) % 8) : ' ';
     }
     line[LW_COUNT(line) - 1] = '\n';
-    lw_stream_record(stream, line, LW_COUNT(line));
-    stream->tokens += LW_COUNT(line);
-    stream->model->backend->ops->place_state(stream->state, lw_stream_seen(stream));
+    lw_stream_skim(stream, line, LW_COUNT(line));
 }
 
 static void a_full_tape_goes_on_losing_the_same_tokens(void **state)
@@ -278,28 +279,43 @@ static void a_file_opens_under_other_kernels(void **state)
     lw_model_free(model);
 }
 
-/* Each sample was saved after tell_story() to 632 tokens, with small_options(), a snapshot from before the
- * first token, and a waiting mark. Its note is the logits that the unbroken stream had after the tokens
- * below. It must never be made anew. */
-static void check_sample(const char *path, const char *folder)
+/* Each was saved after a story of 632 tokens, with small_options(), passages, a snapshot from before the
+ * first token, and a waiting mark. Its note is the logits that the unbroken stream had after its next tokens.
+ * It must never be made anew.
+ *
+ * Loading passes over the recalled tokens of versions 1 and 2. So their reply and logits are those that
+ * version 1's library gave once it had emptied its slots. */
+typedef struct sample {
+    const char *path;
+    lw_token reply[6];
+    const char *logits; /* a file, in place of the note */
+    uint64_t skimmed;
+} sample;
+
+static void check_sample(const sample *s, const char *folder)
 {
-    const lw_token reply[] = {249, 195, 43, 143, 78, 216};
     tiny_model tiny = small_mixed_model();
     lw_model *model = write_and_load(&tiny, folder);
     file_bytes note = {0};
     lw_snapshot *snapshot = NULL;
     lw_stream *stream = NULL;
-    assert_ok(lw_stream_load(&stream, model, path,
+    assert_ok(lw_stream_load(&stream, model, s->path,
                              &(lw_stream_load_options){sizeof(lw_stream_load_options), folder, keep_note,
                                                        &snapshot, .user = &note}));
     lw_stream_info info = info_of(stream);
     assert_true(info.tokens == 632 && info.window == 32 && info.cells == 64 && info.horizon == 300 &&
-                info.recall_slots == 96);
+                info.recall_slots == 96 && info.skimmed_tokens == s->skimmed);
+    assert_true(recall_info_of(stream).tape_tokens == 632 &&
+                recall_info_of(stream).lookup == LW_LOOKUP_FOUND);
     assert_non_null(strstr(passage_of(stream, 0).text, "Molly owns your lynx."));
-    for (size_t i = 0; i < LW_COUNT(reply); i++) {
-        assert_int_equal(say_next(stream), reply[i]);
+    for (size_t i = 0; i < LW_COUNT(s->reply); i++) {
+        assert_int_equal(say_next(stream), s->reply[i]);
     }
     assert_int_equal(note.size, VOCAB * sizeof(float));
+    if (s->logits) {
+        free(note.data);
+        note = bytes_of(s->logits);
+    }
     assert_near(lw_stream_logits(stream), (const float *)note.data);
 
     feed_text(stream, "\nRufus owns your oryx.\n");
@@ -318,8 +334,14 @@ static void check_sample(const char *path, const char *folder)
 
 static void the_sample_of_each_version_opens(void **state)
 {
-    check_sample(SAMPLES "/version1.state", *state);
-    check_sample(SAMPLES "/version2.state", *state);
+    static const sample samples[] = {
+        {SAMPLES "/version1.state", {249, 195, 43, 143, 80, 229}, SAMPLES "/unrecalled.logits", 0},
+        {SAMPLES "/version2.state", {249, 195, 43, 143, 80, 229}, SAMPLES "/unrecalled.logits", 0},
+        {SAMPLES "/version3.state", {243, 89, 118, 171, 217, 245}, NULL, 200},
+    };
+    for (size_t i = 0; i < LW_COUNT(samples); i++) {
+        check_sample(&samples[i], *state);
+    }
 }
 
 int main(void)
