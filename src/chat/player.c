@@ -125,6 +125,13 @@ static lw_status play_whole(lw_player *player, const lw_event *whole, lw_progres
     return status;
 }
 
+lw_status lw_player_list(const lw_player *player, const lw_event *event)
+{
+    return event->kind == LW_EVENT_NOTES
+               ? lw_stream_show_notes(player->stream, (lw_string){"", 0}, NULL, NULL)
+               : lw_stream_look_up(player->stream, inquiry_of(event));
+}
+
 /* Sets a switch, of which only a change is news. */
 static lw_status set(bool *member, bool value, const lw_player *player, const lw_event *event)
 {

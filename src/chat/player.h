@@ -36,6 +36,9 @@ lw_status lw_player_play(lw_player *player, const lw_event *event, lw_progress_f
 lw_status lw_player_take_notes(lw_event *out, const lw_player *player, const lw_event *whole,
                                lw_progress_fn on_progress, void *user);
 
+/* For a question or notes that are to be taken back: the stream reports what it would, but reads nothing. */
+lw_status lw_player_list(const lw_player *player, const lw_event *event);
+
 /* For a token that a generator feeds. */
 void lw_player_trace_token(const lw_player *player, lw_token token);
 

@@ -335,31 +335,36 @@ static lw_status replay_tokens(lw_undo *undo, uint32_t kind)
     return LW_OK;
 }
 
-static lw_status replay_text(lw_undo *undo, lw_journal_record record)
+/* Of the record at `place`. One that `is_undone` is only listed. */
+static lw_status replay_text(lw_undo *undo, lw_journal_record record, lw_journal_place place, bool is_undone)
 {
     char *data = lw_alloc(record.length + 1, 1);
-    lw_journal_place place = undo->at;
     lw_status status =
         data ? lw_journal_read(&record, data, record.length, &place, &undo->journal) : LW_ERROR_MEMORY;
     if (status == LW_OK) {
         lw_event event = recall_event(&undo->player, record.kind, data, record.length);
-        status = play(undo, &event, NULL, NULL);
+        status = is_undone ? lw_player_list(&undo->player, &event) : play(undo, &event, NULL, NULL);
         follow(&undo->detour, record.kind, data, record.length);
     }
     free(data);
     return status;
 }
 
-/* Moves `*place`, which follows a snapshot, past the return to it, if there is one. */
-static lw_status skip_to_return(lw_journal_place *place, const lw_journal *journal)
+/* Moves `*place`, which follows a snapshot, past the return to it, if there is one. The passages of a
+ * question there stay listed, as in go_back(). */
+static lw_status skip_to_return(lw_journal_place *place, lw_undo *undo)
 {
-    lw_journal_record record = {.kind = MEMO};
-    for (lw_journal_place next = *place; next < journal->end && record.kind != SNAPSHOT;) {
-        LW_TRY(lw_journal_read(&record, NULL, 0, &next, journal));
-        if (record.kind == RETURN) {
-            *place = next;
-            break;
-        }
+    lw_journal_record first = {.kind = MEMO};
+    lw_journal_record record = first;
+    lw_journal_place next = *place;
+    while (next < undo->journal.end && record.kind != SNAPSHOT && record.kind != RETURN) {
+        bool is_first = next == *place;
+        LW_TRY(lw_journal_read(&record, NULL, 0, &next, &undo->journal));
+        first = is_first ? record : first;
+    }
+    if (record.kind == RETURN) {
+        LW_TRY(first.kind == RECALL || first.kind == NOTES ? replay_text(undo, first, *place, true) : LW_OK);
+        *place = next;
     }
     return LW_OK;
 }
@@ -374,13 +379,13 @@ static lw_status replay_next(lw_undo *undo)
         return replay_tokens(undo, record.kind);
     }
     if (record.kind == MARK || record.kind == RECALL || record.kind == NOTES) {
-        LW_TRY(replay_text(undo, record));
+        LW_TRY(replay_text(undo, record, undo->at, false));
     } else if (record.kind == LASTING) {
         follow(&undo->detour, LASTING, NULL, 0);
     } else if (record.kind == SNAPSHOT) {
         undo->detour.is_open = false;
         LW_TRY(take(undo));
-        LW_TRY(skip_to_return(&next, journal));
+        LW_TRY(skip_to_return(&next, undo));
     }
     undo->at = next;
     return LW_OK;

@@ -44,18 +44,29 @@ static lw_status conclude(lw_stream *stream, lw_status status)
     return status;
 }
 
+static lw_status look_up(lw_tape_aim *aim, lw_stream *stream, lw_inquiry inquiry, lw_progress_fn on_progress,
+                         void *user)
+{
+    *aim = LW_AIM_WORDS;
+    lw_passages_clear(stream->passages);
+    bool is_needed = inquiry.question.length > 0 && needs_recall(stream);
+    return is_needed ? lw_search_tape(aim, stream, inquiry, on_progress, user) : LW_OK;
+}
+
+lw_status lw_stream_look_up(lw_stream *stream, lw_inquiry inquiry)
+{
+    lw_tape_aim aim;
+    return look_up(&aim, stream, inquiry, NULL, NULL);
+}
+
 lw_status lw_stream_inquire(lw_stream *stream, lw_inquiry inquiry, lw_progress_fn on_progress, void *user)
 {
     LW_TRY(lw_stream_check_unpoisoned(stream));
     if (!stream->passages) {
         return LW_OK;
     }
-    lw_passages_clear(stream->passages);
-    if (inquiry.question.length == 0 || !needs_recall(stream)) {
-        return LW_OK;
-    }
-    lw_tape_aim aim = LW_AIM_WORDS;
-    LW_TRY(lw_search_tape(&aim, stream, inquiry, on_progress, user));
+    lw_tape_aim aim;
+    LW_TRY(look_up(&aim, stream, inquiry, on_progress, user));
     if (stream->passages->count == 0) {
         return LW_OK;
     }

@@ -25,6 +25,9 @@ typedef struct lw_inquiry {
 /* As lw_stream_recall(). */
 lw_status lw_stream_inquire(lw_stream *stream, lw_inquiry inquiry, lw_progress_fn on_progress, void *user);
 
+/* Its first half: the passages are listed, but the model reads nothing. */
+lw_status lw_stream_look_up(lw_stream *stream, lw_inquiry inquiry);
+
 /* In place of passages, the model reads what lw_frame_notes() has given. */
 lw_status lw_stream_show_notes(lw_stream *stream, lw_string framed, lw_progress_fn on_progress, void *user);
 
