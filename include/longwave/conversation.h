@@ -15,6 +15,7 @@ typedef struct lw_conversation lw_conversation;
 #define LW_ANY_SEED UINT64_MAX
 
 /* The conversation copies what it needs. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): new members can only go last */
 typedef struct lw_conversation_options {
     size_t size;
 
