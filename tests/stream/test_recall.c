@@ -39,7 +39,8 @@ static void check_frame(lw_model *model, lw_stream_options options, const char *
     lw_stream_info before = info_of(stream);
 
     overhear(model, stream);
-    assert_non_null(ask_for(stream, QUESTION, "lynx").text);
+    /* All its words match, which leaves the random model nothing to weigh. */
+    assert_non_null(ask_for(stream, "Molly owns your lynx?", "lynx").text);
     lw_token_list frame = overheard();
     assert_true(find_words(model, frame, "Molly owns your lynx.") > 0);
     assert_int_equal(recall_info_of(stream).lookup, LW_LOOKUP_FOUND);
