@@ -52,8 +52,9 @@ void lw_passages_copy(lw_passages *to, const lw_passages *from)
     }
 }
 
-lw_status lw_spell_range(char *out, size_t *length, size_t room, lw_tape *tape, const lw_tokenizer *tokenizer,
-                         lw_tape_range range)
+/* The text of a range of the tape, in UTF-8: as many whole tokens as fit in `room`, and a NUL beyond. */
+static lw_status spell_range(char *out, size_t *length, size_t room, lw_tape *tape,
+                             const lw_tokenizer *tokenizer, lw_tape_range range)
 {
     lw_utf8_repair repair = {0};
     bool fits = true;
@@ -76,8 +77,8 @@ static lw_status spell(lw_listed_text *out, lw_passages *passages, lw_tape *tape
                        const lw_tokenizer *tokenizer, lw_tape_range range)
 {
     out->start = passages->text_bytes;
-    LW_TRY(lw_spell_range(passages->texts + out->start, &out->length, room_left(passages), tape, tokenizer,
-                          range));
+    LW_TRY(
+        spell_range(passages->texts + out->start, &out->length, room_left(passages), tape, tokenizer, range));
     passages->text_bytes += out->length + 1;
     return LW_OK;
 }

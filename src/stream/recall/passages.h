@@ -49,8 +49,4 @@ lw_passage lw_passages_get(const lw_passages *passages, size_t index);
 /* Saves the list, or loads one that is empty, for a stream of so many tokens. */
 void lw_passages_archive(lw_archive *archive, lw_passages *passages, uint64_t stream_tokens);
 
-/* The text of a range of the tape, in UTF-8: as many whole tokens as fit in `room`, and a NUL beyond. */
-lw_status lw_spell_range(char *out, size_t *length, size_t room, lw_tape *tape, const lw_tokenizer *tokenizer,
-                         lw_tape_range range);
-
 #endif
