@@ -37,21 +37,24 @@ static void show_progress(const lw_conversation *c, lw_tally so_far)
         }
     }
     const lw_skimmer *skimmer = &c->feeder.composer.skimmer;
+    bool is_known = pipes == 0;
     if (skimmer->draining > LW_BLOCK) { /* the files are at their ends, but the model is not */
         total = skimmer->draining;
         done = total - lw_min(total, lw_backlog_end(&skimmer->held) - c->stream->tokens);
-        pipes = 0;
+        is_known = true;
+    } else if (skimmer->is_in_text && !c->undo.player.skimming) {
+        is_known = false; /* this is the opening, and the files may be far ahead of it */
     } else if (files == 0) {
         done = so_far.tokens - prefill->first_token;
         total = prefill->expected_tokens;
     }
-    if (c->undo.player.skimming) {
-        (void)lw_show_progress(&c->observer, "skimming", done, pipes > 0 ? 0 : total,
+    if (c->undo.player.skimming && c->stream->recorder.tape) {
+        (void)lw_show_progress(&c->observer, "skimming", done, is_known ? total : 0,
                                lw_say_tokens(c->skimmed_tokens).text);
     } else if (so_far.tokens > 0 && (files > 0 || total > 0)) {
         lw_phrase detail = lw_phrase_of("%s, %.0f tokens/s", lw_say_tokens(so_far.tokens).text,
                                         (double)so_far.tokens / so_far.seconds);
-        (void)lw_show_progress(&c->observer, "reading", done, pipes > 0 ? 0 : total, detail.text);
+        (void)lw_show_progress(&c->observer, "reading", done, is_known ? total : 0, detail.text);
     }
 }
 

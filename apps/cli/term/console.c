@@ -39,6 +39,7 @@ static struct {
     double next;
     double gap;
     uint64_t first_done; /* a resumed download starts above 0 */
+    uint64_t total;
 } progress;
 
 void cli_set_quiet(bool quiet)
@@ -171,7 +172,11 @@ void cli_progress(const char *task, uint64_t done, uint64_t total, const char *d
     double now = lw_seconds();
     if (strcmp(task, progress.task.text) != 0) {
         start_progress(task, done, now);
+    } else if (total != progress.total) { /* it now counts something else */
+        progress.start = now;
+        progress.first_done = done;
     }
+    progress.total = total;
     if (now < progress.next) {
         return;
     }
