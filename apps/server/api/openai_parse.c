@@ -477,6 +477,16 @@ static lw_status check_all(reader *p, const char *input)
     return LW_OK;
 }
 
+static bool has_question(const server_request *request)
+{
+    for (size_t i = 0; i < request->message_count; i++) {
+        if (strcmp(request->messages[i].role, "user") == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 lw_status server_openai_parse_chat(server_request *request)
 {
     reader p = {.request = request};
@@ -486,6 +496,9 @@ lw_status server_openai_parse_chat(server_request *request)
     LW_TRY(get_limit(&request->max_tokens, request, take(&p, "max_completion_tokens"), MOST_TOKENS,
                      LW_TO_THE_END));
     LW_TRY(get_flag(&request->is_whole, request, take(&p, "whole")));
+    if (request->is_whole && messages && !has_question(request)) {
+        return reject(request, "given together with a message of the user");
+    }
     LW_TRY(get_flag(&request->logprobs, request, take(&p, "logprobs")));
     LW_TRY(get_count(&request->alternatives, request, take(&p, "top_logprobs"), 0, SERVER_MOST_ALTERNATIVES));
     if (!request->logprobs && request->alternatives > 0) {
