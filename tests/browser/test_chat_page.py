@@ -80,6 +80,39 @@ def test_retry_and_edit_replace_the_last_turn(page, proxy):
     assert page.questions == ["the tide", "the ship sailed"]
 
 
+def keep_turn(page, story, **memory):
+    """Only a real model can tell what a question is about, so the reply is put into the browser's storage."""
+    counts = dict.fromkeys(["pinned_tokens", "dropped_tokens", "folded_tokens", "exact_tokens"], 4)
+    file = {"name": story.name, "bytes": 1, "text": story.read_text(encoding="utf-8")}
+    reply = {"text": "a", "finish": "stop", "memory": counts | {"recalled": []} | memory}
+    turn = {"id": 1, "question": {"text": "Sum it up.", "files": [file]}, "reply": reply}
+    page.script("return import('./store.js').then((store) => store.saveTurn(arguments[0]))", turn)
+    page.reload()
+
+
+def test_an_empty_look_up_lists_no_sources(page, story):
+    keep_turn(page, story, lookup="empty", needs_whole=False)
+    assert (page.texts("details"), page.texts(".needs-whole")) == ([], [])
+    assert "No passage" in page[".lookup"].text
+    assert not page["#read-all"].is_displayed()
+
+
+def test_a_question_about_all_of_the_text_can_be_put_to_it(page, proxy, story):
+    keep_turn(page, story, lookup="found", needs_whole=True)
+    assert "only parts" in page[".needs-whole"].text
+    page.act("#read-all")
+    assert (proxy.bodies[-1]["whole"], len(proxy.bodies[-1]["messages"])) == (True, 1)
+    assert (page.problem, page.questions, page.texts(".needs-whole")) == ("", ["Sum it up."], [])
+    assert "notes on all" in page[".lookup"].text
+    assert not page["#read-all"].is_displayed()
+
+    page.reload()
+    page.act("#retry")
+    assert proxy.bodies[-1] == proxy.bodies[-2]
+    page.ask("the ship")
+    assert "whole" not in proxy.bodies[-1]
+
+
 def test_everything_survives_a_reload_until_a_new_chat(page, proxy, story):
     page.configure(system="Be brief.")
     page.attach(story)

@@ -10,7 +10,7 @@ import pytest
 import tiny_model
 from chat_page import ChatPage
 from limits import limit
-from proxy import Proxy
+from proxy import Proxy, running_proxy
 from selenium.webdriver import Keys
 
 TEXT = "The café's \u201cnaïve\u201d keeper paid 5 \u20ac.\n\nОн ждал. \U0001f30a\n"
@@ -148,8 +148,54 @@ def test_a_dropped_file_is_folded_and_recalled(page, engine, tmp_path):
     )
 
 
+def test_a_long_file_is_skimmed_and_its_passage_has_a_heading(page, engine, tmp_path):
+    notes = tmp_path / "notes.md"
+    beasts = f"# Beasts\n\n{tiny_model.prose(40, 1)}The zebra hid the key.\n\n"
+    notes.write_text(
+        f"# Tides\n\n{tiny_model.prose(300)}\n{beasts}# Ships\n\n{tiny_model.prose(700, 2)}".strip()
+    )
+    page.attach(notes)
+    page.ask("Where is the zebra?")
+
+    expected = engine.json("run", "-n", 8, "-f", notes, "Where is the zebra?")
+    assert page.legend["skimmed"] == expected["skimmed_tokens"] > 0
+    assert "dropped" not in page.legend
+    assert page.legend["tokens"] == expected["prompt_tokens"] + 8
+    skimmed, mark = (page[f"#memory-spans .{kind}"].rect for kind in ["skimmed", "recalled"])
+    assert skimmed["x"] < mark["x"] < skimmed["x"] + skimmed["width"]
+    assert "Beasts" in "".join(page.texts("figure .heading"))
+
+
+def test_the_bar_goes_by_what_the_model_has_to_read(page):
+    """A second passes between any two of these, in which the model reads 500 tokens."""
+    script = """return import('./progress.js').then(({start, update}) => {
+        const byId = (id) => document.getElementById(id);
+        let now = 0;
+        performance.now = () => now;
+        start();
+        return arguments[0].map((progress) => {
+            update({prompt_tokens: 100500, reused_tokens: 0, ...progress});
+            now += 1000;
+            return [byId('progress-words').textContent, byId('progress-bar').value];
+        });
+    })"""
+    steps = [("reading", 0, 0, 4500), ("reading", 96_500, 96_000, 4000), ("reading", 97_000, 96_000, 3500)]
+    steps += [("reading_all", passed, 96_000, 0) for passed in (0, 500, 1000)]
+    keys = ["phase", "read_tokens", "skimmed_tokens", "unread_tokens"]
+    shown = page.script(script, [dict(zip(keys, step, strict=True)) for step in steps])
+    assert shown[2] == ["Read or skimmed 97,000 of 100,500 tokens, about 7 s left", pytest.approx(2 / 9)]
+    assert shown[5] == ["Reading it all: 1,000 of 100,500 tokens, about 3 min left", pytest.approx(2 / 201)]
+
+
+@pytest.fixture
+def reading_all(serve):
+    with serve("--read", "all") as server, running_proxy(server.port) as proxy:
+        yield proxy
+
+
 @pytest.mark.parametrize("ending", ["stop", "reload"])
-def test_a_huge_file_shows_its_progress_and_stays_out_of_the_document(page, tmp_path, ending):
+def test_a_huge_file_shows_its_progress_and_stays_out_of_the_document(browser, reading_all, tmp_path, ending):
+    page = ChatPage(browser).open(reading_all.url)
     (tmp_path / "huge.txt").write_text(tiny_model.prose(1000) * 50)
     page.attach(tmp_path / "huge.txt")
     page.submit("the keeper")

@@ -97,6 +97,7 @@ json_t *server_describe_progress(const server_progress *progress)
     json_t *object = make_counts(&progress->state, progress->reused_tokens);
     object = lw_json_set(object, "phase", json_string(phases[progress->phase]));
     object = lw_json_set(object, "read_tokens", json_integer((json_int_t)read));
+    object = lw_json_set(object, "unread_tokens", json_integer((json_int_t)progress->unread_tokens));
     return lw_json_set(object, "prompt_tokens", json_integer((json_int_t)progress->prompt_tokens));
 }
 

@@ -86,6 +86,7 @@ typedef struct server_progress {
     size_t prompt_tokens;
     size_t reused_tokens;
     lw_stream_info state;
+    size_t unread_tokens;   /* of the prompt, less those that will be skimmed */
     uint64_t passed_tokens; /* in SERVER_READING_ALL */
 } server_progress;
 

@@ -26,11 +26,6 @@ static void count_prompt(server_job *job, const server_prefill *prefill)
     job->engine->counts[SERVER_REUSED_TOKENS] += prefill->lookup.position;
 }
 
-static size_t count_unread(const server_prefill *prefill, size_t position)
-{
-    return prefill->end - position - lw_prompt_count_skimmed(prefill->prompt, position, prefill->end);
-}
-
 /* Waits for a slot if it has none, and brings the prefill to the end of its prompt. */
 static lw_status read_prompt(server_job *job, server_prefill *prefill, size_t index)
 {
@@ -43,10 +38,11 @@ static lw_status read_prompt(server_job *job, server_prefill *prefill, size_t in
     if (index == job->begun_choices && job->begun_choices++ % job->request.choices == 0) {
         count_prompt(job, prefill);
     }
-    job->begun_prefill += count_unread(prefill, prefill->lookup.position);
+    job->begun_prefill += server_prefill_count_unread(prefill, prefill->lookup.position);
     server_job_update(job);
     lw_status status = server_prefill_run(prefill);
-    job->begun_prefill -= count_unread(prefill, lw_max(prefill->position, prefill->lookup.position));
+    job->begun_prefill -=
+        server_prefill_count_unread(prefill, lw_max(prefill->position, prefill->lookup.position));
     job->usage.recalled += prefill->recalled;
     return status;
 }

@@ -81,8 +81,12 @@ void server_prefill_close(server_prefill *prefill)
 static void show(const server_prefill *prefill, server_phase phase, uint64_t passed)
 {
     if (prefill->outbox) {
-        server_progress progress = {phase, prefill->end, prefill->lookup.position,
-                                    lw_stream_info_of(prefill->player.stream), passed};
+        server_progress progress = {phase,
+                                    prefill->end,
+                                    prefill->lookup.position,
+                                    lw_stream_info_of(prefill->player.stream),
+                                    prefill->unread,
+                                    passed};
         server_outbox_show(prefill->outbox, &progress);
     }
 }
@@ -202,13 +206,21 @@ static lw_status read_on(server_prefill *prefill, size_t limit, size_t end, serv
                  lw_prompt_count_skimmed(prefill->prompt, start, start + 1) > 0;
     LW_TRY(
         play(prefill, lw_min(limit, start + (skims ? TAPE_STRIDE : lw_wave_room(lw_stream_seen(stream))))));
-    prefill->engine->counts[counter] += prefill->position - start - (stream->skimmed - skimmed);
+    size_t read = prefill->position - start - (stream->skimmed - skimmed);
+    prefill->engine->counts[counter] += read;
+    prefill->unread -= lw_min(prefill->unread, read);
     return LW_OK;
+}
+
+size_t server_prefill_count_unread(const server_prefill *prefill, size_t position)
+{
+    return prefill->end - position - lw_prompt_count_skimmed(prefill->prompt, position, prefill->end);
 }
 
 lw_status server_prefill_run(server_prefill *prefill)
 {
     LW_TRY(restore(prefill));
+    prefill->unread = server_prefill_count_unread(prefill, prefill->position);
     while (prefill->position < prefill->end) {
         show(prefill, SERVER_READING, 0);
         if (check_interest(prefill) != LW_OK) {

@@ -22,6 +22,7 @@ typedef struct server_prefill {
     size_t position;
     size_t next_event;
     size_t kept;     /* the position of the last state that the cache has */
+    size_t unread;   /* what the model has yet to read of the prompt */
     size_t recalled; /* tokens of passages or notes */
     bool strayed;    /* the tape failed, so the state is no longer what its prompt would make it */
 } server_prefill;
@@ -42,5 +43,8 @@ lw_status server_prefill_extend(void *prefill, lw_token token);
 
 /* Leaves the stream's present state in the cache, as one that saves the way from the last. */
 void server_prefill_keep(server_prefill *prefill);
+
+/* The tokens from a position to the end, less those that are skimmed. */
+size_t server_prefill_count_unread(const server_prefill *prefill, size_t position);
 
 #endif

@@ -21,6 +21,7 @@ function showControls() {
   byId("new-chat").disabled = exchange !== null || turns.length === 0;
   byId("cancel-edit").disabled = exchange !== null;
   byId("actions").hidden = exchange !== null || turns.length === 0 || composer.isEditing();
+  byId("read-all").hidden = !turns.at(-1)?.reply.memory?.needs_whole;
 }
 
 function showChat() {
@@ -64,6 +65,7 @@ async function ask(history, question, onBegin = () => {}) {
     const model = await connect(exchange.signal);
     const usual = model.longwave.temperature === null ? settings.USUAL_TEMPERATURE : null;
     const fields = { model: model.id, temperature: temperature ?? usual, max_tokens: maxTokens };
+    if (question.whole) fields.whole = true;
     await exchange.run({ ...fields, messages: messages(system, history, question) }, key);
   } catch (error) {
     if (!exchange.signal.aborted) report(error);
@@ -87,6 +89,11 @@ async function send() {
   if (!question) return;
   const history = composer.isEditing() ? turns.slice(0, -1) : turns;
   if (!(await ask(history, question, composer.accept))) composer.giveBack();
+}
+
+function askAgain(changes) {
+  byId("send").focus(); // the button that was pressed is about to be hidden
+  ask(turns.slice(0, -1), { ...turns.at(-1).question, ...changes });
 }
 
 function cancelEdit() {
@@ -116,10 +123,8 @@ function listen() {
     const isForOthers = event.isComposing || document.querySelector("dialog[open]");
     if (event.key === "Escape" && !isForOthers) exchange?.stop();
   });
-  onClick("retry", () => {
-    byId("send").focus(); // this button is about to be hidden
-    ask(turns.slice(0, -1), turns.at(-1).question);
-  });
+  onClick("retry", () => askAgain());
+  onClick("read-all", () => askAgain({ whole: true }));
   onClick("edit", () => {
     composer.edit(turns.at(-1).question);
     showControls();

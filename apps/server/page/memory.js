@@ -5,7 +5,8 @@ import { count, number } from "./wording.js";
 // In the order of their positions. A span is at least `least` of the width, or a long chat would hide it.
 const SPANS = [
   { kind: "pinned", least: 0.01, meaning: "The system prompt, which is never folded" },
-  { kind: "dropped", least: 0.01, meaning: "Older or skimmed tokens, which the model sees only when they are recalled" },
+  { kind: "skimmed", least: 0.01, meaning: "The middle of a long text, which is read only when it is recalled" },
+  { kind: "dropped", least: 0.01, meaning: "Older tokens, which the model no longer sees" },
   { kind: "folded", least: 0.01, meaning: "Older tokens, merged into a memory of fixed size" },
   { kind: "exact", least: 0.05, meaning: "Recent tokens, held as they are" },
 ];
@@ -46,8 +47,14 @@ export function showMemory(memory) {
   byId("memory").hidden = !memory;
   if (!memory) return;
 
-  // The server counts the pinned tokens among the exact ones.
-  const counts = { ...memory, exact_tokens: memory.exact_tokens - memory.pinned_tokens };
+  // The server counts the pinned tokens among the exact ones, and the skimmed among the dropped.
+  const skimmed = memory.skimmed_tokens ?? 0; // an earlier release's chat has none
+  const counts = {
+    ...memory,
+    exact_tokens: memory.exact_tokens - memory.pinned_tokens,
+    skimmed_tokens: skimmed,
+    dropped_tokens: memory.dropped_tokens - skimmed,
+  };
   const held = SPANS.map((span) => ({ ...span, tokens: counts[`${span.kind}_tokens`] }));
   const heldTokens = held.reduce((sum, span) => sum + span.tokens, 0);
   const total = Math.max(heldTokens, memory.prompt_tokens ?? 0); // what is yet to be read stays blank

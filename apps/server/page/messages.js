@@ -1,6 +1,7 @@
 // The chat as the server takes it.
 //
-// A question is {text, files}, with files as reader.js gives them. A turn is {id, question, reply}.
+// A question is {text, files}, with files as reader.js gives them, and with `whole` if it is put to all of the
+// text. A turn is {id, question, reply}.
 
 // Laid out as by `longwave run`, with each file in a part of its own, whose name recall can give.
 function content({ text, files }) {

@@ -13,6 +13,12 @@ const ENDINGS = {
   interrupted: "Cut off before its end",
 };
 
+const LOOKUPS = {
+  empty: "No passage matched this question.",
+  whole: "Answered from notes on all of the text.",
+};
+const NEEDS_WHOLE = "This seems to ask about all of the text, and the model has seen only parts of it.";
+
 const scroller = byId("scroller");
 const views = new WeakMap();
 let turns = [];
@@ -62,11 +68,12 @@ function questionView({ text, files }) {
   return view;
 }
 
-function passageView({ source, first_line: first, last_line: last, text }) {
+function passageView({ source, first_line: first, last_line: last, heading: title, text }) {
   const lines = first === last ? `line ${number(first)}` : `lines ${number(first)}–${number(last)}`;
   const isTurn = /^turn \d+ \(\w+\)$/.test(source);
   const caption = element("figcaption", {}, element("bdi", {}, source), isTurn ? null : `, ${lines}`);
-  return element("figure", {}, caption, textView(text.trim(), "blockquote"));
+  const above = title ? element("p", { className: "text heading", dir: "auto" }, title) : null;
+  return element("figure", {}, caption, above, textView(text.trim(), "blockquote"));
 }
 
 function passagesView(passages) {
@@ -86,8 +93,10 @@ function facts({ finish, usage, memory }) {
 function replyView(reply, isLive) {
   const view = element("div", { className: "reply" }, heading("Longwave"), textView(reply.text));
   if (isLive) return view;
-  const { recalled, warning } = reply.memory ?? {};
+  const { recalled, lookup, needs_whole: needsWhole, warning } = reply.memory ?? {};
   if (recalled?.length) view.append(passagesView(recalled));
+  if (LOOKUPS[lookup]) view.append(element("p", { className: "hint lookup" }, LOOKUPS[lookup]));
+  if (needsWhole) view.append(element("p", { className: "hint needs-whole" }, NEEDS_WHOLE));
   if (warning) view.append(element("p", { className: "warning" }, warning));
   view.append(element("p", { className: "hint facts" }, facts(reply)));
   return view;
