@@ -29,7 +29,7 @@ from benchlib.system import BENCH, BenchError, run
 
 WORST_RATIO = 10**1.5
 LEAST_SECONDS = 0.002  # a smaller difference between two runs is noise
-SMALL_STATE = ("-t", 1, "--window", 128, "--cells", 128)
+SMALL_STATE = ("-t", 1, "--window", 128, "--cells", 128, "--read", "all")
 TEKKEN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|"
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|"
@@ -241,6 +241,10 @@ CASES: dict[str, tuple[int, Callable[[Rig, int], Work]]] = {
         ),
     ),
     "run: prose": (20_000, lambda rig, n: rig.run("-f", rig.file(prose(n)), "a")),
+    "run: prose that is skimmed": (
+        200_000,
+        lambda rig, n: rig.run("-f", rig.file(prose(n)), "--read", "skim", "a"),
+    ),
     "run: one line of one word": (20_000, lambda rig, n: rig.run("-f", rig.file("a" * n), "a")),
     "run: empty lines": (20_000, lambda rig, n: rig.run("-f", rig.file("a" + "\n" * n), "a")),
     "run: files": (300, lambda rig, n: rig.run(*[f"-f{rig.file('a')}"] * n, "a")),

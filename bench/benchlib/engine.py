@@ -54,7 +54,7 @@ class Longwave:
             prompt = Path(scratch, "prompt.txt")
             prompt.write_text(" the" * work.prompt)
             options = _engine_options(file, work, "wave")
-            outcome = run([self.program, "run", *options, "--raw", "-f", prompt, "-n", 1])
+            outcome = run([self.program, "run", *options, "--raw", "--read", "all", "-f", prompt, "-n", 1])
         tokens = json.loads(outcome.output)["prompt_tokens"]
         # A tokenizer may add a BOS and a leading space.
         if not work.prompt <= tokens <= work.prompt + 2:
