@@ -8,7 +8,7 @@ from typing import Any
 
 MAGIC = b"\x89LWS\r\n\x1a\n"
 PREAMBLE_BYTES = 24
-VERSION = 2
+VERSION = 3
 
 
 def checksum(data: bytes, seed: int = 0) -> int:

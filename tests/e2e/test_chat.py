@@ -5,6 +5,7 @@ import re
 import signal
 from pathlib import Path
 
+import pytest
 import tiny_model
 from program import PATIENCE, Program, await_prompt, read_until
 from tiny_model import OPEN_REPLY, chat_markup
@@ -126,9 +127,12 @@ def test_tab_completes_commands_and_paths_but_is_text_in_a_message(engine: Progr
         assert expected in read_until(terminal, b"allows more")
 
 
-def test_ctrl_c_forgets_the_files_of_the_command_line(engine: Program, endless_book: Path) -> None:
-    with engine.on_terminal("chat", "-f", endless_book) as (_, terminal):
-        read_until(terminal, b"reading [")
+@pytest.mark.parametrize(("read", "task"), [("all", b"reading ["), ("skim", b"skimming [")])
+def test_ctrl_c_forgets_the_files_of_the_command_line(
+    engine: Program, endless_book: Path, read: str, task: bytes
+) -> None:
+    with engine.on_terminal("chat", "-f", endless_book, "--read", read) as (_, terminal):
+        read_until(terminal, task)
         os.write(terminal, CTRL_C)
         read_until(terminal, b"forgotten")
         await_prompt(terminal)

@@ -180,13 +180,16 @@ def test_history_lists_the_latest_turns(engine: Program, story: Path, state: Pat
     assert re.fullmatch(r"\[story.txt\] é+\.\.\.", listed[-1][1])
 
 
-def test_ctrl_c_forgets_what_is_being_read(engine: Program, tmp_path: Path, endless_book: Path) -> None:
+@pytest.mark.parametrize(("read", "task"), [("all", b"reading ["), ("skim", b"skimming [")])
+def test_ctrl_c_forgets_what_is_being_read(
+    engine: Program, tmp_path: Path, endless_book: Path, read: str, task: bytes
+) -> None:
     copy = tmp_path / "copy"
-    with engine.on_terminal(*CHAT, *REWRITING) as (process, terminal):
+    with engine.on_terminal(*CHAT, *REWRITING, "--read", read) as (process, terminal):
         for line, then in [
             ("a", b"allows more"),
             ("/read none", b"error: "),
-            (f"/read {endless_book}", b"reading ["),
+            (f"/read {endless_book}", task),
         ]:
             await_prompt(terminal)
             os.write(terminal, line.encode() + b"\r")
@@ -202,7 +205,7 @@ def test_ctrl_c_forgets_what_is_being_read(engine: Program, tmp_path: Path, endl
 def test_a_replay_that_is_put_off_goes_on_later(engine: Program, tmp_path: Path) -> None:
     (tmp_path / "book").write_text(tiny_model.prose(1500), encoding="utf-8")
     start = f"/read {tmp_path / 'book'}"
-    with engine.on_terminal(*CHAT, "--snapshots", 0) as (process, terminal):
+    with engine.on_terminal(*CHAT, "--snapshots", 0, "--read=all") as (process, terminal):
         await_prompt(terminal)
         os.write(terminal, f"{start}\ra\r/undo\r".encode())
         read_until(terminal, b"is undone")
@@ -212,4 +215,4 @@ def test_a_replay_that_is_put_off_goes_on_later(engine: Program, tmp_path: Path)
         await_prompt(terminal)
         os.write(terminal, f"b\r/save {tmp_path / 'copy'}\r/quit\r".encode())
         assert process.wait(PATIENCE) == 0
-    assert (tmp_path / "copy").read_bytes() == saved_after(engine, tmp_path, [start, "b"])
+    assert (tmp_path / "copy").read_bytes() == saved_after(engine, tmp_path, [start, "b"], "--read=all")

@@ -9,7 +9,9 @@ import tiny_model
 from program import PATIENCE, SMALL_STATE, Program, read_until
 from serving import wait_until
 
-OFTEN = ["--checkpoint", 0.05, *SMALL_STATE]
+# A text that is skimmed is over too soon to need one.
+ALL = ["--read", "all"]
+OFTEN = ["--checkpoint", 0.05, *ALL, *SMALL_STATE]
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def test_it_ends_with_the_bits_of_an_unbroken_run(
 ) -> None:
     words = ["-f", story, "-f", book, *options]
     whole = book.with_name("whole")
-    wanted = engine.json("run", *words, "--state", whole, *SMALL_STATE)
+    wanted = engine.json("run", *words, "--state", whole, *ALL, *SMALL_STATE)
     break_off(engine, state, *words)
     assert b"going on from the checkpoint" in break_off(engine, state, *words)
     assert not state.exists()
@@ -75,7 +77,7 @@ def test_a_conversation_keeps_its_file_meanwhile(engine: Program, book: Path, st
     )
     assert state.read_bytes() == before
     results = [
-        engine.json("run", "-f", book, "Another?", "-n", 5, "--state", path) for path in (state, whole)
+        engine.json("run", "-f", book, "Another?", "-n", 5, "--state", path, *ALL) for path in (state, whole)
     ]
     assert results[0]["reused_tokens"] > results[1]["reused_tokens"]
     assert state.read_bytes() == whole.read_bytes()

@@ -149,7 +149,7 @@ def test_the_layer_that_fails_is_named(longwave: Program, tiny_copy: Path) -> No
 
 
 def test_ctrl_c_ends_a_read(device: Program, endless_book: Path) -> None:
-    with device.on_terminal("run", "-f", endless_book, "Who?") as (process, terminal):
+    with device.on_terminal("run", "-f", endless_book, "Who?", "--read=all") as (process, terminal):
         read_until(terminal, b"reading")
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 128 + signal.SIGINT

@@ -35,27 +35,44 @@ chat.save(state)
 
 @dataclass
 class History:
-    """What a stream holds in the end: its tokens, and its other events by position."""
+    """What a stream holds in the end: its tokens, and its other events by position.
+
+    Passages are taken back after their turn, so the look-ups on the way there are listed apart.
+    """
 
     tokens: list[int]
     events: list[tuple[int, str]]
+    lookups: list[tuple[int, str]]
 
     def kinds(self) -> set[str]:
         return {event.split()[0] for _, event in self.events}
 
 
 def history_in(trace: Path) -> History:
-    """A line at an earlier position means that the stream went back, or that another began."""
-    history = History([], [])
+    """A line at an earlier position means that the stream went back, or that another began.
+
+    A turn that is read again, without its passages, changes nothing.
+    """
+    history = History([], [], [])
     for line in trace.read_text().splitlines():
         number, event = line.split(" ", 1)
         position = int(number)
         assert position <= len(history.tokens)
+        tokens = list(map(int, event.split()[1:])) if event.startswith("tokens") else []
+        is_known = (
+            history.tokens[position:][: len(tokens)] == tokens
+            if tokens
+            else (position, event) in history.events
+        )
+        if 0 < position < len(history.tokens) and is_known:
+            continue
         if position < len(history.tokens):
             kept = [(at, earlier) for at, earlier in history.events if position > 0 and at <= position]
-            history = History(history.tokens[:position], kept)
-        if event.startswith("tokens"):
-            history.tokens += map(int, event.split()[1:])
+            history = History(history.tokens[:position], kept, history.lookups)
+        if tokens:
+            history.tokens += tokens
+        elif event.startswith("recall"):
+            history.lookups.append((position, event))
         else:
             history.events.append((position, event))
     return history
@@ -74,12 +91,23 @@ def model(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.mark.parametrize("template", TEMPLATES)
-@pytest.mark.parametrize(("guide", "temperature"), [("off", 0), ("on", 1.5)])
+@pytest.mark.parametrize(
+    ("guide", "temperature", "lines", "kinds"),
+    [("off", 0, 60, set()), ("on", 1.5, 60, {"reply", "prompt"}), ("off", 1.5, 700, {"skim", "read"})],
+    ids=["greedy", "guided", "skimmed"],
+)
 def test_all_fronts_agree(
-    longwave: Program, model: Path, tmp_path: Path, template: str, guide: str, temperature: float
+    longwave: Program,
+    model: Path,
+    tmp_path: Path,
+    template: str,
+    guide: str,
+    temperature: float,
+    lines: int,
+    kinds: set[str],
 ) -> None:
     text, jinja = tmp_path / "tides.txt", tmp_path / "template.jinja"
-    text.write_text(sample_model.text(60))
+    text.write_text(sample_model.text(lines))
     jinja.write_text(TEMPLATES[template])
     options = ["-m", model, "--chat-template", jinja, "--guide", guide, *SMALL_STATE]
     options += ["-n", 40, "--temp", temperature, "--top-k", 5]
@@ -105,7 +133,8 @@ def test_all_fronts_agree(
 
     expected = history_in(tmp_path / "program.trace")
     assert len(expected.tokens) > 1500
-    assert expected.kinds() == {"mark", "recall"} | ({"reply", "prompt"} if guide == "on" else set())
+    assert expected.kinds() == {"mark"} | kinds
+    assert [event for _, event in expected.lookups] == [f"recall {message}" for message in MESSAGES]
     for front in ["c", "python", "server"]:
         assert history_in(tmp_path / f"{front}.trace") == expected, front
     for front in ["c", "python"]:

@@ -170,9 +170,8 @@ def test_a_follow_up_goes_to_the_worker_with_its_state(engine: Program) -> None:
         busy.close()
         wait_until(lambda: server.metric("requests_running") == 0, "the first worker to be free")
         later = server.chat([*STORY, first["choices"][0]["message"], user("And then?")])
-        assert (
-            later["usage"]["prompt_tokens_details"]["cached_tokens"] >= first["usage"]["prompt_tokens"] - 20
-        )
+        reused = later["usage"]["prompt_tokens_details"]["cached_tokens"]
+        assert reused >= first["usage"]["prompt_tokens"] - 30  # the last line, which had passages, and markup
 
 
 def test_a_long_request_waits_for_the_place_that_has_its_snapshot(engine: Program, tmp_path: Path) -> None:
@@ -255,7 +254,10 @@ def test_a_request_that_fails_every_worker_is_failed(longwave: Program, tiny_cop
         server.post(TEXT, prompt="Calm")
 
         # While it is read, others would fail each of its workers, if they were not kept away.
-        slow = {"prompt": "Calm " * 20_000, "logit_bias": innocent["logit_bias"]}
+        slow = {
+            "prompt": tiny_model.encode(tiny_copy, "Calm " * 20_000),
+            "logit_bias": innocent["logit_bias"],
+        }
         with ThreadPoolExecutor(2) as pool:
             survivor = pool.submit(server.post, TEXT, **slow)
             server.wait_for("requests_running", 1)

@@ -25,7 +25,7 @@ def test_the_model_is_described(engine: Program, tiny: Path) -> None:
         "weights": "q8_0",
         "attention": "wave",
         "window": 256,
-        "cells": tiny_model.TRAINED_LENGTH - 256 - 256 - engine.json("info")["pinned_tokens"],
+        "cells": tiny_model.TRAINED_LENGTH - 256 - engine.json("info")["pinned_tokens"],
         "horizon": tiny_model.TRAINED_LENGTH,
     }
     info = engine.json("info")

@@ -85,6 +85,14 @@ def test_the_state_fits_the_trained_length(least: Program) -> None:
     assert f"{trained} (the trained length)" in attempt("--horizon", trained + 1)
 
 
+def test_the_slots_fit_the_trained_length(least: Program) -> None:
+    assert table()["recall slots"] == "the trained length"
+    trained = inputs.CONFIG["max_position_embeddings"]
+    call = ["run", "--raw", "a", "-n", 1, *SMALL_STATE, "--recall-slots"]
+    assert Capped(least).error(*call, trained, status=2) == ""
+    assert f"trained on {trained} tokens" in Capped(least).error(*call, trained + 1, status=2)
+
+
 def test_more_questions_than_keys(least: Program, story: Path) -> None:
     assert "keys" in table()["questions of `eval recall`"]
     assert "have keys for" in Capped(least).error("eval", "recall", "-f", story, "--trials", 1000, status=2)

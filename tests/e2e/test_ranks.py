@@ -214,7 +214,7 @@ def test_a_lost_rank_ends_the_job(
     one: Program, endless_book: Path, state: Path, kind: str, rank: int
 ) -> None:
     words = ["run", "-f", endless_book, "--state", state, "--checkpoint", 0.1, "--peer-timeout", 2]
-    with Ranks(2, one).start(*words) as job:
+    with Ranks(2, one).start(*words, "--read", "all") as job:
         wait_until(state.with_suffix(".partial").exists, "the read to be under way")
         family = started_ranks(job.pid, 2)
         afflict(kind, family[rank], b"")

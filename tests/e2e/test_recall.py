@@ -38,8 +38,9 @@ def book(tmp_path: Path) -> Path:
 
 @pytest.fixture(scope="module")
 def long_book(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """Its tape takes a few hundred kilobytes. The fact is near the start and near the end."""
-    text = prose(40) + FACT + "\n" + prose(5000, seed=1) + FACT + "\n" + prose(100, seed=2)
+    """Its tape takes a few hundred kilobytes. The fact is near the start, and a like one near the end."""
+    later = "Since then the zebra's umbrella has been dyed crimson, twice over.\n"
+    text = prose(40) + FACT + "\n" + prose(5000, seed=1) + later + prose(100, seed=2)
     return write(tmp_path_factory.mktemp("texts") / "long.txt", text)
 
 
@@ -184,13 +185,46 @@ def test_the_slots_can_be_set(engine: Program, book: Path) -> None:
     assert 0 < sum(passage["tokens"] for passage in result["recalled"]) <= 64
 
 
+def test_the_slots_can_be_changed_on_a_saved_state(engine: Program, book: Path, state: Path) -> None:
+    engine("run", "-n", 0, *SMALL_STATE, "-f", book, "--recall-slots", 64, "--state", state)
+    changed = engine.json(*RUN, "--state", state, "--read-only", "--recall-slots", 100, QUESTION)
+    fresh = engine.json(*RUN, "-f", book, "--recall-slots", 100, QUESTION)
+    assert (changed["tokens"], changed["recalled"]) == (fresh["tokens"], fresh["recalled"])
+
+    for option, slots in [([], 64), (["--recall-slots", 300], 300), ([], 300)]:
+        assert engine.json("run", "-n", 1, "--state", state, "And?", *option)["recall_slots"] == slots
+
+
+def test_an_empty_look_up_is_reported_and_lists_no_sources(engine: Program, book: Path) -> None:
+    """Raw text asks nothing, so the model has no say in what is looked for."""
+    text = book.read_text(encoding="utf-8") + "\n" + "0 " * 300 + "\n\nXylophones, quizzically jumbled"
+    finished = engine(*RUN, "--raw", "--json", stdin=text)
+    result = json.loads(finished.stdout)
+    assert (result["lookup"], result["recalled"], result["needs_whole"]) == ("empty", [], False)
+    assert re.findall(rb"^recalled .*", finished.stderr, re.MULTILINE) == [
+        b"recalled   nothing: no passage matches"
+    ]
+    assert result["tokens"] == engine.json(*RUN, "--raw", "--recall=off", stdin=text)["tokens"]
+    assert engine.json(*RUN, "Hello")["lookup"] == "none"
+    assert engine.json(*RUN, "-f", book, QUESTION)["lookup"] == "found"
+
+
+def test_a_passage_comes_with_its_heading(engine: Program, tmp_path: Path) -> None:
+    text = f"# Tides\n\n{prose(40)}\n# Beasts\n\n{prose(40, 1)}{FACT}\n\n# Ships\n\n{prose(60, 2)}"
+    notes = write(tmp_path / "notes.md", text)
+    [passage] = [one for one in engine.json(*RUN, "-f", notes, QUESTION)["recalled"] if FACT in one["text"]]
+    assert "Beasts" in passage["heading"]
+    shown = engine(*CHAT, "-q", "-f", notes, stdin=f"{QUESTION}\n/recalled\n").stderr.decode()
+    assert f"{passage['heading']}\n  | " in shown
+
+
 def test_at_its_limit_the_tape_loses_the_oldest_text(engine: Program, long_book: Path) -> None:
     assert "--tape-limit" in table()["the tape"]
 
     def recalled(*options: object) -> tuple[list[int], dict[str, Any], bytes]:
         finished = engine(*RUN, "-f", long_book, QUESTION, "--json", "-q", *options)
         result = json.loads(finished.stdout)
-        lines = [passage["first_line"] for passage in result["recalled"] if FACT in passage["text"]]
+        lines = [passage["first_line"] for passage in result["recalled"] if "zebra" in passage["text"]]
         return lines, result, finished.stderr
 
     lines, whole, said = recalled()
@@ -209,18 +243,21 @@ def test_at_its_limit_the_tape_loses_the_oldest_text(engine: Program, long_book:
 
 
 @pytest.mark.parametrize("call", [[*RUN, QUESTION], CHAT])
+@pytest.mark.parametrize("read", ["all", "skim"])
 def test_a_full_disk_warns_once_and_the_reply_comes(
-    engine: Program, long_book: Path, call: list[object]
+    engine: Program, long_book: Path, call: list[object], read: str
 ) -> None:
     def fill_disk() -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     turns = f"{QUESTION}\nAnd then?\n".encode() if call == CHAT else b""
-    with engine.start(*call, "-f", long_book, "-q", preexec_fn=fill_disk, stdin=subprocess.PIPE) as process:
+    call = [*call, "-f", long_book, "--read", read]
+    with engine.start(*call, "-q", preexec_fn=fill_disk, stdin=subprocess.PIPE) as process:
         reply, said = process.communicate(turns, PATIENCE)
     assert process.returncode == 0
     assert re.fullmatch(rb"warning: recall is off: cannot write the tape .*\n", said)
-    assert reply == engine(*call, "-f", long_book, "--recall=off", stdin=turns).stdout
+    without = engine(*call, "--recall=off", stdin=turns).stdout
+    assert reply == without if read == "all" else reply.count(b"\n") == without.count(b"\n")
 
 
 @pytest.mark.parametrize("name", ["missing", "book.txt"])

@@ -29,6 +29,7 @@ OPTIONS = [
     "-t",
     "1",
 ]
+POOL_OPTIONS = [*OPTIONS[:8], "--recall-slots", "256"]  # that was the default
 READ_BOOK = ["run", *OPTIONS, "-f", "book.txt", "-n", "0", "--state", "book.state", "--json"]
 ABOUT_THE_STORY = [
     serving.system("Be brief."),
@@ -63,10 +64,14 @@ def test_a_conversation(user: User) -> None:
     result = json.loads(
         user.run("run", "Which zebra?", "-n", "8", "--state", "chat.state", "--json", *agreeing).stdout
     )
-    assert (result["reused_tokens"], result["text"]) == (421, "x{Y68 Ew")
-    assert [(p["source"], p["first_line"], p["last_line"]) for p in result["recalled"]] == [
-        ("story.txt", 2, 4)
-    ]
+    assert (result["reused_tokens"], len(result["tokens"])) == (421, 8)
+    [passage] = [one for one in result["recalled"] if "The zebra has the key." in one["text"]]
+    assert (passage["source"], passage["first_line"] <= 3 <= passage["last_line"]) == ("story.txt", True)
+
+
+def test_a_conversation_has_the_state_that_it_had(user: User) -> None:
+    """Its release gave this reply, for which nothing is recalled."""
+    assert user.run("run", "?", "-n", "16", "--state", "chat.state").stdout == b"x{65k2*Z8 x{6;qs\n"
 
 
 def test_raw_text_with_a_guide(user: User) -> None:
@@ -93,17 +98,30 @@ def test_a_newer_checkpoint_is_left_alone(user: User) -> None:
     assert checkpoint.read_bytes() == before
 
 
-@pytest.mark.parametrize(("version", "reused"), [(1, 391), (VERSION + 1, 0)])
-def test_a_servers_folder(user: User, version: int, reused: int) -> None:
+def ask_about_the_story(user: User, *options: str) -> tuple[int, object, str]:
+    """The tokens that were reused, the reply with its log probabilities, and the server's log."""
+    with serving.serve(user.longwave.command("serve", *options), user.variables()) as server:
+        response = server.chat(ABOUT_THE_STORY, max_tokens=8, logprobs=True)
+        return response["longwave"]["reused_tokens"], response["choices"], server.log()
+
+
+@pytest.mark.parametrize("is_newer", [False, True])
+def test_a_servers_folder(user: User, is_newer: bool) -> None:
+    """It has a state from before the question, and one from after it."""
+    folder = Path("pool_of_256_slots")
+    for state in folder.iterdir() if is_newer else []:
+        write_chunks(state, read_chunks(state), VERSION + 1)
+    reused, choices, log = ask_about_the_story(user, *POOL_OPTIONS, "--pool-folder", folder.name)
+    assert (reused, "needs a newer Longwave" in log) == (0 if is_newer else 375, is_newer)
+    assert (0, choices) == ask_about_the_story(user, *POOL_OPTIONS)[:2]
+
+
+def test_a_state_that_follows_an_earlier_releases_look_up_is_passed_over(user: User) -> None:
+    """It holds other passages than a request gets now, and a reply depends on its request alone."""
     (state,) = Path("pool").iterdir()
-    if version > 1:
-        write_chunks(state, read_chunks(state), version)
-    with serving.serve(
-        user.longwave.command("serve", *OPTIONS, "--pool-folder", "pool"), user.variables()
-    ) as server:
-        response = server.chat(ABOUT_THE_STORY, max_tokens=8)
-        assert ("needs a newer Longwave" in server.log()) == (version > 1)
-    assert (response["longwave"]["reused_tokens"], serving.said(response)) == (reused, "x{6= x{Y")
+    reused, choices, log = ask_about_the_story(user, *OPTIONS, "--pool-folder", "pool")
+    assert (reused, choices) == ask_about_the_story(user, *OPTIONS)[:2]
+    assert ("warning" in log, state.exists()) == (False, True)
 
 
 def test_a_cache(user: User) -> None:

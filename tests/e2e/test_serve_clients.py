@@ -6,6 +6,7 @@ from pathlib import Path
 
 import crowd
 import numpy as np
+import pytest
 import tiny_model
 from limits import limit
 from program import SMALL_STATE, Program
@@ -46,7 +47,7 @@ def test_replies_share_their_steps(engine: Program) -> None:
 
 
 def test_a_long_prompt_tells_of_progress_and_stalls_nobody(engine: Program) -> None:
-    with serve(engine.command("serve", *SMALL_STATE)) as server:
+    with serve(engine.command("serve", "--read", "all", *SMALL_STATE)) as server:
         connection = server.send(TEXT, ENDLESS_PROMPT | {"stream": True})
         response = connection.getresponse()
         assert response.headers["Content-Type"].startswith("text/event-stream")
@@ -66,11 +67,14 @@ def test_a_long_prompt_tells_of_progress_and_stalls_nobody(engine: Program) -> N
         server.wait_for("requests_running", 0)
 
 
-def test_requests_about_one_text_read_it_once(engine: Program) -> None:
+@pytest.mark.parametrize("read", ["all", "skim"])
+def test_requests_about_one_text_read_it_once(engine: Program, read: str) -> None:
     text = prose(1000)
-    with serve(engine.command("serve", *SMALL_STATE)) as server, ThreadPoolExecutor(4) as threads:
+    command = engine.command("serve", "--read", read, *SMALL_STATE)
+    with serve(command) as server, ThreadPoolExecutor(4) as threads:
         responses = list(threads.map(lambda i: server.chat([user(f"{text}\nQuestion {i}?")]), range(4)))
-        assert server.metric("read_tokens_total") < responses[0]["usage"]["prompt_tokens"] + 3 * 512
+        once = responses[0]["usage"]["prompt_tokens"] - responses[0]["longwave"]["skimmed_tokens"]
+        assert server.metric("read_tokens_total") < once + 3 * 512
 
 
 def test_a_full_queue_is_refused_and_leavers_make_room(engine: Program) -> None:
@@ -108,10 +112,7 @@ def test_a_client_that_falls_far_behind_is_told(engine: Program) -> None:
 
 def test_a_prompt_may_have_millions_of_tokens(engine: Program) -> None:
     with serve(engine.command("serve", *SMALL_STATE)) as server:
-        connection = server.send(CHAT, {"messages": [user(prose(1000) * 300)], "stream": True})
-        with connection.getresponse() as response:
-            assert any(counts["prompt_tokens"] > 3_000_000 for counts in progress(response))
-        connection.close()
+        assert server.chat([user(prose(1000) * 300)])["usage"]["prompt_tokens"] > 3_000_000
 
 
 def test_sigterm_lets_replies_finish(engine: Program) -> None:

@@ -69,7 +69,7 @@ def test_the_names_of_files_are_as_documented(engine: Program, tmp_path: Path) -
 
 def test_nobody_waits_for_the_read_of_another_key(engine: Program) -> None:
     body = {"prompt": prose(1000) * 100, "stream": True}
-    with with_keys(engine, "ab", "--grace", 0) as server, contextlib.ExitStack() as held:
+    with with_keys(engine, "ab", "--grace", 0, "--read=all") as server, contextlib.ExitStack() as held:
         for key in "ab":
             connection = held.enter_context(contextlib.closing(server.send(TEXT, body, bearing(key))))
             response = held.enter_context(connection.getresponse())

@@ -60,8 +60,9 @@ def route(body: dict[str, object]) -> str:
 
 
 @contextlib.contextmanager
-def warm(engine: Program, *options: object) -> Iterator[Server]:
-    with serve(engine.command("serve", "--pool-memory", 1, *SMALL_STATE, *options)) as server:
+def warm(engine: Program, *options: object, read: str = "all") -> Iterator[Server]:
+    """Reading everything, it is still at work on a large body while that is measured."""
+    with serve(engine.command("serve", "--pool-memory", 1, "--read", read, *SMALL_STATE, *options)) as server:
         server.chat([user(prose(50))])
         yield server
 
@@ -90,6 +91,15 @@ def test_text_takes_four_times_its_size_and_gives_it_back(engine: Program, shape
     with warm(engine, "--request-memory", 5 * SIZE) as server:
         charged, (peak,) = growth_of_a_read(server, TEXTS[shape]())
     assert SIZE < charged < peak < 4 * SIZE
+
+
+@MEASURED
+def test_skimming_takes_no_more(engine: Program) -> None:
+    with warm(engine, "--request-memory", 5 * SIZE, read="skim") as server:
+        before = resident(server.process.pid)
+        assert server.chat([user(BOOK)])["longwave"]["skimmed_tokens"] > SIZE / 10
+        assert resident(server.process.pid, "VmHWM") - before < 4 * SIZE
+        wait_until(lambda: resident(server.process.pid) - before < SIZE / 3, "the memory's return")
 
 
 @MEASURED

@@ -82,11 +82,13 @@ def test_a_long_chat_reads_only_what_is_new(warm: Server, tiny: Path) -> None:
     assert read(ask(warm, messages)) < first["usage"]["prompt_tokens"] / 2
 
 
-def test_a_reply_that_is_encoded_as_it_was_generated_is_not_read_again(warm: Server, tiny: Path) -> None:
+def test_a_reply_that_is_encoded_as_it_was_generated_is_not_read_again(engine: Program, tiny: Path) -> None:
+    """Unless it followed passages."""
     digits = {str(tiny_model.encode(tiny, digit)[0]): 50 for digit in "0123456789"}
     messages = [*history(3), user("Count.")]
-    first = ask(warm, messages, max_tokens=40, logit_bias=digits)
-    follow_up = ask(warm, [*messages, assistant(said(first)), user("On.")])
+    with serve(engine.command("serve", "--recall", "off", *SMALL_STATE)) as server:
+        first = ask(server, messages, max_tokens=40, logit_bias=digits)
+        follow_up = ask(server, [*messages, assistant(said(first)), user("On.")])
     assert follow_up["longwave"]["reused_tokens"] == first["usage"]["total_tokens"]
 
 
@@ -117,7 +119,7 @@ def test_a_question_in_a_part_of_its_own_may_be_long(warm: Server, tiny: Path) -
 
 @pytest.mark.parametrize("reply", ["Yes.", "", "\n\nYes."])
 @pytest.mark.parametrize("template", [[], ["--chat-template", TEMPLATES / "system_last.jinja"]])
-def test_a_question_is_never_read_twice(engine: Program, template: list, reply: str) -> None:
+def test_a_long_message_is_not_read_twice(engine: Program, template: list, reply: str) -> None:
     with serve(engine.command("serve", *template, *SMALL_STATE)) as server:
         messages = [system(prose(5)), *history(4), user(prose(30))]
         first = ask(server, messages)
@@ -285,7 +287,7 @@ def test_a_tape_that_fails_is_reported(engine: Program, tmp_path: Path) -> None:
 @pytest.mark.parametrize("ending", ["client", "signal"])
 def test_reading_that_is_broken_off_is_kept(engine: Program, tmp_path: Path, ending: str) -> None:
     """The text is far longer than can be read before it is broken off."""
-    command = engine.command("serve", "--pool-folder", tmp_path, "--grace", 0, *SMALL_STATE)
+    command = engine.command("serve", "--pool-folder", tmp_path, "--grace", 0, "--read=all", *SMALL_STATE)
     asked = {"messages": [user(prose(30_000))], "stream": True}
     with serve(command) as first:
         connection = first.send(CHAT, asked)
@@ -314,7 +316,7 @@ def test_a_real_chat_goes_as_on_the_command_line(longwave: Program, smollm: Path
             messages += [user(turn), assistant(said(response))]
     assert "".join(message["content"] + "\n" for message in messages[1::2]) == expected
     assert "Biscuit" in response["longwave"]["recalled"][0]["text"]
-    assert read(response) < 30
+    assert read(response) < 50  # the last sentence of the first turn and its reply, and the second turn
 
 
 def test_a_state_under_another_states_name_is_not_used(engine: Program, cold: Server, tmp_path: Path) -> None:
@@ -322,7 +324,7 @@ def test_a_state_under_another_states_name_is_not_used(engine: Program, cold: Se
     messages = [user(prose(60))]
     with serve(command) as server:
         ask(server, messages, max_tokens=0)
-    shorter, longer = sorted(tmp_path.glob("*.state"), key=lambda path: int(path.name.split("-")[0]))
+    *_, shorter, longer = sorted(tmp_path.glob("*.state"), key=lambda path: int(path.name.split("-")[0]))
     longer.replace(shorter)
     with serve(command) as server:
         assert outcome(ask(server, messages)) == outcome(ask(cold, messages))

@@ -52,7 +52,6 @@ def limit_files(size: int) -> Callable[[], None]:
         "--memory=8M",
         "--horizon=1000",
         "--recall=off",
-        "--recall-slots=64",
         "--tape-limit=1M",
     ],
 )
@@ -260,10 +259,14 @@ def test_a_signal_at_the_prompt_ends_the_chat(engine: Program, saved: Path, endi
     assert read_note(saved)["turns"] == 2
 
 
-def test_a_file_that_is_half_read_changes_nothing(engine: Program, saved: Path, endless_book: Path) -> None:
+@pytest.mark.parametrize(("read", "task"), [("all", b"reading ["), ("skim", b"skimming [")])
+def test_a_file_that_is_half_read_changes_nothing(
+    engine: Program, saved: Path, endless_book: Path, read: str, task: bytes
+) -> None:
     before = saved.read_bytes()
-    with engine.on_terminal("run", "-f", endless_book, "-n", 0, "--state", saved) as (process, terminal):
-        read_until(terminal, b"reading [")
+    call = ["run", "-f", endless_book, "-n", 0, "--state", saved, "--read", read]
+    with engine.on_terminal(*call) as (process, terminal):
+        read_until(terminal, task)
         process.send_signal(signal.SIGINT)
         read_until(terminal, b"nothing is saved")
         assert process.wait(PATIENCE) == 130
@@ -278,8 +281,9 @@ def await_blocked_read(process: subprocess.Popen[bytes]) -> None:
     wait_until(lambda: "State:\tS" in Path(f"/proc/{process.pid}/status").read_text())
 
 
-def test_what_came_from_a_pipe_is_kept(engine: Program, state: Path) -> None:
-    log = tiny_model.prose(60)
+@pytest.mark.parametrize("lines", [60, 1000], ids=["read", "skimmed"])
+def test_what_came_from_a_pipe_is_kept(engine: Program, state: Path, lines: int) -> None:
+    log = tiny_model.prose(lines)
     with engine.start("run", "-f", "-", "-n", 0, "--state", state, stdin=subprocess.PIPE) as process:
         assert process.stdin
         process.stdin.write(log.encode())
@@ -314,7 +318,7 @@ def test_a_new_state_needs_a_tape_from_the_start(
 def test_a_read_for_a_new_state_ends_when_its_tape_fails(
     engine: Program, endless_book: Path, state: Path
 ) -> None:
-    call = ["run", "-f", endless_book, "-n", 0, "--state", state, "--memory", "1M"]
+    call = ["run", "-f", endless_book, "-n", 0, "--state", state, "--memory", "2M"]
     with engine.start(*call, preexec_fn=limit_files(20_000)) as process:
         _, said = process.communicate(timeout=PATIENCE)
     assert process.returncode == 1

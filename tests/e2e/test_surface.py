@@ -10,11 +10,23 @@ import pytest
 import surface
 from program import SMALL_STATE, Program
 from serving import CHAT, TEXT, Server, serve, user
+from tiny_model import prose
 
 KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "object"}
 
 # Objects whose keys are data.
 MAPS = (".by_task", ".logprobs.top_logprobs[]")
+
+
+QUESTION = "Which colour has the zebra's umbrella?"
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """It has something to recall."""
+    path = tmp_path_factory.mktemp("texts") / "story.txt"
+    path.write_text(f"{prose(20)}The zebra's umbrella is turquoise.\n{prose(80, seed=1)}", encoding="utf-8")
+    return path
 
 
 def keys(where: str, value: object) -> Iterator[str]:
@@ -42,7 +54,7 @@ def test_commands_and_options(longwave: Program) -> None:
 @pytest.mark.usefixtures("smollm")
 def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, story: Path) -> None:
     read = ["-f", story, *SMALL_STATE]
-    ask = [story.read_text()[:60], "-n", 4, "--temp", 1, "--seed", 1]
+    ask = [QUESTION, "-n", 4, "--temp", 1, "--seed", 1]
     results = [
         ("run", engine.json("run", *read, *ask)),
         ("tokenize", longwave.json("tokenize", "hello", "-m", tiny)),
@@ -67,8 +79,9 @@ def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, sto
 def answers(server: Server, story: str) -> Iterator[str]:
     shared = {"model": "any", "temperature": 1, "top_p": 1, "top_k": 5, "min_p": 0, "seed": 1, "n": 1}
     shared |= {"presence_penalty": 0, "frequency_penalty": 0, "logit_bias": {}, "stop": ["never"]}
-    parts = [{"type": "text", "text": story, "source": "story"}, {"type": "text", "text": story[:60]}]
+    parts = [{"type": "text", "text": story, "source": "story"}, {"type": "text", "text": QUESTION}]
     chat = {"messages": [user(parts)], "logprobs": True, "top_logprobs": 1, "max_completion_tokens": 4}
+    chat["whole"] = False
     streamed = {"stream": True, "stream_options": {"include_usage": True}}
     for path, own in [(CHAT, chat), (TEXT, {"prompt": "hello", "logprobs": 0, "echo": False})]:
         body = shared | own | {"max_tokens": 4}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from program import Program, refusal
 
-COMMANDS = ["run", "chat", "serve", "tokenize", "eval ppl", "eval recall", "bench", "info", "pull"]
+COMMANDS = ["run", "chat", "serve", "tokenize", "eval qa", "eval ppl", "eval recall", "bench", "info", "pull"]
 
 
 def test_version(longwave: Program) -> None:
@@ -36,7 +36,7 @@ def test_help_fits_the_screen_and_its_options_are_documented(longwave: Program, 
 
 
 def test_help_for_the_first_word_of_a_command(longwave: Program) -> None:
-    assert b"--kl" in longwave("eval", "--help").stdout
+    assert b"--methods" in longwave("eval", "--help").stdout
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,8 @@ def test_help_for_the_first_word_of_a_command(longwave: Program) -> None:
     [
         ([], "a command is needed"),
         (["walk"], "'walk' is not a command"),
-        (["eval"], "eval ppl"),
-        (["eval", "speed"], "eval ppl"),
+        (["eval"], "eval qa"),
+        (["eval", "speed"], "eval qa"),
         (["run", "x", "--nope"], "--nope"),
         (["run", "x", "--win", "512"], "--win"),
         (["run", "x", "--kl"], "--kl"),

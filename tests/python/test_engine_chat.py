@@ -1,11 +1,13 @@
 """Chats have the program's tokens, and share its files."""
 
+import dataclasses
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tiny_model
+from longwave import Model
 
 TEMPLATES = Path(__file__).parents[1] / "e2e" / "templates"
 SYSTEM = "Answer as a lighthouse keeper would."
@@ -90,3 +92,73 @@ def test_a_refused_message_is_not_read(engine, tmp_path):
     with pytest.raises(OSError, match="missing"):
         chat.read_file(tmp_path / "missing")
     assert answers(chat, MESSAGES) == answers(start(engine, None), MESSAGES)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_what_was_shown_for_a_question_is_gone_in_the_next_turn(engine, story, whole):
+    chats = [engine.chat(window=128, cells=128, recall_slots=slots) for slots in (40, 200)]
+    for chat, is_whole in zip(chats, (False, whole), strict=True):
+        chat.read_file(story)
+        chat.send(MESSAGES[0], whole=is_whole, max_tokens=0)
+        assert chat.info.lookup == ("whole" if is_whole else "found")
+    assert not np.array_equal(chats[0].logits, chats[1].logits)
+    for chat in chats:
+        chat.read("And now for something else.")
+    np.testing.assert_array_equal(chats[0].logits, chats[1].logits)
+
+
+@pytest.mark.parametrize("read", ["skim", "all"])
+def test_a_long_text_is_read_as_by_the_program(engine, program, tmp_path, read):
+    book = tmp_path / "book.txt"
+    book.write_text(tiny_model.prose(300) + "The zebra kept a quartz jug.\n" + tiny_model.prose(500, 1))
+    expected = json.loads(
+        program("run", "--json", "-f", book, *FLAGS, *REPLY_FLAGS, "--read", read, MESSAGES[0])
+    )
+    assert (expected["skimmed_tokens"] > 0) == (read == "skim")
+
+    options = {"window": 128, "cells": 128, "seed": 5}
+    engine.chat(SYSTEM, **options).save(tmp_path / "state")
+    for chat in engine.chat(SYSTEM, read=read, **options), engine.load_chat(tmp_path / "state", read=read):
+        chat.read_file(book)
+        assert answers(chat, MESSAGES[:1]) == [expected["text"]]
+        for key in ("exact_tokens", "folded_tokens", "dropped_tokens", "skimmed_tokens", "lookup"):
+            assert getattr(chat.info, key) == expected[key]
+        assert [dataclasses.asdict(passage) for passage in chat.recalled] == expected["recalled"]
+
+    for way, text in [("read_file", book), ("read", book.read_text())]:
+        stream = engine.stream(read=read, **options)
+        getattr(stream, way)(text)
+        assert (stream.info.skimmed_tokens > 0) == (read == "skim")
+    stream = engine.stream(read=read, **options)
+    stream.read_tokens(engine.encode(book.read_text()))
+    assert stream.info.skimmed_tokens == 0
+
+
+def test_a_saved_chat_takes_other_slots(engine, story, tmp_path):
+    chat = engine.chat(window=128, cells=128, recall_slots=40)
+    chat.read_file(story)
+    chat.save(tmp_path / "state")
+    assert engine.load_chat(tmp_path / "state").info.recall_slots == 40
+    assert engine.load_chat(tmp_path / "state", recall_slots=200).info.recall_slots == 200
+
+
+def test_a_question_for_the_whole_text(tiny, program, story):
+    tasks = []
+    chat = start(Model(tiny, threads=1, on_progress=lambda *told: tasks.append(told)), None)
+    chat.read_file(story)
+    said = chat.send(MESSAGES[0], whole=True, **REPLY).text
+    expected = json.loads(program("run", "--json", "-f", story, *FLAGS, *REPLY_FLAGS, "--whole", MESSAGES[0]))
+    assert (said, chat.info.lookup, list(chat.recalled)) == (expected["text"], "whole", [])
+    passed = [(done, total) for task, done, total in tasks if task == "reading all"]
+    assert passed == sorted(passed)
+    assert passed[-1][0] == passed[-1][1] > 1000
+
+
+@pytest.mark.parametrize("options", [{"recall": False}, {"attention": "exact"}])
+def test_whole_needs_a_tape(engine, options):
+    chat = engine.chat(**options)
+    with pytest.raises(ValueError, match="whole reads the tape"):
+        chat.send(MESSAGES[0], whole=True)
+    assert chat.info.tokens == 0
+    with pytest.raises(ValueError, match="read"):
+        engine.chat(read="some")
