@@ -254,19 +254,13 @@ lw_status lw_undo_take_snapshot(lw_undo *undo)
 static lw_status go_back(lw_undo *undo)
 {
     lw_stream *stream = undo->player.stream;
-    lw_passages *listed = stream->passages ? lw_passages_create(stream->passages->slots) : NULL;
-    LW_TRY(listed || !stream->passages ? LW_OK : LW_ERROR_MEMORY);
-    if (listed) {
-        lw_passages_copy(listed, stream->passages);
-    }
+    lw_passages *listed = stream->passages;
+    stream->passages = NULL;
     lw_journal_place place = undo->at;
     uint64_t random = stream->sampler.random;
     lw_status status = restore(&place, undo);
     stream->sampler.random = random;
-    if (listed) {
-        lw_passages_copy(stream->passages, listed);
-    }
-    free(listed);
+    stream->passages = listed;
     LW_TRY(status);
     add(undo, RETURN, NULL, 0);
     return LW_OK;

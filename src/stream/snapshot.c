@@ -82,7 +82,7 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     if (from->guide) {
         lw_guide_copy(to->guide, from->guide);
     }
-    if (from->passages) {
+    if (to->passages) { /* which a caller may have set aside, to keep them */
         lw_passages_copy(to->passages, from->passages);
     }
     return LW_OK;
