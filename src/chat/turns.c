@@ -28,7 +28,8 @@ static void show_progress(const lw_conversation *c, lw_tally so_far)
     uint64_t total = 0;
     size_t files = 0;
     size_t pipes = 0;
-    for (const lw_chat_part *part = prefill->parts; part < prefill->parts + prefill->count; part++) {
+    for (size_t i = 0; i < prefill->count; i++) {
+        const lw_chat_part *part = &prefill->parts[i];
         if (part->kind == LW_PART_FILE) {
             done += lw_text_file_done(part->file);
             total += part->file->size;
