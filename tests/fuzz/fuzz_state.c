@@ -135,11 +135,9 @@ static bool use(lw_stream *stream, const lw_snapshot *snapshot)
     lw_stream_save_options options = LW_STREAM_SAVE_OPTIONS_INIT;
     options.snapshot = snapshot;
     assert_ok(lw_stream_save(stream, test_join(fuzz_folder(), "out.state").text, &options));
-    lw_stream_info info = LW_STREAM_INFO_INIT;
-    assert_ok(lw_stream_get_info(&info, stream));
     use_passages(stream);
     (void)fuzz_use_stream(stream, model, 0);
-    bool ok = fuzz_use_stream(stream, model, BLOCK + 1 - info.tokens % BLOCK) &&
+    bool ok = fuzz_use_stream(stream, model, BLOCK + 1 - lw_stream_seen(stream) % BLOCK) &&
               fuzz_ok(lw_stream_recall(stream, QUESTION, strlen(QUESTION), NULL, NULL));
     use_passages(stream);
     if (snapshot) {
