@@ -32,15 +32,13 @@ static void check_frame(lw_model *model, lw_stream_options options, const char *
     lw_stream *stream = create_stream(model, options);
     options.recall = NULL;
     lw_stream *plain = create_stream(model, options);
-    feed_filler(stream, 4, 7);
-    feed_filler(plain, 4, 7);
     feed_story(stream);
     feed_story(plain);
     lw_stream_info before = info_of(stream);
 
     overhear(model, stream);
-    /* All its words match, which leaves the random model nothing to weigh. */
-    assert_non_null(ask_for(stream, "Molly owns your lynx?", "lynx").text);
+    /* A name and a rare word leave the random model nothing to weigh. */
+    assert_non_null(ask_for(stream, "Which lynx does Molly own?", "lynx").text);
     lw_token_list frame = overheard();
     assert_true(find_words(model, frame, "Molly owns your lynx.") > 0);
     assert_int_equal(recall_info_of(stream).lookup, LW_LOOKUP_FOUND);
