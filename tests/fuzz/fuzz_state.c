@@ -11,7 +11,7 @@
 #include "tape/tape.h"
 #include "use.h"
 
-#define PREAMBLE "\x89LWS\r\n\x1A\n\1\0\0\0\0\0\0\0"
+#define PREAMBLE "\x89LWS\r\n\x1A\n\3\0\0\0\0\0\0\0"
 #define QUESTION "bad cafe"
 
 enum {
