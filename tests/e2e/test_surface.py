@@ -55,7 +55,12 @@ def test_commands_and_options(longwave: Program) -> None:
 def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, story: Path) -> None:
     read = ["-f", story, *SMALL_STATE]
     ask = [QUESTION, "-n", 4, "--temp", 1, "--seed", 1]
+    fact = story.read_bytes().index(b"The zebra")
+    row = {"id": "q", "doc": story.name, "question": QUESTION, "answers": ["turquoise"]}
+    questions = story.with_name("questions.jsonl")
+    questions.write_text(json.dumps(row | {"evidence": [[fact, fact + 34]]}))
     results = [
+        ("eval qa", engine.json("eval", "qa", questions, "-n", 4, *SMALL_STATE)),
         ("run", engine.json("run", *read, *ask)),
         ("tokenize", longwave.json("tokenize", "hello", "-m", tiny)),
         ("eval ppl", engine.json("eval", "ppl", *read, "--kl")),
