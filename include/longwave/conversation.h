@@ -62,12 +62,13 @@ typedef struct lw_conversation_options {
      * and its last stretch, and the rest goes only to the tape. This has it read all, as it does anyway with
      * the guide, without recall, and for parts that are tokens. */
     bool reads_all;
+    uint32_t unused; /* it fills the struct, so that a later member changes its size */
 } lw_conversation_options;
 
 #define LW_CONVERSATION_OPTIONS_INIT                                                                         \
     {                                                                                                        \
         sizeof(lw_conversation_options), NULL, NULL, false, false, true, LW_ATTENTION_WAVE, 0, 0, 0, 0, 0,   \
-            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL, false                           \
+            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL, false, 0                        \
     }
 
 /* The model must outlive the conversation. If it is NULL, this only checks the options and the file, which is

@@ -66,15 +66,15 @@ typedef struct lw_recall_info {
     uint64_t tape_tokens;
     uint64_t tape_bytes;
     size_t passages; /* of the latest question */
-    lw_lookup lookup;
     /* It seems to ask for a summary, a list of every case or a count, which passages cannot give in full. See
      * lw_conversation_send_whole(). */
     bool needs_whole;
+    lw_lookup lookup;
 } lw_recall_info;
 
 #define LW_RECALL_INFO_INIT                                                                                  \
     {                                                                                                        \
-        sizeof(lw_recall_info), LW_RECALL_OFF, NULL, 0, 0, 0, LW_LOOKUP_NONE, false                          \
+        sizeof(lw_recall_info), LW_RECALL_OFF, NULL, 0, 0, 0, false, LW_LOOKUP_NONE                          \
     }
 
 LW_API lw_status lw_stream_get_recall_info(lw_recall_info *out, const lw_stream *stream);

@@ -116,8 +116,8 @@ _get_recall_info = _getter(
     (c_char_p, "message"),
     (c_uint64, "tape_tokens tape_bytes"),
     (c_size_t, "passages"),
-    (c_int, "lookup"),
     (ctypes.c_bool, "needs_whole"),
+    (c_int, "lookup"),
 )
 _get_passage = _getter(
     "lw_stream_get_passage",
