@@ -45,7 +45,8 @@ def ask(program, folder, rows, *options):
 
 
 def test_found_goes_by_where_the_evidence_is(engine, tmp_path, rows):
-    elsewhere = rows[0] | {"evidence": rows[1]["evidence"]}
+    size = (tmp_path / "text.txt").stat().st_size
+    elsewhere = rows[0] | {"evidence": [[size - 40, size]]}
     start, end = rows[0]["evidence"][0]
     spanned = [rows[0] | {"answer_span": span} for span in ([start, end], [start, end + 2000])]
     result = ask(engine, tmp_path, [*rows, elsewhere, *spanned, rows[0] | {"evidence": []}], "-n", 0)

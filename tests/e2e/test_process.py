@@ -47,11 +47,14 @@ def test_ctrl_c_stops_a_reply_and_still_reports(engine: Program) -> None:
         assert b"generated" in interrupt(process)
 
 
-@pytest.mark.parametrize("command", ["run", "eval ppl -f - --last 10"])
-def test_long_input_shows_progress_until_ctrl_c(engine: Program, command: str) -> None:
+@pytest.mark.parametrize(
+    ("command", "task"),
+    [("run", b"skimming: "), ("run --read all", b"reading: "), ("eval ppl -f - --last 10", b"reading: ")],
+)
+def test_long_input_shows_progress_until_ctrl_c(engine: Program, command: str, task: bytes) -> None:
     with engine.start(*command.split(), stdin=subprocess.PIPE) as process, endless_input(process):
         line = read_until(process.stderr, b"\n")
-        assert line.startswith(b"reading: ")
+        assert line.startswith(task)
         assert b"\r" not in line
         interrupt(process)
 
@@ -110,14 +113,17 @@ def test_a_closed_pipe_ends_quietly(longwave: Program, tiny: Path, command: str)
         assert b"longwave:" not in process.stderr.read()
 
 
-@pytest.mark.parametrize("command", ["run -n 1", "eval ppl -f - --last 256"])
+@pytest.mark.parametrize(
+    ("command", "fate"),
+    [("run -n 1", "skimmed"), ("run -n 1 --read all", "folded"), ("eval ppl -f - --last 256", "folded")],
+)
 @pytest.mark.unsanitized("they keep what is freed")
-def test_resident_size_does_not_grow_with_the_input(engine: Program, command: str) -> None:
+def test_resident_size_does_not_grow_with_the_input(engine: Program, command: str, fate: str) -> None:
     # The long text is over a megabyte, and so are its ids: keeping either would show.
     def result(lines: int) -> dict[str, int]:
         return dict(engine.json(*command.split(), *SMALL_STATE, stdin=tiny_model.prose(lines)))
 
     short, long = result(1_000), result(25_000)
-    assert long["folded_tokens"] > 300_000
+    assert long[f"{fate}_tokens"] > 300_000
     assert long["state_bytes"] == short["state_bytes"]
     assert long["rss_bytes"] < short["rss_bytes"] + 1_000_000

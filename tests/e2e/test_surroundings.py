@@ -61,11 +61,11 @@ def make_read_only(folder: Path) -> None:
     ids=["accents", "CJK", "Latin-1"],
 )
 def test_any_path_will_do(user: User, engine: Program, tiny: Path, story: Path, name: str) -> None:
-    expected = engine.json("run", "-f", story, "Who?", "-n", 8, *SMALL_STATE)
     folder = user.home / name
     folder.mkdir()
     user.env |= {"HOME": str(folder), "TMPDIR": str(folder), "LC_ALL": "C"}
     text = shutil.copy(story, folder / f"{name}.txt")
+    expected = engine.json("run", "-f", text, "Who?", "-n", 8, *SMALL_STATE)  # passages come with its name
 
     def result(*words: object) -> Any:
         return json.loads(user.run(*words, "--json").stdout)
