@@ -8,6 +8,7 @@
 
 static lw_replica *replica;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_stepping; /* under the model's lock */
 
 static void begin(lw_order order)
 {
@@ -170,11 +171,14 @@ static lw_status widen_state(lw_backend *backend, lw_state *state, size_t window
     return end(replica->local.widen_state(backend, state, window));
 }
 
+/* Outside a step, the rows are for the leader's own use, and no follower waits for them. */
 static void embed(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
                   size_t rows)
 {
     replica->local.embed(backend, embedding, tokens, first_row, rows);
-    lw_order_pass_rows(replica, first_row, rows);
+    if (is_stepping) {
+        lw_order_pass_rows(replica, first_row, rows);
+    }
 }
 
 static lw_status step(const lw_model *model, lw_step_part *parts, size_t count)
@@ -187,7 +191,9 @@ static lw_status step(const lw_model *model, lw_step_part *parts, size_t count)
     }
     begin((lw_order){LW_ORDER_STEP, count, .part = ordered[0]});
     lw_order_pass_parts(ordered, count);
+    is_stepping = true;
     lw_status status = lw_model_step(model, parts, count);
+    is_stepping = false;
     if (status != LW_OK && status != LW_ERROR_NUMERIC) {
         lw_cluster_abandon();
     }

@@ -86,6 +86,13 @@ def test_run_recalls_and_reads_standard_input(one: Program, story: Path) -> None
     assert Ranks(2, one).json("bench", "-d", 0, "-p", 32, "-n", 4)[0]["generate_tps"] > 0
 
 
+@pytest.mark.parametrize("options", [[], ["--whole"]])
+def test_the_model_helps_with_a_look_up(one: Program, story: Path, options: list[str]) -> None:
+    """It offers other words for those of the question, and weighs what that is about."""
+    words = ["-f", story, "Which lantern had the keeper of the zebra?", *SMALL_STATE, *options]
+    assert outcome(Ranks(2, one), *words) == outcome(one, *words)
+
+
 def test_a_state_file_moves_between_any_numbers_of_ranks(one: Program, story: Path, state: Path) -> None:
     """The text ends late in a block, where some heads have planned their merges."""
     book = Path(shutil.copy(story, state.with_name("book")))
