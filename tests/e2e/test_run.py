@@ -62,10 +62,11 @@ def test_several_files_are_introduced_by_name(engine: Program, tmp_path: Path) -
 
 
 def test_standard_input_is_read_like_a_file(engine: Program, story: Path) -> None:
-    expected = outcome(engine, "-f", story, *SMALL_STATE)
-    assert outcome(engine, "-f", "-", *SMALL_STATE, stdin=story.read_bytes()) == expected
-    assert outcome(engine, *SMALL_STATE, stdin=story.read_bytes()) == expected
-    assert outcome(engine, *SMALL_STATE, story.read_text(encoding="utf-8")) == expected
+    state = [*SMALL_STATE, "--recall=off"]  # passages would come with the name of their source
+    expected = outcome(engine, "-f", story, *state)
+    assert outcome(engine, "-f", "-", *state, stdin=story.read_bytes()) == expected
+    assert outcome(engine, *state, stdin=story.read_bytes()) == expected
+    assert outcome(engine, *state, story.read_text(encoding="utf-8")) == expected
 
 
 def test_only_a_raw_prompt_holds_special_tokens(engine: Program) -> None:

@@ -1,5 +1,6 @@
 """Skimming: which tokens only the tape gets, how that is reported, and that the server can reuse it."""
 
+import itertools
 import json
 import os
 import re
@@ -180,17 +181,20 @@ def test_a_completion_is_skimmed_unless_it_is_tokens(engine: Program, warm: Serv
 
 
 def test_progress_tells_what_the_model_has_yet_to_read(cold: Server) -> None:
-    """Each of these texts takes the model a while, and they take turns with skimming."""
+    """Each text has a stretch to be read, and together those take far longer than the test."""
+    texts, text = 200, prose(700)
 
-    messages = [message for turn in range(8) for message in (user(prose(1200, turn)), assistant("Yes."))]
+    messages = [message for _ in range(texts) for message in (user(text), assistant("Yes."))]
     connection = cold.send(CHAT, {"messages": [*messages, user(QUESTION)], "max_tokens": 1, "stream": True})
     response = connection.getresponse()
-    seen = [one for one in progress(response) if one["phase"] == "reading"]
+    seen = list(itertools.islice((one for one in progress(response) if one["phase"] == "reading"), 2))
+    response.close()
     connection.close()
-    assert seen
+    cold.wait_for("requests_running", 0)
+    assert seen[0]["unread_tokens"] >= seen[1]["unread_tokens"] > 0
     for one in seen:
         read = one["read_tokens"] - one["skimmed_tokens"]
-        assert 8 * REACH / 2 < read + one["unread_tokens"] < 8 * REACH
+        assert texts * REACH / 2 < read + one["unread_tokens"] < texts * REACH
     assert len({one["read_tokens"] - one["skimmed_tokens"] + one["unread_tokens"] for one in seen}) == 1
 
 
