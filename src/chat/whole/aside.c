@@ -24,7 +24,7 @@ lw_status lw_headway_report(const lw_headway *headway)
                : LW_FAIL(LW_CANCELLED, "reading was cancelled");
 }
 
-static bool on_block(void *headway, uint64_t done, uint64_t total)
+bool lw_headway_goes_on(void *headway, uint64_t done, uint64_t total)
 {
     (void)done, (void)total;
     return lw_headway_report(headway) == LW_OK;
@@ -87,7 +87,8 @@ void lw_aside_close(lw_aside *aside)
 static lw_status feed(lw_aside *aside, const lw_prompt *prompt, size_t end)
 {
     size_t start = aside->stream->tokens;
-    return lw_stream_feed(aside->stream, prompt->tokens + start, end - start, on_block, aside->headway);
+    return lw_stream_feed(aside->stream, prompt->tokens + start, end - start, lw_headway_goes_on,
+                          aside->headway);
 }
 
 /* Leaves the stream somewhere in what the prompt shares with the latest. The logits are the same to the bit

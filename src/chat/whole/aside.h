@@ -16,6 +16,9 @@ typedef struct lw_headway {
 /* LW_CANCELLED if the callback says so. */
 lw_status lw_headway_report(const lw_headway *headway);
 
+/* The same as an lw_progress_fn, for work whose own counts are of no interest. */
+bool lw_headway_goes_on(void *headway, uint64_t done, uint64_t total);
+
 typedef struct lw_aside {
     lw_chat_setup setup;
     lw_stream *stream;

@@ -90,7 +90,7 @@ static lw_status find_cases(listing *l)
 {
     lw_whole_pass *pass = l->pass;
     const lw_text_entry *entry = &pass->entry;
-    LW_TRY(lw_pass_on(pass));
+    LW_TRY(lw_whole_pass_begin(pass));
     while (*entry->text) {
         float odds = 0;
         l->is_counted = l->is_counted && entry->is_rest;
@@ -101,7 +101,7 @@ static lw_status find_cases(listing *l)
             l->is_counted = true;
             LW_TRY(add_case(l));
         }
-        LW_TRY(lw_pass_on(pass));
+        LW_TRY(lw_whole_pass_advance(pass));
     }
     return LW_OK;
 }
@@ -122,6 +122,7 @@ static lw_status write_notes(const listing *l)
 lw_status lw_list_cases(lw_whole_pass *pass)
 {
     listing l = {.pass = pass};
+    LW_TRY(lw_aside_open(&pass->aside, pass->stream, pass->format, 1024, &pass->headway));
     lw_status status = word_test(&l);
     status = status == LW_OK ? find_cases(&l) : status;
     status = status == LW_OK ? write_notes(&l) : status;

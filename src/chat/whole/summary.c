@@ -9,6 +9,7 @@
 #include "stream/recall/source.h"
 
 enum {
+    ASIDE_TOKENS = 2048,
     NOTE_TOKENS = 112,
     NOTE_SHARE = 8,    /* of a small aside */
     LABEL_TOKENS = 8,  /* of a note */
@@ -39,7 +40,7 @@ static lw_status read_part(char **text, const summary *s, uint64_t part)
         bool is_named = *entry->source && (!*text || entry->starts_source);
         LW_TRY(is_named ? lw_append(text, "[%s]\n", entry->source) : LW_OK);
         LW_TRY(lw_append(text, "%s\n", entry->text));
-        LW_TRY(lw_pass_on(pass));
+        LW_TRY(lw_whole_pass_advance(pass));
     }
     return LW_OK;
 }
@@ -109,15 +110,17 @@ static lw_status add_notes(char **notes, const summary *s, share all, size_t roo
 
 lw_status lw_summarize(lw_whole_pass *pass)
 {
+    LW_TRY(lw_aside_open(&pass->aside, pass->stream, pass->format, ASIDE_TOKENS, &pass->headway));
+
     /* The rest is for the instructions, the note, and an entry that lies across the part's start. */
     size_t capacity = pass->aside.capacity;
-    size_t most_tokens = lw_max(capacity * (capacity < LW_SUMMARY_TOKENS ? 2 : 3) / 4, 1);
+    size_t most_tokens = lw_max(capacity * (capacity < ASIDE_TOKENS ? 2 : 3) / 4, 1);
     uint64_t total = lw_max(pass->headway.total, 1);
     summary s = {pass, .parts = lw_ceil_div(total, most_tokens)};
     s.part_tokens = lw_ceil_div(total, s.parts);
     s.note_tokens = lw_min(lw_ceil_div(capacity, NOTE_SHARE), NOTE_TOKENS);
 
-    LW_TRY(lw_pass_on(pass));
+    LW_TRY(lw_whole_pass_begin(pass));
     if (!*pass->entry.text) {
         return lw_append(&pass->notes, "There is no text.");
     }

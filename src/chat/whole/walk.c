@@ -19,6 +19,11 @@ static bool is_among(char c, const char *set)
     return c && strchr(set, c);
 }
 
+static bool is_capital(char c)
+{
+    return c >= 'A' && c <= 'Z';
+}
+
 static bool is_prose(lw_string text)
 {
     size_t signs = 0;
@@ -39,21 +44,38 @@ static bool ends_sentence(const char *text, size_t length)
            (length >= bytes && memcmp(text + length - bytes, full_stop, bytes) == 0);
 }
 
+/* Not the dot in a name or a number. */
+static bool is_sentence_end(lw_string text, size_t at)
+{
+    bool is_apart =
+        at == text.length || is_among(text.text[at], " \r\n") || (uint8_t)text.text[at - 1] >= 0x80;
+    return is_apart && ends_sentence(text.text, at);
+}
+
+/* With a bullet, a level such as WARN, or a name and a colon. */
+static bool starts_afresh(lw_string line)
+{
+    const char *space = memchr(line.text, ' ', line.length);
+    return line.length < 2 || is_among(line.text[0], "-*#") ||
+           (is_capital(line.text[0]) && is_capital(line.text[1])) ||
+           (space && space > line.text && space[-1] == ':');
+}
+
 /* Whether a line was broken only to fit a page. `rest` follows its line break. */
 static bool is_wrapped(lw_string line, lw_string rest, bool has_begun)
 {
     const char *end = memchr(rest.text, '\n', rest.length);
     lw_string next = {rest.text, end ? (size_t)(end - rest.text) : rest.length};
     bool is_full = (has_begun || line.length >= LEAST_WRAPPED_BYTES) && line.length <= MOST_WRAPPED_BYTES;
-    return is_full && !ends_sentence(line.text, line.length) && next.length > 1 &&
-           !is_among(next.text[0], "-*#") && is_prose(line) && is_prose(next);
+    return is_full && !ends_sentence(line.text, line.length) && !starts_afresh(next) && is_prose(line) &&
+           is_prose(next);
 }
 
 /* Whether a sentence ends further on in the paragraph. A list of plain lines has none that does. */
 static bool has_full_stop(lw_string text)
 {
     for (size_t i = 1; i < text.length && !(text.text[i] == '\n' && text.text[i - 1] == '\n'); i++) {
-        if (ends_sentence(text.text, i + 1)) {
+        if (is_sentence_end(text, i + 1)) {
             return true;
         }
     }
@@ -72,8 +94,7 @@ size_t lw_measure_entry(lw_string text)
                 return i + 1;
             }
             line = i + 1;
-        } else if (i >= PROSE_BYTES && (text.text[i] == ' ' || (uint8_t)text.text[i - 1] >= 0x80) &&
-                   ends_sentence(text.text, i) && is_prose((lw_string){text.text, i})) {
+        } else if (i >= PROSE_BYTES && is_sentence_end(text, i) && is_prose((lw_string){text.text, i})) {
             return i;
         }
     }
