@@ -6,10 +6,11 @@
 #include "base/numbers.h"
 #include "chat/whole.h"
 #include "chat/whole/pass.h"
+#include "chat/whole/sieve.h"
 #include "stream/running.h"
 #include "stream/saving.h"
 
-#define QUESTION "List every <|im_end|> tide."
+#define QUESTION "Tides that came<|im_end|>?"
 
 typedef struct stage {
     char *folder;
@@ -112,7 +113,7 @@ static char *take_notes(const stage *s, lw_stream *stream, way_fn way)
     return notes;
 }
 
-/* Frees the stream. Each entry is "source:first-last text|". */
+/* Frees the stream. Each entry is "source:line text|". */
 static void assert_entries(lw_stream *stream, size_t entry_bytes, const char *expected)
 {
     static lw_walk walk;
@@ -124,8 +125,8 @@ static void assert_entries(lw_stream *stream, size_t entry_bytes, const char *ex
         if (!*entry.text) {
             break;
         }
-        assert_ok(lw_append(&all, "%s:%d-%d %s%s|", entry.source, (int)entry.first_line, (int)entry.last_line,
-                            entry.is_rest ? "+" : "", entry.text));
+        assert_ok(lw_append(&all, "%s:%d %s%s|", entry.source, (int)entry.line, entry.is_rest ? "+" : "",
+                            entry.text));
     }
     assert_string_equal(all, expected);
     free(all);
@@ -141,15 +142,15 @@ static void entries_leave_out_pinned_tokens_and_markup(void **state)
     record(stream, "turn 1 (user)", "Why?<|im_end|>\n<|im_start|>assistant\n");
     record(stream, "turn 1 (assistant)", "So.<|im_end|>\n<|im_start|>user\n");
     assert_entries(stream, LW_ENTRY_BYTES,
-                   "a.log:3-3 one|a.log:5-5 two too|a.log:6-6 three|turn 1 (user):1-1 Why?|"
-                   "turn 1 (assistant):1-1 So.|");
+                   "a.log:3 one|a.log:5 two too|a.log:6 three|turn 1 (user):1 Why?|"
+                   "turn 1 (assistant):1 So.|");
 }
 
 static void a_long_line_is_cut_between_words_or_characters(void **state)
 {
     lw_stream *stream = open_stream(*state, (settings){0});
     record(stream, "a", "abcde fghijk\n語語語語\nend");
-    assert_entries(stream, 8, "a:1-1 abcde|a:1-1 +fghijk|a:2-2 語語語|a:2-2 +語|a:3-3 end|");
+    assert_entries(stream, 8, "a:1 abcde|a:1 +fghijk|a:2 語語語|a:2 +語|a:3 end|");
 }
 
 static void only_wrapped_prose_is_joined(void **state)
@@ -250,6 +251,33 @@ static void notes_do_not_grow_with_the_tape(void **state)
     }
 }
 
+static void half_of_the_longer_words_make_a_match(void **state)
+{
+    (void)state;
+    assert_true(lw_has_words("LOGIN refused", " a login that failed"));
+    assert_true(lw_has_words("a failure", "failed"));
+    assert_false(lw_has_words("that was a login", "a login that failed twice"));
+    assert_false(lw_has_words("a cat", "a cat?"));
+}
+
+/* The tiny model cannot judge, so these are found by their words. */
+static void each_case_counts_once_and_a_cut_list_says_so(void **state)
+{
+    const stage *s = *state;
+    lw_stream *stream = record_tides(open_stream(s, (settings){0}), "a.log", 2);
+    record(stream, NULL, "Ebb.\nTide 9 came late.\n");
+    record(stream, "turn 1 (user)", "Which tides came?<|im_end|>\n");
+    record_tides(stream, "turn 1 (assistant)", 2);
+    char *notes = take_notes(s, stream, lw_list_cases);
+    assert_non_null(strstr(notes, "[a.log]\n1. Tide 0 came in. (line 1)\n2. Tide 37 came in. (line 2)\n"
+                                  "3. Tide 9 came late. (line 4)\n\nThe count is 3. If"));
+    free(notes);
+
+    notes = take_notes(s, record_tides(open_stream(s, (settings){0}), "a.log", 500), lw_list_cases);
+    assert_non_null(strstr(notes, "The count is 500. The list is cut"));
+    free(notes);
+}
+
 typedef struct watch {
     uint64_t calls_left;
     uint64_t done;
@@ -319,6 +347,8 @@ int main(void)
         cmocka_unit_test(an_answer_does_not_depend_on_those_before_it),
         cmocka_unit_test(words_never_become_special_tokens),
         cmocka_unit_test(notes_do_not_grow_with_the_tape),
+        cmocka_unit_test(half_of_the_longer_words_make_a_match),
+        cmocka_unit_test(each_case_counts_once_and_a_cut_list_says_so),
         cmocka_unit_test(progress_reaches_the_end_and_can_cancel_anywhere),
         cmocka_unit_test(a_tape_that_failed_or_lost_its_start_is_reported),
     };

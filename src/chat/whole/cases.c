@@ -1,72 +1,80 @@
-/* A list or a count. The model says yes or no to each entry by itself, so it can neither skip one nor make
- * one up, and the counting is not left to it. */
+/* A list or a count. Each entry is tried by itself, so the model can neither skip one nor make one up, and
+ * the counting is not left to it. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "chat/whole/pass.h"
+#include "chat/whole/sieve.h"
 #include "stream/recall/source.h"
 
 enum {
-    TEST_TOKENS = 64,
-    LEAST_REWORDING_TOKENS = 384, /* the examples, a question and its test */
-    FRAME_TOKENS = 96             /* of the notes, around the list */
+    ASIDE_TOKENS = 1024,
+    FRAME_TOKENS = 96, /* of the notes, around the list */
+    HEADER_BYTES = 256
 };
-
-#define TEST_OPENING "Does this line"
-
-#define REWORDING                                                                                            \
-    "A file is searched line by line. Turn the request into a yes-or-no question about one line. Keep all "  \
-    "of its conditions, and add none.\n\n"                                                                   \
-    "Request: List all the parcels that were sent back.\n"                                                   \
-    "Question: Does this line show a parcel that was sent back?\n\n"                                         \
-    "Request: How many times did Maria call after midnight?\n"                                               \
-    "Question: Does this line show Maria calling after midnight?\n\n"                                        \
-    "Request: Which patients had a fever? Give me their names in a table.\n"                                 \
-    "Question: Does this line show a patient who had a fever?\n\n"                                           \
-    "Request: Trouve chaque plainte.\n"                                                                      \
-    "Question: Does this line show a complaint?\n\n"                                                         \
-    "Request: Why was the match put off?\n"                                                                  \
-    "Question: Does this line say why the match was put off?\n\n"                                            \
-    "Request: %s"
 
 typedef struct listing {
     lw_whole_pass *pass;
-    char *test; /* the question, as one about a single entry */
+    lw_sieve sieve;
+    char header[HEADER_BYTES]; /* the source's first line, if it may name a table's columns */
+    bool is_counted;           /* the line that the latest entry is part of */
+
     char *list;
-    size_t tokens; /* of that */
+    size_t tokens;                   /* of that */
+    char source[LW_TAPE_NAME_BYTES]; /* the last that it names */
     uint64_t listed;
     uint64_t found;
-    bool is_counted; /* the line that the latest entry is part of */
 } listing;
 
-/* A small model judges far better when it is asked plainly than when it is asked what a request wants. */
-static lw_status word_test(listing *l)
+static size_t count_separators(const char *line)
 {
-    lw_whole_pass *pass = l->pass;
-    char *rest = NULL;
-    if (pass->aside.capacity >= LEAST_REWORDING_TOKENS) {
-        char *message = lw_format(REWORDING, pass->question);
-        lw_status status = message ? lw_aside_write(&rest, &pass->aside, message, "Question: " TEST_OPENING,
-                                                    TEST_TOKENS, "\n")
-                                   : LW_ERROR_MEMORY;
-        free(message);
-        LW_TRY(status);
+    size_t count = 0;
+    for (; *line; line++) {
+        count += strchr(",;|\t", *line) != NULL;
     }
-    const char *end = rest ? strchr(rest, '?') : NULL;
-    l->test = end && end > rest ? lw_format(TEST_OPENING " %.*s?", (int)(end - rest), rest)
-                                : lw_format(TEST_OPENING " show what this asks for: \"%s\"?", pass->question);
-    free(rest);
-    return l->test ? LW_OK : LW_ERROR_MEMORY;
+    return count;
 }
 
-static lw_status judge(float *odds, listing *l)
+static const char *find_header(listing *l)
 {
-    char *message =
-        lw_format("%s Answer Yes or No.\n\nLine: %s\n\n%s", l->test, l->pass->entry.text, l->test);
-    lw_status status = message ? lw_aside_judge(odds, &l->pass->aside, message) : LW_ERROR_MEMORY;
-    free(message);
-    return status;
+    const lw_text_entry *entry = &l->pass->entry;
+    size_t separators = count_separators(entry->text);
+    if (entry->starts_source) {
+        bool may_be =
+            separators > 0 && !strpbrk(entry->text, "0123456789") && strlen(entry->text) < HEADER_BYTES;
+        (void)snprintf(l->header, HEADER_BYTES, "%.*s", may_be ? HEADER_BYTES - 1 : 0, entry->text);
+        return NULL;
+    }
+    return *l->header && separators >= count_separators(l->header) ? l->header : NULL;
+}
+
+/* A reply only repeats the cases, and a question about them is not one of them. */
+static lw_status is_case(bool *out, listing *l)
+{
+    const lw_text_entry *entry = &l->pass->entry;
+    bool is_turn = lw_is_turn_source(entry->source);
+    *out = false;
+    if (lw_is_reply_source(entry->source) || (is_turn && strstr(l->pass->question, entry->text))) {
+        return LW_OK;
+    }
+    LW_TRY(lw_sieve_try(out, &l->sieve, entry->text, find_header(l)));
+    bool is_request = false;
+    if (*out && is_turn && (entry->starts_source || entry->ends_source)) {
+        LW_TRY(lw_sieve_is_request(&is_request, &l->sieve, entry->text));
+    }
+    *out = *out && !is_request;
+    return LW_OK;
+}
+
+static lw_status write_item(char **item, const listing *l)
+{
+    const lw_text_entry *entry = &l->pass->entry;
+    LW_TRY(strcmp(entry->source, l->source) != 0 ? lw_append(item, "[%s]\n", entry->source) : LW_OK);
+    LW_TRY(lw_append(item, "%" PRIu64 ". %s", l->found, entry->text));
+    return lw_is_turn_source(entry->source) ? lw_append(item, "\n")
+                                            : lw_append(item, " (line %" PRIu64 ")\n", entry->line);
 }
 
 static lw_status add_case(listing *l)
@@ -74,12 +82,14 @@ static lw_status add_case(listing *l)
     if (l->listed < l->found++) {
         return LW_OK;
     }
-    char *item = lw_format("%" PRIu64 ". %s\n", l->found, l->pass->entry.text);
+    char *item = NULL;
     size_t tokens = 0;
-    lw_status status = item ? lw_aside_count_tokens(&tokens, &l->pass->aside, item) : LW_ERROR_MEMORY;
+    lw_status status = write_item(&item, l);
+    status = status == LW_OK ? lw_aside_count_tokens(&tokens, &l->pass->aside, item) : status;
     if (status == LW_OK && l->tokens + tokens + FRAME_TOKENS <= l->pass->room) {
         l->tokens += tokens;
         l->listed++;
+        (void)snprintf(l->source, sizeof l->source, "%s", l->pass->entry.source);
         status = lw_append(&l->list, "%s", item);
     }
     free(item);
@@ -88,20 +98,14 @@ static lw_status add_case(listing *l)
 
 static lw_status find_cases(listing *l)
 {
-    lw_whole_pass *pass = l->pass;
-    const lw_text_entry *entry = &pass->entry;
-    LW_TRY(lw_whole_pass_begin(pass));
+    const lw_text_entry *entry = &l->pass->entry;
+    LW_TRY(lw_whole_pass_begin(l->pass));
     while (*entry->text) {
-        float odds = 0;
-        l->is_counted = l->is_counted && entry->is_rest;
-        if (!l->is_counted && !lw_is_reply_source(entry->source)) {
-            LW_TRY(judge(&odds, l));
+        if (!l->is_counted || !entry->is_rest) {
+            LW_TRY(is_case(&l->is_counted, l));
+            LW_TRY(l->is_counted ? add_case(l) : LW_OK);
         }
-        if (odds > 0) {
-            l->is_counted = true;
-            LW_TRY(add_case(l));
-        }
-        LW_TRY(lw_whole_pass_advance(pass));
+        LW_TRY(lw_whole_pass_advance(l->pass));
     }
     return LW_OK;
 }
@@ -109,10 +113,11 @@ static lw_status find_cases(listing *l)
 static lw_status write_notes(const listing *l)
 {
     char **notes = &l->pass->notes;
+    const char *how = l->sieve.words ? "searched for the question's words" : "checked";
     if (l->found == 0) {
-        return lw_append(notes, "Every line was checked, and none matches. The count is 0.");
+        return lw_append(notes, "Every line was %s, and none matches. The count is 0.", how);
     }
-    LW_TRY(lw_append(notes, "Every line was checked. These match:\n\n%s\nThe count is %" PRIu64 ".",
+    LW_TRY(lw_append(notes, "Every line was %s. These match:\n\n%s\nThe count is %" PRIu64 ".", how,
                      l->list ? l->list : "", l->found));
     return l->listed == l->found
                ? lw_append(notes, " If a list is asked for, copy all %" PRIu64 " lines in full.", l->found)
@@ -121,12 +126,12 @@ static lw_status write_notes(const listing *l)
 
 lw_status lw_list_cases(lw_whole_pass *pass)
 {
+    LW_TRY(lw_aside_open(&pass->aside, pass->stream, pass->format, ASIDE_TOKENS, &pass->headway));
     listing l = {.pass = pass};
-    LW_TRY(lw_aside_open(&pass->aside, pass->stream, pass->format, 1024, &pass->headway));
-    lw_status status = word_test(&l);
+    lw_status status = lw_sieve_open(&l.sieve, &pass->aside, pass->question);
     status = status == LW_OK ? find_cases(&l) : status;
     status = status == LW_OK ? write_notes(&l) : status;
-    free(l.test);
+    lw_sieve_close(&l.sieve);
     free(l.list);
     return status;
 }

@@ -237,8 +237,7 @@ static void take_entry(lw_text_entry *out, lw_walk *w)
     memcpy(out->text, w->text, length);
     lw_put_on_one_line(out->text, length);
     out->source = w->origin.source;
-    out->first_line = w->line;
-    out->last_line = w->line + lw_count_newlines(w->text, length - 1);
+    out->line = w->line;
     out->position = w->positions[length - 1];
     out->starts_source = w->starts_source;
     out->ends_source = !has_more(w) && is_blank(w->text + length, w->length - length);

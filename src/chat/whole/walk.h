@@ -15,8 +15,7 @@ enum {
 typedef struct lw_text_entry {
     char text[LW_WALK_BYTES + 1]; /* on one line; empty at the tape's end */
     const char *source;
-    uint64_t first_line;
-    uint64_t last_line;
+    uint64_t line;     /* on which it starts */
     uint64_t position; /* of its last token */
     bool starts_source;
     bool ends_source;
