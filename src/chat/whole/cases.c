@@ -15,7 +15,7 @@ enum {
     HEADER_BYTES = 256
 };
 
-typedef struct listing {
+typedef struct case_list {
     lw_whole_pass *pass;
     lw_sieve sieve;
     char header[HEADER_BYTES]; /* the source's first line, if it may name a table's columns */
@@ -26,7 +26,7 @@ typedef struct listing {
     char source[LW_TAPE_NAME_BYTES]; /* the last that it names */
     uint64_t listed;
     uint64_t found;
-} listing;
+} case_list;
 
 static size_t count_separators(const char *line)
 {
@@ -37,7 +37,7 @@ static size_t count_separators(const char *line)
     return count;
 }
 
-static const char *find_header(listing *l)
+static const char *find_header(case_list *l)
 {
     const lw_text_entry *entry = &l->pass->entry;
     size_t separators = count_separators(entry->text);
@@ -51,7 +51,7 @@ static const char *find_header(listing *l)
 }
 
 /* A reply only repeats the cases, and a question about them is not one of them. */
-static lw_status is_case(bool *out, listing *l)
+static lw_status is_case(bool *out, case_list *l)
 {
     const lw_text_entry *entry = &l->pass->entry;
     bool is_turn = lw_is_turn_source(entry->source);
@@ -68,7 +68,7 @@ static lw_status is_case(bool *out, listing *l)
     return LW_OK;
 }
 
-static lw_status write_item(char **item, const listing *l)
+static lw_status write_item(char **item, const case_list *l)
 {
     const lw_text_entry *entry = &l->pass->entry;
     LW_TRY(strcmp(entry->source, l->source) != 0 ? lw_append(item, "[%s]\n", entry->source) : LW_OK);
@@ -77,7 +77,7 @@ static lw_status write_item(char **item, const listing *l)
                                             : lw_append(item, " (line %" PRIu64 ")\n", entry->line);
 }
 
-static lw_status add_case(listing *l)
+static lw_status add_case(case_list *l)
 {
     if (l->listed < l->found++) {
         return LW_OK;
@@ -96,7 +96,7 @@ static lw_status add_case(listing *l)
     return status;
 }
 
-static lw_status find_cases(listing *l)
+static lw_status find_cases(case_list *l)
 {
     const lw_text_entry *entry = &l->pass->entry;
     LW_TRY(lw_whole_pass_begin(l->pass));
@@ -110,7 +110,7 @@ static lw_status find_cases(listing *l)
     return LW_OK;
 }
 
-static lw_status write_notes(const listing *l)
+static lw_status write_notes(const case_list *l)
 {
     char **notes = &l->pass->notes;
     const char *how = l->sieve.words ? "searched for the question's words" : "checked";
@@ -127,7 +127,7 @@ static lw_status write_notes(const listing *l)
 lw_status lw_list_cases(lw_whole_pass *pass)
 {
     LW_TRY(lw_aside_open(&pass->aside, pass->stream, pass->format, ASIDE_TOKENS, &pass->headway));
-    listing l = {.pass = pass};
+    case_list l = {.pass = pass};
     lw_status status = lw_sieve_open(&l.sieve, &pass->aside, pass->question);
     status = status == LW_OK ? find_cases(&l) : status;
     status = status == LW_OK ? write_notes(&l) : status;
