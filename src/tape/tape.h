@@ -110,8 +110,6 @@ typedef struct lw_tape_query {
     lw_tape_aim aim;
     const char *text; /* the question, of which LW_TAPE_QUESTION_BYTES are used */
     size_t length;
-    const char *hints; /* more words to search for, which weigh less; may be NULL */
-    size_t hints_length;
     lw_tape_range context; /* the previous question and the start of its reply; may be empty */
 
     uint64_t from;   /* passages lie at this position or after it, */
@@ -138,6 +136,7 @@ typedef struct lw_tape_passage {
 typedef enum lw_tape_match {
     LW_MATCH_NONE, /* nothing, or only by chance: there are no passages */
     LW_MATCH_WEAK,
+    LW_MATCH_LONE, /* the question has one word, which is rare but is no name */
     LW_MATCH_STRONG
 } lw_tape_match;
 
@@ -145,6 +144,7 @@ typedef struct lw_tape_found {
     lw_tape_passage passages[LW_TAPE_MAX_PASSAGES]; /* oldest first */
     size_t count;
     lw_tape_match match;
+    bool asks;       /* the query is worded as a question */
     bool is_crowded; /* many more places match about as well as those that fit */
 } lw_tape_found;
 

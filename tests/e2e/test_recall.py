@@ -355,3 +355,13 @@ def test_a_real_model_answers_from_far_back(longwave: Program, smollm: Path, tmp
     text = prose(20) + "The lighthouse keeper's cat is called Marzipan.\n" + prose(100, seed=1)
     call = ["run", "-m", smollm, "-t", 1, "-n", 20, *SMALL_STATE, "-f", write(tmp_path / "log.txt", text)]
     assert "Marzipan" in longwave.json(*call, "What is the lighthouse keeper's cat called?")["text"]
+
+
+def test_a_real_model_tells_a_place_from_a_word_that_matches(
+    longwave: Program, smollm: Path, tmp_path: Path
+) -> None:
+    title = "THE GLASS ORCHARD\n\nby Anonymous\n\n"
+    text = title + prose(40) + "The keeper wrote a letter.\nThe password is marzipan.\n" + prose(30, seed=1)
+    call = ["run", "-m", smollm, "-t", 1, "-n", 1, *SMALL_STATE, "-f", write(tmp_path / "book.txt", text)]
+    for question, words in [("Who wrote this?", "by Anonymous"), ("What is the password?", "marzipan")]:
+        assert any(words in passage["text"] for passage in longwave.json(*call, question)["recalled"])

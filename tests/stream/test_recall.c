@@ -76,6 +76,27 @@ static void passages_are_read_as_any_text_but_not_counted(void **state)
     }
 }
 
+static void the_best_match_is_read_last_and_listed_in_its_place(void **state)
+{
+    lw_model *model = write_and_load_tiny(*state);
+    lw_stream *stream = create_stream(model, recall_options(*state, 0));
+    const char *const facts[] = {"Molly owns your lynx, your oryx, your wolf.\n", "Trixy shot your wolf.\n"};
+    for (size_t i = 0; i < LW_COUNT(facts); i++) {
+        assert_ok(lw_stream_mark(stream, "pets.txt", 1));
+        feed_text(stream, facts[i]);
+        assert_ok(lw_stream_mark(stream, "filler.txt", 1));
+        feed_filler(stream, 20, i);
+    }
+    overhear(model, stream);
+    assert_non_null(ask_for(stream, "Which lynx, oryx or wolf does Molly own?", "Trixy").text);
+    lw_token_list frame = overheard();
+    assert_true(find_words(model, frame, "Trixy shot") < find_words(model, frame, "Molly owns"));
+    assert_non_null(strstr(passage_of(stream, 0).text, "Molly"));
+    free(frame.items);
+    lw_stream_free(stream);
+    lw_model_free(model);
+}
+
 static void a_passage_yields_no_special_token(void **state)
 {
     lw_model *model = write_and_load_tiny(*state);
@@ -328,6 +349,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(passages_are_read_as_any_text_but_not_counted),
+        test_in_folder(the_best_match_is_read_last_and_listed_in_its_place),
         test_in_folder(a_passage_yields_no_special_token),
         test_in_folder(pinned_tokens_stay_exact_past_the_horizon),
         test_in_folder(a_passage_says_where_it_comes_from),

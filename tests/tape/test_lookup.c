@@ -161,8 +161,19 @@ static void a_correction_comes_with_what_it_corrects(void **state)
     for (size_t i = 0; i < LW_COUNT(questions); i++) {
         assert_has(deck_ask(deck, questions[i]), "14 May");
         assert_has(deck->answer, "21 May");
-        assert_int_equal(deck->found.match, LW_MATCH_STRONG);
+        assert_int_equal(deck->found.match, i == 1 ? LW_MATCH_STRONG : LW_MATCH_LONE);
+        assert_int_equal(deck->found.count, 2);
+        assert_true(deck->found.passages[1].score >= deck->found.passages[0].score);
     }
+}
+
+static void a_line_that_is_asked_for_by_its_number_comes_alone(void **state)
+{
+    test_deck *deck = *state;
+    deck_plant(deck, "The baker swept the yard.\nA sum of 73,250 went to account 12.\nThe miller slept.");
+    assert_has(deck_ask(deck, "Who got 73250?"), "account 12");
+    assert_null(strstr(deck->answer, "miller"));
+    assert_null(strstr(deck->answer, "baker"));
 }
 
 static void the_newest_of_many_equals_is_kept(void **state)
@@ -329,10 +340,6 @@ static void other_words_match_less(void **state)
     lw_tape_query query = {
         .text = "Where is the boat of the fisherman?", .before = UINT64_MAX, .budget = 60, .most = 1};
     assert_string_equal(deck_look_up(deck, query), "");
-    lw_tape_query hinted = query;
-    hinted.hints = "angler, skiff";
-    hinted.hints_length = strlen(hinted.hints);
-    assert_has(deck_look_up(deck, hinted), "pier 12");
     query.related = give_kin;
     query.user = pairs;
     assert_has(deck_look_up(deck, query), "pier 12");
@@ -391,6 +398,7 @@ int main(void)
         test_on_deck(code_and_other_scripts_are_searched),
         test_on_deck(values_of_one_key_come_without_context),
         test_on_deck(a_correction_comes_with_what_it_corrects),
+        test_on_deck(a_line_that_is_asked_for_by_its_number_comes_alone),
         test_on_deck(the_newest_of_many_equals_is_kept),
         test_on_deck(a_repeated_question_leads_only_to_what_follows_it),
         test_on_deck(repeated_text_is_given_once),

@@ -76,15 +76,33 @@ static bool print_passage(FILE *out, lw_passage passage)
                    *passage.heading ? "\n" : "", (int)text.length, text.text) > 0;
 }
 
+/* A model heeds most what is nearest to the question, so the best match goes last. Equals keep their order.
+ */
+static void arrange(size_t order[LW_TAPE_MAX_PASSAGES], const lw_passages *passages, lw_tape_aim aim)
+{
+    bool is_ranked = aim == LW_AIM_WORDS && !passages->needs_whole;
+    for (size_t i = 0; i < passages->count; i++) {
+        size_t at = i;
+        float score = passages->items[i].range.score;
+        for (; is_ranked && at > 0 && passages->items[order[at - 1]].range.score > score; at--) {
+            order[at] = order[at - 1];
+        }
+        order[at] = i;
+    }
+}
+
 char *lw_frame_passages(const lw_passages *passages, lw_tape_aim aim, lw_inquiry inquiry)
 {
+    size_t order[LW_TAPE_MAX_PASSAGES];
+    arrange(order, passages, aim);
     page p;
     bool is_whole = begin(&p, titles[aim], inquiry);
     for (size_t i = 0; i < passages->count && is_whole; i++) {
-        is_whole = print_passage(p.out, lw_passages_get(passages, i));
+        is_whole = print_passage(p.out, lw_passages_get(passages, order[i]));
     }
-    return end(&p, is_whole, inquiry.asking == LW_GOES_ON ? "---\n\n" : "Using these passages, answer:\n",
-               inquiry);
+    bool asks = passages->are_answers && inquiry.asking != LW_GOES_ON;
+    /* A lead that speaks of the passages makes a small model talk about them, rather than answer. */
+    return end(&p, is_whole, asks ? "---\n\nAnswer this question:\n" : "---\n\n", inquiry);
 }
 
 char *lw_frame_notes(lw_string notes, lw_inquiry inquiry)

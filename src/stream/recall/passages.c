@@ -32,6 +32,7 @@ void lw_passages_clear(lw_passages *passages)
 {
     passages->lookup = LW_LOOKUP_NONE;
     passages->needs_whole = false;
+    passages->are_answers = false;
     passages->count = 0;
     passages->text_bytes = 0;
 }
@@ -99,6 +100,7 @@ lw_status lw_passages_fill(lw_passages *passages, const lw_tape_found *found, lw
         heading[blank + item->heading.length] = '\0';
     }
     passages->count = found->count;
+    passages->are_answers = found->asks;
     passages->lookup = found->count > 0 ? LW_LOOKUP_FOUND : LW_LOOKUP_EMPTY;
     return LW_OK;
 }

@@ -24,6 +24,7 @@ typedef struct lw_passages {
     size_t slots;
     lw_lookup lookup;
     bool needs_whole;
+    bool are_answers; /* to words that ask. This is not saved */
     size_t count;
     lw_listed_passage items[LW_TAPE_MAX_PASSAGES];
     size_t text_bytes;

@@ -12,8 +12,9 @@ enum {
 };
 
 /* By how much, in nats, another intent must outweigh that of a detail before words that match are set aside.
- * A question that is taken for small talk gets nothing, so that takes more. */
+ * It takes more if the question's only word is rare in the text, and for small talk, which gets nothing. */
 static const double place_margin = 1;
+static const double lone_margin = 3;
 static const double talk_margin = 4;
 
 /* The end of the previous question and the start of its reply, unless a file has come since. */
@@ -42,7 +43,8 @@ static lw_intent choose_intent(const double weights[LW_INTENTS], lw_tape_match m
     lw_intent best = LW_INTENT_DETAIL;
     double greatest = weights[best];
     for (lw_intent intent = best + 1; intent < LW_INTENTS; intent++) {
-        double margin = intent == LW_INTENT_TALK ? talk_margin : place_margin;
+        double margin = match == LW_MATCH_LONE ? lone_margin : place_margin;
+        margin = intent == LW_INTENT_TALK ? talk_margin : margin;
         double weight = weights[intent] - (match == LW_MATCH_NONE ? place_margin : margin);
         best = weight > greatest ? intent : best;
         greatest = weight > greatest ? weight : greatest;

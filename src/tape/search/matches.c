@@ -286,7 +286,8 @@ lw_match lw_scoring_match(const lw_scoring *scoring, size_t unit, float topic)
     lw_match match = {.unit = lw_excerpt_range(text, unit, unit + 1),
                       .is_sentence = u->has_stop && !u->goes_on};
     match.focus = match.unit.start;
-    match.is_line = u->starts_line && u->ends_line && !u->has_stop;
+    match.fills_line = u->starts_line && u->ends_line;
+    match.is_line = match.fills_line && !u->has_stop;
     match.opens_block = text->lines[u->line].is_code && lw_excerpt_opens_block(text, u->line);
     match.is_heading = lw_excerpt_starts_section(text, unit);
     match.ends_section = unit + 1 < text->unit_count && lw_excerpt_starts_section(text, unit + 1);

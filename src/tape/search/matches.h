@@ -48,8 +48,9 @@ typedef struct lw_match {
     uint64_t signature[LW_SIGNATURE_WORDS]; /* a bit for each of its words but numbers */
     uint64_t fingerprint;                   /* of all its words */
     uint8_t fields;                         /* if it is a row */
-    bool is_line;                           /* a whole one that is no sentence */
-    bool is_sentence;                       /* a whole one */
+    bool fills_line;
+    bool is_line;     /* a whole one that is no sentence */
+    bool is_sentence; /* a whole one */
     bool opens_block;
     bool is_header; /* of a table */
     bool is_heading;

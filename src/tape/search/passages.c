@@ -59,6 +59,14 @@ bool lw_passages_hold(const lw_search *search, lw_tape_range range)
     return held;
 }
 
+void lw_passages_promote(lw_search *search, lw_tape_range range, float score)
+{
+    lw_tape_found *found = search->found;
+    for (lw_tape_passage *p = found->passages; p < found->passages + found->count; p++) {
+        p->score = holds(range_of(p), range) ? fmaxf(p->score, score) : p->score;
+    }
+}
+
 static lw_status read_seam(lw_seam *out, lw_ring *ring, uint64_t position)
 {
     lw_tape_frame frames[2];

@@ -16,6 +16,9 @@ bool lw_passages_touch(const lw_search *search, lw_tape_range range);
 /* Whether the passages or their headings hold all of a range. */
 bool lw_passages_hold(const lw_search *search, lw_tape_range range);
 
+/* Raises the score of the passage that holds a range, if one does. */
+void lw_passages_promote(lw_search *search, lw_tape_range range, float score);
+
 /* Adds a range with no wall in it, joined to those that it touches, if all then fit. */
 lw_status lw_passages_add(bool *added, lw_search *search, lw_tape_range range, lw_tape_range heading,
                           float score);

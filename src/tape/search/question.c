@@ -20,11 +20,8 @@ enum {
 
 /* Factors of a word's weight. A power below 1 flattens BM25's, which overrates a word that is rare by chance.
  */
-static const float role_shares[LW_WORD_ROLES] = {[LW_ROLE_TOPIC] = 1,
-                                                 [LW_ROLE_ASIDE] = 0.5F,
-                                                 [LW_ROLE_FUNCTION] = 0.2F,
-                                                 [LW_ROLE_HINT] = 0.6F,
-                                                 [LW_ROLE_CONTEXT] = 1};
+static const float role_shares[LW_WORD_ROLES] = {
+    [LW_ROLE_TOPIC] = 1, [LW_ROLE_ASIDE] = 0.5F, [LW_ROLE_FUNCTION] = 0.2F, [LW_ROLE_CONTEXT] = 1};
 static const float lone_ideograph = 0.7F;
 static const float rarity_power = 0.6F;
 static const float least_aside = 6; /* what the asides may weigh together, however light the topic */
@@ -122,7 +119,7 @@ static void add_word(void *user, const lw_word *word)
 {
     question_reader *reader = user;
     lw_tape_question *question = reader->question;
-    bool is_own = reader->role < LW_ROLE_HINT;
+    bool is_own = reader->role != LW_ROLE_CONTEXT;
     bool is_piece = word->kind == LW_WORD_PLAIN || word->kind == LW_WORD_IDEOGRAPH;
     if (is_own && question->length < LW_MAX_READ_WORDS) {
         question->wording[question->length++] = word->stem.term;
@@ -401,13 +398,10 @@ lw_status lw_tape_question_read(lw_tape_question *out, lw_ring *ring, const lw_t
     memset(out, 0, sizeof *out);
     lw_stemmer *stemmer = &ring->draft.stemmer;
     lw_string text = bounded(query->text, query->length);
-    lw_string hints = bounded(query->hints, query->hints_length);
     question_reader reader = {.question = out, .stemmer = stemmer, .language = lw_language_of(stemmer, text)};
     add_sentences(&reader, text);
-    add_text(&reader, LW_ROLE_HINT, hints);
     LW_TRY(add_context(&reader, ring, query->context));
     add_sections(out, stemmer, text);
-    add_sections(out, stemmer, hints);
     add_related(&reader, query);
     if (out->count > 0) {
         LW_TRY(lw_ring_visit(ring, (lw_tape_range){query->from, query->before}, count_blocks, out));
@@ -431,6 +425,6 @@ float lw_tape_question_weigh(const lw_tape_question *question, lw_word_set words
 lw_word_set lw_tape_question_subject(const lw_tape_question *question)
 {
     const lw_word_set *of = question->of;
-    lw_word_set own = of[LW_ROLE_TOPIC] | of[LW_ROLE_ASIDE] | of[LW_ROLE_HINT];
+    lw_word_set own = of[LW_ROLE_TOPIC] | of[LW_ROLE_ASIDE];
     return own | (!of[LW_ROLE_TOPIC] && question->asks ? of[LW_ROLE_CONTEXT] : 0);
 }

@@ -19,7 +19,6 @@ typedef enum lw_word_role {
     LW_ROLE_TOPIC, /* what the question is about */
     LW_ROLE_ASIDE, /* of a sentence beside the one that asks, or a compound's whole */
     LW_ROLE_FUNCTION,
-    LW_ROLE_HINT,
     LW_ROLE_CONTEXT,
     LW_WORD_ROLES
 } lw_word_role;
@@ -107,7 +106,7 @@ static inline bool lw_tape_question_is_short(const lw_tape_question *question)
     return lw_word_set_count(question->of[LW_ROLE_TOPIC]) <= 2;
 }
 
-/* The words that a place must have some of. Hints and context serve if the question has none of its own. */
+/* The words that a place must have some of. The context serves if the question has none of its own. */
 lw_word_set lw_tape_question_subject(const lw_tape_question *question);
 
 #endif

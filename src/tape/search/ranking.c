@@ -53,6 +53,7 @@ typedef struct word_search {
     const lw_match *best;
     bool is_exact;  /* the best match has the whole question, */
     bool is_listed; /* and others are worded like it */
+    bool is_keyed;  /* it is a sentence on a line of its own, and has a rare number from the question */
     size_t taken;
     uint64_t fingerprints[LW_MAX_MATCHES]; /* of those */
 } word_search;
@@ -208,9 +209,11 @@ static lw_tape_match judge(const word_search *all, const lw_match *match)
                    lw_tape_question_weigh(question, topic & ~has & question->absent) * absent_relief;
     float covered = lw_tape_question_weigh(question, has & topic);
     covered = topic ? covered / (covered + missed) : 0;
-    if (covered >= strong_cover &&
-        (has_name || (count > 1 && surprise >= strong_surprise) || (has_rare && covered > 0.9F))) {
+    if (covered >= strong_cover && (has_name || (count > 1 && surprise >= strong_surprise))) {
         return LW_MATCH_STRONG;
+    }
+    if (has_rare && covered > 0.9F) {
+        return count > 1 ? LW_MATCH_STRONG : LW_MATCH_LONE;
     }
     size_t by_any = lw_word_set_count((has | match->kin) & all->subject);
     bool is_few = question->asks
@@ -230,12 +233,12 @@ static bool is_look_alike(const word_search *all, const lw_match *match)
     return own != best && !(own & ~best) && lw_matches_are_alike(all->best, match);
 }
 
-static bool has_rare_word(const word_search *all, const lw_match *match)
+static bool has_rare_word(const word_search *all, lw_word_set words)
 {
     const lw_tape_question *question = &all->search->question;
     bool has = false;
     for (size_t w = 0; w < question->count; w++) {
-        has |= lw_word_set_has(match->words & question->of[LW_ROLE_TOPIC], w) &&
+        has |= lw_word_set_has(words & question->of[LW_ROLE_TOPIC], w) &&
                question->words[w].blocks <= RARE_BLOCKS;
     }
     return has;
@@ -261,9 +264,9 @@ static bool is_wanted(const word_search *all, const lw_match *match)
     if (all->is_listed) {
         /* What corrects an entry comes later, and need share no more with it than a name. */
         bool is_lesser = words != (best->words & all->subject) && !(words & ~best->words);
-        return !is_lesser || (match->unit.start > best->unit.start && has_rare_word(all, match));
+        return !is_lesser || (match->unit.start > best->unit.start && has_rare_word(all, match->words));
     }
-    return has_rare_word(all, match) ||
+    return has_rare_word(all, match->words) ||
            match->score >= (all->is_exact ? worth_adding : worth_taking) * best->score;
 }
 
@@ -318,11 +321,12 @@ static lw_status grow(lw_tape_range *range, const word_search *all, size_t least
     return LW_OK;
 }
 
-/* A row, and an entry of a list or log with many like it, are clearer with nothing around them. */
+/* A row, a line that is asked for by its number, and an entry of a list or log with many like it, are clearer
+ * with nothing around them. */
 static bool stands_alone(const word_search *all, const lw_match *match)
 {
     bool has_many = all->search->candidates.equals * all->search->query.least > all->search->query.budget;
-    return match->fields > 0 ||
+    return match->fields > 0 || (all->is_keyed && match->fills_line) ||
            (all->is_listed && match->is_sentence && lw_matches_are_alike(all->best, match)) ||
            (match->is_line && has_many && !match->opens_block);
 }
@@ -333,7 +337,10 @@ static lw_status take_new(bool *added, const word_search *all, const lw_match *m
     lw_tape_range range = match->unit;
     lw_tape_range heading = {0, 0};
     size_t least = stands_alone(all, match) ? 0 : search->query.least;
-    least = all->taken > 0 && search->tapers ? least / 2 : least;
+    /* A model answers best from one long passage, unless a line holds the whole question. */
+    if (search->tapers && (all->taken > 0 || !(all->is_exact && match->fills_line))) {
+        least = all->taken > 0 ? least / 2 : lw_min(3 * least, lw_max(least, search->query.budget / 3));
+    }
     if (all->taken > 0 && lw_passages_room(search, heading) < lw_max(lw_range_length(range), least / 2)) {
         return LW_OK;
     }
@@ -357,6 +364,7 @@ static lw_status take(word_search *all, const lw_match *match)
     bool added = false;
     bool may_start = may_start_passage(all, match);
     bool is_apart = match->fields || match->is_line || match->is_heading ||
+                    (all->is_keyed && match->fills_line) ||
                     (match->ends_section &&
                      lw_passages_touch(all->search, (lw_tape_range){match->unit.end, match->unit.end}));
     bool may_extend = may_start ? !match->opens_block : !is_apart;
@@ -372,20 +380,40 @@ static lw_status take(word_search *all, const lw_match *match)
     return LW_OK;
 }
 
-/* A later statement may replace an earlier one, so the newest of the best match's equals goes first. */
+/* A later statement with all the words of an exact match may correct it. So may one with half of them, if one
+ * is rare and it is no other entry of the same list. */
+static bool may_replace(const word_search *all, const lw_match *match, bool needs_all)
+{
+    lw_word_set needed = all->best->words & (all->subject | all->search->question.of[LW_ROLE_CONTEXT]);
+    bool has_enough = !needs_all &&
+                      2 * lw_word_set_count(match->words & needed) >= lw_word_set_count(needed) &&
+                      has_rare_word(all, match->words) && !lw_matches_are_alike(all->best, match);
+    return all->is_exact && match->unit.start > all->best->unit.start &&
+           (has_enough || (match->words & needed) == needed);
+}
+
 static const lw_match *newest_equal(const word_search *all)
 {
     const lw_search *search = all->search;
     const lw_match *newest = all->best;
-    lw_word_set needed = all->best->words & (all->subject | search->question.of[LW_ROLE_CONTEXT]);
-    for (const lw_match *m = search->matches; m < search->matches + search->match_count && all->is_exact;
-         m++) {
-        if ((m->words & needed) == needed && m->unit.start > newest->unit.start &&
+    for (const lw_match *m = search->matches; m < search->matches + search->match_count; m++) {
+        if (may_replace(all, m, true) && m->unit.start > newest->unit.start &&
             m->score >= equal * all->best->score) {
             newest = m;
         }
     }
     return newest;
+}
+
+/* A passage that may correct the best match is worth as much. */
+static void promote_corrections(const word_search *all)
+{
+    const lw_search *search = all->search;
+    for (const lw_match *m = search->matches; m < search->matches + search->match_count; m++) {
+        if (may_replace(all, m, false)) {
+            lw_passages_promote(all->search, m->unit, search->matches[0].score);
+        }
+    }
 }
 
 static void survey_matches(word_search *all)
@@ -397,6 +425,8 @@ static void survey_matches(word_search *all)
     lw_word_set topic = question->of[LW_ROLE_TOPIC];
     all->is_exact = topic && !(topic & present & ~best->words & ~(best->fields ? all->columns : 0)) &&
                     3 * lw_word_set_count(topic & present) >= 2 * lw_word_set_count(topic);
+    all->is_keyed =
+        has_rare_word(all, best->words & question->numerals) && best->fills_line && best->is_sentence;
     for (const lw_match *m = best + 1; m < search->matches + search->match_count && all->is_exact; m++) {
         all->is_listed |=
             m->fingerprint != best->fingerprint && m->words & topic && lw_matches_are_alike(best, m);
@@ -432,7 +462,7 @@ static lw_status take_matches(word_search *all)
     if (all->phrase.phrase > 0 && is_new(all, &all->phrase)) {
         LW_TRY(take(all, &all->phrase));
     }
-    bool is_strong = search->found->match == LW_MATCH_STRONG;
+    bool is_strong = search->found->match >= LW_MATCH_LONE;
     float least = (is_strong ? beside_strong : beside_weak) * all->phrase.phrase;
     for (const lw_match *match = all->rewordings; match < all->rewordings + REWORDINGS && !all->is_exact;
          match++) {
@@ -446,6 +476,7 @@ static lw_status take_matches(word_search *all)
             LW_TRY(take(all, match));
         }
     }
+    promote_corrections(all);
     size_t held = 0;
     for (const lw_match *match = search->matches; match < end; match++) {
         held += !(all->best->words & all->subject & ~match->words) && lw_passages_hold(search, match->unit);
@@ -457,6 +488,7 @@ static lw_status take_matches(word_search *all)
 lw_status lw_search_words(lw_search *search)
 {
     LW_TRY(lw_tape_question_read(&search->question, search->ring, &search->query));
+    search->found->asks = search->question.asks;
     word_search all = {.search = search, .subject = lw_tape_question_subject(&search->question)};
     if (!all.subject) {
         return LW_OK;
