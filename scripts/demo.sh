@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The main job, on text that is at hand: reads more than the state holds, then answers from a line of the first
-# file, which was folded thousands of tokens earlier. The report lists the recalled lines, speed and memory.
+# The main job, on text that is at hand: takes in more than the state can reach, then answers from a line of the
+# first file, which the model has skimmed. The report lists the recalled lines, speed and memory.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -197,6 +197,8 @@ static void a_repeated_question_leads_only_to_what_follows_it(void **state)
     assert_string_equal(deck_ask(deck, "Where does the falcon nest?"), "");
     deck_plant(deck, "Where does the falcon nest?\nOn the tower.");
     assert_has(deck_ask(deck, "Where does the falcon nest?"), "On the tower.");
+    deck_plant(deck, "The heron sleeps in the boathouse.");
+    assert_has(deck_ask(deck, "The heron sleeps in the boathouse?"), "The heron sleeps");
 }
 
 static void repeated_text_is_given_once(void **state)

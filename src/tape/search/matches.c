@@ -90,8 +90,8 @@ static bool is_echo(const lw_scoring *scoring, size_t unit)
         /* Part of a sentence that asks may be what that quotes, and so its answer. */
         const lw_form *last =
             count > 0 ? lw_tape_question_find(question, scoring->words[first + count - 1].term) : NULL;
-        bool is_whole =
-            count == question->length || (last && question->words[last->word].role != LW_ROLE_TOPIC);
+        bool is_whole = count == question->length ? !question->asks
+                                                  : last && question->words[last->word].role != LW_ROLE_TOPIC;
         return is_whole && count >= LEAST_ECHO_WORDS && u->has_stop &&
                is_part_of_question(question, scoring->words + first, count);
     }
