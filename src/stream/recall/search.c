@@ -67,6 +67,44 @@ static lw_tape_aim aim_of(lw_intent intent, lw_tape_match match)
     }
 }
 
+/* In its order, and as one with any that it overlaps. */
+static void insert_passage(lw_tape_found *found, lw_tape_passage added)
+{
+    size_t count = 0;
+    for (const lw_tape_passage *p = found->passages; p < found->passages + found->count; p++) {
+        if (p->start < added.start + added.count && added.start < p->start + p->count) {
+            uint64_t end = lw_max(p->start + p->count, added.start + added.count);
+            added = p->start < added.start ? *p : added;
+            added.count = (size_t)(end - added.start);
+        } else {
+            found->passages[count++] = *p;
+        }
+    }
+    found->count = count + 1;
+    for (; count > 0 && found->passages[count - 1].start > added.start; count--) {
+        found->passages[count] = found->passages[count - 1];
+    }
+    found->passages[count] = added;
+}
+
+/* A rare word is too good a lead to give up on the model's say, so its best passage stays beside the place.
+ */
+static lw_status look_up_place(lw_tape_found *found, lw_tape *tape, lw_tape_query query)
+{
+    if (found->match != LW_MATCH_LONE) {
+        return lw_tape_look_up(found, tape, &query);
+    }
+    lw_tape_passage best = found->passages[0];
+    for (size_t i = 1; i < found->count; i++) {
+        best = found->passages[i].score >= best.score ? found->passages[i] : best;
+    }
+    query.budget -= best.count + (best.heading.end - best.heading.start);
+    query.most = LW_TAPE_MAX_PASSAGES - 1;
+    LW_TRY(lw_tape_look_up(found, tape, &query));
+    insert_passage(found, best);
+    return LW_OK;
+}
+
 lw_status lw_search_tape(lw_tape_aim *aim, lw_stream *stream, lw_inquiry inquiry, lw_progress_fn on_progress,
                          void *user)
 {
@@ -96,12 +134,12 @@ lw_status lw_search_tape(lw_tape_aim *aim, lw_stream *stream, lw_inquiry inquiry
         LW_TRY(lw_weigh_intents(weights, stream->model, inquiry.question, on_progress, user));
         intent = choose_intent(weights, found.match);
     }
-    if (is_doubtful && intent == LW_INTENT_TALK) {
+    if (found.match < LW_MATCH_LONE && intent == LW_INTENT_TALK) {
         found.count = 0;
     } else if (is_doubtful) {
         *aim = query.aim = aim_of(intent, found.match);
     }
-    lw_status status = query.aim == LW_AIM_WORDS ? LW_OK : lw_tape_look_up(&found, recorder->tape, &query);
+    lw_status status = query.aim == LW_AIM_WORDS ? LW_OK : look_up_place(&found, recorder->tape, query);
     if (status == LW_OK) {
         status = lw_passages_fill(stream->passages, &found, recorder->tape, stream->model->tokenizer);
     }
