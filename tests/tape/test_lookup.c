@@ -176,6 +176,23 @@ static void a_line_that_is_asked_for_by_its_number_comes_alone(void **state)
     assert_null(strstr(deck->answer, "baker"));
 }
 
+static void numbers_for_other_things_are_left_out(void **state)
+{
+    test_deck *deck = *state;
+    for (size_t i = 0; i < LW_COUNT(birds); i++) {
+        deck_write_filler(deck, 1500);
+        deck_write(deck, "A red %s weighs %zu grams.\n", birds[i], 400 + i);
+        deck_write_filler(deck, 1500);
+        deck_write(deck, "A %s stork is in cage %zu.\n", colours[(i + 1) % 5 + 1], 70 + i);
+    }
+    deck_plant(deck, "To feed the red stork, dial 31055.");
+    assert_has(deck_ask(deck, "Which number do I ring for the red stork?"), "31055");
+    assert_null(strstr(deck->answer, "grams"));
+    assert_null(strstr(deck->answer, "cage"));
+    assert_has(deck_ask(deck, "How many grams are the red heron and the red owl?"), "401");
+    assert_has(deck->answer, "404");
+}
+
 static void the_newest_of_many_equals_is_kept(void **state)
 {
     test_deck *deck = *state;
@@ -401,6 +418,7 @@ int main(void)
         test_on_deck(values_of_one_key_come_without_context),
         test_on_deck(a_correction_comes_with_what_it_corrects),
         test_on_deck(a_line_that_is_asked_for_by_its_number_comes_alone),
+        test_on_deck(numbers_for_other_things_are_left_out),
         test_on_deck(the_newest_of_many_equals_is_kept),
         test_on_deck(a_repeated_question_leads_only_to_what_follows_it),
         test_on_deck(repeated_text_is_given_once),

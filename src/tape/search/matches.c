@@ -220,7 +220,7 @@ static void count_hits(tally *all, lw_match *match, const lw_scoring *scoring, s
             match->words |= form->kind != LW_FORM_RELATED ? bit : 0;
             match->kin |= lw_form_is_kin(form) ? bit : 0;
             match->kinship = fmaxf(match->kinship, lw_form_is_kin(form) ? word->weight * form->evidence : 0);
-            match->has_number |= form->term == LW_TERM_NUMBER;
+            match->counted |= form->term == LW_TERM_NUMBER ? bit : 0;
             match->focus =
                 word->weight * form->strength > heaviest ? scoring->text->start + hit->frame : match->focus;
             heaviest = fmaxf(heaviest, word->weight * form->strength);

@@ -39,11 +39,12 @@ typedef struct lw_match {
     lw_tape_range unit;
     uint64_t focus; /* the position of its weightiest word */
     float score;
-    float kinship;     /* the weight of its best related word */
-    float phrase;      /* its score as a statement that stands alone */
-    lw_word_set words; /* that it has itself */
-    lw_word_set near;  /* or close by */
-    lw_word_set kin;   /* that it has by related words */
+    float kinship;       /* the weight of its best related word */
+    float phrase;        /* its score as a statement that stands alone */
+    lw_word_set words;   /* that it has itself */
+    lw_word_set near;    /* or close by */
+    lw_word_set kin;     /* that it has by related words */
+    lw_word_set counted; /* that ask for a number, if it has one */
 
     uint64_t signature[LW_SIGNATURE_WORDS]; /* a bit for each of its words but numbers */
     uint64_t fingerprint;                   /* of all its words */
@@ -55,8 +56,7 @@ typedef struct lw_match {
     bool is_header; /* of a table */
     bool is_heading;
     bool ends_section;
-    bool has_number; /* and the question asks for one */
-    bool is_echo;    /* it repeats the question */
+    bool is_echo; /* it repeats the question */
     bool follows_echo;
 } lw_match;
 

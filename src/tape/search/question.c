@@ -41,6 +41,7 @@ typedef struct question_reader {
     lw_word_role role; /* of the text that is being read */
     lw_question_word *previous;
     uint32_t previous_place;
+    bool follows_counting;
     const lw_form *form; /* the one that a related word is to become */
 
     size_t kin_count;
@@ -91,6 +92,10 @@ static lw_word_role role_of(const question_reader *reader, const lw_word *word)
     if (lw_is_function_word(reader->language, word) && !is_name) {
         return LW_ROLE_FUNCTION;
     }
+    /* In "a four-digit number", the last word says no more than the one before it. */
+    if (reader->follows_counting && lw_is_counting_word(reader->language, word)) {
+        return LW_ROLE_FUNCTION;
+    }
     return word->kind == LW_WORD_COMPOUND && reader->role == LW_ROLE_TOPIC ? LW_ROLE_ASIDE : reader->role;
 }
 
@@ -126,6 +131,8 @@ static void add_word(void *user, const lw_word *word)
         question->asks |= lw_is_asking_word(reader->language, word);
     }
     lw_word_role role = role_of(reader, word);
+    reader->follows_counting =
+        is_piece ? lw_is_counting_word(reader->language, word) : reader->follows_counting;
     const lw_form *known = lw_tape_question_find(question, word->stem.term);
     bool is_new = !known || known->kind != LW_FORM_OWN;
     if ((role == LW_ROLE_FUNCTION && !is_own) || (is_new && question->count == LW_MAX_READ_WORDS)) {

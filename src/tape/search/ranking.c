@@ -33,6 +33,9 @@ static const float as_good = 0.97F;
 static const float beside_weak = 0.5F;
 static const float beside_strong = 0.8F;
 
+/* The share of the best figure's phrase score below which another is for something else. */
+static const float rival_figure = 0.85F;
+
 static const float new_paragraph = 0.8F; /* a factor for the unit that a passage might grow into */
 
 /* A heading that the question names. */
@@ -50,6 +53,7 @@ typedef struct word_search {
     named_section section;
     lw_match phrase;                 /* the best as a statement that stands alone */
     lw_match rewordings[REWORDINGS]; /* and of those with related words, first to last */
+    lw_match figure;                 /* and of those that have a number, if one is asked for */
     const lw_match *best;
     bool is_exact;  /* the best match has the whole question, */
     bool is_listed; /* and others are worded like it */
@@ -127,12 +131,32 @@ static lw_status consider_section(word_search *all, size_t unit, const lw_match 
     return LW_OK;
 }
 
+/* A related word is only a guess, and does not count. */
+static size_t count_topic(const word_search *all, const lw_match *match)
+{
+    return lw_word_set_count(match->words & all->search->question.of[LW_ROLE_TOPIC] & ~match->counted) +
+           (match->counted != 0);
+}
+
+/* The one with more of the question's words, and of equals the better phrase. */
+static void keep_figure(word_search *all, const lw_match *match)
+{
+    const lw_match *kept = &all->figure;
+    size_t own = count_topic(all, match);
+    size_t other = count_topic(all, kept);
+    float lead = match->phrase * (own < other ? equal : 1) - kept->phrase * (own > other ? equal : 1);
+    if (match->counted && match->phrase > 0 && (lead > 0 || (lead == 0 && match->score >= kept->score))) {
+        all->figure = *match;
+    }
+}
+
 static void keep_phrase(word_search *all, const lw_match *match)
 {
-    if (lw_word_set_count((match->words | match->kin) & all->subject) + match->has_number < 2) {
+    if (lw_word_set_count((match->words | match->kin) & all->subject) + (match->counted != 0) < 2) {
         return;
     }
     all->phrase = match->phrase >= all->phrase.phrase ? *match : all->phrase;
+    keep_figure(all, match);
     lw_match next = *match;
     bool is_reworded = match->kin & ~match->words;
     for (lw_match *kept = all->rewordings; kept < all->rewordings + REWORDINGS && is_reworded; kept++) {
@@ -244,6 +268,26 @@ static bool has_rare_word(const word_search *all, lw_word_set words)
     return has;
 }
 
+/* Whether a statement with the number that is asked for is about as good as any. */
+static bool has_figure(const word_search *all)
+{
+    bool is_fuller = count_topic(all, &all->figure) >= lw_max(count_topic(all, &all->phrase), 3);
+    return all->figure.phrase > 0 && (is_fuller || all->figure.phrase >= rival_figure * all->phrase.phrase);
+}
+
+/* A small model takes any number that it is shown for the one that was asked for. */
+static bool is_other_figure(const word_search *all, const lw_match *match)
+{
+    lw_word_set key = (all->figure.words | all->figure.kin) & all->search->question.of[LW_ROLE_TOPIC];
+    /* With as many words, and one that the figure lacks, it is a second thing that is asked about. */
+    bool has_more =
+        match->words & all->search->question.of[LW_ROLE_TOPIC] & ~key && match->words & key & ~match->counted;
+    bool is_lesser = count_topic(all, match) < count_topic(all, &all->figure) ||
+                     (!has_more && match->phrase < rival_figure * all->figure.phrase);
+    return has_figure(all) && match->counted && is_lesser && key & ~(match->near | match->kin) &&
+           !(all->is_exact && has_rare_word(all, match->words));
+}
+
 static bool is_new(const word_search *all, const lw_match *match)
 {
     for (size_t i = 0; i < all->taken; i++) {
@@ -251,16 +295,31 @@ static bool is_new(const word_search *all, const lw_match *match)
             return false;
         }
     }
-    return !lw_passages_hold(all->search, match->unit) && !is_look_alike(all, match);
+    return !lw_passages_hold(all->search, match->unit) && !is_look_alike(all, match) &&
+           !is_other_figure(all, match);
+}
+
+/* Beside a figure that has several of the question's words, a place with one of them is there by chance. */
+static bool is_stray(const word_search *all, const lw_match *match)
+{
+    const lw_tape_question *question = &all->search->question;
+    lw_word_set topic = question->of[LW_ROLE_TOPIC];
+    size_t key = lw_word_set_count((all->figure.words | all->figure.kin | all->figure.counted) & topic);
+    bool is_sure = has_figure(all) && key > 2 && 3 * key >= 2 * lw_word_set_count(topic & ~question->absent);
+    return is_sure && lw_word_set_count(match->words & topic) < 2 &&
+           !(all->is_exact && has_rare_word(all, match->words));
 }
 
 static bool is_wanted(const word_search *all, const lw_match *match)
 {
     const lw_match *best = all->best;
-    if (!is_new(all, match)) {
+    if (!is_new(all, match) || is_stray(all, match)) {
         return false;
     }
     lw_word_set words = match->words & all->subject;
+    if (all->is_listed && !all->is_exact && !lw_matches_are_alike(best, match)) {
+        return match->score >= equal * best->score;
+    }
     if (all->is_listed) {
         /* What corrects an entry comes later, and need share no more with it than a name. */
         bool is_lesser = words != (best->words & all->subject) && !(words & ~best->words);
@@ -302,7 +361,8 @@ static lw_status grow(lw_tape_range *range, const word_search *all, size_t least
     lw_unit_span span = {unit, lw_min(lw_excerpt_unit_at(text, range->end - 1) + 1, text->unit_count)};
     if (!lw_span_take_block(&span, text, whole)) {
         size_t most = lw_min(room, least * 3 / 2);
-        size_t paragraph = all->taken == 0 && search->tapers ? lw_min(room, least * 5 / 2) : most;
+        size_t paragraph =
+            all->taken == 0 && search->tapers && !has_figure(all) ? lw_min(room, least * 5 / 2) : most;
         lw_span_take_sentence(&span, text, whole);
         lw_span_take_turn(&span, text, lw_min(whole, 2 * search->query.least));
         lw_span_take_paragraph(&span, text, paragraph);
@@ -337,9 +397,10 @@ static lw_status take_new(bool *added, const word_search *all, const lw_match *m
     lw_tape_range range = match->unit;
     lw_tape_range heading = {0, 0};
     size_t least = stands_alone(all, match) ? 0 : search->query.least;
-    /* A model answers best from one long passage, unless a line holds the whole question. */
-    if (search->tapers && (all->taken > 0 || !(all->is_exact && match->fills_line))) {
-        least = all->taken > 0 ? least / 2 : lw_min(3 * least, lw_max(least, search->query.budget / 3));
+    /* A model answers best from one long passage, unless a line or a figure is the whole answer. */
+    bool is_brief = all->taken > 0 || has_figure(all);
+    if (search->tapers && (is_brief || !(all->is_exact && match->fills_line))) {
+        least = is_brief ? least / 2 : lw_min(3 * least, lw_max(least, search->query.budget / 3));
     }
     if (all->taken > 0 && lw_passages_room(search, heading) < lw_max(lw_range_length(range), least / 2)) {
         return LW_OK;
@@ -427,9 +488,11 @@ static void survey_matches(word_search *all)
                     3 * lw_word_set_count(topic & present) >= 2 * lw_word_set_count(topic);
     all->is_keyed =
         has_rare_word(all, best->words & question->numerals) && best->fills_line && best->is_sentence;
-    for (const lw_match *m = best + 1; m < search->matches + search->match_count && all->is_exact; m++) {
-        all->is_listed |=
-            m->fingerprint != best->fingerprint && m->words & topic && lw_matches_are_alike(best, m);
+    bool has_most = 3 * lw_word_set_count(topic & best->words) >= 2 * lw_word_set_count(topic);
+    for (const lw_match *m = best + 1; m < search->matches + search->match_count; m++) {
+        bool has_same = has_most && (m->words & topic) == (best->words & topic);
+        all->is_listed |= (all->is_exact || has_same) && m->fingerprint != best->fingerprint &&
+                          m->words & topic && lw_matches_are_alike(best, m);
     }
 }
 
@@ -454,11 +517,15 @@ static lw_status take_matches(word_search *all)
     const lw_match *newest = newest_equal(all);
     bool is_as_good = newest->score >= as_good * all->best->score;
     const lw_match *second = is_as_good ? all->best : newest;
-    LW_TRY(take(all, is_as_good ? newest : all->best));
+    const lw_match *first = is_as_good ? newest : all->best;
+    LW_TRY(take(all, is_other_figure(all, first) ? &all->figure : first));
     if (is_new(all, second)) {
         LW_TRY(take(all, second));
     }
     /* Scores favour places where the words are many, and a lone fact has them once. */
+    if (has_figure(all) && is_new(all, &all->figure)) {
+        LW_TRY(take(all, &all->figure));
+    }
     if (all->phrase.phrase > 0 && is_new(all, &all->phrase)) {
         LW_TRY(take(all, &all->phrase));
     }
@@ -475,6 +542,9 @@ static lw_status take_matches(word_search *all)
         if (is_wanted(all, match)) {
             LW_TRY(take(all, match));
         }
+    }
+    if (has_figure(all)) {
+        lw_passages_promote(search, all->figure.unit, search->matches[0].score);
     }
     promote_corrections(all);
     size_t held = 0;
