@@ -31,27 +31,53 @@ enum {
     "Question: Does this line show Maria calling after midnight?\n\n"                                        \
     "Request: %s"
 
-/* The test stands on both sides of the line: with either alone, models misjudge more. */
-static lw_status judge(bool *yes, lw_aside *aside, const char *test, const char *line, const char *header)
+static lw_status weigh(float *odds, lw_aside *aside, const char *before, const char *line, const char *header,
+                       const char *test, const char *after)
 {
-    char *message = lw_format("%s Answer Yes or No.\n\n%s%s%sLine: %s\n\n%s", test, header ? "Columns: " : "",
-                              header ? header : "", header ? "\n" : "", line, test);
-    float odds = 0;
-    lw_status status = message ? lw_aside_judge(&odds, aside, message) : LW_ERROR_MEMORY;
+    char *message =
+        lw_format("%s%s%s%s%sLine: %s\n\n%s%s", before, *before ? " Answer Yes or No.\n\n" : "",
+                  header ? "Columns: " : "", header ? header : "", header ? "\n" : "", line, test, after);
+    lw_status status = message ? lw_aside_judge(odds, aside, message) : LW_ERROR_MEMORY;
     free(message);
-    *yes = odds > 0;
     return status;
 }
 
-/* Too small a model gives every line the same answer. */
-static lw_status can_judge(bool *out, lw_aside *aside)
+/* The test stands on both sides of the line: with either alone, models misjudge more. */
+static lw_status judge(bool *yes, lw_aside *aside, const char *test, const char *line, const char *header)
+{
+    float odds = 0;
+    LW_TRY(weigh(&odds, aside, test, line, header, test, ""));
+    *yes = odds > 0;
+    return LW_OK;
+}
+
+static lw_status weigh_strictly(float *odds, lw_aside *aside, const char *test, const char *line,
+                                const char *header)
+{
+    return weigh(odds, aside, "", line, header, test,
+                 " Answer Yes only if that is certain from the line alone, and otherwise No.");
+}
+
+/* Too small a model gives every line the same answer. An eager one takes a mention for a case, so what it
+ * passes gets a stricter look, with the bar halfway between its odds for those two. */
+static lw_status try_model(bool *judges, lw_sieve *sieve)
 {
     static const char test[] = TEST_OPENING " show a door that was left open?";
+    static const char plain[] = "21:40 alarm: the back door was left open";
+    static const char mention[] = "21:50 panel started, door_open_limit=60s";
     bool of_case = false;
     bool of_other = false;
-    LW_TRY(judge(&of_case, aside, test, "21:40 alarm: the back door was left open", NULL));
-    LW_TRY(judge(&of_other, aside, test, "21:45 boiler: the water is at 60 degrees", NULL));
-    *out = of_case && !of_other;
+    LW_TRY(judge(&of_case, sieve->aside, test, plain, NULL));
+    LW_TRY(judge(&of_other, sieve->aside, test, "21:45 boiler: the water is at 60 degrees", NULL));
+    *judges = of_case && !of_other;
+    LW_TRY(*judges ? judge(&sieve->looks_twice, sieve->aside, test, mention, NULL) : LW_OK);
+    if (sieve->looks_twice) {
+        float odds[2] = {0};
+        LW_TRY(weigh_strictly(&odds[0], sieve->aside, test, plain, NULL));
+        LW_TRY(weigh_strictly(&odds[1], sieve->aside, test, mention, NULL));
+        sieve->looks_twice = odds[0] > 0 && odds[1] < 0;
+        sieve->bar = (odds[0] + odds[1]) / 2;
+    }
     return LW_OK;
 }
 
@@ -82,7 +108,7 @@ lw_status lw_sieve_open(lw_sieve *out, lw_aside *aside, const char *question)
     *out = (lw_sieve){.aside = aside};
     bool judges = false;
     char *rest = NULL;
-    LW_TRY(can_judge(&judges, aside));
+    LW_TRY(try_model(&judges, out));
     LW_TRY(reword(&rest, aside, question));
     out->test = rest ? lw_format(TEST_OPENING " %s?", rest)
                      : lw_format(TEST_OPENING " show what this asks for: \"%s\"?", question);
@@ -123,7 +149,13 @@ lw_status lw_sieve_try(bool *passes, const lw_sieve *sieve, const char *line, co
         *passes = lw_has_words(line, sieve->words);
         return LW_OK;
     }
-    return judge(passes, sieve->aside, sieve->test, line, header);
+    LW_TRY(judge(passes, sieve->aside, sieve->test, line, header));
+    if (*passes && sieve->looks_twice) {
+        float odds = 0;
+        LW_TRY(weigh_strictly(&odds, sieve->aside, sieve->test, line, header));
+        *passes = odds > sieve->bar;
+    }
+    return LW_OK;
 }
 
 lw_status lw_sieve_is_request(bool *out, const lw_sieve *sieve, const char *line)

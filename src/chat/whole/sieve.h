@@ -8,6 +8,8 @@ typedef struct lw_sieve {
     lw_aside *aside;
     char *test;  /* the question, as one about a single line */
     char *words; /* if the model cannot judge lines, what they are searched for instead; or else NULL */
+    bool looks_twice;
+    float bar; /* for the odds at the second look */
 } lw_sieve;
 
 /* Close it whether or not this succeeds. */
