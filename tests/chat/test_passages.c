@@ -109,6 +109,28 @@ static void a_question_that_is_far_back_is_shown_again(void **state)
     free(text);
 }
 
+static void escapes_are_spelt_out_for_a_question_in_their_letters(void **state)
+{
+    const talk_stage *stage = *state;
+    static const char *const cases[][2] = {
+        {"Who has the crème brûlée?", "crème brûlée \\u0041 \\ud83d is Ola's"},
+        {"Who has the creme brulee?", "cr\\u00e8me br\\u00fbl\\u00e9e"}};
+    char *text = talk_make_text(600, 1);
+    for (size_t i = 0; i < LW_COUNT(cases); i++) {
+        lw_conversation *chat = talk_start(stage, unguided(stage, false));
+        assert_ok(talk_write(chat, "The cr\\u00e8me br\\u00fbl\\u00e9e \\u0041 \\ud83d is Ola's.\n\n"));
+        assert_ok(talk_send(chat, text));
+        assert_ok(talk_reply(chat));
+        overhear(stage->model, stream_of(chat));
+        assert_ok(talk_send(chat, cases[i][0]));
+        lw_token_list read = overheard();
+        assert_true(find_words(stage->model, read, cases[i][1]) > 0);
+        free(read.items);
+        lw_conversation_free(chat);
+    }
+    free(text);
+}
+
 static const struct step {
     const char *message;
     const char *reply; /* or NULL, for a message that stays open */
@@ -351,6 +373,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(passages_come_just_before_the_question_and_go_before_the_next_turn),
         cmocka_unit_test(a_question_that_is_far_back_is_shown_again),
+        cmocka_unit_test(escapes_are_spelt_out_for_a_question_in_their_letters),
         cmocka_unit_test(passages_leave_no_trace_by_any_way),
         cmocka_unit_test(a_file_lists_the_passages_but_its_state_is_without_them),
         cmocka_unit_test(passages_that_were_cancelled_go_too),

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "stream/recall/source.h"
+#include "tape/text/characters.h"
 
 enum {
     NAME_BYTES = 40 /* a longer path loses its first folders */
@@ -67,13 +69,43 @@ static lw_string trim(const char *text, size_t length)
     return (lw_string){text + start, length - start};
 }
 
-static bool print_passage(FILE *out, lw_passage passage)
+static bool is_ascii(lw_string text)
+{
+    bool is = true;
+    for (size_t i = 0; i < text.length; i++) {
+        is &= (uint8_t)text.text[i] < 0x80;
+    }
+    return is;
+}
+
+/* With the characters beyond ASCII that \u escapes stand for. */
+static bool print_unescaped(FILE *out, lw_string text)
+{
+    bool is_whole = true;
+    while (text.length > 0 && is_whole) {
+        lw_characters ahead = {.rest = text};
+        bool is_escape = text.length > 1 && text.text[0] == '\\' && text.text[1] == 'u';
+        int32_t code = is_escape ? lw_characters_next(&ahead) : 0;
+        char bytes[LW_UTF8_MAX_BYTES] = {text.text[0]};
+        size_t length = code >= 0x80 ? lw_utf8_put(bytes, (uint32_t)code) : 1;
+        is_whole = fwrite(bytes, 1, length, out) == length;
+        text = code >= 0x80 ? ahead.rest : (lw_string){text.text + 1, text.length - 1};
+    }
+    return is_whole;
+}
+
+/* A model cannot tell that escapes spell the letters of a question. For any other, they may be what is to be
+ * quoted. */
+static bool print_passage(FILE *out, lw_passage passage, lw_string question)
 {
     const char *name = *passage.source ? shorten(passage.source) : "text";
     lw_string text = trim(passage.text, passage.length);
-    return fprintf(out, "[%s%s]\n%s%s%.*s\n\n", name,
+    return fprintf(out, "[%s%s]\n%s%s", name,
                    lw_say_lines(passage.source, passage.first_line, passage.last_line).text, passage.heading,
-                   *passage.heading ? "\n" : "", (int)text.length, text.text) > 0;
+                   *passage.heading ? "\n" : "") > 0 &&
+           (is_ascii(question) ? fwrite(text.text, 1, text.length, out) == text.length
+                               : print_unescaped(out, text)) &&
+           fputs("\n\n", out) >= 0;
 }
 
 /* A model heeds most what is nearest to the question, so the best match goes last. Equals keep their order.
@@ -98,7 +130,7 @@ char *lw_frame_passages(const lw_passages *passages, lw_tape_aim aim, lw_inquiry
     page p;
     bool is_whole = begin(&p, titles[aim], inquiry);
     for (size_t i = 0; i < passages->count && is_whole; i++) {
-        is_whole = print_passage(p.out, lw_passages_get(passages, order[i]));
+        is_whole = print_passage(p.out, lw_passages_get(passages, order[i]), inquiry.question);
     }
     bool asks = passages->are_answers && inquiry.asking != LW_GOES_ON;
     /* A lead that speaks of the passages makes a small model talk about them, rather than answer. */
