@@ -91,13 +91,16 @@ static void insert_passage(lw_tape_found *found, lw_tape_passage added)
  */
 static lw_status look_up_place(lw_tape_found *found, lw_tape *tape, lw_tape_query query)
 {
-    if (found->match != LW_MATCH_LONE) {
+    bool has_lead = found->match == LW_MATCH_LONE;
+    lw_tape_query lead = query;
+    lead.aim = LW_AIM_WORDS;
+    lead.budget /= 3;
+    lead.most = 1;
+    LW_TRY(has_lead ? lw_tape_look_up(found, tape, &lead) : LW_OK);
+    if (!has_lead || found->count == 0) {
         return lw_tape_look_up(found, tape, &query);
     }
     lw_tape_passage best = found->passages[0];
-    for (size_t i = 1; i < found->count; i++) {
-        best = found->passages[i].score >= best.score ? found->passages[i] : best;
-    }
     query.budget -= best.count + (best.heading.end - best.heading.start);
     query.most = LW_TAPE_MAX_PASSAGES - 1;
     LW_TRY(lw_tape_look_up(found, tape, &query));
