@@ -67,11 +67,13 @@ typedef struct lw_model_info {
     uint32_t trained_length;
     uint32_t threads;
     const char *device; /* as it was asked for */
+    /* The part of weight_bytes that comes of holding IQ1, IQ2 and IQ3 tensors in a wider type. */
+    uint64_t widening_bytes;
 } lw_model_info;
 
 #define LW_MODEL_INFO_INIT                                                                                   \
     {                                                                                                        \
-        sizeof(lw_model_info), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL                    \
+        sizeof(lw_model_info), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL, 0                 \
     }
 
 LW_API lw_status lw_model_get_info(lw_model_info *out, const lw_model *model);

@@ -37,6 +37,7 @@ class ModelInfo:
     trained_length: int
     threads: int
     device: str  #: as it was asked for
+    widening_bytes: int  #: the part of `weight_bytes` that comes of widening IQ1, IQ2 and IQ3 tensors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +102,7 @@ _get_model_info = _getter(
         "layers hidden_size feed_forward_size heads kv_heads head_size vocab_size trained_length threads",
     ),
     (c_char_p, "device"),
+    (c_uint64, "widening_bytes"),
 )
 _get_stream_info = _getter(
     "lw_stream_get_info",

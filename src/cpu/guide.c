@@ -41,7 +41,8 @@ static void read_square(float out[LW_PANEL][LW_GROUP], const lw_matrix *head, si
     for (size_t row = 0; row < LW_PANEL; row++) {
         lw_weight_group weights = lw_matrix_get_group(head, panel * LW_PANEL + row, group);
         for (size_t i = 0; i < columns; i++) {
-            out[i][row] = weights.scale[i / LW_HALF_PANEL] * (float)weights.q[i] - weights.minimum;
+            size_t half = i / LW_HALF_PANEL;
+            out[i][row] = weights.scale[half] * (float)weights.q[i] - weights.minimum[half];
         }
     }
 }

@@ -88,7 +88,7 @@ bool lw_row_is_finite(const void *row, lw_type type, size_t length)
         return !any_has(type == LW_F16 ? HALF_EXPONENT : BF16_EXPONENT, row, sizeof(uint16_t), length);
     }
     lw_type_traits traits = lw_traits(type);
-    size_t start = traits.scales_last ? traits.block_bytes - traits.scales * sizeof(lw_f16) : 0;
+    size_t start = traits.scales_last ? traits.block_bytes - traits.halves * sizeof(lw_f16) : 0;
     for (size_t i = 0; i < traits.scales; i++) {
         if (any_has(HALF_EXPONENT, (const uint8_t *)row + start + i * sizeof(lw_f16), traits.block_bytes,
                     lw_ceil_div(length, traits.block_length))) {

@@ -25,7 +25,7 @@ void lw_row_to_floats(float *out, const void *row, lw_type type, size_t length);
  * with a value that is not finite gets a scale that is not finite. */
 void lw_row_from_floats(void *out, lw_type type, const float *values, size_t length);
 
-/* Of any type of weights. A quantised row is finite if its scales are. */
+/* Of any type that a matrix can have. A quantised row is finite if its scales are. */
 bool lw_row_is_finite(const void *row, lw_type type, size_t length);
 
 #endif

@@ -26,7 +26,7 @@ static uint32_t spread_fifth_bits(uint32_t bits)
 
 static size_t words_in_block(lw_type_traits traits)
 {
-    return (traits.block_bytes - traits.scales * sizeof(lw_f16)) / WORD;
+    return (traits.block_bytes - traits.halves * sizeof(lw_f16)) / WORD;
 }
 
 /* Writes item i of row r, which starts at rows[r] + offset, to out[i][r]. Returns the end of what it wrote.
@@ -58,10 +58,10 @@ void lw_matrix_set_panel(const lw_matrix *matrix, size_t panel, const uint8_t *c
     lw_type_traits traits = lw_traits(matrix->type);
     size_t words = words_in_block(traits);
     size_t scales_at = traits.scales_last ? words * WORD : 0;
-    size_t words_at = traits.scales_last ? 0 : traits.scales * sizeof(lw_f16);
+    size_t words_at = traits.scales_last ? 0 : traits.halves * sizeof(lw_f16);
     size_t row_bytes = lw_row_bytes(matrix->type, matrix->columns);
     for (size_t block = 0; block < row_bytes; block += traits.block_bytes) {
-        out = interleave(out, rows, block + scales_at, traits.scales, sizeof(lw_f16));
+        out = interleave(out, rows, block + scales_at, traits.halves, sizeof(lw_f16));
         uint32_t *first_words = (uint32_t *)out;
         out = interleave(out, rows, block + words_at, words, WORD);
         if (matrix->type == LW_Q5_0 || matrix->type == LW_Q5_1) {
@@ -75,6 +75,7 @@ void lw_matrix_set_panel(const lw_matrix *matrix, size_t panel, const uint8_t *c
 /* One row's block, taken out of its panel. */
 typedef struct row_block {
     float f16s[2];
+    uint16_t bits; /* the half that is not a scale */
     uint8_t bytes[LARGEST_BLOCK_WORDS * WORD];
 } row_block;
 
@@ -88,7 +89,8 @@ static int bits_of(uint8_t byte, size_t shift, size_t count)
  * second half is added to each weight. */
 static lw_weight_group decode_small_block(const row_block *block, lw_type type)
 {
-    lw_weight_group out = {.scale = {block->f16s[0], block->f16s[0]}, .minimum = -block->f16s[1]};
+    lw_weight_group out = {.scale = {block->f16s[0], block->f16s[0]},
+                           .minimum = {-block->f16s[1], -block->f16s[1]}};
     const uint8_t *bytes = block->bytes;
     for (size_t i = 0; i < LW_GROUP; i++) {
         if (type == LW_Q8_0) {
@@ -116,7 +118,8 @@ static lw_weight_group decode_q4_q5_k(const row_block *block, size_t group, bool
         minimum = bits_of(packed[8], 4, 4) + 16 * bits_of(packed[4], 6, 2);
     }
     float step = block->f16s[0] * (float)scale;
-    lw_weight_group out = {.scale = {step, step}, .minimum = block->f16s[1] * (float)minimum};
+    float least = block->f16s[1] * (float)minimum;
+    lw_weight_group out = {.scale = {step, step}, .minimum = {least, least}};
 
     const uint8_t *fifths = block->bytes + 12;
     const uint8_t *nibbles = fifths + (five ? 32 : 0) + group / 2 * 32;
@@ -141,6 +144,94 @@ static lw_weight_group decode_q6_k(const row_block *block, size_t group)
     return out;
 }
 
+/* Bytes: 16 that hold a 4-bit scale and minimum for each 16 weights; 64 of bit pairs, in which four groups
+ * share 32 bytes. */
+static lw_weight_group decode_q2_k(const row_block *block, size_t group)
+{
+    lw_weight_group out;
+    for (size_t part = 0; part < 2; part++) {
+        uint8_t packed = block->bytes[2 * group + part];
+        out.scale[part] = block->f16s[0] * (float)bits_of(packed, 0, 4);
+        out.minimum[part] = block->f16s[1] * (float)bits_of(packed, 4, 4);
+    }
+    const uint8_t *pairs = block->bytes + 16 + group / 4 * 32;
+    for (size_t i = 0; i < LW_GROUP; i++) {
+        out.q[i] = (int8_t)bits_of(pairs[i], group % 4 * 2, 2);
+    }
+    return out;
+}
+
+/* Bytes: 32 of third bits; 64 of bit pairs, as in Q2_K; 8 of the low nibbles of 16 scales, and 4 of their
+ * high bit pairs. */
+static lw_weight_group decode_q3_k(const row_block *block, size_t group)
+{
+    lw_weight_group out = {0};
+    const uint8_t *packed = block->bytes + 96;
+    for (size_t part = 0; part < 2; part++) {
+        size_t s = 2 * group + part;
+        int scale = bits_of(packed[s % 8], s / 8 * 4, 4) + 16 * bits_of(packed[8 + s % 4], s / 4 * 2, 2);
+        out.scale[part] = block->f16s[0] * (float)(scale - 32);
+    }
+    const uint8_t *pairs = block->bytes + 32 + group / 4 * 32;
+    for (size_t i = 0; i < LW_GROUP; i++) {
+        out.q[i] = (int8_t)(bits_of(pairs[i], group % 4 * 2, 2) + 4 * bits_of(block->bytes[i], group, 1) - 4);
+    }
+    return out;
+}
+
+/* 16 bytes of nibbles, laid out as in Q4_0. */
+static lw_weight_group decode_iq4(const uint8_t *nibbles, float scale)
+{
+    lw_weight_group out = {.scale = {scale, scale}};
+    for (size_t i = 0; i < LW_GROUP; i++) {
+        out.q[i] = lw_levels(LW_LEVELS_IQ4)[bits_of(nibbles[i % 16], i / 16 * 4, 4)];
+    }
+    return out;
+}
+
+/* The second half has the high bit pairs of 8 scales. Bytes: 4 of their low nibbles; 16 for each group. */
+static lw_weight_group decode_iq4_xs(const row_block *block, size_t group)
+{
+    int scale = bits_of(block->bytes[group / 2], group % 2 * 4, 4) + 16 * (block->bits >> (2 * group) & 3);
+    return decode_iq4(block->bytes + 4 + group * 16, block->f16s[0] * (float)(scale - 32));
+}
+
+/* widen.h has its layout. */
+static lw_weight_group decode_wide_iq(const row_block *block, size_t group)
+{
+    const uint8_t *scales = block->bytes + 2 * group;
+    float eighth = block->f16s[0] / 8;
+    lw_weight_group out = {.scale = {eighth * (float)scales[0], eighth * (float)scales[1]}};
+    const uint8_t *nibbles = block->bytes + 16 + group * 16;
+    for (size_t i = 0; i < LW_GROUP; i++) {
+        out.q[i] = lw_levels(block->bits)[bits_of(nibbles[i / 8 * 4 + i % 4], i / 4 % 2 * 4, 4)];
+    }
+    return out;
+}
+
+static lw_weight_group decode(const row_block *block, size_t group, lw_type type)
+{
+    switch (type) {
+    case LW_Q2_K:
+        return decode_q2_k(block, group);
+    case LW_Q3_K:
+        return decode_q3_k(block, group);
+    case LW_Q4_K:
+    case LW_Q5_K:
+        return decode_q4_q5_k(block, group, type == LW_Q5_K);
+    case LW_Q6_K:
+        return decode_q6_k(block, group);
+    case LW_IQ4_NL:
+        return decode_iq4(block->bytes, block->f16s[0]);
+    case LW_IQ4_XS:
+        return decode_iq4_xs(block, group);
+    case LW_WIDE_IQ:
+        return decode_wide_iq(block, group);
+    default:
+        return decode_small_block(block, type);
+    }
+}
+
 lw_weight_group lw_matrix_get_group(const lw_matrix *matrix, size_t row, size_t group)
 {
     assert(lw_is_quantised(matrix->type));
@@ -150,21 +241,18 @@ lw_weight_group lw_matrix_get_group(const lw_matrix *matrix, size_t row, size_t 
     at += group / groups_in_block * traits.block_bytes * LW_PANEL;
 
     row_block block = {0};
-    for (size_t i = 0; i < traits.scales; i++) {
-        block.f16s[i] = lw_float_at(at, LW_F16, row % LW_PANEL);
+    for (size_t i = 0; i < traits.halves; i++) {
+        if (i < traits.scales) {
+            block.f16s[i] = lw_float_at(at, LW_F16, row % LW_PANEL);
+        } else {
+            block.bits = ((const uint16_t *)at)[row % LW_PANEL];
+        }
         at += LW_PANEL * sizeof(lw_f16);
     }
     for (size_t i = 0; i < words_in_block(traits); i++) {
         memcpy(block.bytes + i * WORD, at + (i * LW_PANEL + row % LW_PANEL) * WORD, WORD);
     }
-
-    if (groups_in_block == 1) {
-        return decode_small_block(&block, matrix->type);
-    }
-    if (matrix->type == LW_Q6_K) {
-        return decode_q6_k(&block, group % groups_in_block);
-    }
-    return decode_q4_q5_k(&block, group % groups_in_block, matrix->type == LW_Q5_K);
+    return decode(&block, group % groups_in_block, matrix->type);
 }
 
 void lw_matrix_get_row(float *out, const lw_matrix *matrix, size_t row)
@@ -179,7 +267,7 @@ void lw_matrix_get_row(float *out, const lw_matrix *matrix, size_t row)
     for (size_t first = 0; first < matrix->columns; first += LW_GROUP) {
         lw_weight_group group = lw_matrix_get_group(matrix, row, first / LW_GROUP);
         for (size_t i = 0; i < lw_min(LW_GROUP, matrix->columns - first); i++) {
-            out[first + i] = group.scale[i / 16] * (float)group.q[i] - group.minimum;
+            out[first + i] = group.scale[i / 16] * (float)group.q[i] - group.minimum[i / 16];
         }
     }
 }

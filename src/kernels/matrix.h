@@ -4,7 +4,7 @@
  * of a vector works on one output and no kernel sums across lanes. It takes as many bytes as in a file.
  *
  *   float types:  [column][row]
- *   quantised:    [block] { [scale][row] f16, [word][row] 32-bit words }
+ *   quantised:    [block] { [half][row] 16 bits, [word][row] 32-bit words }
  *
  * The words keep the file's bit layout, in which four neighbouring weights are the same bits of the four
  * bytes of one word. Only the fifth bits of Q5_0 and Q5_1 are rearranged to follow that rule. Padding is
@@ -32,11 +32,11 @@ typedef struct lw_codes {
     int16_t debts[3][2];
 } lw_codes;
 
-/* 32 weights of one row: w[i] = scale[i / 16] * q[i] - minimum. */
+/* 32 weights of one row: w[i] = scale[i / 16] * q[i] - minimum[i / 16]. */
 typedef struct lw_weight_group {
     int8_t q[LW_GROUP];
     float scale[2];
-    float minimum;
+    float minimum[2];
 } lw_weight_group;
 
 static inline size_t lw_panel_bytes(const lw_matrix *matrix)

@@ -5,11 +5,12 @@ import library
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
+from program import refusal
 from tokenizers import pre_tokenizers
 
 HIDDEN = 512
 VOCABULARY = 257
-IDS = list(range(0, VOCABULARY, 2))
+IDS = list(range(VOCABULARY))  # 16,448 random indices, so nearly every point of a codebook is met
 SHAPES = {
     "token_embd": (VOCABULARY, HIDDEN),
     "blk.0.attn_q": (HIDDEN, HIDDEN),
@@ -31,7 +32,23 @@ SCALES = {
     Type.Q4_K: [0, 2],
     Type.Q5_K: [0, 2],
     Type.Q6_K: [208],
+    Type.Q2_K: [80, 82],
+    Type.Q3_K: [108],
+    Type.IQ4_NL: [0],
+    Type.IQ4_XS: [0],
 }
+WIDENED = [Type.IQ1_S, Type.IQ1_M, Type.IQ2_XXS, Type.IQ2_XS, Type.IQ2_S, Type.IQ3_XXS, Type.IQ3_S]
+SCALES |= {kind: [0] for kind in WIDENED}
+MIXES = [list(SCALES)[:9], list(SCALES)[8:17]]
+
+
+def set_scale(blocks, kind, at, scale):
+    halves = scale.astype(np.float16)
+    if kind == Type.IQ1_M:  # it is cut into the top nibbles of the last four halves
+        nibbles = halves.view(np.uint16) >> np.array([0, 4, 8, 12]) & 15
+        blocks[..., 49::2] = blocks[..., 49::2] & 15 | nibbles << 4
+    else:
+        blocks[..., at : at + 2] = halves.view(np.uint8)
 
 
 def random_blocks(draw, kind, shape):
@@ -41,7 +58,7 @@ def random_blocks(draw, kind, shape):
     scales = draw.normal(size=(len(SCALES[kind]), *blocks.shape[:2], 1))
     for _ in range(2):
         for at, scale in zip(SCALES[kind], scales, strict=True):
-            blocks[..., at : at + 2] = scale.astype(np.float16).view(np.uint8)
+            set_scale(blocks, kind, at, scale)
         scales /= gguf.dequantize(blocks.reshape(shape[0], -1), kind).std() * shape[1] ** 0.5
     return blocks.reshape(shape[0], -1)
 
@@ -76,7 +93,7 @@ def write(path, tensors, quantised):
 
 
 @pytest.mark.parametrize(
-    "kinds", [*([kind] for kind in SCALES), list(SCALES)], ids=lambda kinds: "+".join(k.name for k in kinds)
+    "kinds", [*([kind] for kind in SCALES), *MIXES], ids=lambda kinds: "+".join(k.name for k in kinds)
 )
 def test_a_type_runs_as_the_floats_that_it_stands_for(tmp_path, kinds):
     draw = np.random.default_rng(0)
@@ -96,3 +113,24 @@ def test_a_type_runs_as_the_floats_that_it_stands_for(tmp_path, kinds):
     multiplied = library.logits(path, IDS, VOCABULARY)
     assert (multiplied - floats).std() < 0.025 * floats.std()
     np.testing.assert_array_equal(library.logits(path, IDS, VOCABULARY, block=1, threads=3), multiplied)
+
+
+@pytest.mark.parametrize(("kind", "growth"), [(Type.IQ4_XS, 0), (Type.IQ3_S, 148 - 110), (Type.IQ1_S, 148 - 50)])
+def test_info_says_what_widening_costs(longwave, tmp_path, kind, growth):
+    draw = np.random.default_rng(0)
+    tensors = {name: (kind, random_blocks(draw, kind, shape)) for name, shape in SHAPES.items()}
+    path = write(tmp_path / "model.gguf", tensors, SHAPES)
+    about = longwave.json("info", "-m", path)
+    assert about["weights"] == kind.name.lower()
+    assert about["widening_bytes"] == growth * sum(rows * columns // 256 for rows, columns in SHAPES.values())
+    assert (b"widened" in longwave("info", "-m", path).stdout) == (growth > 0)
+
+
+@pytest.mark.parametrize("kind", [Type.Q2_K, Type.IQ4_XS, Type.IQ1_M, Type.IQ3_S])
+def test_a_scale_that_is_not_finite_is_refused(longwave, tmp_path, kind):
+    draw = np.random.default_rng(0)
+    tensors = {name: (kind, random_blocks(draw, kind, shape)) for name, shape in SHAPES.items()}
+    last_block = tensors["blk.0.attn_v"][1][5, -gguf.GGML_QUANT_SIZES[kind][1] :]
+    set_scale(last_block, kind, SCALES[kind][-1], np.array([np.inf]))
+    done = longwave("run", "-m", write(tmp_path / "model.gguf", tensors, SHAPES), "--raw", "ab")
+    assert "row 5 of blk.0.attn_v.weight has a weight that is not finite" in refusal(done, 1)

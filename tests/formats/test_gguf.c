@@ -144,8 +144,9 @@ static void tensors_of_every_supported_type(void **folder)
         lw_type type;
         size_t bytes; /* of 256 weights */
     } cases[] = {
-        {0, LW_F32, 1024}, {1, LW_F16, 512},   {30, LW_BF16, 512}, {8, LW_Q8_0, 272},  {2, LW_Q4_0, 144},
-        {6, LW_Q5_0, 176}, {12, LW_Q4_K, 144}, {13, LW_Q5_K, 176}, {14, LW_Q6_K, 210}, {3, LW_Q4_1, 160},
+        {0, LW_F32, 1024}, {1, LW_F16, 512},   {30, LW_BF16, 512},   {8, LW_Q8_0, 272},    {2, LW_Q4_0, 144},
+        {6, LW_Q5_0, 176}, {12, LW_Q4_K, 144}, {13, LW_Q5_K, 176},   {14, LW_Q6_K, 210},   {3, LW_Q4_1, 160},
+        {10, LW_Q2_K, 84}, {11, LW_Q3_K, 110}, {20, LW_IQ4_NL, 144}, {23, LW_IQ4_XS, 136}, {29, LW_IQ1_M, 56},
     };
     test_gguf made = {0};
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
@@ -197,9 +198,9 @@ static void wrong_tensors_are_named_with_their_type(void **folder)
         lw_status status;
         const char *words;
     } cases[] = {
-        {{"w", 10, 1, 256, NULL, 84}, 64, LW_ERROR_UNSUPPORTED, "a.gguf: tensor w has type Q2_K"},
-        {{"w", 11, 1, 256, NULL, 110}, 64, LW_ERROR_UNSUPPORTED, "type Q3_K"},
-        {{"w", 23, 1, 256, NULL, 136}, 64, LW_ERROR_UNSUPPORTED, "type IQ4_XS"},
+        {{"w", 34, 1, 256, NULL, 54}, 64, LW_ERROR_UNSUPPORTED, "a.gguf: tensor w has type TQ1_0"},
+        {{"w", 15, 1, 256, NULL, 292}, 64, LW_ERROR_UNSUPPORTED, "type Q8_K"},
+        {{"w", 39, 1, 256, NULL, 136}, 64, LW_ERROR_UNSUPPORTED, "type MXFP4"},
         {{"w", 39, 1, 32, NULL, 17}, 64, LW_ERROR_UNSUPPORTED, "type MXFP4"},
         {{"w", 999, 1, 32, NULL, 0}, 64, LW_ERROR_UNSUPPORTED, "tensor w has the unknown type 999"},
         {{"w", GGML_Q8_0, 1, 48, NULL, 68}, 64, LW_ERROR_FORMAT, "w (q8_0) has rows of 48, not whole blocks"},

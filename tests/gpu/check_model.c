@@ -13,8 +13,9 @@ enum {
     SIDES = 2
 };
 
-static const lw_type all_types[] = {LW_F32,  LW_F16,  LW_BF16, LW_Q8_0, LW_Q4_0, LW_Q4_1,
-                                    LW_Q5_0, LW_Q5_1, LW_Q4_K, LW_Q5_K, LW_Q6_K};
+static const lw_type all_types[] = {LW_F32,  LW_F16,    LW_BF16,   LW_Q8_0,   LW_Q4_0, LW_Q4_1,
+                                    LW_Q5_0, LW_Q5_1,   LW_Q4_K,   LW_Q5_K,   LW_Q6_K, LW_Q2_K,
+                                    LW_Q3_K, LW_IQ4_NL, LW_IQ4_XS, LW_WIDE_IQ};
 
 static lw_model *models[SIDES];
 

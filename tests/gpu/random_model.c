@@ -15,6 +15,8 @@ static const struct {
 } codes[LW_TYPE_COUNT] = {
     [LW_Q8_0] = {74, 0},        [LW_Q4_0] = {4.6F, 0},   [LW_Q4_1] = {4.6F, -7.5F}, [LW_Q5_0] = {9.2F, 0},
     [LW_Q5_1] = {9.2F, -15.5F}, [LW_Q4_K] = {255, 7.5F}, [LW_Q5_K] = {520, 15.5F},  [LW_Q6_K] = {1370, 0},
+    [LW_Q2_K] = {14, 1.5F},     [LW_Q3_K] = {43, 0},     [LW_IQ4_NL] = {68, 0},     [LW_IQ4_XS] = {1250, 0},
+    [LW_WIDE_IQ] = {690, 0},
 };
 
 /* With a deviation of 1. */
@@ -41,8 +43,11 @@ static void fill_blocks(const lw_matrix *matrix, size_t panel, float deviation, 
                 is_real ? deviation / codes[matrix->type].deviation * (0.5F + (float)block[row] / 256) : 0;
             f16s[0][row] = lw_float_to_f16(scale);
             f16s[1][row] = lw_float_to_f16(scale * codes[matrix->type].second);
+            if (matrix->type == LW_WIDE_IQ) {
+                f16s[1][row] = (uint16_t)(panel % LW_LEVEL_SETS);
+            }
         }
-        memcpy(block, f16s, traits.scales * sizeof f16s[0]);
+        memcpy(block, f16s, (matrix->type == LW_WIDE_IQ ? traits.halves : traits.scales) * sizeof f16s[0]);
     }
 }
 

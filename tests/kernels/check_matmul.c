@@ -7,7 +7,7 @@
 
 /* Any bytes are valid codes. Some rows repeat one byte, which reaches the greatest sums that a type allows.
  */
-static void random_row(harness *h, uint8_t *row, lw_type type, size_t columns)
+static void random_row(harness *h, uint8_t *row, lw_type type, size_t columns, uint16_t level_set)
 {
     static const uint8_t extremes[] = {0x00, 0xFF, 0x80, 0x7F};
     lw_type_traits traits = lw_traits(type);
@@ -16,10 +16,14 @@ static void random_row(harness *h, uint8_t *row, lw_type type, size_t columns)
         row[i] = style < LW_COUNT(extremes) ? extremes[style] : (uint8_t)pick(h, 0, 255);
     }
     for (uint8_t *block = row; block < row + lw_row_bytes(type, columns); block += traits.block_bytes) {
+        uint8_t *halves =
+            block + (traits.scales_last ? traits.block_bytes - traits.halves * sizeof(lw_f16) : 0);
         for (size_t i = 0; i < traits.scales; i++) {
             lw_f16 scale = lw_float_to_f16(pick_float(h));
-            memcpy(block + (traits.scales_last ? traits.block_bytes - sizeof scale : i * sizeof scale),
-                   &scale, sizeof scale);
+            memcpy(halves + i * sizeof scale, &scale, sizeof scale);
+        }
+        if (type == LW_WIDE_IQ) {
+            memcpy(halves + sizeof(lw_f16), &level_set, sizeof level_set);
         }
     }
 }
@@ -29,11 +33,12 @@ static lw_matrix random_matrix(harness *h, lw_type type, size_t panels, size_t c
     lw_matrix matrix = {type, panels * LW_PANEL, columns, NULL};
     matrix.data = guarded(h, panels, lw_panel_bytes(&matrix));
     uint8_t *stored = guarded(h, 1, lw_panel_bytes(&matrix));
+    uint16_t level_set = (uint16_t)pick(h, 0, LW_LEVEL_SETS - 1);
     for (size_t panel = 0; panel < panels; panel++) {
         const uint8_t *rows[LW_PANEL];
         for (size_t i = 0; i < LW_PANEL; i++) {
             rows[i] = stored + i * lw_row_bytes(type, columns);
-            random_row(h, stored + i * lw_row_bytes(type, columns), type, columns);
+            random_row(h, stored + i * lw_row_bytes(type, columns), type, columns, level_set);
         }
         lw_matrix_set_panel(&matrix, panel, rows);
     }

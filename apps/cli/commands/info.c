@@ -115,6 +115,7 @@ static json_t *as_json(const description *about)
         {"pinned_tokens", about->state.pinned},
         {"recall_slots", about->state.recall_slots},
         {"weight_bytes", model->weight_bytes},
+        {"widening_bytes", model->widening_bytes},
         {"state_bytes", about->state.state_bytes},
         {"guide_bytes", about->state.guide_bytes},
         {"scratch_bytes", scratch_bytes(about)},
@@ -158,6 +159,11 @@ static void print_text(const description *about)
     print_devices();
 
     cli_print("weights     %9s  %s\n", lw_say_bytes(model->weight_bytes).text, model->weights);
+    if (model->widening_bytes > 0) {
+        cli_print(
+            "                       %s more than the file: IQ1 to IQ3 tensors are widened to 4.6 bits\n",
+            lw_say_bytes(model->widening_bytes).text);
+    }
     cli_print("state       %9s  %s\n", lw_say_bytes(about->state.state_bytes).text,
               cli_state_shape(&about->state).text);
     cli_print("scratch     %9s\n", lw_say_bytes(scratch_bytes(about)).text);

@@ -33,7 +33,7 @@ static lw_status take_type(lw_tensor *tensor, lw_gguf *gguf)
         return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: tensor %s has the unknown type %" PRIu64, gguf->file->path,
                        tensor->name, number);
     }
-    for (int type = 0; type < LW_TYPE_COUNT; type++) {
+    for (int type = 0; type < LW_STORED_TYPE_COUNT; type++) {
         if (strcasecmp(type_names[number], lw_traits((lw_type)type).name) == 0) {
             tensor->type = (lw_type)type;
             return LW_OK;

@@ -125,6 +125,16 @@ FUNCTION int32_t dot_bytes(uint32_t x, uint32_t y, int32_t sum)
     return sum + products.x + products.y + products.z + products.w;
 }
 
+FUNCTION uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t indices)
+{
+    ulong all = (ulong)high << 32 | low;
+    uint32_t out = 0;
+    for (uint32_t shift = 0; shift < 32; shift += 8) {
+        out |= (uint32_t)(all >> (8 * (indices >> shift & 7)) & 255) << shift;
+    }
+    return out;
+}
+
 FUNCTION float float_of_byte(uint32_t word, uint32_t index)
 {
     return (float)(char)(word >> (8 * index));
@@ -305,6 +315,12 @@ FUNCTION uint32_t bf16_of_float(float x)
 FUNCTION int32_t dot_bytes(uint32_t x, uint32_t y, int32_t sum)
 {
     return __dp4a((int32_t)x, (int32_t)y, sum);
+}
+
+/* For each byte of `indices`, which is below 8, that byte of the two words. */
+FUNCTION uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t indices)
+{
+    return __byte_perm(low, high, __byte_perm(indices | indices >> 4, 0, 0x20));
 }
 
 /* Of a signed byte. Setting it in a float's lowest bits is four times as fast as converting it. */

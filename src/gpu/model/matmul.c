@@ -16,10 +16,12 @@ enum {
 
 /* For one token, and for several. */
 static const lw_gpu_kernel kernels[LW_TYPE_COUNT][2] = {
-    [LW_F32] = KERNELS(f32),   [LW_F16] = KERNELS(f16),   [LW_BF16] = KERNELS(bf16),
-    [LW_Q8_0] = KERNELS(q8_0), [LW_Q4_0] = KERNELS(q4_0), [LW_Q4_1] = KERNELS(q4_1),
-    [LW_Q5_0] = KERNELS(q5_0), [LW_Q5_1] = KERNELS(q5_1), [LW_Q4_K] = KERNELS(q4_k),
-    [LW_Q5_K] = KERNELS(q5_k), [LW_Q6_K] = KERNELS(q6_k),
+    [LW_F32] = KERNELS(f32),         [LW_F16] = KERNELS(f16),       [LW_BF16] = KERNELS(bf16),
+    [LW_Q8_0] = KERNELS(q8_0),       [LW_Q4_0] = KERNELS(q4_0),     [LW_Q4_1] = KERNELS(q4_1),
+    [LW_Q5_0] = KERNELS(q5_0),       [LW_Q5_1] = KERNELS(q5_1),     [LW_Q4_K] = KERNELS(q4_k),
+    [LW_Q5_K] = KERNELS(q5_k),       [LW_Q6_K] = KERNELS(q6_k),     [LW_Q2_K] = KERNELS(q2_k),
+    [LW_Q3_K] = KERNELS(q3_k),       [LW_IQ4_NL] = KERNELS(iq4_nl), [LW_IQ4_XS] = KERNELS(iq4_xs),
+    [LW_WIDE_IQ] = KERNELS(wide_iq),
 };
 
 static const lw_gpu_kernel prepare = LW_GPU_KERNEL(lw_model_program, prepare, lw_rows_arguments);

@@ -7,21 +7,29 @@ FUNCTION void add_quantised(float sums[4], const weight_group *w, const GLOBAL l
 {
     four_words codes[2] = {load_16(x->codes), load_16(x->codes + 16)};
     two_words terms = load_8(&x->scale);
+    int32_t inputs[2] = {0, 0};
+    UNROLL for (uint32_t j = 0; j < 8; j++)
+    {
+        inputs[j / 4] = dot_bytes(EACH_BYTE(1), codes[j / 4].at[j % 4], inputs[j / 4]);
+    }
     UNROLL for (uint32_t r = 0; r < 4; r++)
     {
         int32_t dots[2] = {0, 0};
         UNROLL for (uint32_t j = 0; j < 8; j++)
         {
-            uint32_t side = type == LW_Q6_K ? j / 4 : 0;
+            uint32_t side = has_two_scales(type) ? j / 4 : 0;
             dots[side] = dot_bytes(w->words[j].at[r], codes[j / 4].at[j % 4], dots[side]);
         }
         float dot = (float)dots[0] * w->scales[0][r];
-        if (type == LW_Q6_K) {
+        if (has_two_scales(type)) {
             dot += (float)dots[1] * w->scales[1][r];
         }
+        if (type == LW_Q2_K) {
+            dot -= (float)inputs[0] * w->minimums[0][r] + (float)inputs[1] * w->minimums[1][r];
+        }
         sums[r] += dot * float_of_bits(terms.at[0]);
-        if (type != LW_Q8_0 && type != LW_Q6_K) {
-            sums[r] -= w->minimums[r] * float_of_bits(terms.at[1]);
+        if (has_one_minimum(type)) {
+            sums[r] -= w->minimums[0][r] * float_of_bits(terms.at[1]);
         }
     }
 }
@@ -161,3 +169,8 @@ MATMULS(q5_1, LW_Q5_1, FEWER_ON_BLACKWELL(2))
 MATMULS(q4_k, LW_Q4_K, 1)
 MATMULS(q5_k, LW_Q5_K, 1)
 MATMULS(q6_k, LW_Q6_K, 1)
+MATMULS(q2_k, LW_Q2_K, 1)
+MATMULS(q3_k, LW_Q3_K, 1)
+MATMULS(iq4_nl, LW_IQ4_NL, 1)
+MATMULS(iq4_xs, LW_IQ4_XS, 1)
+MATMULS(wide_iq, LW_WIDE_IQ, 1)

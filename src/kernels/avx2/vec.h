@@ -64,6 +64,16 @@ INLINE void vf_store_f16(void *p, vf x)
     _mm_storeu_si128(p, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE vi vi_load_table(const void *p)
+{
+    return (vi)_mm256_broadcastsi128_si256(_mm_loadu_si128(p));
+}
+
+INLINE vi vi_look_up(vi table, vi indices)
+{
+    return (vi)_mm256_shuffle_epi8((__m256i)table, (__m256i)indices);
+}
+
 INLINE void vi_store_32_bytes(void *p, const vi *x)
 {
     __m256i low = _mm256_packs_epi32((__m256i)x[0], (__m256i)x[1]);

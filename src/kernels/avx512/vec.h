@@ -68,6 +68,16 @@ INLINE void vf_store_f16(void *p, vf x)
     _mm256_storeu_si256(p, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE vi vi_load_table(const void *p)
+{
+    return (vi)_mm512_broadcast_i32x4(_mm_loadu_si128(p));
+}
+
+INLINE vi vi_look_up(vi table, vi indices)
+{
+    return (vi)_mm512_shuffle_epi8((__m512i)table, (__m512i)indices);
+}
+
 INLINE void vi_store_32_bytes(void *p, const vi *x)
 {
     _mm256_storeu_si256(

@@ -66,6 +66,16 @@ INLINE void vf_store_f16(void *p, vf x)
     vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(x)));
 }
 
+INLINE vi vi_load_table(const void *p)
+{
+    return (vi)vld1q_u8(p);
+}
+
+INLINE vi vi_look_up(vi table, vi indices)
+{
+    return (vi)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)indices);
+}
+
 INLINE void vi_store_32_bytes(void *p, const vi *x)
 {
     for (size_t half = 0; half < 2; half++, x += 4) {

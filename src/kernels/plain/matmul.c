@@ -10,12 +10,14 @@ static float group_dot(const lw_weight_group *w, const lw_codes *x)
     float total = 0;
     for (size_t half = 0; half < 2; half++) {
         int32_t sum = 0;
+        int32_t inputs = 0;
         for (size_t i = half * HALF_GROUP; i < (half + 1) * HALF_GROUP; i++) {
             sum += w->q[i] * x->q[i];
+            inputs += x->q[i];
         }
-        total += (float)sum * w->scale[half];
+        total += (float)sum * w->scale[half] - (float)inputs * w->minimum[half];
     }
-    return total * x->scale - w->minimum * x->sum;
+    return total * x->scale;
 }
 
 static void matmul_plain(const lw_matmul *p)

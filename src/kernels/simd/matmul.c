@@ -49,7 +49,7 @@ INLINE void sum_part(vi *sums, group_source w, const lw_codes *x, size_t x_strid
     for (size_t n = 0; n < shape.tokens * shape.vectors; n++) {
         vi debts = vi_splat_word(x[n / shape.vectors * x_stride].debts[form.scales == 1 ? 2 : part]);
         vi start = form.offset_log2 ? dot_start(debts, form.offset_log2) : (vi){0};
-        sums[n] = shape.type == LW_Q8_0 ? dot8_start(debts) : start;
+        sums[n] = form.eight_bit ? dot8_start(debts) : start;
     }
     size_t words = GROUP_WORDS / form.scales;
     UNROLL
@@ -62,10 +62,19 @@ INLINE void sum_part(vi *sums, group_source w, const lw_codes *x, size_t x_strid
             size_t v = n % shape.vectors;
             vi codes = shape.unpacked ? w.unpacked[v].codes[i]
                                       : codes_at(rows_of(w, v, shape.type), w.group, i, shape.type);
-            sums[n] = vi_settle(shape.type == LW_Q8_0 ? dot8_add(sums[n], codes, four)
-                                                      : dot_add(sums[n], codes, four));
+            sums[n] =
+                vi_settle(form.eight_bit ? dot8_add(sums[n], codes, four) : dot_add(sums[n], codes, four));
         }
     }
+}
+
+/* Over the columns that share bias `part`. */
+INLINE vf sum_of_inputs(const lw_codes *x, size_t part, code_form form)
+{
+    if (form.scales == 1) {
+        return vf_splat(x->sum);
+    }
+    return vf_from_ints(dot_finish(dot_start(vi_splat_word(x->debts[part]), 0))) * -x->scale;
 }
 
 /* totals[t * vectors + v] += (vector v of w) . x[t * x_stride] */
@@ -80,14 +89,14 @@ INLINE void add_group(vf *totals, group_source w, const lw_codes *x, size_t x_st
         for (size_t n = 0; n < shape.tokens * shape.vectors; n++) {
             size_t v = n % shape.vectors;
             const lw_codes *token = &x[n / shape.vectors * x_stride];
-            vf sum = vf_from_ints(shape.type == LW_Q8_0 ? sums[n] : dot_finish(sums[n]));
+            vf sum = vf_from_ints(form.eight_bit ? sums[n] : dot_finish(sums[n]));
             vf scale = shape.unpacked ? w.unpacked[v].scale[part]
                                       : scale_at(rows_of(w, v, shape.type), w.group, part, shape.type);
             totals[n] = vf_fma(sum, scale * token->scale, totals[n]);
             if (form.biased) {
-                vf bias = shape.unpacked ? w.unpacked[v].bias
-                                         : bias_at(rows_of(w, v, shape.type), w.group, shape.type);
-                totals[n] = vf_fma(bias, vf_splat(token->sum), totals[n]);
+                vf bias = shape.unpacked ? w.unpacked[v].bias[part]
+                                         : bias_at(rows_of(w, v, shape.type), w.group, part, shape.type);
+                totals[n] = vf_fma(bias, sum_of_inputs(token, part, form), totals[n]);
             }
             totals[n] = (vf)vi_settle((vi)totals[n]);
         }
@@ -279,18 +288,25 @@ DEFINE_MATMULS(q5_1, LW_Q5_1)
 DEFINE_MATMULS(q4_k, LW_Q4_K)
 DEFINE_MATMULS(q5_k, LW_Q5_K)
 DEFINE_MATMULS(q6_k, LW_Q6_K)
+DEFINE_MATMULS(q2_k, LW_Q2_K)
+DEFINE_MATMULS(q3_k, LW_Q3_K)
+DEFINE_MATMULS(iq4_nl, LW_IQ4_NL)
+DEFINE_MATMULS(iq4_xs, LW_IQ4_XS)
+DEFINE_MATMULS(wide_iq, LW_WIDE_IQ)
+
+#define MATMULS(name)                                                                                        \
+    {                                                                                                        \
+        NAMED(matmul_decode_##name), NAMED(matmul_batch_##name), NAMED(matmul_prefill_##name)                \
+    }
 
 static void matmul(const lw_matmul *p)
 {
     static void (*const by_type[LW_TYPE_COUNT][3])(const lw_matmul *) = {
-        [LW_Q8_0] = {NAMED(matmul_decode_q8_0), NAMED(matmul_batch_q8_0), NAMED(matmul_prefill_q8_0)},
-        [LW_Q4_0] = {NAMED(matmul_decode_q4_0), NAMED(matmul_batch_q4_0), NAMED(matmul_prefill_q4_0)},
-        [LW_Q4_1] = {NAMED(matmul_decode_q4_1), NAMED(matmul_batch_q4_1), NAMED(matmul_prefill_q4_1)},
-        [LW_Q5_0] = {NAMED(matmul_decode_q5_0), NAMED(matmul_batch_q5_0), NAMED(matmul_prefill_q5_0)},
-        [LW_Q5_1] = {NAMED(matmul_decode_q5_1), NAMED(matmul_batch_q5_1), NAMED(matmul_prefill_q5_1)},
-        [LW_Q4_K] = {NAMED(matmul_decode_q4_k), NAMED(matmul_batch_q4_k), NAMED(matmul_prefill_q4_k)},
-        [LW_Q5_K] = {NAMED(matmul_decode_q5_k), NAMED(matmul_batch_q5_k), NAMED(matmul_prefill_q5_k)},
-        [LW_Q6_K] = {NAMED(matmul_decode_q6_k), NAMED(matmul_batch_q6_k), NAMED(matmul_prefill_q6_k)},
+        [LW_Q8_0] = MATMULS(q8_0),       [LW_Q4_0] = MATMULS(q4_0),     [LW_Q4_1] = MATMULS(q4_1),
+        [LW_Q5_0] = MATMULS(q5_0),       [LW_Q5_1] = MATMULS(q5_1),     [LW_Q4_K] = MATMULS(q4_k),
+        [LW_Q5_K] = MATMULS(q5_k),       [LW_Q6_K] = MATMULS(q6_k),     [LW_Q2_K] = MATMULS(q2_k),
+        [LW_Q3_K] = MATMULS(q3_k),       [LW_IQ4_NL] = MATMULS(iq4_nl), [LW_IQ4_XS] = MATMULS(iq4_xs),
+        [LW_WIDE_IQ] = MATMULS(wide_iq),
     };
     size_t loop = p->tokens < FEWEST_TO_UNPACK ? 0 : p->tokens < FEWEST_FOR_BURSTS ? 1 : 2;
     by_type[p->matrix->type][loop](p);

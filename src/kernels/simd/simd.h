@@ -10,6 +10,8 @@
  *                        in each lane, sums (w - offset) * x over the four bytes of successive words. The w
  *                        are unsigned and below 2 * offset, or below 16 with no offset
  *   dot8_start, dot8_add the same for signed 8-bit weights, which go through dot8_prepare first
+ *   vi_load_table, vi_look_up
+ *                        16 bytes; and for each byte of a vector, which is below 16, that one of them
  *   vi_settle            the identity, where the compiler must not regroup a sum
  */
 #ifndef LW_KERNELS_SIMD_SIMD_H

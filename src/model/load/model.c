@@ -185,6 +185,7 @@ lw_model_info lw_model_info_of(const lw_model *model)
         .trained_length = (uint32_t)config->trained_length,
         .threads = (uint32_t)model->threads,
         .device = model->device,
+        .widening_bytes = model->weights.widening_bytes,
     };
 }
 

@@ -12,6 +12,7 @@
 #include "formats/tensors.h"
 #include "kernels/convert.h"
 #include "kernels/matrix.h"
+#include "kernels/widen.h"
 #include "model/backend.h"
 #include "model/load/fingerprint.h"
 
@@ -73,7 +74,7 @@ static size_t stored_row(const tensor_slice *slice, size_t row)
 
 static lw_status refuse_row(const lw_matrix *matrix, const lw_tensor *tensor, size_t row, const void *stored)
 {
-    if (lw_row_is_finite(stored, tensor->type, matrix->columns)) {
+    if (!lw_is_quantised(tensor->type) && lw_row_is_finite(stored, tensor->type, matrix->columns)) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: row %zu of %s has a weight that is too large for %s",
                        tensor->file->path, row, tensor->name, lw_traits(matrix->type).name);
     }
@@ -109,8 +110,12 @@ static lw_status repack_panel(const lw_matrix *matrix, uint64_t *digest, const t
         rows[i] = stored;
         if (tensor->type != matrix->type) {
             uint8_t *converted = b->converted + i * lw_row_bytes(matrix->type, matrix->columns);
-            lw_row_to_floats(b->floats, stored, tensor->type, matrix->columns);
-            lw_row_from_floats(converted, matrix->type, b->floats, matrix->columns);
+            if (matrix->type == LW_WIDE_IQ) {
+                lw_widen_row(converted, stored, tensor->type, matrix->columns);
+            } else {
+                lw_row_to_floats(b->floats, stored, tensor->type, matrix->columns);
+                lw_row_from_floats(converted, matrix->type, b->floats, matrix->columns);
+            }
             rows[i] = converted;
         }
         if (!lw_row_is_finite(rows[i], matrix->type, matrix->columns)) {
@@ -137,9 +142,9 @@ static void repack_panels(void *context, size_t begin, size_t end, size_t worker
     atomic_fetch_add(&j->digest, digest);
 }
 
-/* From a tensor in a file to a matrix of the slice's shape, whose type is the tensor's, or any that floats
- * convert to. Adds lw_fingerprint_row() of each of the slice's rows to `digest`: of the whole row as it is
- * stored, whichever columns the slice has. */
+/* From a tensor in a file to a matrix of the slice's shape, whose type holds the tensor's, or is any that
+ * floats convert to. Adds lw_fingerprint_row() of each of the slice's rows to `digest`: of the whole row as
+ * it is stored, whichever columns the slice has. */
 static lw_status repack(const lw_matrix *matrix, uint64_t *digest, const tensor_slice *slice,
                         lw_thread_pool *pool)
 {
@@ -294,7 +299,7 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files
     if (!out->layers) {
         return LW_ERROR_MEMORY;
     }
-    uint64_t of_type[LW_TYPE_COUNT] = {0};
+    uint64_t of_type[LW_STORED_TYPE_COUNT] = {0};
     for (size_t i = 0; i < matrix_count(config); i++) {
         lw_role role = role_of(config, i);
         tensor_slice slice = slice_at(files, shard, i);
@@ -302,15 +307,18 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files
             continue;
         }
         lw_type type = lw_model_files_is_gguf(files) ? slice.tensor->type : converted_type(wanted, role);
+        type = is_vector(role) ? LW_F32 : type;
         lw_matrix *matrix = matrix_at(out, config, i);
-        *matrix = (lw_matrix){is_vector(role) ? LW_F32 : type, slice.rows, slice.columns, NULL};
+        *matrix = (lw_matrix){lw_held_as(type), slice.rows, slice.columns, NULL};
 
         out->bytes += matrix_bytes(matrix, role);
         out->largest_bytes = lw_max(out->largest_bytes, matrix_bytes(matrix, role));
         out->parameters += slice.rows * slice.columns;
-        of_type[matrix->type] += slice.rows * slice.columns;
-        if (of_type[matrix->type] > of_type[out->commonest_type]) {
-            out->commonest_type = matrix->type;
+        out->widening_bytes +=
+            slice.rows * (lw_row_bytes(matrix->type, slice.columns) - lw_row_bytes(type, slice.columns));
+        of_type[type] += slice.rows * slice.columns;
+        if (of_type[type] > of_type[out->commonest_type]) {
+            out->commonest_type = type;
         }
     }
     if (config->tied) {

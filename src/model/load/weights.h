@@ -25,7 +25,8 @@ typedef struct lw_model_weights {
     lw_coarse_head coarse_head;
 
     uint64_t parameters;
-    lw_type commonest_type;
+    lw_type commonest_type;  /* before any widening */
+    uint64_t widening_bytes; /* what that adds */
     size_t bytes;
     size_t largest_bytes; /* of one matrix */
     lw_pages memory;
