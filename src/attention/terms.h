@@ -43,6 +43,14 @@ enum {
     LW_LEAST_QUOTA_SHARE = 8 /* a layer keeps an eighth of an even share */
 };
 
+/* Factors on queries that few models have. All zeros for none. */
+typedef struct lw_query_gains {
+    float still; /* on the pairs that RoPE does not turn */
+    /* A query that sees n tokens before it is multiplied by 1 + growth * ln(1 + floor(n / period)). */
+    float growth;
+    uint32_t period;
+} lw_query_gains;
+
 typedef enum lw_region {
     LW_REGION_WINDOW, /* a ring of tiles, one for each block of positions */
     LW_REGION_SINKS,  /* a second copy, at their own positions, for when they have left the window */

@@ -20,6 +20,7 @@ typedef struct lw_wave_scoring {
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */
     float query_scale;
+    lw_query_gains gains;
     float score_cap; /* a score s becomes cap * tanh(s / cap); 0 for none */
     size_t layers;   /* that share their cells */
     size_t heads;    /* KV heads */

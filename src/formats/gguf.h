@@ -30,6 +30,11 @@ const char *lw_gguf_path(const lw_gguf *gguf);
 lw_status lw_gguf_tensors(lw_tensors *out, lw_gguf *gguf);
 
 bool lw_gguf_has(const lw_gguf *gguf, const char *key);
+bool lw_gguf_is_array(const lw_gguf *gguf, const char *key);
+
+/* Whether it has a key that only Ollama's own converter writes, or lacks one that llama.cpp's always does.
+ * Such a file leaves out what Ollama knows by the architecture. */
+bool lw_gguf_is_ollamas(const lw_gguf *gguf);
 
 lw_status lw_gguf_bool(bool *out, const lw_gguf *gguf, const char *key, lw_need need);
 

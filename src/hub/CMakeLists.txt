@@ -2,6 +2,6 @@ pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl>=7.66)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 
 lw_add_layer(hub
-  SOURCES cache.c checksum.c choice.c download.c http.c hub.c listing.c models.c name.c remote.c report.c
+  SOURCES cache.c checksum.c choice.c download.c http.c hub.c listing.c models.c name.c ollama.c remote.c report.c
           settings.c snapshot.c
   USES lw_chat lw_formats lw_textfile PkgConfig::CURL PkgConfig::CRYPTO)

@@ -83,8 +83,11 @@ static lw_status fetch_tokenizer(fetch_job *j)
         LW_TRY(fetch_file(&exists, j, LW_SENTENCEPIECE_FILE));
     }
     if (!exists) {
+        LW_TRY(fetch_file(&exists, j, LW_TEKKEN_FILE));
+    }
+    if (!exists) {
         return LW_FAIL(LW_ERROR_UNSUPPORTED,
-                       "%s has no " LW_TOKENIZER_FILE " or " LW_SENTENCEPIECE_FILE
+                       "%s has no " LW_TOKENIZER_FILE ", " LW_SENTENCEPIECE_FILE " or " LW_TEKKEN_FILE
                        "; choose a version of the model that has one",
                        j->remote.name);
     }
@@ -234,8 +237,9 @@ static lw_status fetch_model(lw_cache_path *out, fetch_job *job)
 
 bool lw_hub_is_name(const char *text)
 {
+    lw_address address;
     lw_name name;
-    return lw_name_parse(&name, text);
+    return lw_name_parse(&name, lw_address_parse(&address, text) ? address.name : text);
 }
 
 static bool runs(const fetch_job *job, const lw_digest *commit)
@@ -308,12 +312,13 @@ lw_status lw_hub_fetch(char **path, const char *name, const lw_hub_options *opti
     static const lw_hub_options defaults = {.parts = LW_HUB_ALL};
     options = options ? options : &defaults;
     *path = NULL;
+    lw_address address;
     lw_name parsed;
-    if (!lw_name_parse(&parsed, name)) {
+    if (!lw_name_parse(&parsed, lw_address_parse(&address, name) ? address.name : name)) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "%s: not the name of a model on the hub, such as org/name or org/name:Q4_K_M", name);
     }
-    const char *revision = options->revision ? options->revision : "main";
+    const char *revision = options->revision ? options->revision : address.revision;
     if (!lw_name_is_path(revision)) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "the revision \"%.300s\" is not a branch, a tag or a commit of up to %d bytes",

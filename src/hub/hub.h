@@ -19,7 +19,8 @@ typedef struct lw_hub_options {
     const lw_observer *observer;
 } lw_hub_options;
 
-/* Whether the text has the form org/name, or org/name:TAG for a GGUF file. */
+/* Whether the text has the form org/name, or org/name:TAG for a GGUF file, or is the address of a
+ * page or a file on the hub. */
 bool lw_hub_is_name(const char *text);
 
 /* Gives the model's folder or GGUF file, to be released with free(), after downloading what the cache lacks.

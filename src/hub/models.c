@@ -13,6 +13,8 @@
 #include "base/wording.h"
 #include "chat/setup.h"
 #include "gpu/runtime/device.h"
+#include "hub/name.h"
+#include "hub/ollama.h"
 #include "model/model.h"
 
 #define SNAPSHOTS "/snapshots/" /* in the cache, a commit follows */
@@ -20,7 +22,9 @@
 bool lw_is_hub_name(const char *text)
 {
     const char *extension = strrchr(text, '.');
-    bool is_file = extension && strcasecmp(extension, ".gguf") == 0 && !strchr(text, ':');
+    lw_address address;
+    bool is_file = extension && strcasecmp(extension, ".gguf") == 0 && !strchr(text, ':') &&
+                   !lw_address_parse(&address, text);
     return !is_file && strspn(text, "./~") == 0 && lw_hub_is_name(text);
 }
 
@@ -28,15 +32,20 @@ lw_status lw_locate_model(char **path, const lw_model_request *request, lw_hub_p
 {
     *path = NULL;
     const char *name = request->name;
-    if (access(name, F_OK) == 0) {
-        if (request->revision) {
-            return LW_FAIL(LW_ERROR_ARGUMENT, "%s is for a model on the hub, but %s is on this machine",
-                           lw_spell(request->observer, "revision"), name);
-        }
+    bool is_path = access(name, F_OK) == 0;
+    const char *reason = strerror(errno);
+    if (request->revision && (is_path || lw_is_ollama_name(name))) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s is for a model on the hub, but %s is on this machine",
+                       lw_spell(request->observer, "revision"), name);
+    }
+    if (is_path) {
         *path = lw_format("%s", name);
         return *path ? LW_OK : LW_ERROR_MEMORY;
     }
-    const char *reason = strerror(errno);
+    if (lw_is_ollama_name(name)) {
+        /* A model is described before it is opened, and once is enough for a note. */
+        return lw_ollama_find(path, name, parts == LW_HUB_TOKENIZER ? request->observer : NULL);
+    }
     if (lw_is_hub_name(name)) {
         lw_status status = lw_hub_fetch(
             path, name, &(lw_hub_options){parts, request->revision, .observer = request->observer});
@@ -62,7 +71,8 @@ lw_model_options lw_model_options_of(const lw_model_request *request)
 
 lw_status lw_name_model(lw_model *model, const lw_model_request *request, const char *path)
 {
-    if (strcmp(path, request->name) == 0) {
+    /* A file of Ollama's is named by its checksum, which outlasts a tag. */
+    if (strcmp(path, request->name) == 0 || lw_is_ollama_name(request->name)) {
         return LW_OK;
     }
     const char *repository = strstr(path, "/models--");

@@ -3,7 +3,9 @@
 #include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static bool is_word_character(char c)
 {
@@ -34,6 +36,65 @@ bool lw_name_parse(lw_name *out, const char *text)
     *out = (lw_name){.tag = text[length] ? text + length + 1 : NULL};
     memcpy(out->repository, text, length);
     return !out->tag || lw_name_is_path(out->tag);
+}
+
+/* Moves past the prefix, if the text has it. */
+static bool skip(const char **text, const char *prefix)
+{
+    bool is_there = strncasecmp(*text, prefix, strlen(prefix)) == 0;
+    *text += is_there ? strlen(prefix) : 0;
+    return is_there;
+}
+
+/* Appends the text up to any of `stops`, without its escapes, and moves past it. */
+static bool take(char *out, size_t size, const char **text, const char *stops)
+{
+    size_t used = strlen(out);
+    for (const char *at = *text; !strchr(stops, *at); *text = ++at) {
+        char c = *at;
+        if (c == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            c = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        }
+        if (c == '\0' || used + 1 >= size) {
+            return false;
+        }
+        out[used++] = c;
+        out[used] = '\0';
+    }
+    return true;
+}
+
+static bool append(char *out, size_t size, const char *text)
+{
+    return take(out, size, &text, "");
+}
+
+bool lw_address_parse(lw_address *out, const char *text)
+{
+    *out = (lw_address){.revision = "main"};
+    (void)(skip(&text, "https://") || skip(&text, "http://"));
+    if (!skip(&text, "hf.co/") && !skip(&text, "huggingface.co/") && !skip(&text, "www.huggingface.co/")) {
+        return false;
+    }
+    size_t size = sizeof out->name;
+    if (!take(out->name, size, &text, "/?#") || !skip(&text, "/") || !append(out->name, size, "/") ||
+        !take(out->name, size, &text, "/?#")) {
+        return false;
+    }
+    if (!skip(&text, "/tree/") && !skip(&text, "/blob/") && !skip(&text, "/resolve/")) {
+        (void)skip(&text, "/");
+        return strchr("?#", *text) != NULL;
+    }
+    out->revision[0] = '\0';
+    if (!take(out->revision, sizeof out->revision, &text, "/?#")) {
+        return false;
+    }
+    /* Any other file, or a folder, stands for its repository. */
+    size_t length = skip(&text, "/") ? strcspn(text, "?#") : 0;
+    size_t extension = strlen(".gguf");
+    bool is_gguf = length > extension && strncasecmp(text + length - extension, ".gguf", extension) == 0;
+    return !is_gguf || (append(out->name, size, ":") && take(out->name, size, &text, "?#"));
 }
 
 bool lw_name_is_plain(const char *text)

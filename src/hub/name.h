@@ -17,6 +17,16 @@ typedef struct lw_name {
 /* Takes org/name and org/name:TAG. */
 bool lw_name_parse(lw_name *out, const char *text);
 
+/* What an address on the hub stands for. */
+typedef struct lw_address {
+    char name[2 * LW_NAME_PART_BYTES + LW_FILE_NAME_BYTES + 3]; /* for lw_name_parse() */
+    char revision[LW_FILE_NAME_BYTES + 1];
+} lw_address;
+
+/* Takes [https://]hf.co/org/name[:TAG], the same at huggingface.co, and the addresses of a repository's
+ * branches and GGUF files. Whatever the result, the revision is main unless the text has another. */
+bool lw_address_parse(lw_address *out, const char *text);
+
 /* Whether the text is safe as a file's name. */
 bool lw_name_is_plain(const char *text);
 

@@ -120,7 +120,8 @@ static bool has_weights(snapshot *s, json_t *listing)
 
 static lw_snapshot_state check_folder(snapshot *s, json_t *listing, lw_hub_parts parts)
 {
-    if (!has(s, LW_CONFIG_FILE) || !(has(s, LW_TOKENIZER_FILE) || has(s, LW_SENTENCEPIECE_FILE))) {
+    if (!has(s, LW_CONFIG_FILE) ||
+        !(has(s, LW_TOKENIZER_FILE) || has(s, LW_SENTENCEPIECE_FILE) || has(s, LW_TEKKEN_FILE))) {
         return LW_SNAPSHOT_LACKING;
     }
     if (parts == LW_HUB_ALL && !has_weights(s, listing)) {

@@ -11,6 +11,7 @@
 #define LW_CONFIG_FILE "config.json"
 #define LW_TOKENIZER_FILE "tokenizer.json"
 #define LW_SENTENCEPIECE_FILE "tokenizer.model"
+#define LW_TEKKEN_FILE "tekken.json"
 
 /* Files that a model need not have. The list ends with NULL. */
 extern const char *const lw_optional_files[];

@@ -4,6 +4,8 @@
 
 #include <longwave/common.h>
 
+#include "attention/terms.h"
+
 /* Limits, above what real models need. They keep every product of sizes far from overflow. */
 enum {
     LW_MAX_LAYERS = 1024,
@@ -24,6 +26,7 @@ typedef enum lw_layer_kind {
 typedef struct lw_attention_config {
     long double frequencies[LW_MAX_HEAD_SIZE / 2]; /* of each RoPE pair, in radians a position: 0 to pi */
     float query_scale;                             /* all that multiplies q . k, YaRN's factor included */
+    lw_query_gains gains;
 } lw_attention_config;
 
 /* Tensors that only some models have. */
@@ -42,12 +45,14 @@ typedef struct lw_config {
     size_t feed_forward;
     size_t heads; /* a multiple of kv_heads */
     size_t kv_heads;
-    size_t head_size; /* even */
+    size_t head_size;   /* even */
+    size_t still_items; /* of a head, after those that RoPE turns: even */
     size_t vocab;
     size_t trained_length;
     float norm_epsilon;
     bool gelu;       /* the gate is tanh GELU, not SiLU */
     bool tied;       /* one matrix is both the embedding and the output head */
+    bool fused;      /* files have one tensor for queries, keys and values, and one for the gate and the up */
     unsigned extras; /* a sum of lw_extra */
     float embedding_scale;
     float logit_divisor; /* the final norm's weights are divided by it at load; 0 for none */

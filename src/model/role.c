@@ -1,5 +1,7 @@
 #include "model/role.h"
 
+#include "base/numbers.h"
+
 #define MATRIX(folder, gguf, outputs, inputs)                                                                \
     .names = {folder ".weight", gguf ".weight"}, .kind = LW_KIND_MATRIX, .rows = LW_AXIS_##outputs,          \
     .columns = LW_AXIS_##inputs
@@ -46,8 +48,44 @@ bool lw_has_role(const lw_config *config, lw_role role)
     return (config->extras & roles[role].extra) == roles[role].extra;
 }
 
+/* Roles that lie one after another in a tensor. */
+typedef struct fusion {
+    lw_role first;
+    lw_role last;
+    const char *names[LW_SOURCES];
+} fusion;
+
+static const fusion *fusion_of(const lw_config *config, lw_role role)
+{
+    static const fusion fusions[] = {
+        {LW_ROLE_QUERY, LW_ROLE_VALUE, {"self_attn.qkv_proj.weight", "attn_qkv.weight"}},
+        {LW_ROLE_GATE, LW_ROLE_UP, {"mlp.gate_up_proj.weight", "ffn_up.weight"}},
+    };
+    for (size_t i = 0; config->fused && i < LW_COUNT(fusions); i++) {
+        if (role >= fusions[i].first && role <= fusions[i].last) {
+            return &fusions[i];
+        }
+    }
+    return NULL;
+}
+
+lw_role_place lw_role_place_in(const lw_config *config, lw_role role)
+{
+    const fusion *fused = fusion_of(config, role);
+    lw_role_place place = {0};
+    for (lw_role part = fused ? fused->first : role; part <= (fused ? fused->last : role); part++) {
+        place.first_row = part == role ? place.tensor_rows : place.first_row;
+        place.tensor_rows += lw_axis_length(config, roles[part].rows);
+    }
+    return place;
+}
+
 const char *lw_role_name(const lw_config *config, lw_role role, lw_source source)
 {
+    const fusion *fused = fusion_of(config, role);
+    if (fused) {
+        return fused->names[source];
+    }
     /* transformers gives this norm's usual name to the one after attention, where there is one. */
     if (role == LW_ROLE_FEED_FORWARD_NORM && source == LW_SOURCE_FOLDER && config->extras & LW_POST_NORMS) {
         return "pre_feedforward_layernorm.weight";

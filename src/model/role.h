@@ -72,6 +72,15 @@ const lw_role_traits *lw_role_traits_of(lw_role role);
 
 bool lw_has_role(const lw_config *config, lw_role role);
 const char *lw_role_name(const lw_config *config, lw_role role, lw_source source);
+
+/* A role may be only a part of the tensor that has its name. */
+typedef struct lw_role_place {
+    size_t first_row;
+    size_t tensor_rows;
+} lw_role_place;
+
+lw_role_place lw_role_place_in(const lw_config *config, lw_role role);
+
 size_t lw_axis_length(const lw_config *config, lw_axis axis);
 
 #endif

@@ -26,6 +26,7 @@ static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
     lw_wave_shape shape = {
         .rope = &model->ropes[kind],
         .query_scale = config->attention[kind].query_scale,
+        .gains = config->attention[kind].gains,
         .score_cap = config->score_cap,
         .heads = model->shard.kv_heads,
         .first_head = model->shard.first_kv_head,

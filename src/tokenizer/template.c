@@ -10,6 +10,7 @@
 #include "formats/json.h"
 #include "textfile/reader.h"
 #include "tokenizer/tokenizer.h"
+#include "tokenizer/usual_templates.h"
 
 enum {
     MAX_JSON_BYTES = 16 << 20,
@@ -270,6 +271,9 @@ lw_status lw_template_read_gguf(lw_tokenizer *tokenizer, const lw_gguf *gguf)
     LW_TRY(keep_token(&tokenizer->chat.bos, tokenizer, tokenizer->bos));
     lw_string source = {NULL, 0};
     LW_TRY(lw_gguf_string(&source.text, &source.length, gguf, "tokenizer.chat_template", LW_OPTIONAL));
+    if (!source.text && lw_gguf_is_ollamas(gguf)) {
+        source = lw_usual_template(&tokenizer->vocabulary);
+    }
     return create(&tokenizer->chat.own, source, lw_gguf_path(gguf));
 }
 

@@ -31,6 +31,9 @@ lw_status lw_tokenizer_read_gguf(lw_tokenizer *tokenizer, const char *path);
 /* The vocabulary, the rules and the BOS of a tokenizer.json. */
 lw_status lw_tokenizer_read_json(lw_tokenizer *tokenizer, const char *path);
 
+/* The same for a tekken.json. */
+lw_status lw_tokenizer_read_tekken(lw_tokenizer *tokenizer, const char *path);
+
 /* The same for a tokenizer.model, with the tokenizer_config.json and the added_tokens.json beside it. */
 lw_status lw_tokenizer_read_model(lw_tokenizer *tokenizer, const char *path, const lw_json *config,
                                   const lw_json *added);

@@ -358,11 +358,13 @@ static const char *const markers[] = {
     "<end_of_turn>", /* Gemma */
     "[INST]",
     "[/INST]", /* Mistral */
+    "<|end|>", /* Phi */
 };
 
 /* </s> is no marker, since Gemma has it as a tag of HTML. */
-static const char *const ends[] = {"<|im_end|>",      "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",
-                                   "<|end_of_text|>", "<end_of_turn>", "<eos>",      "</s>"};
+static const char *const ends[] = {"<|im_end|>",      "<|endoftext|>", "<|eot_id|>",    "<|eom_id|>",
+                                   "<|end_of_text|>", "<end_of_turn>", "<eos>",         "</s>",
+                                   "<|end|>",         "<|fim_pad|>",   "<|repo_name|>", "<|file_sep|>"};
 
 bool lw_is_marker(lw_string name)
 {

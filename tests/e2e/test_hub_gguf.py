@@ -180,3 +180,14 @@ def test_no_network(user, hub):
     path = user.pull(f"{NAME}:Q8_0")
     hub.close()
     assert user.pull(f"{NAME}:Q8_0") == path
+
+
+@pytest.mark.parametrize(
+    "address", [f"hf.co/{NAME}:Q8_0", f"https://huggingface.co/{NAME}/resolve/main/{OTHER}?download=true"]
+)
+def test_an_address_is_fetched_from_the_endpoint_as_its_name_is(user, address, tmp_path):
+    state = tmp_path / "state"
+    user.run("run", "-m", address, "--state", state, "-n", "0", PROMPT)
+    assert list(snapshot(user)) == [OTHER]
+    user.run("run", "--state", state, "-n", "1", PROMPT, **OFFLINE)
+    assert user.pull(address).name == OTHER

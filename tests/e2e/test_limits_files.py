@@ -119,6 +119,13 @@ def with_sentencepiece(rig: Rig, size: int) -> str:
     return rig.error("tokenize", "a")
 
 
+def with_tekken(rig: Rig, size: int) -> str:
+    inputs.write_model(rig.folder)
+    (rig.folder / "tokenizer.json").unlink()
+    (rig.folder / "tekken.json").write_text("{}".ljust(size))
+    return rig.error("tokenize", "a")
+
+
 def write_long_header(path: Path, keys: Record, size: int, nuls: int | None = None) -> None:
     """The last key is a string of NULs, which take no room on the disk. By default they fill the file."""
     start = inputs.gguf_header(inputs.GGUF_KEYS | keys | {"last": ""}, {})[:-8]
@@ -215,6 +222,7 @@ CASES: list[tuple[str, Callable[[Rig, int], str], str, str]] = [
     ("GGUF's alignment", lambda r, n: r.gguf({"general.alignment": n}), "up to {}", GGUF_WAS_READ),
     ("`tokenizer.json`", Rig.tokenizer, TOO_LARGE, ""),
     ("`tokenizer.model`", with_sentencepiece, TOO_LARGE, ""),
+    ("`tekken.json`", with_tekken, TOO_LARGE, '"config" is missing'),
     *(
         (
             "each other JSON file of a tokenizer or a template",

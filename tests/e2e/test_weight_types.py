@@ -115,7 +115,9 @@ def test_a_type_runs_as_the_floats_that_it_stands_for(tmp_path, kinds):
     np.testing.assert_array_equal(library.logits(path, IDS, VOCABULARY, block=1, threads=3), multiplied)
 
 
-@pytest.mark.parametrize(("kind", "growth"), [(Type.IQ4_XS, 0), (Type.IQ3_S, 148 - 110), (Type.IQ1_S, 148 - 50)])
+@pytest.mark.parametrize(
+    ("kind", "growth"), [(Type.IQ4_XS, 0), (Type.IQ3_S, 148 - 110), (Type.IQ1_S, 148 - 50)]
+)
 def test_info_says_what_widening_costs(longwave, tmp_path, kind, growth):
     draw = np.random.default_rng(0)
     tensors = {name: (kind, random_blocks(draw, kind, shape)) for name, shape in SHAPES.items()}

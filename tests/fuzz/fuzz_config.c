@@ -28,6 +28,12 @@ static const char *const seeds[] = {
     "{'model_type':'smollm3'," SHAPE ",'no_rope_layers':[1,0],'use_sliding_window':true,'sliding_window':2}",
     "{'model_type':'granite'," SHAPE ",'embedding_multiplier':12,'attention_multiplier':0.1,"
     "'residual_multiplier':0.2,'logits_scaling':8}",
+    "{'model_type':'phi3','hidden_size':8,'num_attention_heads':2,'partial_rotary_factor':0.5,"
+    "'original_max_position_embeddings':16,'rope_scaling':{'type':'su','long_factor':[2],'short_factor':[1]}"
+    "}",
+    "{'model_type':'mistral3','text_config':{'model_type':'ministral3'," SHAPE ",'rope_parameters':{"
+    "'type':'yarn','factor':2,'original_max_position_embeddings':16,'llama_4_scaling_beta':0.1}}}",
+    "{'model_type':'qwen2_5_vl'," SHAPE ",'rope_scaling':{'type':'mrope','mrope_section':[1,1,0]}}",
     "{'model_type':'gemma'," SHAPE ",'hidden_act':'gelu','quantization_config':null}",
     "{'model_type':'gemma2'," SHAPE ",'query_pre_attn_scalar':4,'attn_logit_softcapping':50,"
     "'final_logit_softcapping':30,'hidden_activation':'gelu_pytorch_tanh','sliding_window':3}",

@@ -19,10 +19,15 @@
     " ab'],'vocab':{'<s>':0,'a':1,'b':2,'ab':3,'" MARK "':4,'" MARK "ab':5,'<0x0A>':6,'<u>':7}}"
 
 static const char *const names[] = {
-    "tokenizer.json",         "tokenizer.model", "tokenizer_config.json",   "added_tokens.json",
-    "generation_config.json", "config.json",     "special_tokens_map.json", "chat_template.json"};
+    "tokenizer.json",          "tokenizer.model",        "tokenizer_config.json",
+    "added_tokens.json",       "generation_config.json", "config.json",
+    "special_tokens_map.json", "chat_template.json",     "tekken.json"};
 
 static const char *const seeds[] = {
+    TEXT FUZZ_NEXT FUZZ_NEXT FUZZ_NEXT FUZZ_NEXT FUZZ_NEXT FUZZ_NEXT FUZZ_NEXT FUZZ_NEXT
+    "{'config':{'pattern':'[a-z]+|.','default_vocab_size':6,'default_num_special_tokens':3},"
+    "'special_tokens':[{'rank':0,'token_str':'<s>'}],'vocab':[{'rank':0,'token_bytes':'YQ=='},"
+    "{'rank':1,'token_bytes':'Yg=='},{'rank':2,'token_bytes':'YWI='}]}",
     TEXT "{" ADDED ",'pre_tokenizer':{'type':'ByteLevel'},'decoder':{'type':'ByteLevel'}," BYTE_MODEL
          "}" FUZZ_NEXT FUZZ_NEXT "{'bos_token':{'content':'<s>'},'add_bos_token':true,'eos_token':'cb',"
          "'chat_template':[{'name':'default','template':'{{eos_token}}'}]}" FUZZ_NEXT FUZZ_NEXT

@@ -95,6 +95,37 @@ static void names_follow_the_hubs_rules(void **state)
     assert_false(lw_hub_is_name(longest));
 }
 
+static void addresses_stand_for_names_and_revisions(void **state)
+{
+    (void)state;
+    static const char *const good[][3] = {
+        {"hf.co/a/b", "a/b", "main"},
+        {"hf.co/a/b:Q4_K_M", "a/b:Q4_K_M", "main"},
+        {"https://huggingface.co/a/b/", "a/b", "main"},
+        {"HTTP://www.huggingface.co/a/b?library=x#top", "a/b", "main"},
+        {"https://huggingface.co/a/b/tree/v2/folder", "a/b", "v2"},
+        {"https://huggingface.co/a/b/blob/main/config.json", "a/b", "main"},
+        {"https://hf.co/a/b/resolve/refs%2Fpr%2F7/Q8/m%20n.gguf?download=true", "a/b:Q8/m n.gguf",
+         "refs/pr/7"},
+    };
+    for (size_t i = 0; i < LW_COUNT(good); i++) {
+        lw_address address;
+        assert_true(lw_address_parse(&address, good[i][0]) && lw_hub_is_name(good[i][0]));
+        assert_string_equal(address.name, good[i][1]);
+        assert_string_equal(address.revision, good[i][2]);
+    }
+    static const char *const bad[] = {"https://example.org/a/b",
+                                      "https://huggingface.co.example.org/a/b",
+                                      "https://huggingface.co/a",
+                                      "hf.co/datasets/a/b",
+                                      "hf.co/a/%2E%2E",
+                                      "hf.co/a/b%00c",
+                                      "hf.co/a/b/blob/main/..%2Fm.gguf"};
+    for (size_t i = 0; i < LW_COUNT(bad); i++) {
+        assert_false(lw_hub_is_name(bad[i]));
+    }
+}
+
 static void checksums_are_sha256_or_gits(void **state)
 {
     (void)state;
@@ -237,6 +268,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_cache(names_follow_the_hubs_rules),
+        test_in_cache(addresses_stand_for_names_and_revisions),
         test_in_cache(checksums_are_sha256_or_gits),
         test_in_cache(a_cached_model_needs_no_request_and_no_write),
         test_in_cache(every_shard_must_be_there),

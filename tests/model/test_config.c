@@ -251,7 +251,7 @@ static void unsupported_json_is_refused_by_name(void **folder)
         {"'model_type': 'granitemoehybrid', 'num_local_experts': 0", "\"granitemoehybrid\" is not supported"},
         {"'model_type': 'gemma3n'", "runs: llama, mistral, gemma, gemma2, gemma3_text, gemma3, qwen2, qwen3"},
         {"'rope_scaling': {'type': 'dynamic', 'factor': 2}", "RoPE scaling of type \"dynamic\""},
-        {"'rope_parameters': {'rope_type': 'longrope'}", "(rope_parameters); use a model with plain, linear"},
+        {"'rope_parameters': {'rope_type': 'axial'}", "(rope_parameters); use a model with plain, linear"},
         {GEMMA3 "'rope_parameters': {'sliding_attention': {'rope_type': 'new'}}", "\"new\""},
         {"'is_causal': false", "not causal is not supported (is_causal)"},
         {GEMMA3 "'use_bidirectional_attention': true", "not causal"},

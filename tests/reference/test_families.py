@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 import tiny_model
 import torch
-from families import MODELS, TOLERANCE, linear_rope, llama3_rope, logits, yarn_rope
+from families import (
+    ALL_SLIDING,
+    MODELS,
+    TOLERANCE,
+    linear_rope,
+    llama3_rope,
+    logits,
+    long_rope,
+    ministral_rope,
+    yarn_rope,
+)
 from program import DEVICE, Program, outcome
 from ranks import Ranks
 from safetensors.torch import load_file, save_file
@@ -65,7 +75,7 @@ def test_ranks_go_on_from_a_state_of_layers_that_slide(saved, tmp_path, name):
 
 
 @pytest.mark.mpi
-@pytest.mark.parametrize("name", ["smollm3-yarn", "granite"])
+@pytest.mark.parametrize("name", ["smollm3-yarn", "granite", "phi4-mini", "ministral3-multimodal"])
 def test_ranks_answer_as_one_process_does_after_folding(saved, name):
     one = Program(
         library.PROGRAM, "-m", saved(name)[0], "--weights", "f32", "-t", 1, "--window", 32, "--cells", 64
@@ -125,6 +135,19 @@ MISTAKES = [
     ("granite", {"residual_multiplier": 0.5}),
     ("granite", {"logits_scaling": 0.82}),
     ("granite", {"rms_norm_eps": 0.1 * 0.45**2}),
+    ("phi3", {"sliding_window": 399}),
+    ("phi3", {"partial_rotary_factor": 0.5}),
+    ("phi3.5", {"rope_scaling": long_rope(48, long_factor=[1.0] * 48)}),
+    ("phi3.5", {"rope_scaling": long_rope(48, attention_factor=1.0)}),
+    ("phi3.5", {"original_max_position_embeddings": 512}),
+    ("phi4-mini", {"partial_rotary_factor": 1.0, "rope_scaling": long_rope(16)}),
+    ("phi4-mini", {"rope_scaling": long_rope(12, factor=8.0)}),
+    ("ministral3", {"rope_scaling": ministral_rope(llama_4_scaling_beta=0.0)}),
+    ("ministral3", {"rope_scaling": ministral_rope(mscale_all_dim=0.5)}),
+    ("ministral3-multimodal", {"rope_scaling": ministral_rope()}),
+    ("mistral-small-3.1", {"rope_theta": 1e6}),
+    ("qwen2.5-vl", {"rope_theta": 1e4}),
+    ("qwen3-vl", {"rope_theta": 5e5}),
 ]
 
 
@@ -136,7 +159,17 @@ def test_a_wrong_setting_would_not_pass(saved, tmp_path, name, mistake):
 
 
 @pytest.mark.parametrize(
-    "name", ["mistral-0.1", "gemma2-scalar", "gemma3-multimodal", "qwen2", "qwen3-yarn", "smollm3-yarn"]
+    "name",
+    [
+        "mistral-0.1",
+        "gemma2-scalar",
+        "gemma3-multimodal",
+        "qwen2",
+        "qwen3-yarn",
+        "smollm3-yarn",
+        "phi4-mini",
+        "ministral3",
+    ],
 )
 def test_a_long_block_gives_the_bits_of_token_by_token(saved, name):
     folder, _ = saved(name)
@@ -158,11 +191,11 @@ def test_a_long_text_is_read_in_fixed_memory_and_recalled(saved, tmp_path, name)
     short, long = results
     assert long["state_bytes"] == short["state_bytes"]
     assert long["prompt_tokens"] > long["exact_tokens"] + 5 * 128
-    assert (long["folded_tokens"] > 0) == (name != "mistral-0.1")  # whose layers all slide
+    assert (long["folded_tokens"] > 0) == (name not in ALL_SLIDING)
     assert any(fact in passage["text"] for passage in long["recalled"])
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "mistral-0.1"])
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ALL_SLIDING])
 def test_folded_tokens_are_better_than_dropped_ones(saved, name):
     folder, wanted = saved(name)
     folded = logits(folder, attention="wave", window=128, cells=256)
@@ -196,3 +229,20 @@ def test_a_multimodal_model_loads_under_the_names_that_trainers_save(saved, tmp_
     assert "model.language_model.norm.weight" in tensors
     save_file({name: torch.clone(value) for name, value in tensors.items()}, tmp_path / "model.safetensors")
     np.testing.assert_array_equal(logits(tmp_path), logits(folder))
+
+
+def test_qwen2_5_vl_loads_from_the_flat_config_that_it_was_published_with(saved, tmp_path):
+    folder, _ = saved("qwen2.5-vl")
+    families.with_config(folder, tmp_path, MODELS["qwen2.5-vl"])
+    (tmp_path / "config.json").write_text(json.dumps(families.USUAL | MODELS["qwen2.5-vl"]))
+    np.testing.assert_array_equal(logits(tmp_path), logits(folder))
+
+
+def test_queries_stop_growing_at_the_horizon(saved, tmp_path):
+    """They grow to make up for more keys, and a fixed state has no more."""
+    folder, _ = saved("ministral3")
+    plain = MODELS["ministral3"] | {"rope_scaling": ministral_rope(llama_4_scaling_beta=0.0)}
+    state = {"attention": "wave", "window": 128, "cells": 64, "horizon": 256}
+    np.testing.assert_array_equal(
+        logits(folder, **state), logits(families.with_config(folder, tmp_path, plain), **state)
+    )

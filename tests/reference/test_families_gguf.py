@@ -14,16 +14,31 @@ import numpy as np
 import pytest
 import tiny_model
 from families import LOST_IN_GGUF, MODELS, TOLERANCE, logits
+from program import Program, outcome
 from safetensors.numpy import load_file, save_file
 from transformers import AutoConfig
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
-ARCHITECTURES = {"mistral": "llama", "gemma3_text": "gemma3"}
+ARCHITECTURES = {
+    "mistral": "llama",
+    "gemma3_text": "gemma3",
+    "ministral3": "mistral3",
+    "qwen2_5_vl_text": "qwen2vl",
+    "qwen3_vl_text": "qwen3vl",
+}
+INTERLEAVED = ("llama", "smollm3", "granite", "mistral3")
 
 
 def add_rope(writer, config):
     rope = config.rope_parameters.get("full_attention", config.rope_parameters)
     writer.add_rope_freq_base(rope["rope_theta"])
+    writer.add_rope_dimension_count(int(config.head_dim * rope.get("partial_rotary_factor", 1)))
+    if rope["rope_type"] == "longrope":
+        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+        writer.add_rope_scaling_attn_factors(ROPE_INIT_FUNCTIONS["longrope"](config)[1])
+        for length in ("long", "short"):
+            writer.add_tensor(f"rope_factors_{length}.weight", np.float32(rope[f"{length}_factor"]))
+        return
     if rope["rope_type"] == "llama3":
         plain = rope["rope_theta"] ** (-np.arange(0, config.head_dim, 2) / config.head_dim)
         scaled = ROPE_INIT_FUNCTIONS["llama3"](config)[0].numpy()
@@ -37,6 +52,8 @@ def add_rope(writer, config):
         "attention_factor": writer.add_rope_scaling_yarn_attn_factor,
         "beta_fast": writer.add_rope_scaling_yarn_beta_fast,
         "beta_slow": writer.add_rope_scaling_yarn_beta_slow,
+        "mscale_all_dim": writer.add_rope_scaling_yarn_log_mul,
+        "llama_4_scaling_beta": writer.add_attn_temperature_scale,
         "truncate": lambda value: writer.add_bool(f"{writer.arch}.rope.scaling.yarn_truncate", value),
     }
     for key in adders.keys() & rope.keys():
@@ -73,13 +90,13 @@ def add_settings(writer, config):
 def add_weights(writer, config, folder):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[writer.arch.upper()], config.num_hidden_layers)
     for name, tensor in load_file(folder / "model.safetensors").items():
-        if name.startswith(("vision_tower", "multi_modal")):
+        if name.startswith(("vision_tower", "multi_modal", "visual", "model.visual")):
             continue
-        if writer.arch in ("llama", "smollm3", "granite") and ("q_proj" in name or "k_proj" in name):
+        if writer.arch in INTERLEAVED and ("q_proj" in name or "k_proj" in name):
             tensor = gguf_writer.interleave_pairs(tensor, config.head_dim)
         if writer.arch.startswith("gemma") and "norm" in name:
             tensor = tensor + 1
-        own_name = name.removeprefix("language_model.")
+        own_name = name.replace("language_model.", "")
         writer.add_tensor(names.get_name(own_name, try_suffixes=[".weight", ".bias"]), tensor)
 
 
@@ -143,3 +160,62 @@ def test_padding_rows_are_never_sampled(saved, tmp_path, as_gguf):
         tokens = json.loads(finished.stdout)["tokens"]
         assert len(tokens) == 20
         assert max(tokens) < tiny_model.VOCABULARY
+
+
+def as_ollama_converts(folder, path, architecture, keys):
+    """With a vision tower, no template, and only these keys for RoPE and the norms."""
+    config = AutoConfig.from_pretrained(folder).get_text_config()
+    config.update({"rms_norm_eps": 0})
+    writer = gguf.GGUFWriter(path, ARCHITECTURES[config.model_type])
+    add_weights(writer, config, folder)
+    writer.arch = architecture
+    writer.kv_data[0].clear()
+    writer.add_architecture()
+    add_settings(writer, config)
+    gguf_writer.add_tokenizer(writer, folder, families.ROWS)
+    for key in ["tokenizer.chat_template", *(f"{architecture}.{key}" for key in keys)]:
+        writer.kv_data[0].pop(key, None)
+    for key, value in keys.items():
+        writer.add_key_value(f"{architecture}.{key}", value, gguf.GGUFValueType.get_type(value))
+    for name in ("v.blk.0.attn_q.weight", "mm.mm_input_projection.weight"):
+        writer.add_tensor(name, np.ones((8, 8), np.float32))
+    writer.add_tensor("v.patch_embedding.weight", np.ones((8, 3, 2, 2), np.float16))
+    gguf_writer.finish(writer)
+    return path
+
+
+OLLAMAS = {
+    "gemma3-multimodal": (
+        "gemma3",
+        {
+            "mm.tokens_per_image": 256,
+            "context_length": 131072,
+            "attention.sliding_window_pattern": [True] * 5 + [False],
+        },
+    ),
+    "gemma3": ("gemma3", {"rope.global.freq_base": 1e6, "rope.local.freq_base": 1e4}),
+    "ministral3-multimodal": (
+        "mistral3",
+        {
+            "vision.block_count": 1,
+            "attention.layer_norm_rms_epsilon": 1e-5,
+            "rope.freq_base": 1e6,
+            "rope.scaling.type": "yarn",
+            "rope.scaling.factor": 4.0,
+            "rope.scaling.original_context_length": 256,
+            "rope.scaling.beta_fast": 32.0,
+            "rope.scaling.mscale_all_dim": 1.0,
+            "rope.scaling_beta": 0.25,
+        },
+    ),
+    "qwen2.5-vl": ("qwen25vl", {"attention.layer_norm_rms_epsilon": 1e-5, "rope.freq_base": 1e6}),
+}
+
+
+@pytest.mark.parametrize("name", OLLAMAS)
+def test_a_file_of_ollamas_is_made_good(saved, tmp_path, name):
+    folder, _ = saved(name)
+    model = as_ollama_converts(folder, tmp_path / "sha256-0", *OLLAMAS[name])
+    np.testing.assert_array_equal(logits(model), logits(folder))
+    chats = [Program(library.PROGRAM, "-m", path, "--system", "Be brief.") for path in (model, folder)]
+    assert outcome(chats[0], "Hello") == outcome(chats[1], "Hello", "--weights", "f32")

@@ -13,7 +13,7 @@ from transformers import AutoTokenizer
 
 SPECIAL_NAMES = ["<s>", "<unk>", "[INST]", "<|eot_id|>", "<|im_end|>", "<eos>", "<pad>"]
 FILES = [(name, kind) for name in vocabularies.FAMILIES for kind in ("json", "gguf", "model")]
-FILES = [case for case in FILES if case not in [("qwen", "model"), ("tekken", "model")]]
+FILES = [case for case in FILES if case != ("qwen", "model")]
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +113,43 @@ def test_a_chat_is_encoded_as_mistral_does_it(family, load, kind, space):
         *plain(words[2]),
         4,
     ]
+
+
+def test_tekken_has_its_usual_special_tokens_or_those_that_it_names(family, load, tmp_path):
+    ours = load("tekken", "model")
+    assert (ours.bos, ours.ends(), ours.size) == (1, [2], 131_072)
+    assert ours.encode("<s>[SYSTEM_PROMPT][INST][TOOL_CALLS]") == [1, 17, 3, 9]
+
+    data = json.loads((family("tekken").files["model"] / "tekken.json").read_bytes())
+    names = ["<unk>", "<s>", "</s>", "[THINK]"]
+    data["special_tokens"] = [{"rank": rank, "token_str": name} for rank, name in enumerate(names)]
+    (tmp_path / "tekken.json").write_text(json.dumps(data))
+    assert Vocabulary(tmp_path).encode("[THINK][INST]") == [3, *family("tekken").encode("[INST]")]
+
+
+@pytest.mark.parametrize(
+    ("vocabulary", "words"),
+    [
+        ([], "rank 0 is missing"),
+        ([{"rank": 1, "token_bytes": "AA=="}], "rank 0 is missing or out of order"),
+        ([{"rank": 0, "token_bytes": "A!A"}], "rank 0 is not in base64"),
+        ([{"rank": 0}], "token_bytes"),
+    ],
+)
+def test_a_damaged_tekken_file_is_refused(tmp_path, vocabulary, words):
+    config = {"pattern": ".", "default_vocab_size": 4, "default_num_special_tokens": 3}
+    (tmp_path / "tekken.json").write_text(json.dumps({"config": config, "vocab": vocabulary}))
+    with pytest.raises(ValueError, match=f"tekken.json: .*{words}"):
+        Vocabulary(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["llama3", "qwen"])
+def test_a_file_that_names_no_split_rules_is_known_by_its_tokens(family, tmp_path, name):
+    stored = family(name).files["gguf"].read_bytes()
+    (tmp_path / "a.gguf").write_bytes(stored.replace(b"tokenizer.ggml.pre", b"tokenizer.ggml.xyz", 1))
+    ours = Vocabulary(tmp_path / "a.gguf")
+    for text in SAMPLES.values():
+        assert_same(ours.encode(text, TEXT), family(name).encode(text))
 
 
 def described(content, **options):

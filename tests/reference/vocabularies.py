@@ -118,7 +118,8 @@ def tekken(folder):
     names = ["<unk>", "<s>", "</s>", "[INST]", "[/INST]", *(f"<SPECIAL_{i}>" for i in range(5, special))]
     rule = data["config"]["pattern"]
     tokenizer = from_ranks({name.encode(): i for i, name in enumerate(names)} | ranks, rule, names)
-    return Family(byte_level_files(folder, tokenizer, "tekken"), encoder_of(ranks, rule))
+    own = Path(shutil.copy(source, subfolder(folder, "model") / "tekken.json")).parent
+    return Family(byte_level_files(folder, tokenizer, "tekken") | {"model": own}, encoder_of(ranks, rule))
 
 
 def sentencepiece_family(folder, source, converter):

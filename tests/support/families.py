@@ -11,7 +11,7 @@ import library
 import numpy as np
 import tiny_model
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 ROWS = tiny_model.VOCABULARY + 16  # of the embedding: the last are padding
 TOKENS = 700  # past every sliding window, every original length of RoPE, and wave attention's window
@@ -38,6 +38,15 @@ def linear_rope(factor):
     return {"rope_type": "linear", "factor": factor}
 
 
+def long_rope(pairs, **more):
+    factors = {"short_factor": [1.0] * pairs, "long_factor": np.linspace(1, 20, pairs).tolist()}
+    return {"rope_type": "longrope", **factors, **more}
+
+
+def ministral_rope(**more):
+    return yarn_rope(**{"mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.1} | more)
+
+
 USUAL = {
     "vocab_size": ROWS,
     "hidden_size": 96,
@@ -49,6 +58,26 @@ USUAL = {
     "pad_token_id": None,
 }
 VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+
+WRAPPERS = {
+    "gemma3": ("gemma3_text", VISION),
+    "mistral3": ("mistral", VISION | {"head_dim": 8}),
+    "qwen2_5_vl": (
+        "qwen2_5_vl_text",
+        {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 8},
+    ),
+    "qwen3_vl": (
+        "qwen3_vl_text",
+        {
+            "depth": 1,
+            "hidden_size": 8,
+            "intermediate_size": 8,
+            "num_heads": 1,
+            "out_hidden_size": 8,
+            "deepstack_visual_indexes": [0],
+        },
+    ),
+}
 
 # In the keys of transformers 4, in which most of these models were published.
 MODELS = {
@@ -151,7 +180,53 @@ MODELS = {
         "mlp_bias": True,
         "tie_word_embeddings": True,
     },
+    "phi3": {"model_type": "phi3", **heads(2, 2, 48), "sliding_window": 400},
+    "phi3.5": {
+        "model_type": "phi3",
+        **heads(1, 1, 96),
+        "original_max_position_embeddings": 256,
+        "rope_scaling": long_rope(48),
+    },
+    "phi4-mini": {
+        "model_type": "phi3",
+        **heads(3, 1, 32),
+        "original_max_position_embeddings": 256,
+        "partial_rotary_factor": 0.75,
+        "rope_scaling": long_rope(12),
+        "tie_word_embeddings": True,
+    },
+    "ministral3": {
+        "model_type": "ministral3",
+        **heads(4, 1, 128),
+        "rope_theta": 1e6,
+        "rope_scaling": ministral_rope(),
+    },
+    "ministral3-multimodal": {
+        "model_type": "mistral3",
+        "text_type": "ministral3",
+        **heads(2, 2, 64),
+        "rope_theta": 1e6,
+        "rope_scaling": ministral_rope(llama_4_scaling_beta=0.25),
+    },
+    "mistral-small-3.1": {
+        "model_type": "mistral3",
+        **heads(2, 1, 128),
+        "sliding_window": None,
+        "rope_theta": 1e9,
+    },
+    "qwen2.5-vl": {
+        "model_type": "qwen2_5_vl",
+        **heads(2, 1, 48),
+        "rope_scaling": {"type": "mrope", "mrope_section": [6, 9, 9]},
+    },
+    "qwen3-vl": {
+        "model_type": "qwen3_vl",
+        **heads(2, 1, 128),
+        "rope_theta": 5e6,
+        "rope_scaling": {"rope_type": "default", "mrope_section": [24, 20, 20], "mrope_interleaved": True},
+    },
 }
+ALL_SLIDING = ["mistral-0.1", "phi3"]
 
 # What llama.cpp's converter leaves out of a GGUF file, as the change to the config that has the same effect.
 LOST_IN_GGUF = {
@@ -166,12 +241,14 @@ ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn"]
 
 def config_json(settings):
     config = copy.deepcopy(USUAL | settings)
-    if config["model_type"] != "gemma3":
+    if config["model_type"] not in WRAPPERS:
         return config
+    text_type, vision = WRAPPERS[config["model_type"]]
+    text_type = config.pop("text_type", text_type)
     return {
-        "model_type": "gemma3",
-        "text_config": config | {"model_type": "gemma3_text"},
-        "vision_config": VISION,
+        "model_type": config["model_type"],
+        "text_config": config | {"model_type": text_type},
+        "vision_config": vision,
     }
 
 
@@ -181,7 +258,7 @@ def write_config(folder, settings):
 
 def spread(name, model_type):
     """Of a matrix's outputs, for inputs of size 1."""
-    if "q_proj" in name or "k_proj" in name:
+    if "q_proj" in name or "k_proj" in name or "qkv_proj" in name:
         # Gemma 2's scores must come near enough to the cap. SmolLM3's depth would magnify rounding.
         return {"gemma2": 2.2, "smollm3": 1.2}.get(model_type, 1.5)
     return 2 if "embed_tokens" in name or "lm_head" in name else 1
@@ -201,7 +278,8 @@ def randomise(model, model_type):
 
 def build(settings):
     config = AutoConfig.for_model(**copy.deepcopy(config_json(settings)))
-    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", dtype=torch.float32)
+    kind = AutoModelForImageTextToText if settings["model_type"] in WRAPPERS else AutoModelForCausalLM
+    model = kind.from_config(config, attn_implementation="eager", dtype=torch.float32)
     model.requires_grad_(False).eval()
     randomise(model, settings["model_type"])
     return model

@@ -192,7 +192,8 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                        FIELD(COUNT, snapshots), .most = LW_MOST_SNAPSHOTS},
 
     [CLI_MODEL] = {"--model", "-m", "MODEL", "Model",
-                   "a hub name (org/name, or org/name:Q4_K_M for a GGUF file), a folder or a .gguf file",
+                   "a hub name (org/name, or org/name:Q4_K_M for a GGUF file) or address, ollama:NAME, a "
+                   "folder or a .gguf file",
                    "HuggingFaceTB/SmolLM2-360M-Instruct", FIELD(TEXT, model), .least = 1},
     [CLI_REVISION] = {"--revision", NULL, "REV", "Model", "a branch, tag or commit of a model on the hub",
                       "main", FIELD(TEXT, revision), .least = 1},

@@ -100,8 +100,7 @@ static bool note_queries(const read_job *j, size_t index)
     float *restrict energy = lw_wave_head(wave, index).query_energy;
     for (size_t row = 0; row < j->rows; row++) {
         float query[LW_MAX_HEAD_WIDTH];
-        lw_rope_pad(query, rope, j->reading.tokens->q + lw_row_offset(&j->reading, index, row),
-                    wave->shape.query_scale);
+        lw_take_query(query, &j->reading, index, row, 1);
         if (!is_storable(j->reading.engine->kernels, query, rope->width)) {
             return false;
         }

@@ -49,6 +49,22 @@ static float variance_term_of(const lw_scan *scan, const float *query)
     return LW_TAYLOR_WEIGHT * 0.5F * variance / LW_LOG2_E;
 }
 
+void lw_take_query(float *out, const lw_reading *reading, size_t head, size_t row, float unit)
+{
+    const lw_wave_shape *shape = &reading->wave->shape;
+    const lw_rope *rope = shape->rope;
+    float scale = shape->query_scale * unit;
+    if (shape->gains.period > 0) {
+        uint64_t seen = reading->wave->seen + row / shape->group;
+        uint64_t periods = (shape->horizon ? lw_min(seen, shape->horizon - 1) : seen) / shape->gains.period;
+        scale *= 1 + shape->gains.growth * logf(1 + (float)periods);
+    }
+    lw_rope_pad(out, rope, reading->tokens->q + lw_row_offset(reading, head, row), scale);
+    for (size_t i = 0; shape->gains.still > 0 && i < rope->width; i++) {
+        out[i] *= rope->increments[i % (rope->width / 2)] == 0 ? shape->gains.still : 1;
+    }
+}
+
 void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t first_row, size_t rows)
 {
     scan->reading = reading;
@@ -61,9 +77,8 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
     const lw_wave_shape *shape = shape_of(scan);
     const lw_rope *rope = shape->rope;
     for (size_t row = 0; row < rows; row++) {
-        const float *q = reading->tokens->q + lw_row_offset(reading, head, first_row + row);
         float *query = scan->queries[LW_REGION_WINDOW] + row * rope->width;
-        lw_rope_pad(query, rope, q, shape->query_scale * LW_LOG2_E);
+        lw_take_query(query, reading, head, first_row + row, LW_LOG2_E);
         lw_rope_rotate(query, kernels_of(scan), rope, query,
                        &reading->engine->angles[(first_row + row) / shape->group]);
         if (reading->visible.regions[LW_REGION_SINKS].shift != 0) {

@@ -107,6 +107,27 @@ bool lw_gguf_has(const lw_gguf *gguf, const char *key)
     return lw_gguf_entry_of(gguf, key) != NULL;
 }
 
+bool lw_gguf_is_array(const lw_gguf *gguf, const char *key)
+{
+    return find_single(gguf, key, 1U << LW_GGUF_ARRAY).bytes != NULL;
+}
+
+bool lw_gguf_is_ollamas(const lw_gguf *gguf)
+{
+    static const char *const keys[] = {"tokenizer.ggml.add_padding_token", "tokenizer.ggml.add_unknown_token",
+                                       "tokenizer.ggml.eos_token_ids",     "gemma3.mm.tokens_per_image",
+                                       "gemma3.rope.global.freq_base",     "gemma3.rope.local.freq_base",
+                                       "mistral3.vision.block_count",      "qwen25vl.block_count",
+                                       "qwen3vl.vision.block_count"};
+    for (size_t i = 0; i < LW_COUNT(keys); i++) {
+        if (lw_gguf_has(gguf, keys[i])) {
+            return true;
+        }
+    }
+    return lw_gguf_has(gguf, "gemma3.block_count") &&
+           !lw_gguf_has(gguf, "gemma3.attention.layer_norm_rms_epsilon");
+}
+
 lw_status lw_gguf_bool(bool *out, const lw_gguf *gguf, const char *key, lw_need need)
 {
     values found = find_single(gguf, key, BOOLS);

@@ -49,6 +49,7 @@ typedef struct lw_gpu_shape {
     uint32_t slides;
     uint32_t most_tiles;
     float query_scale;
+    lw_query_gains gains;
     float score_cap;
     float heat_unit;
     uint32_t rope_step; /* 1 if each layer has its own RoPE, and 0 if all have the first */

@@ -61,7 +61,6 @@ FUNCTION void load_queries(const lw_read_arguments *a, const scan *s, LOCAL scan
 {
     uint32_t pairs = a->shape.head_size / 2;
     uint32_t half_width = a->shape.width / 2;
-    float scale = a->shape.query_scale * LOG2_E;
     _Pragma("unroll 2") for (uint32_t item = THREAD; item < a->chunk_rows * half_width; item += THREADS)
     {
         uint32_t row = s->first_row + item % a->chunk_rows;
@@ -70,6 +69,7 @@ FUNCTION void load_queries(const lw_read_arguments *a, const scan *s, LOCAL scan
         if (row < s->rows && i < pairs) {
             const GLOBAL float *q = a->q + row_offset(a, s->head_index, row);
             uint64_t position = a->visible->position + row / a->shape.group - shift;
+            float scale = query_factor(a, row, i) * LOG2_E;
             query = rotated(q[i] * scale, q[i + pairs] * scale, position * a->rope->increments[i]);
         }
         m->queries[item] = query.x;
@@ -86,9 +86,10 @@ FUNCTION float variance_term_of(const lw_read_arguments *a, const scan *s, LOCAL
     float variance = 0;
     _Pragma("unroll 4") for (uint32_t i = THREAD % s->span; is_wanted && i < a->shape.head_size; i += s->span)
     {
-        variance += q[i] * q[i] * s->h.key_variance[padded_place(&a->shape, i)];
+        float x = q[i] * query_factor(a, row, i);
+        variance += x * x * s->h.key_variance[padded_place(&a->shape, i)];
     }
-    variance = combine(crew, variance, s->span, false) * a->shape.query_scale * a->shape.query_scale;
+    variance = combine(crew, variance, s->span, false);
     return is_wanted ? LW_TAYLOR_WEIGHT * 0.5F * LOG2_E * variance / s->h.ledger->dof : 0;
 }
 

@@ -49,6 +49,7 @@ lw_gpu_shape lw_gpu_shape_of(const lw_gpu_wave *wave)
         .slides = shape->slides,
         .most_tiles = (uint32_t)lw_most_tiles(shape),
         .query_scale = shape->query_scale,
+        .gains = shape->gains,
         .score_cap = shape->score_cap,
         .heat_unit = lw_heat_unit(shape),
         .rope_step = shape->scorings != NULL,

@@ -159,3 +159,17 @@ FUNCTION uint32_t row_offset(const lw_read_arguments *a, uint32_t head_index, ui
     uint32_t group = a->shape.group;
     return row / group * a->q_stride + (head_index * group + row % group) * a->shape.head_size;
 }
+
+/* On an item of a row's query. */
+FUNCTION float query_factor(const lw_read_arguments *a, uint32_t row, uint32_t item)
+{
+    const lw_query_gains gains = a->shape.gains;
+    float factor = a->shape.query_scale;
+    if (gains.period > 0) {
+        uint64_t seen = a->visible->position + row / a->shape.group;
+        seen = a->shape.horizon > 0 && seen >= a->shape.horizon ? a->shape.horizon - 1 : seen;
+        factor *= 1 + gains.growth / LOG2_E * log2(1 + (float)(seen / gains.period));
+    }
+    bool is_still = gains.still > 0 && a->rope->increments[item % (a->shape.head_size / 2)] == 0;
+    return is_still ? factor * gains.still : factor;
+}

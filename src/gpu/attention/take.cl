@@ -46,7 +46,7 @@ FUNCTION void inspect_tokens(const lw_read_arguments *a, const head *h, uint32_t
         float energy = 0;
         UNROLL_8 for (uint32_t row = 0; row < min(rows, a->visible->sampled_rows); row++)
         {
-            float x = a->q[row_offset(a, head_index, row) + i] * a->shape.query_scale;
+            float x = a->q[row_offset(a, head_index, row) + i] * query_factor(a, row, i);
             energy += fabs(x) <= LW_LONGEST_VECTOR ? x * x : 0;
         }
         h->energy[padded_place(&a->shape, i)] += energy;
@@ -60,7 +60,7 @@ FUNCTION void inspect_tokens(const lw_read_arguments *a, const head *h, uint32_t
         {
             squares += x[i] * x[i];
         }
-        float scale = vector < rows ? a->shape.query_scale : 1;
+        float scale = vector < rows ? query_factor(a, vector, 0) : 1;
         if (!(squares * scale * scale <= LW_LONGEST_VECTOR * LW_LONGEST_VECTOR)) {
             raise_to(a->refusal, ~a->layer_name);
         }

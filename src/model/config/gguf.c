@@ -2,9 +2,11 @@
 #include "model/config/read.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "model/config/keys.h"
 
 /* The keys of a model begin with the name of its architecture. */
 typedef struct section {
@@ -51,6 +53,13 @@ static lw_status read_number(double *out, section *model, const char *key, lw_ra
     }
     LW_TRY(lw_gguf_number(out, model->gguf, model->key, LW_REQUIRED));
     return lw_config_check(*out, range, model->file, model->key);
+}
+
+lw_status lw_gguf_key_number(double *out, const lw_gguf *gguf, const char *key, lw_range range)
+{
+    section model = {.gguf = gguf, .file = lw_gguf_path(gguf)};
+    LW_TRY(lw_gguf_string(&model.architecture, NULL, gguf, "general.architecture", LW_REQUIRED));
+    return read_number(out, &model, key, range);
 }
 
 /* For a key in which 0 too stands for "not set". */
@@ -105,45 +114,79 @@ static lw_status read_yarn(lw_recipe *recipe, section *model)
     rule->original_length = (double)recipe->config.trained_length;
     LW_TRY(
         read_if_set(&rule->original_length, model, "rope.scaling.original_context_length", LW_RANGE_LENGTH));
+    /* Ollama's keys come first. */
+    double all_dims = 0;
+    LW_TRY(read_if_set(&rule->few_turns, model, "rope.scaling.beta_slow", LW_RANGE_TURNS));
+    LW_TRY(read_if_set(&rule->many_turns, model, "rope.scaling.beta_fast", LW_RANGE_TURNS));
+    LW_TRY(read_if_set(&all_dims, model, "rope.scaling.mscale_all_dim", LW_RANGE_MAGNITUDE));
+    LW_TRY(read_if_set(&all_dims, model, "rope.scaling.yarn_log_multiplier", LW_RANGE_MAGNITUDE));
+    rule->magnitude /= lw_yarn_magnitude(rule->factor, all_dims);
     LW_TRY(read_if_set(&rule->few_turns, model, "rope.scaling.yarn_beta_slow", LW_RANGE_TURNS));
     LW_TRY(read_if_set(&rule->many_turns, model, "rope.scaling.yarn_beta_fast", LW_RANGE_TURNS));
     LW_TRY(read_if_set(&rule->magnitude, model, "rope.scaling.yarn_attn_factor", LW_RANGE_MAGNITUDE));
     LW_TRY(lw_gguf_bool(&rule->whole_pairs, model->gguf, full_key(model, "rope.scaling.yarn_truncate"),
                         LW_OPTIONAL));
-    LW_TRY(refuse_unless(model, "rope.scaling.yarn_ext_factor", 1, "partial YaRN"));
-    return refuse_unless(model, "rope.scaling.yarn_log_multiplier", 0, "this form of YaRN");
+    return refuse_unless(model, "rope.scaling.yarn_ext_factor", 1, "partial YaRN");
 }
 
 static lw_status read_rope(lw_recipe *recipe, section *model)
 {
-    LW_TRY(refuse_unless(model, "rope.scaling.attn_factor", 1, "a factor on RoPE's magnitude"));
-    LW_TRY(refuse_unless(model, "rope.dimension_count", (double)recipe->config.head_size, "partial RoPE"));
+    double rotated = (double)recipe->config.head_size;
+    LW_TRY(read_if_set(&rotated, model, "rope.dimension_count", LW_RANGE_LENGTH));
+    LW_TRY(lw_recipe_set_rotated(recipe, rotated, model->file, model->key));
     lw_rope_rule *rule = &recipe->rope[LW_LAYER_FULL];
     LW_TRY(read_number(&rule->base, model, "rope.freq_base", LW_RANGE_BASE));
     if (lw_recipe_has_sliding_rope(recipe)) {
         LW_TRY(read_number(&recipe->rope[LW_LAYER_SLIDING].base, model, "rope.freq_base_swa", LW_RANGE_BASE));
     }
 
+    if (rule->scaling == LW_SCALING_LONGROPE) {
+        return LW_OK;
+    }
+    LW_TRY(refuse_unless(model, "rope.scaling.attn_factor", 1, "a factor on RoPE's magnitude"));
     const char *type = "linear"; /* what a factor alone means */
     LW_TRY(lw_gguf_string(&type, NULL, model->gguf, full_key(model, "rope.scaling.type"), LW_OPTIONAL));
-    if (strcmp(type, "none") == 0) {
+    if (strcmp(type, "none") == 0 || strcmp(type, "default") == 0) {
+        rule->scaling = LW_SCALING_NONE;
         return LW_OK;
     }
     bool yarn = strcmp(type, "yarn") == 0;
-    if (!yarn && strcmp(type, "linear") != 0) {
+    if (!yarn && strcmp(type, "linear") != 0 && *type != '\0') {
         return lw_config_refuse_scaling(model->file, type, model->key);
     }
+    rule->factor = rule->scaling == LW_SCALING_NONE ? 1 : rule->factor; /* or the family knows it */
     rule->scaling = LW_SCALING_LINEAR;
-    rule->factor = 1;
     LW_TRY(read_if_set(&rule->factor, model, "rope.scale_linear", LW_RANGE_FACTOR));
     LW_TRY(read_if_set(&rule->factor, model, "rope.scaling.factor", LW_RANGE_FACTOR));
     return yarn ? read_yarn(recipe, model) : LW_OK;
 }
 
+/* A period, or for each layer whether it slides. */
+static lw_status read_sliding_pattern(lw_recipe *recipe, section *model)
+{
+    static const char key[] = "attention.sliding_window_pattern";
+    if (!lw_gguf_is_array(model->gguf, full_key(model, key))) {
+        return read_number(&recipe->full_every, model, key, LW_RANGE_LAYERS);
+    }
+    bool *slides = NULL;
+    size_t count = 0;
+    LW_TRY(lw_gguf_bools(&slides, &count, model->gguf, model->key, LW_REQUIRED));
+    for (size_t layer = 0; layer < lw_min(count, recipe->config.layers); layer++) {
+        recipe->config.layer_kinds[layer] = slides[layer] ? LW_LAYER_SLIDING : LW_LAYER_FULL;
+    }
+    free(slides);
+    recipe->kinds_listed = true;
+    if (count != recipe->config.layers) {
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: \"%s\" has %zu items, but there are %zu layers", model->file,
+                       model->key, count, recipe->config.layers);
+    }
+    return LW_OK;
+}
+
 static lw_status read_window_and_caps(lw_recipe *recipe, section *model)
 {
     LW_TRY(read_number(&recipe->window, model, "attention.sliding_window", LW_RANGE_WINDOW));
-    LW_TRY(read_number(&recipe->full_every, model, "attention.sliding_window_pattern", LW_RANGE_LAYERS));
+    LW_TRY(read_sliding_pattern(recipe, model));
     LW_TRY(read_if_set(&recipe->score_cap, model, "attn_logit_softcapping", LW_RANGE_CAP));
     return read_if_set(&recipe->logit_cap, model, "final_logit_softcapping", LW_RANGE_CAP);
 }
@@ -191,7 +234,8 @@ lw_status lw_config_from_gguf(lw_config *out, const lw_family **family, const lw
     LW_TRY(read_multipliers(&recipe, &model));
     LW_TRY(refuse_other_attention(&recipe.config, &model));
     const char *key = full_key(&model, "attention.layer_norm_rms_epsilon");
-    LW_TRY(lw_gguf_number(&recipe.norm_epsilon, gguf, key, LW_REQUIRED));
+    LW_TRY(
+        lw_gguf_number(&recipe.norm_epsilon, gguf, key, recipe.epsilon_is_known ? LW_OPTIONAL : LW_REQUIRED));
     LW_TRY(lw_config_check(recipe.norm_epsilon, LW_RANGE_EPSILON, model.file, key));
     lw_recipe_finish(out, &recipe);
     return LW_OK;
@@ -199,17 +243,15 @@ lw_status lw_config_from_gguf(lw_config *out, const lw_family **family, const lw
 
 lw_status lw_config_slow_rope(lw_config *config, const lw_tensor *divisors)
 {
-    size_t pairs = config->head_size / 2;
+    size_t pairs = (config->head_size - config->still_items) / 2;
     if (divisors->type != LW_F32 || divisors->rows != 1 || divisors->columns != pairs) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s must be %zu values of f32, one for each RoPE pair",
                        divisors->file->path, divisors->name, pairs);
     }
     float values[LW_MAX_HEAD_SIZE / 2];
     LW_TRY(lw_file_read(values, divisors->file, divisors->offset, pairs * sizeof(float)));
-    /* Rounding may leave a divisor just below 1. */
-    const lw_range range = {0.5, LW_RANGE_FACTOR.most};
     for (size_t pair = 0; pair < pairs; pair++) {
-        LW_TRY(lw_config_check(values[pair], range, divisors->file->path, divisors->name));
+        LW_TRY(lw_config_check(values[pair], LW_RANGE_DIVISOR, divisors->file->path, divisors->name));
         for (size_t kind = 0; kind < LW_LAYER_KINDS; kind++) {
             config->attention[kind].frequencies[pair] /= values[pair];
         }

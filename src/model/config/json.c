@@ -100,13 +100,18 @@ static lw_status read_config(lw_config *config, const lw_family **family, const 
     }
 
     lw_json text = *json;
-    if ((*family)->multimodal) {
+    lw_wrapping wrapping = (*family)->wrapping;
+    if (wrapping == LW_IN_TEXT_CONFIG || (wrapping != LW_TEXT_ONLY && lw_json_find(json, "text_config"))) {
         LW_TRY(lw_json_object(&text, json, "text_config", LW_OPTIONAL));
+        LW_TRY(refuse_experts(&text));
     }
     lw_recipe recipe = *(*family)->defaults;
+    LW_TRY((*family)->choose_defaults ? (*family)->choose_defaults(&recipe, &text) : LW_OK);
     LW_TRY(read_text_model(&recipe, *family, &text));
     /* The head belongs to the outer model, which has the last word on it. */
-    LW_TRY(lw_json_bool(&recipe.config.tied, json, "tie_word_embeddings", LW_OPTIONAL));
+    if (wrapping != LW_IN_TEXT_CONFIG_OR_TOP || !recipe.config.tied) {
+        LW_TRY(lw_json_bool(&recipe.config.tied, json, "tie_word_embeddings", LW_OPTIONAL));
+    }
     lw_recipe_finish(config, &recipe);
     return LW_OK;
 }

@@ -1,7 +1,8 @@
-/* Readers for keys of config.json that several families share. An absent key changes nothing. */
+/* Readers for keys that several families share. An absent key changes nothing. */
 #ifndef LW_MODEL_CONFIG_KEYS_H
 #define LW_MODEL_CONFIG_KEYS_H
 
+#include "formats/gguf.h"
 #include "formats/json.h"
 #include "model/config/recipe.h"
 
@@ -22,6 +23,9 @@ lw_status lw_keys_sliding(lw_recipe *recipe, const lw_json *json);
 
 /* rope_theta, rope_scaling and rope_parameters. The trained length must have been read. */
 lw_status lw_keys_rope(lw_recipe *recipe, const lw_json *json);
+
+/* The key is given without the architecture's name. */
+lw_status lw_gguf_key_number(double *out, const lw_gguf *gguf, const char *key, lw_range range);
 
 /* What transformers calls a kind of layer. */
 const char *lw_layer_kind_name(lw_layer_kind kind);

@@ -15,9 +15,7 @@ lw_status lw_config_from_json(lw_config *out, const lw_family **family, const ch
 /* In GGUF the tensors decide `vocab`, `tied` and the biases, and may scale RoPE. That is left undone. */
 lw_status lw_config_from_gguf(lw_config *out, const lw_family **family, const lw_gguf *gguf);
 
-#define LW_GGUF_ROPE_TENSOR "rope_freqs.weight"
-
-/* Divides RoPE's frequencies by that tensor, which is how GGUF holds llama3 scaling. */
+/* Divides RoPE's frequencies by a tensor, which is how GGUF holds llama3 scaling and LongRoPE. */
 lw_status lw_config_slow_rope(lw_config *config, const lw_tensor *divisors);
 
 #endif

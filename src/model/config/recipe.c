@@ -44,13 +44,15 @@ static long double slowed(const lw_rope_rule *rule, size_t head_size, size_t pai
     }
 }
 
-/* Writes head_size / 2 frequencies, in radians a position. */
-static void rope_frequencies(long double *out, const lw_rope_rule *rule, size_t head_size)
+/* Writes items / 2 frequencies, in radians a position. */
+static void rope_frequencies(long double *out, const lw_rope_rule *rule, size_t items)
 {
-    for (size_t pair = 0; pair < head_size / 2; pair++) {
-        out[pair] = powl(rule->base, -2.0L * (long double)pair / (long double)head_size);
-        if (rule->scaling != LW_SCALING_NONE) {
-            long double share = slowed(rule, head_size, pair, out[pair]);
+    for (size_t pair = 0; pair < items / 2; pair++) {
+        out[pair] = powl(rule->base, -2.0L * (long double)pair / (long double)items);
+        if (rule->scaling == LW_SCALING_LONGROPE) {
+            out[pair] /= rule->divisors[pair];
+        } else if (rule->scaling != LW_SCALING_NONE) {
+            long double share = slowed(rule, items, pair, out[pair]);
             out[pair] *= 1 - share + share / rule->factor;
         }
     }
@@ -111,6 +113,21 @@ lw_status lw_config_settle_heads(lw_config *config, const char *file)
     return LW_OK;
 }
 
+lw_status lw_recipe_set_rotated(lw_recipe *recipe, double items, const char *file, const char *key)
+{
+    size_t head_size = recipe->config.head_size;
+    if (items != (double)head_size && recipe->rotated_share == 0) {
+        return lw_config_refuse(file, "partial RoPE in this family", key);
+    }
+    if (!(items >= 2 && items <= (double)head_size) || fmod(items, 2) != 0) {
+        return LW_FAIL(LW_ERROR_FORMAT,
+                       "%s: \"%s\" has RoPE turn %g items of a head, but that must be even and from 2 to %zu",
+                       file, key, items, head_size);
+    }
+    recipe->config.still_items = head_size - (size_t)items;
+    return LW_OK;
+}
+
 lw_status lw_config_refuse(const char *file, const char *what, const char *key)
 {
     return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: %s is not supported (%s)", file, what, key);
@@ -126,7 +143,7 @@ lw_status lw_config_refuse_scaling(const char *file, const char *type, const cha
 {
     return LW_FAIL(LW_ERROR_UNSUPPORTED,
                    "%s: RoPE scaling of type \"%s\" is not supported (%s); use a model with plain, linear, "
-                   "llama3 or yarn RoPE",
+                   "llama3, yarn or longrope RoPE",
                    file, type, key);
 }
 
@@ -143,10 +160,18 @@ static void set_attention(lw_config *config, const lw_recipe *recipe, lw_layer_k
 {
     const lw_rope_rule *rule = &recipe->rope[lw_recipe_has_sliding_rope(recipe) ? kind : LW_LAYER_FULL];
     lw_attention_config *attention = &config->attention[kind];
-    rope_frequencies(attention->frequencies, rule, config->head_size);
+    rope_frequencies(attention->frequencies, rule, config->head_size - config->still_items);
     attention->query_scale = plain_query_scale(recipe);
+    if (rule->scaling == LW_SCALING_YARN || rule->scaling == LW_SCALING_LONGROPE) {
+        float gain = (float)(rule->magnitude * rule->magnitude);
+        attention->query_scale *= gain;
+        attention->gains.still = config->still_items > 0 ? 1 / gain : 0;
+    }
+    if (recipe->query_growth > 0 && rule->original_length > 0) {
+        attention->gains.growth = (float)recipe->query_growth;
+        attention->gains.period = (uint32_t)rule->original_length;
+    }
     if (rule->scaling == LW_SCALING_YARN) {
-        attention->query_scale *= (float)(rule->magnitude * rule->magnitude);
         /* Qwen's users turn YaRN on, and leave the stated length as it was. */
         double reach = fmin(rule->original_length * rule->factor, LW_MAX_TRAINED_LENGTH);
         config->trained_length = (size_t)fmax(reach, (double)config->trained_length);

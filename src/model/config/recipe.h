@@ -10,11 +10,13 @@ typedef enum lw_scaling {
     LW_SCALING_NONE,
     LW_SCALING_LINEAR,
     LW_SCALING_LLAMA3,
-    LW_SCALING_YARN
+    LW_SCALING_YARN,
+    LW_SCALING_LONGROPE
 } lw_scaling;
 
-/* Linear scaling slows every pair by `factor`. The other two slow only the pairs that make fewer than
- * `few_turns` in the original length, leave those that make more than `many_turns`, and blend in between. */
+/* Linear scaling slows every pair by `factor`. llama3 and YaRN slow only the pairs that make fewer than
+ * `few_turns` in the original length, leave those that make more than `many_turns`, and blend in between.
+ * LongRoPE has a divisor for each. */
 typedef struct lw_rope_rule {
     double base; /* at least 1 */
     lw_scaling scaling;
@@ -23,7 +25,8 @@ typedef struct lw_rope_rule {
     double few_turns;
     double many_turns;
     bool whole_pairs; /* YaRN's blend begins and ends at a pair */
-    double magnitude; /* YaRN's factor on both queries and keys */
+    double magnitude; /* YaRN's or LongRoPE's factor on what is rotated, in both queries and keys */
+    float divisors[LW_MAX_HEAD_SIZE / 2];
 } lw_rope_rule;
 
 /* Makes a rule YaRN, with its usual settings for this factor. */
@@ -44,7 +47,10 @@ typedef struct lw_recipe {
     lw_config config;
     lw_rope_rule rope[LW_LAYER_KINDS]; /* with a base of 0, sliding layers follow the full ones */
     double query_scalar;               /* scores are divided by its root; 0 for the head size */
+    double rotated_share;              /* of a head; 0 in a family that always rotates all of it */
+    double query_growth;               /* as in lw_query_gains, with RoPE's original length as the period */
     double norm_epsilon;
+    bool epsilon_is_known; /* so a GGUF file need not state it */
     double score_cap;
     double logit_cap;
     bool scales_embedding; /* by the root of the hidden size */
@@ -75,8 +81,10 @@ typedef struct lw_range {
 
 #define LW_RANGE_BASE ((lw_range){1, 1e30})
 #define LW_RANGE_CAP ((lw_range){1e-3, 1e9})
+#define LW_RANGE_DIVISOR ((lw_range){0.5, 1e9}) /* some are a little below 1 */
 #define LW_RANGE_EPSILON ((lw_range){0, 1})
 #define LW_RANGE_FACTOR ((lw_range){1, 1e9})
+#define LW_RANGE_GROWTH ((lw_range){0, 10})
 #define LW_RANGE_LAYERS ((lw_range){0, LW_MAX_LAYERS})
 #define LW_RANGE_LENGTH ((lw_range){1, LW_MAX_TRAINED_LENGTH})
 #define LW_RANGE_MAGNITUDE ((lw_range){1e-3, 1e3})
@@ -91,6 +99,9 @@ lw_status lw_config_set_count(size_t *out, int64_t value, size_t limit, const ch
 
 /* Fills in kv_heads and head_size where they are 0, and checks that the heads fit together. */
 lw_status lw_config_settle_heads(lw_config *config, const char *file);
+
+/* Has RoPE turn only the first so many items of each head, if the family allows that. */
+lw_status lw_recipe_set_rotated(lw_recipe *recipe, double items, const char *file, const char *key);
 
 /* Fails with "<file>: <what> is not supported (<key>)". */
 lw_status lw_config_refuse(const char *file, const char *what, const char *key);

@@ -8,7 +8,9 @@
 
 enum {
     GEMMA2_27B_LAYERS = 46,
-    GEMMA3_27B_LAYERS = 62
+    GEMMA3_27B_LAYERS = 62,
+    GEMMA3_SCALED_LENGTH = 131072,
+    GEMMA3_ROPE_FACTOR = 8
 };
 
 static lw_status read_gemma(lw_recipe *recipe, const lw_json *json)
@@ -68,6 +70,21 @@ static void gemma3_in_gguf(lw_recipe *recipe)
 {
     set_query_scalar(recipe, GEMMA3_27B_LAYERS);
     recipe->window = 0; /* the converter leaves it out to say that no layer slides */
+}
+
+/* Ollama's files may have other keys for the bases, and none for the scaling that all the models with a long
+ * context were trained with. */
+static lw_status read_gemma3_gguf(lw_recipe *recipe, const lw_gguf *gguf)
+{
+    lw_rope_rule *full = &recipe->rope[LW_LAYER_FULL];
+    if (lw_gguf_is_ollamas(gguf) && recipe->config.trained_length >= GEMMA3_SCALED_LENGTH) {
+        full->scaling = LW_SCALING_LINEAR;
+        full->factor = GEMMA3_ROPE_FACTOR;
+    }
+    recipe->epsilon_is_known = true;
+    LW_TRY(lw_gguf_key_number(&full->base, gguf, "rope.global.freq_base", LW_RANGE_BASE));
+    return lw_gguf_key_number(&recipe->rope[LW_LAYER_SLIDING].base, gguf, "rope.local.freq_base",
+                              LW_RANGE_BASE);
 }
 
 static const lw_recipe gemma = {
@@ -145,12 +162,13 @@ const lw_family lw_gemma3 = {
     .defaults = &gemma3,
     .read_json = read_gemma3,
     .set_gguf_defaults = gemma3_in_gguf,
+    .read_gguf = read_gemma3_gguf,
 };
 
 const lw_family lw_gemma3_multimodal = {
     .names = {"gemma3", NULL},
     .model_class = "Gemma3ForConditionalGeneration",
-    .multimodal = true,
+    .wrapping = LW_IN_TEXT_CONFIG,
     .folder_norms_lack_one = true,
     .defaults = &gemma3,
     .read_json = read_gemma3_multimodal,

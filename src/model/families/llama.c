@@ -1,4 +1,4 @@
-/* LLaMA 2, 3, 3.1 and 3.2, and Mistral, which adds a sliding window. */
+/* LLaMA 2, 3, 3.1 and 3.2. */
 #include "base/error.h"
 #include "model/config/keys.h"
 #include "model/families/family.h"
@@ -36,31 +36,4 @@ const lw_family lw_llama = {
     .gguf_interleaves_pairs = true,
     .defaults = &llama,
     .read_json = read_llama,
-};
-
-static lw_status read_mistral(lw_recipe *recipe, const lw_json *json)
-{
-    LW_TRY(lw_keys_sliding(recipe, json));
-    return lw_key_activation(recipe, json, "hidden_act");
-}
-
-static const lw_recipe mistral = {
-    .config = {.family = "mistral",
-               .layers = 32,
-               .hidden = 4096,
-               .feed_forward = 14336,
-               .heads = 32,
-               .kv_heads = 8,
-               .vocab = 32000,
-               .trained_length = 131072},
-    .rope = {{.base = 1e4}},
-    .norm_epsilon = 1e-6,
-    .window = 4096,
-};
-
-const lw_family lw_mistral = {
-    .names = {"mistral", NULL},
-    .model_class = "MistralForCausalLM",
-    .defaults = &mistral,
-    .read_json = read_mistral,
 };

@@ -1,4 +1,5 @@
-/* Qwen 2 and 2.5, with biases on queries, keys and values; Qwen 3, with norms on queries and keys instead. */
+/* Qwen 2 and 2.5, with biases on queries, keys and values; Qwen 3, with norms on queries and keys instead;
+ * and the text models of their VL forms. */
 #include "base/error.h"
 #include "model/config/keys.h"
 #include "model/families/family.h"
@@ -29,11 +30,10 @@ static lw_status read_qwen3(lw_recipe *recipe, const lw_json *json)
 }
 
 #define QWEN_SHAPE                                                                                           \
-    .layers = 32, .hidden = 4096, .feed_forward = 22016, .heads = 32, .kv_heads = 32, .vocab = 151936,       \
-    .trained_length = 32768
+    .layers = 32, .hidden = 4096, .feed_forward = 22016, .heads = 32, .kv_heads = 32, .vocab = 151936
 
 static const lw_recipe qwen2 = {
-    .config = {.family = "qwen2", QWEN_SHAPE, .extras = LW_QKV_BIASES},
+    .config = {.family = "qwen2", QWEN_SHAPE, .trained_length = 32768, .extras = LW_QKV_BIASES},
     .rope = {{.base = 1e4}},
     .norm_epsilon = 1e-6,
 };
@@ -46,7 +46,8 @@ const lw_family lw_qwen2 = {
 };
 
 static const lw_recipe qwen3 = {
-    .config = {.family = "qwen3", QWEN_SHAPE, .head_size = 128, .extras = LW_HEAD_NORMS},
+    .config =
+        {.family = "qwen3", QWEN_SHAPE, .head_size = 128, .trained_length = 32768, .extras = LW_HEAD_NORMS},
     .rope = {{.base = 1e4}},
     .norm_epsilon = 1e-6,
 };
@@ -55,5 +56,48 @@ const lw_family lw_qwen3 = {
     .names = {"qwen3", "qwen3"},
     .model_class = "Qwen3ForCausalLM",
     .defaults = &qwen3,
+    .read_json = read_qwen3,
+};
+
+static const lw_recipe qwen2_5_vl = {
+    .config = {.family = "qwen2",
+               .layers = 80,
+               .hidden = 8192,
+               .feed_forward = 29568,
+               .heads = 64,
+               .kv_heads = 8,
+               .vocab = 152064,
+               .trained_length = 32768,
+               .extras = LW_QKV_BIASES},
+    .rope = {{.base = 1e6}},
+    .norm_epsilon = 1e-5,
+};
+
+const lw_family lw_qwen2_5_vl = {
+    .names = {"qwen2_5_vl", "qwen2vl"},
+    .model_class = "Qwen2_5_VLForConditionalGeneration",
+    .wrapping = LW_IN_TEXT_CONFIG_OR_TOP,
+    .defaults = &qwen2_5_vl,
+    .read_json = read_qwen2,
+};
+
+const lw_family lw_qwen2_5_vl_of_ollama = {
+    .names = {NULL, "qwen25vl"},
+    .wrapping = LW_IN_TEXT_CONFIG_OR_TOP,
+    .defaults = &qwen2_5_vl,
+};
+
+static const lw_recipe qwen3_vl = {
+    .config =
+        {.family = "qwen3", QWEN_SHAPE, .head_size = 128, .trained_length = 128000, .extras = LW_HEAD_NORMS},
+    .rope = {{.base = 5e5}},
+    .norm_epsilon = 1e-6,
+};
+
+const lw_family lw_qwen3_vl = {
+    .names = {"qwen3_vl", "qwen3vl"},
+    .model_class = "Qwen3VLForConditionalGeneration",
+    .wrapping = LW_IN_TEXT_CONFIG_OR_TOP,
+    .defaults = &qwen3_vl,
     .read_json = read_qwen3,
 };

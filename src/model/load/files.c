@@ -13,6 +13,7 @@
 #include "base/numbers.h"
 #include "formats/folder.h"
 #include "formats/safetensors.h"
+#include "model/config/keys.h"
 #include "model/config/read.h"
 #include "model/families/family.h"
 
@@ -159,7 +160,7 @@ static lw_tensor shape_of(const lw_config *config, lw_role role)
 {
     const lw_role_traits *traits = lw_role_traits_of(role);
     return (lw_tensor){.rank = traits->kind == LW_KIND_MATRIX ? 2 : 1,
-                       .rows = lw_axis_length(config, traits->rows),
+                       .rows = lw_role_place_in(config, role).tensor_rows,
                        .columns = lw_axis_length(config, traits->columns)};
 }
 
@@ -208,11 +209,15 @@ static bool is_called(const lw_tensor *tensor, const char *pattern)
 static bool may_have_no_role(const lw_model_files *files, const lw_tensor *tensor)
 {
     if (files->source == LW_SOURCE_GGUF) {
-        return is_called(tensor, LW_GGUF_ROPE_TENSOR);
+        /* Ollama keeps a model's vision tower in the same file. */
+        return is_called(tensor, "rope_freqs.weight") || is_called(tensor, "rope_factors_*.weight") ||
+               is_called(tensor, "v.*") || is_called(tensor, "mm.*");
     }
-    bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*");
+    bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*") ||
+                     is_called(tensor, "*visual.*");
     /* Old models' files hold RoPE's frequencies, which transformers too works out anew. */
-    return is_called(tensor, "*.rotary_emb.inv_freq") || (of_images && files->family->multimodal);
+    return is_called(tensor, "*.rotary_emb.inv_freq") ||
+           (of_images && files->family->wrapping != LW_TEXT_ONLY);
 }
 
 /* A tensor that played no part here would have played one in training, so leaving it out changes results. */
@@ -323,6 +328,19 @@ static void find_biases(lw_model_files *files)
     }
 }
 
+/* NULL if there are none. LongRoPE has two sets, of which config/rope.c explains the choice. */
+static lw_status find_rope_divisors(const lw_tensor **out, const lw_model_files *files)
+{
+    double original_length = 0;
+    LW_TRY(lw_gguf_key_number(&original_length, files->gguf, "rope.scaling.original_context_length",
+                              (lw_range){0, LW_RANGE_LENGTH.most}));
+    bool is_long = (double)files->config.trained_length > original_length;
+    *out =
+        lw_tensors_find(&files->tensors, is_long ? "rope_factors_long.weight" : "rope_factors_short.weight");
+    *out = *out ? *out : lw_tensors_find(&files->tensors, "rope_freqs.weight");
+    return LW_OK;
+}
+
 static lw_status open_gguf(lw_model_files *files, const char *path)
 {
     lw_config *config = &files->config;
@@ -333,7 +351,8 @@ static lw_status open_gguf(lw_model_files *files, const char *path)
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the file holds no weights", path);
     }
 
-    const lw_tensor *divisors = lw_tensors_find(&files->tensors, LW_GGUF_ROPE_TENSOR);
+    const lw_tensor *divisors = NULL;
+    LW_TRY(find_rope_divisors(&divisors, files));
     if (divisors && lw_tensor_is_in_file(divisors)) { /* only a description can lack it */
         LW_TRY(lw_config_slow_rope(config, divisors));
     }

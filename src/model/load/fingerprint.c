@@ -51,6 +51,11 @@ static void add_layer(XXH3_state_t *hash, const lw_config *config, size_t layer)
         return;
     }
     add_number(hash, lw_float_bits(attention->query_scale));
+    if (attention->gains.still > 0 || attention->gains.period > 0) {
+        add_number(hash, lw_float_bits(attention->gains.still));
+        add_number(hash, lw_float_bits(attention->gains.growth));
+        add_number(hash, attention->gains.period);
+    }
     for (size_t pair = 0; pair < config->head_size / 2; pair++) {
         /* A long double's last bits depend on the CPU. */
         add_number(hash, lw_float_bits((float)attention->frequencies[pair]));

@@ -22,8 +22,10 @@ typedef struct tensor_slice {
     size_t rows;
     size_t first_column;
     size_t columns;
-    /* If not 0, each head of this size has its RoPE pairs side by side in the file. */
-    size_t interleaved_head;
+    /* If not 0, the file orders the items of each head of this size in its own way: with the RoPE pairs side
+     * by side, or with the items that RoPE leaves still at the end. */
+    size_t reordered_head;
+    size_t still_items;
     uint64_t seed; /* from lw_fingerprint_seed() */
 } tensor_slice;
 
@@ -48,7 +50,7 @@ static buffers carve_buffers(lw_carver *scratch, const lw_matrix *matrix, const 
 {
     size_t row_bytes = lw_row_bytes(matrix->type, matrix->columns);
     buffers b;
-    b.stored = lw_carve(scratch, LW_PANEL + 2 * slice->interleaved_head,
+    b.stored = lw_carve(scratch, LW_PANEL + 2 * slice->reordered_head,
                         lw_row_bytes(slice->tensor->type, slice->tensor->columns));
     b.floats = lw_carve(scratch, lw_round_up(matrix->columns, LW_GROUP), sizeof(float));
     b.converted = lw_carve(scratch, LW_PANEL, row_bytes);
@@ -59,12 +61,18 @@ static buffers carve_buffers(lw_carver *scratch, const lw_matrix *matrix, const 
 /* Where an output lies in the file, counted from the start of a head. */
 static size_t stored_place(const tensor_slice *slice, size_t output)
 {
-    size_t head = slice->interleaved_head;
+    size_t head = slice->reordered_head;
     if (head == 0) {
         return output;
     }
-    size_t within = output % head;
-    return output - within + (within < head / 2 ? 2 * within : 2 * within - head + 1);
+    size_t first = output - output % head;
+    size_t pair = output % (head / 2);
+    size_t side = output % head / (head / 2);
+    if (slice->still_items == 0) {
+        return first + 2 * pair + side;
+    }
+    size_t turning = (head - slice->still_items) / 2;
+    return first + (pair < turning ? side * turning + pair : (side ? head / 2 : turning) + pair);
 }
 
 static size_t stored_row(const tensor_slice *slice, size_t row)
@@ -261,16 +269,17 @@ static tensor_slice slice_at(const lw_model_files *files, const lw_shard *shard,
     const lw_role_traits *traits = lw_role_traits_of(role);
     span rows = span_of(config, shard, traits->rows);
     span columns = span_of(config, shard, traits->columns);
-    bool interleaved = traits->rotated && lw_model_files_interleaves_pairs(files);
+    bool reordered = traits->rotated && (lw_model_files_interleaves_pairs(files) || config->still_items > 0);
     bool is_held = rows.count > 0 && columns.count > 0 && (role < LW_LAYER_ROLES || !shard->lacks_ends);
     size_t layer = index / LW_LAYER_ROLES;
     const lw_tensor *tensor = is_held ? lw_model_files_tensor(files, role, layer) : NULL;
     return (tensor_slice){.tensor = tensor,
-                          .first_row = rows.first,
+                          .first_row = lw_role_place_in(config, role).first_row + rows.first,
                           .rows = rows.count,
                           .first_column = columns.first,
                           .columns = columns.count,
-                          .interleaved_head = interleaved ? config->head_size : 0,
+                          .reordered_head = reordered ? config->head_size : 0,
+                          .still_items = config->still_items,
                           .seed = tensor ? lw_fingerprint_seed(role, layer, tensor->type) : 0};
 }
 

@@ -1,5 +1,5 @@
-/* A model folder: tokenizer.json or tokenizer.model, and what the files beside it say about BOS and end
- * tokens. */
+/* A model folder: tokenizer.json, tokenizer.model or tekken.json, and what the files beside it say about BOS
+ * and end tokens. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -14,6 +14,7 @@ enum {
 enum {
     JSON,
     MODEL,
+    TEKKEN,
     SETTINGS,
     ADDED,
     GENERATION,
@@ -21,12 +22,11 @@ enum {
     FILES
 };
 
-static const char *const names[FILES] = {[JSON] = "tokenizer.json",
-                                         [MODEL] = "tokenizer.model",
-                                         [SETTINGS] = "tokenizer_config.json",
-                                         [ADDED] = "added_tokens.json",
-                                         [GENERATION] = "generation_config.json",
-                                         [CONFIG] = "config.json"};
+static const char *const names[FILES] = {
+    [JSON] = "tokenizer.json",     [MODEL] = "tokenizer.model",
+    [TEKKEN] = "tekken.json",      [SETTINGS] = "tokenizer_config.json",
+    [ADDED] = "added_tokens.json", [GENERATION] = "generation_config.json",
+    [CONFIG] = "config.json"};
 
 typedef struct files {
     char *paths[FILES];
@@ -115,11 +115,13 @@ static lw_status read_vocabulary(lw_tokenizer *tokenizer, files *all, const char
         return lw_tokenizer_read_model(tokenizer, all->paths[MODEL], &all->configs[SETTINGS],
                                        &all->configs[ADDED]);
     }
-    return LW_FAIL(
-        LW_ERROR_IO,
-        "%s: there is no tokenizer.json or tokenizer.model; vocab.json, merges.txt and tekken.json are "
-        "not supported",
-        folder);
+    if (lw_is_there(all->paths[TEKKEN])) {
+        return lw_tokenizer_read_tekken(tokenizer, all->paths[TEKKEN]);
+    }
+    return LW_FAIL(LW_ERROR_IO,
+                   "%s: there is no tokenizer.json, tokenizer.model or tekken.json; vocab.json and "
+                   "merges.txt are not supported",
+                   folder);
 }
 
 static lw_status read_files(lw_tokenizer *tokenizer, files *all, const char *folder)

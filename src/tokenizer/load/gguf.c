@@ -12,7 +12,7 @@
 
 /* For byte-level BPE, GGUF does not store the split rules and the normaliser, only a name for them. */
 typedef struct preset {
-    const char *names[3];
+    const char *names[4];
     const char *rules[2];
     bool nfc;
     bool ignore_merges;
@@ -21,12 +21,15 @@ typedef struct preset {
 
 static const preset presets[] = {
     {.names = {"gpt-2"}, .rules = {LW_PATTERN_GPT2}},
-    {.names = {"llama-bpe", "llama3", "llama-v3"},
+    {.names = {"llama-bpe", "llama3", "llama-v3", "falcon3"},
      .rules = {LW_PATTERN_LLAMA3},
      .ignore_merges = true,
      .add_bos = true},
     {.names = {"qwen2", "deepseek-r1-qwen"}, .rules = {LW_PATTERN_QWEN2}, .nfc = true},
-    {.names = {"smaug-bpe"}, .rules = {LW_PATTERN_LLAMA3}},
+    {.names = {"qwen35"}, .rules = {LW_PATTERN_QWEN35}, .nfc = true},
+    {.names = {"smaug-bpe", "dbrx"}, .rules = {LW_PATTERN_LLAMA3}},
+    {.names = {"gpt-4o"}, .rules = {LW_PATTERN_GPT4O}},
+    {.names = {"seed-coder"}, .rules = {LW_PATTERN_SEED_CODER}, .nfc = true},
     {.names = {"smollm", "refact"}, .rules = {LW_PATTERN_DIGIT, LW_PATTERN_GPT2}},
     {.names = {"tekken", "pixtral"}, .rules = {LW_PATTERN_TEKKEN}, .ignore_merges = true, .add_bos = true},
 };
@@ -40,6 +43,7 @@ typedef struct arrays {
     size_t type_count;
     size_t score_count;
     size_t merge_count;
+    bool of_phi3;
 } arrays;
 
 static lw_string string_of(lw_gguf_text text)
@@ -54,6 +58,18 @@ static bool is_padding(lw_string text, size_t id)
     return text.length > 1 && memcmp(text.text, "[P", 2) == 0 &&
            (size_t)snprintf(name, sizeof name, "[PAD%zu]", id) == text.length &&
            memcmp(name, text.text, text.length) == 0;
+}
+
+static bool is_called(lw_string text, const char *name)
+{
+    return text.length == strlen(name) && memcmp(text.text, name, text.length) == 0;
+}
+
+/* Phi-3's added tokens take the white space after them, which GGUF has no way to say. */
+static bool strips_in_phi3(const lw_piece *piece)
+{
+    bool is_added = piece->type == LW_PIECE_CONTROL || piece->type == LW_PIECE_USER_DEFINED;
+    return is_added && !is_called(piece->text, "<s>") && !is_called(piece->text, "<|endoftext|>");
 }
 
 static lw_status list_pieces(lw_pieces *pieces, const arrays *from)
@@ -73,6 +89,7 @@ static lw_status list_pieces(lw_pieces *pieces, const arrays *from)
             piece->type =
                 type >= LW_PIECE_NORMAL && type <= LW_PIECE_BYTE ? (lw_piece_type)type : LW_PIECE_NORMAL;
         }
+        piece->strips_right = from->of_phi3 && strips_in_phi3(piece);
         /* Most files have turned the space marks of user-defined pieces into spaces, but not all. */
         piece->normalized = piece->type == LW_PIECE_USER_DEFINED &&
                             pieces->alphabet == LW_ALPHABET_SENTENCEPIECE &&
@@ -105,7 +122,7 @@ static lw_status read_arrays(arrays *out, const lw_gguf *gguf, lw_alphabet alpha
 
 static lw_status read_vocabulary(lw_vocabulary *vocabulary, const lw_gguf *gguf, lw_alphabet alphabet)
 {
-    arrays from = {0};
+    arrays from = {.of_phi3 = alphabet == LW_ALPHABET_SENTENCEPIECE && lw_gguf_has(gguf, "phi3.block_count")};
     lw_pieces pieces = {.alphabet = alphabet};
     lw_status status = read_arrays(&from, gguf, alphabet);
     if (status == LW_OK) {
@@ -132,6 +149,21 @@ static lw_status read_id(lw_token *out, const lw_vocabulary *vocabulary, const l
     return LW_OK;
 }
 
+/* Only Ollama writes this list. */
+static lw_status read_more_ends(lw_vocabulary *vocabulary, const lw_gguf *gguf)
+{
+    int64_t *ids = NULL;
+    size_t count = 0;
+    LW_TRY(lw_gguf_integers(&ids, &count, gguf, "tokenizer.ggml.eos_token_ids", LW_OPTIONAL));
+    for (size_t i = 0; i < count; i++) {
+        if (lw_vocabulary_holds(vocabulary, ids[i])) {
+            lw_vocabulary_mark(vocabulary, (lw_token)ids[i], LW_TOKEN_END);
+        }
+    }
+    free(ids);
+    return LW_OK;
+}
+
 static lw_status read_ids(lw_tokenizer *tokenizer, const lw_gguf *gguf, bool add_bos)
 {
     static const char *const ends[] = {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id",
@@ -144,6 +176,7 @@ static lw_status read_ids(lw_tokenizer *tokenizer, const lw_gguf *gguf, bool add
             lw_vocabulary_mark(vocabulary, end, LW_TOKEN_END);
         }
     }
+    LW_TRY(read_more_ends(vocabulary, gguf));
     lw_token bos = LW_NO_TOKEN;
     LW_TRY(read_id(&bos, vocabulary, gguf, "tokenizer.ggml.bos_token_id"));
     LW_TRY(lw_gguf_bool(&add_bos, gguf, "tokenizer.ggml.add_bos_token", LW_OPTIONAL));
@@ -160,10 +193,31 @@ static lw_status require_off(const lw_gguf *gguf, const char *key)
               : LW_OK;
 }
 
-static lw_status find_preset(const preset **out, const lw_gguf *gguf)
+/* Early files, and some of Ollama's, name no rules. A token that only one family has then tells. */
+static const char *guess_preset(const lw_vocabulary *vocabulary)
 {
-    const char *name = NULL;
-    LW_TRY(lw_gguf_string(&name, NULL, gguf, "tokenizer.ggml.pre", LW_REQUIRED));
+    static const struct {
+        const char *token;
+        lw_token id;
+        const char *preset;
+    } signs[] = {{"<|eot_id|>", 128009, "llama-bpe"},
+                 {"<|im_end|>", 151645, "qwen2"},
+                 {"[SYSTEM_PROMPT]", 17, "tekken"}};
+    for (size_t i = 0; i < LW_COUNT(signs); i++) {
+        lw_string name = {signs[i].token, strlen(signs[i].token)};
+        if (lw_vocabulary_find_name(vocabulary, name) == signs[i].id) {
+            return signs[i].preset;
+        }
+    }
+    return NULL;
+}
+
+static lw_status find_preset(const preset **out, const lw_gguf *gguf, const lw_vocabulary *vocabulary)
+{
+    const char *guess = guess_preset(vocabulary);
+    const char *name = guess;
+    LW_TRY(lw_gguf_string(&name, NULL, gguf, "tokenizer.ggml.pre", guess ? LW_OPTIONAL : LW_REQUIRED));
+    name = guess && strcmp(name, "default") == 0 ? guess : name;
     for (const preset *kind = presets; kind < presets + LW_COUNT(presets); kind++) {
         for (size_t i = 0; i < LW_COUNT(kind->names) && kind->names[i]; i++) {
             if (strcmp(name, kind->names[i]) == 0) {
@@ -179,12 +233,12 @@ static lw_status find_preset(const preset **out, const lw_gguf *gguf)
 static lw_status read_byte_level(lw_tokenizer *tokenizer, const lw_gguf *gguf)
 {
     const preset *kind = NULL;
-    LW_TRY(find_preset(&kind, gguf));
+    LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf, LW_ALPHABET_BYTE_LEVEL));
+    LW_TRY(find_preset(&kind, gguf, &tokenizer->vocabulary));
     LW_TRY(require_off(gguf, "tokenizer.ggml.add_space_prefix"));
     for (size_t i = 0; i < LW_COUNT(kind->rules) && kind->rules[i]; i++) {
         LW_TRY(lw_blame(lw_tokenizer_add_rule(tokenizer, kind->rules[i], false), lw_gguf_path(gguf)));
     }
-    LW_TRY(read_vocabulary(&tokenizer->vocabulary, gguf, LW_ALPHABET_BYTE_LEVEL));
     tokenizer->normalizer.nfc = kind->nfc;
     /* SmolLM3's files name Smaug's rules, which differ from its own only in this. */
     const char *architecture = "";
@@ -215,7 +269,6 @@ static lw_status read_metadata(lw_tokenizer *tokenizer, const lw_gguf *gguf)
                        "%s: the tokenizer model \"%.60s\" is not supported, only \"gpt2\" and \"llama\"",
                        lw_gguf_path(gguf), model);
     }
-    LW_TRY(require_off(gguf, "tokenizer.ggml.add_eos_token"));
     LW_TRY(require_off(gguf, "tokenizer.ggml.remove_extra_whitespaces"));
     LW_TRY(byte_level ? read_byte_level(tokenizer, gguf) : read_sentencepiece(tokenizer, gguf));
     return lw_template_read_gguf(tokenizer, gguf);

@@ -56,6 +56,9 @@ enum {
 
 bool lw_is_tiktoken(lw_string file);
 
+/* Decodes the base64 at `*at` in place, and moves past it. */
+lw_string lw_take_base64(char **at);
+
 /* From LLaMA 3's tokenizer.model. Fills an empty list, special tokens included. The file ends with a NUL.
  * Texts are decoded in place there. Messages name no file. */
 lw_status lw_tiktoken_read(lw_pieces *pieces, char *file, size_t length);

@@ -26,8 +26,7 @@ bool lw_is_tiktoken(lw_string file)
            space[-1] == '=';
 }
 
-/* Decodes the base64 at `*at` in place, and moves past it. */
-static lw_string take_base64(char **at)
+lw_string lw_take_base64(char **at)
 {
     char *out = *at;
     size_t length = 0;
@@ -63,7 +62,7 @@ lw_status lw_tiktoken_read(lw_pieces *pieces, char *file, size_t length)
     pieces->alphabet = LW_ALPHABET_RAW;
     for (char *at = file; at < file + length; at += strspn(at, "\r\n")) {
         size_t rank = pieces->count;
-        lw_string text = take_base64(&at);
+        lw_string text = lw_take_base64(&at);
         if (text.length == 0 || *at != ' ' || strtoull(at, &at, 10) != rank) {
             return LW_FAIL(LW_ERROR_FORMAT, "line %zu is not a token in base64 and the rank %zu", rank + 1,
                            rank);
