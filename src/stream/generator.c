@@ -41,18 +41,29 @@ lw_status lw_generator_open(lw_generator *out, lw_stream *stream, const lw_gener
 void lw_generator_close(lw_generator *generator)
 {
     lw_loops_free(&generator->loops);
+    lw_dictation_free(&generator->dictation);
     lw_stops_free(&generator->stops);
     lw_decoder_free(generator->decoder);
     *generator = (lw_generator){0};
+}
+
+/* What sampling it would have done to the random numbers and the penalties. */
+static void pass_as_sampled(const lw_generator *g, lw_token token)
+{
+    lw_sampler_skip(&g->stream->sampler, &g->sampling);
+    g->stream->history.sampled = token;
 }
 
 /* Sets `unfed`, unless the model ends its reply. */
 static lw_status choose(lw_generator *g)
 {
     const lw_tokenizer *tokenizer = g->stream->model->tokenizer;
-    lw_token token = 0;
+    lw_token token = lw_dictation_next(&g->dictation);
+    bool is_dictated = token != LW_NO_TOKEN;
     if (g->made < g->hooks.known_count) {
         token = g->hooks.known[g->made];
+    } else if (is_dictated) {
+        pass_as_sampled(g, token);
     } else {
         LW_TRY(lw_stream_sample(&token, g->stream, &g->sampling));
     }
@@ -63,12 +74,14 @@ static lw_status choose(lw_generator *g)
     }
     g->unfed = token;
     g->is_ending = ++g->made == g->options.max_tokens;
-    if (g->loops.counts &&
-        lw_loops_push(&g->loops, token, lw_vocabulary_bytes(&tokenizer->vocabulary, token))) {
+    lw_string bytes = lw_vocabulary_bytes(&tokenizer->vocabulary, token);
+    if (g->loops.counts && !is_dictated && lw_loops_push(&g->loops, token, bytes)) {
         g->is_ending = true;
         g->finish = LW_FINISH_LOOP;
     }
-    return LW_OK;
+    const lw_passages *passages = g->stream->passages;
+    return passages ? lw_dictation_follow(&g->dictation, bytes, lw_passages_list(passages), tokenizer)
+                    : LW_OK;
 }
 
 lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator)
@@ -90,14 +103,6 @@ lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator)
     return LW_OK;
 }
 
-/* What sampling and feeding it would have done to the random numbers and the penalties. */
-static void pass_known(const lw_generator *g, lw_token token)
-{
-    lw_sampler_skip(&g->stream->sampler, &g->sampling);
-    g->stream->history.sampled = token;
-    lw_history_follow(&g->stream->history, &token, 1);
-}
-
 lw_status lw_generator_feed(lw_generator *generator)
 {
     lw_generator *g = generator;
@@ -107,7 +112,8 @@ lw_status lw_generator_feed(lw_generator *generator)
         return LW_OK;
     }
     if (g->made <= g->hooks.known_count) {
-        pass_known(g, token);
+        pass_as_sampled(g, token);
+        lw_history_follow(&g->stream->history, &token, 1);
         return LW_OK;
     }
     g->stream->shortlist = g->is_ending || g->is_over ? 0 : g->shortlist;

@@ -2,6 +2,7 @@
 #ifndef LW_STREAM_GENERATOR_H
 #define LW_STREAM_GENERATOR_H
 
+#include "stream/sampling/dictation.h"
 #include "stream/sampling/loops.h"
 #include "stream/sampling/stops.h"
 #include "stream/stream.h"
@@ -32,6 +33,7 @@ typedef struct lw_generator {
     lw_decoder *decoder;
     lw_stops stops;
     lw_loops loops; /* zeros if the caller has set a limit */
+    lw_dictation dictation;
     size_t shortlist;
 
     uint64_t made;

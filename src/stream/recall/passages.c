@@ -34,6 +34,7 @@ void lw_passages_clear(lw_passages *passages)
     passages->needs_whole = false;
     passages->are_answers = false;
     passages->count = 0;
+    passages->list = (lw_listed_text){0};
     passages->text_bytes = 0;
 }
 
@@ -121,6 +122,22 @@ lw_passage lw_passages_get(const lw_passages *passages, size_t index)
     };
 }
 
+void lw_passages_keep_list(lw_passages *passages, lw_string list)
+{
+    if (list.length > room_left(passages)) {
+        const char *end = memrchr(list.text, '\n', room_left(passages));
+        list.length = end ? (size_t)(end - list.text) : 0;
+    }
+    passages->list = (lw_listed_text){passages->text_bytes, list.length};
+    *(char *)mempcpy(passages->texts + passages->text_bytes, list.text, list.length) = '\0';
+    passages->text_bytes += list.length + 1;
+}
+
+lw_string lw_passages_list(const lw_passages *passages)
+{
+    return (lw_string){passages->texts + passages->list.start, passages->list.length};
+}
+
 static void pass_text(lw_archive *archive, lw_passages *passages, lw_listed_text *text)
 {
     bool loading = lw_archive_is_loading(archive);
@@ -157,6 +174,9 @@ void lw_passages_archive(lw_archive *archive, lw_passages *passages, uint64_t st
     if (lw_archive_version(archive) >= LW_FIRST_VERSION_IN_LINE) {
         lw_archive_count(archive, &lookup, LW_LOOKUP_WHOLE, "passages");
         lw_archive_flag(archive, &passages->needs_whole, "passages");
+    }
+    if (lookup == LW_LOOKUP_WHOLE && lw_archive_require(archive, passages->count == 0, "passages")) {
+        pass_text(archive, passages, &passages->list);
     }
     if (lw_archive_is_loading(archive)) {
         passages->lookup = (lw_lookup)lookup;

@@ -27,6 +27,7 @@ typedef struct lw_passages {
     bool are_answers; /* to words that ask. This is not saved */
     size_t count;
     lw_listed_passage items[LW_TAPE_MAX_PASSAGES];
+    lw_listed_text list; /* of the cases that a pass over the whole tape has found */
     size_t text_bytes;
     char texts[];
 } lw_passages;
@@ -44,6 +45,10 @@ void lw_passages_copy(lw_passages *to, const lw_passages *from);
 /* Fills an empty list. A failure is the tape's. */
 lw_status lw_passages_fill(lw_passages *passages, const lw_tape_found *found, lw_tape *tape,
                            const lw_tokenizer *tokenizer);
+
+/* Instead, keeps as many whole lines of such a list as fit. */
+void lw_passages_keep_list(lw_passages *passages, lw_string list);
+lw_string lw_passages_list(const lw_passages *passages);
 
 lw_passage lw_passages_get(const lw_passages *passages, size_t index);
 

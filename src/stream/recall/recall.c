@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "stream/recall/framing.h"
 #include "stream/recall/search.h"
+#include "stream/sampling/dictation.h"
 #include "stream/stream.h"
 #include "tokenizer/tokens.h"
 
@@ -90,6 +91,7 @@ lw_status lw_stream_show_notes(lw_stream *stream, lw_string framed, lw_progress_
 {
     lw_passages_clear(stream->passages);
     stream->passages->lookup = LW_LOOKUP_WHOLE;
+    lw_passages_keep_list(stream->passages, lw_find_list(framed));
     return conclude(stream, show(stream, framed, on_progress, user));
 }
 
