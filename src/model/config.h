@@ -45,19 +45,19 @@ typedef struct lw_config {
     size_t feed_forward;
     size_t heads; /* a multiple of kv_heads */
     size_t kv_heads;
-    size_t head_size;   /* even */
-    size_t still_items; /* of a head, after those that RoPE turns: even */
+    size_t head_size; /* even */
     size_t vocab;
     size_t trained_length;
     float norm_epsilon;
     bool gelu;       /* the gate is tanh GELU, not SiLU */
     bool tied;       /* one matrix is both the embedding and the output head */
-    bool fused;      /* files have one tensor for queries, keys and values, and one for the gate and the up */
     unsigned extras; /* a sum of lw_extra */
     float embedding_scale;
     float logit_divisor; /* the final norm's weights are divided by it at load; 0 for none */
     float logit_cap;     /* a logit x becomes cap * tanh(x / cap); 0 for none */
+    bool fused; /* files have one tensor for queries, keys and values, and one for the gate and the up */
 
+    size_t still_items;                 /* of a head, after those that RoPE turns: even */
     uint8_t layer_kinds[LW_MAX_LAYERS]; /* each an lw_layer_kind */
     lw_attention_config attention[LW_LAYER_KINDS];
     bool unrotated[LW_MAX_LAYERS]; /* the layer has no RoPE, whatever its kind */

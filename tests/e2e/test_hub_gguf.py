@@ -191,3 +191,10 @@ def test_an_address_is_fetched_from_the_endpoint_as_its_name_is(user, address, t
     assert list(snapshot(user)) == [OTHER]
     user.run("run", "--state", state, "-n", "1", PROMPT, **OFFLINE)
     assert user.pull(address).name == OTHER
+
+
+@pytest.mark.parametrize("command", ["pull", "info"])
+def test_the_branch_in_an_address_is_the_revision(user, command):
+    address = f"https://huggingface.co/{NAME}/blob/absent/{OTHER}"
+    assert "absent" in user.run(command, "-m", address, check=False).stderr.decode().replace(address, "")
+    user.run(command, "-m", address, "--revision", "main")

@@ -249,7 +249,7 @@ static void unsupported_json_is_refused_by_name(void **folder)
          "mixture of experts is not supported (num_experts); use"},
         {"'model_type': 'granitemoe', 'num_local_experts': 32", "mixture of experts"},
         {"'model_type': 'granitemoehybrid', 'num_local_experts': 0", "\"granitemoehybrid\" is not supported"},
-        {"'model_type': 'gemma3n'", "runs: llama, mistral, gemma, gemma2, gemma3_text, gemma3, qwen2, qwen3"},
+        {"'model_type': 'gemma3n'", "runs: llama, mistral, ministral3, mistral3, gemma, gemma2, gemma3_text"},
         {"'rope_scaling': {'type': 'dynamic', 'factor': 2}", "RoPE scaling of type \"dynamic\""},
         {"'rope_parameters': {'rope_type': 'axial'}", "(rope_parameters); use a model with plain, linear"},
         {GEMMA3 "'rope_parameters': {'sliding_attention': {'rope_type': 'new'}}", "\"new\""},

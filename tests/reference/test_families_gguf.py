@@ -165,7 +165,7 @@ def test_padding_rows_are_never_sampled(saved, tmp_path, as_gguf):
 def as_ollama_converts(folder, path, architecture, keys):
     """With a vision tower, no template, and only these keys for RoPE and the norms."""
     config = AutoConfig.from_pretrained(folder).get_text_config()
-    config.update({"rms_norm_eps": 0})
+    config.update({"rms_norm_eps": 0.0})
     writer = gguf.GGUFWriter(path, ARCHITECTURES[config.model_type])
     add_weights(writer, config, folder)
     writer.arch = architecture

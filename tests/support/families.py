@@ -259,8 +259,9 @@ def write_config(folder, settings):
 def spread(name, model_type):
     """Of a matrix's outputs, for inputs of size 1."""
     if "q_proj" in name or "k_proj" in name or "qkv_proj" in name:
-        # Gemma 2's scores must come near enough to the cap. SmolLM3's depth would magnify rounding.
-        return {"gemma2": 2.2, "smollm3": 1.2}.get(model_type, 1.5)
+        # Gemma 2's scores must come near enough to the cap. SmolLM3's depth would magnify rounding, and so
+        # would LongRoPE's factor on the scores.
+        return {"gemma2": 2.2, "smollm3": 1.2, "phi3": 1.2}.get(model_type, 1.5)
     return 2 if "embed_tokens" in name or "lm_head" in name else 1
 
 

@@ -72,7 +72,9 @@ def logits(
         options = ModelOptions(size, WEIGHTS.index(weights), threads, device=device and device.encode())
         check(library.lw_model_load(byref(model), os.fsencode(path), byref(options)))
         cleanup.callback(library.lw_model_free, model)
-        options = StreamOptions(sizeof(StreamOptions), ATTENTION.index(attention), window, cells, horizon=horizon)
+        options = StreamOptions(
+            sizeof(StreamOptions), ATTENTION.index(attention), window, cells, horizon=horizon
+        )
         check(library.lw_stream_create(byref(stream), model, byref(options)))
         cleanup.callback(library.lw_stream_free, stream)
         step = block or len(tokens)

@@ -22,8 +22,10 @@ static lw_status run(const cli_settings *settings)
     }
 
     char *path = NULL;
-    lw_hub_options options = {
-        .parts = LW_HUB_ALL, .revision = settings->revision, .refresh = true, .observer = &cli_observer};
+    lw_hub_options options = {.parts = LW_HUB_ALL,
+                              .revision = cli_given(settings, CLI_REVISION) ? settings->revision : NULL,
+                              .refresh = true,
+                              .observer = &cli_observer};
     LW_TRY(lw_hub_fetch(&path, name, &options));
     cli_progress_end();
     lw_status status = LW_OK;

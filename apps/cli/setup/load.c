@@ -1,6 +1,7 @@
 #include "cli/setup/load.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -21,10 +22,12 @@ static const cli_option_id tape_options[] = {CLI_SLOTS, CLI_TAPE_LIMIT, CLI_TAPE
 
 static cli_loader_fn share_loader;
 
-/* A revision that came from a state file does not stand against a folder of that name. */
+/* A revision that came from a state file does not stand against a folder of that name, nor the default one
+ * against the branch in an address. */
 lw_model_request cli_model_request(const cli_settings *settings)
 {
-    bool has_revision = cli_given(settings, CLI_REVISION) || access(settings->model, F_OK) != 0;
+    bool has_revision = cli_given(settings, CLI_REVISION) ||
+                        (access(settings->model, F_OK) != 0 && strcmp(settings->revision, "main") != 0);
     lw_model_request request = {settings->model, has_revision ? settings->revision : NULL,
                                 cli_given(settings, CLI_WEIGHTS), LW_MODEL_OPTIONS_INIT, &cli_observer};
     request.options.weights = (lw_weights)settings->weights;

@@ -212,15 +212,15 @@ FUNCTION weight_group read_q3_k(const GLOBAL uint8_t *panel, uint32_t group, uin
     UNROLL for (uint32_t i = 0; i < 8; i++)
     {
         uint32_t byte = g % 2 * 16 + i / 4 * 8;
-        uint32_t scale =
-            (lows.at[i % 4] >> (byte + g / 4 * 4) & 15) | (highs.at[i % 4] >> (byte + g / 2 * 2) & 3) << 4;
+        uint32_t low = (g < 4 ? lows.at[i % 4] : lows.at[i % 4] >> 4) >> byte & 15;
+        uint32_t scale = low | (highs.at[i % 4] >> (byte + g / 2 * 2) & 3) << 4;
         w.scales[i / 4][i % 4] = b.f16s[0].at[i % 4] / 32 * float_of_byte(scale - 32, 0);
         w.minimums[i / 4][i % 4] = 0;
     }
     return w;
 }
 
-#define FOUR_LEVELS(a, b, c, d) ((a)&255U) | ((b)&255U) << 8 | ((c)&255U) << 16 | ((d)&255U) << 24
+#define FOUR_LEVELS(a, b, c, d) ((a)&255) | ((b)&255) << 8 | ((c)&255) << 16 | (uint32_t)((d)&255) << 24
 #define LEVEL_WORDS(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p)                                          \
     {                                                                                                        \
         {                                                                                                    \

@@ -20,6 +20,7 @@ typedef struct lw_family {
     const char *model_class; /* in config.json's "architectures" */
     lw_wrapping wrapping;
     bool gguf_interleaves_pairs;
+    bool gguf_has_longrope;
     bool folder_norms_lack_one; /* a norm's weight is 1 + what is stored */
 
     const lw_recipe *defaults; /* what transformers takes for a key that config.json omits */

@@ -41,6 +41,7 @@ static const lw_recipe phi3 = {
 const lw_family lw_phi3 = {
     .names = {"phi3", "phi3"},
     .model_class = "Phi3ForCausalLM",
+    .gguf_has_longrope = true,
     .defaults = &phi3,
     .read_json = read_phi3,
     .read_gguf = read_phi3_gguf,

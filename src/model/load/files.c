@@ -209,9 +209,10 @@ static bool is_called(const lw_tensor *tensor, const char *pattern)
 static bool may_have_no_role(const lw_model_files *files, const lw_tensor *tensor)
 {
     if (files->source == LW_SOURCE_GGUF) {
+        bool of_longrope = files->family->gguf_has_longrope && is_called(tensor, "rope_factors_*.weight");
         /* Ollama keeps a model's vision tower in the same file. */
-        return is_called(tensor, "rope_freqs.weight") || is_called(tensor, "rope_factors_*.weight") ||
-               is_called(tensor, "v.*") || is_called(tensor, "mm.*");
+        return is_called(tensor, "rope_freqs.weight") || of_longrope || is_called(tensor, "v.*") ||
+               is_called(tensor, "mm.*");
     }
     bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*") ||
                      is_called(tensor, "*visual.*");
