@@ -51,6 +51,23 @@ typedef struct lw_query_gains {
     uint32_t period;
 } lw_query_gains;
 
+enum {
+    LW_MAX_DELTA_SIZE = 256,
+    LW_MAX_DELTA_TAPS = 8
+};
+
+#define LW_DELTA_EPSILON 1e-6F /* beside the squared length of a query or a key */
+
+/* Of a delta net: see delta.h. The sizes are multiples of 32. */
+typedef struct lw_delta_shape {
+    uint32_t key_heads;
+    uint32_t value_heads; /* a multiple of those */
+    uint32_t key_size;
+    uint32_t value_size;
+    uint32_t taps;
+    uint32_t tiled; /* value head i has key head i % key_heads, where otherwise neighbours share one */
+} lw_delta_shape;
+
 typedef enum lw_region {
     LW_REGION_WINDOW, /* a ring of tiles, one for each block of positions */
     LW_REGION_SINKS,  /* a second copy, at their own positions, for when they have left the window */

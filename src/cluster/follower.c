@@ -47,7 +47,7 @@ static lw_status create(const lw_order *order)
         return LW_ERROR_MEMORY;
     }
     states = more;
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     shapes_of(shapes, order);
     LW_TRY(replica->local.create_state(&states[state_count].state, replica->model->backend, shapes));
     states[state_count++].name = order->part.state;
@@ -56,7 +56,7 @@ static lw_status create(const lw_order *order)
 
 static lw_status reserve(const lw_order *order)
 {
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     shapes_of(shapes, order);
     return replica->local.reserve(replica->model->backend, shapes);
 }

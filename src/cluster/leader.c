@@ -93,7 +93,7 @@ typedef struct copy {
 
 typedef struct visit {
     size_t head;
-    copy copies[LW_LAYER_KINDS];
+    copy copies[LW_ATTENTION_KINDS];
     size_t count;
     lw_status status;
 } visit;

@@ -9,7 +9,7 @@
 static lw_rows carve_rows(lw_carver *scratch, size_t rows, size_t length)
 {
     lw_rows out = {.length = lw_round_up(length, LW_PANEL)};
-    out.stride = out.length + LW_ROW_GAP;
+    out.stride = length > 0 ? out.length + LW_ROW_GAP : 0;
     out.data = lw_carve(scratch, rows * out.stride, sizeof(float));
     return out;
 }
@@ -103,6 +103,23 @@ static void gate(lw_backend *backend, size_t rows)
 {
     lw_cpu *cpu = (lw_cpu *)backend;
     lw_thread_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, gate_rows, cpu);
+}
+
+static void gate_attended_rows(void *context, size_t begin, size_t end, size_t worker)
+{
+    (void)worker;
+    const lw_cpu *cpu = context;
+    const lw_rows *gates = &cpu->buffers[LW_OUTPUT_GATES];
+    for (size_t row = begin; row < end; row++) {
+        cpu->setup.kernels->sigmoid_gate(lw_row_of(&cpu->buffers[LW_ATTENDED], row), lw_row_of(gates, row),
+                                         gates->length);
+    }
+}
+
+static void gate_attended(lw_backend *backend, size_t rows)
+{
+    lw_cpu *cpu = (lw_cpu *)backend;
+    lw_thread_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, gate_attended_rows, cpu);
 }
 
 typedef struct add_job {
@@ -202,6 +219,7 @@ static const lw_backend_ops cpu_ops = {
     .copy_state = lw_cpu_copy_state,
     .place_state = lw_cpu_place_state,
     .visit_head = lw_cpu_visit_head,
+    .visit_deltas = lw_cpu_visit_deltas,
     .reserve = lw_cpu_reserve,
     .widen_state = lw_cpu_widen_state,
     .settle_state = lw_cpu_settle_state,
@@ -209,6 +227,8 @@ static const lw_backend_ops cpu_ops = {
     .project = lw_cpu_project,
     .rms_norm_heads = rms_norm_heads,
     .attend = lw_cpu_attend,
+    .gate_attended = gate_attended,
+    .mix = lw_cpu_mix,
     .gate = gate,
     .reduce_and_add = reduce_and_add,
     .clear = clear,

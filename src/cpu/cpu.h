@@ -74,6 +74,8 @@ void lw_cpu_reset_state(lw_state *state);
 lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from);
 void lw_cpu_place_state(lw_state *state, uint64_t tokens);
 lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
+lw_status lw_cpu_visit_deltas(lw_state *state, lw_delta_visitor visitor, void *user);
+lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
 lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes);
 lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state);

@@ -1,16 +1,18 @@
-/* The CPU back end's KV caches. */
+/* The CPU back end's KV caches, and the states of its delta nets. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "cpu/cpu.h"
 
 struct lw_state {
-    size_t layers;
-    lw_wave *waves;                  /* those of one kind lie together */
-    lw_wave *kinds[LW_LAYER_KINDS];  /* the first of each, or NULL */
-    size_t *places;                  /* of each layer, among the waves */
-    lw_pages memory[LW_LAYER_KINDS]; /* of all the layers of a kind */
+    size_t layers;                       /* that attend */
+    lw_wave *waves;                      /* those of one kind lie together */
+    lw_wave *kinds[LW_ATTENTION_KINDS];  /* the first of each, or NULL */
+    size_t *places;                      /* of each layer, among the waves or the delta nets */
+    lw_pages memory[LW_ATTENTION_KINDS]; /* of all the layers of a kind */
     lw_pages *widened; /* or of each wave, so that growing never holds two copies of more than one */
+    lw_pages deltas;
+    size_t delta_bytes;
 };
 
 void lw_cpu_free_state(lw_state *state)
@@ -21,9 +23,10 @@ void lw_cpu_free_state(lw_state *state)
     for (size_t layer = 0; layer < state->layers; layer++) {
         lw_pages_free(&state->widened[layer]);
     }
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         lw_pages_free(&state->memory[kind]);
     }
+    lw_pages_free(&state->deltas);
     free(state->widened);
     free(state->places);
     free(state->waves);
@@ -53,12 +56,19 @@ static lw_status fill_state(lw_state *state, lw_cpu *cpu, const lw_wave_shape *s
     if (!state->waves || !state->places || !state->widened) {
         return LW_ERROR_MEMORY;
     }
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         if (shapes[kind].layers > 0) {
             LW_TRY(add_kind(state, cpu, kind, &shapes[kind]));
         }
     }
-    return LW_OK;
+    for (size_t layer = 0, place = 0; layer < layers; layer++) {
+        if (cpu->setup.config->layer_kinds[layer] == LW_LAYER_DELTA) {
+            state->places[layer] = place++;
+        }
+    }
+    state->delta_bytes = lw_delta_state_bytes(cpu->setup.config);
+    return state->delta_bytes > 0 ? lw_pages_reserve(&state->deltas, state->delta_bytes, "the stream's state")
+                                  : LW_OK;
 }
 
 lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave_shape *shapes)
@@ -76,6 +86,9 @@ void lw_cpu_reset_state(lw_state *state)
 {
     for (size_t layer = 0; layer < state->layers; layer++) {
         lw_wave_reset(&state->waves[layer]);
+    }
+    if (state->delta_bytes > 0) {
+        memset(state->deltas.data, 0, state->delta_bytes);
     }
 }
 
@@ -109,6 +122,9 @@ lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
         }
         lw_wave_copy(&to->waves[layer], original);
     }
+    if (to->delta_bytes > 0) {
+        memcpy(to->deltas.data, from->deltas.data, to->delta_bytes);
+    }
     release_if_unused(to);
     return LW_OK;
 }
@@ -121,7 +137,7 @@ void lw_cpu_place_state(lw_state *state, uint64_t tokens)
 lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user)
 {
     (void)fills;
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         if (state->kinds[kind]) {
             visitor(user, state->kinds[kind], head);
         }
@@ -129,9 +145,15 @@ lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_vi
     return LW_OK;
 }
 
+lw_status lw_cpu_visit_deltas(lw_state *state, lw_delta_visitor visitor, void *user)
+{
+    visitor(user, (float *)state->deltas.data, state->delta_bytes / sizeof(float));
+    return LW_OK;
+}
+
 lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes)
 {
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         if (shapes[kind].layers > 0) {
             LW_TRY(lw_wave_engine_reserve(((lw_cpu *)backend)->attention, &shapes[kind]));
         }
@@ -156,7 +178,7 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
 
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
 {
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         if (state->kinds[kind]) {
             lw_wave_settle(((lw_cpu *)backend)->attention, state->kinds[kind]);
         }
@@ -176,4 +198,24 @@ lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
         .count = rows,
     };
     return lw_wave_read(cpu->attention, &state->waves[state->places[layer]], &tokens);
+}
+
+lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    const lw_delta_shape *shape = &cpu->setup.config->delta;
+    lw_delta_weights weights = lw_delta_weights_of(&cpu->setup, layer);
+    lw_delta_tokens tokens = {
+        .out = lw_row_of(&cpu->buffers[LW_MIXED], first_row),
+        .gates = lw_row_of(&cpu->buffers[LW_DELTA_GATES], first_row),
+        .out_stride = cpu->buffers[LW_MIXED].stride,
+        .inputs = lw_row_of(&cpu->buffers[LW_DELTA_INPUTS], first_row),
+        .input_stride = cpu->buffers[LW_DELTA_INPUTS].stride,
+        .alphas = lw_row_of(&cpu->buffers[LW_ALPHAS], first_row),
+        .betas = lw_row_of(&cpu->buffers[LW_BETAS], first_row),
+        .head_stride = cpu->buffers[LW_ALPHAS].stride,
+        .count = rows,
+    };
+    float *own = (float *)state->deltas.data + state->places[layer] * lw_delta_floats(shape);
+    return lw_delta_read(own, shape, &weights, &tokens, cpu->setup.kernels, cpu->setup.pool);
 }

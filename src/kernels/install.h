@@ -5,6 +5,7 @@
 #include "kernels/kernels.h"
 
 #define LW_DECLARE_KERNEL_SET(set)                                                                           \
+    void lw_install_delta_##set(lw_kernels *table);                                                          \
     void lw_install_field_##set(lw_kernels *table);                                                          \
     void lw_install_modes_##set(lw_kernels *table);                                                          \
     void lw_install_gemm_##set(lw_kernels *table);                                                           \

@@ -10,7 +10,7 @@
 typedef struct kernel_set {
     const char *name;
     unsigned needs; /* lw_cpu_feature bits */
-    void (*install[7])(lw_kernels *table);
+    void (*install[8])(lw_kernels *table);
 } kernel_set;
 
 #define KERNEL_SET(set, needs)                                                                               \
@@ -18,8 +18,8 @@ typedef struct kernel_set {
 #set, needs,                                                                                         \
         {                                                                                                    \
             lw_install_gemm_##set, lw_install_matmul_##set, lw_install_rows_##set,                           \
-                lw_install_attention_##set, lw_install_taylor_##set, lw_install_field_##set,                 \
-                lw_install_modes_##set                                                                       \
+                lw_install_attention_##set, lw_install_taylor_##set, lw_install_delta_##set,                 \
+                lw_install_field_##set, lw_install_modes_##set                                               \
         }                                                                                                    \
     }
 

@@ -97,6 +97,22 @@ typedef struct lw_clipped {
     size_t length;
 } lw_clipped;
 
+/* 32 columns of a delta net's matrix S, and the rows of some tokens. For each in turn:
+ *   S = decay * S;  S += k (beta * (v - k S))^T;  out = q S */
+typedef struct lw_delta_strip {
+    float *state; /* [key_size][32] */
+    size_t key_size;
+    float *out; /* 32 for each token, as for v */
+    size_t out_stride;
+    const float *q;
+    const float *k;
+    const float *v;
+    size_t stride; /* of those three */
+    const float *decays;
+    const float *betas;
+    size_t tokens;
+} lw_delta_strip;
+
 typedef struct lw_kernels {
     const char *name;
 
@@ -118,6 +134,9 @@ typedef struct lw_kernels {
 
     /* x = activation(x) * up */
     void (*gate)(float *x, const float *up, size_t length, lw_gate kind);
+
+    /* x = x * sigmoid(gate), or NaN where the gate is not finite. */
+    void (*sigmoid_gate)(float *x, const float *gate, size_t length);
 
     /* Replaces gate()'s inputs with their gradients, given its output's. */
     void (*gate_back)(float *x, float *up, const float *gradient, size_t length, lw_gate kind);
@@ -164,6 +183,8 @@ typedef struct lw_kernels {
     /* For a tile of [rows][32] scores u = 1 + s: u becomes 1 + s + s^2 / 2, and `slopes`, unless it is NULL,
      * is multiplied by the derivative. In column c, both become 0 from row visible[c] - first on. */
     void (*series)(float *u, float *slopes, const int32_t *visible, size_t first, size_t rows);
+
+    void (*delta_rule)(const lw_delta_strip *strip);
 
     lw_field_kernels field;
 } lw_kernels;

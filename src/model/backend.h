@@ -2,6 +2,7 @@
 #ifndef LW_MODEL_BACKEND_H
 #define LW_MODEL_BACKEND_H
 
+#include "attention/delta.h"
 #include "attention/wave.h"
 #include "guide/guide.h"
 #include "model/load/weights.h"
@@ -24,10 +25,18 @@ typedef enum lw_buffer {
     LW_UPS,
     LW_UPDATE, /* what a block adds to the residual */
     LW_LOGITS,
+
+    /* These have no length in a model that has no use for them. */
+    LW_OUTPUT_GATES,
+    LW_DELTA_INPUTS,
+    LW_DELTA_GATES,
+    LW_ALPHAS,
+    LW_BETAS,
+    LW_MIXED, /* a delta net's output */
     LW_BUFFERS
 } lw_buffer;
 
-/* Rows [first_row, first_row + rows) of a buffer, times up to three matrices, into the first rows of others.
+/* Rows [first_row, first_row + rows) of a buffer, times up to four matrices, into the first rows of others.
  */
 typedef struct lw_projection {
     lw_buffer from;
@@ -38,7 +47,7 @@ typedef struct lw_projection {
         const lw_matrix *matrix; /* NULL ends the list */
         lw_buffer to;
         const lw_matrix *bias; /* or NULL */
-    } matmuls[3];
+    } matmuls[4];
     float cap;         /* an output x becomes cap * tanh(x / cap); 0 for none */
     size_t candidates; /* for shortlist(): only the first this many outputs can be chosen */
 } lw_projection;
@@ -52,7 +61,10 @@ typedef struct lw_shortlist {
 /* Gets all the layers of one kind. Of their heads, only this one is sure to be in the host's memory. */
 typedef void (*lw_head_visitor)(void *user, const lw_wave *layers, size_t head);
 
-/* One sequence's attention state, for all layers: its KV cache. */
+/* Gets the states of all the delta nets, layer after layer, in the host's memory. */
+typedef void (*lw_delta_visitor)(void *user, float *states, size_t count);
+
+/* One sequence's state, for all layers: its KV cache, and its delta nets' states. */
 typedef struct lw_state lw_state;
 
 typedef struct lw_backend lw_backend;
@@ -79,6 +91,8 @@ typedef struct lw_backend_ops {
     void (*place_state)(lw_state *state, uint64_t tokens);
     /* Shows the visitor one KV head, for each kind of layer. It only reads, unless it `fills` a new state. */
     lw_status (*visit_head)(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
+    /* Likewise, in a model that has delta nets. */
+    lw_status (*visit_deltas)(lw_state *state, lw_delta_visitor visitor, void *user);
 
     /* The rest are called with that lock held. This one makes working space to run states of these shapes.
      */
@@ -101,6 +115,10 @@ typedef struct lw_backend_ops {
                            size_t rows);
     /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
     lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+    /* LW_ATTENDED *= sigmoid(LW_OUTPUT_GATES) */
+    void (*gate_attended)(lw_backend *backend, size_t rows);
+    /* A delta net: from rows of LW_DELTA_INPUTS, LW_DELTA_GATES, LW_ALPHAS and LW_BETAS to LW_MIXED. */
+    lw_status (*mix)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
     /* LW_GATES = activation(LW_GATES) * LW_UPS */
     void (*gate)(lw_backend *backend, size_t rows);
     /* Calls the shard's hook on LW_UPDATE, then LW_RESIDUAL += norm(LW_UPDATE + bias). Either may be NULL.
@@ -172,6 +190,12 @@ static inline size_t lw_buffer_length(const lw_config *config, const lw_shard *s
         [LW_UPS] = shard->columns,
         [LW_UPDATE] = config->hidden,
         [LW_LOGITS] = config->vocab,
+        [LW_OUTPUT_GATES] = config->extras & LW_OUTPUT_GATE ? queries : 0,
+        [LW_DELTA_INPUTS] = lw_axis_length(config, LW_AXIS_DELTA_CHANNELS),
+        [LW_DELTA_GATES] = lw_axis_length(config, LW_AXIS_DELTA_VALUES),
+        [LW_ALPHAS] = config->delta.value_heads,
+        [LW_BETAS] = config->delta.value_heads,
+        [LW_MIXED] = lw_axis_length(config, LW_AXIS_DELTA_VALUES),
     };
     return lengths[buffer];
 }
@@ -185,7 +209,24 @@ static inline size_t lw_shard_row_floats(const lw_config *config)
 /* The longest of those that a matmul takes. */
 static inline size_t lw_widest_input(const lw_config *config, const lw_shard *shard)
 {
-    return lw_max(config->hidden, lw_max(lw_buffer_length(config, shard, LW_ATTENDED), shard->columns));
+    size_t mixed =
+        lw_max(lw_buffer_length(config, shard, LW_ATTENDED), lw_buffer_length(config, shard, LW_MIXED));
+    return lw_max(config->hidden, lw_max(mixed, shard->columns));
+}
+
+/* Of all the delta nets of one state. */
+static inline size_t lw_delta_state_bytes(const lw_config *config)
+{
+    return lw_count_layers(config, LW_LAYER_DELTA) * lw_delta_floats(&config->delta) * sizeof(float);
+}
+
+static inline lw_delta_weights lw_delta_weights_of(const lw_backend_setup *setup, size_t layer)
+{
+    const lw_matrix *w = setup->weights->layers[layer].of;
+    return (lw_delta_weights){(const float *)w[LW_ROLE_DELTA_FILTER].data,
+                              (const float *)w[LW_ROLE_DELTA_BIAS].data,
+                              (const float *)w[LW_ROLE_DELTA_RATE].data,
+                              (const float *)w[LW_ROLE_DELTA_NORM].data, setup->config->norm_epsilon};
 }
 
 #endif

@@ -19,7 +19,8 @@ enum {
 typedef enum lw_layer_kind {
     LW_LAYER_FULL,
     LW_LAYER_SLIDING,
-    LW_LAYER_KINDS
+    LW_ATTENTION_KINDS,
+    LW_LAYER_DELTA = LW_ATTENTION_KINDS /* it has a delta net instead; never the last */
 } lw_layer_kind;
 
 /* How the layers of one kind attend. */
@@ -35,8 +36,16 @@ typedef enum lw_extra {
     LW_OUTPUT_BIAS = 1 << 1,
     LW_FEED_FORWARD_BIASES = 1 << 2,
     LW_HEAD_NORMS = 1 << 3, /* on each head of the queries and keys, before RoPE */
-    LW_POST_NORMS = 1 << 4  /* on what each block adds to the residual */
+    LW_POST_NORMS = 1 << 4, /* on what each block adds to the residual */
+    LW_OUTPUT_GATE = 1 << 5 /* what was attended to is multiplied by a sigmoid */
 } lw_extra;
+
+/* Roles that a model's files keep in one tensor. */
+typedef enum lw_fusion {
+    LW_FUSED_PROJECTIONS = 1 << 0, /* queries, keys and values; and the gate and the up */
+    LW_FUSED_DELTA_INPUTS = 1 << 1,
+    LW_FUSED_DELTA_RATES = 1 << 2
+} lw_fusion;
 
 typedef struct lw_config {
     const char *family; /* a static string */
@@ -55,15 +64,26 @@ typedef struct lw_config {
     float embedding_scale;
     float logit_divisor; /* the final norm's weights are divided by it at load; 0 for none */
     float logit_cap;     /* a logit x becomes cap * tanh(x / cap); 0 for none */
-    bool fused; /* files have one tensor for queries, keys and values, and one for the gate and the up */
+    unsigned fusions;    /* a sum of lw_fusion */
 
     size_t still_items;                 /* of a head, after those that RoPE turns: even */
     uint8_t layer_kinds[LW_MAX_LAYERS]; /* each an lw_layer_kind */
-    lw_attention_config attention[LW_LAYER_KINDS];
+    lw_attention_config attention[LW_ATTENTION_KINDS];
     bool unrotated[LW_MAX_LAYERS]; /* the layer has no RoPE, whatever its kind */
     float unrotated_query_scale;   /* which lacks YaRN's factor */
     size_t sliding_window;         /* a query in a sliding layer sees this many tokens, itself included */
     float score_cap;               /* a scaled score s becomes cap * tanh(s / cap); 0 for none */
+    lw_delta_shape delta;          /* zeros if no layer has one */
+    size_t drafting_layers;        /* that a GGUF file has after the last, and that are passed over */
 } lw_config;
+
+static inline size_t lw_count_layers(const lw_config *config, lw_layer_kind kind)
+{
+    size_t count = 0;
+    for (size_t layer = 0; layer < config->layers; layer++) {
+        count += config->layer_kinds[layer] == kind;
+    }
+    return count;
+}
 
 #endif

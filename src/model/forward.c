@@ -30,7 +30,24 @@ static void project(const step *s, const lw_projection *projection)
     lw_fair_lock_advance(s->model->lock);
 }
 
-/* attended = attention(Wq x, Wk x, Wv x), where x = norm(residual). Each part has its own state. */
+/* Each part has its own state. */
+static void read_into_states(step *s, size_t layer,
+                             lw_status (*read)(lw_backend *, lw_state *, size_t, size_t, size_t))
+{
+    size_t row = 0;
+    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
+        if (part->failed) {
+            continue;
+        }
+        lw_status status = read(s->device, part->state, layer, row, part->count);
+        lw_fair_lock_advance(s->model->lock);
+        if (status != LW_OK) {
+            s->status = lw_step_refuse(part, layer, status);
+        }
+    }
+}
+
+/* attended = attention(Wq x, Wk x, Wv x), where x = norm(residual) */
 static void attend(step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
@@ -42,22 +59,31 @@ static void attend(step *s, size_t layer)
                             .rows = s->rows,
                             .matmuls = {{&w[LW_ROLE_QUERY], LW_QUERIES, optional(w, LW_ROLE_QUERY_BIAS)},
                                         {&w[LW_ROLE_KEY], LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
-                                        {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)}}};
+                                        {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)},
+                                        {optional(w, LW_ROLE_OUTPUT_GATE), LW_OUTPUT_GATES, NULL}}};
     project(s, &inputs);
     if (optional(w, LW_ROLE_QUERY_NORM)) {
         s->ops->rms_norm_heads(s->device, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], s->rows);
     }
-    size_t row = 0;
-    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
-        if (part->failed) {
-            continue;
-        }
-        lw_status status = s->ops->attend(s->device, part->state, layer, row, part->count);
-        lw_fair_lock_advance(s->model->lock);
-        if (status != LW_OK) {
-            s->status = lw_step_refuse(part, layer, status);
-        }
+    read_into_states(s, layer, s->ops->attend);
+    if (optional(w, LW_ROLE_OUTPUT_GATE)) {
+        s->ops->gate_attended(s->device, s->rows);
     }
+}
+
+/* mixed = delta net(x), where x = norm(residual) */
+static void mix(step *s, size_t layer)
+{
+    const lw_matrix *w = s->model->weights.layers[layer].of;
+    lw_projection inputs = {.from = LW_RESIDUAL,
+                            .norm = &w[LW_ROLE_ATTENTION_NORM],
+                            .rows = s->rows,
+                            .matmuls = {{&w[LW_ROLE_DELTA_INPUT], LW_DELTA_INPUTS, NULL},
+                                        {&w[LW_ROLE_DELTA_GATE], LW_DELTA_GATES, NULL},
+                                        {&w[LW_ROLE_DELTA_ALPHA], LW_ALPHAS, NULL},
+                                        {&w[LW_ROLE_DELTA_BETA], LW_BETAS, NULL}}};
+    project(s, &inputs);
+    read_into_states(s, layer, s->ops->mix);
 }
 
 /* residual += norm(matrix * from + bias), with the matmul summed over the shards. */
@@ -77,8 +103,10 @@ static lw_status add_to_residual(const step *s, lw_buffer from, const lw_matrix 
 static lw_status finish_layer(const step *s, size_t layer)
 {
     const lw_matrix *w = s->model->weights.layers[layer].of;
-    LW_TRY(add_to_residual(s, LW_ATTENDED, optional(w, LW_ROLE_OUTPUT), optional(w, LW_ROLE_OUTPUT_BIAS),
-                           optional(w, LW_ROLE_OUTPUT_NORM)));
+    bool is_delta = s->model->config.layer_kinds[layer] == LW_LAYER_DELTA;
+    LW_TRY(add_to_residual(s, is_delta ? LW_MIXED : LW_ATTENDED,
+                           optional(w, is_delta ? LW_ROLE_DELTA_OUTPUT : LW_ROLE_OUTPUT),
+                           optional(w, LW_ROLE_OUTPUT_BIAS), optional(w, LW_ROLE_OUTPUT_NORM)));
     lw_projection inputs = {.from = LW_RESIDUAL,
                             .norm = &w[LW_ROLE_FEED_FORWARD_NORM],
                             .rows = s->rows,
@@ -101,7 +129,7 @@ static lw_status forward(step *s)
     }
     size_t last = s->model->config.layers - 1;
     for (size_t layer = 0; layer < last; layer++) {
-        attend(s, layer);
+        (s->model->config.layer_kinds[layer] == LW_LAYER_DELTA ? mix : attend)(s, layer);
         LW_TRY(finish_layer(s, layer));
     }
     attend(s, last);

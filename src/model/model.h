@@ -16,9 +16,9 @@ struct lw_model {
     lw_config config;
     lw_model_sampling sampling;
     lw_shard shard;
-    lw_rope ropes[LW_LAYER_KINDS];
-    lw_rope still_rope;                                      /* whose frequencies are 0 */
-    lw_wave_scoring scorings[LW_LAYER_KINDS][LW_MAX_LAYERS]; /* of each kind's layers */
+    lw_rope ropes[LW_ATTENTION_KINDS];
+    lw_rope still_rope;                                          /* whose frequencies are 0 */
+    lw_wave_scoring scorings[LW_ATTENTION_KINDS][LW_MAX_LAYERS]; /* of each kind's layers */
     lw_model_weights weights;
     lw_kernels kernels;
     size_t threads;
@@ -67,7 +67,7 @@ void lw_model_init_ropes(lw_model *model);
 lw_wave_shape lw_model_wave_shape(const lw_model *model);
 
 /* The shape for each kind of layer, given the leading one. A kind may have no layers. */
-void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *model,
+void lw_model_state_shapes(lw_wave_shape out[LW_ATTENTION_KINDS], const lw_model *model,
                            const lw_wave_shape *leading);
 
 /* Of one state, in all the shards; and of the working space that such states add to the model's, and all

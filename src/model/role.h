@@ -33,6 +33,18 @@ typedef enum lw_role {
     LW_ROLE_KEY_NORM,
     LW_ROLE_OUTPUT_NORM,
     LW_ROLE_DOWN_NORM,
+    LW_ROLE_OUTPUT_GATE,
+
+    /* Of a delta net, whose layer has none of attention's roles but the first norm. */
+    LW_ROLE_DELTA_INPUT,
+    LW_ROLE_DELTA_GATE,
+    LW_ROLE_DELTA_BETA,
+    LW_ROLE_DELTA_ALPHA,
+    LW_ROLE_DELTA_FILTER,
+    LW_ROLE_DELTA_BIAS,
+    LW_ROLE_DELTA_RATE,
+    LW_ROLE_DELTA_NORM,
+    LW_ROLE_DELTA_OUTPUT,
 
     LW_LAYER_ROLES, /* those above come once a layer, those below once a model */
     LW_ROLE_EMBEDDING = LW_LAYER_ROLES,
@@ -50,14 +62,28 @@ typedef enum lw_axis {
     LW_AXIS_KEYS, /* or values */
     LW_AXIS_FEED_FORWARD,
     LW_AXIS_VOCAB,
+    LW_AXIS_DELTA_CHANNELS,
+    LW_AXIS_DELTA_HEADS, /* of values, like the next two */
+    LW_AXIS_DELTA_HEAD,
+    LW_AXIS_DELTA_VALUES,
+    LW_AXIS_TAPS,
     LW_AXES
 } lw_axis;
 
 typedef enum lw_role_kind {
     LW_KIND_MATRIX, /* (outputs, inputs) */
     LW_KIND_NORM,   /* of a norm: one row */
-    LW_KIND_BIAS    /* one row */
+    LW_KIND_BIAS,   /* one row */
+    LW_KIND_VECTOR, /* one row that is neither of those */
+    LW_KIND_FILTER  /* (channels, taps), which stays in f32 */
 } lw_role_kind;
+
+/* The layers that have a role. */
+typedef enum lw_mixer {
+    LW_MIXER_ANY,
+    LW_MIXER_ATTENTION,
+    LW_MIXER_DELTA
+} lw_mixer;
 
 typedef struct lw_role_traits {
     const char *names[LW_SOURCES]; /* without the prefix of the model or layer */
@@ -66,17 +92,20 @@ typedef struct lw_role_traits {
     lw_axis columns;
     unsigned extra; /* the lw_extra that it belongs to, or 0 if every model has it */
     bool rotated;   /* it makes what RoPE rotates */
+    lw_mixer mixer;
 } lw_role_traits;
 
 const lw_role_traits *lw_role_traits_of(lw_role role);
 
-bool lw_has_role(const lw_config *config, lw_role role);
+/* `layer` is ignored for a role that comes once a model. */
+bool lw_has_role(const lw_config *config, lw_role role, size_t layer);
 const char *lw_role_name(const lw_config *config, lw_role role, lw_source source);
 
 /* A role may be only a part of the tensor that has its name. */
 typedef struct lw_role_place {
     size_t first_row;
     size_t tensor_rows;
+    size_t head_step; /* rows from one head to the next, if others lie between; or 0 */
 } lw_role_place;
 
 lw_role_place lw_role_place_in(const lw_config *config, lw_role role);

@@ -8,7 +8,7 @@ void lw_model_init_ropes(lw_model *model)
     const lw_config *config = &model->config;
     lw_rope_init(&model->still_rope, config->head_size, zeros);
     lw_wave_scoring unrotated = {&model->still_rope, config->unrotated_query_scale};
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         lw_rope_init(&model->ropes[kind], config->head_size, config->attention[kind].frequencies);
         lw_wave_scoring usual = {&model->ropes[kind], config->attention[kind].query_scale};
         lw_wave_scoring *next = model->scorings[kind];
@@ -50,10 +50,10 @@ lw_wave_shape lw_model_wave_shape(const lw_model *model)
     return full.layers > 0 ? full : shape_of_kind(model, LW_LAYER_SLIDING);
 }
 
-void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *model,
+void lw_model_state_shapes(lw_wave_shape out[LW_ATTENTION_KINDS], const lw_model *model,
                            const lw_wave_shape *leading)
 {
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         out[kind] = shape_of_kind(model, kind);
         if (out[kind].slides == leading->slides) {
             out[kind] = *leading;
@@ -63,10 +63,10 @@ void lw_model_state_shapes(lw_wave_shape out[LW_LAYER_KINDS], const lw_model *mo
 
 size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
 {
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, leading);
-    size_t bytes = 0;
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    size_t bytes = lw_delta_state_bytes(&model->config);
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         shapes[kind].heads = model->config.kv_heads;
         bytes += shapes[kind].layers * (sizeof(lw_wave) + lw_wave_bytes(&shapes[kind]));
     }
@@ -75,10 +75,10 @@ size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
 
 size_t lw_model_unfilled_bytes(const lw_model *model, const lw_wave_shape *leading, uint64_t tokens)
 {
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, leading);
     size_t bytes = 0;
-    for (const lw_wave_shape *shape = shapes; shape < shapes + LW_LAYER_KINDS; shape++) {
+    for (const lw_wave_shape *shape = shapes; shape < shapes + LW_ATTENTION_KINDS; shape++) {
         bytes +=
             shape->layers * (lw_wave_bytes(shape) - lw_wave_filled_bytes(shape, tokens, lw_page_bytes()));
     }
@@ -87,9 +87,9 @@ size_t lw_model_unfilled_bytes(const lw_model *model, const lw_wave_shape *leadi
 
 size_t lw_model_attention_scratch_bytes(const lw_model *model, const lw_wave_shape *leading)
 {
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, leading);
-    return model->kind->attention_bytes(shapes, LW_LAYER_KINDS, model->threads);
+    return model->kind->attention_bytes(shapes, LW_ATTENTION_KINDS, model->threads);
 }
 
 size_t lw_model_guide_scratch_bytes(const lw_model *model)
@@ -99,7 +99,7 @@ size_t lw_model_guide_scratch_bytes(const lw_model *model)
 
 lw_status lw_model_reserve(const lw_model *model, const lw_wave_shape *leading, bool guided)
 {
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, leading);
     lw_fair_lock_acquire(model->lock);
     lw_status status = model->backend->ops->reserve(model->backend, shapes);

@@ -6,6 +6,7 @@
 #include "stream/stream.h"
 
 #define MOST_TOKENS (UINT64_C(1) << 62)
+#define MOST_DELTA 0x1p60F /* far above what bounded inputs add up to, and far below an overflow */
 #define MOST_LOGIT 0x1p64F /* a step refuses logits whose squares overflow */
 
 static void pass_position(lw_archive *archive, lw_stream *stream)
@@ -90,6 +91,11 @@ static void pass_head(void *user, const lw_wave *layers, size_t head)
     lw_wave_archive(passing->archive, layers, head, passing->retired);
 }
 
+static void pass_deltas(void *archive, float *states, size_t count)
+{
+    lw_archive_floats(archive, states, count, -MOST_DELTA, MOST_DELTA, "state of a delta net");
+}
+
 static void pass_content(lw_archive *archive, lw_stream *stream)
 {
     const lw_backend_ops *ops = stream->model->backend->ops;
@@ -108,6 +114,13 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
         lw_archive_section(archive, "HEAD");
         lw_status status =
             ops->visit_head(stream->state, head, lw_archive_is_loading(archive), pass_head, &heads);
+        if (lw_archive_ok(archive)) {
+            lw_archive_check(archive, status);
+        }
+    }
+    if (lw_delta_state_bytes(&stream->model->config) > 0 && lw_archive_ok(archive)) {
+        lw_archive_section(archive, "DLTA");
+        lw_status status = ops->visit_deltas(stream->state, pass_deltas, archive);
         if (lw_archive_ok(archive)) {
             lw_archive_check(archive, status);
         }

@@ -48,7 +48,7 @@ static lw_status allocate(lw_stream *stream)
         }
     }
 
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, &stream->budget.shape);
     return model->backend->ops->create_state(&stream->state, model->backend, shapes);
 }
@@ -80,7 +80,7 @@ lw_status lw_stream_equip(lw_stream *stream, const lw_recall_options *recall)
 lw_status lw_stream_resize(lw_stream *stream, const lw_budget *budget)
 {
     const lw_model *model = stream->model;
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, &budget->shape);
     lw_state *state = NULL;
     LW_TRY(model->backend->ops->create_state(&state, model->backend, shapes));

@@ -141,7 +141,7 @@ static void seed(const sketch *model)
     add_config(parts, model);
     add_tokenizer(parts, model->byte_level);
     for (lw_role role = 0; role < (model->config.tied ? LW_ROLE_HEAD : LW_ROLES); role++) {
-        if (lw_has_role(&model->config, role)) {
+        if (lw_has_role(&model->config, role, 0)) {
             add_tensor(&parts[role % count], model, role);
         }
     }

@@ -80,7 +80,7 @@ json_t *fuzz_list_tensors(const lw_config *config)
     json_int_t end = 0;
     for (lw_role role = 0; role < LW_ROLES; role++) {
         size_t count = role < LW_LAYER_ROLES ? config->layers : 1;
-        for (size_t layer = 0; layer < count && lw_has_role(config, role); layer++) {
+        for (size_t layer = 0; layer < count && lw_has_role(config, role, layer); layer++) {
             end = list_tensor(header, config, role, layer, end);
             if (end > FUZZ_WEIGHT_BYTES) {
                 json_decref(header);

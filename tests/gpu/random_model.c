@@ -150,7 +150,7 @@ static lw_status for_each_matrix(lw_model *model, const random_recipe *recipe,
 {
     for (size_t layer = 0; layer < model->config.layers; layer++) {
         for (lw_role role = 0; role < (layer == 0 ? LW_ROLES : LW_LAYER_ROLES); role++) {
-            LW_TRY(lw_has_role(&model->config, role) ? visit(model, recipe, role, layer) : LW_OK);
+            LW_TRY(lw_has_role(&model->config, role, layer) ? visit(model, recipe, role, layer) : LW_OK);
         }
     }
     return LW_OK;
@@ -164,7 +164,7 @@ lw_status random_model_create(lw_model **out, const random_recipe *recipe, const
     }
     lw_config *config = &model->config;
     *config = recipe->config;
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         lw_attention_config *attention = &config->attention[kind];
         attention->query_scale = 1 / sqrtf((float)config->head_size);
         for (size_t i = 0; i < config->head_size / 2; i++) {
@@ -215,7 +215,7 @@ lw_status random_model_state(lw_state **out, const lw_model *model, const lw_wav
     leading.window = sizes->window;
     leading.cells = sizes->cells;
     leading.horizon = sizes->horizon;
-    lw_wave_shape shapes[LW_LAYER_KINDS];
+    lw_wave_shape shapes[LW_ATTENTION_KINDS];
     lw_model_state_shapes(shapes, model, &leading);
     LW_TRY(model->backend->ops->create_state(out, model->backend, shapes));
     return lw_model_admit(model, *out, &leading, false);

@@ -126,6 +126,8 @@ static const struct {
     {"series", check_series},
     {"clip", check_clip},
     {"gate_back", check_gate_back},
+    {"delta_rule", check_delta_rule},
+    {"sigmoid_gate", check_sigmoid_gate},
     {"field", check_field},
     {"modes", check_modes},
     {"packets", check_packets},

@@ -57,6 +57,8 @@ void check_features(harness *h);
 void check_series(harness *h);
 void check_clip(harness *h);
 void check_gate_back(harness *h);
+void check_delta_rule(harness *h);
+void check_sigmoid_gate(harness *h);
 void check_field(harness *h);
 void check_modes(harness *h);
 void check_packets(harness *h);

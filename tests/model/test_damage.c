@@ -34,7 +34,7 @@ static void assert_tensors_are_whole(const lw_model_files *files)
     for (size_t layer = 0; layer < lw_model_files_config(files)->layers; layer++) {
         for (int role = 0; role < LW_ROLES; role++) {
             const lw_tensor *tensor = lw_model_files_tensor(files, (lw_role)role, layer);
-            if (!lw_has_role(lw_model_files_config(files), (lw_role)role)) {
+            if (!lw_has_role(lw_model_files_config(files), (lw_role)role, layer)) {
                 continue;
             }
             assert_in_range(tensor->offset, 1, tensor->file->size);

@@ -32,7 +32,7 @@ static float stored_value(const lw_tensor *tensor, size_t row, size_t column)
 static void assert_tensor(const lw_model_files *files, const tiny_model *model, lw_role role, size_t layer)
 {
     const lw_tensor *found = lw_model_files_tensor(files, role, layer);
-    if (!lw_has_role(&model->config, role)) {
+    if (!lw_has_role(&model->config, role, layer)) {
         assert_null(found);
         return;
     }

@@ -12,7 +12,7 @@ int main(int count, char **arguments)
         return 1;
     }
     const lw_config *config = lw_model_files_config(files);
-    for (size_t kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (size_t kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         printf("%.9g", config->attention[kind].query_scale);
         for (size_t pair = 0; pair < config->head_size / 2; pair++) {
             printf(" %.17Lg", config->attention[kind].frequencies[pair]);

@@ -86,7 +86,8 @@ def test_ranks_answer_as_one_process_does_after_folding(saved, name):
 @each_model
 def test_q8_0_stays_near(saved, name):
     folder, wanted = saved(name)
-    assert rms(logits(folder, "q8_0") - wanted) < 0.15
+    # With its weights and inputs rounded to 8 bits, transformers itself strays by 0.2 on those delta nets.
+    assert rms(logits(folder, "q8_0") - wanted) < (0.25 if name == "qwen3.5" else 0.15)
 
 
 @each_model
@@ -148,6 +149,9 @@ MISTAKES = [
     ("mistral-small-3.1", {"rope_theta": 1e6}),
     ("qwen2.5-vl", {"rope_theta": 1e4}),
     ("qwen3-vl", {"rope_theta": 5e5}),
+    ("qwen3.5", {"partial_rotary_factor": 0.5}),
+    ("qwen3.5", {"rope_theta": 1e6}),
+    ("qwen3.5-text", {"partial_rotary_factor": 0.25}),
 ]
 
 
@@ -169,6 +173,7 @@ def test_a_wrong_setting_would_not_pass(saved, tmp_path, name, mistake):
         "smollm3-yarn",
         "phi4-mini",
         "ministral3",
+        "qwen3.5",
     ],
 )
 def test_a_long_block_gives_the_bits_of_token_by_token(saved, name):
@@ -246,3 +251,40 @@ def test_queries_stop_growing_at_the_horizon(saved, tmp_path):
     np.testing.assert_array_equal(
         logits(folder, **state), logits(families.with_config(folder, tmp_path, plain), **state)
     )
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param(DEVICE, marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("name", ["qwen3.5"])
+def test_a_saved_state_goes_on_as_the_live_one_does(saved, tmp_path, name, device):
+    """The second turn goes back to before the first one's passages, so that copies a state too."""
+    program = Program(
+        library.PROGRAM, "-m", saved(name)[0], "--device", device, "--weights", "f32", "--temp", 0
+    )
+    small = ["--window", 128, "--cells", 64]
+    (tmp_path / "book.txt").write_text(
+        tiny_model.prose(20) + "The zebra's umbrella is turquoise.\n" + tiny_model.prose(30, seed=1)
+    )
+    questions = ["Whose is the umbrella?", "What colour is the zebra's?"]
+    live = program(
+        "chat", *small, "-q", "-n", 12, "-f", tmp_path / "book.txt", stdin="\n".join(questions)
+    ).stdout
+    state = ["--state", tmp_path / "state", "-q", "-n", 12]
+    first = program("chat", *small, *state, "-f", tmp_path / "book.txt", stdin=questions[0]).stdout
+    assert first + program("chat", *state, stdin=questions[1]).stdout == live
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("name", ["qwen3.5"])
+def test_ranks_refuse_what_they_cannot_share(saved, name):
+    finished = Ranks(2, Program(library.PROGRAM, "-m", saved(name)[0]))("run", "Hello", check=False)
+    assert finished.returncode != 0
+    assert b"cannot be shared among ranks" in finished.stderr
+
+
+def test_a_delta_net_refuses_an_input_that_is_not_finite(saved, tmp_path):
+    folder = families.with_config(saved("qwen3.5-text")[0], tmp_path, MODELS["qwen3.5-text"])
+    tensors = load_file(folder / "model.safetensors")
+    tensors["model.layers.1.linear_attn.in_proj_qkv.weight"][7] = 3e37
+    save_file(tensors, folder / "model.safetensors")
+    finished = Program(library.PROGRAM, "-m", folder, "--weights", "f32")("run", "Hello", check=False)
+    assert b"layer 1: a query, key or value is not finite" in finished.stderr

@@ -25,6 +25,7 @@ ARCHITECTURES = {
     "ministral3": "mistral3",
     "qwen2_5_vl_text": "qwen2vl",
     "qwen3_vl_text": "qwen3vl",
+    "qwen3_5_text": "qwen35",
 }
 INTERLEAVED = ("llama", "smollm3", "granite", "mistral3")
 
@@ -87,6 +88,29 @@ def add_settings(writer, config):
         writer.add_rope_scaling_finetuned(False)
 
 
+def tile_value_heads(config, name, tensor):
+    """GGUF deals a delta net's value heads out to its key heads in turn."""
+    keys = config.linear_num_key_heads
+    start = 2 * keys * config.linear_key_head_dim if "qkv" in name or "conv1d" in name else 0
+    if name.endswith("norm.weight"):
+        return tensor
+    rows = tensor.T if "out_proj" in name else tensor
+    heads = rows[start:].reshape(keys, config.linear_num_value_heads // keys, -1).swapaxes(0, 1)
+    rows = np.concatenate([rows[:start], heads.reshape(rows[start:].shape)])
+    return np.ascontiguousarray(rows.T if "out_proj" in name else rows)
+
+
+def add_deltas(writer, config):
+    writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
+    writer.add_ssm_state_size(config.linear_key_head_dim)
+    writer.add_ssm_group_count(config.linear_num_key_heads)
+    writer.add_ssm_time_step_rank(config.linear_num_value_heads)
+    writer.add_ssm_inner_size(config.linear_num_value_heads * config.linear_value_head_dim)
+    recurs = [kind == "linear_attention" for kind in config.layer_types]
+    if recurs != [True, True, True, False]:
+        writer.add_array("qwen35.attention.recurrent_layers", recurs)
+
+
 def add_weights(writer, config, folder):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[writer.arch.upper()], config.num_hidden_layers)
     for name, tensor in load_file(folder / "model.safetensors").items():
@@ -94,7 +118,10 @@ def add_weights(writer, config, folder):
             continue
         if writer.arch in INTERLEAVED and ("q_proj" in name or "k_proj" in name):
             tensor = gguf_writer.interleave_pairs(tensor, config.head_dim)
-        if writer.arch.startswith("gemma") and "norm" in name:
+        if "linear_attn" in name:
+            tensor = tile_value_heads(config, name, -np.exp(tensor) if "A_log" in name else tensor.squeeze())
+            name = name.replace("dt_bias", "dt_proj.bias")
+        elif writer.arch.startswith(("gemma", "qwen35")) and "norm" in name:
             tensor = tensor + 1
         own_name = name.replace("language_model.", "")
         writer.add_tensor(names.get_name(own_name, try_suffixes=[".weight", ".bias"]), tensor)
@@ -105,6 +132,8 @@ def convert(folder, path, **changes):
     config.update(changes)
     writer = gguf.GGUFWriter(path, ARCHITECTURES.get(config.model_type, config.model_type))
     add_settings(writer, config)
+    if writer.arch == "qwen35":
+        add_deltas(writer, config)
     add_rope(writer, config)
     add_weights(writer, config, folder)
     gguf_writer.add_tokenizer(writer, folder, families.ROWS)

@@ -59,7 +59,17 @@ USUAL = {
 }
 VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 
+DELTAS = {
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 32,
+    "linear_value_head_dim": 32,
+}
 WRAPPERS = {
+    "qwen3_5": (
+        "qwen3_5_text",
+        {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 8},
+    ),
     "gemma3": ("gemma3_text", VISION),
     "mistral3": ("mistral", VISION | {"head_dim": 8}),
     "qwen2_5_vl": (
@@ -225,6 +235,30 @@ MODELS = {
         "rope_theta": 5e6,
         "rope_scaling": {"rope_type": "default", "mrope_section": [24, 20, 20], "mrope_interleaved": True},
     },
+    "qwen3.5": {
+        "model_type": "qwen3_5",
+        **heads(2, 1, 256),
+        **DELTAS,
+        "num_hidden_layers": 4,
+        "rope_theta": 1e7,
+        "rope_scaling": {"rope_type": "default", "mrope_section": [11, 11, 10], "mrope_interleaved": True},
+    },
+    "qwen3.5-text": {
+        "model_type": "qwen3_5_text",
+        **heads(3, 1, 128),
+        **DELTAS
+        | {
+            "linear_num_key_heads": 1,
+            "linear_num_value_heads": 3,
+            "linear_key_head_dim": 64,
+            "linear_value_head_dim": 96,
+        },
+        "linear_conv_kernel_dim": 3,
+        "num_hidden_layers": 3,
+        "layer_types": ["full_attention", "linear_attention", "full_attention"],
+        "partial_rotary_factor": 0.5,
+        "tie_word_embeddings": True,
+    },
 }
 ALL_SLIDING = ["mistral-0.1", "phi3"]
 
@@ -235,8 +269,8 @@ LOST_IN_GGUF = {
     "qwen2-sliding": {"use_sliding_window": False},
     "smollm3-sliding": {"use_sliding_window": False},
 }
-# GGUF holds some of their RoPE in f32, so their logits are not those of the folder to the bit.
-ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn"]
+# GGUF holds some of their RoPE or their rates of decay in f32, so their logits are not those of the folder to the bit.
+ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn", "qwen3.5", "qwen3.5-text"]
 
 
 def config_json(settings):
@@ -270,8 +304,11 @@ def randomise(model, model_type):
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
             parameter.normal_(0, 0.5, generator=generator)
+        elif name.endswith("A_log"):
+            parameter.uniform_(-6, 0, generator=generator)  # so that some heads remember hundreds of tokens
         elif parameter.ndim == 1:
-            middle = (1.5 if "q_norm" in name or "k_norm" in name else 1) - model_type.startswith("gemma")
+            lacks_one = model_type.startswith(("gemma", "qwen3_5")) and "linear_attn" not in name
+            middle = (1.5 if "q_norm" in name or "k_norm" in name else 1) - lacks_one
             parameter.uniform_(middle - 0.5, middle + 0.5, generator=generator)
         else:
             parameter.normal_(0, spread(name, model_type) * parameter.shape[-1] ** -0.5, generator=generator)

@@ -64,10 +64,10 @@ void lw_scan_tile(lw_scan *scan, size_t tile);
 /* Writes the output, and adds to the heat. */
 void lw_scan_end(lw_scan *scan);
 
-/* Where a row starts in the caller's q and out. */
 /* A row's query in the padded form, times all its factors and `unit`, but not yet rotated. */
 void lw_take_query(float *out, const lw_reading *reading, size_t head, size_t row, float unit);
 
+/* Where a row starts in the caller's q and out. */
 static inline size_t lw_row_offset(const lw_reading *reading, size_t head, size_t row)
 {
     const lw_wave_shape *shape = &reading->wave->shape;

@@ -3,6 +3,7 @@
 #ifndef LW_GPU_MODEL_ARGUMENTS_H
 #define LW_GPU_MODEL_ARGUMENTS_H
 
+#include "attention/terms.h"
 #include "gpu/kernels/input.h"
 
 enum {
@@ -72,6 +73,28 @@ typedef struct lw_rows_arguments {
     float epsilon;
     float cap;
 } lw_rows_arguments;
+
+/* lw_delta_tokens and lw_delta_weights, for one layer's state. */
+typedef struct lw_delta_arguments {
+    LW_ARRAY(float) state;
+    LW_ARRAY(float) inputs;
+    LW_ARRAY(const float) gates;
+    LW_ARRAY(const float) alphas;
+    LW_ARRAY(const float) betas;
+    LW_ARRAY(float) out;
+    LW_ARRAY(const float) filter;
+    LW_ARRAY(const float) biases;
+    LW_ARRAY(const float) rates;
+    LW_ARRAY(const float) norm_weight;
+    LW_ARRAY(uint32_t) refusal; /* is raised to ~layer_name if the tokens cannot be taken */
+    uint32_t end_of_arrays;
+    lw_delta_shape shape;
+    uint32_t layer_name;
+    uint32_t tokens;
+    uint32_t head_stride;
+    float epsilon;
+    uint32_t padding;
+} lw_delta_arguments;
 
 typedef struct lw_shortlist_arguments {
     LW_ARRAY(const float) logits; /* NULL in the second round, which ranks the winners of the first */

@@ -119,7 +119,7 @@ void lw_gpu_project(lw_backend *backend, const lw_projection *p)
     for (size_t i = 0; i < LW_COUNT(p->matmuls) && p->matmuls[i].matrix; i++, count++) {
         const lw_matrix *matrix = p->matmuls[i].matrix;
         const lw_gpu_kernel *kernel = &kernels[matrix->type][p->rows > 1];
-        if (i == 0 || kernel != m->held.kernel) {
+        if (i == 0 || kernel != m->held.kernel || count == LW_MATMUL_MATRICES) {
             lw_gpu_release_matmul(m);
             m->held = (lw_held_matmul){kernel,
                                        {.input = input,

@@ -91,6 +91,7 @@ void lw_gpu_embed(lw_backend *backend, const lw_matrix *embedding, const lw_toke
 void lw_gpu_rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
                            size_t rows);
 void lw_gpu_gate(lw_backend *backend, size_t rows);
+void lw_gpu_gate_attended(lw_backend *backend, size_t rows);
 lw_status lw_gpu_reduce_and_add(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,
                                 size_t rows);
 void lw_gpu_clear_rows(lw_backend *backend, lw_buffer buffer, size_t rows);
@@ -127,10 +128,15 @@ void lw_gpu_reset_state(lw_state *state);
 lw_status lw_gpu_copy_state(lw_state *to, const lw_state *from);
 void lw_gpu_place_state(lw_state *state, uint64_t tokens);
 lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
+lw_status lw_gpu_visit_deltas(lw_state *state, lw_delta_visitor visitor, void *user);
 lw_status lw_gpu_reserve(lw_backend *backend, const lw_wave_shape *shapes);
 lw_status lw_gpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 lw_status lw_gpu_wait(lw_backend *backend, size_t *refusals);
 void lw_gpu_settle_state(lw_backend *backend, lw_state *state);
 lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+
+/* Of a state that runs. */
+float *lw_gpu_delta_state(const lw_state *state, size_t layer);
+lw_status lw_gpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
 
 #endif

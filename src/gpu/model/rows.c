@@ -8,6 +8,7 @@ static const lw_gpu_kernel embed = LW_GPU_KERNEL(lw_model_program, embed, lw_mat
 static const lw_gpu_kernel copy_items = ROWS_KERNEL(copy_items);
 static const lw_gpu_kernel finish_items = ROWS_KERNEL(finish_items);
 static const lw_gpu_kernel gate_items = ROWS_KERNEL(gate_items);
+static const lw_gpu_kernel sigmoid_items = ROWS_KERNEL(sigmoid_items);
 static const lw_gpu_kernel convert_rows = ROWS_KERNEL(convert_rows);
 static const lw_gpu_kernel add_rows = ROWS_KERNEL(add_rows);
 static const lw_gpu_kernel rms_norm_heads = ROWS_KERNEL(rms_norm_heads);
@@ -101,6 +102,15 @@ void lw_gpu_gate(lw_backend *backend, size_t rows)
         arguments.option = m->setup.config->gelu;
         lw_gpu_run_on_items(m, &gate_items, arguments);
     }
+}
+
+void lw_gpu_gate_attended(lw_backend *backend, size_t rows)
+{
+    lw_gpu_model *m = (lw_gpu_model *)backend;
+    lw_rows_arguments arguments = arguments_for(m, LW_ATTENDED, rows, NULL);
+    arguments.x = m->buffers[LW_OUTPUT_GATES];
+    lw_gpu_run_on_items(m, &sigmoid_items, arguments);
+    m->has_attended = false;
 }
 
 /* The hook's rows have gaps. */

@@ -41,6 +41,16 @@ KERNEL(gate_items, LW_GPU_THREADS)
     }
 }
 
+/* out *= sigmoid(x) */
+KERNEL(sigmoid_items, LW_GPU_THREADS)
+{
+    BEGIN(lw_rows_arguments);
+    if (ITEM < a.rows * a.length) {
+        GLOBAL float *out = (GLOBAL float *)a.out + ITEM;
+        *out = *out / (1 + exp(-a.x[ITEM])) + 0 * a.x[ITEM];
+    }
+}
+
 FUNCTION float biased(const lw_rows_arguments *a, const GLOBAL float *x, uint32_t i)
 {
     return x[i] + (a->bias ? a->bias[i] : 0);

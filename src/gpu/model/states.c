@@ -1,4 +1,4 @@
-/* The GPU back end's KV caches. One begins in the host's memory, and moves to the device only if it is
+/* The GPU back end's states. One begins in the host's memory, and moves to the device only if it is
  * to run. Snapshots therefore take none of the device's memory, and outlive a failure of it. */
 #include <stdlib.h>
 
@@ -6,22 +6,25 @@
 #include "gpu/attention/wave.h"
 #include "gpu/model/model.h"
 
-/* What an lw_state is here. */
-typedef struct lw_gpu_state {
-    size_t layers;
-    lw_wave *waves;                    /* those of one kind lie together */
-    size_t *places;                    /* of each layer, among those of its kind */
-    lw_gpu_wave kinds[LW_LAYER_KINDS]; /* with no layers if the model has none */
-    lw_pages on_host[LW_LAYER_KINDS];
-    bool is_on_device; /* the memory of a kind then has its heads, and after them its RoPE table */
-} lw_gpu_state;
-
 /* The memory of one kind of layer, or a place in it. */
 typedef struct home {
     uint8_t *data;
     lw_gpu *gpu; /* NULL on the host */
     lw_pages pages;
 } home;
+
+/* What an lw_state is here. */
+typedef struct lw_gpu_state {
+    size_t layers;                         /* that attend */
+    lw_wave *waves;                        /* those of one kind lie together */
+    size_t *places;                        /* of each layer, among those of its kind */
+    lw_gpu_wave kinds[LW_ATTENTION_KINDS]; /* with no layers if the model has none */
+    lw_pages on_host[LW_ATTENTION_KINDS];
+    bool is_on_device; /* the memory of a kind then has its heads, and after them its RoPE table */
+    const lw_gpu_model *model;
+    home deltas;
+    size_t delta_bytes; /* which may be 0 */
+} lw_gpu_state;
 
 static size_t bytes_of(const lw_wave_shape *shape)
 {
@@ -85,12 +88,13 @@ void lw_gpu_free_state(lw_state *state)
     if (!s) {
         return;
     }
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         if (s->kinds[kind].layers) {
             home old = home_of(s, kind);
             release(&old);
         }
     }
+    release(&s->deltas);
     free(s->places);
     free(s->waves);
     free(s);
@@ -104,16 +108,21 @@ static lw_status fill_state(lw_gpu_state *s, const lw_gpu_model *m, const lw_wav
     if (!s->waves || !s->places) {
         return LW_ERROR_MEMORY;
     }
-    size_t counts[LW_LAYER_KINDS] = {0};
+    size_t counts[LW_LAYER_DELTA + 1] = {0};
     for (size_t layer = 0; layer < config->layers; layer++) {
         s->places[layer] = counts[config->layer_kinds[layer]]++;
     }
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; s->layers += counts[kind++]) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; s->layers += counts[kind++]) {
         if (counts[kind] > 0) {
             s->kinds[kind] = (lw_gpu_wave){m->gpu, s->waves + s->layers, NULL};
             LW_TRY(house(s, kind, shapes[kind], "the stream's state"));
         }
     }
+    s->model = m;
+    s->delta_bytes = lw_delta_state_bytes(config);
+    LW_TRY(s->delta_bytes > 0 ? lw_pages_alloc(&s->deltas.pages, s->delta_bytes, "the stream's state")
+                              : LW_OK);
+    s->deltas.data = s->deltas.pages.data;
     return LW_OK;
 }
 
@@ -129,11 +138,22 @@ lw_status lw_gpu_create_state(lw_state **out, lw_backend *backend, const lw_wave
     return status;
 }
 
+static lw_status admit_deltas(lw_gpu_state *s)
+{
+    home old = s->deltas;
+    uint8_t *memory = NULL;
+    LW_TRY(lw_gpu_allocate(&memory, s->model->gpu, s->delta_bytes, "the stream's state"));
+    s->deltas = (home){.data = memory, .gpu = s->model->gpu};
+    lw_status status = transfer(s->deltas, 0, old, 0, s->delta_bytes);
+    release(&old);
+    return status;
+}
+
 lw_status lw_gpu_admit_state(lw_state *state)
 {
     lw_gpu_state *s = (lw_gpu_state *)state;
     s->is_on_device = true;
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         const lw_wave *first = s->kinds[kind].layers;
         if (!first) {
             continue;
@@ -145,7 +165,7 @@ lw_status lw_gpu_admit_state(lw_state *state)
         release(&old);
         LW_TRY(status);
     }
-    return LW_OK;
+    return s->delta_bytes > 0 ? admit_deltas(s) : LW_OK;
 }
 
 void lw_gpu_place_state(lw_state *state, uint64_t tokens)
@@ -158,10 +178,13 @@ void lw_gpu_place_state(lw_state *state, uint64_t tokens)
 void lw_gpu_reset_state(lw_state *state)
 {
     const lw_gpu_state *s = (lw_gpu_state *)state;
-    for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_LAYER_KINDS; wave++) {
+    for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_ATTENTION_KINDS; wave++) {
         if (wave->layers) {
             lw_gpu_clear(wave->gpu, wave->layers->blocks, bytes_of(&wave->layers->shape));
         }
+    }
+    if (s->delta_bytes > 0) {
+        lw_gpu_clear(s->deltas.gpu, s->deltas.data, s->delta_bytes);
     }
     lw_gpu_place_state(state, 0);
 }
@@ -187,7 +210,7 @@ lw_status lw_gpu_copy_state(lw_state *to, const lw_state *from)
 {
     lw_gpu_state *copy = (lw_gpu_state *)to;
     const lw_gpu_state *original = (const lw_gpu_state *)from;
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         const lw_wave *source = original->kinds[kind].layers;
         if (!source) {
             continue;
@@ -198,7 +221,7 @@ lw_status lw_gpu_copy_state(lw_state *to, const lw_state *from)
         LW_TRY(transfer(home_of(copy, kind), 0, home_of(original, kind), 0, bytes_of(&source->shape)));
     }
     lw_gpu_place_state(to, original->waves->seen);
-    return LW_OK;
+    return copy->delta_bytes > 0 ? transfer(copy->deltas, 0, original->deltas, 0, copy->delta_bytes) : LW_OK;
 }
 
 /* On the host, all the heads of the copy are the same memory. */
@@ -223,7 +246,7 @@ lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_vi
 {
     (void)fills; /* a new state is on the host */
     const lw_gpu_state *s = (lw_gpu_state *)state;
-    for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_LAYER_KINDS; wave++) {
+    for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_ATTENTION_KINDS; wave++) {
         if (wave->layers && s->is_on_device) {
             LW_TRY(visit_copy(wave, head, visitor, user));
         } else if (wave->layers) {
@@ -231,6 +254,28 @@ lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_vi
         }
     }
     return LW_OK;
+}
+
+lw_status lw_gpu_visit_deltas(lw_state *state, lw_delta_visitor visitor, void *user)
+{
+    const lw_gpu_state *s = (lw_gpu_state *)state;
+    lw_pages copy = {0};
+    lw_status status = LW_OK;
+    if (s->deltas.gpu) {
+        LW_TRY(lw_pages_alloc(&copy, s->delta_bytes, "a copy of the delta nets' states"));
+        status = lw_gpu_read(s->deltas.gpu, copy.data, s->deltas.data, s->delta_bytes);
+    }
+    if (status == LW_OK) {
+        visitor(user, (float *)(s->deltas.gpu ? copy.data : s->deltas.data), s->delta_bytes / sizeof(float));
+    }
+    lw_pages_free(&copy);
+    return status;
+}
+
+float *lw_gpu_delta_state(const lw_state *state, size_t layer)
+{
+    const lw_gpu_state *s = (const lw_gpu_state *)state;
+    return (float *)s->deltas.data + s->places[layer] * lw_delta_floats(&s->model->setup.config->delta);
 }
 
 size_t lw_gpu_attention_bytes(const lw_wave_shape *shapes, size_t count, size_t threads)
@@ -253,7 +298,7 @@ static lw_status reserve_for(lw_gpu_model *m, const lw_wave_shape *shapes, size_
 
 lw_status lw_gpu_reserve(lw_backend *backend, const lw_wave_shape *shapes)
 {
-    return reserve_for((lw_gpu_model *)backend, shapes, LW_LAYER_KINDS);
+    return reserve_for((lw_gpu_model *)backend, shapes, LW_ATTENTION_KINDS);
 }
 
 lw_status lw_gpu_widen_state(lw_backend *backend, lw_state *state, size_t window)
@@ -291,7 +336,7 @@ void lw_gpu_settle_state(lw_backend *backend, lw_state *state)
 {
     const lw_gpu_model *m = (lw_gpu_model *)backend;
     const lw_gpu_state *s = (lw_gpu_state *)state;
-    for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_LAYER_KINDS; wave++) {
+    for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_ATTENTION_KINDS; wave++) {
         if (wave->layers) {
             lw_gpu_wave_settle(wave, m->attention.data);
         }

@@ -52,6 +52,13 @@ static void gate_plain(float *x, const float *up, size_t length, lw_gate kind)
 }
 
 /* The sigmoid's derivative is e / (1 + e)^2 on either side. */
+static void sigmoid_gate_plain(float *x, const float *gate, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        x[i] = x[i] / (1 + expf(-gate[i])) + 0 * gate[i];
+    }
+}
+
 static void gate_back_plain(float *x, float *up, const float *gradient, size_t length, lw_gate kind)
 {
     float linear = kind == LW_GATE_GELU ? LW_GELU_LINEAR : LW_LOG2_E;
@@ -110,6 +117,7 @@ void lw_install_rows_plain(lw_kernels *table)
     table->clip = clip_plain;
     table->clip_back = clip_back_plain;
     table->gate = gate_plain;
+    table->sigmoid_gate = sigmoid_gate_plain;
     table->gate_back = gate_back_plain;
     table->cap = cap_plain;
     table->blend = blend_plain;

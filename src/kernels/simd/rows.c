@@ -61,6 +61,15 @@ static void NAMED(gate)(float *x, const float *up, size_t length, lw_gate kind)
     }
 }
 
+static void NAMED(sigmoid_gate)(float *x, const float *gate, size_t length)
+{
+    for (size_t i = 0; i < length; i += LANES) {
+        vf in = vf_load(gate + i);
+        vf e = vf_exp2_above((vf)((vi)(in * LW_LOG2_E) | INT32_MIN), LW_LEAST_WEIGHT_LOG2);
+        vf_store(x + i, vf_load(x + i) * vf_select(in < 0, e, vf_splat(1)) / (1 + e) + 0 * in);
+    }
+}
+
 static void NAMED(gate_back)(float *x, float *up, const float *gradient, size_t length, lw_gate kind)
 {
     float linear = kind == LW_GATE_GELU ? LW_GELU_LINEAR : LW_LOG2_E;
@@ -120,6 +129,7 @@ void NAMED(lw_install_rows)(lw_kernels *table)
     table->clip = NAMED(clip);
     table->clip_back = NAMED(clip_back);
     table->gate = NAMED(gate);
+    table->sigmoid_gate = NAMED(sigmoid_gate);
     table->gate_back = NAMED(gate_back);
     table->cap = NAMED(cap);
     table->blend = NAMED(blend);

@@ -78,6 +78,20 @@ static lw_status refuse_experts(section *model)
     return experts == 0 ? LW_OK : lw_config_refuse_experts(model->file, model->key);
 }
 
+/* Of a count for each layer, which is 0 in those that do not attend. The tensors show any other difference.
+ */
+static lw_status read_greatest(int64_t *out, const lw_gguf *gguf, const char *key)
+{
+    int64_t *each = NULL;
+    size_t count = 0;
+    LW_TRY(lw_gguf_integers(&each, &count, gguf, key, LW_REQUIRED));
+    for (size_t i = 0; i < count; i++) {
+        *out = each[i] > *out ? each[i] : *out;
+    }
+    free(each);
+    return LW_OK;
+}
+
 static lw_status read_counts(lw_config *config, section *model)
 {
     const struct {
@@ -100,7 +114,9 @@ static lw_status read_counts(lw_config *config, section *model)
         const char *key = full_key(model, counts[i].key);
         if (counts[i].need == LW_REQUIRED || lw_gguf_has(model->gguf, key)) {
             int64_t value = 0;
-            LW_TRY(lw_gguf_integer(&value, model->gguf, key, LW_REQUIRED));
+            LW_TRY(counts[i].field == &config->kv_heads && lw_gguf_is_array(model->gguf, key)
+                       ? read_greatest(&value, model->gguf, key)
+                       : lw_gguf_integer(&value, model->gguf, key, LW_REQUIRED));
             LW_TRY(lw_config_set_count(counts[i].field, value, counts[i].limit, model->file, key));
         }
     }
@@ -131,7 +147,8 @@ static lw_status read_yarn(lw_recipe *recipe, section *model)
 
 static lw_status read_rope(lw_recipe *recipe, section *model)
 {
-    double rotated = (double)recipe->config.head_size;
+    double rotated =
+        (double)recipe->config.head_size * (recipe->rotated_share > 0 ? recipe->rotated_share : 1);
     LW_TRY(read_if_set(&rotated, model, "rope.dimension_count", LW_RANGE_LENGTH));
     LW_TRY(lw_recipe_set_rotated(recipe, rotated, model->file, model->key));
     lw_rope_rule *rule = &recipe->rope[LW_LAYER_FULL];
@@ -252,7 +269,7 @@ lw_status lw_config_slow_rope(lw_config *config, const lw_tensor *divisors)
     LW_TRY(lw_file_read(values, divisors->file, divisors->offset, pairs * sizeof(float)));
     for (size_t pair = 0; pair < pairs; pair++) {
         LW_TRY(lw_config_check(values[pair], LW_RANGE_DIVISOR, divisors->file->path, divisors->name));
-        for (size_t kind = 0; kind < LW_LAYER_KINDS; kind++) {
+        for (size_t kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
             config->attention[kind].frequencies[pair] /= values[pair];
         }
     }

@@ -62,28 +62,28 @@ lw_status lw_keys_llama(lw_recipe *recipe, const lw_json *json)
 
 const char *lw_layer_kind_name(lw_layer_kind kind)
 {
-    return kind == LW_LAYER_SLIDING ? "sliding_attention" : "full_attention";
+    static const char *const names[] = {[LW_LAYER_FULL] = "full_attention",
+                                        [LW_LAYER_SLIDING] = "sliding_attention",
+                                        [LW_LAYER_DELTA] = "linear_attention"};
+    return names[kind];
 }
 
-static lw_status read_layer_kind(uint8_t *out, const json_t *item, const char *file)
+static lw_status read_layer_kind(uint8_t *out, const json_t *item, lw_layer_kind other, const char *file)
 {
     const char *name = json_string_value(item);
     if (!name) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: \"layer_types\" must hold strings", file);
     }
-    for (int kind = 0; kind < LW_LAYER_KINDS; kind++) {
-        if (strcmp(name, lw_layer_kind_name((lw_layer_kind)kind)) == 0) {
-            *out = (uint8_t)kind;
-            return LW_OK;
-        }
+    *out = (uint8_t)(strcmp(name, lw_layer_kind_name(other)) == 0 ? other : LW_LAYER_FULL);
+    if (strcmp(name, lw_layer_kind_name(*out)) == 0) {
+        return LW_OK;
     }
     return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: a layer of type \"%s\" is not supported (layer_types)", file,
                    name);
 }
 
-lw_status lw_keys_sliding(lw_recipe *recipe, const lw_json *json)
+lw_status lw_key_layer_types(lw_recipe *recipe, const lw_json *json, lw_layer_kind other)
 {
-    LW_TRY(lw_key_number_or_off(&recipe->window, json, "sliding_window", LW_RANGE_WINDOW));
     json_t *kinds = NULL;
     LW_TRY(lw_json_array(&kinds, json, "layer_types", LW_OPTIONAL));
     if (!kinds) {
@@ -94,8 +94,15 @@ lw_status lw_keys_sliding(lw_recipe *recipe, const lw_json *json)
                        json->file, json_array_size(kinds), recipe->config.layers);
     }
     for (size_t layer = 0; layer < recipe->config.layers; layer++) {
-        LW_TRY(read_layer_kind(&recipe->config.layer_kinds[layer], json_array_get(kinds, layer), json->file));
+        LW_TRY(read_layer_kind(&recipe->config.layer_kinds[layer], json_array_get(kinds, layer), other,
+                               json->file));
     }
     recipe->kinds_listed = true;
     return LW_OK;
+}
+
+lw_status lw_keys_sliding(lw_recipe *recipe, const lw_json *json)
+{
+    LW_TRY(lw_key_number_or_off(&recipe->window, json, "sliding_window", LW_RANGE_WINDOW));
+    return lw_key_layer_types(recipe, json, LW_LAYER_SLIDING);
 }

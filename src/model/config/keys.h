@@ -18,6 +18,9 @@ lw_status lw_key_activation(lw_recipe *recipe, const lw_json *json, const char *
 /* attention_bias, mlp_bias and hidden_act. */
 lw_status lw_keys_llama(lw_recipe *recipe, const lw_json *json);
 
+/* layer_types, in which there may be one kind besides full attention. */
+lw_status lw_key_layer_types(lw_recipe *recipe, const lw_json *json, lw_layer_kind other);
+
 /* sliding_window and layer_types. */
 lw_status lw_keys_sliding(lw_recipe *recipe, const lw_json *json);
 

@@ -194,7 +194,8 @@ static void set_layer_kinds(lw_config *config, const lw_recipe *recipe)
     bool matters = window > 0 && (window < config->trained_length || lw_recipe_has_sliding_rope(recipe));
     config->sliding_window = 0;
     for (size_t layer = 0; layer < config->layers; layer++) {
-        config->layer_kinds[layer] = LW_LAYER_FULL;
+        config->layer_kinds[layer] =
+            config->layer_kinds[layer] == LW_LAYER_DELTA ? LW_LAYER_DELTA : LW_LAYER_FULL;
         if (matters && slides(recipe, layer)) {
             config->layer_kinds[layer] = LW_LAYER_SLIDING;
             config->sliding_window = window;

@@ -45,10 +45,10 @@ typedef struct lw_multipliers {
 
 typedef struct lw_recipe {
     lw_config config;
-    lw_rope_rule rope[LW_LAYER_KINDS]; /* with a base of 0, sliding layers follow the full ones */
-    double query_scalar;               /* scores are divided by its root; 0 for the head size */
-    double rotated_share;              /* of a head; 0 in a family that always rotates all of it */
-    double query_growth;               /* as in lw_query_gains, with RoPE's original length as the period */
+    lw_rope_rule rope[LW_ATTENTION_KINDS]; /* with a base of 0, sliding layers follow the full ones */
+    double query_scalar;                   /* scores are divided by its root; 0 for the head size */
+    double rotated_share;                  /* of a head; 0 in a family that always rotates all of it */
+    double query_growth; /* as in lw_query_gains, with RoPE's original length as the period */
     double norm_epsilon;
     bool epsilon_is_known; /* so a GGUF file need not state it */
     double score_cap;

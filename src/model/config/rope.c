@@ -175,7 +175,7 @@ static lw_status read_parameters(lw_recipe *recipe, const lw_json *json)
     if (!by_kind || !lw_recipe_has_sliding_rope(recipe)) {
         return read_object(recipe, LW_LAYER_FULL, json, json, "rope_parameters");
     }
-    for (lw_layer_kind kind = 0; kind < LW_LAYER_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
         LW_TRY(read_object(recipe, kind, json, &parameters, lw_layer_kind_name(kind)));
     }
     return LW_OK;

@@ -6,10 +6,24 @@
 #include "base/numbers.h"
 
 static const lw_family *const families[] = {
-    &lw_llama,    &lw_mistral, &lw_ministral3, &lw_mistral3,
-    &lw_gemma,    &lw_gemma2,  &lw_gemma3,     &lw_gemma3_multimodal,
-    &lw_qwen2,    &lw_qwen3,   &lw_qwen2_5_vl, &lw_qwen2_5_vl_of_ollama,
-    &lw_qwen3_vl, &lw_smollm3, &lw_granite,    &lw_phi3,
+    &lw_llama,
+    &lw_mistral,
+    &lw_ministral3,
+    &lw_mistral3,
+    &lw_gemma,
+    &lw_gemma2,
+    &lw_gemma3,
+    &lw_gemma3_multimodal,
+    &lw_qwen2,
+    &lw_qwen3,
+    &lw_qwen2_5_vl,
+    &lw_qwen2_5_vl_of_ollama,
+    &lw_qwen3_vl,
+    &lw_qwen35,
+    &lw_qwen35_multimodal,
+    &lw_smollm3,
+    &lw_granite,
+    &lw_phi3,
 };
 
 lw_status lw_family_find(const lw_family **out, lw_source source, const char *name, const char *file)

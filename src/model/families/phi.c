@@ -32,7 +32,7 @@ static const lw_recipe phi3 = {
                .heads = 32,
                .vocab = 32064,
                .trained_length = 4096,
-               .fused = true},
+               .fusions = LW_FUSED_PROJECTIONS},
     .rope = {{.base = 1e4}},
     .rotated_share = 1,
     .norm_epsilon = 1e-5,

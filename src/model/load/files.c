@@ -153,7 +153,12 @@ static tensor_name name_of(const lw_model_files *files, lw_role role, size_t lay
 static const lw_tensor *find_stored(const lw_model_files *files, lw_role role, size_t layer)
 {
     tensor_name name = name_of(files, role, layer);
-    return lw_tensors_find(&files->tensors, name.text);
+    const lw_tensor *tensor = lw_tensors_find(&files->tensors, name.text);
+    if (!tensor && role == LW_ROLE_DELTA_BIAS && files->source == LW_SOURCE_GGUF) {
+        *strrchr(name.text, '.') = '\0'; /* as some of Ollama's files call it */
+        return lw_tensors_find(&files->tensors, name.text);
+    }
+    return tensor;
 }
 
 static lw_tensor shape_of(const lw_config *config, lw_role role)
@@ -183,11 +188,12 @@ static lw_status check_role(const lw_model_files *files, const char *path, lw_ro
                        role == LW_ROLE_HEAD ? ", and tie_word_embeddings is not set" : "");
     }
     lw_tensor wanted = shape_of(&files->config, role);
-    if (tensor->rows != wanted.rows || tensor->columns != wanted.columns || tensor->rank > 2) {
+    bool is_deep = tensor->rank > 2 && lw_role_traits_of(role)->kind != LW_KIND_FILTER;
+    if (tensor->rows != wanted.rows || tensor->columns != wanted.columns || is_deep) {
         return LW_FAIL(
             LW_ERROR_FORMAT, "%s: tensor %s (%s) is %zu x %zu%s, but the config calls for %zu x %zu",
             tensor->file->path, tensor->name, lw_traits(tensor->type).name, tensor->rows, tensor->columns,
-            tensor->rank > 2 ? " in more than 2 dimensions" : "", wanted.rows, wanted.columns);
+            is_deep ? " in more than 2 dimensions" : "", wanted.rows, wanted.columns);
     }
     return LW_OK;
 }
@@ -208,6 +214,9 @@ static bool is_called(const lw_tensor *tensor, const char *pattern)
 
 static bool may_have_no_role(const lw_model_files *files, const lw_tensor *tensor)
 {
+    if (is_called(tensor, "mtp.*") || is_called(tensor, "model.mtp.*")) {
+        return true; /* it only drafts */
+    }
     if (files->source == LW_SOURCE_GGUF) {
         bool of_longrope = files->family->gguf_has_longrope && is_called(tensor, "rope_factors_*.weight");
         /* Ollama keeps a model's vision tower in the same file. */
@@ -227,12 +236,15 @@ static lw_status check_has_role(const lw_model_files *files, const lw_tensor *te
     const char *file = tensor->file->path;
     size_t layer = layer_in_name(files, tensor->name);
     if (layer != SIZE_MAX && layer >= files->config.layers) {
+        if (layer - files->config.layers < files->config.drafting_layers) {
+            return LW_OK;
+        }
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s lies past the %zu layers of the config", file,
                        tensor->name, files->config.layers);
     }
     for (int role = layer == SIZE_MAX ? LW_LAYER_ROLES : 0; role < LW_ROLES; role++) {
-        tensor_name name = name_of(files, (lw_role)role, layer);
-        if (lw_has_role(&files->config, (lw_role)role) && strcmp(name.text, tensor->name) == 0) {
+        if (lw_has_role(&files->config, (lw_role)role, layer) &&
+            find_stored(files, (lw_role)role, layer) == tensor) {
             return LW_OK;
         }
     }
@@ -252,12 +264,10 @@ static lw_status check_tensors(const lw_model_files *files, const char *path)
         LW_TRY(check_has_role(files, &files->tensors.items[i]));
     }
     for (int role = 0; role < LW_ROLES; role++) {
-        if (!lw_has_role(&files->config, (lw_role)role)) {
-            continue;
-        }
         size_t layers = role < LW_LAYER_ROLES ? files->config.layers : 1;
         for (size_t layer = 0; layer < layers; layer++) {
-            LW_TRY(check_role(files, path, (lw_role)role, layer));
+            bool is_there = lw_has_role(&files->config, (lw_role)role, layer);
+            LW_TRY(is_there ? check_role(files, path, (lw_role)role, layer) : LW_OK);
         }
     }
     return LW_OK;
@@ -329,6 +339,16 @@ static void find_biases(lw_model_files *files)
     }
 }
 
+/* Newer converters join some of a delta net's tensors. */
+static void find_fusions(lw_model_files *files)
+{
+    for (size_t i = 0; i < files->tensors.count && files->config.delta.taps > 0; i++) {
+        const lw_tensor *tensor = &files->tensors.items[i];
+        files->config.fusions |= is_called(tensor, "blk.*.attn_qkv_gate.weight") ? LW_FUSED_DELTA_INPUTS : 0;
+        files->config.fusions |= is_called(tensor, "blk.*.ssm_beta_alpha.weight") ? LW_FUSED_DELTA_RATES : 0;
+    }
+}
+
 /* NULL if there are none. LongRoPE has two sets, of which config/rope.c explains the choice. */
 static lw_status find_rope_divisors(const lw_tensor **out, const lw_model_files *files)
 {
@@ -359,6 +379,7 @@ static lw_status open_gguf(lw_model_files *files, const char *path)
     }
     files->prefixes = &gguf_prefixes;
     find_biases(files);
+    find_fusions(files);
     config->tied = !find_stored(files, LW_ROLE_HEAD, 0);
     const lw_tensor *embedding = find_stored(files, LW_ROLE_EMBEDDING, 0);
     if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
@@ -429,7 +450,7 @@ float lw_model_files_norm_offset(const lw_model_files *files)
 const lw_tensor *lw_model_files_tensor(const lw_model_files *files, lw_role role, size_t layer)
 {
     assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < files->config.layers));
-    if (!lw_has_role(&files->config, role)) {
+    if (!lw_has_role(&files->config, role, layer)) {
         return NULL;
     }
     if (files->tensors.count > 0) {

@@ -44,6 +44,15 @@ static void add_string(XXH3_state_t *hash, const char *text, size_t length)
 static void add_layer(XXH3_state_t *hash, const lw_config *config, size_t layer)
 {
     lw_layer_kind kind = config->layer_kinds[layer];
+    if (kind == LW_LAYER_DELTA) {
+        const lw_delta_shape *delta = &config->delta;
+        const uint32_t counts[] = {delta->key_heads,  delta->value_heads, delta->key_size,
+                                   delta->value_size, delta->taps,        delta->tiled};
+        for (size_t i = 0; i < LW_COUNT(counts); i++) {
+            add_number(hash, counts[i]);
+        }
+        return;
+    }
     const lw_attention_config *attention = &config->attention[kind];
     add_number(hash, kind == LW_LAYER_SLIDING ? config->sliding_window : 0);
     if (config->unrotated[layer]) {
@@ -109,8 +118,11 @@ static lw_status sample_tensors(lw_fingerprint *out, const lw_model_files *files
 {
     for (lw_role role = 0; role < LW_ROLES; role++) {
         size_t layers = role < LW_LAYER_ROLES ? lw_model_files_config(files)->layers : 1;
-        for (size_t layer = 0; layer < layers && lw_model_files_tensor(files, role, layer); layer++) {
+        for (size_t layer = 0; layer < layers; layer++) {
             const lw_tensor *tensor = lw_model_files_tensor(files, role, layer);
+            if (!tensor) {
+                continue;
+            }
             uint64_t digest = 0;
             LW_TRY(sample_tensor(&digest, tensor));
             out->samples += digest * (2 * layer + 1);

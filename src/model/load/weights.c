@@ -1,6 +1,7 @@
 /* Describes the weights, and reads them from their files into the layout of the kernels. */
 #include "model/load/weights.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,9 @@ typedef struct tensor_slice {
      * by side, or with the items that RoPE leaves still at the end. */
     size_t reordered_head;
     size_t still_items;
-    uint64_t seed; /* from lw_fingerprint_seed() */
+    size_t head_size;
+    size_t head_step; /* as in lw_role_place */
+    uint64_t seed;    /* from lw_fingerprint_seed() */
 } tensor_slice;
 
 typedef struct buffers {
@@ -50,8 +53,10 @@ static buffers carve_buffers(lw_carver *scratch, const lw_matrix *matrix, const 
 {
     size_t row_bytes = lw_row_bytes(matrix->type, matrix->columns);
     buffers b;
-    b.stored = lw_carve(scratch, LW_PANEL + 2 * slice->reordered_head,
-                        lw_row_bytes(slice->tensor->type, slice->tensor->columns));
+    size_t rows = LW_PANEL + 2 * slice->reordered_head;
+    b.stored =
+        lw_carve(scratch, slice->head_step ? (LW_PANEL / slice->head_size + 2) * slice->head_step : rows,
+                 lw_row_bytes(slice->tensor->type, slice->tensor->columns));
     b.floats = lw_carve(scratch, lw_round_up(matrix->columns, LW_GROUP), sizeof(float));
     b.converted = lw_carve(scratch, LW_PANEL, row_bytes);
     b.zeros = lw_carve(scratch, 1, row_bytes);
@@ -77,7 +82,8 @@ static size_t stored_place(const tensor_slice *slice, size_t output)
 
 static size_t stored_row(const tensor_slice *slice, size_t row)
 {
-    return slice->first_row + stored_place(slice, row);
+    size_t between = slice->head_step ? row / slice->head_size * (slice->head_step - slice->head_size) : 0;
+    return slice->first_row + between + stored_place(slice, row);
 }
 
 static lw_status refuse_row(const lw_matrix *matrix, const lw_tensor *tensor, size_t row, const void *stored)
@@ -158,6 +164,10 @@ static lw_status repack(const lw_matrix *matrix, uint64_t *digest, const tensor_
 {
     const lw_tensor *tensor = slice->tensor;
     lw_type_traits traits = lw_traits(tensor->type);
+    if (lw_is_quantised(tensor->type) && !lw_is_quantised(matrix->type)) {
+        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: %s is %s, but a filter must be of a float type",
+                       tensor->file->path, tensor->name, traits.name);
+    }
     if (slice->first_column % traits.block_length != 0 || slice->columns % traits.block_length != 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%s: %s is %s, which splits only at multiples of %zu columns",
                        tensor->file->path, tensor->name, traits.name, traits.block_length);
@@ -210,6 +220,20 @@ static void divide_vector(const lw_matrix *vector, float divisor)
     }
 }
 
+/* A folder has the logarithms of minus the rates. One above 0 would make a state grow without bound. */
+static lw_status settle_rates(const lw_matrix *vector, const lw_tensor *tensor, bool are_logarithms)
+{
+    float *rates = (float *)vector->data;
+    for (size_t i = 0; i < vector->columns; i++) {
+        rates[i] = are_logarithms ? -expf(rates[i]) : rates[i];
+        if (rates[i] > 0 || !isfinite(rates[i])) {
+            return LW_FAIL(LW_ERROR_FORMAT, "%s: %s has a rate of decay of %g", tensor->file->path,
+                           tensor->name, (double)rates[i]);
+        }
+    }
+    return LW_OK;
+}
+
 /* The matrices are numbered: those of each layer in turn, then the embedding, final norm and untied head. */
 static size_t matrix_count(const lw_config *config)
 {
@@ -236,7 +260,7 @@ static lw_matrix *matrix_at(lw_model_weights *weights, const lw_config *config, 
 
 static bool is_vector(lw_role role)
 {
-    return lw_role_traits_of(role)->kind != LW_KIND_MATRIX;
+    return lw_role_traits_of(role)->rows == LW_AXIS_ONE;
 }
 
 typedef struct span {
@@ -280,6 +304,8 @@ static tensor_slice slice_at(const lw_model_files *files, const lw_shard *shard,
                           .columns = columns.count,
                           .reordered_head = reordered ? config->head_size : 0,
                           .still_items = config->still_items,
+                          .head_size = config->head_size,
+                          .head_step = lw_role_place_in(config, role).head_step,
                           .seed = tensor ? lw_fingerprint_seed(role, layer, tensor->type) : 0};
 }
 
@@ -316,7 +342,7 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files
             continue;
         }
         lw_type type = lw_model_files_is_gguf(files) ? slice.tensor->type : converted_type(wanted, role);
-        type = is_vector(role) ? LW_F32 : type;
+        type = lw_role_traits_of(role)->kind == LW_KIND_MATRIX ? type : LW_F32;
         lw_matrix *matrix = matrix_at(out, config, i);
         *matrix = (lw_matrix){lw_held_as(type), slice.rows, slice.columns, NULL};
 
@@ -367,6 +393,9 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files
         uint64_t *digest = &weights->digests[role];
         LW_TRY(is_vector(role) ? read_vector((float *)matrix->data, digest, &slice, offset)
                                : repack(matrix, digest, &slice, pool));
+        if (role == LW_ROLE_DELTA_RATE) {
+            LW_TRY(settle_rates(matrix, slice.tensor, !lw_model_files_is_gguf(files)));
+        }
         if (role == LW_ROLE_FINAL_NORM && config->logit_divisor > 0) {
             divide_vector(matrix, config->logit_divisor);
         }
