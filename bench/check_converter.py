@@ -37,6 +37,17 @@ def write_sentencepiece(folder: Path) -> None:
     )
 
 
+def add_drafting_layer(folder: Path, last_layer: int) -> None:
+    """Qwen 3.5 is published with one, which the converter insists on."""
+    files = importlib.import_module("safetensors.numpy")
+    tensors = files.load_file(folder / "model.safetensors")
+    for name in list(tensors):
+        _, found, rest = name.partition(f"model.layers.{last_layer}.")
+        if found:
+            tensors[f"mtp.layers.0.{rest}"] = tensors[name]
+    files.save_file(tensors, folder / "model.safetensors")
+
+
 def convert(source: Path, folder: Path, file: Path) -> None:
     """In this process, since importing torch takes far longer than converting."""
     script = str(source / "convert_hf_to_gguf.py")
@@ -52,6 +63,8 @@ def check(name: str, source: Path, scratch: Path) -> bool:
 
     whole = families.save(families.build(settings), scratch / "whole")
     write_sentencepiece(whole)
+    if name.startswith("qwen3.5"):
+        add_drafting_layer(whole, settings["num_hidden_layers"] - 1)
     file = scratch / "model.gguf"
     convert(source, whole, file)
     got = families.logits(file)
@@ -77,6 +90,9 @@ def main() -> None:
         parser.error(f"{args.source} has no convert_hf_to_gguf.py")
     sys.path.insert(0, str(args.source))
     logging.disable(logging.WARNING)
+    for module, name in (("qwen", "Qwen3_5TextModel"), ("gemma", "Gemma4Model")):
+        converter = getattr(importlib.import_module(f"conversion.{module}"), name)
+        converter.set_vocab = converter._set_vocab_sentencepiece  # these two would take only their own
 
     print("| model | from its folder | from transformers | lost in GGUF | result |\n" + "| --- " * 5 + "|")
     failures = 0

@@ -12,7 +12,7 @@ enum {
 };
 
 enum {
-    LW_MAX_HEAD_WIDTH = 256,
+    LW_MAX_HEAD_WIDTH = 512,
     LW_MAX_PAIRS = LW_MAX_HEAD_WIDTH / 2
 };
 

@@ -140,6 +140,11 @@ static inline size_t lw_whole_blocks(uint64_t seen, size_t available)
  * may have. */
 lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *tokens);
 
+/* Attends with other queries for the last tokens that were read, before the state is settled. `k` and `v` are
+ * not used, and the state does not change: not even its heat, so it is no matter which tokens are asked for.
+ */
+lw_status lw_wave_read_again(lw_wave_engine *engine, const lw_wave *wave, const lw_wave_tokens *tokens);
+
 /* Does the folding that is due once all the layers have read the same tokens. */
 void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers);
 

@@ -47,45 +47,74 @@ static void embed(lw_backend *backend, const lw_matrix *embedding, const lw_toke
     }
 }
 
-typedef struct heads_job {
-    const lw_cpu *cpu;
-    const lw_matrix *query_weight;
-    const lw_matrix *key_weight;
-} heads_job;
-
-/* Heads lie end to end in a row, so each is copied out to get the padding that the kernels need. */
-static void rms_norm_each(float *heads, const lw_cpu *cpu, const lw_matrix *norm_weight, size_t count)
+static void enter_layer(lw_backend *backend, size_t layer)
 {
-    size_t size = norm_weight->columns;
-    float head[LW_MAX_HEAD_SIZE] = {0};
-    float normed[LW_MAX_HEAD_SIZE];
-    for (size_t i = 0; i < count; i++) {
-        memcpy(head, heads + i * size, size * sizeof(float));
-        cpu->setup.kernels->scale(normed, lw_cpu_rms_norm(normed, cpu, head, norm_weight),
-                                  lw_round_up(size, LW_PANEL));
-        memcpy(heads + i * size, normed, size * sizeof(float));
+    lw_cpu *cpu = (lw_cpu *)backend;
+    backend->layer = layer;
+    for (lw_buffer i = LW_QUERIES; i <= LW_UPS; i++) {
+        cpu->buffers[i].length =
+            lw_round_up(lw_buffer_length_in(cpu->setup.config, cpu->setup.shard, i, layer), LW_PANEL);
     }
 }
 
+typedef struct heads_job {
+    const lw_cpu *cpu;
+    lw_buffer buffer;
+    const float *weight;
+    size_t size;
+} heads_job;
+
+/* Heads lie end to end in a row, so each is copied out to get the padding that the kernels need. */
 static void rms_norm_heads_of_rows(void *context, size_t begin, size_t end, size_t worker)
 {
     (void)worker;
     const heads_job *job = context;
-    const lw_cpu *cpu = job->cpu;
-    size_t kv_heads = cpu->setup.shard->kv_heads;
-    size_t heads = kv_heads * (cpu->setup.config->heads / cpu->setup.config->kv_heads);
+    const lw_backend_setup *setup = &job->cpu->setup;
+    size_t length = lw_buffer_length_in(setup->config, setup->shard, job->buffer, job->cpu->backend.layer);
+    float head[LW_MAX_HEAD_SIZE] = {0};
+    float normed[LW_MAX_HEAD_SIZE];
     for (size_t row = begin; row < end; row++) {
-        rms_norm_each(lw_row_of(&cpu->buffers[LW_QUERIES], row), cpu, job->query_weight, heads);
-        rms_norm_each(lw_row_of(&cpu->buffers[LW_KEYS], row), cpu, job->key_weight, kv_heads);
+        float *heads = lw_row_of(&job->cpu->buffers[job->buffer], row);
+        for (size_t first = 0; first < length; first += job->size) {
+            memcpy(head, heads + first, job->size * sizeof(float));
+            float scale =
+                setup->kernels->rms_norm(normed, head, job->weight, job->size, setup->config->norm_epsilon);
+            setup->kernels->scale(normed, scale, lw_round_up(job->size, LW_PANEL));
+            memcpy(heads + first, normed, job->size * sizeof(float));
+        }
     }
 }
 
-static void rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+static void rms_norm_heads(lw_backend *backend, lw_buffer buffer, const lw_matrix *weight, size_t size,
                            size_t rows)
 {
     const lw_cpu *cpu = (lw_cpu *)backend;
+    float ones[LW_MAX_HEAD_SIZE];
+    for (size_t i = 0; !weight && i < LW_MAX_HEAD_SIZE; i++) {
+        ones[i] = 1;
+    }
     lw_thread_pool_run(cpu->setup.pool, rows, LW_ROW_GRAIN, rms_norm_heads_of_rows,
-                       &(heads_job){cpu, query_weight, key_weight});
+                       &(heads_job){cpu, buffer, weight ? (const float *)weight->data : ones, size});
+}
+
+static void blend(lw_backend *backend, lw_blending b, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    for (size_t row = 0; row < rows; row++) {
+        cpu->setup.kernels->blend(lw_row_of(&cpu->buffers[b.to], row), b.keep,
+                                  lw_row_of(&cpu->buffers[b.from], row), b.factor, cpu->buffers[b.to].length);
+    }
+}
+
+static void gate_input(lw_backend *backend, size_t layer, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    const lw_rows *gates = &cpu->buffers[LW_INPUT_GATES];
+    for (size_t row = 0; row < rows; row++) {
+        cpu->setup.kernels->gate(lw_row_of(gates, row),
+                                 lw_row_of(&cpu->buffers[LW_INPUTS], row) + layer * gates->length,
+                                 gates->length, cpu->setup.config->gelu ? LW_GATE_GELU : LW_GATE_SILU);
+    }
 }
 
 static void gate_rows(void *context, size_t begin, size_t end, size_t worker)
@@ -223,10 +252,13 @@ static const lw_backend_ops cpu_ops = {
     .reserve = lw_cpu_reserve,
     .widen_state = lw_cpu_widen_state,
     .settle_state = lw_cpu_settle_state,
+    .enter_layer = enter_layer,
     .embed = embed,
     .project = lw_cpu_project,
     .rms_norm_heads = rms_norm_heads,
     .attend = lw_cpu_attend,
+    .blend = blend,
+    .gate_input = gate_input,
     .gate_attended = gate_attended,
     .mix = lw_cpu_mix,
     .gate = gate,

@@ -39,7 +39,7 @@ static lw_status add_kind(lw_state *state, lw_cpu *cpu, lw_layer_kind kind, cons
         lw_pages_reserve(&state->memory[kind], shape->layers * lw_wave_bytes(shape), "the stream's state"));
     state->kinds[kind] = state->waves + state->layers;
     lw_wave_init(state->kinds[kind], shape, state->memory[kind].data);
-    for (size_t layer = 0; layer < cpu->setup.config->layers; layer++) {
+    for (size_t layer = 0; layer < lw_layers_with_state(cpu->setup.config); layer++) {
         if (cpu->setup.config->layer_kinds[layer] == kind) {
             state->places[layer] = state->layers++;
         }
@@ -138,7 +138,7 @@ lw_status lw_cpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_vi
 {
     (void)fills;
     for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
-        if (state->kinds[kind]) {
+        if (state->kinds[kind] && head < state->kinds[kind]->shape.heads) {
             visitor(user, state->kinds[kind], head);
         }
     }
@@ -197,7 +197,10 @@ lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
         .kv_stride = cpu->buffers[LW_KEYS].stride,
         .count = rows,
     };
-    return lw_wave_read(cpu->attention, &state->waves[state->places[layer]], &tokens);
+    size_t source = lw_describe_layer(cpu->setup.config, layer).source;
+    lw_wave *wave = &state->waves[state->places[source]];
+    return source == layer ? lw_wave_read(cpu->attention, wave, &tokens)
+                           : lw_wave_read_again(cpu->attention, wave, &tokens);
 }
 
 lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)

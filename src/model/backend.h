@@ -32,7 +32,10 @@ typedef enum lw_buffer {
     LW_DELTA_GATES,
     LW_ALPHAS,
     LW_BETAS,
-    LW_MIXED, /* a delta net's output */
+    LW_MIXED,      /* a delta net's output */
+    LW_INPUTS,     /* of all the layers */
+    LW_INPUT_ROWS, /* what their table adds */
+    LW_INPUT_GATES,
     LW_BUFFERS
 } lw_buffer;
 
@@ -51,6 +54,13 @@ typedef struct lw_projection {
     float cap;         /* an output x becomes cap * tanh(x / cap); 0 for none */
     size_t candidates; /* for shortlist(): only the first this many outputs can be chosen */
 } lw_projection;
+
+typedef struct lw_blending {
+    lw_buffer to;
+    float keep;
+    lw_buffer from;
+    float factor;
+} lw_blending;
 
 /* The tokens with the greatest logits, the likeliest first. With a count of 0, they were not picked out. */
 typedef struct lw_shortlist {
@@ -89,7 +99,8 @@ typedef struct lw_backend_ops {
     lw_status (*copy_state)(lw_state *to, const lw_state *from);
     /* Sets a new state's counters, so that its heads can be loaded. */
     void (*place_state)(lw_state *state, uint64_t tokens);
-    /* Shows the visitor one KV head, for each kind of layer. It only reads, unless it `fills` a new state. */
+    /* Shows the visitor one KV head, for each kind of layer that has it. It only reads, unless it `fills` a
+     * new state. */
     lw_status (*visit_head)(lw_state *state, size_t head, bool fills, lw_head_visitor visitor, void *user);
     /* Likewise, in a model that has delta nets. */
     lw_status (*visit_deltas)(lw_state *state, lw_delta_visitor visitor, void *user);
@@ -106,15 +117,22 @@ typedef struct lw_backend_ops {
     /* After that. */
     void (*settle_state)(lw_backend *backend, lw_state *state);
 
+    /* Gives the buffers the lengths of a layer's rows, for the calls that follow. */
+    void (*enter_layer)(lw_backend *backend, size_t layer);
     /* Into rows of LW_RESIDUAL, times the config's scale. */
     void (*embed)(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
                   size_t rows);
     void (*project)(lw_backend *backend, const lw_projection *projection);
-    /* RMSNorm on each head of LW_QUERIES and LW_KEYS, in place. */
-    void (*rms_norm_heads)(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+    /* RMSNorm on each run of `size` items, in place. The weight may be NULL. */
+    void (*rms_norm_heads)(lw_backend *backend, lw_buffer buffer, const lw_matrix *weight, size_t size,
                            size_t rows);
-    /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. */
+    /* From rows of LW_QUERIES, LW_KEYS and LW_VALUES to LW_ATTENDED. In a layer with no keys of its own, the
+     * rows are those of the last tokens that the state has read. */
     lw_status (*attend)(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
+    /* to = keep * to + factor * from, for buffers whose rows have one length. They may be the same. */
+    void (*blend)(lw_backend *backend, lw_blending blending, size_t rows);
+    /* LW_INPUT_GATES = activation(LW_INPUT_GATES) * the layer's part of LW_INPUTS */
+    void (*gate_input)(lw_backend *backend, size_t layer, size_t rows);
     /* LW_ATTENDED *= sigmoid(LW_OUTPUT_GATES) */
     void (*gate_attended)(lw_backend *backend, size_t rows);
     /* A delta net: from rows of LW_DELTA_INPUTS, LW_DELTA_GATES, LW_ALPHAS and LW_BETAS to LW_MIXED. */
@@ -153,6 +171,7 @@ typedef struct lw_backend_ops {
 struct lw_backend {
     const lw_backend_ops *ops;
     size_t longest_shortlist;
+    size_t layer; /* the last that was entered */
 };
 
 /* All must outlive the back end. The weights are described, and are read after it is made. */
@@ -175,29 +194,45 @@ typedef struct lw_backend_kind {
     size_t (*guide_bytes)(const lw_config *config);
 } lw_backend_kind;
 
-/* Of a row of a buffer, without its padding. */
-static inline size_t lw_buffer_length(const lw_config *config, const lw_shard *shard, lw_buffer buffer)
+/* Of a row of a buffer in one layer, without its padding. */
+static inline size_t lw_buffer_length_in(const lw_config *config, const lw_shard *shard, lw_buffer buffer,
+                                         size_t layer)
 {
-    size_t kv = shard->kv_heads * config->head_size;
-    size_t queries = kv * (config->heads / config->kv_heads);
+    lw_layer own = lw_describe_layer(config, layer);
+    size_t kv = shard->kv_heads * own.kv_heads / config->kv_heads * own.head_size;
+    size_t queries = kv * (config->heads / own.kv_heads);
+    size_t columns = shard->columns * (own.feed_forward / config->feed_forward);
     const size_t lengths[LW_BUFFERS] = {
         [LW_RESIDUAL] = config->hidden,
         [LW_QUERIES] = queries,
         [LW_KEYS] = kv,
         [LW_VALUES] = kv,
         [LW_ATTENDED] = queries,
-        [LW_GATES] = shard->columns,
-        [LW_UPS] = shard->columns,
+        [LW_GATES] = columns,
+        [LW_UPS] = columns,
         [LW_UPDATE] = config->hidden,
         [LW_LOGITS] = config->vocab,
         [LW_OUTPUT_GATES] = config->extras & LW_OUTPUT_GATE ? queries : 0,
-        [LW_DELTA_INPUTS] = lw_axis_length(config, LW_AXIS_DELTA_CHANNELS),
-        [LW_DELTA_GATES] = lw_axis_length(config, LW_AXIS_DELTA_VALUES),
+        [LW_DELTA_INPUTS] = lw_axis_length(config, LW_AXIS_DELTA_CHANNELS, layer),
+        [LW_DELTA_GATES] = lw_axis_length(config, LW_AXIS_DELTA_VALUES, layer),
         [LW_ALPHAS] = config->delta.value_heads,
         [LW_BETAS] = config->delta.value_heads,
-        [LW_MIXED] = lw_axis_length(config, LW_AXIS_DELTA_VALUES),
+        [LW_MIXED] = lw_axis_length(config, LW_AXIS_DELTA_VALUES, layer),
+        [LW_INPUTS] = lw_axis_length(config, LW_AXIS_LAYER_INPUTS, layer),
+        [LW_INPUT_ROWS] = lw_axis_length(config, LW_AXIS_LAYER_INPUTS, layer),
+        [LW_INPUT_GATES] = config->layer_input_size,
     };
     return lengths[buffer];
+}
+
+/* The most in any layer. */
+static inline size_t lw_buffer_length(const lw_config *config, const lw_shard *shard, lw_buffer buffer)
+{
+    size_t most = 0;
+    for (size_t layer = 0; layer < config->layers; layer++) {
+        most = lw_max(most, lw_buffer_length_in(config, shard, buffer, layer));
+    }
+    return most;
 }
 
 /* From one row to the next in what a reduce hook gets, whatever the back end. */
@@ -211,7 +246,8 @@ static inline size_t lw_widest_input(const lw_config *config, const lw_shard *sh
 {
     size_t mixed =
         lw_max(lw_buffer_length(config, shard, LW_ATTENDED), lw_buffer_length(config, shard, LW_MIXED));
-    return lw_max(config->hidden, lw_max(mixed, shard->columns));
+    return lw_max(lw_max(config->hidden, config->layer_input_size),
+                  lw_max(mixed, lw_buffer_length(config, shard, LW_GATES)));
 }
 
 /* Of all the delta nets of one state. */

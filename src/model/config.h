@@ -11,7 +11,7 @@ enum {
     LW_MAX_LAYERS = 1024,
     LW_MAX_WIDTH = 1 << 18, /* hidden, feed-forward, and heads * head size */
     LW_MAX_HEADS = 1024,
-    LW_MAX_HEAD_SIZE = 256,
+    LW_MAX_HEAD_SIZE = 512,
     LW_MAX_VOCAB = 1 << 21,
     LW_MAX_TRAINED_LENGTH = 1 << 30
 };
@@ -35,9 +35,12 @@ typedef enum lw_extra {
     LW_QKV_BIASES = 1 << 0,
     LW_OUTPUT_BIAS = 1 << 1,
     LW_FEED_FORWARD_BIASES = 1 << 2,
-    LW_HEAD_NORMS = 1 << 3, /* on each head of the queries and keys, before RoPE */
-    LW_POST_NORMS = 1 << 4, /* on what each block adds to the residual */
-    LW_OUTPUT_GATE = 1 << 5 /* what was attended to is multiplied by a sigmoid */
+    LW_HEAD_NORMS = 1 << 3,   /* on each head of the queries and keys, before RoPE */
+    LW_POST_NORMS = 1 << 4,   /* on what each block adds to the residual */
+    LW_OUTPUT_GATE = 1 << 5,  /* what was attended to is multiplied by a sigmoid */
+    LW_VALUE_NORM = 1 << 6,   /* on each head, with no weight */
+    LW_LAYER_SCALES = 1 << 7, /* on the whole residual, after each layer */
+    LW_LAYER_INPUTS = 1 << 8  /* each layer ends with a block that is gated by an embedding of its own */
 } lw_extra;
 
 /* Roles that a model's files keep in one tensor. */
@@ -75,15 +78,14 @@ typedef struct lw_config {
     float score_cap;               /* a scaled score s becomes cap * tanh(s / cap); 0 for none */
     lw_delta_shape delta;          /* zeros if no layer has one */
     size_t drafting_layers;        /* that a GGUF file has after the last, and that are passed over */
-} lw_config;
 
-static inline size_t lw_count_layers(const lw_config *config, lw_layer_kind kind)
-{
-    size_t count = 0;
-    for (size_t layer = 0; layer < config->layers; layer++) {
-        count += config->layer_kinds[layer] == kind;
-    }
-    return count;
-}
+    /* layer.h puts these together for each layer. `head_size` and `kv_heads` are the full layers'. */
+    size_t sliding_head_size; /* 0 for the same */
+    size_t sliding_kv_heads;
+    size_t sharing_layers;     /* the last so many have no keys or values of their own */
+    bool doubles_feed_forward; /* in those */
+    bool keys_are_values;      /* in full layers, before their norms and RoPE */
+    size_t layer_input_size;   /* with LW_LAYER_INPUTS */
+} lw_config;
 
 #endif

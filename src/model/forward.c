@@ -1,6 +1,7 @@
 /* A step: the forward pass, and then what becomes of each part's state and guide. The tokens of all the parts
  * are rows of the same buffers, so each matrix is read once, in prefill and in a batch of decodes alike. */
 #include <assert.h>
+#include <math.h>
 
 #include "attention/read/visible.h"
 #include "base/error.h"
@@ -34,12 +35,15 @@ static void project(const step *s, const lw_projection *projection)
 static void read_into_states(step *s, size_t layer,
                              lw_status (*read)(lw_backend *, lw_state *, size_t, size_t, size_t))
 {
+    bool has_all_rows = layer < lw_layers_with_state(&s->model->config);
     size_t row = 0;
-    for (lw_step_part *part = s->parts; part < s->end; row += part->count, part++) {
-        if (part->failed) {
+    for (lw_step_part *part = s->parts; part < s->end; part++) {
+        size_t rows = has_all_rows ? part->count : lw_head_rows_of(part);
+        row += rows;
+        if (part->failed || rows == 0) {
             continue;
         }
-        lw_status status = read(s->device, part->state, layer, row, part->count);
+        lw_status status = read(s->device, part->state, layer, row - rows, rows);
         lw_fair_lock_advance(s->model->lock);
         if (status != LW_OK) {
             s->status = lw_step_refuse(part, layer, status);
@@ -54,16 +58,23 @@ static void attend(step *s, size_t layer)
     if (!optional(w, LW_ROLE_QUERY)) {
         return;
     }
+    lw_layer own = lw_describe_layer(&s->model->config, layer);
     lw_projection inputs = {.from = LW_RESIDUAL,
                             .norm = &w[LW_ROLE_ATTENTION_NORM],
                             .rows = s->rows,
                             .matmuls = {{&w[LW_ROLE_QUERY], LW_QUERIES, optional(w, LW_ROLE_QUERY_BIAS)},
-                                        {&w[LW_ROLE_KEY], LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
+                                        {optional(w, LW_ROLE_KEY), LW_KEYS, optional(w, LW_ROLE_KEY_BIAS)},
                                         {&w[LW_ROLE_VALUE], LW_VALUES, optional(w, LW_ROLE_VALUE_BIAS)},
                                         {optional(w, LW_ROLE_OUTPUT_GATE), LW_OUTPUT_GATES, NULL}}};
     project(s, &inputs);
     if (optional(w, LW_ROLE_QUERY_NORM)) {
-        s->ops->rms_norm_heads(s->device, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], s->rows);
+        s->ops->rms_norm_heads(s->device, LW_QUERIES, &w[LW_ROLE_QUERY_NORM], own.head_size, s->rows);
+    }
+    if (optional(w, LW_ROLE_KEY_NORM)) {
+        s->ops->rms_norm_heads(s->device, LW_KEYS, &w[LW_ROLE_KEY_NORM], own.head_size, s->rows);
+    }
+    if (own.source == layer && s->model->config.extras & LW_VALUE_NORM) {
+        s->ops->rms_norm_heads(s->device, LW_VALUES, NULL, own.head_size, s->rows);
     }
     read_into_states(s, layer, s->ops->attend);
     if (optional(w, LW_ROLE_OUTPUT_GATE)) {
@@ -99,6 +110,22 @@ static lw_status add_to_residual(const step *s, lw_buffer from, const lw_matrix 
     return s->ops->reduce_and_add(s->device, bias, norm, s->rows);
 }
 
+static void scale(const step *s, lw_buffer buffer, float factor)
+{
+    s->ops->blend(s->device, (lw_blending){buffer, factor, buffer, 0}, s->rows);
+}
+
+/* residual += norm(Wdown (activation(Wgate residual) * the layer's input)) */
+static lw_status add_layer_input(const step *s, size_t layer)
+{
+    const lw_matrix *w = s->model->weights.layers[layer].of;
+    project(s, &(lw_projection){.from = LW_RESIDUAL,
+                                .rows = s->rows,
+                                .matmuls = {{&w[LW_ROLE_INPUT_GATE], LW_INPUT_GATES, NULL}}});
+    s->ops->gate_input(s->device, layer, s->rows);
+    return add_to_residual(s, LW_INPUT_GATES, &w[LW_ROLE_INPUT_DOWN], NULL, &w[LW_ROLE_INPUT_DOWN_NORM]);
+}
+
 /* residual += Wo attended; then residual += Wdown (activation(Wgate x) * Wup x), where x = norm(residual). */
 static lw_status finish_layer(const step *s, size_t layer)
 {
@@ -116,8 +143,41 @@ static lw_status finish_layer(const step *s, size_t layer)
         project(s, &inputs);
         s->ops->gate(s->device, s->rows);
     }
-    return add_to_residual(s, LW_GATES, optional(w, LW_ROLE_DOWN), optional(w, LW_ROLE_DOWN_BIAS),
-                           optional(w, LW_ROLE_DOWN_NORM));
+    LW_TRY(add_to_residual(s, LW_GATES, optional(w, LW_ROLE_DOWN), optional(w, LW_ROLE_DOWN_BIAS),
+                           optional(w, LW_ROLE_DOWN_NORM)));
+    LW_TRY(optional(w, LW_ROLE_INPUT_GATE) ? add_layer_input(s, layer) : LW_OK);
+    if (optional(w, LW_ROLE_LAYER_SCALE)) {
+        scale(s, LW_RESIDUAL, s->model->weights.layers[layer].scale);
+    }
+    return LW_OK;
+}
+
+static void begin_layer(step *s, size_t layer)
+{
+    s->ops->enter_layer(s->device, layer);
+    (s->model->config.layer_kinds[layer] == LW_LAYER_DELTA ? mix : attend)(s, layer);
+}
+
+/* inputs = (norm(W residual / sqrt(hidden)) + table[token] * sqrt(size)) / sqrt(2), for each layer's part */
+static lw_status make_layer_inputs(const step *s)
+{
+    const lw_model_weights *weights = &s->model->weights;
+    size_t row = 0;
+    for (const lw_step_part *part = s->parts; part < s->end; part++) {
+        for (size_t i = 0; i < part->count; i++) {
+            LW_TRY(lw_table_read(&weights->input_table, part->tokens[i]));
+            s->ops->set_row(s->device, LW_INPUT_ROWS, row++, weights->input_table.row);
+        }
+    }
+    size_t size = s->model->config.layer_input_size;
+    project(s, &(lw_projection){.from = LW_RESIDUAL,
+                                .rows = s->rows,
+                                .matmuls = {{&weights->input_projection, LW_INPUTS, NULL}}});
+    scale(s, LW_INPUTS, 1 / sqrtf((float)s->model->config.hidden));
+    s->ops->rms_norm_heads(s->device, LW_INPUTS, &weights->input_norm, size, s->rows);
+    s->ops->blend(s->device, (lw_blending){LW_INPUTS, sqrtf(0.5F), LW_INPUT_ROWS, sqrtf(0.5F * (float)size)},
+                  s->rows);
+    return LW_OK;
 }
 
 /* From the parts' tokens to their logits. It marks a part that fails, and fails itself only if all do. */
@@ -127,12 +187,14 @@ static lw_status forward(step *s)
         assert(s->rows + part->count <= LW_STEP_ROWS && part->logit_rows <= part->count);
         s->ops->embed(s->device, &s->model->weights.embedding, part->tokens, s->rows, part->count);
     }
-    size_t last = s->model->config.layers - 1;
+    const lw_config *config = &s->model->config;
+    LW_TRY(config->extras & LW_LAYER_INPUTS ? make_layer_inputs(s) : LW_OK);
+    size_t last = lw_layers_with_state(config) - 1;
     for (size_t layer = 0; layer < last; layer++) {
-        (s->model->config.layer_kinds[layer] == LW_LAYER_DELTA ? mix : attend)(s, layer);
+        begin_layer(s, layer);
         LW_TRY(finish_layer(s, layer));
     }
-    attend(s, last);
+    begin_layer(s, last);
     /* The states now have all that they keep, so only the rows that the head needs go on. */
     lw_head_row kept[LW_STEP_ROWS];
     s->rows = lw_head_keep_rows(kept, s->model, s->parts, s->end);
@@ -140,6 +202,10 @@ static lw_status forward(step *s)
         return LW_OK;
     }
     LW_TRY(finish_layer(s, last));
+    for (size_t layer = last + 1; layer < config->layers; layer++) {
+        begin_layer(s, layer);
+        LW_TRY(finish_layer(s, layer));
+    }
     if (!s->model->shard.lacks_ends && lw_head_run(s->model, kept, s->rows) != LW_OK) {
         s->status = LW_ERROR_NUMERIC;
     }

@@ -91,9 +91,12 @@ size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part 
     size_t count = 0;
     for (lw_step_part *part = parts; part < end; row += part->count, part++) {
         size_t first_scored = part->count - part->logit_rows;
-        for (size_t i = part->guide ? 0 : first_scored; i < part->count; i++, count++) {
+        for (size_t i = part->count - lw_head_rows_of(part); i < part->count; i++, count++) {
             device->ops->copy_row(device, LW_RESIDUAL, count, LW_RESIDUAL, row + i);
             device->ops->copy_row(device, LW_ATTENDED, count, LW_ATTENDED, row + i);
+            if (model->config.extras & LW_LAYER_INPUTS) {
+                device->ops->copy_row(device, LW_INPUTS, count, LW_INPUTS, row + i);
+            }
             bool scored = i >= first_scored && part->logits;
             kept[count] =
                 (lw_head_row){part, scored ? part->logits + (i - first_scored) * model->config.vocab : NULL};

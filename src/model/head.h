@@ -10,6 +10,12 @@ typedef struct lw_head_row {
     float *logits; /* NULL if they are not wanted */
 } lw_head_row;
 
+/* How many of a part's last rows the head needs. */
+static inline size_t lw_head_rows_of(const lw_step_part *part)
+{
+    return part->guide ? part->count : part->logit_rows;
+}
+
 /* Moves to the front of LW_RESIDUAL and LW_ATTENDED the rows whose logits are wanted, or that a guide must
  * see. Returns how many there are. */
 size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part *parts,

@@ -2,7 +2,7 @@
 #ifndef LW_MODEL_ROLE_H
 #define LW_MODEL_ROLE_H
 
-#include "model/config.h"
+#include "model/layer.h"
 
 typedef enum lw_source {
     LW_SOURCE_FOLDER,
@@ -34,6 +34,10 @@ typedef enum lw_role {
     LW_ROLE_OUTPUT_NORM,
     LW_ROLE_DOWN_NORM,
     LW_ROLE_OUTPUT_GATE,
+    LW_ROLE_LAYER_SCALE,
+    LW_ROLE_INPUT_GATE,
+    LW_ROLE_INPUT_DOWN,
+    LW_ROLE_INPUT_DOWN_NORM,
 
     /* Of a delta net, whose layer has none of attention's roles but the first norm. */
     LW_ROLE_DELTA_INPUT,
@@ -49,6 +53,9 @@ typedef enum lw_role {
     LW_LAYER_ROLES, /* those above come once a layer, those below once a model */
     LW_ROLE_EMBEDDING = LW_LAYER_ROLES,
     LW_ROLE_FINAL_NORM,
+    LW_ROLE_INPUT_TABLE, /* of the layers' inputs, like the next two */
+    LW_ROLE_INPUT_PROJECTION,
+    LW_ROLE_INPUT_NORM,
     LW_ROLE_HEAD,
     LW_ROLES
 } lw_role;
@@ -67,6 +74,8 @@ typedef enum lw_axis {
     LW_AXIS_DELTA_HEAD,
     LW_AXIS_DELTA_VALUES,
     LW_AXIS_TAPS,
+    LW_AXIS_LAYER_INPUT,
+    LW_AXIS_LAYER_INPUTS, /* of all the layers */
     LW_AXES
 } lw_axis;
 
@@ -82,6 +91,7 @@ typedef enum lw_role_kind {
 typedef enum lw_mixer {
     LW_MIXER_ANY,
     LW_MIXER_ATTENTION,
+    LW_MIXER_OWN_KEYS, /* attention that shares no other layer's */
     LW_MIXER_DELTA
 } lw_mixer;
 
@@ -97,9 +107,9 @@ typedef struct lw_role_traits {
 
 const lw_role_traits *lw_role_traits_of(lw_role role);
 
-/* `layer` is ignored for a role that comes once a model. */
+/* Here and below, `layer` is 0 for a role that comes once a model. */
 bool lw_has_role(const lw_config *config, lw_role role, size_t layer);
-const char *lw_role_name(const lw_config *config, lw_role role, lw_source source);
+const char *lw_role_name(const lw_config *config, lw_role role, size_t layer, lw_source source);
 
 /* A role may be only a part of the tensor that has its name. */
 typedef struct lw_role_place {
@@ -108,8 +118,8 @@ typedef struct lw_role_place {
     size_t head_step; /* rows from one head to the next, if others lie between; or 0 */
 } lw_role_place;
 
-lw_role_place lw_role_place_in(const lw_config *config, lw_role role);
+lw_role_place lw_role_place_in(const lw_config *config, lw_role role, size_t layer);
 
-size_t lw_axis_length(const lw_config *config, lw_axis axis);
+size_t lw_axis_length(const lw_config *config, lw_axis axis, size_t layer);
 
 #endif

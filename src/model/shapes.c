@@ -9,7 +9,7 @@ void lw_model_init_ropes(lw_model *model)
     lw_rope_init(&model->still_rope, config->head_size, zeros);
     lw_wave_scoring unrotated = {&model->still_rope, config->unrotated_query_scale};
     for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
-        lw_rope_init(&model->ropes[kind], config->head_size, config->attention[kind].frequencies);
+        lw_rope_init(&model->ropes[kind], lw_head_size_of(config, kind), config->attention[kind].frequencies);
         lw_wave_scoring usual = {&model->ropes[kind], config->attention[kind].query_scale};
         lw_wave_scoring *next = model->scorings[kind];
         for (size_t layer = 0; layer < config->layers; layer++) {
@@ -28,15 +28,15 @@ static lw_wave_shape shape_of_kind(const lw_model *model, lw_layer_kind kind)
         .query_scale = config->attention[kind].query_scale,
         .gains = config->attention[kind].gains,
         .score_cap = config->score_cap,
-        .heads = model->shard.kv_heads,
+        .layers = lw_count_layers(config, kind),
+        .heads = model->shard.kv_heads * lw_kv_heads_of(config, kind) / config->kv_heads,
         .first_head = model->shard.first_kv_head,
-        .all_heads = config->kv_heads,
-        .group = config->heads / config->kv_heads,
+        .all_heads = lw_kv_heads_of(config, kind),
+        .group = config->heads / lw_kv_heads_of(config, kind),
         .window = kind == LW_LAYER_SLIDING ? config->sliding_window : 0,
         .slides = kind == LW_LAYER_SLIDING,
     };
     for (size_t layer = 0; layer < config->layers; layer++) {
-        shape.layers += config->layer_kinds[layer] == kind;
         if (config->unrotated[layer]) {
             shape.scorings = model->scorings[kind];
         }
@@ -67,7 +67,7 @@ size_t lw_model_state_bytes(const lw_model *model, const lw_wave_shape *leading)
     lw_model_state_shapes(shapes, model, leading);
     size_t bytes = lw_delta_state_bytes(&model->config);
     for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
-        shapes[kind].heads = model->config.kv_heads;
+        shapes[kind].heads = lw_kv_heads_of(&model->config, kind);
         bytes += shapes[kind].layers * (sizeof(lw_wave) + lw_wave_bytes(&shapes[kind]));
     }
     return bytes;

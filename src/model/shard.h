@@ -3,7 +3,7 @@
 #ifndef LW_MODEL_SHARD_H
 #define LW_MODEL_SHARD_H
 
-#include <longwave/common.h>
+#include "model/config.h"
 
 /* An all-reduce: replaces `count` floats with their sum over all shards. */
 typedef lw_status (*lw_reduce_fn)(void *user, float *values, size_t count);
@@ -17,6 +17,12 @@ typedef struct lw_shard {
     void *user;
     bool lacks_ends; /* another shard has the embedding, the final norm and the output head */
 } lw_shard;
+
+/* A model whose layers differ in their sizes is never divided. */
+static inline bool lw_shard_is_whole(const lw_shard *shard, const lw_config *config)
+{
+    return shard->kv_heads == config->kv_heads && shard->columns == config->feed_forward;
+}
 
 /* As evenly as the stored weights can be cut. A shard but the first may get no heads, or no columns. */
 struct lw_model_files;

@@ -110,7 +110,8 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
     if (lw_archive_is_loading(archive)) {
         ops->place_state(stream->state, lw_stream_seen(stream));
     }
-    for (size_t head = 0; head < stream->model->config.kv_heads && lw_archive_ok(archive); head++) {
+    size_t kv_heads = lw_max(stream->model->config.kv_heads, stream->model->config.sliding_kv_heads);
+    for (size_t head = 0; head < kv_heads && lw_archive_ok(archive); head++) {
         lw_archive_section(archive, "HEAD");
         lw_status status =
             ops->visit_head(stream->state, head, lw_archive_is_loading(archive), pass_head, &heads);

@@ -16,6 +16,10 @@ static const struct {
      "{% if m.role == 'system' %}{{ m.content + '\\n\\n' }}"
      "{% else %}{{ m.content | trim + '<end_of_turn>\\n' }}{% endif %}{% endfor %}"
      "{% if add_generation_prompt %}{{ '<start_of_turn>model\\n' }}{% endif %}"},
+    {"<|turn>", "{{ bos_token }}{% for m in messages %}"
+                "{{ '<|turn>' + ('model' if m.role == 'assistant' else m.role) + '\\n' + m.content | trim + "
+                "'<turn|>\\n' }}"
+                "{% endfor %}{% if add_generation_prompt %}{{ '<|turn>model\\n' }}{% endif %}"},
     {"[SYSTEM_PROMPT]", "{{ bos_token }}{% for m in messages %}"
                         "{% if m.role == 'system' %}[SYSTEM_PROMPT]{{ m.content }}[/SYSTEM_PROMPT]"
                         "{% elif m.role == 'assistant' %}{{ m.content + eos_token }}"

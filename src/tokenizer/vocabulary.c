@@ -359,12 +359,14 @@ static const char *const markers[] = {
     "[INST]",
     "[/INST]", /* Mistral */
     "<|end|>", /* Phi */
+    "<|turn>",
+    "<turn|>", /* Gemma 4 */
 };
 
 /* </s> is no marker, since Gemma has it as a tag of HTML. */
-static const char *const ends[] = {"<|im_end|>",      "<|endoftext|>", "<|eot_id|>",    "<|eom_id|>",
-                                   "<|end_of_text|>", "<end_of_turn>", "<eos>",         "</s>",
-                                   "<|end|>",         "<|fim_pad|>",   "<|repo_name|>", "<|file_sep|>"};
+static const char *const ends[] = {
+    "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",  "<|end_of_text|>", "<end_of_turn>", "<eos>",
+    "</s>",       "<|end|>",       "<turn|>",    "<|fim_pad|>", "<|repo_name|>",   "<|file_sep|>"};
 
 bool lw_is_marker(lw_string name)
 {

@@ -34,6 +34,13 @@ static const char *const seeds[] = {
     "{'model_type':'mistral3','text_config':{'model_type':'ministral3'," SHAPE ",'rope_parameters':{"
     "'type':'yarn','factor':2,'original_max_position_embeddings':16,'llama_4_scaling_beta':0.1}}}",
     "{'model_type':'qwen2_5_vl'," SHAPE ",'rope_scaling':{'type':'mrope','mrope_section':[1,1,0]}}",
+    "{'model_type':'qwen3_5_text'," SHAPE ",'partial_rotary_factor':1,'full_attention_interval':2,"
+    "'linear_num_key_heads':1,'linear_num_value_heads':1,'linear_key_head_dim':32,'linear_value_head_dim':"
+    "32}",
+    "{'model_type':'gemma4_text','num_hidden_layers':3,'hidden_size':4,'intermediate_size':4,'vocab_size':8,"
+    "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':32,'per_layer_config':{'1':{'head_dim':64}},"
+    "'layer_types':['sliding_attention','full_attention','full_attention'],'num_kv_shared_layers':1,"
+    "'hidden_size_per_layer_input':32,'use_double_wide_mlp':true,'attention_k_eq_v':true}",
     "{'model_type':'gemma'," SHAPE ",'hidden_act':'gelu','quantization_config':null}",
     "{'model_type':'gemma2'," SHAPE ",'query_pre_attn_scalar':4,'attn_logit_softcapping':50,"
     "'final_logit_softcapping':30,'hidden_activation':'gelu_pytorch_tanh','sliding_window':3}",

@@ -117,9 +117,9 @@ static void add_tensor(test_gguf *gguf, const sketch *model, lw_role role)
     const lw_role_traits *traits = lw_role_traits_of(role);
     char name[LW_MAX_NAME_BYTES];
     (void)snprintf(name, sizeof name, "%s%s", role < LW_LAYER_ROLES ? "blk.0." : "",
-                   lw_role_name(config, role, LW_SOURCE_GGUF));
-    size_t rows = traits->kind == LW_KIND_MATRIX ? lw_axis_length(config, traits->rows) : 0;
-    size_t columns = lw_axis_length(config, traits->columns);
+                   lw_role_name(config, role, 0, LW_SOURCE_GGUF));
+    size_t rows = traits->kind == LW_KIND_MATRIX ? lw_axis_length(config, traits->rows, 0) : 0;
+    size_t columns = lw_axis_length(config, traits->columns, 0);
     uint32_t type = rows > 0 && columns == config->hidden ? model->type : GGML_F32;
     test_gguf_tensor(gguf, (test_tensor){name, type, rows, columns, NULL, lw_max(rows, 1) * columns * 4});
 }

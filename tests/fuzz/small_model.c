@@ -55,7 +55,7 @@ void fuzz_append_weights(const char *path)
 static json_int_t list_tensor(json_t *header, const lw_config *config, lw_role role, size_t layer,
                               json_int_t start)
 {
-    const char *own = lw_role_name(config, role, LW_SOURCE_FOLDER);
+    const char *own = lw_role_name(config, role, layer, LW_SOURCE_FOLDER);
     char name[LW_MAX_NAME_BYTES];
     if (role < LW_LAYER_ROLES) {
         (void)snprintf(name, sizeof name, "model.layers.%zu.%s", layer, own);
@@ -63,8 +63,8 @@ static json_int_t list_tensor(json_t *header, const lw_config *config, lw_role r
         (void)snprintf(name, sizeof name, "%s%s", role == LW_ROLE_HEAD ? "" : "model.", own);
     }
     const lw_role_traits *traits = lw_role_traits_of(role);
-    json_int_t rows = (json_int_t)lw_axis_length(config, traits->rows);
-    json_int_t columns = (json_int_t)lw_axis_length(config, traits->columns);
+    json_int_t rows = (json_int_t)lw_axis_length(config, traits->rows, layer);
+    json_int_t columns = (json_int_t)lw_axis_length(config, traits->columns, layer);
     json_int_t end = start + rows * columns * 2;
     json_t *shape =
         traits->kind == LW_KIND_MATRIX ? json_pack("[II]", rows, columns) : json_pack("[I]", columns);

@@ -190,7 +190,11 @@ static void check_rows(void)
     for (size_t side = 0; side < SIDES; side++) {
         const lw_matrix *w = models[side]->weights.layers[0].of;
         lw_backend *backend = models[side]->backend;
-        backend->ops->rms_norm_heads(backend, &w[LW_ROLE_QUERY_NORM], &w[LW_ROLE_KEY_NORM], rows);
+        size_t size = recipe.config.head_size;
+        backend->ops->rms_norm_heads(backend, LW_QUERIES, &w[LW_ROLE_QUERY_NORM], size, rows);
+        backend->ops->rms_norm_heads(backend, LW_KEYS, &w[LW_ROLE_KEY_NORM], size, rows);
+        backend->ops->rms_norm_heads(backend, LW_VALUES, NULL, size, rows);
+        backend->ops->blend(backend, (lw_blending){LW_KEYS, 0.5F, LW_VALUES, -2}, rows);
         backend->ops->gate(backend, rows);
         backend->ops->copy_row(backend, LW_ATTENDED, 0, LW_QUERIES, 2);
         MUST(backend->ops->reduce_and_add(backend, NULL, NULL, rows));

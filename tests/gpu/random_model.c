@@ -106,8 +106,8 @@ static lw_status describe(lw_model *model, const random_recipe *recipe, lw_role 
     lw_type type = role == LW_ROLE_VALUE || role == LW_ROLE_HEAD ? recipe->value_type : recipe->type;
     lw_matrix *matrix = matrix_of(model, role, layer);
     *matrix = (lw_matrix){traits->kind == LW_KIND_MATRIX ? type : LW_F32,
-                          lw_axis_length(&model->config, traits->rows),
-                          lw_axis_length(&model->config, traits->columns), NULL};
+                          lw_axis_length(&model->config, traits->rows, layer),
+                          lw_axis_length(&model->config, traits->columns, layer), NULL};
     model->weights.bytes += bytes_of(matrix, role);
     model->weights.parameters += matrix->rows * matrix->columns;
     return LW_OK;

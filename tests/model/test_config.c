@@ -265,7 +265,7 @@ static void unsupported_json_is_refused_by_name(void **folder)
         {"'hidden_act': 'gelu'", "the activation \"gelu\""},
         {"'sliding_window': 512", "has no sliding_window"},
         {"'head_dim': 33", "head size is 33"},
-        {"'num_attention_heads': 8", "head size is 512"},
+        {"'num_attention_heads': 4", "head size is 1024"},
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         assert_fails(open_json(folder, cases[i][0]), LW_ERROR_UNSUPPORTED, cases[i][1]);

@@ -134,7 +134,9 @@ static void a_config_alone_gives_the_shapes(void **folder)
     assert_ok(lw_model_files_open(&files, *folder, true));
     for (int role = 0; role < LW_ROLES; role++) {
         const lw_tensor *found = lw_model_files_tensor(files, (lw_role)role, 1);
-        if (role >= LW_ROLE_GATE_BIAS && role <= LW_ROLE_DOWN_BIAS) {
+        bool of_others = (role > LW_ROLE_DOWN_NORM && role < LW_LAYER_ROLES) ||
+                         (role > LW_ROLE_FINAL_NORM && role < LW_ROLE_HEAD);
+        if ((role >= LW_ROLE_GATE_BIAS && role <= LW_ROLE_DOWN_BIAS) || of_others) {
             assert_null(found);
             continue;
         }

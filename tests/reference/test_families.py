@@ -98,6 +98,14 @@ def test_a_config_of_transformers_4_is_the_same_model(saved, tmp_path, name):
     np.testing.assert_array_equal(logits(older), logits(folder))
 
 
+def gemma4_rope(**changes):
+    full = {"rope_type": "proportional", "partial_rotary_factor": 0.25, "rope_theta": 1e6}
+    return {
+        "full_attention": full | changes,
+        "sliding_attention": {"rope_type": "default", "rope_theta": 1e4},
+    }
+
+
 MISTAKES = [
     ("llama2", {"rope_theta": 10_100.0}),
     ("llama2", {"hidden_act": "gelu_pytorch_tanh"}),
@@ -152,6 +160,11 @@ MISTAKES = [
     ("qwen3.5", {"partial_rotary_factor": 0.5}),
     ("qwen3.5", {"rope_theta": 1e6}),
     ("qwen3.5-text", {"partial_rotary_factor": 0.25}),
+    ("gemma4-e", {"final_logit_softcapping": None}),
+    ("gemma4-e", {"sliding_window": 49}),
+    ("gemma4-31b", {"rope_parameters": gemma4_rope(partial_rotary_factor=0.5)}),
+    ("gemma4-31b", {"rope_parameters": gemma4_rope(rope_theta=1e5)}),
+    ("gemma4-unified", {"num_kv_shared_layers": 1}),
 ]
 
 
@@ -174,6 +187,7 @@ def test_a_wrong_setting_would_not_pass(saved, tmp_path, name, mistake):
         "phi4-mini",
         "ministral3",
         "qwen3.5",
+        "gemma4-e",
     ],
 )
 def test_a_long_block_gives_the_bits_of_token_by_token(saved, name):
@@ -254,7 +268,7 @@ def test_queries_stop_growing_at_the_horizon(saved, tmp_path):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param(DEVICE, marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("name", ["qwen3.5"])
+@pytest.mark.parametrize("name", ["qwen3.5", "gemma4-e", "gemma4-31b"])
 def test_a_saved_state_goes_on_as_the_live_one_does(saved, tmp_path, name, device):
     """The second turn goes back to before the first one's passages, so that copies a state too."""
     program = Program(
@@ -274,7 +288,7 @@ def test_a_saved_state_goes_on_as_the_live_one_does(saved, tmp_path, name, devic
 
 
 @pytest.mark.mpi
-@pytest.mark.parametrize("name", ["qwen3.5"])
+@pytest.mark.parametrize("name", ["qwen3.5", "gemma4-e", "gemma4-31b"])
 def test_ranks_refuse_what_they_cannot_share(saved, name):
     finished = Ranks(2, Program(library.PROGRAM, "-m", saved(name)[0]))("run", "Hello", check=False)
     assert finished.returncode != 0
@@ -288,3 +302,16 @@ def test_a_delta_net_refuses_an_input_that_is_not_finite(saved, tmp_path):
     save_file(tensors, folder / "model.safetensors")
     finished = Program(library.PROGRAM, "-m", folder, "--weights", "f32")("run", "Hello", check=False)
     assert b"layer 1: a query, key or value is not finite" in finished.stderr
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param(DEVICE, marks=pytest.mark.gpu)])
+def test_a_prompt_that_skips_the_sharing_layers_ends_in_the_same_logits(saved, device):
+    folder, _ = saved("gemma4-e")
+    program = Program(
+        library.PROGRAM, "-m", folder, "--weights", "f32", "--device", device, "--raw", "--temp", 0
+    )
+    text = tiny_model.prose(12)
+    prompt = Program(library.PROGRAM).json("tokenize", "-m", folder, text)["ids"]
+    reply = program.json("run", "-n", 6, "--attention", "exact", text)["tokens"]
+    wanted = families.build(MODELS["gemma4-e"])(torch.tensor([prompt + reply])).logits[0].argmax(dim=1)
+    assert reply == wanted[len(prompt) - 1 : -1].tolist()

@@ -26,6 +26,8 @@ ARCHITECTURES = {
     "qwen2_5_vl_text": "qwen2vl",
     "qwen3_vl_text": "qwen3vl",
     "qwen3_5_text": "qwen35",
+    "gemma4_text": "gemma4",
+    "gemma4_unified_text": "gemma4",
 }
 INTERLEAVED = ("llama", "smollm3", "granite", "mistral3")
 
@@ -100,6 +102,26 @@ def tile_value_heads(config, name, tensor):
     return np.ascontiguousarray(rows.T if "out_proj" in name else rows)
 
 
+def add_gemma4(writer, config):
+    layers = [config.per_layer_config[index] for index in range(config.num_hidden_layers)]
+    sliding, full = layers[0], layers[-1]
+    own = config.num_hidden_layers - config.num_kv_shared_layers
+    widths = [
+        config.intermediate_size * (1 + (i >= own and config.use_double_wide_mlp)) for i in range(len(layers))
+    ]
+    add_settings(writer, full)
+    writer.kv_data[0].pop("gemma4.attention.head_count_kv")
+    writer.kv_data[0].pop("gemma4.feed_forward_length")
+    writer.add_head_count_kv([layer.num_key_value_heads for layer in layers])
+    writer.add_feed_forward_length(widths)
+    writer.add_key_length_swa(sliding.head_dim)
+    writer.add_shared_kv_layers(config.num_kv_shared_layers)
+    writer.add_embedding_length_per_layer_input(getattr(config, "hidden_size_per_layer_input", 0))
+    writer.add_sliding_window_pattern([kind == "sliding_attention" for kind in config.layer_types])
+    pairs = np.arange(full.head_dim // 2)
+    writer.add_tensor("rope_freqs.weight", np.where(pairs < len(pairs) // 4, 1, 1e30).astype(np.float32))
+
+
 def add_deltas(writer, config):
     writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
     writer.add_ssm_state_size(config.linear_key_head_dim)
@@ -121,24 +143,33 @@ def add_weights(writer, config, folder):
         if "linear_attn" in name:
             tensor = tile_value_heads(config, name, -np.exp(tensor) if "A_log" in name else tensor.squeeze())
             name = name.replace("dt_bias", "dt_proj.bias")
-        elif writer.arch.startswith(("gemma", "qwen35")) and "norm" in name:
+        elif writer.arch.startswith(("gemma", "qwen35")) and writer.arch != "gemma4" and "norm" in name:
             tensor = tensor + 1
-        own_name = name.replace("language_model.", "")
+        own_name = name.replace("language_model.", "").replace("layer_scalar", "layer_scalar.weight")
         writer.add_tensor(names.get_name(own_name, try_suffixes=[".weight", ".bias"]), tensor)
 
 
-def convert(folder, path, **changes):
+def convert(folder, path, edit=None, **changes):
     config = AutoConfig.from_pretrained(folder).get_text_config()
     config.update(changes)
     writer = gguf.GGUFWriter(path, ARCHITECTURES.get(config.model_type, config.model_type))
-    add_settings(writer, config)
+    if writer.arch == "gemma4":
+        add_gemma4(writer, config)
+    else:
+        add_settings(writer, config)
+        add_rope(writer, config)
     if writer.arch == "qwen35":
         add_deltas(writer, config)
-    add_rope(writer, config)
     add_weights(writer, config, folder)
     gguf_writer.add_tokenizer(writer, folder, families.ROWS)
+    if edit:
+        edit(writer)
     gguf_writer.finish(writer)
     return path
+
+
+def take(writer, name):
+    return writer.tensors[0].pop(name).tensor
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name not in LOST_IN_GGUF])
@@ -248,3 +279,49 @@ def test_a_file_of_ollamas_is_made_good(saved, tmp_path, name):
     np.testing.assert_array_equal(logits(model), logits(folder))
     chats = [Program(library.PROGRAM, "-m", path, "--system", "Be brief.") for path in (model, folder)]
     assert outcome(chats[0], "Hello") == outcome(chats[1], "Hello", "--weights", "f32")
+
+
+def as_newer_converters_do(writer):
+    """Joined inputs, and a layer that only drafts."""
+    for layer in (f"blk.{index}." for index in range(3)):
+        for joined, parts in [
+            ("attn_qkv_gate", ["attn_qkv", "attn_gate"]),
+            ("ssm_beta_alpha", ["ssm_beta", "ssm_alpha"]),
+        ]:
+            rows = [take(writer, f"{layer}{part}.weight") for part in parts]
+            writer.add_tensor(f"{layer}{joined}.weight", np.concatenate(rows))
+    writer.kv_data[0].pop("qwen35.block_count")
+    writer.add_block_count(5)
+    writer.add_nextn_predict_layers(1)
+    writer.add_tensor("blk.4.nextn.enorm.weight", np.ones(96, np.float32))
+
+
+def as_ollama_does(writer):
+    for index in range(3):
+        writer.add_tensor(f"blk.{index}.ssm_dt", take(writer, f"blk.{index}.ssm_dt.bias"))
+    writer.kv_data[0].pop("qwen35.attention.head_count_kv")
+    writer.add_head_count_kv([0, 0, 0, 1])
+    writer.add_tensor("mtp.fc.weight", np.ones((96, 96), np.float32))
+
+
+@pytest.mark.parametrize("edit", [as_newer_converters_do, as_ollama_does])
+def test_qwen35_is_the_same_in_each_form_of_file(saved, tmp_path, edit):
+    folder, _ = saved("qwen3.5")
+    np.testing.assert_array_equal(
+        logits(convert(folder, tmp_path / "a.gguf", edit)), logits(convert(folder, tmp_path / "b.gguf"))
+    )
+
+
+def test_a_quantised_table_of_layer_inputs_is_read_as_its_floats(saved, tmp_path):
+    name, kind = "per_layer_token_embd.weight", gguf.GGMLQuantizationType.Q5_1
+
+    def stored(writer):
+        writer.add_tensor(name, gguf.quantize(take(writer, name), kind), raw_dtype=kind)
+
+    def rounded(writer):
+        writer.add_tensor(name, gguf.dequantize(gguf.quantize(take(writer, name), kind), kind))
+
+    models = [
+        convert(saved("gemma4-e")[0], tmp_path / f"{edit.__name__}.gguf", edit) for edit in (stored, rounded)
+    ]
+    np.testing.assert_array_equal(*map(logits, models))

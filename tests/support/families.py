@@ -65,7 +65,16 @@ DELTAS = {
     "linear_key_head_dim": 32,
     "linear_value_head_dim": 32,
 }
+GEMMA4 = {
+    "pad_token_id": tiny_model.BOS,
+    "num_hidden_layers": 5,
+    "sliding_window": 48,
+    "vocab_size_per_layer_input": ROWS,
+}
+GEMMA4["layer_types"] = [f"{kind}_attention" for kind in ("sliding", "full", "sliding", "sliding", "full")]
 WRAPPERS = {
+    "gemma4": ("gemma4_text", None),
+    "gemma4_unified": ("gemma4_unified_text", None),
     "qwen3_5": (
         "qwen3_5_text",
         {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 8},
@@ -259,6 +268,26 @@ MODELS = {
         "partial_rotary_factor": 0.5,
         "tie_word_embeddings": True,
     },
+    "gemma4-e": {
+        "model_type": "gemma4",
+        **heads(2, 1, 256),
+        **GEMMA4,
+        "hidden_size_per_layer_input": 32,
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+        "final_logit_softcapping": 30.0,
+    },
+    "gemma4-31b": {
+        "model_type": "gemma4_text",
+        **heads(4, 4, 32),
+        **GEMMA4,
+        "global_head_dim": 64,
+        "num_global_key_value_heads": 1,
+        "attention_k_eq_v": True,
+        "hidden_size_per_layer_input": 0,
+        "use_bidirectional_attention": "vision",
+    },
+    "gemma4-unified": {"model_type": "gemma4_unified", **heads(2, 2, 64), **GEMMA4, "global_head_dim": 128},
 }
 ALL_SLIDING = ["mistral-0.1", "phi3"]
 
@@ -301,13 +330,20 @@ def spread(name, model_type):
 
 def randomise(model, model_type):
     generator = torch.Generator().manual_seed(0)
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.uniform_(0.6, 1.2, generator=generator)
     for name, parameter in model.named_parameters():
         if name.endswith("bias"):
             parameter.normal_(0, 0.5, generator=generator)
         elif name.endswith("A_log"):
             parameter.uniform_(-6, 0, generator=generator)  # so that some heads remember hundreds of tokens
+        elif model_type.startswith("gemma4") and ("q_norm" in name or "k_norm" in name):
+            middle = (4 / len(parameter)) ** 0.25  # since nothing else scales its scores
+            parameter.uniform_(0.7 * middle, 1.3 * middle, generator=generator)
         elif parameter.ndim == 1:
             lacks_one = model_type.startswith(("gemma", "qwen3_5")) and "linear_attn" not in name
+            lacks_one = lacks_one and not model_type.startswith("gemma4")
             middle = (1.5 if "q_norm" in name or "k_norm" in name else 1) - lacks_one
             parameter.uniform_(middle - 0.5, middle + 0.5, generator=generator)
         else:

@@ -145,7 +145,15 @@ tiny_tensor tiny_model_tensor(const tiny_model *model, lw_role role, size_t laye
     assert_non_null(tensor.values);
 
     uint64_t random = model->seed;
-    random = lw_random_next(&random) + (role < LW_LAYER_ROLES ? layer : 0) * LW_ROLES + role;
+    /* Only the roles that it can have are counted, so that new ones leave the stored samples' weights alone.
+     */
+    size_t place = 0;
+    size_t places = 0;
+    for (lw_role other = 0; other < LW_ROLES; other++) {
+        place += parts[other].name && other < role;
+        places += parts[other].name != NULL;
+    }
+    random = lw_random_next(&random) + (role < LW_LAYER_ROLES ? layer : 0) * places + place;
     double reach = parts[role].gain * sqrt(3.0 / (double)tensor.columns);
     double least = is_bias(role) || is_gemma(model) ? -0.5 : 0.5; /* of a norm or bias */
     for (size_t i = 0; i < tensor.rows * tensor.columns; i++) {
@@ -186,7 +194,7 @@ static slot *list_slots(size_t *count, const tiny_model *model, bool gguf)
     assert_non_null(slots);
     *count = 0;
     for (int role = 0; role < (model->config.tied ? LW_ROLE_HEAD : LW_ROLES); role++) {
-        if (parts[role].extra & ~model->config.extras) {
+        if (!parts[role].name || parts[role].extra & ~model->config.extras) {
             continue;
         }
         for (size_t layer = 0; layer < (role < LW_LAYER_ROLES ? model->config.layers : 1); layer++) {

@@ -10,7 +10,7 @@ from longwave import _arguments, _wave
 from longwave.jax import _checks
 from longwave.jax._kernel import Kernel, Result
 
-_MOST_SIZE = 256  # of a head
+_MOST_SIZE = 512  # of a head
 
 
 def wave_attention(

@@ -10,6 +10,7 @@ typedef struct read_job {
     size_t scans; /* of each head */
     bool shared;  /* each head has one scan, and the threads share its tiles */
     size_t shared_scan_bytes;
+    bool again; /* the keys and values are there already */
     atomic_bool refused;
 } read_job;
 
@@ -119,7 +120,7 @@ static void take_in(void *context, size_t begin, size_t end, size_t worker)
     const lw_wave_shape *shape = &j->reading.wave->shape;
     for (size_t item = begin; item < end; item++) {
         size_t head = item / 2;
-        bool taken = item % 2 ? note_queries(j, head) : store_keys_and_values(&j->reading, head);
+        bool taken = item % 2 ? note_queries(j, head) : j->again || store_keys_and_values(&j->reading, head);
         if (!taken) {
             atomic_store(&j->refused, true);
         }
@@ -216,4 +217,11 @@ lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_toke
     LW_TRY(run_reading(&j));
     wave->seen += tokens->count;
     return LW_OK;
+}
+
+lw_status lw_wave_read_again(lw_wave_engine *engine, const lw_wave *wave, const lw_wave_tokens *tokens)
+{
+    return run_reading(
+        &(read_job){.reading = {engine, wave, tokens, .visible = lw_wave_visible_again(wave, tokens->count)},
+                    .again = true});
 }

@@ -55,7 +55,7 @@ void lw_take_query(float *out, const lw_reading *reading, size_t head, size_t ro
     const lw_rope *rope = shape->rope;
     float scale = shape->query_scale * unit;
     if (shape->gains.period > 0) {
-        uint64_t seen = reading->wave->seen + row / shape->group;
+        uint64_t seen = reading->visible.position + row / shape->group;
         uint64_t periods = (shape->horizon ? lw_min(seen, shape->horizon - 1) : seen) / shape->gains.period;
         scale *= 1 + shape->gains.growth * logf(1 + (float)periods);
     }

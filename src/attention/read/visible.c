@@ -48,6 +48,16 @@ lw_visible lw_wave_visible(const lw_wave *wave, size_t tokens)
     return visible;
 }
 
+lw_visible lw_wave_visible_again(const lw_wave *wave, size_t tokens)
+{
+    assert(tokens <= wave->seen - wave->settled);
+    lw_wave before = *wave;
+    before.seen = before.settled = wave->seen - tokens;
+    lw_visible visible = lw_wave_visible(&before, tokens);
+    visible.sampled_rows = 0;
+    return visible;
+}
+
 lw_status lw_wave_refuse(void)
 {
     return LW_FAIL(LW_ERROR_NUMERIC, "a query, key or value is not finite, or too large for half precision");

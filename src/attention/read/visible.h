@@ -24,6 +24,9 @@ typedef struct lw_visible {
 
 lw_visible lw_wave_visible(const lw_wave *wave, size_t tokens);
 
+/* What the last so many tokens saw, when they were read. None counts in the statistics. */
+lw_visible lw_wave_visible_again(const lw_wave *wave, size_t tokens);
+
 /* That are ever visible to a head at once. */
 static inline size_t lw_most_tiles(const lw_wave_shape *shape)
 {

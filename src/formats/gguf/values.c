@@ -118,6 +118,7 @@ bool lw_gguf_is_ollamas(const lw_gguf *gguf)
                                        "tokenizer.ggml.eos_token_ids",     "gemma3.mm.tokens_per_image",
                                        "gemma3.rope.global.freq_base",     "gemma3.rope.local.freq_base",
                                        "mistral3.vision.block_count",      "qwen25vl.block_count",
+                                       "gemma4.vision.block_count",        "qwen35.vision.block_count",
                                        "qwen3vl.vision.block_count"};
     for (size_t i = 0; i < LW_COUNT(keys); i++) {
         if (lw_gguf_has(gguf, keys[i])) {

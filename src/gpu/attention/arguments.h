@@ -11,7 +11,8 @@ enum {
     LW_SCAN_WAYS = 8,            /* a tile's keys are 16 threads wide, and so many sets of those share it */
     LW_SCAN_QUERY_FLOATS = 4096, /* of the rows that a work group scans with */
     LW_HEAT_TILES = 2,           /* for each work group */
-    LW_PARTNER_THREADS = 96
+    LW_PARTNER_THREADS = 96,
+    LW_SKETCH_ROOM = LW_MAX_HEAD_WIDTH / 2 /* items of a panel's sketches in shared memory */
 };
 
 /* lw_wave_shape, and where things lie. */
@@ -96,7 +97,7 @@ typedef struct lw_read_arguments {
     LW_ARRAY(float) values;        /* [heads][rows][splits][width]: not yet divided by their total */
     LW_ARRAY(float) sums;          /* [heads][rows][splits][2]: a level, and the total of 2^(score - level) */
     LW_ARRAY(float) scores;        /* [heads][heat_rows][most_tiles][LW_BLOCK], for the heat */
-    LW_ARRAY(uint32_t) refusal;    /* is raised to ~layer_name if the tokens cannot be taken */
+    LW_ARRAY(uint32_t) refusal;    /* unless NULL, is raised to ~layer_name if the tokens cannot be taken */
     uint32_t end_of_arrays;
     uint32_t layer;
     lw_gpu_shape shape;

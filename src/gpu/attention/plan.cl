@@ -73,20 +73,33 @@ FUNCTION float inverse_weight(const list *l, uint32_t cell)
     return exp2(LW_AGE_POWER * log2(l->cells[cell].age) - LW_HEAT_POWER * log2(warmth));
 }
 
-/* From one cell to each of a panel's, whose sketches are [width][32]. */
-FUNCTION void find_distances(float *distances, const lw_gpu_shape *shape, const list *l, uint32_t cell,
-                             const LOCAL float *sketches, const LOCAL float *factors)
+/* Items [start, end) of the sketches of a panel's cells, as [item - start][32]. */
+FUNCTION void load_sketches(LOCAL float *sketches, LOCAL float *factors, const lw_gpu_shape *shape,
+                            const list *l, uint32_t cell, uint32_t start, uint32_t end)
 {
-    for (uint32_t side = 0; side < 2; side++) {
-        float scale = float_of_f16(l->cells[cell].scales[side]);
-        UNROLL_8 for (uint32_t k = side * shape->width / 2; k < (side + 1) * shape->width / 2; k++)
+    UNROLL_8 for (uint32_t k = start + THREAD / LW_PANEL; k < end; k += THREADS / LW_PANEL)
+    {
+        float factor = l->summary->factors[k];
+        sketches[(k - start) * LW_PANEL + THREAD % LW_PANEL] = factor * item_of(l, cell, sketched(shape, k));
+        if (THREAD % LW_PANEL == 0) {
+            factors[k - start] = factor;
+        }
+    }
+}
+
+/* From one side of a cell to that of each of a panel's, whose sketches were loaded from item `start`. */
+FUNCTION void add_distances(float *distances, const lw_gpu_shape *shape, const list *l, uint32_t cell,
+                            uint32_t side, const LOCAL float *sketches, const LOCAL float *factors,
+                            uint32_t start)
+{
+    float scale = float_of_f16(l->cells[cell].scales[side]);
+    UNROLL_8 for (uint32_t k = side * shape->width / 2; k < (side + 1) * shape->width / 2; k++)
+    {
+        float x = factors[k - start] * (scale * (float)*code_at(l, cell, sketched(shape, k)));
+        UNROLL for (uint32_t i = 0; i < LW_PANEL; i++)
         {
-            float x = factors[k] * (scale * (float)*code_at(l, cell, sketched(shape, k)));
-            UNROLL for (uint32_t i = 0; i < LW_PANEL; i++)
-            {
-                float difference = get_4(sketches + k * LW_PANEL + i / 4 * 4).at[i % 4] - x;
-                distances[i] += difference * difference;
-            }
+            float difference = get_4(sketches + (k - start) * LW_PANEL + i / 4 * 4).at[i % 4] - x;
+            distances[i] += difference * difference;
         }
     }
 }
@@ -96,8 +109,8 @@ FUNCTION void find_distances(float *distances, const lw_gpu_shape *shape, const 
 KERNEL(find_partners, LW_PARTNER_THREADS)
 {
     BEGIN_FOLD();
-    SHARED float sketches[LW_MAX_HEAD_WIDTH * LW_PANEL];
-    SHARED float factors[LW_MAX_HEAD_WIDTH];
+    SHARED float sketches[LW_SKETCH_ROOM * LW_PANEL];
+    SHARED float factors[LW_SKETCH_ROOM];
     SHARED float inverse_weights[LW_PANEL];
     SHARED float costs[LW_PANEL][LW_PARTNER_THREADS + 1];
     list l = own_list(&a);
@@ -105,15 +118,10 @@ KERNEL(find_partners, LW_PARTNER_THREADS)
     uint32_t first = GROUP % a.groups_for_list * LW_PANEL;
     uint32_t end = first < count ? min(first + LW_PANEL, count) : 0;
     uint32_t own = first + THREAD % LW_PANEL;
-    UNROLL_8 for (uint32_t k = THREAD / LW_PANEL; end > 0 && k < a.shape.width; k += THREADS / LW_PANEL)
-    {
-        float factor = l.summary->factors[k];
-        sketches[k * LW_PANEL + THREAD % LW_PANEL] =
-            factor * item_of(&l, min(own, end - 1), sketched(&a.shape, k));
-        if (THREAD % LW_PANEL == 0) {
-            factors[k] = factor;
-        }
-    }
+    /* A wide head's sides take turns. */
+    bool is_wide = a.shape.width > LW_SKETCH_ROOM;
+    load_sketches(sketches, factors, &a.shape, &l, min(own, end - 1), 0,
+                  end > 0 && !is_wide ? a.shape.width : 0);
     if (THREAD < LW_PANEL) {
         inverse_weights[THREAD] = own < end ? inverse_weight(&l, own) : 1;
     }
@@ -122,10 +130,18 @@ KERNEL(find_partners, LW_PARTNER_THREADS)
     uint32_t home = oldest;
     float least = INFINITY;
     for (uint32_t round = oldest; round < end; round += THREADS) {
-        SYNC();
+        float distances[LW_PANEL] = {0};
+        for (uint32_t side = 0; side < 2; side++) {
+            uint32_t start = is_wide ? side * a.shape.width / 2 : 0;
+            SYNC();
+            load_sketches(sketches, factors, &a.shape, &l, min(own, end - 1), start,
+                          is_wide ? start + a.shape.width / 2 : 0);
+            SYNC();
+            if (round + THREAD < end) {
+                add_distances(distances, &a.shape, &l, round + THREAD, side, sketches, factors, start);
+            }
+        }
         if (round + THREAD < end) {
-            float distances[LW_PANEL] = {0};
-            find_distances(distances, &a.shape, &l, round + THREAD, sketches, factors);
             float of_candidate = inverse_weight(&l, round + THREAD);
             UNROLL for (uint32_t i = 0; i < LW_PANEL; i++)
             {

@@ -78,7 +78,7 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
     lw_wave *layer = &wave->layers[reading->layer];
     const lw_wave_shape *shape = &layer->shape;
     const lw_wave_tokens *tokens = &reading->tokens;
-    lw_visible visible = lw_wave_visible(layer, tokens->count);
+    lw_visible visible = (reading->again ? lw_wave_visible_again : lw_wave_visible)(layer, tokens->count);
     lw_gpu_visible note = note_visible(shape, &visible);
 
     size_t rows = tokens->count * shape->group;
@@ -94,7 +94,7 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
         .v = tokens->v,
         .out = tokens->out,
         .next = reading->next,
-        .refusal = reading->refusal,
+        .refusal = reading->again ? NULL : reading->refusal,
         .layer = (uint32_t)reading->layer,
         .shape = lw_gpu_shape_of(wave),
         .layer_name = reading->name,
@@ -105,13 +105,13 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
         .chunk_rows = (uint32_t)chunk_rows,
         .heat_rows = (uint32_t)heat_rows(shape, tokens->count),
         /* A sink has a second copy, in a tile that another work group may be reading. */
-        .scan_stores = rows <= chunk_rows && visible.position >= shape->sinks,
+        .scan_stores = !reading->again && rows <= chunk_rows && visible.position >= shape->sinks,
     };
     arguments.shape.query_scale = shape->query_scale;
     carve(&arguments, &(lw_carver){.base = scratch}, shape, tokens->count);
 
     lw_gpu_launch launch = {&take, 0, LW_GPU_THREADS, &arguments, &note, sizeof note};
-    if (!arguments.scan_stores) {
+    if (!arguments.scan_stores && !reading->again) {
         launch.groups =
             shape->heads * lw_ceil_div(tokens->count * shape->rope->head_size / 2, LW_GPU_THREADS);
         lw_gpu_run(wave->gpu, &launch);
@@ -127,5 +127,5 @@ void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, ui
     launch.groups = tokens->count * tokens->q_stride / LW_GROUP + warming;
     launch.threads = splits > 4 ? LW_GPU_THREADS : 2 * LW_WARP;
     lw_gpu_run(wave->gpu, &launch);
-    layer->seen += tokens->count;
+    layer->seen += reading->again ? 0 : tokens->count;
 }

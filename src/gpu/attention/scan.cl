@@ -287,7 +287,7 @@ KERNEL_FOR(scan_tiles, LW_SCAN_THREADS, 4)
     }
     let_next_begin();
     await();
-    if (inspects) {
+    if (inspects && a.refusal) {
         inspect_tokens(&a, &s.h, s.head_index);
     }
     s.variance_term = variance_term_of(&a, &s, crew, a.visible->merged && split < tiles);

@@ -33,6 +33,8 @@ typedef struct lw_gpu_reading {
     /* If a token cannot be taken, *refusal is raised to ~name, and the state is poisoned. */
     uint32_t *refusal;
     uint32_t name;
+
+    bool again; /* as lw_wave_read_again(), except that nothing is refused */
 } lw_gpu_reading;
 
 void lw_gpu_wave_read(const lw_gpu_wave *wave, const lw_gpu_reading *reading, uint8_t *scratch);

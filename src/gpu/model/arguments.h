@@ -67,11 +67,13 @@ typedef struct lw_rows_arguments {
     uint32_t end_of_arrays;
     uint32_t rows;
     uint32_t length; /* padded */
-    uint32_t size;   /* of what a norm weight is for */
+    uint32_t size;   /* of what a norm is for; 0 for no norm */
     uint32_t heads;
     uint32_t option;
     float epsilon;
     float cap;
+    float keep;
+    float factor;
 } lw_rows_arguments;
 
 /* lw_delta_tokens and lw_delta_weights, for one layer's state. */

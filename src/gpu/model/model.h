@@ -88,8 +88,11 @@ lw_matrix_arguments lw_gpu_matrix_arguments(const lw_matrix *matrix);
 
 void lw_gpu_embed(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,
                   size_t rows);
-void lw_gpu_rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
+void lw_gpu_enter_layer(lw_backend *backend, size_t layer);
+void lw_gpu_rms_norm_heads(lw_backend *backend, lw_buffer buffer, const lw_matrix *weight, size_t size,
                            size_t rows);
+void lw_gpu_blend(lw_backend *backend, lw_blending blending, size_t rows);
+void lw_gpu_gate_input(lw_backend *backend, size_t layer, size_t rows);
 void lw_gpu_gate(lw_backend *backend, size_t rows);
 void lw_gpu_gate_attended(lw_backend *backend, size_t rows);
 lw_status lw_gpu_reduce_and_add(lw_backend *backend, const lw_matrix *bias, const lw_matrix *norm,

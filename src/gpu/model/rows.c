@@ -9,6 +9,7 @@ static const lw_gpu_kernel copy_items = ROWS_KERNEL(copy_items);
 static const lw_gpu_kernel finish_items = ROWS_KERNEL(finish_items);
 static const lw_gpu_kernel gate_items = ROWS_KERNEL(gate_items);
 static const lw_gpu_kernel sigmoid_items = ROWS_KERNEL(sigmoid_items);
+static const lw_gpu_kernel blend_items = ROWS_KERNEL(blend_items);
 static const lw_gpu_kernel convert_rows = ROWS_KERNEL(convert_rows);
 static const lw_gpu_kernel add_rows = ROWS_KERNEL(add_rows);
 static const lw_gpu_kernel rms_norm_heads = ROWS_KERNEL(rms_norm_heads);
@@ -78,19 +79,44 @@ void lw_gpu_embed(lw_backend *backend, const lw_matrix *embedding, const lw_toke
                &(lw_gpu_launch){&embed, rows, LW_GPU_THREADS / 2, &arguments, tokens, rows * sizeof *tokens});
 }
 
-static void rms_norm_each(lw_gpu_model *m, lw_buffer buffer, const lw_matrix *norm_weight, size_t rows)
+void lw_gpu_enter_layer(lw_backend *backend, size_t layer)
 {
-    lw_rows_arguments arguments = arguments_for(m, buffer, rows, norm_weight);
+    lw_gpu_model *m = (lw_gpu_model *)backend;
+    backend->layer = layer;
+    for (lw_buffer i = LW_QUERIES; i <= LW_UPS; i++) {
+        m->lengths[i] = lw_round_up(lw_buffer_length_in(m->setup.config, m->setup.shard, i, layer), LW_GROUP);
+    }
+}
+
+void lw_gpu_rms_norm_heads(lw_backend *backend, lw_buffer buffer, const lw_matrix *weight, size_t size,
+                           size_t rows)
+{
+    lw_gpu_model *m = (lw_gpu_model *)backend;
+    lw_rows_arguments arguments = arguments_for(m, buffer, rows, weight);
+    arguments.size = (uint32_t)size;
     arguments.heads =
-        (uint32_t)(lw_buffer_length(m->setup.config, m->setup.shard, buffer) / norm_weight->columns);
+        (uint32_t)(lw_buffer_length_in(m->setup.config, m->setup.shard, buffer, backend->layer) / size);
     run_on_rows(m, &rms_norm_heads, arguments);
 }
 
-void lw_gpu_rms_norm_heads(lw_backend *backend, const lw_matrix *query_weight, const lw_matrix *key_weight,
-                           size_t rows)
+void lw_gpu_blend(lw_backend *backend, lw_blending blending, size_t rows)
 {
-    rms_norm_each((lw_gpu_model *)backend, LW_QUERIES, query_weight, rows);
-    rms_norm_each((lw_gpu_model *)backend, LW_KEYS, key_weight, rows);
+    lw_gpu_model *m = (lw_gpu_model *)backend;
+    lw_rows_arguments arguments = arguments_for(m, blending.to, rows, NULL);
+    arguments.x = m->buffers[blending.from];
+    arguments.keep = blending.keep;
+    arguments.factor = blending.factor;
+    lw_gpu_run_on_items(m, &blend_items, arguments);
+}
+
+void lw_gpu_gate_input(lw_backend *backend, size_t layer, size_t rows)
+{
+    lw_gpu_model *m = (lw_gpu_model *)backend;
+    lw_rows_arguments arguments = arguments_for(m, LW_INPUT_GATES, rows, NULL);
+    arguments.x = m->buffers[LW_INPUTS] + layer * arguments.length;
+    arguments.size = (uint32_t)m->lengths[LW_INPUTS];
+    arguments.option = m->setup.config->gelu;
+    lw_gpu_run_on_items(m, &gate_items, arguments);
 }
 
 void lw_gpu_gate(lw_backend *backend, size_t rows)
@@ -99,6 +125,7 @@ void lw_gpu_gate(lw_backend *backend, size_t rows)
     if (!lw_gpu_end_with_gate(m, rows)) {
         lw_rows_arguments arguments = arguments_for(m, LW_GATES, rows, NULL);
         arguments.x = m->buffers[LW_UPS];
+        arguments.size = arguments.length;
         arguments.option = m->setup.config->gelu;
         lw_gpu_run_on_items(m, &gate_items, arguments);
     }

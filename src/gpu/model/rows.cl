@@ -31,13 +31,23 @@ KERNEL(finish_items, LW_GPU_THREADS)
     }
 }
 
-/* out = activation(out) * x. The option is GELU. */
+/* out = activation(out) * x, whose rows are `size` apart. The option is GELU. */
 KERNEL(gate_items, LW_GPU_THREADS)
 {
     BEGIN(lw_rows_arguments);
     if (ITEM < a.rows * a.length) {
         GLOBAL float *out = (GLOBAL float *)a.out + ITEM;
-        *out = activation(*out, a.option) * a.x[ITEM];
+        *out = activation(*out, a.option) * a.x[ITEM / a.length * a.size + ITEM % a.length];
+    }
+}
+
+/* out = keep * out + factor * x */
+KERNEL(blend_items, LW_GPU_THREADS)
+{
+    BEGIN(lw_rows_arguments);
+    if (ITEM < a.rows * a.length) {
+        GLOBAL float *out = (GLOBAL float *)a.out + ITEM;
+        *out = a.keep * *out + a.factor * a.x[ITEM];
     }
 }
 
@@ -56,16 +66,16 @@ FUNCTION float biased(const lw_rows_arguments *a, const GLOBAL float *x, uint32_
     return x[i] + (a->bias ? a->bias[i] : 0);
 }
 
-/* RMSNorm's scale for x + bias, or 1 if there is no norm weight. */
+/* RMSNorm's scale for x + bias, or 1 if there is no norm. */
 FUNCTION float scale_of(const lw_rows_arguments *a, LOCAL float *crew, const GLOBAL float *x)
 {
     float squares = 0;
-    UNROLL_8 for (uint32_t i = THREAD; a->norm_weight && i < a->size; i += THREADS)
+    UNROLL_8 for (uint32_t i = THREAD; i < a->size; i += THREADS)
     {
         squares += biased(a, x, i) * biased(a, x, i);
     }
     squares = group_sum(crew, squares);
-    return a->norm_weight ? rms_norm_scale(squares, a->size, a->epsilon) : 1;
+    return a->size > 0 ? rms_norm_scale(squares, a->size, a->epsilon) : 1;
 }
 
 /* out = RMSNorm(x), or x. The option is bf16. */
@@ -105,6 +115,6 @@ KERNEL(rms_norm_heads, LW_GPU_THREADS)
     GLOBAL float *head = (GLOBAL float *)a.out + GROUP / a.heads * a.length + GROUP % a.heads * a.size;
     float scale = scale_of(&a, crew, head);
     for (uint32_t i = THREAD; i < a.size; i += THREADS) {
-        head[i] *= a.norm_weight[i] * scale;
+        head[i] *= (a.norm_weight ? a.norm_weight[i] : 1) * scale;
     }
 }

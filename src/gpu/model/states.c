@@ -109,7 +109,7 @@ static lw_status fill_state(lw_gpu_state *s, const lw_gpu_model *m, const lw_wav
         return LW_ERROR_MEMORY;
     }
     size_t counts[LW_LAYER_DELTA + 1] = {0};
-    for (size_t layer = 0; layer < config->layers; layer++) {
+    for (size_t layer = 0; layer < lw_layers_with_state(config); layer++) {
         s->places[layer] = counts[config->layer_kinds[layer]]++;
     }
     for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; s->layers += counts[kind++]) {
@@ -247,9 +247,12 @@ lw_status lw_gpu_visit_head(lw_state *state, size_t head, bool fills, lw_head_vi
     (void)fills; /* a new state is on the host */
     const lw_gpu_state *s = (lw_gpu_state *)state;
     for (const lw_gpu_wave *wave = s->kinds; wave < s->kinds + LW_ATTENTION_KINDS; wave++) {
-        if (wave->layers && s->is_on_device) {
+        if (!wave->layers || head >= wave->layers->shape.heads) {
+            continue;
+        }
+        if (s->is_on_device) {
             LW_TRY(visit_copy(wave, head, visitor, user));
-        } else if (wave->layers) {
+        } else {
             visitor(user, wave->layers, head);
         }
     }
@@ -348,14 +351,16 @@ lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
 {
     lw_gpu_model *m = (lw_gpu_model *)backend;
     const lw_gpu_state *s = (lw_gpu_state *)state;
+    size_t source = lw_describe_layer(m->setup.config, layer).source;
     lw_gpu_reading reading = {
-        .layer = s->places[layer],
+        .layer = s->places[source],
         .tokens = {lw_gpu_row(m, LW_ATTENDED, first_row), lw_gpu_row(m, LW_QUERIES, first_row),
                    m->lengths[LW_QUERIES], lw_gpu_row(m, LW_KEYS, first_row),
                    lw_gpu_row(m, LW_VALUES, first_row), m->lengths[LW_KEYS], rows},
         .next = m->attended + first_row * m->lengths[LW_ATTENDED] / LW_GROUP,
         .refusal = m->refusals + first_row,
         .name = (uint32_t)layer,
+        .again = source != layer,
     };
     lw_gpu_release_matmul(m);
     lw_gpu_wave_read(&s->kinds[m->setup.config->layer_kinds[layer]], &reading, m->attention.data);

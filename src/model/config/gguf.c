@@ -8,6 +8,8 @@
 #include "base/numbers.h"
 #include "model/config/keys.h"
 
+#define STOPPING_DIVISOR 1e20F /* stands for a pair that does not turn */
+
 /* The keys of a model begin with the name of its architecture. */
 typedef struct section {
     const lw_gguf *gguf;
@@ -114,7 +116,8 @@ static lw_status read_counts(lw_config *config, section *model)
         const char *key = full_key(model, counts[i].key);
         if (counts[i].need == LW_REQUIRED || lw_gguf_has(model->gguf, key)) {
             int64_t value = 0;
-            LW_TRY(counts[i].field == &config->kv_heads && lw_gguf_is_array(model->gguf, key)
+            LW_TRY((counts[i].field == &config->kv_heads || counts[i].field == &config->feed_forward) &&
+                           lw_gguf_is_array(model->gguf, key)
                        ? read_greatest(&value, model->gguf, key)
                        : lw_gguf_integer(&value, model->gguf, key, LW_REQUIRED));
             LW_TRY(lw_config_set_count(counts[i].field, value, counts[i].limit, model->file, key));
@@ -200,10 +203,17 @@ static lw_status read_sliding_pattern(lw_recipe *recipe, section *model)
     return LW_OK;
 }
 
+lw_status lw_gguf_key_sliding_pattern(lw_recipe *recipe, const lw_gguf *gguf)
+{
+    section model = {.gguf = gguf, .file = lw_gguf_path(gguf)};
+    LW_TRY(lw_gguf_string(&model.architecture, NULL, gguf, "general.architecture", LW_REQUIRED));
+    return read_sliding_pattern(recipe, &model);
+}
+
 static lw_status read_window_and_caps(lw_recipe *recipe, section *model)
 {
     LW_TRY(read_number(&recipe->window, model, "attention.sliding_window", LW_RANGE_WINDOW));
-    LW_TRY(read_sliding_pattern(recipe, model));
+    LW_TRY(recipe->kinds_listed ? LW_OK : read_sliding_pattern(recipe, model));
     LW_TRY(read_if_set(&recipe->score_cap, model, "attn_logit_softcapping", LW_RANGE_CAP));
     return read_if_set(&recipe->logit_cap, model, "final_logit_softcapping", LW_RANGE_CAP);
 }
@@ -268,9 +278,13 @@ lw_status lw_config_slow_rope(lw_config *config, const lw_tensor *divisors)
     float values[LW_MAX_HEAD_SIZE / 2];
     LW_TRY(lw_file_read(values, divisors->file, divisors->offset, pairs * sizeof(float)));
     for (size_t pair = 0; pair < pairs; pair++) {
-        LW_TRY(lw_config_check(values[pair], LW_RANGE_DIVISOR, divisors->file->path, divisors->name));
-        for (size_t kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
-            config->attention[kind].frequencies[pair] /= values[pair];
+        bool stops = values[pair] >= STOPPING_DIVISOR;
+        LW_TRY(stops ? LW_OK
+                     : lw_config_check(values[pair], LW_RANGE_DIVISOR, divisors->file->path, divisors->name));
+        /* Sliding layers with heads of their own are left alone. */
+        for (size_t kind = 0; kind < (config->sliding_head_size > 0 ? 1 : LW_ATTENTION_KINDS); kind++) {
+            long double *frequency = &config->attention[kind].frequencies[pair];
+            *frequency = stops ? 0 : *frequency / values[pair];
         }
     }
     return LW_OK;

@@ -70,7 +70,10 @@ static lw_status refuse_looking_ahead(const lw_json *json)
     bool causal = true;
     bool both_ways = false;
     LW_TRY(lw_json_bool(&causal, json, "is_causal", LW_OPTIONAL));
-    LW_TRY(lw_json_bool(&both_ways, json, "use_bidirectional_attention", LW_OPTIONAL));
+    /* Gemma 4 says among what: all tokens, or only those of an image. */
+    const char *among = json_string_value(lw_json_find(json, "use_bidirectional_attention"));
+    both_ways = among && strcmp(among, "vision") != 0;
+    LW_TRY(among ? LW_OK : lw_json_bool(&both_ways, json, "use_bidirectional_attention", LW_OPTIONAL));
     if (!causal || both_ways) {
         return lw_config_refuse(json->file, "attention that is not causal",
                                 causal ? "use_bidirectional_attention" : "is_causal");

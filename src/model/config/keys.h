@@ -30,6 +30,8 @@ lw_status lw_keys_rope(lw_recipe *recipe, const lw_json *json);
 /* The key is given without the architecture's name. */
 lw_status lw_gguf_key_number(double *out, const lw_gguf *gguf, const char *key, lw_range range);
 
+lw_status lw_gguf_key_sliding_pattern(lw_recipe *recipe, const lw_gguf *gguf);
+
 /* What transformers calls a kind of layer. */
 const char *lw_layer_kind_name(lw_layer_kind kind);
 

@@ -55,6 +55,9 @@ static void rope_frequencies(long double *out, const lw_rope_rule *rule, size_t 
             long double share = slowed(rule, items, pair, out[pair]);
             out[pair] *= 1 - share + share / rule->factor;
         }
+        if (rule->turning_share > 0 && (double)(pair + 1) > rule->turning_share * (double)items / 2) {
+            out[pair] = 0;
+        }
     }
 }
 
@@ -108,8 +111,10 @@ lw_status lw_config_settle_heads(lw_config *config, const char *file)
         return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: the head size is %zu, but must be even and from 2 to %d",
                        file, config->head_size, LW_MAX_HEAD_SIZE);
     }
-    _Static_assert(LW_MAX_HEADS * LW_MAX_HEAD_SIZE <= LW_MAX_WIDTH,
-                   "all heads together are within the limit");
+    if (config->heads * config->head_size > LW_MAX_WIDTH) {
+        return LW_FAIL(LW_ERROR_UNSUPPORTED, "%s: its heads have %zu items in all, where the limit is %d",
+                       file, config->heads * config->head_size, LW_MAX_WIDTH);
+    }
     return LW_OK;
 }
 
@@ -160,7 +165,7 @@ static void set_attention(lw_config *config, const lw_recipe *recipe, lw_layer_k
 {
     const lw_rope_rule *rule = &recipe->rope[lw_recipe_has_sliding_rope(recipe) ? kind : LW_LAYER_FULL];
     lw_attention_config *attention = &config->attention[kind];
-    rope_frequencies(attention->frequencies, rule, config->head_size - config->still_items);
+    rope_frequencies(attention->frequencies, rule, lw_head_size_of(config, kind) - config->still_items);
     attention->query_scale = plain_query_scale(recipe);
     if (rule->scaling == LW_SCALING_YARN || rule->scaling == LW_SCALING_LONGROPE) {
         float gain = (float)(rule->magnitude * rule->magnitude);

@@ -3,7 +3,7 @@
 #ifndef LW_MODEL_CONFIG_RECIPE_H
 #define LW_MODEL_CONFIG_RECIPE_H
 
-#include "model/config.h"
+#include "model/layer.h"
 
 /* The ways of scaling RoPE's frequencies for a longer context. */
 typedef enum lw_scaling {
@@ -24,8 +24,9 @@ typedef struct lw_rope_rule {
     double original_length;
     double few_turns;
     double many_turns;
-    bool whole_pairs; /* YaRN's blend begins and ends at a pair */
-    double magnitude; /* YaRN's or LongRoPE's factor on what is rotated, in both queries and keys */
+    bool whole_pairs;     /* YaRN's blend begins and ends at a pair */
+    double magnitude;     /* YaRN's or LongRoPE's factor on what is rotated, in both queries and keys */
+    double turning_share; /* only the first pairs turn, at the frequencies of a whole head; 0 for all */
     float divisors[LW_MAX_HEAD_SIZE / 2];
 } lw_rope_rule;
 

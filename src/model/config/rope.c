@@ -156,14 +156,30 @@ static lw_status read_scaling(const reading *r)
     return lw_config_refuse_scaling(r->rope->file, type, r->rope->name);
 }
 
+static lw_status read_proportional(lw_rope_rule *rule, const lw_json *rope)
+{
+    rule->scaling = LW_SCALING_LINEAR;
+    rule->factor = 1;
+    rule->turning_share = 1;
+    LW_TRY(lw_key_number(&rule->factor, rope, "factor", LW_RANGE_FACTOR));
+    LW_TRY(lw_key_number(&rule->turning_share, rope, ROTATED_SHARE, (lw_range){1e-3, 1}));
+    return lw_key_number(&rule->base, rope, "rope_theta", LW_RANGE_BASE);
+}
+
 /* Reads the object at `key` of `parent` into one kind of layer's rule. */
 static lw_status read_object(lw_recipe *recipe, lw_layer_kind kind, const lw_json *top, const lw_json *parent,
                              const char *key)
 {
     lw_json rope;
     LW_TRY(lw_json_object(&rope, parent, key, LW_OPTIONAL));
+    lw_rope_rule *rule = &recipe->rope[kind];
+    const char *type = json_string_value(lw_json_find(&rope, "rope_type"));
+    if (type && strcmp(type, "proportional") == 0) {
+        return read_proportional(rule, &rope);
+    }
+    rule->turning_share = rope.node ? 0 : rule->turning_share;
     LW_TRY(read_plain(recipe, kind, &rope));
-    return read_scaling(&(reading){&recipe->config, &recipe->rope[kind], top, &rope});
+    return read_scaling(&(reading){&recipe->config, rule, top, &rope});
 }
 
 static lw_status read_parameters(lw_recipe *recipe, const lw_json *json)

@@ -14,6 +14,9 @@ static const lw_family *const families[] = {
     &lw_gemma2,
     &lw_gemma3,
     &lw_gemma3_multimodal,
+    &lw_gemma4,
+    &lw_gemma4_multimodal,
+    &lw_gemma4_unified,
     &lw_qwen2,
     &lw_qwen3,
     &lw_qwen2_5_vl,
@@ -28,7 +31,7 @@ static const lw_family *const families[] = {
 
 lw_status lw_family_find(const lw_family **out, lw_source source, const char *name, const char *file)
 {
-    char known[LW_ERROR_BYTES / 4] = "";
+    char known[LW_ERROR_BYTES / 2] = "";
     for (size_t i = 0; i < LW_COUNT(families); i++) {
         const char *candidate = families[i]->names[source];
         if (!candidate) {

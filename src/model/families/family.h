@@ -38,6 +38,7 @@ typedef struct lw_family {
 extern const lw_family lw_llama;
 extern const lw_family lw_mistral, lw_ministral3, lw_mistral3;
 extern const lw_family lw_gemma, lw_gemma2, lw_gemma3, lw_gemma3_multimodal;
+extern const lw_family lw_gemma4, lw_gemma4_multimodal, lw_gemma4_unified;
 extern const lw_family lw_qwen2, lw_qwen3, lw_qwen2_5_vl, lw_qwen2_5_vl_of_ollama, lw_qwen3_vl;
 extern const lw_family lw_qwen35, lw_qwen35_multimodal;
 extern const lw_family lw_smollm3, lw_granite, lw_phi3;

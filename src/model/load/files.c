@@ -139,7 +139,7 @@ typedef struct tensor_name {
 static tensor_name name_of(const lw_model_files *files, lw_role role, size_t layer)
 {
     const prefixes *before = files->prefixes;
-    const char *own = lw_role_name(&files->config, role, files->source);
+    const char *own = lw_role_name(&files->config, role, role < LW_LAYER_ROLES ? layer : 0, files->source);
     tensor_name name;
     if (role < LW_LAYER_ROLES) {
         (void)snprintf(name.text, sizeof name.text, "%s%zu.%s", before->layer, layer, own);
@@ -161,12 +161,12 @@ static const lw_tensor *find_stored(const lw_model_files *files, lw_role role, s
     return tensor;
 }
 
-static lw_tensor shape_of(const lw_config *config, lw_role role)
+static lw_tensor shape_of(const lw_config *config, lw_role role, size_t layer)
 {
     const lw_role_traits *traits = lw_role_traits_of(role);
     return (lw_tensor){.rank = traits->kind == LW_KIND_MATRIX ? 2 : 1,
-                       .rows = lw_role_place_in(config, role).tensor_rows,
-                       .columns = lw_axis_length(config, traits->columns)};
+                       .rows = lw_role_place_in(config, role, layer).tensor_rows,
+                       .columns = lw_axis_length(config, traits->columns, layer)};
 }
 
 /* In a tied model, whichever of the two is stored serves as both. NULL if the tensor is missing. */
@@ -187,7 +187,7 @@ static lw_status check_role(const lw_model_files *files, const char *path, lw_ro
         return LW_FAIL(LW_ERROR_FORMAT, "%s: tensor %s is missing%s", path, name.text,
                        role == LW_ROLE_HEAD ? ", and tie_word_embeddings is not set" : "");
     }
-    lw_tensor wanted = shape_of(&files->config, role);
+    lw_tensor wanted = shape_of(&files->config, role, layer);
     bool is_deep = tensor->rank > 2 && lw_role_traits_of(role)->kind != LW_KIND_FILTER;
     if (tensor->rows != wanted.rows || tensor->columns != wanted.columns || is_deep) {
         return LW_FAIL(
@@ -219,12 +219,15 @@ static bool may_have_no_role(const lw_model_files *files, const lw_tensor *tenso
     }
     if (files->source == LW_SOURCE_GGUF) {
         bool of_longrope = files->family->gguf_has_longrope && is_called(tensor, "rope_factors_*.weight");
-        /* Ollama keeps a model's vision tower in the same file. */
+        /* Ollama keeps a model's other towers in the same file. */
         return is_called(tensor, "rope_freqs.weight") || of_longrope || is_called(tensor, "v.*") ||
-               is_called(tensor, "mm.*");
+               is_called(tensor, "mm.*") || is_called(tensor, "a.*") ||
+               is_called(tensor, "model.vision_tower.*");
     }
     bool of_images = is_called(tensor, "*vision_tower.*") || is_called(tensor, "*multi_modal_projector.*") ||
-                     is_called(tensor, "*visual.*");
+                     is_called(tensor, "*visual.*") || is_called(tensor, "*audio_tower.*") ||
+                     is_called(tensor, "*embed_vision.*") || is_called(tensor, "*embed_audio.*") ||
+                     is_called(tensor, "*vision_embedder.*");
     /* Old models' files hold RoPE's frequencies, which transformers too works out anew. */
     return is_called(tensor, "*.rotary_emb.inv_freq") ||
            (of_images && files->family->wrapping != LW_TEXT_ONLY);
@@ -243,8 +246,11 @@ static lw_status check_has_role(const lw_model_files *files, const lw_tensor *te
                        tensor->name, files->config.layers);
     }
     for (int role = layer == SIZE_MAX ? LW_LAYER_ROLES : 0; role < LW_ROLES; role++) {
-        if (lw_has_role(&files->config, (lw_role)role, layer) &&
-            find_stored(files, (lw_role)role, layer) == tensor) {
+        size_t own = role < LW_LAYER_ROLES ? layer : 0;
+        /* A layer that shares another's keys may still have the tensors for its own. */
+        size_t like = lw_describe_layer(&files->config, own).source;
+        if (lw_has_role(&files->config, (lw_role)role, like) &&
+            find_stored(files, (lw_role)role, own) == tensor) {
             return LW_OK;
         }
     }
@@ -289,7 +295,7 @@ static void make_stand_ins(lw_model_files *files)
 {
     static char no_name[] = "";
     for (int role = 0; role < LW_ROLES; role++) {
-        files->stand_ins[role] = shape_of(&files->config, (lw_role)role);
+        files->stand_ins[role] = shape_of(&files->config, (lw_role)role, 0);
         files->stand_ins[role].name = no_name;
     }
 }
@@ -339,6 +345,14 @@ static void find_biases(lw_model_files *files)
     }
 }
 
+/* In its first full layer. */
+static bool lacks_values(const lw_model_files *files)
+{
+    const uint8_t *kinds = files->config.layer_kinds;
+    const uint8_t *full = memchr(kinds, LW_LAYER_FULL, files->config.layers);
+    return full && !find_stored(files, LW_ROLE_VALUE, (size_t)(full - kinds));
+}
+
 /* Newer converters join some of a delta net's tensors. */
 static void find_fusions(lw_model_files *files)
 {
@@ -358,7 +372,8 @@ static lw_status find_rope_divisors(const lw_tensor **out, const lw_model_files 
     bool is_long = (double)files->config.trained_length > original_length;
     *out =
         lw_tensors_find(&files->tensors, is_long ? "rope_factors_long.weight" : "rope_factors_short.weight");
-    *out = *out ? *out : lw_tensors_find(&files->tensors, "rope_freqs.weight");
+    *out = *out && files->family->gguf_has_longrope ? *out
+                                                    : lw_tensors_find(&files->tensors, "rope_freqs.weight");
     return LW_OK;
 }
 
@@ -380,6 +395,7 @@ static lw_status open_gguf(lw_model_files *files, const char *path)
     files->prefixes = &gguf_prefixes;
     find_biases(files);
     find_fusions(files);
+    config->keys_are_values = config->extras & LW_VALUE_NORM && lacks_values(files);
     config->tied = !find_stored(files, LW_ROLE_HEAD, 0);
     const lw_tensor *embedding = find_stored(files, LW_ROLE_EMBEDDING, 0);
     if (embedding && (embedding->rows == 0 || embedding->rows > LW_MAX_VOCAB)) {
@@ -450,6 +466,7 @@ float lw_model_files_norm_offset(const lw_model_files *files)
 const lw_tensor *lw_model_files_tensor(const lw_model_files *files, lw_role role, size_t layer)
 {
     assert(role < LW_ROLES && (role >= LW_LAYER_ROLES || layer < files->config.layers));
+    layer = role < LW_LAYER_ROLES ? layer : 0;
     if (!lw_has_role(&files->config, role, layer)) {
         return NULL;
     }

@@ -65,7 +65,7 @@ static void add_layer(XXH3_state_t *hash, const lw_config *config, size_t layer)
         add_number(hash, lw_float_bits(attention->gains.growth));
         add_number(hash, attention->gains.period);
     }
-    for (size_t pair = 0; pair < config->head_size / 2; pair++) {
+    for (size_t pair = 0; pair < lw_head_size_of(config, kind) / 2; pair++) {
         /* A long double's last bits depend on the CPU. */
         add_number(hash, lw_float_bits((float)attention->frequencies[pair]));
     }
@@ -86,6 +86,14 @@ static void add_config(XXH3_state_t *hash, const lw_config *config)
     }
     for (size_t layer = 0; layer < config->layers; layer++) {
         add_layer(hash, config, layer);
+    }
+    if (config->sliding_head_size > 0) {
+        const size_t more[] = {config->sliding_head_size, config->sliding_kv_heads,
+                               config->sharing_layers,    config->doubles_feed_forward,
+                               config->keys_are_values,   config->layer_input_size};
+        for (size_t i = 0; i < LW_COUNT(more); i++) {
+            add_number(hash, more[i]);
+        }
     }
     if (config->logit_divisor > 0) {
         add_number(hash, lw_float_bits(config->logit_divisor));

@@ -252,10 +252,12 @@ static lw_matrix *matrix_at(lw_model_weights *weights, const lw_config *config, 
     if (role < LW_LAYER_ROLES) {
         return &weights->layers[index / LW_LAYER_ROLES].of[role];
     }
-    if (role == LW_ROLE_FINAL_NORM) {
-        return &weights->final_norm;
-    }
-    return role == LW_ROLE_EMBEDDING ? &weights->embedding : &weights->head;
+    lw_matrix *const others[LW_ROLES] = {[LW_ROLE_EMBEDDING] = &weights->embedding,
+                                         [LW_ROLE_FINAL_NORM] = &weights->final_norm,
+                                         [LW_ROLE_INPUT_PROJECTION] = &weights->input_projection,
+                                         [LW_ROLE_INPUT_NORM] = &weights->input_norm,
+                                         [LW_ROLE_HEAD] = &weights->head};
+    return others[role];
 }
 
 static bool is_vector(lw_role role)
@@ -269,9 +271,12 @@ typedef struct span {
 } span;
 
 /* The part of an axis that a shard holds. */
-static span span_of(const lw_config *config, const lw_shard *shard, lw_axis axis)
+static span span_of(const lw_config *config, const lw_shard *shard, lw_axis axis, size_t layer)
 {
-    size_t length = lw_axis_length(config, axis);
+    size_t length = lw_axis_length(config, axis, layer);
+    if (lw_shard_is_whole(shard, config)) {
+        return (span){0, length};
+    }
     if (axis == LW_AXIS_QUERIES || axis == LW_AXIS_KEYS) {
         size_t each = length / config->kv_heads;
         return (span){shard->first_kv_head * each, shard->kv_heads * each};
@@ -285,27 +290,29 @@ bool lw_weights_divides_rows(lw_role role)
     return rows == LW_AXIS_QUERIES || rows == LW_AXIS_KEYS || rows == LW_AXIS_FEED_FORWARD;
 }
 
-/* Its tensor is NULL for a role that the model lacks, or of which the shard has no part. */
+/* Its tensor is NULL for a role that the model lacks, of which the shard has no part, or that
+ * stays in its file. */
 static tensor_slice slice_at(const lw_model_files *files, const lw_shard *shard, size_t index)
 {
     const lw_config *config = lw_model_files_config(files);
     lw_role role = role_of(config, index);
     const lw_role_traits *traits = lw_role_traits_of(role);
-    span rows = span_of(config, shard, traits->rows);
-    span columns = span_of(config, shard, traits->columns);
+    size_t layer = role < LW_LAYER_ROLES ? index / LW_LAYER_ROLES : 0;
+    span rows = span_of(config, shard, traits->rows, layer);
+    span columns = span_of(config, shard, traits->columns, layer);
     bool reordered = traits->rotated && (lw_model_files_interleaves_pairs(files) || config->still_items > 0);
     bool is_held = rows.count > 0 && columns.count > 0 && (role < LW_LAYER_ROLES || !shard->lacks_ends);
-    size_t layer = index / LW_LAYER_ROLES;
-    const lw_tensor *tensor = is_held ? lw_model_files_tensor(files, role, layer) : NULL;
+    const lw_tensor *tensor =
+        is_held && role != LW_ROLE_INPUT_TABLE ? lw_model_files_tensor(files, role, layer) : NULL;
     return (tensor_slice){.tensor = tensor,
-                          .first_row = lw_role_place_in(config, role).first_row + rows.first,
+                          .first_row = lw_role_place_in(config, role, layer).first_row + rows.first,
                           .rows = rows.count,
                           .first_column = columns.first,
                           .columns = columns.count,
                           .reordered_head = reordered ? config->head_size : 0,
                           .still_items = config->still_items,
                           .head_size = config->head_size,
-                          .head_step = lw_role_place_in(config, role).head_step,
+                          .head_step = lw_role_place_in(config, role, layer).head_step,
                           .seed = tensor ? lw_fingerprint_seed(role, layer, tensor->type) : 0};
 }
 
@@ -359,6 +366,11 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files
     if (config->tied) {
         out->head = out->embedding;
     }
+    const lw_tensor *table = lw_model_files_tensor(files, LW_ROLE_INPUT_TABLE, 0);
+    if (table) {
+        out->parameters += table->rows * table->columns;
+        out->bytes += lw_table_bytes(table->type, table->columns);
+    }
     size_t unread = config->tied ? 0 : matrix_bytes(&out->embedding, LW_ROLE_EMBEDDING);
     if (with_coarse_head && !shard->lacks_ends && lw_coarse_head_pays(&out->head, out->bytes - unread)) {
         lw_carver measure = {0};
@@ -393,6 +405,9 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files
         uint64_t *digest = &weights->digests[role];
         LW_TRY(is_vector(role) ? read_vector((float *)matrix->data, digest, &slice, offset)
                                : repack(matrix, digest, &slice, pool));
+        if (role == LW_ROLE_LAYER_SCALE) {
+            weights->layers[i / LW_LAYER_ROLES].scale = *(const float *)matrix->data;
+        }
         if (role == LW_ROLE_DELTA_RATE) {
             LW_TRY(settle_rates(matrix, slice.tensor, !lw_model_files_is_gguf(files)));
         }
@@ -418,11 +433,15 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files
     if (weights->coarse_head.matrix.data) {
         lw_coarse_head_fill(&weights->coarse_head, &weights->head, pool);
     }
-    return LW_OK;
+    const lw_tensor *table = lw_model_files_tensor(files, LW_ROLE_INPUT_TABLE, 0);
+    return table ? lw_table_open(&weights->input_table, table->file->path, table->offset, table->type,
+                                 table->columns)
+                 : LW_OK;
 }
 
 void lw_weights_free(lw_model_weights *weights)
 {
+    lw_table_close(&weights->input_table);
     lw_pages_free(&weights->memory);
     free(weights->layers);
 }

@@ -44,6 +44,7 @@ typedef struct arrays {
     size_t score_count;
     size_t merge_count;
     bool of_phi3;
+    bool by_scores; /* and not by a list of merges */
 } arrays;
 
 static lw_string string_of(lw_gguf_text text)
@@ -105,15 +106,19 @@ static lw_status build_vocabulary(lw_vocabulary *vocabulary, lw_pieces *pieces, 
     for (size_t i = 0; i < from->merge_count; i++) {
         LW_TRY(lw_vocabulary_merge_line(vocabulary, string_of(from->merges[i])));
     }
-    return pieces->alphabet == LW_ALPHABET_SENTENCEPIECE ? lw_pieces_rank(vocabulary, pieces)
-                                                         : lw_vocabulary_check_merges(vocabulary);
+    return from->by_scores ? lw_pieces_rank(vocabulary, pieces) : lw_vocabulary_check_merges(vocabulary);
 }
 
 static lw_status read_arrays(arrays *out, const lw_gguf *gguf, lw_alphabet alphabet)
 {
     LW_TRY(lw_gguf_strings(&out->tokens, &out->token_count, gguf, "tokenizer.ggml.tokens", LW_REQUIRED));
     LW_TRY(lw_gguf_integers(&out->types, &out->type_count, gguf, "tokenizer.ggml.token_type", LW_OPTIONAL));
-    if (alphabet == LW_ALPHABET_SENTENCEPIECE) {
+    /* Gemma 4 has SentencePiece's alphabet with a list, under either model's name. */
+    const char *architecture = "";
+    LW_TRY(lw_gguf_string(&architecture, NULL, gguf, "general.architecture", LW_OPTIONAL));
+    out->by_scores = alphabet == LW_ALPHABET_SENTENCEPIECE &&
+                     !(strcmp(architecture, "gemma4") == 0 && lw_gguf_has(gguf, "tokenizer.ggml.merges"));
+    if (out->by_scores) {
         return lw_gguf_floats(&out->scores, &out->score_count, gguf, "tokenizer.ggml.scores", LW_OPTIONAL);
     }
     /* llama.cpp's writer leaves an empty list out. */
@@ -264,10 +269,11 @@ static lw_status read_metadata(lw_tokenizer *tokenizer, const lw_gguf *gguf)
     const char *model = NULL;
     LW_TRY(lw_gguf_string(&model, NULL, gguf, "tokenizer.ggml.model", LW_REQUIRED));
     bool byte_level = strcmp(model, "gpt2") == 0;
-    if (!byte_level && strcmp(model, "llama") != 0) {
-        return LW_FAIL(LW_ERROR_UNSUPPORTED,
-                       "%s: the tokenizer model \"%.60s\" is not supported, only \"gpt2\" and \"llama\"",
-                       lw_gguf_path(gguf), model);
+    if (!byte_level && strcmp(model, "llama") != 0 && strcmp(model, "gemma4") != 0) {
+        return LW_FAIL(
+            LW_ERROR_UNSUPPORTED,
+            "%s: the tokenizer model \"%.60s\" is not supported, only \"gpt2\", \"llama\" and \"gemma4\"",
+            lw_gguf_path(gguf), model);
     }
     LW_TRY(require_off(gguf, "tokenizer.ggml.remove_extra_whitespaces"));
     LW_TRY(byte_level ? read_byte_level(tokenizer, gguf) : read_sentencepiece(tokenizer, gguf));
