@@ -165,7 +165,7 @@ static lw_status make_layer_inputs(const step *s)
     size_t row = 0;
     for (const lw_step_part *part = s->parts; part < s->end; part++) {
         for (size_t i = 0; i < part->count; i++) {
-            LW_TRY(lw_table_read(&weights->input_table, part->tokens[i]));
+            LW_TRY(lw_row_table_read(&weights->input_table, part->tokens[i]));
             s->ops->set_row(s->device, LW_INPUT_ROWS, row++, weights->input_table.row);
         }
     }

@@ -298,7 +298,7 @@ LOST_IN_GGUF = {
     "qwen2-sliding": {"use_sliding_window": False},
     "smollm3-sliding": {"use_sliding_window": False},
 }
-# GGUF holds some of their RoPE or their rates of decay in f32, so their logits are not those of the folder to the bit.
+# GGUF rounds their RoPE or reorders their delta nets, so their logits are not the folder's to the bit.
 ROUNDED_IN_GGUF = ["llama3.1", "llama3.2", "qwen3-yarn", "qwen3.5", "qwen3.5-text"]
 
 

@@ -369,7 +369,7 @@ lw_status lw_weights_describe(lw_model_weights *out, const lw_model_files *files
     const lw_tensor *table = lw_model_files_tensor(files, LW_ROLE_INPUT_TABLE, 0);
     if (table) {
         out->parameters += table->rows * table->columns;
-        out->bytes += lw_table_bytes(table->type, table->columns);
+        out->bytes += lw_row_table_bytes(table->type, table->columns);
     }
     size_t unread = config->tied ? 0 : matrix_bytes(&out->embedding, LW_ROLE_EMBEDDING);
     if (with_coarse_head && !shard->lacks_ends && lw_coarse_head_pays(&out->head, out->bytes - unread)) {
@@ -434,14 +434,14 @@ lw_status lw_weights_read(lw_model_weights *weights, const lw_model_files *files
         lw_coarse_head_fill(&weights->coarse_head, &weights->head, pool);
     }
     const lw_tensor *table = lw_model_files_tensor(files, LW_ROLE_INPUT_TABLE, 0);
-    return table ? lw_table_open(&weights->input_table, table->file->path, table->offset, table->type,
-                                 table->columns)
+    return table ? lw_row_table_open(&weights->input_table, table->file->path, table->offset, table->type,
+                                     table->columns)
                  : LW_OK;
 }
 
 void lw_weights_free(lw_model_weights *weights)
 {
-    lw_table_close(&weights->input_table);
+    lw_row_table_close(&weights->input_table);
     lw_pages_free(&weights->memory);
     free(weights->layers);
 }

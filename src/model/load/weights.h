@@ -9,7 +9,7 @@
 #include "kernels/matrix.h"
 #include "model/load/coarse.h"
 #include "model/load/files.h"
-#include "model/load/table.h"
+#include "model/load/row_table.h"
 #include "model/shard.h"
 
 /* Indexed by lw_role. A norm weight or bias is a matrix of one f32 row, stored plainly and padded with zeros.
@@ -23,7 +23,7 @@ typedef struct lw_model_weights {
     lw_layer_weights *layers;
     lw_matrix embedding;
     lw_matrix final_norm;
-    lw_table input_table;
+    lw_row_table input_table;
     lw_matrix input_projection;
     lw_matrix input_norm;
     lw_matrix head; /* shares the embedding's data in a tied model */

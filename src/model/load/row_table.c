@@ -1,4 +1,4 @@
-#include "model/load/table.h"
+#include "model/load/row_table.h"
 
 #include <stdlib.h>
 
@@ -7,7 +7,7 @@
 #include "kernels/convert.h"
 #include "kernels/widen.h"
 
-static void carve(lw_table *table, lw_carver *memory)
+static void carve(lw_row_table *table, lw_carver *memory)
 {
     size_t held = lw_is_quantised(table->type) ? lw_row_bytes(lw_held_as(table->type), table->columns) : 0;
     table->stored = lw_carve(memory, 1, lw_row_bytes(table->type, table->columns));
@@ -17,17 +17,18 @@ static void carve(lw_table *table, lw_carver *memory)
     table->row = lw_carve(memory, lw_round_up(table->columns, LW_PANEL), sizeof(float));
 }
 
-size_t lw_table_bytes(lw_type type, size_t columns)
+size_t lw_row_table_bytes(lw_type type, size_t columns)
 {
     lw_carver measure = {0};
-    carve(&(lw_table){.type = type, .columns = columns}, &measure);
+    carve(&(lw_row_table){.type = type, .columns = columns}, &measure);
     return measure.used;
 }
 
-lw_status lw_table_open(lw_table *out, const char *path, uint64_t offset, lw_type type, size_t columns)
+lw_status lw_row_table_open(lw_row_table *out, const char *path, uint64_t offset, lw_type type,
+                            size_t columns)
 {
-    *out = (lw_table){.offset = offset, .type = type, .columns = columns};
-    out->memory = lw_alloc(lw_table_bytes(type, columns), 1);
+    *out = (lw_row_table){.offset = offset, .type = type, .columns = columns};
+    out->memory = lw_alloc(lw_row_table_bytes(type, columns), 1);
     if (!out->memory) {
         return LW_ERROR_MEMORY;
     }
@@ -35,14 +36,14 @@ lw_status lw_table_open(lw_table *out, const char *path, uint64_t offset, lw_typ
     return lw_file_open(&out->file, path);
 }
 
-void lw_table_close(lw_table *table)
+void lw_row_table_close(lw_row_table *table)
 {
     lw_file_close(table->file);
     free(table->memory);
-    *table = (lw_table){0};
+    *table = (lw_row_table){0};
 }
 
-lw_status lw_table_read(const lw_table *table, lw_token token)
+lw_status lw_row_table_read(const lw_row_table *table, lw_token token)
 {
     size_t bytes = lw_row_bytes(table->type, table->columns);
     LW_TRY(lw_file_read(table->stored, table->file, table->offset + (uint64_t)token * bytes, bytes));
