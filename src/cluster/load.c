@@ -15,7 +15,7 @@ static lw_status inspect(lw_fingerprint *print, lw_shard *shards, const char *pa
     status = status == LW_OK ? lw_tokenizer_load(&tokenizer, path) : status;
     status = status == LW_OK ? lw_fingerprint_take(print, files, tokenizer, weights) : status;
     const lw_config *config = files ? lw_model_files_config(files) : NULL;
-    if (status == LW_OK && shards && config && (config->delta.taps > 0 || config->sliding_head_size > 0)) {
+    if (status == LW_OK && shards && config && (config->delta.taps > 0 || lw_has_uneven_layers(config))) {
         status = LW_FAIL(LW_ERROR_UNSUPPORTED,
                          "%s: a %s model cannot be shared among ranks; run it in one process", path,
                          config->family);

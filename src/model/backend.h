@@ -117,7 +117,8 @@ typedef struct lw_backend_ops {
     /* After that. */
     void (*settle_state)(lw_backend *backend, lw_state *state);
 
-    /* Gives the buffers the lengths of a layer's rows, for the calls that follow. */
+    /* Gives the buffers the lengths of a layer's rows, for the calls that follow, in a model whose layers
+     * differ in those. */
     void (*enter_layer)(lw_backend *backend, size_t layer);
     /* Into rows of LW_RESIDUAL, times the config's scale. */
     void (*embed)(lw_backend *backend, const lw_matrix *embedding, const lw_token *tokens, size_t first_row,

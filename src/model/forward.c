@@ -154,7 +154,9 @@ static lw_status finish_layer(const step *s, size_t layer)
 
 static void begin_layer(step *s, size_t layer)
 {
-    s->ops->enter_layer(s->device, layer);
+    if (lw_has_uneven_layers(&s->model->config)) {
+        s->ops->enter_layer(s->device, layer);
+    }
     (s->model->config.layer_kinds[layer] == LW_LAYER_DELTA ? mix : attend)(s, layer);
 }
 

@@ -28,6 +28,12 @@ static inline size_t lw_count_layers(const lw_config *config, lw_layer_kind kind
     return count;
 }
 
+/* Whether their sizes may differ. */
+static inline bool lw_has_uneven_layers(const lw_config *config)
+{
+    return config->sliding_head_size > 0;
+}
+
 static inline size_t lw_head_size_of(const lw_config *config, lw_layer_kind kind)
 {
     return kind == LW_LAYER_SLIDING && config->sliding_head_size > 0 ? config->sliding_head_size

@@ -282,7 +282,7 @@ lw_status lw_config_slow_rope(lw_config *config, const lw_tensor *divisors)
         LW_TRY(stops ? LW_OK
                      : lw_config_check(values[pair], LW_RANGE_DIVISOR, divisors->file->path, divisors->name));
         /* Sliding layers with heads of their own are left alone. */
-        for (size_t kind = 0; kind < (config->sliding_head_size > 0 ? 1 : LW_ATTENTION_KINDS); kind++) {
+        for (size_t kind = 0; kind < (lw_has_uneven_layers(config) ? 1 : LW_ATTENTION_KINDS); kind++) {
             long double *frequency = &config->attention[kind].frequencies[pair];
             *frequency = stops ? 0 : *frequency / values[pair];
         }

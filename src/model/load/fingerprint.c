@@ -87,7 +87,7 @@ static void add_config(XXH3_state_t *hash, const lw_config *config)
     for (size_t layer = 0; layer < config->layers; layer++) {
         add_layer(hash, config, layer);
     }
-    if (config->sliding_head_size > 0) {
+    if (lw_has_uneven_layers(config)) {
         const size_t more[] = {config->sliding_head_size, config->sliding_kv_heads,
                                config->sharing_layers,    config->doubles_feed_forward,
                                config->keys_are_values,   config->layer_input_size};
