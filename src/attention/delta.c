@@ -45,11 +45,11 @@ static void convolve(const delta_job *j, size_t first)
     const lw_delta_tokens *t = j->tokens;
     const float *filter = j->weights->filter + first * j->shape->taps;
     float inputs[LW_MAX_DELTA_TAPS + LW_BLOCK][LW_PANEL];
-    for (size_t i = 0; i < past + t->count; i++) {
-        const float *row = i < past ? j->state + i * channels : t->inputs + (i - past) * t->input_stride;
-        memcpy(inputs[i], row + first, sizeof inputs[i]);
+    for (size_t i = 0; i < past; i++) {
+        memcpy(inputs[i], j->state + i * channels + first, sizeof inputs[i]);
     }
     for (size_t row = 0; row < t->count; row++) {
+        memcpy(inputs[past + row], t->inputs + row * t->input_stride + first, sizeof inputs[0]);
         float sums[LW_PANEL] = {0};
         for (size_t tap = 0; tap <= past; tap++) {
             for (size_t i = 0; i < LW_PANEL; i++) {

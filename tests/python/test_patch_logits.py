@@ -11,9 +11,17 @@ from patched import GEMMA, LLAMA, SMALL, assert_close, build, ids, padded, read
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 IDS = torch.tensor([families.IDS])
+ENGINE_ONLY = ("phi", "ministral", "mistral-small", "qwen2.5-vl", "qwen3-vl", "qwen3.5", "gemma4")
 
 
-@pytest.mark.parametrize("name", families.MODELS)
+@pytest.mark.parametrize("name", [name for name in families.MODELS if name.startswith(ENGINE_ONLY)])
+def test_a_family_that_only_the_engine_runs_is_refused_by_name(name):
+    model = families.build(families.MODELS[name])
+    with pytest.raises(longwave.UnsupportedError, match=f"of type '{families.MODELS[name]['model_type']}'"):
+        longwave.patch(model)
+
+
+@pytest.mark.parametrize("name", [name for name in families.MODELS if not name.startswith(ENGINE_ONLY)])
 def test_every_family_is_unchanged_while_its_window_holds_all(name):
     model = build(families.MODELS[name])
     tokens = IDS[:, :450]

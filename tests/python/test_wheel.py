@@ -1,5 +1,6 @@
 """The wheel, built from the source archive and installed where the checkout cannot be seen."""
 
+import json
 import os
 import re
 import shutil
@@ -97,10 +98,16 @@ def test_the_readmes_example_and_the_command_run(installed, tiny, story, tmp_pat
     name = re.search(r'Model\("(.*?)"', example)[1]
     shutil.copytree(tiny, tmp_path / name)
     shutil.copy(story, tmp_path / "book.txt")
-    printed = run(installed / "python", "-c", example, cwd=tmp_path).stdout
-
     question = re.search(r'send\("(.*?)"', example)[1]
-    reply = run(installed / "longwave", "run", "-m", name, "-f", "book.txt", question, cwd=tmp_path).stdout
+    command = [installed / "longwave", "run", "-m", name, "-f", "book.txt", question]
+
+    # Random weights may never end a reply, so the token that is the last to appear in one does.
+    tokens = json.loads(run(*command, "-n", "400", "--json", cwd=tmp_path).stdout)["tokens"]
+    (tmp_path / name / "generation_config.json").write_text(
+        json.dumps({"eos_token_id": max(tokens, key=tokens.index)})
+    )
+    printed = run(installed / "python", "-c", example, cwd=tmp_path).stdout
+    reply = run(*command, cwd=tmp_path).stdout
     assert len(reply) > 100
     assert printed.startswith(reply.removesuffix("\n"))
 

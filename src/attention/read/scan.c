@@ -60,8 +60,10 @@ void lw_take_query(float *out, const lw_reading *reading, size_t head, size_t ro
         scale *= 1 + shape->gains.growth * logf(1 + (float)periods);
     }
     lw_rope_pad(out, rope, reading->tokens->q + lw_row_offset(reading, head, row), scale);
-    for (size_t i = 0; shape->gains.still > 0 && i < rope->width; i++) {
-        out[i] *= rope->increments[i % (rope->width / 2)] == 0 ? shape->gains.still : 1;
+    for (size_t i = 0; shape->gains.still > 0 && i < rope->width / 2; i++) {
+        float gain = rope->increments[i] == 0 ? shape->gains.still : 1;
+        out[i] *= gain;
+        out[i + rope->width / 2] *= gain;
     }
 }
 

@@ -7,8 +7,9 @@
 #include "stream/stream.h"
 
 enum {
-    FRESH_TOKENS = 64,  /* the last ones, which would gain nothing by being read again */
-    CONTEXT_TOKENS = 48 /* on either side of where the last reply began */
+    LEAST_LEAD_TOKENS = 64, /* fewer might not hold the sentence with the rare word */
+    FRESH_TOKENS = 64,      /* the last ones, which would gain nothing by being read again */
+    CONTEXT_TOKENS = 48     /* on either side of where the last reply began */
 };
 
 /* By how much, in nats, another intent must outweigh that of a detail before words that match are set aside.
@@ -94,7 +95,7 @@ static lw_status look_up_place(lw_tape_found *found, lw_tape *tape, lw_tape_quer
     bool has_lead = found->match == LW_MATCH_LONE;
     lw_tape_query lead = query;
     lead.aim = LW_AIM_WORDS;
-    lead.budget /= 3;
+    lead.budget = lw_max(query.budget / 3, lw_min(query.budget, LEAST_LEAD_TOKENS));
     lead.most = 1;
     LW_TRY(has_lead ? lw_tape_look_up(found, tape, &lead) : LW_OK);
     if (!has_lead || found->count == 0) {
