@@ -20,7 +20,6 @@ typedef struct lw_wave_scoring {
 typedef struct lw_wave_shape {
     const lw_rope *rope; /* has the head size; must outlive the state */
     float query_scale;
-    lw_query_gains gains;
     float score_cap; /* a score s becomes cap * tanh(s / cap); 0 for none */
     size_t layers;   /* that share their cells */
     size_t heads;    /* KV heads */
@@ -42,6 +41,8 @@ typedef struct lw_wave_shape {
      * no horizon. Pinned tokens, which are any sinks beyond LW_SINKS, take the place of the oldest in the
      * window, and must leave it more than a block. */
     bool slides;
+
+    lw_query_gains gains;
 } lw_wave_shape;
 
 /* One layer. The state is its counters, and memory that holds no pointers and starts as zeros: a block for
