@@ -116,6 +116,10 @@ def make_parser() -> argparse.ArgumentParser:
     options.flash()
     options.add("--context", count, 8192, "the peer's context")
 
+    options = command("load", "Longwave's time to load a cached file, over the time to read it")
+    options.files("1.7B", "Q4_K_M")
+    options.timing(runs=7)
+
     options = command("perplexity", "perplexity against the peer's, on the same tokens")
     options.files(types=ALL_TYPES)
     options.machine()
@@ -145,6 +149,8 @@ def run_experiment(setup: experiments.Setup, given: argparse.Namespace) -> None:
             experiments.threads(setup)
         case "startup":
             experiments.startup(setup, given.context, given.flash)
+        case "load":
+            experiments.load(setup)
         case "perplexity":
             experiments.perplexity(setup, given.text, given.tokens)
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import gguf
 import numpy as np
-from benchlib.shapes import RANDOM_TYPES, SHAPES, Shape
+from benchlib.shapes import RANDOM_TYPES, SHAPES, DeltaNet, Shape
 from gguf import GGMLQuantizationType as Type
 from gguf import TokenType
 from numpy.typing import NDArray
@@ -49,21 +49,40 @@ class Matrix:
         return FALLBACKS.get(kind, kind) if self.columns % gguf.QK_K else kind
 
 
+def mixer_matrices(shape: Shape, layer: int, favoured: bool) -> Iterator[Matrix]:
+    if shape.delta and not shape.is_full(layer):
+        yield Matrix(f"blk.{layer}.attn_qkv", shape.delta.channels, shape.hidden, favoured)
+        yield Matrix(f"blk.{layer}.attn_gate", shape.delta.values, shape.hidden)
+        yield Matrix(f"blk.{layer}.ssm_beta", shape.delta.value_heads, shape.hidden)
+        yield Matrix(f"blk.{layer}.ssm_alpha", shape.delta.value_heads, shape.hidden)
+        yield Matrix(f"blk.{layer}.ssm_out", shape.hidden, shape.delta.values)
+        return
+    queries, keys = shape.heads * shape.head_size_in(layer), shape.kv_heads * shape.head_size_in(layer)
+    gates = queries if shape.architecture == "qwen35" else 0
+    yield Matrix(f"blk.{layer}.attn_q", queries + gates, shape.hidden)
+    if shape.has_keys(layer):
+        yield Matrix(f"blk.{layer}.attn_k", keys, shape.hidden)
+        yield Matrix(f"blk.{layer}.attn_v", keys, shape.hidden, favoured)
+    yield Matrix(f"blk.{layer}.attn_output", shape.hidden, queries)
+
+
 def matrices(shape: Shape) -> Iterator[Matrix]:
     yield Matrix("token_embd", shape.vocabulary, shape.hidden, is_head=shape.tied)
     if not shape.tied:
         yield Matrix("output", shape.vocabulary, shape.hidden, is_head=True)
-    queries, keys = shape.heads * shape.head_size, shape.kv_heads * shape.head_size
+    if shape.layer_input:
+        yield Matrix("per_layer_token_embd", shape.vocabulary, shape.layers * shape.layer_input)
+        yield Matrix("per_layer_model_proj", shape.layers * shape.layer_input, shape.hidden)
     middle = range(shape.layers // 8, 7 * shape.layers // 8)
     for layer in range(shape.layers):
         favoured = layer not in middle or layer in middle[2::3]
-        yield Matrix(f"blk.{layer}.attn_q", queries, shape.hidden)
-        yield Matrix(f"blk.{layer}.attn_k", keys, shape.hidden)
-        yield Matrix(f"blk.{layer}.attn_v", keys, shape.hidden, favoured)
-        yield Matrix(f"blk.{layer}.attn_output", shape.hidden, queries)
+        yield from mixer_matrices(shape, layer, favoured)
         yield Matrix(f"blk.{layer}.ffn_gate", shape.feed_forward, shape.hidden)
         yield Matrix(f"blk.{layer}.ffn_up", shape.feed_forward, shape.hidden)
         yield Matrix(f"blk.{layer}.ffn_down", shape.hidden, shape.feed_forward, favoured)
+        if shape.layer_input:
+            yield Matrix(f"blk.{layer}.inp_gate", shape.layer_input, shape.hidden)
+            yield Matrix(f"blk.{layer}.proj", shape.hidden, shape.layer_input)
 
 
 def llama3_divisors(shape: Shape, factor: float) -> NDArray[Any]:
@@ -72,17 +91,40 @@ def llama3_divisors(shape: Shape, factor: float) -> NDArray[Any]:
     return np.asarray(1 / np.interp(frequencies * 8192 / (2 * np.pi), [1, 4], [1 / factor, 1]), np.float32)
 
 
-def vectors(shape: Shape) -> dict[str, NDArray[Any]]:
-    norms = dict.fromkeys(["attn_norm", "ffn_norm"], shape.hidden)
-    if shape.architecture == "gemma3":
-        norms |= dict.fromkeys(["post_attention_norm", "post_ffw_norm"], shape.hidden)
-        norms |= dict.fromkeys(["attn_q_norm", "attn_k_norm"], shape.head_size)
-    found: dict[str, NDArray[Any]] = {"output_norm": np.ones(shape.hidden, np.float32)}
-    for layer, name in itertools.product(range(shape.layers), norms):
-        found[f"blk.{layer}.{name}"] = np.ones(norms[name], np.float32)
-    if shape.llama3_rope_factor:
-        found["rope_freqs"] = llama3_divisors(shape, shape.llama3_rope_factor)
+def layer_vectors(shape: Shape, layer: int) -> dict[str, NDArray[Any]]:
+    norms = {
+        "qwen35": ["attn_norm", "post_attention_norm"],
+        "gemma3": ["attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm"],
+        "gemma4": ["attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm", "post_norm"],
+        "llama": ["attn_norm", "ffn_norm"],
+    }[shape.architecture]
+    found: dict[str, NDArray[Any]] = {f"{name}.weight": np.ones(shape.hidden) for name in norms}
+    if shape.delta and not shape.is_full(layer):
+        found["ssm_conv1d.weight"] = np.full((shape.delta.channels, shape.delta.taps), 0.5)
+        found["ssm_dt.bias"] = np.zeros(shape.delta.value_heads)
+        found["ssm_a"] = np.full(shape.delta.value_heads, -0.1)
+        found["ssm_norm.weight"] = np.ones(shape.delta.head_size)
+    elif shape.architecture != "llama":
+        # Gemma 4 leaves it to these weights to scale its scores.
+        size = shape.head_size_in(layer)
+        found["attn_q_norm.weight"] = np.full(size, size**-0.5 if shape.architecture == "gemma4" else 1)
+        if shape.has_keys(layer):
+            found["attn_k_norm.weight"] = np.ones(size)
+    if shape.architecture == "gemma4":
+        found["layer_output_scale.weight"] = np.ones(1)
     return found
+
+
+def vectors(shape: Shape) -> dict[str, NDArray[Any]]:
+    found: dict[str, NDArray[Any]] = {"output_norm.weight": np.ones(shape.hidden)}
+    for layer in range(shape.layers):
+        found |= {f"blk.{layer}.{name}": vector for name, vector in layer_vectors(shape, layer).items()}
+    if shape.llama3_rope_factor:
+        found["rope_freqs.weight"] = llama3_divisors(shape, shape.llama3_rope_factor)
+    if shape.architecture == "gemma4":
+        found["rope_freqs.weight"] = np.where(np.arange(shape.head_size // 2) < shape.head_size // 8, 1, 1e30)
+        found["per_layer_proj_norm.weight"] = np.ones(shape.layer_input)
+    return {name: vector.astype(np.float32) for name, vector in found.items()}
 
 
 def random_blocks(draw: np.random.Generator, kind: Type, count: int, scale: float) -> NDArray[np.uint8]:
@@ -138,6 +180,27 @@ def add_sentencepiece_vocabulary(writer: gguf.GGUFWriter, size: int) -> None:
     writer.add_add_space_prefix(False)
 
 
+def add_delta_nets(writer: gguf.GGUFWriter, shape: Shape, delta: DeltaNet) -> None:
+    writer.add_full_attention_interval(shape.full_every)
+    writer.add_ssm_conv_kernel(delta.taps)
+    writer.add_ssm_state_size(delta.head_size)
+    writer.add_ssm_group_count(delta.key_heads)
+    writer.add_ssm_time_step_rank(delta.value_heads)
+    writer.add_ssm_inner_size(delta.values)
+    writer.add_rope_dimension_count(shape.head_size // 4)
+    writer.add_rope_dimension_sections([11, 11, 10, 0])
+
+
+def add_gemma4_layers(writer: gguf.GGUFWriter, shape: Shape) -> None:
+    writer.add_sliding_window_pattern([not shape.is_full(layer) for layer in range(shape.layers)])
+    writer.add_key_length_swa(shape.head_size_in(0))
+    writer.add_value_length_swa(shape.head_size_in(0))
+    writer.add_rope_freq_base_swa(1e4)
+    writer.add_shared_kv_layers(shape.sharing_layers)
+    writer.add_embedding_length_per_layer_input(shape.layer_input)
+    writer.add_final_logit_softcapping(30)
+
+
 def add_metadata(writer: gguf.GGUFWriter, shape: Shape, file_type: str) -> None:
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{file_type}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
@@ -153,7 +216,11 @@ def add_metadata(writer: gguf.GGUFWriter, shape: Shape, file_type: str) -> None:
     writer.add_layer_norm_rms_eps(shape.epsilon)
     if shape.sliding_window:
         writer.add_sliding_window(shape.sliding_window)
-    if shape.architecture == "gemma3":
+    if shape.delta:
+        add_delta_nets(writer, shape, shape.delta)
+    if shape.architecture == "gemma4":
+        add_gemma4_layers(writer, shape)
+    if shape.architecture.startswith("gemma"):
         add_sentencepiece_vocabulary(writer, shape.vocabulary)
     else:
         add_byte_level_vocabulary(writer, shape.vocabulary)
@@ -167,7 +234,7 @@ def write(path: Path, shape: Shape, file_type: str) -> None:
     small = vectors(shape)
     large = {matrix: matrix.type_in(file_type) for matrix in matrices(shape)}
     for name, vector in small.items():
-        writer.add_tensor_info(f"{name}.weight", vector.shape, vector.dtype, vector.nbytes)
+        writer.add_tensor_info(name, vector.shape, vector.dtype, vector.nbytes)
     for matrix, kind in large.items():
         rows, width = gguf.quant_shape_to_byte_shape((matrix.rows, matrix.columns), kind)
         writer.add_tensor_info(f"{matrix.name}.weight", (rows, width), np.dtype(np.uint8), rows * width, kind)

@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from .engine import Longwave, Record
 from .models import Weights
 from .peer import Peer, Rounds, scored_tokens
 from .report import Figure, Report
-from .system import BenchError, Outcome
+from .system import BenchError, Outcome, read_into_page_cache
 from .workload import Speed, Workload
 
 # How the peer can load a file. Mapping may start sooner; reading keeps no second copy of repacked weights.
@@ -200,6 +201,21 @@ def startup(setup: Setup, context: int, flashes: Sequence[str]) -> None:
                 "ratio": f"{ratio:.2f}",
             },
         )
+
+
+def load(setup: Setup) -> None:
+    """The time of a whole process that loads the model and takes one step, beside that of reading its file."""
+    file = setup.weights.file
+    loads, reads = [], []
+    for _ in range(setup.runs):
+        loads.append(setup.longwave.first_token(file, replace(setup.work, prompt=1)).seconds)
+        began = time.perf_counter()
+        read_into_page_cache(file)
+        reads.append(time.perf_counter() - began)
+    ours, plain = Figure.of(loads), Figure.of(reads)
+    ratio = ours.median / plain.median
+    cells = {"load, s": f"{ours:.3f}", "read, s": f"{plain:.3f}", "ratio": f"{ratio:.2f}"}
+    setup.add({"load": ours, "read": plain, "ratio": ratio}, cells)
 
 
 def _copy_opening(text: Path, copy: Path, tokens: int) -> None:

@@ -319,7 +319,7 @@ lw_status lw_saved_chat_adopt(lw_conversation_options *out, const lw_saved_chat 
 {
     lw_saved_chat asked = {.options = *given};
     for (const struct bound *row = bound; row < bound + LW_COUNT(bound); row++) {
-        if (strcmp(row->name, "recall-slots") == 0 && given->recall_slots) {
+        if (strcmp(row->key, "recall-slots") == 0 && given->recall_slots) {
             continue; /* the state does not depend on it, so it is only a default */
         }
         LW_TRY(check_option(&asked, saved, row, state));

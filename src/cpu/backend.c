@@ -284,7 +284,7 @@ static lw_status create(lw_backend **out, const lw_backend_setup *setup, const c
         return LW_ERROR_MEMORY;
     }
     size_t shortlist = setup->weights->coarse_head.matrix.rows > 0 ? LW_CPU_SHORTLIST : 0;
-    *cpu = (lw_cpu){.backend = {&cpu_ops, shortlist}, .setup = *setup};
+    *cpu = (lw_cpu){.backend = {.ops = &cpu_ops, .longest_shortlist = shortlist}, .setup = *setup};
     lw_status status = lw_pages_claim(&cpu->scratch, scratch_bytes(setup->config, setup->shard),
                                       "the model's working space");
     if (status == LW_OK) {
