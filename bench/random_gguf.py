@@ -195,6 +195,8 @@ def add_gemma4_layers(writer: gguf.GGUFWriter, shape: Shape) -> None:
     writer.add_sliding_window_pattern([not shape.is_full(layer) for layer in range(shape.layers)])
     writer.add_key_length_swa(shape.head_size_in(0))
     writer.add_value_length_swa(shape.head_size_in(0))
+    writer.add_rope_dimension_count(shape.head_size)
+    writer.add_rope_dimension_count_swa(shape.head_size_in(0))
     writer.add_rope_freq_base_swa(1e4)
     writer.add_shared_kv_layers(shape.sharing_layers)
     writer.add_embedding_length_per_layer_input(shape.layer_input)

@@ -1,5 +1,5 @@
 # liblongwave: the layers with public functions, and whatever they use of the others.
-set(public_layers lw_base lw_textfile lw_tokenizer lw_field lw_model lw_device lw_load lw_stream lw_chat)
+set(public_layers lw_base lw_textfile lw_tokenizer lw_grammar lw_field lw_model lw_device lw_load lw_stream lw_chat)
 list(TRANSFORM public_layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE public_objects)
 
 add_library(longwave_shared SHARED ${public_objects})

@@ -2,7 +2,6 @@
 
 import itertools
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from .engine import Longwave, Record
 from .models import Weights
 from .peer import Peer, Rounds, scored_tokens
 from .report import Figure, Report
-from .system import BenchError, Outcome, read_into_page_cache
+from .system import BenchError, Outcome, run
 from .workload import Speed, Workload
 
 # How the peer can load a file. Mapping may start sooner; reading keeps no second copy of repacked weights.
@@ -203,19 +202,25 @@ def startup(setup: Setup, context: int, flashes: Sequence[str]) -> None:
         )
 
 
+def _seconds_to_read(file: Path, block: str) -> float:
+    return run(["dd", f"if={file}", "of=/dev/null", f"bs={block}", "iflag=fullblock"]).seconds
+
+
 def load(setup: Setup) -> None:
-    """The time of a whole process that loads the model and takes one step, beside that of reading its file."""
+    """A whole process that loads the model and takes one step, beside one that reads its file.
+
+    That reads into memory, as a loader must, or else through a small buffer that stays in the CPU's cache.
+    """
     file = setup.weights.file
-    loads, reads = [], []
+    runs: dict[str, list[float]] = {"load": [], "read into memory": [], "read and dropped": []}
     for _ in range(setup.runs):
-        loads.append(setup.longwave.first_token(file, replace(setup.work, prompt=1)).seconds)
-        began = time.perf_counter()
-        read_into_page_cache(file)
-        reads.append(time.perf_counter() - began)
-    ours, plain = Figure.of(loads), Figure.of(reads)
-    ratio = ours.median / plain.median
-    cells = {"load, s": f"{ours:.3f}", "read, s": f"{plain:.3f}", "ratio": f"{ratio:.2f}"}
-    setup.add({"load": ours, "read": plain, "ratio": ratio}, cells)
+        runs["load"].append(setup.longwave.first_token(file, replace(setup.work, prompt=1)).seconds)
+        runs["read into memory"].append(_seconds_to_read(file, str(file.stat().st_size)))
+        runs["read and dropped"].append(_seconds_to_read(file, "1M"))
+    figures = {name: Figure.of(seconds) for name, seconds in runs.items()}
+    ratio = figures["load"].median / figures["read into memory"].median
+    cells = {f"{name}, s": f"{figure:.2f}" for name, figure in figures.items()}
+    setup.add({**figures, "ratio": ratio}, cells | {"ratio": f"{ratio:.2f}"})
 
 
 def _copy_opening(text: Path, copy: Path, tokens: int) -> None:

@@ -19,7 +19,14 @@ typedef struct lw_message {
     size_t length; /* of content, in bytes */
 } lw_message;
 
-/* More may come, such as a model's reasoning or its call of a tool. */
+/* Whether a model that can reason before it answers does so. */
+typedef enum lw_thinking {
+    LW_THINK_DEFAULT = 0, /* as its template has it */
+    LW_THINK_OFF = 1,
+    LW_THINK_ON = 2
+} lw_thinking;
+
+/* More may come. */
 typedef enum lw_chat_part_kind {
     LW_PART_TEXT = 0,   /* someone's words, as LW_SPAN_TEXT */
     LW_PART_MARKUP = 1, /* trusted text, as LW_SPAN_TEMPLATE */

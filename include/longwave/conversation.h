@@ -63,12 +63,19 @@ typedef struct lw_conversation_options {
      * the guide, without recall, and for parts that are tokens. */
     bool reads_all;
     uint32_t unused; /* it fills the struct, so that a later member changes its size */
+
+    lw_thinking think; /* a state file keeps it, but only as a default */
+    /* A JSON list of the tools that the model may call, as OpenAI's, Anthropic's or MCP's API has them; see
+     * docs/tools.md. They are pinned with the system prompt, and a state file is bound to them. Default:
+     * NULL. */
+    const char *tools;
 } lw_conversation_options;
 
 #define LW_CONVERSATION_OPTIONS_INIT                                                                         \
     {                                                                                                        \
         sizeof(lw_conversation_options), NULL, NULL, false, false, true, LW_ATTENTION_WAVE, 0, 0, 0, 0, 0,   \
-            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL, false, 0                        \
+            0, NULL, LW_ANY_SEED, NULL, false, false, false, -1, 60.0, NULL, false, 0, LW_THINK_DEFAULT,     \
+            NULL                                                                                             \
     }
 
 /* The model must outlive the conversation. If it is NULL, this only checks the options and the file, which is
@@ -145,6 +152,11 @@ LW_API lw_status lw_conversation_send(lw_conversation *conversation, const lw_ch
 LW_API lw_status lw_conversation_send_whole(lw_conversation *conversation, const lw_chat_part *parts,
                                             size_t count);
 
+/* As lw_conversation_send(), for the results of the last reply's calls, in their order: 64 at most. Each is a
+ * text or a file, whose `source` is the tool's name. The user's last question is looked up after them. */
+LW_API lw_status lw_conversation_send_results(lw_conversation *conversation, const lw_chat_part *results,
+                                              size_t count);
+
 /* For raw text: as lw_stream_recall(). The passages are forgotten once there has been a reply, and more is
  * written or recalled. */
 LW_API lw_status lw_conversation_recall(lw_conversation *conversation, const char *question, size_t length);
@@ -161,18 +173,26 @@ typedef struct lw_reply_step {
     bool is_last;
     const char *text; /* as lw_reply_fn has it, and valid until the conversation's next call */
     size_t length;
+    const char *reasoning; /* likewise */
+    size_t reasoning_length;
 } lw_reply_step;
 
 #define LW_REPLY_STEP_INIT                                                                                   \
     {                                                                                                        \
-        sizeof(lw_reply_step), -1, LW_FINISH_END, false, NULL, 0                                             \
+        sizeof(lw_reply_step), -1, LW_FINISH_END, false, NULL, 0, NULL, 0                                    \
     }
 
 /* The same, a token at a time. The first call generates nothing, so it may come before the message, to check
- * the options. Those must last as long as steps are taken. The reply may be left at any step. */
+ * the options; and if those have a schema, the next message that is sent then asks the model to keep to it.
+ * They must last as long as steps are taken. The reply may be left at any step. */
 LW_API lw_status lw_conversation_begin_reply(lw_conversation *conversation,
                                              const lw_generate_options *options);
 LW_API lw_status lw_conversation_step(lw_reply_step *out, lw_conversation *conversation);
+
+/* A whole call of a tool in the latest reply, or false if it has no more. The arguments are a JSON object
+ * that fits the tool's schema. The strings are valid until the conversation changes. */
+LW_API bool lw_conversation_get_call(const char **name, const char **arguments,
+                                     const lw_conversation *conversation, size_t index);
 
 /* Takes the place of the conversation's seed. LW_ANY_SEED draws one, unless it has one. */
 LW_API lw_status lw_conversation_seed(lw_conversation *conversation, uint64_t seed);

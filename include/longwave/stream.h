@@ -7,6 +7,7 @@
 
 #include <longwave/common.h>
 #include <longwave/model.h>
+#include <longwave/schema.h>
 
 /* Use a stream from one thread at a time. Its callbacks must not call back into it. */
 typedef struct lw_stream lw_stream;
@@ -187,11 +188,23 @@ typedef struct lw_generate_options {
     bool starts_text;
     lw_reply_fn on_reply;
     void *user;
+
+    /* The reply's text is JSON that fits it, and whole if it finishes with LW_FINISH_END. Default (NULL):
+     * any. */
+    const lw_schema *schema;
+
+    /* The rest is for a conversation. What its model thinks before it answers is not in the text of
+     * `on_reply`, and stop strings are not sought there. It goes to this, if that is not NULL. */
+    lw_reply_fn on_reasoning;
+    bool calls_once; /* the reply has one call of a tool at most */
+    /* "auto", which is the default (NULL); "none"; "required"; or the name of the one tool to call. */
+    const char *tool_choice;
 } lw_generate_options;
 
 #define LW_GENERATE_OPTIONS_INIT                                                                             \
     {                                                                                                        \
-        sizeof(lw_generate_options), LW_TO_THE_END, NULL, NULL, 0, false, NULL, NULL                         \
+        sizeof(lw_generate_options), LW_TO_THE_END, NULL, NULL, 0, false, NULL, NULL, NULL, NULL, false,     \
+            NULL                                                                                             \
     }
 
 typedef enum lw_finish {

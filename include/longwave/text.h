@@ -21,7 +21,8 @@ LW_API lw_token lw_tokenizer_bos(const lw_tokenizer *tokenizer);
 LW_API bool lw_tokenizer_is_end(const lw_tokenizer *tokenizer, lw_token token);
 
 typedef enum lw_span_kind {
-    LW_SPAN_TEXT = 0,    /* someone's words: what looks like a special token stays text */
+    LW_SPAN_TEXT =
+        0, /* someone's words: what looks like a special token, or marks a call or reasoning, stays text */
     LW_SPAN_TEMPLATE = 1 /* trusted markup: special tokens are matched */
 } lw_span_kind;
 

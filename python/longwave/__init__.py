@@ -6,7 +6,7 @@ from longwave._info import ModelInfo, Passage, StreamInfo
 from longwave._model import Model
 from longwave._options import ReplyOptions, StreamOptions
 from longwave._patch import StateInfo, patch, state_info, unpatch
-from longwave._reply import Reply
+from longwave._reply import Reply, ToolCall
 from longwave._stream import Chat, Snapshot, Stream
 
 __version__: str = _native.version()
@@ -27,6 +27,7 @@ __all__ = [
     "Stream",
     "StreamInfo",
     "StreamOptions",
+    "ToolCall",
     "UnsupportedError",
     "__version__",
     "patch",

@@ -44,6 +44,7 @@ _free_file = _native.function("lw_text_file_free", None, c_void_p)
 write = _native.checked("lw_conversation_write", c_void_p, POINTER(Part), c_size_t)
 send = _native.checked("lw_conversation_send", c_void_p, POINTER(Part), c_size_t)
 send_whole = _native.checked("lw_conversation_send_whole", c_void_p, POINTER(Part), c_size_t)
+send_results = _native.checked("lw_conversation_send_results", c_void_p, POINTER(Part), c_size_t)
 stream_of = _native.function("lw_conversation_stream", c_void_p, c_void_p)
 
 

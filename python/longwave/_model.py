@@ -108,13 +108,21 @@ class Model(_handle.Closing):
         system: str | None = None,
         *,
         chat_template: Path | None = None,
+        tools: _options.Tools | None = None,
+        think: bool | None = None,
         **options: Unpack[StreamOptions],
     ) -> Chat:
-        """A new conversation. Its system message is pinned, and `chat_template` is a Jinja file."""
+        """A new conversation. Its system message and its tools are pinned.
+
+        `chat_template` is a Jinja file. `tools` are definitions as OpenAI's, Anthropic's or MCP's API has them.
+        `think` says whether a model that can reason before it answers does so; by default its template decides.
+        """
         settings = _options.for_stream(
             options,
             system=None if system is None else _arguments.c_string("system", system),
             chat_template=None if chat_template is None else _path("chat_template", chat_template),
+            tools=_options.tools(tools),
+            think=_options.thinking(think),
         )
         return Chat(self._open(settings), self.info.vocab_size)
 

@@ -1,6 +1,7 @@
 """The keyword arguments that several methods share, and their form in C."""
 
 import ctypes
+import json
 from collections.abc import Iterable, Mapping
 from ctypes import (
     POINTER,
@@ -16,13 +17,23 @@ from ctypes import (
     c_void_p,
     sizeof,
 )
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, Protocol, TypedDict, get_args
 
 from longwave import _arguments, _native
 from longwave._handle import Handle
 from longwave._info import Attention
 
 Reading = Literal["skim", "all"]
+
+
+class HasSchema(Protocol):
+    """Such as a class of pydantic."""
+
+    def model_json_schema(self) -> Mapping[str, Any]: ...
+
+
+Schema = Mapping[str, Any] | HasSchema
+Tools = Iterable[Mapping[str, Any]]
 
 ANY_SEED = _arguments.UINT64_MAX
 
@@ -61,6 +72,7 @@ class ReplyOptions(TypedDict, total=False):
     logit_bias: Mapping[int, float] | None  #: by token, from -100 to 100
     stop: str | Iterable[str] | None  #: the reply ends before the first of these
     seed: int | None  #: restarts the stream's random numbers for this reply
+    schema: Schema | None  #: the reply is JSON that fits it
 
 
 def _given(options: Mapping[str, Any], known: type) -> dict[str, Any]:
@@ -90,6 +102,9 @@ class Settings(ctypes.Structure):
         ("checkpoint_seconds", c_double),
         ("observer", c_void_p),
         ("reads_all", c_bool),
+        ("unused", c_uint32),
+        ("think", c_int),
+        ("tools", c_char_p),
     )
 
 
@@ -126,7 +141,27 @@ def _setting(name: str, value: Any) -> bytes | int:
             return _arguments.integer(name, value, 1)
 
 
-def for_stream(options: StreamOptions, **others: bytes | bool | None) -> Settings:
+def _json(name: str, value: object) -> bytes:
+    try:
+        return json.dumps(value, allow_nan=False).encode()
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold only what JSON can: {error}") from None
+
+
+def tools(given: Tools | None) -> bytes | None:
+    if given is not None and (not _is_collection(given) or isinstance(given, Mapping)):
+        raise TypeError(f"tools must be a list of definitions, not {type(given).__name__}")
+    return None if given is None else _json("tools", list(given))
+
+
+def thinking(think: bool | None) -> int:
+    """As lw_thinking."""
+    if think is not None and not isinstance(think, bool):
+        raise TypeError(f"think must be True, False or None, not {think!r}")
+    return 0 if think is None else 1 + think
+
+
+def for_stream(options: StreamOptions, **others: bytes | int | None) -> Settings:
     given = {name: _setting(name, value) for name, value in _given(options, StreamOptions).items()}
     for name in ("window", "cells"):
         if name in given and "memory" in given:
@@ -161,7 +196,7 @@ _get_sampling = _native.checked("lw_model_get_sampling", POINTER(_Sampling), c_v
 
 
 class Generation(ctypes.Structure):
-    """lw_generate_options, as far as it is used. It keeps alive what it points to."""
+    """lw_generate_options. It keeps alive what it points to."""
 
     _fields_ = (
         ("size", c_size_t),
@@ -169,7 +204,26 @@ class Generation(ctypes.Structure):
         ("sampling", POINTER(_Sampling)),
         ("stop", POINTER(c_char_p)),
         ("stop_count", c_size_t),
+        ("starts_text", c_bool),
+        *((name, c_void_p) for name in ("on_reply", "user", "schema", "on_reasoning")),
+        ("calls_once", c_bool),
+        ("tool_choice", c_char_p),
     )
+    compiled_schema: Handle
+
+
+_create_schema = _native.checked("lw_schema_create", c_void_p, c_char_p, c_size_t)
+_free_schema = _native.function("lw_schema_free", None, c_void_p)
+
+
+def _compile(schema: Any) -> Handle:
+    source = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema
+    if not isinstance(source, Mapping):
+        raise TypeError(f"schema must be a mapping or a class of pydantic, not {type(schema).__name__}")
+    text = _json("schema", dict(source))
+    handle = Handle("schema", _free_schema)
+    _create_schema(handle.out, text, len(text))
+    return handle
 
 
 def _sampling(given: Mapping[str, Any], model: Handle) -> _Sampling:
@@ -207,6 +261,9 @@ def for_reply(options: ReplyOptions, model: Handle) -> tuple[Generation, int | N
         (c_char_p * len(stops))(*stops),
         len(stops),
     )
+    if "schema" in given:
+        generation.compiled_schema = _compile(given["schema"])
+        generation.schema = generation.compiled_schema._as_parameter_
     return generation, _arguments.integer("seed", given["seed"], 0, _MOST_SAVED) if "seed" in given else None
 
 

@@ -152,12 +152,41 @@ class Chat(_Sequence):
         """Reads a text file or a pipe now, as a part of the next message. See Stream.read_file()."""
         self._conversation.write_file(_arguments.file("path", path), _encoding(encoding))
 
-    def send(self, message: str, *, whole: bool = False, **options: Unpack[ReplyOptions]) -> Reply:
+    def send(
+        self,
+        message: str,
+        *,
+        whole: bool = False,
+        tool_choice: str | None = None,
+        **options: Unpack[ReplyOptions],
+    ) -> Reply:
         """Recalls the passages that match the message, and reads it. The reply comes as it is iterated.
 
         With `whole`, the model first passes over all that it was given, with the message in hand. That is for
         a full summary, a list of every case or a count, and takes as long as reading it all.
+
+        `tool_choice` is "auto", the default; "none"; "required"; or the name of the one tool to call.
         """
         part = _text_part("message", message)
         send = _conversation.send_whole if whole else _conversation.send
-        return Reply(self._conversation, options, lambda handle: send(handle, part, 1))
+        return Reply(self._conversation, options, lambda handle: send(handle, part, 1), tool_choice)
+
+    def send_results(
+        self,
+        results: Iterable[tuple[str, str]],
+        *,
+        tool_choice: str | None = None,
+        **options: Unpack[ReplyOptions],
+    ) -> Reply:
+        """Reads a tool's name and its result for each of the last reply's calls, and gives the next reply."""
+        parts = []
+        for name, text in results:
+            parts.append(_text_part("a result", text))
+            parts[-1].source = _arguments.c_string("a tool's name", name)
+        array = (Part * len(parts))(*parts)
+        return Reply(
+            self._conversation,
+            options,
+            lambda handle: _conversation.send_results(handle, array, len(parts)),
+            tool_choice,
+        )

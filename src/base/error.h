@@ -13,7 +13,7 @@ enum {
 void lw_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* return LW_FAIL(LW_ERROR_FORMAT, "%s: ...", path); */
-#define LW_FAIL(status, ...) (lw_set_error(__VA_ARGS__), (status))
+#define LW_FAIL(status, ...) (lw_set_error(__VA_ARGS__), (lw_status)(status))
 
 /* Returns from the caller if the call failed. */
 #define LW_TRY(call)                                                                                         \

@@ -40,6 +40,7 @@ static bool digest_call(uint64_t *out, const lw_conversation_options *options, c
                         const lw_chat_part *parts, size_t count)
 {
     uint64_t digest = lw_mix_text(digest_file(options->raw, base), options->system);
+    digest = options->tools || options->think ? lw_mix_text(digest + options->think, options->tools) : digest;
     digest = options->chat_template ? digest_path(digest, options->chat_template) : digest;
     const lw_text_file *last = NULL;
     for (const lw_chat_part *part = parts; part < parts + count; part++) {

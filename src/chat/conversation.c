@@ -29,6 +29,14 @@ static lw_status check_options(const lw_conversation_options *options)
     if ((unsigned)options->attention > LW_ATTENTION_WINDOW) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%d is not a kind of attention", (int)options->attention);
     }
+    if ((unsigned)options->think > LW_THINK_ON) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%d is not a choice for %s", (int)options->think,
+                       lw_spell(observer, "think"));
+    }
+    if (options->raw && options->tools) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs a chat, and cannot go with raw text",
+                       lw_spell(observer, "tools"));
+    }
     if (options->memory > MOST_SAVED || options->tape_limit > MOST_SAVED) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%s must be at most 2^53",
                        lw_spell(observer, options->memory > MOST_SAVED ? "memory" : "tape_limit"));
@@ -58,7 +66,8 @@ static lw_status prepare(lw_conversation *c, const lw_conversation_options *opti
     LW_TRY(lw_read_options(&chosen, options, "lw_conversation_options"));
     LW_TRY(lw_observer_read(&c->observer, chosen.observer));
     chosen.observer = &c->observer;
-    const char **strings[] = {&chosen.system, &chosen.chat_template, &chosen.tape_folder, &chosen.state};
+    const char **strings[] = {&chosen.system, &chosen.chat_template, &chosen.tape_folder, &chosen.state,
+                              &chosen.tools};
     size_t copied = 0;
     for (size_t i = 0; i < LW_COUNT(strings); i++) {
         copied += copy_string(strings[i]);
@@ -102,6 +111,8 @@ void lw_conversation_free(lw_conversation *conversation)
     free((char *)c->given.chat_template);
     free((char *)c->given.tape_folder);
     free((char *)c->given.state);
+    free((char *)c->given.tools);
+    free(c->request);
     free(c);
 }
 

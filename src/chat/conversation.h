@@ -1,5 +1,5 @@
-/* The inside of a conversation. conversation.c has its life, turns.c its messages and replies, and keeping.c
- * its file and snapshots. */
+/* The inside of a conversation. conversation.c has its life, turns.c its messages, replies.c its replies, and
+ * keeping.c its file and snapshots. */
 #ifndef LW_CHAT_CONVERSATION_H
 #define LW_CHAT_CONVERSATION_H
 
@@ -51,6 +51,8 @@ struct lw_conversation {
     bool has_read;
     bool is_salvaged;
     lw_generator generator; /* of the latest reply */
+    lw_reply_form form;
+    char *request; /* for a schema, in the next message that is sent; or NULL */
 
     uint64_t reused_tokens;
     uint64_t skimmed_tokens;

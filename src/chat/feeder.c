@@ -190,6 +190,37 @@ lw_status lw_feeder_pause(lw_feeder *feeder)
     return lw_composer_flush(&feeder->composer, 1);
 }
 
+static lw_status end_message(lw_feeder *f)
+{
+    f->is_in_text = false;
+    LW_TRY(f->request ? lw_composer_write(&f->composer, f->request, strlen(f->request), LW_SPAN_TEXT)
+                      : LW_OK);
+    LW_TRY(lw_composer_set_replying(&f->composer, true));
+    return write_markup(f, f->frame.after, 0, f->frame.lasting);
+}
+
+lw_status lw_feeder_add_results(lw_feeder *feeder, const lw_chat_part *results, size_t count,
+                                lw_string question)
+{
+    lw_feeder *f = feeder;
+    f->composer.skims = !f->options->reads_all;
+    for (size_t i = 0; i < count; i++) {
+        lw_frame_free(&f->frame);
+        LW_TRY(lw_frame_result(&f->frame, f->setup->format, f->options->system, results, count, i));
+        LW_TRY(write_markup(f, f->frame.before, 0, f->frame.before.length));
+        f->text = (lw_message_text){.untrimmed = f->frame.trimmed};
+        f->is_in_text = false;
+        lw_phrase source = lw_result_source(results[i].source);
+        lw_chat_part part = results[i];
+        part.source = source.text;
+        LW_TRY(lw_feeder_add(f, &part, false));
+        bool asks = i + 1 == count && question.length > 0;
+        LW_TRY(lw_composer_ask(&f->composer, (lw_question){question, false},
+                               (lw_event){.kind = asks ? LW_EVENT_RECALL : LW_EVENT_TOKENS}));
+    }
+    return end_message(f);
+}
+
 lw_status lw_feeder_ask(lw_feeder *feeder, lw_event_kind kind)
 {
     const lw_message_text *text = &feeder->text;
@@ -197,9 +228,7 @@ lw_status lw_feeder_ask(lw_feeder *feeder, lw_event_kind kind)
     question.is_last = question.is_last && !(text->has_own_words && text->is_in_source);
     lw_event asked = {kind, .asking = feeder->options->raw ? LW_GOES_ON : LW_ASKS_NEXT};
     LW_TRY(lw_composer_ask(&feeder->composer, question, asked));
-    feeder->is_in_text = false;
-    LW_TRY(lw_composer_set_replying(&feeder->composer, true));
-    return write_markup(feeder, feeder->frame.after, 0, feeder->frame.lasting);
+    return end_message(feeder);
 }
 
 lw_status lw_feeder_open_reply(lw_feeder *feeder, const char *opening)

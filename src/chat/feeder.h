@@ -34,8 +34,9 @@ typedef struct lw_message_text {
 typedef struct lw_feeder {
     const lw_chat_setup *setup;
     const lw_conversation_options *options;
-    uint64_t turn; /* from 1 */
-    bool joins;    /* a message that was left open */
+    uint64_t turn;       /* from 1 */
+    bool joins;          /* a message that was left open */
+    const char *request; /* words that follow the question, or NULL */
 
     lw_frame frame;
     lw_composer composer;
@@ -45,6 +46,11 @@ typedef struct lw_feeder {
 
 /* Writes what the template has before the user's text, which may be the last reply. */
 lw_status lw_feeder_begin(lw_feeder *feeder, lw_reply last_reply);
+
+/* In place of that, of the parts and of asking: results of the last reply's calls, whose sources name the
+ * tools. The question is looked up after the last. */
+lw_status lw_feeder_add_results(lw_feeder *feeder, const lw_chat_part *results, size_t count,
+                                lw_string question);
 
 /* Drops whatever has not been given out. Accepts a zeroed feeder. */
 void lw_feeder_close(lw_feeder *feeder);

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "formats/json_text.h"
+#include "tokenizer/tokenizer.h"
 
 /* The longest conversation that is needed. Without a system message, it starts at the question. */
 enum {
@@ -78,16 +80,17 @@ static size_t count_line_ends(jinja_text text, size_t from)
 }
 
 /* Fills the frame around a stand-in, from `start` on. */
-static lw_status cut(lw_frame *frame, const sketch *chat, size_t start, size_t message)
+static lw_status cut_around(lw_frame *frame, lw_chat_format format, size_t start, const lw_message *messages,
+                            size_t index)
 {
     jinja_text text = frame->rendering.text;
     lw_extent place = {0, 0};
-    LW_TRY(require(&place, chat, text, message));
-    if (place.start < start || !is_intact(text, place, chat->messages[message])) {
+    LW_TRY(lw_require_message(&place, format, text, messages, index));
+    if (place.start < start || !is_intact(text, place, messages[index])) {
         return LW_FAIL(LW_ERROR_UNSUPPORTED,
                        "%s: the chat template changes, repeats or reorders the user's text, which therefore "
                        "cannot be read as it arrives",
-                       chat->format.chat_template->file);
+                       format.chat_template->file);
     }
     frame->before = jinja_part(text, start, place.start);
     frame->after = jinja_part(text, place.end, text.length);
@@ -95,6 +98,11 @@ static lw_status cut(lw_frame *frame, const sketch *chat, size_t start, size_t m
     frame->trimmed = (jinja_side)((text.bytes[place.start] != ' ' ? JINJA_START : 0) |
                                   (text.bytes[place.end - 1] != ' ' ? JINJA_END : 0));
     return LW_OK;
+}
+
+static lw_status cut(lw_frame *frame, const sketch *chat, size_t start, size_t message)
+{
+    return cut_around(frame, chat->format, start, chat->messages + chat->first, message - chat->first);
 }
 
 lw_status lw_frame_first(lw_frame *out, lw_chat_format format, const char *system)
@@ -143,6 +151,70 @@ lw_status lw_frame_next(lw_frame *out, lw_chat_format format, const char *system
     }
     LW_TRY(lay_out_two_turns(&out->rendering, &chat));
     return reply.text ? frame_with_reply(out, &chat) : frame_after_reply(out, &chat, reply.ends_in_space);
+}
+
+/* The model ended its calls with the first token after them that ends a reply, and that was not fed. */
+static size_t find_reply_end(const lw_tokenizer *tokenizer, jinja_text text, size_t from)
+{
+    const lw_vocabulary *vocabulary = &tokenizer->vocabulary;
+    size_t end = text.length;
+    for (const lw_added_list *list = vocabulary->added; list < vocabulary->added + LW_ADDED_PASSES; list++) {
+        for (const lw_added *added = list->items; added < list->items + list->count; added++) {
+            const char *found =
+                lw_vocabulary_is(vocabulary, added->token, LW_TOKEN_END)
+                    ? memmem(text.bytes + from, text.length - from, added->text, added->length)
+                    : NULL;
+            end = found ? lw_min(end, (size_t)(found - text.bytes)) : end;
+        }
+    }
+    return end;
+}
+
+static lw_status frame_result(lw_frame *out, const sketch *chat, json_t *calls, const lw_chat_part *results,
+                              size_t index)
+{
+    size_t count = json_array_size(calls);
+    lw_message messages[FOLLOW_UP + LW_MOST_CALLS] = {
+        chat->messages[SYSTEM], chat->messages[QUESTION], {"assistant", "", 0}};
+    lw_chat_message details[FOLLOW_UP + LW_MOST_CALLS] = {[REPLY] = {.calls = calls}};
+    for (size_t i = 0; i < count; i++) {
+        messages[FOLLOW_UP + i] = lw_stand_in_message("tool");
+        details[FOLLOW_UP + i] =
+            (lw_chat_message){.tool = results[i].source,
+                              .call_id = json_string_value(json_object_get(json_array_get(calls, i), "id"))};
+    }
+    const lw_message *first = messages + chat->first;
+    LW_TRY(lw_lay_out_prompt(&out->rendering, &(bool){false}, chat->format, first, details + chat->first,
+                             FOLLOW_UP + count - chat->first));
+    jinja_text text = out->rendering.text;
+    size_t own = FOLLOW_UP + index - chat->first;
+    lw_extent before = {0, 0};
+    LW_TRY(lw_require_message(&before, chat->format, text, first, own - 1));
+    LW_TRY(cut_around(out, chat->format,
+                      index == 0 ? find_reply_end(chat->format.tokenizer, text, before.end) : before.end,
+                      first, own));
+    if (index + 1 < count) {
+        out->after = jinja_own("");
+        out->lasting = 0;
+    }
+    return LW_OK;
+}
+
+lw_status lw_frame_result(lw_frame *out, lw_chat_format format, const char *system,
+                          const lw_chat_part *results, size_t count, size_t index)
+{
+    *out = (lw_frame){0};
+    json_t *calls = json_array();
+    for (size_t i = 0; i < count; i++) {
+        calls =
+            lw_json_append(calls, json_pack("{so so s{ss}}", "id", json_sprintf("%zu", i), "name",
+                                            lw_json_text(results[i].source), "arguments", "some", "words"));
+    }
+    sketch chat = make_sketch(format, system);
+    lw_status status = calls ? frame_result(out, &chat, calls, results, index)
+                             : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the results");
+    json_decref(calls);
+    return status;
 }
 
 /* Whether the reply of a conversation of two turns comes after the opening that it was generated after. */

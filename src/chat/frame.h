@@ -33,6 +33,11 @@ typedef struct lw_reply {
 /* For any later turn. The system text stays in the first, even if the template would move it to the last. */
 lw_status lw_frame_next(lw_frame *out, lw_chat_format format, const char *system, lw_reply reply);
 
+/* For one of the results of the last reply's calls, whose sources name the tools. The stream goes on after
+ * that reply, or after the result before. Only the last has an `after`. */
+lw_status lw_frame_result(lw_frame *out, lw_chat_format format, const char *system,
+                          const lw_chat_part *results, size_t count, size_t index);
+
 /* Whether an earlier reply, with its opening, is laid out otherwise than it was generated, beyond white space
  * at its ends. A stream must then go back to before each reply. */
 lw_status lw_frame_rewrites(bool *out, lw_chat_format format, const char *system);

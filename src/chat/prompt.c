@@ -10,9 +10,10 @@
 #include "stream/recall/source.h"
 
 enum {
-    USUAL_TOKEN_BYTES = 3, /* or more */
-    PIECE_BYTES = 1 << 16, /* that are encoded between two questions to the meter */
-    ALLOCATION_BYTES = 32  /* that a block takes beyond its size, at most */
+    USUAL_TOKEN_BYTES = 3,    /* or more */
+    PIECE_BYTES = 1 << 16,    /* that are encoded between two questions to the meter */
+    LEAST_FREE_TOKENS = 1024, /* of a state, beside the pinned ones */
+    ALLOCATION_BYTES = 32     /* that a block takes beyond its size, at most */
 };
 
 /* Where a message is in the rendering. */
@@ -34,6 +35,7 @@ typedef struct history {
     size_t count;
     size_t first_words;   /* the first message that is not the system's */
     size_t last_question; /* the last message of the user */
+    size_t last_asking;   /* that, or a result that ends the history */
     bool continues;       /* the last message */
 
     lw_message *flat;
@@ -114,14 +116,14 @@ static bool has_role(const history *h, size_t message, const char *role)
     return message < h->count && strcmp(h->messages[message].role, role) == 0;
 }
 
-/* Whether the pinned tokens leave at least half of each part of the state that there is without them. */
+/* Pinned tokens come on top of a state, unless the trained length or a given memory stands in the way. */
 static bool leaves_room(const lw_chat_setup *setup, const lw_stream_options *options)
 {
     lw_stream_info plain = LW_STREAM_INFO_INIT;
     lw_stream_info state = LW_STREAM_INFO_INIT;
     return lw_stream_plan(&plain, setup->model, &setup->stream, 0) == LW_OK &&
            lw_stream_plan(&state, setup->model, options, 0) == LW_OK &&
-           state.window + state.cells >= (plain.window + plain.cells) / 2 &&
+           state.window + state.cells >= lw_min((plain.window + plain.cells) / 2, LEAST_FREE_TOKENS) &&
            state.recall_slots >= plain.recall_slots / 2;
 }
 
@@ -142,7 +144,10 @@ static lw_status begin_source(history *h, size_t index, const char *source, uint
 {
     extent *e = &h->extents[index];
     char own[LW_TURN_SOURCE_BYTES];
-    if (!source && index >= h->first_words) {
+    lw_phrase result = lw_result_source(h->messages[index].tool);
+    if (!source && has_role(h, index, "tool")) {
+        source = result.text;
+    } else if (!source && index >= h->first_words) {
         source = e->turn > 0 || !has_role(h, index, "system")
                      ? lw_turn_source(own, e->turn, h->messages[index].role)
                      : NULL;
@@ -152,7 +157,7 @@ static lw_status begin_source(history *h, size_t index, const char *source, uint
     if (!e->has_begun && index == h->first_words) {
         LW_TRY(pin(h));
     }
-    if (!e->has_begun && has_role(h, index, "user")) {
+    if (!e->has_begun && (has_role(h, index, "user") || has_role(h, index, "tool"))) {
         LW_TRY(lw_composer_begin_text(&h->composer));
     }
     if (e->has_begun && index + 1 == h->count) {
@@ -216,11 +221,9 @@ static lw_event_kind way_of_asking(const lw_prompt *prompt)
     return prompt->is_whole ? LW_EVENT_WHOLE : LW_EVENT_RECALL;
 }
 
-/* As in a feeder. The question of an earlier turn is found too, so that its text is skimmed as it was then.
- */
-static lw_status end_text(history *h, size_t index)
+/* As in a feeder. */
+static lw_question find_question(lw_question_finder *finder, const lw_chat_message *message)
 {
-    const lw_chat_message *message = &h->messages[index];
     const lw_chat_part *end = message->parts + message->part_count;
     const lw_chat_part *last = end;
     while (last > message->parts && (last[-1].source || last[-1].length == 0)) {
@@ -231,16 +234,32 @@ static lw_status end_text(history *h, size_t index)
         first--;
     }
     last = first == last ? end : last;
-    lw_question_finder finder = {0};
     for (const lw_chat_part *part = first; part < last; part++) {
-        lw_question_finder_add(&finder, part->text, part->length);
+        lw_question_finder_add(finder, part->text, part->length);
     }
-    lw_question question = lw_find_question(&finder);
+    lw_question question = lw_find_question(finder);
     for (; last < end; last++) {
         question.is_last = question.is_last && last->length == 0;
     }
-    lw_event asked = {.kind = index == h->last_question ? way_of_asking(h->prompt) : LW_EVENT_TOKENS};
-    return lw_composer_ask(&h->composer, question, asked);
+    return question;
+}
+
+/* The question of an earlier turn is found too, so that its text is skimmed as it was then. */
+static lw_status end_text(history *h, size_t index)
+{
+    lw_question_finder finder = {0};
+    bool is_users = has_role(h, index, "user");
+    bool asks = index == h->last_asking && has_role(h, h->last_question, "user");
+    lw_question question = is_users || asks
+                               ? find_question(&finder, &h->messages[is_users ? index : h->last_question])
+                               : (lw_question){{"", 0}, false};
+    question.is_last = question.is_last && is_users;
+    LW_TRY(lw_composer_ask(&h->composer, question,
+                           (lw_event){.kind = asks ? way_of_asking(h->prompt) : LW_EVENT_TOKENS}));
+    const lw_schema *schema = h->prompt->schema;
+    return schema && index == h->last_asking
+               ? write_long(&h->composer, schema->request, strlen(schema->request), LW_SPAN_TEXT)
+               : LW_OK;
 }
 
 /* The markup before a reply goes with it. `next` is the message that begins next, or their count. */
@@ -259,7 +278,7 @@ static lw_status end_message(history *h, size_t index)
         (h->first_words == h->count || !h->extents[h->first_words].has_begun)) {
         LW_TRY(pin(h));
     }
-    LW_TRY(has_role(h, index, "user") ? end_text(h, index) : LW_OK);
+    LW_TRY(has_role(h, index, "user") || has_role(h, index, "tool") ? end_text(h, index) : LW_OK);
     return open_reply_before(h, h->extents[index].next);
 }
 
@@ -270,7 +289,7 @@ static lw_status write_rendering(history *h, jinja_text text)
     size_t *next = &first;
     for (size_t at = 0; at < text.length; at += piece.length) {
         piece = jinja_piece_at(text, at);
-        extent *e = piece.origin == JINJA_OWN ? NULL : &h->extents[piece.origin - 1];
+        extent *e = lw_is_message_origin(piece.origin) ? &h->extents[piece.origin - 1] : NULL;
         if (e && e->end == 0) {
             *next = piece.origin - 1;
             next = &e->next;
@@ -282,8 +301,9 @@ static lw_status write_rendering(history *h, jinja_text text)
     LW_TRY(open_reply_before(h, first));
     for (size_t at = 0; at < text.length; at += piece.length) {
         piece = jinja_piece_at(text, at);
-        if (piece.origin == JINJA_OWN) {
-            LW_TRY(write_long(&h->composer, piece.bytes, piece.length, LW_SPAN_TEMPLATE));
+        if (!lw_is_message_origin(piece.origin)) {
+            LW_TRY(write_long(&h->composer, piece.bytes, piece.length,
+                              piece.origin == JINJA_OWN ? LW_SPAN_TEMPLATE : LW_SPAN_TEXT));
             continue;
         }
         size_t index = piece.origin - 1;
@@ -317,6 +337,8 @@ static lw_status list_messages(history *h)
         h->first_words += h->first_words == i && has_role(h, i, "system");
         h->last_question = has_role(h, i, "user") ? i : h->last_question;
         h->flat[i] = flatten(&h->messages[i]);
+        h->last_asking =
+            has_role(h, i, "user") || (has_role(h, i, "tool") && h->flat[i].length > 0) ? i : h->last_asking;
     }
     return LW_OK;
 }
@@ -334,7 +356,7 @@ static lw_status open_composer(lw_composer *out, lw_prompt *prompt, const lw_cha
     lw_budget budget;
     LW_TRY(lw_budget_resolve(&budget, setup->model, &setup->stream));
     LW_TRY(lw_composer_open(out, setup->format.tokenizer, &budget, 0, keep_event, prompt));
-    out->skims = setup->skims;
+    out->skims = setup->skims && !prompt->is_scored;
     return LW_OK;
 }
 
@@ -354,7 +376,11 @@ static lw_status compose_chat(history *h, lw_rendering *rendering, const lw_chat
     LW_TRY(open_composer(&h->composer, prompt, setup));
     lw_chat_format format = setup->format;
     format.meter = prompt->meter;
-    LW_TRY(lw_lay_out_prompt(rendering, &h->continues, format, h->flat, h->count));
+    LW_TRY(lw_lay_out_prompt(rendering, &h->continues, format, h->flat, h->messages, h->count));
+    prompt->form = lw_form_of_reply(&setup->format, h->continues ? jinja_own("") : rendering->text);
+    if (h->continues) {
+        prompt->form.prefix = (lw_string){h->flat[h->count - 1].content, h->flat[h->count - 1].length};
+    }
     LW_TRY(expect_text(prompt, rendering->text.length));
     LW_TRY(write_rendering(h, rendering->text));
     LW_TRY(prompt->is_whole ? lw_chat_check_whole(h->composer.budget.recall_slots, false, NULL) : LW_OK);
@@ -395,8 +421,9 @@ static lw_status compose_raw(lw_prompt *prompt, lw_composer *composer, const lw_
         LW_TRY(lw_composer_add_bos(composer));
         LW_TRY(lw_composer_begin_text(composer));
         LW_TRY(lw_composer_write_last(composer, part->text, part->length, LW_SPAN_TEMPLATE));
-        LW_TRY(lw_composer_ask(composer, lw_find_question(&finder),
-                               (lw_event){way_of_asking(prompt), .asking = LW_GOES_ON}));
+        LW_TRY(lw_composer_ask(
+            composer, lw_find_question(&finder),
+            (lw_event){prompt->is_scored ? LW_EVENT_TOKENS : way_of_asking(prompt), .asking = LW_GOES_ON}));
     }
     LW_TRY(finish(prompt, composer));
     prompt->question_end = prompt->count;

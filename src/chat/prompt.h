@@ -8,20 +8,17 @@
 #include "chat/player.h"
 #include "chat/setup.h"
 
-typedef struct lw_chat_message {
-    const char *role; /* as in lw_message */
-    const lw_chat_part *parts;
-    size_t part_count;
-} lw_chat_message;
-
-/* Start it as zeros, but for the first two members. Free it whether or not composing it succeeds. */
+/* Start it as zeros, but for the first four members. Free it whether or not composing it succeeds. */
 typedef struct lw_prompt {
-    lw_meter *meter; /* is asked for all that the prompt, and composing it, take; or NULL */
-    bool is_whole;   /* its question is put to the whole tape */
+    lw_meter *meter;         /* is asked for all that the prompt, and composing it, take; or NULL */
+    bool is_whole;           /* its question is put to the whole tape */
+    bool is_scored;          /* raw text that is read as it is, with no skimming or recall */
+    const lw_schema *schema; /* that a chat's last message asks the reply to fit; or NULL */
 
     lw_stream_options options; /* of its stream */
     size_t unpinned;           /* tokens of the system prompt that had no room among the pinned ones */
     uint64_t turn;             /* of the reply */
+    lw_reply_form form;        /* of the reply */
     bool starts_text;          /* the reply is a text of its own, and does not go on with the last words */
 
     lw_token *tokens;
@@ -39,8 +36,9 @@ typedef struct lw_prompt {
 void lw_prompt_free(lw_prompt *prompt);
 
 /* The parts are text. Those of one message must lie one after another, so that a long one is never copied. A
- * last message of the assistant is left open. Only the last question is looked up. The system prompt is
- * pinned as far as that leaves half of the state, since no caller can be asked. */
+ * last message of the assistant is left open. Only the last question is looked up: where it stands
+ * or, if results of tools follow it, after the last of those. The system prompt and the tools are pinned as
+ * far as the model and the options leave room, since no caller can be asked. */
 lw_status lw_prompt_compose_chat(lw_prompt *prompt, const lw_chat_setup *setup,
                                  const lw_chat_message *messages, size_t count);
 

@@ -26,6 +26,8 @@ typedef enum value_kind {
 } value_kind;
 
 const char *const lw_switch_names[] = {"off", "on", NULL};
+const char *const lw_thinking_names[] = {
+    [LW_THINK_DEFAULT] = "auto", [LW_THINK_OFF] = "off", [LW_THINK_ON] = "on", NULL};
 const char *const lw_weight_names[] = {[LW_WEIGHTS_Q8_0] = "q8_0",
                                        [LW_WEIGHTS_F32] = "f32",
                                        [LW_WEIGHTS_BF16] = "bf16",
@@ -57,6 +59,8 @@ static const struct bound {
     {"recall-slots", COUNT, OPTION(recall_slots), NULL, 0},
     {"tape-limit", COUNT, OPTION(tape_limit), NULL, 0},
     {"guide", SWITCH, OPTION(guide), lw_switch_names, 0},
+    {"think", CHOICE, OPTION(think), lw_thinking_names, 0},
+    {"tools", TEXT, OPTION(tools), NULL, 0},
 };
 
 static const size_t value_bytes[] = {[FLAG] = sizeof(bool),
@@ -118,7 +122,7 @@ static json_t *list_options(const lw_saved_chat *saved)
         if (text && row->kind == COUNT) {
             options = lw_json_set(options, row->key,
                                   json_integer(*(const json_int_t *)((const char *)saved + row->field)));
-        } else if (text) {
+        } else if (text && text != lw_thinking_names[LW_THINK_DEFAULT]) {
             options = lw_json_set(options, row->key, row->kind == FLAG ? json_true() : lw_json_text(text));
         }
     }
@@ -156,6 +160,7 @@ lw_status lw_saved_chat_print(char **out, const lw_saved_chat *saved)
     json = lw_json_set(json, "reply", text_or_null(saved->reply));
     json = lw_json_set(json, "reply_ends_in_space", json_boolean(state->reply.ends_in_space));
     json = lw_json_set(json, "recent", list_recent(state));
+    json = *state->question ? lw_json_set(json, "question", lw_json_text(state->question)) : json;
     *out = json ? lw_json_to_text(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return *out ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the note of a state file");
@@ -238,6 +243,10 @@ static lw_status read_state(lw_saved_chat *saved)
     state->reply.fate = saved->reply.text ? LW_REPLY_TAKEN_BACK : LW_REPLY_STAYS;
     state->reply.length = saved->reply.length;
     read_recent(state, lw_json_find(json, "recent"));
+    lw_string question = {"", 0};
+    LW_TRY(lw_json_string(&question.text, &question.length, json, "question", LW_OPTIONAL));
+    memcpy(state->question, question.text,
+           lw_utf8_fit(question.text, question.length, LW_TAPE_QUESTION_BYTES));
     return LW_OK;
 }
 
@@ -319,8 +328,9 @@ lw_status lw_saved_chat_adopt(lw_conversation_options *out, const lw_saved_chat 
 {
     lw_saved_chat asked = {.options = *given};
     for (const struct bound *row = bound; row < bound + LW_COUNT(bound); row++) {
-        if (strcmp(row->key, "recall-slots") == 0 && given->recall_slots) {
-            continue; /* the state does not depend on it, so it is only a default */
+        if ((strcmp(row->key, "recall-slots") == 0 && given->recall_slots) ||
+            (strcmp(row->key, "think") == 0 && given->think)) {
+            continue; /* the state does not depend on these, so they are only defaults */
         }
         LW_TRY(check_option(&asked, saved, row, state));
         memcpy((char *)&asked + row->field, (const char *)saved + row->field, value_bytes[row->kind]);

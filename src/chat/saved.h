@@ -7,7 +7,8 @@
 
 #include "chat/journal.h"
 #include "formats/json.h"
-#include "tokenizer/spelling.h"
+#include "grammar/reply.h"
+#include "tape/tape.h"
 
 enum {
     LW_RECENT_TURNS = 30,
@@ -30,6 +31,8 @@ typedef enum lw_reply_fate {
 typedef struct lw_last_reply {
     bool is_due; /* or under way */
     lw_reply_fate fate;
+    lw_thought_start thought;
+    bool follows_results; /* so it stays */
     bool ends_in_space;
     uint64_t length; /* of its text, unless it stays; may be more than was kept */
     uint64_t retries;
@@ -42,6 +45,8 @@ typedef struct lw_chat_state {
     bool is_open;   /* the user's message has not ended, so more text joins it */
     lw_last_reply reply;
     bool awaits_reply; /* passages were recalled for raw text, and must stay until it has had one */
+
+    char question[LW_TAPE_QUESTION_BYTES + 1]; /* the last, if there are tools, for after their results */
 
     uint64_t steps; /* that can be undone */
     lw_journal_place last_step;
@@ -57,6 +62,7 @@ bool lw_is_recent(const lw_chat_state *state, uint64_t turn);
 extern const char *const lw_weight_names[];
 extern const char *const lw_attention_names[];
 extern const char *const lw_switch_names[];
+extern const char *const lw_thinking_names[];
 
 typedef struct lw_saved_chat {
     const char *model;

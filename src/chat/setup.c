@@ -6,6 +6,7 @@
 #include "base/wording.h"
 #include "chat/frame.h"
 #include "chat/prompt.h"
+#include "formats/json.h"
 #include "stream/stream.h"
 
 lw_status lw_chat_check_template(const lw_conversation_options *options)
@@ -52,9 +53,25 @@ static lw_status try_turn(lw_prompt *out, const lw_chat_setup *setup, const char
 {
     const lw_chat_part parts[] = {{.text = system, .length = system ? strlen(system) : 0},
                                   {.text = "Hello", .length = strlen("Hello")}};
-    const lw_chat_message messages[] = {{"system", &parts[0], 1}, {"user", &parts[1], 1}};
+    const lw_chat_message messages[] = {{"system", &parts[0], .part_count = 1},
+                                        {"user", &parts[1], .part_count = 1}};
     *out = (lw_prompt){0};
     return lw_prompt_compose_chat(out, setup, messages + !system, system ? 2 : 1);
+}
+
+static lw_status read_tools(lw_chat_setup *setup, const lw_conversation_options *options)
+{
+    json_t *list = NULL;
+    LW_TRY(lw_json_parse_value(&list, options->tools, strlen(options->tools),
+                               lw_spell(options->observer, "tools"), NULL));
+    lw_status status = lw_tools_read(&setup->tools, list, NULL);
+    json_decref(list);
+    for (size_t i = 0; i < json_array_size(setup->tools.warnings); i++) {
+        lw_notify(options->observer, LW_NOTICE_WARNING, "%s",
+                  json_string_value(json_array_get(setup->tools.warnings, i)));
+    }
+    setup->format.tools = &setup->tools;
+    return status;
 }
 
 lw_status lw_chat_setup_open(lw_chat_setup *setup, const lw_tokenizer *tokenizer,
@@ -70,6 +87,9 @@ lw_status lw_chat_setup_open(lw_chat_setup *setup, const lw_tokenizer *tokenizer
         return LW_OK;
     }
 
+    setup->format.thinking = options->think;
+    LW_TRY(lw_learn_tool_use(&setup->format));
+    LW_TRY(options->tools ? read_tools(setup, options) : LW_OK);
     lw_status status = lw_frame_rewrites(&setup->rewrites, setup->format, options->system);
     return status == LW_ERROR_MEMORY ? status : LW_OK;
 }
@@ -78,6 +98,7 @@ void lw_chat_setup_close(lw_chat_setup *setup)
 {
     lw_chat_template_free(setup->custom);
     setup->custom = NULL;
+    lw_tools_free(&setup->tools);
 }
 
 lw_status lw_chat_setup_check(const lw_chat_setup *setup, const lw_conversation_options *options)

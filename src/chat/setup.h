@@ -12,6 +12,7 @@
 typedef struct lw_chat_setup {
     const lw_model *model;
     lw_chat_template *custom; /* or NULL */
+    lw_tools tools;
     lw_chat_format format;
     lw_stream_options stream; /* with nothing pinned */
     lw_recall_options recall;

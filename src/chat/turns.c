@@ -1,4 +1,4 @@
-/* A conversation's messages and replies, and going back on them. */
+/* A conversation's messages, and going back on them. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -172,6 +172,22 @@ lw_status lw_conversation_settle(lw_conversation *conversation)
     return (last->fate == LW_REPLY_STAYS ? lw_undo_drop_passages : lw_undo_return)(&conversation->undo);
 }
 
+static lw_status open_feeder(lw_conversation *c, bool joins)
+{
+    c->state.is_open = false;
+    c->state.reply = (lw_last_reply){0};
+
+    /* Nothing of a message that was broken off may be left to leak into this one. */
+    lw_feeder_close(&c->feeder);
+    c->feeder = (lw_feeder){&c->setup, &c->options, c->state.turns, joins,
+                            .request = c->options.raw ? NULL : c->request};
+    LW_TRY(lw_composer_open(&c->feeder.composer, c->setup.format.tokenizer, &c->stream->budget,
+                            c->stream->tokens, play, c));
+    c->undo.player.replying = c->stream->budget.guided && c->stream->tokens > 0 && !joins && !c->options.raw;
+    c->feeder.composer.replying = c->undo.player.replying;
+    return LW_OK;
+}
+
 lw_status lw_conversation_begin_message(lw_conversation *conversation)
 {
     lw_conversation *c = conversation;
@@ -184,16 +200,7 @@ lw_status lw_conversation_begin_message(lw_conversation *conversation)
         state->messages[state->turns % LW_RECENT_TURNS] = (lw_gist){0};
         state->replies[state->turns % LW_RECENT_TURNS] = (lw_gist){0};
     }
-    state->is_open = false;
-    state->reply = (lw_last_reply){0};
-
-    /* Nothing of a message that was broken off may be left to leak into this one. */
-    lw_feeder_close(&c->feeder);
-    c->feeder = (lw_feeder){&c->setup, &c->options, state->turns, .joins = joins};
-    LW_TRY(lw_composer_open(&c->feeder.composer, c->setup.format.tokenizer, &c->stream->budget,
-                            c->stream->tokens, play, c));
-    c->undo.player.replying = c->stream->budget.guided && c->stream->tokens > 0 && !joins && !c->options.raw;
-    c->feeder.composer.replying = c->undo.player.replying;
+    LW_TRY(open_feeder(c, joins));
     return lw_feeder_begin(&c->feeder, last_reply);
 }
 
@@ -248,10 +255,11 @@ static lw_status write_raw(lw_conversation *c, const lw_chat_part *part)
 }
 
 /* A reply starts at this place of the journal, in place of any other to the same message. */
-static void expect_reply(lw_conversation *c, lw_journal_place start, uint64_t retries)
+static void expect_reply(lw_conversation *c, lw_last_reply reply)
 {
-    c->state.reply = (lw_last_reply){true, c->setup.rewrites ? LW_REPLY_WILL_GO : LW_REPLY_STAYS,
-                                     .retries = retries, .start = start};
+    reply.is_due = true;
+    reply.fate = c->setup.rewrites && !reply.follows_results ? LW_REPLY_WILL_GO : LW_REPLY_STAYS;
+    c->state.reply = reply;
     c->state.replies[c->state.turns % LW_RECENT_TURNS] = (lw_gist){0};
     lw_conversation_reseed(c);
 }
@@ -265,17 +273,40 @@ lw_status lw_conversation_leave_open(lw_conversation *conversation)
 }
 
 /* The snapshot is where a rewritten reply would start. */
-static lw_status ask(lw_conversation *c, lw_event_kind asking)
+static lw_status open_reply(lw_conversation *c, bool follows_results)
 {
-    LW_TRY(lw_feeder_ask(&c->feeder, asking));
+    free(c->request);
+    c->feeder.request = c->request = NULL;
     if (c->rewrites) {
         LW_TRY(lw_composer_flush(&c->feeder.composer, 0));
         LW_TRY(lw_undo_take_snapshot(&c->undo));
     }
     LW_TRY(lw_feeder_open_reply(&c->feeder, ""));
     LW_TRY(c->rewrites ? LW_OK : lw_undo_take_snapshot(&c->undo));
-    expect_reply(c, c->undo.at, 0);
+    lw_thought_start thought = lw_form_of_reply(&c->setup.format, c->feeder.frame.after).thought;
+    expect_reply(
+        c, (lw_last_reply){.thought = thought, .follows_results = follows_results, .start = c->undo.at});
     return LW_OK;
+}
+
+static lw_status ask(lw_conversation *c, lw_event_kind asking)
+{
+    lw_string question = lw_find_question(&c->feeder.text.finder).words;
+    (void)snprintf(c->state.question, sizeof c->state.question, "%.*s",
+                   c->options.tools ? (int)question.length : 0, question.text);
+    LW_TRY(lw_feeder_ask(&c->feeder, asking));
+    return open_reply(c, false);
+}
+
+static lw_status read_results(lw_conversation *c, const lw_chat_part *parts, size_t count)
+{
+    if (c->stream->passages) {
+        lw_passages_clear(c->stream->passages);
+    }
+    LW_TRY(open_feeder(c, false));
+    LW_TRY(lw_feeder_add_results(&c->feeder, parts, count,
+                                 (lw_string){c->state.question, strlen(c->state.question)}));
+    return open_reply(c, true);
 }
 
 /* `asking` is as for lw_feeder_ask(), or LW_EVENT_TOKENS if the message stays open. */
@@ -378,23 +409,28 @@ static lw_status recover(lw_conversation *c, lw_status status, const lw_chat_sta
 }
 
 static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, size_t count,
-                              lw_event_kind asking)
+                              lw_event_kind asking, bool are_results)
 {
     LW_TRY(lw_conversation_check(c));
     c->is_salvaged = false;
     LW_TRY(check_parts(c, parts, count, asking != LW_EVENT_TOKENS));
     LW_TRY(lw_conversation_catch_up(c));
-    if (c->generator.made > 0) { /* one that has not begun is for this message */
+    if (c->generator.has_begun) { /* one that has not begun is for this message */
         lw_generator_close(&c->generator);
     }
     if (c->options.undoes) {
         begin_step(c);
     }
+    if (are_results && c->state.reply.fate == LW_REPLY_WILL_GO) {
+        c->state.reply.fate = LW_REPLY_STAYS;
+    }
     lw_status status = lw_conversation_settle(c);
     lw_chat_state before = c->state;
     uint64_t start = c->stream->tokens;
     status = status == LW_OK ? begin_prefill(c, parts, count) : status;
-    status = status == LW_OK ? read_parts(c, parts, count, asking) : status;
+    if (status == LW_OK) {
+        status = are_results ? read_results(c, parts, count) : read_parts(c, parts, count, asking);
+    }
     status = status == LW_OK ? lw_checkpointer_check_passed(&c->checkpointer) : status;
     status = status == LW_OK ? LW_OK : recover(c, status, &before, start);
     for (size_t i = 0; i < count; i++) {
@@ -409,12 +445,12 @@ static lw_status read_message(lw_conversation *c, const lw_chat_part *parts, siz
 
 lw_status lw_conversation_write(lw_conversation *conversation, const lw_chat_part *parts, size_t count)
 {
-    return read_message(conversation, parts, count, LW_EVENT_TOKENS);
+    return read_message(conversation, parts, count, LW_EVENT_TOKENS, false);
 }
 
 lw_status lw_conversation_send(lw_conversation *conversation, const lw_chat_part *parts, size_t count)
 {
-    return read_message(conversation, parts, count, LW_EVENT_RECALL);
+    return read_message(conversation, parts, count, LW_EVENT_RECALL, false);
 }
 
 lw_status lw_conversation_send_whole(lw_conversation *conversation, const lw_chat_part *parts, size_t count)
@@ -422,7 +458,28 @@ lw_status lw_conversation_send_whole(lw_conversation *conversation, const lw_cha
     lw_conversation *c = conversation;
     LW_TRY(lw_conversation_check(c));
     LW_TRY(lw_chat_check_whole(c->stream->budget.recall_slots, c->options.raw, &c->observer));
-    return read_message(c, parts, count, LW_EVENT_WHOLE);
+    return read_message(c, parts, count, LW_EVENT_WHOLE, false);
+}
+
+lw_status lw_conversation_send_results(lw_conversation *conversation, const lw_chat_part *results,
+                                       size_t count)
+{
+    lw_conversation *c = conversation;
+    LW_TRY(lw_conversation_check(c));
+    if (c->setup.tools.count == 0 || c->state.turns == 0 || c->state.is_open ||
+        c->state.reply.fate == LW_REPLY_TAKEN_BACK) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "results can only follow a reply that has called tools");
+    }
+    if (!results || count == 0 || count > LW_MOST_CALLS) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "there must be 1 to %d results", LW_MOST_CALLS);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!lw_tools_find(&c->setup.tools, results[i].source)) {
+            return LW_FAIL(LW_ERROR_ARGUMENT, "a result is of '%.200s', which is not among the tools",
+                           results[i].source ? results[i].source : "");
+        }
+    }
+    return read_message(c, results, count, LW_EVENT_RECALL, true);
 }
 
 lw_status lw_conversation_recall(lw_conversation *conversation, const char *question, size_t length)
@@ -441,115 +498,6 @@ lw_status lw_conversation_recall(lw_conversation *conversation, const char *ques
     LW_TRY(lw_undo_drop_passages(&conversation->undo));
     conversation->state.awaits_reply = true;
     return play(conversation, &(lw_event){LW_EVENT_RECALL, .text = question, .length = length});
-}
-
-static void hear(lw_conversation *c, lw_reply_piece piece)
-{
-    if (piece.token >= 0) {
-        lw_undo_add_generated(&c->undo, piece.token);
-        c->generated.tokens++;
-    }
-    if (piece.length == 0) {
-        return;
-    }
-    lw_gist_add(&c->state.replies[c->state.turns % LW_RECENT_TURNS], piece.text, piece.length);
-    lw_last_reply *last = &c->state.reply;
-    last->ends_in_space = piece.text[piece.length - 1] == ' ';
-    if (last->fate == LW_REPLY_WILL_GO && last->length + piece.length <= LW_MOST_REPLY_BYTES) {
-        memcpy(c->reply_text + last->length, piece.text, piece.length);
-    }
-    last->length += piece.length;
-}
-
-/* A retry of a greedy reply draws no seed, so that it can be repeated too. */
-static lw_status choose_options(lw_generate_options *out, lw_conversation *c,
-                                const lw_generate_options *given)
-{
-    *out = (lw_generate_options)LW_GENERATE_OPTIONS_INIT;
-    LW_TRY(lw_conversation_check(c));
-    LW_TRY(lw_read_options(out, given, "lw_generate_options"));
-    out->starts_text = !c->options.raw;
-    lw_sampling sampling;
-    LW_TRY(lw_sampling_read(&sampling, out->sampling, c->setup.model));
-    return sampling.temperature > 0 && c->state.reply.retries == 0 ? lw_conversation_seed(c, LW_ANY_SEED)
-                                                                   : LW_OK;
-}
-
-static lw_status require_reply_due(lw_conversation *c)
-{
-    LW_TRY(lw_conversation_catch_up(c));
-    return c->options.raw || c->state.reply.is_due
-               ? LW_OK
-               : LW_FAIL(LW_ERROR_ARGUMENT, "no reply is due: send a message first");
-}
-
-static void count_generated(lw_conversation *c, double start, bool is_over)
-{
-    c->state.awaits_reply = false;
-    c->generated.seconds += lw_seconds() - start;
-    c->state.reply.is_due = c->state.reply.is_due && !is_over;
-    lw_warn_of_tape(&c->tape_told, c->stream, &c->observer);
-}
-
-typedef struct listener {
-    lw_conversation *conversation;
-    lw_reply_fn on_reply;
-    void *user;
-} listener;
-
-static bool on_reply(void *user, lw_token token, const char *text, size_t length)
-{
-    const listener *to = user;
-    hear(to->conversation, (lw_reply_piece){token, text, length});
-    return (!to->on_reply || to->on_reply(to->user, token, text, length)) &&
-           lw_check_cancelled(&to->conversation->observer) == LW_OK;
-}
-
-lw_status lw_conversation_reply(lw_finish *finish, lw_conversation *conversation,
-                                const lw_generate_options *options)
-{
-    lw_generate_options chosen;
-    LW_TRY(choose_options(&chosen, conversation, options));
-    LW_TRY(require_reply_due(conversation));
-    lw_generator_close(&conversation->generator);
-    listener to = {conversation, chosen.on_reply, chosen.user};
-    chosen.on_reply = on_reply;
-    chosen.user = &to;
-    double start = lw_seconds();
-    lw_status status = lw_stream_generate(finish, conversation->stream, &chosen);
-    count_generated(conversation, start, true);
-    return status;
-}
-
-lw_status lw_conversation_begin_reply(lw_conversation *conversation, const lw_generate_options *options)
-{
-    lw_generate_options chosen;
-    LW_TRY(choose_options(&chosen, conversation, options));
-    lw_generator_close(&conversation->generator);
-    lw_status status = lw_generator_open(&conversation->generator, conversation->stream, &chosen, NULL);
-    if (status != LW_OK) {
-        lw_generator_close(&conversation->generator);
-    }
-    return status;
-}
-
-lw_status lw_conversation_step(lw_reply_step *out, lw_conversation *conversation)
-{
-    LW_TRY(require_reply_due(conversation));
-    lw_generator *generator = &conversation->generator;
-    if (!generator->stream || generator->is_over) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "no reply is under way: call lw_conversation_begin_reply()");
-    }
-    LW_TRY(lw_write_info(out, &(lw_reply_step)LW_REPLY_STEP_INIT, "lw_reply_step"));
-    double start = lw_seconds();
-    lw_reply_piece piece;
-    LW_TRY(lw_generator_next(&piece, generator));
-    hear(conversation, piece);
-    LW_TRY(lw_generator_feed(generator));
-    count_generated(conversation, start, generator->is_over);
-    lw_reply_step step = {sizeof step,        piece.token, generator->finish,
-                          generator->is_over, piece.text,  piece.length};
-    return lw_write_info(out, &step, "lw_reply_step");
 }
 
 static lw_status require_step(lw_conversation *c)
@@ -582,6 +530,9 @@ lw_status lw_conversation_retry(lw_conversation *conversation)
         return LW_FAIL(LW_ERROR_ARGUMENT, "the latest step has no reply to retry");
     }
     LW_TRY(lw_undo_cut(&conversation->undo, reply.start));
-    expect_reply(conversation, reply.start, reply.retries + 1);
+    expect_reply(conversation, (lw_last_reply){.thought = reply.thought,
+                                               .follows_results = reply.follows_results,
+                                               .retries = reply.retries + 1,
+                                               .start = reply.start});
     return LW_OK;
 }

@@ -110,10 +110,9 @@ lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *pat
     return lw_json_parse_within(out, text, length, path, LW_JSON_MAX_CONTAINERS, NULL);
 }
 
-lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
-                               size_t most_containers, lw_meter *meter)
+static lw_status parse_any(json_t **out, char *text, size_t length, const char *path, size_t most_containers,
+                           lw_meter *meter)
 {
-    *out = (lw_json){.file = path};
     static const char mark[] = "\xEF\xBB\xBF";
     if (strncmp(text, mark, strlen(mark)) == 0) {
         text += strlen(mark);
@@ -125,19 +124,13 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
     LW_TRY(prepare(text, length, path, most_containers, meter));
 
     json_error_t error = {0};
-    json_t *node = NULL;
     LW_TRY(lw_meter_take(meter, length)); /* jansson's lexer has a copy of each string while it reads that */
     lw_status status =
-        lw_json_from_long_text(&node, text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error, meter);
+        lw_json_from_long_text(out, text, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error, meter);
     lw_meter_give_back(meter, length);
     LW_TRY(status);
-    if (json_is_object(node)) {
-        out->node = node;
+    if (*out) {
         return LW_OK;
-    }
-    if (node) {
-        json_decref(node);
-        return LW_FAIL(LW_ERROR_FORMAT, "%s: expected a JSON object", path);
     }
     if (!error.text[0]) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to parse it", path);
@@ -146,6 +139,35 @@ lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const ch
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the JSON is cut off at line %d", path, error.line);
     }
     return LW_FAIL(LW_ERROR_FORMAT, "%s: not valid JSON at line %d: %s", path, error.line, error.text);
+}
+
+lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
+                               size_t most_containers, lw_meter *meter)
+{
+    *out = (lw_json){.file = path};
+    json_t *node = NULL;
+    LW_TRY(parse_any(&node, text, length, path, most_containers, meter));
+    if (!json_is_object(node)) {
+        json_decref(node);
+        return LW_FAIL(LW_ERROR_FORMAT, "%s: expected a JSON object", path);
+    }
+    out->node = node;
+    return LW_OK;
+}
+
+lw_status lw_json_parse_value(json_t **out, const char *text, size_t length, const char *name,
+                              lw_meter *meter)
+{
+    *out = NULL;
+    if (!text || length > LW_JSON_VALUE_BYTES) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s is NULL, or has more than %d bytes", name, LW_JSON_VALUE_BYTES);
+    }
+    char *copy = lw_alloc(length + 1, 1);
+    LW_TRY(copy ? LW_OK : LW_ERROR_MEMORY);
+    lw_status status =
+        parse_any(out, memcpy(copy, text, length), length, name, LW_JSON_MAX_CONTAINERS, meter);
+    free(copy);
+    return status;
 }
 
 /* `quoted` has its quotes, and may have escapes. */
@@ -160,9 +182,9 @@ static bool spells(const char *quoted, size_t length, const char *key)
     return is_same;
 }
 
-bool lw_json_text_has_true(const char *text, size_t length, const char *key)
+bool lw_json_text_flag(const char *text, size_t length, const char *key, bool absent)
 {
-    bool is_true = false;
+    bool is_true = absent;
     long depth = 0;
     size_t opening = 0; /* the quotes of the last string */
     size_t closing = 0;
@@ -174,7 +196,8 @@ bool lw_json_text_has_true(const char *text, size_t length, const char *key)
             closing = at = skip_string(text, length, at + 1);
         } else if (c == ':' && depth == 1 && closing > opening) {
             if (spells(text + opening, closing + 1 - opening, key)) { /* of several, the last counts */
-                is_true = text[at + 1 + strspn(text + at + 1, " \t\r\n")] == 't';
+                char first = text[at + 1 + strspn(text + at + 1, " \t\r\n")];
+                is_true = first == 't' || (first != 'f' && absent);
             }
             opening = closing;
         }

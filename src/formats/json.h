@@ -10,6 +10,7 @@
 
 enum {
     LW_JSON_MAX_DEPTH = 64,
+    LW_JSON_VALUE_BYTES = 16 << 20,  /* for lw_json_parse_value() */
     LW_JSON_MAX_VALUES = 1 << 23,    /* a parsed value takes many times the room of its text */
     LW_JSON_MAX_CONTAINERS = 1 << 20 /* objects and lists, which take some 200 bytes each */
 };
@@ -38,9 +39,13 @@ lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *pat
 lw_status lw_json_parse_within(lw_json *out, char *text, size_t length, const char *path,
                                size_t most_containers, lw_meter *meter);
 
-/* Whether the object in a text, which ends with a NUL, has `true` for a key. It builds nothing, and does not
- * check that the text is JSON. */
-bool lw_json_text_has_true(const char *text, size_t length, const char *key);
+/* Any one value, from a text that needs no NUL. Release it with json_decref(). */
+lw_status lw_json_parse_value(json_t **out, const char *text, size_t length, const char *name,
+                              lw_meter *meter);
+
+/* A key's boolean in the object of a text, which ends with a NUL. It builds nothing, and does not check that
+ * the text is JSON. */
+bool lw_json_text_flag(const char *text, size_t length, const char *key, bool absent);
 
 /* For what the calls above gave, also after a failure. What the getters gave goes with it. */
 void lw_json_free(lw_json *json);

@@ -181,7 +181,9 @@ static void grow_to_default(lw_budget *budget, const lw_model *model, const lw_s
         return;
     }
     lw_stream_options limits = *options;
-    limits.memory = MOST_DEFAULT_BYTES;
+    lw_budget unpinned = *budget;
+    unpinned.shape.sinks = LW_SINKS;
+    limits.memory = MOST_DEFAULT_BYTES + state_bytes(model, budget) - state_bytes(model, &unpinned);
     limits.horizon = (uint32_t)lw_min(greatest_capacity(model, options), budget->shape.sinks + DEFAULT_REACH);
     grow_to_fit(budget, !with_cells, with_cells, model, &limits);
 }

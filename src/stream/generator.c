@@ -40,6 +40,7 @@ lw_status lw_generator_open(lw_generator *out, lw_stream *stream, const lw_gener
 
 void lw_generator_close(lw_generator *generator)
 {
+    lw_reply_close(&generator->reader);
     lw_loops_free(&generator->loops);
     lw_dictation_free(&generator->dictation);
     lw_stops_free(&generator->stops);
@@ -54,18 +55,88 @@ static void pass_as_sampled(const lw_generator *g, lw_token token)
     g->stream->history.sampled = token;
 }
 
+static lw_status begin(lw_generator *g)
+{
+    lw_reply_form form = g->hooks.form ? *g->hooks.form : (lw_reply_form){0};
+    form.schema = g->options.schema;
+    g->has_begun = true;
+    g->is_read = form.schema || form.marks || (form.tools && form.tools->count > 0);
+    return g->is_read ? lw_reply_open(&g->reader, &form) : LW_OK;
+}
+
+static bool is_special(const lw_generator *g, lw_token token)
+{
+    return lw_vocabulary_is(&g->stream->model->tokenizer->vocabulary, token, LW_TOKEN_SPECIAL);
+}
+
+static bool allows(lw_generator *g, lw_token token)
+{
+    if (!g->is_read) {
+        return true;
+    }
+    lw_string bytes = lw_decoder_peek(g->decoder, token);
+    bool is_dummy =
+        bytes.length < lw_vocabulary_bytes(&g->stream->model->tokenizer->vocabulary, token).length;
+    return lw_tokenizer_is_end(g->stream->model->tokenizer, token)
+               ? lw_reply_may_end(&g->reader)
+               : (is_dummy && bytes.length == 0) || lw_reply_allows(&g->reader, bytes, is_special(g, token));
+}
+
+/* Where few tokens may come, most fail within two bytes, and those are tried once. */
+typedef struct token_mask {
+    lw_generator *generator;
+    uint8_t starts[256][256]; /* 0 if unknown, else 1 more than whether they are allowed */
+} token_mask;
+
+static bool mask_allows(void *user, lw_token token)
+{
+    token_mask *mask = user;
+    lw_generator *g = mask->generator;
+    lw_string bytes = lw_decoder_peek(g->decoder, token);
+    if (bytes.length < 2 || is_special(g, token)) {
+        return allows(g, token);
+    }
+    uint8_t *start = &mask->starts[(uint8_t)bytes.text[0]][(uint8_t)bytes.text[1]];
+    *start = *start ? *start : (uint8_t)(1 + lw_reply_allows(&g->reader, (lw_string){bytes.text, 2}, false));
+    return *start > 1 && allows(g, token);
+}
+
+/* The model's own choice nearly always fits, and then costs no more than that one check. */
+static lw_status sample(lw_token *out, lw_generator *g)
+{
+    lw_stream *stream = g->stream;
+    LW_TRY(lw_stream_sample(out, stream, &g->sampling));
+    if (allows(g, *out)) {
+        return LW_OK;
+    }
+    LW_TRY(lw_stream_complete_logits(stream));
+    token_mask mask = {.generator = g};
+    *out = stream->history.sampled =
+        lw_sampler_choose_again(&stream->sampler, &g->sampling, &stream->history, stream->logits,
+                                stream->model->candidates, (lw_token_filter){mask_allows, &mask});
+    LW_TRY(lw_reply_add(&g->reader, (lw_string){0}, false)); /* which tells if memory ran out */
+    return *out >= 0 ? LW_OK
+                     : LW_FAIL(LW_ERROR_UNSUPPORTED,
+                               "no token of the model can go on with the reply under its schema");
+}
+
 /* Sets `unfed`, unless the model ends its reply. */
 static lw_status choose(lw_generator *g)
 {
     const lw_tokenizer *tokenizer = g->stream->model->tokenizer;
+    if (g->is_read && lw_reply_must_end(&g->reader)) {
+        g->is_ending = true;
+        g->finish = LW_FINISH_END;
+        return LW_OK;
+    }
     lw_token token = lw_dictation_next(&g->dictation);
-    bool is_dictated = token != LW_NO_TOKEN;
+    bool is_dictated = token != LW_NO_TOKEN && allows(g, token);
     if (g->made < g->hooks.known_count) {
         token = g->hooks.known[g->made];
     } else if (is_dictated) {
         pass_as_sampled(g, token);
     } else {
-        LW_TRY(lw_stream_sample(&token, g->stream, &g->sampling));
+        LW_TRY(sample(&token, g));
     }
     if (lw_tokenizer_is_end(tokenizer, token)) {
         g->is_ending = true;
@@ -74,8 +145,12 @@ static lw_status choose(lw_generator *g)
     }
     g->unfed = token;
     g->is_ending = ++g->made == g->options.max_tokens;
+    LW_TRY(g->is_read ? lw_reply_add(&g->reader, lw_decoder_peek(g->decoder, token), is_special(g, token))
+                      : LW_OK);
+    g->finish = g->is_read && lw_reply_must_end(&g->reader) ? LW_FINISH_END : g->finish;
     lw_string bytes = lw_vocabulary_bytes(&tokenizer->vocabulary, token);
-    if (g->loops.counts && !is_dictated && lw_loops_push(&g->loops, token, bytes)) {
+    if (g->loops.counts && !is_dictated && g->finish != LW_FINISH_END &&
+        lw_loops_push(&g->loops, token, bytes)) {
         g->is_ending = true;
         g->finish = LW_FINISH_LOOP;
     }
@@ -87,6 +162,8 @@ static lw_status choose(lw_generator *g)
 lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator)
 {
     lw_generator *g = generator;
+    LW_TRY(g->has_begun ? LW_OK : begin(g));
+    g->reader.text.length = g->reader.reasoning.length = 0;
     LW_TRY(g->is_ending ? LW_OK : choose(g));
     bool is_last = g->unfed < 0;
     const char *text = NULL;
@@ -96,10 +173,19 @@ lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator)
     } else {
         LW_TRY(lw_decoder_push(&text, &length, g->decoder, g->unfed));
     }
-    LW_TRY(lw_stops_push(&g->stops, text, length, is_last));
+    LW_TRY(g->is_read && is_last ? lw_reply_finish(&g->reader) : LW_OK);
+    const lw_reply_reader *read = &g->reader;
+    LW_TRY(g->is_read ? lw_stops_push(&g->stops, read->text.length > 0 ? read->text.text : "",
+                                      read->text.length, is_last)
+                      : lw_stops_push(&g->stops, text, length, is_last));
     g->is_over = is_last || g->stops.found;
     g->finish = g->stops.found ? LW_FINISH_STOP : g->finish;
-    *out = (lw_reply_piece){g->unfed, g->stops.text, g->stops.released};
+    *out = (lw_reply_piece){g->unfed,
+                            g->stops.text,
+                            g->stops.released,
+                            {read->reasoning.text, read->reasoning.length},
+                            {text, length}};
+    out->written = g->is_read ? out->written : (lw_string){out->text, out->length};
     return LW_OK;
 }
 
@@ -123,14 +209,26 @@ lw_status lw_generator_feed(lw_generator *generator)
     return status;
 }
 
+static bool tell(const lw_generator *g, const lw_reply_piece *piece)
+{
+    const lw_generate_options *to = &g->options;
+    bool goes_on = !g->hooks.on_piece || g->hooks.on_piece(g->hooks.user, piece);
+    if (to->on_reasoning && piece->reasoning.length > 0) {
+        goes_on = to->on_reasoning(to->user, piece->token, piece->reasoning.text, piece->reasoning.length) &&
+                  goes_on;
+    }
+    if (to->on_reply && (piece->token >= 0 || piece->length > 0)) {
+        goes_on = to->on_reply(to->user, piece->token, piece->text, piece->length) && goes_on;
+    }
+    return goes_on;
+}
+
 static lw_status take_steps(lw_generator *g)
 {
     while (!g->is_over) {
         lw_reply_piece piece;
         LW_TRY(lw_generator_next(&piece, g));
-        bool has_news = g->options.on_reply && (piece.token >= 0 || piece.length > 0);
-        if (has_news && !g->options.on_reply(g->options.user, piece.token, piece.text, piece.length) &&
-            piece.token >= 0) {
+        if (!tell(g, &piece) && piece.token >= 0) {
             g->is_over = true;
             g->finish = LW_FINISH_CANCELLED;
         }
@@ -139,18 +237,22 @@ static lw_status take_steps(lw_generator *g)
     return LW_OK;
 }
 
+lw_status lw_generator_run(lw_finish *finish, lw_generator *generator)
+{
+    lw_status status = take_steps(generator);
+    *finish = generator->finish;
+    generator->is_over = true;
+    /* Nobody may see approximate logits after a reply, even one that failed. */
+    lw_status completed = lw_stream_complete_logits(generator->stream);
+    return status == LW_OK ? completed : status;
+}
+
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,
                                   const lw_generator_hooks *hooks)
 {
     lw_generator generator;
     lw_status status = lw_generator_open(&generator, stream, options, hooks);
-    if (status == LW_OK) {
-        status = take_steps(&generator);
-        *finish = generator.finish;
-        /* Nobody may see approximate logits after a reply, even one that failed. */
-        lw_status completed = lw_stream_complete_logits(stream);
-        status = status == LW_OK ? completed : status;
-    }
+    status = status == LW_OK ? lw_generator_run(finish, &generator) : status;
     lw_generator_close(&generator);
     return status;
 }

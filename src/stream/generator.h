@@ -2,6 +2,7 @@
 #ifndef LW_STREAM_GENERATOR_H
 #define LW_STREAM_GENERATOR_H
 
+#include "grammar/reply.h"
 #include "stream/sampling/dictation.h"
 #include "stream/sampling/loops.h"
 #include "stream/sampling/stops.h"
@@ -14,6 +15,15 @@ enum {
 /* Must feed the token to the stream before it returns. */
 typedef lw_status (*lw_feed_fn)(void *user, lw_token token);
 
+/* What a step gave. The texts are as lw_reply_fn describes them, and valid until the next step. */
+typedef struct lw_reply_piece {
+    lw_token token; /* or -1 */
+    const char *text;
+    size_t length;
+    lw_string reasoning;
+    lw_string written; /* all of it, as the model wrote it */
+} lw_reply_piece;
+
 typedef struct lw_generator_hooks {
     lw_feed_fn feed; /* to batch each new token with others; NULL feeds it alone */
     void *user;
@@ -23,9 +33,18 @@ typedef struct lw_generator_hooks {
      * as if they had been sampled, and the reply goes on as that one would have. */
     const lw_token *known;
     size_t known_count;
+
+    /* What a chat's reply may have beside the options' schema; or NULL. It is read at the first step. */
+    const lw_reply_form *form;
+    /* For lw_generator_run(): it hears each piece first, and may cancel. Or NULL. */
+    bool (*on_piece)(void *user, const lw_reply_piece *piece);
 } lw_generator_hooks;
 
 typedef struct lw_generator {
+    lw_reply_reader reader; /* which has the calls; zeros for a reply that is plain text */
+    bool has_begun;
+    bool is_read;
+
     lw_stream *stream;
     lw_generate_options options;
     lw_generator_hooks hooks;
@@ -43,15 +62,9 @@ typedef struct lw_generator {
     lw_finish finish; /* once it is either */
 } lw_generator;
 
-/* What a step gave. The text is as lw_reply_fn describes it, and valid until the next step. */
-typedef struct lw_reply_piece {
-    lw_token token; /* or -1 */
-    const char *text;
-    size_t length;
-} lw_reply_piece;
-
-/* Checks the options, which must outlive the generator, and leaves the stream as it is. Their callback is not
- * used. `hooks` may be NULL. Close the generator whether or not this succeeds. */
+/* Checks the options, which must outlive the generator, and leaves the stream as it is. Only
+ * lw_generator_run() uses their callbacks. `hooks` may be NULL. Close the generator whether or not this
+ * succeeds. */
 lw_status lw_generator_open(lw_generator *out, lw_stream *stream, const lw_generate_options *options,
                             const lw_generator_hooks *hooks);
 
@@ -62,6 +75,9 @@ void lw_generator_close(lw_generator *generator);
  * text can be on its way meanwhile. */
 lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator);
 lw_status lw_generator_feed(lw_generator *generator);
+
+/* Takes all the steps, with the options' callbacks. */
+lw_status lw_generator_run(lw_finish *finish, lw_generator *generator);
 
 /* lw_stream_generate(), with hooks. */
 lw_status lw_stream_generate_with(lw_finish *finish, lw_stream *stream, const lw_generate_options *options,

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/c_locale.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -404,4 +405,29 @@ void lw_reader_close(lw_reader *reader)
     }
     free(reader->name);
     free(reader);
+}
+
+static lw_status read_all(char **text, size_t *length, lw_reader *reader, size_t limit)
+{
+    size_t capacity = 0;
+    for (size_t more = 1; more > 0 && *length <= limit; *length += more) {
+        const char *piece = NULL;
+        LW_TRY(lw_reader_next(&piece, &more, reader));
+        LW_TRY(LW_RESERVE(*text, capacity, *length + more + 1));
+        memcpy(*text + *length, more > 0 ? piece : "", more);
+        (*text)[*length + more] = '\0';
+    }
+    return LW_OK;
+}
+
+lw_status lw_read_text(char **text, size_t *length, const char *path, size_t limit, const char *what)
+{
+    *text = NULL;
+    *length = 0;
+    lw_reader *reader = NULL;
+    LW_TRY(lw_reader_open(&reader, path, NULL));
+    lw_status status = read_all(text, length, reader, limit);
+    lw_reader_close(reader);
+    LW_TRY(status);
+    return *length <= limit ? LW_OK : LW_FAIL(LW_ERROR_FORMAT, "%s: %s has at most %zu bytes", path, what, limit);
 }

@@ -35,4 +35,8 @@ void lw_reader_progress(uint64_t *done, uint64_t *total, const lw_reader *reader
 
 void lw_reader_close(lw_reader *reader);
 
+/* All of a small file, with a NUL after it. Free the text whether or not this succeeds. `what` is for the
+ * message that it passes the limit. */
+lw_status lw_read_text(char **text, size_t *length, const char *path, size_t limit, const char *what);
+
 #endif

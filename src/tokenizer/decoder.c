@@ -42,6 +42,13 @@ void lw_decoder_continue(lw_decoder *decoder)
     decoder->at_start = false;
 }
 
+lw_string lw_decoder_peek(const lw_decoder *decoder, lw_token token)
+{
+    lw_string bytes = lw_vocabulary_bytes(decoder->vocabulary, token);
+    size_t dummy = decoder->has_dummy && decoder->at_start && bytes.length > 0 && bytes.text[0] == ' ';
+    return (lw_string){bytes.text + dummy, bytes.length - dummy};
+}
+
 lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder, lw_token token)
 {
     const lw_vocabulary *vocabulary = decoder->vocabulary;
@@ -52,11 +59,9 @@ lw_status lw_decoder_push(const char **text, size_t *length, lw_decoder *decoder
                        vocabulary->size);
     }
     if (!lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPECIAL)) {
-        lw_string bytes = lw_vocabulary_bytes(vocabulary, token);
-        size_t dummy = decoder->has_dummy && decoder->at_start && bytes.length > 0 && bytes.text[0] == ' ';
+        lw_string bytes = lw_decoder_peek(decoder, token);
         decoder->at_start = false;
-        *length =
-            lw_utf8_repair_write(decoder->piece, &decoder->repair, bytes.text + dummy, bytes.length - dummy);
+        *length = lw_utf8_repair_write(decoder->piece, &decoder->repair, bytes.text, bytes.length);
     }
     return LW_OK;
 }

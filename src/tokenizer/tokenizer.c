@@ -33,6 +33,16 @@ lw_spacing lw_sentencepiece_spacing(bool has_dummy)
     return has_dummy ? (lw_spacing){true, LW_DUMMY_ALWAYS, LW_DUMMY_BEFORE_WORD} : (lw_spacing){.on = true};
 }
 
+/* Files leave it unmarked so that it shows in a reply. */
+static bool is_control(const lw_tokenizer *tokenizer, const lw_added *added)
+{
+    const lw_chat_template *own = tokenizer->chat.own;
+    bool has_bars =
+        added->length > 4 && added->text[0] == '<' && (added->text[1] == '|' || added->text[1] == '\xEF');
+    return lw_is_control_name((lw_string){added->text, added->length}) ||
+           (has_bars && own && own->source && memmem(own->source, own->length, added->text, added->length));
+}
+
 /* An added token that starts or ends a text is special even if its file does not say so. */
 static void complete(lw_tokenizer *tokenizer)
 {
@@ -42,6 +52,9 @@ static void complete(lw_tokenizer *tokenizer)
             lw_token token = list->items[i].token;
             if (token == tokenizer->bos || lw_vocabulary_is(vocabulary, token, LW_TOKEN_END)) {
                 lw_vocabulary_mark(vocabulary, token, LW_TOKEN_SPECIAL);
+            } else if (!lw_vocabulary_is(vocabulary, token, LW_TOKEN_SPECIAL) &&
+                       is_control(tokenizer, &list->items[i])) {
+                lw_vocabulary_mark(vocabulary, token, LW_TOKEN_PROTECTED);
             }
         }
     }

@@ -49,6 +49,10 @@ lw_status lw_tokenizer_add_rule(lw_tokenizer *tokenizer, const char *pattern, bo
 /* Lets a new decoder go on from earlier text, so that a space at its start is a real one. */
 void lw_decoder_continue(lw_decoder *decoder);
 
+/* A token's bytes as the decoder would take them next: without a dummy space, and also those of a special
+ * one. */
+lw_string lw_decoder_peek(const lw_decoder *decoder, lw_token token);
+
 /* Returns `status`. If that is a failure, puts the file's name before its message. */
 lw_status lw_blame(lw_status status, const char *file);
 

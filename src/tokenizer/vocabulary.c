@@ -1,6 +1,7 @@
 #include "tokenizer/vocabulary.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -364,15 +365,31 @@ static const char *const markers[] = {
 };
 
 /* </s> is no marker, since Gemma has it as a tag of HTML. */
-static const char *const ends[] = {
-    "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",  "<|end_of_text|>", "<end_of_turn>", "<eos>",
-    "</s>",       "<|end|>",       "<turn|>",    "<|fim_pad|>", "<|repo_name|>",   "<|file_sep|>"};
+static const char *const ends[] = {"<|im_end|>",      "<|endoftext|>",   "<|eot_id|>",  "<|eom_id|>",
+                                   "<|end_of_text|>", "<end_of_turn>",   "<eos>",       "</s>",
+                                   "<|end|>",         "<turn|>",         "<|fim_pad|>", "<|repo_name|>",
+                                   "<|file_sep|>",    "<|tool_response>"};
+
+static const char *const control_words[] = {"tool",   "think",     "channel", "function",
+                                            "[args]", "[call_id]", "<|\"|>"};
 
 bool lw_is_marker(lw_string name)
 {
     for (size_t i = 0; name.length > 0 && i < LW_COUNT(markers); i++) {
         if (name.text[0] == markers[i][0] && name.length == strlen(markers[i]) &&
             memcmp(name.text, markers[i], name.length) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool lw_is_control_name(lw_string name)
+{
+    char text[64];
+    (void)snprintf(text, sizeof text, "%.*s", (int)name.length, name.text);
+    for (size_t i = 0; name.length > 2 && strchr("<[", text[0]) && i < LW_COUNT(control_words); i++) {
+        if (strcasestr(text, control_words[i])) {
             return true;
         }
     }

@@ -29,10 +29,12 @@ enum {
 typedef enum lw_token_flag {
     LW_TOKEN_PRESENT = 1 << 0, /* ids may have holes */
     LW_TOKEN_SPELLED = 1 << 1, /* written in the alphabet, so that merges can reach it */
-    LW_TOKEN_SPECIAL = 1 << 2,
+    LW_TOKEN_SPECIAL = 1 << 2, /* it has no text, and is markup */
     LW_TOKEN_END = 1 << 3,
     LW_TOKEN_FALLBACK = 1 << 4, /* one byte of a character that has no token */
-    LW_TOKEN_ADDED = 1 << 5
+    LW_TOKEN_ADDED = 1 << 5,
+    LW_TOKEN_PROTECTED = 1 << 6,                            /* it has text, but is markup too */
+    LW_TOKEN_MARKUP = LW_TOKEN_SPECIAL | LW_TOKEN_PROTECTED /* nobody's words can become it */
 } lw_token_flag;
 
 typedef struct lw_entry {
@@ -164,6 +166,9 @@ static inline lw_string lw_vocabulary_bytes(const lw_vocabulary *vocabulary, lw_
 
 /* Whether a token of this name is special, whatever its file says. */
 bool lw_is_marker(lw_string name);
+
+/* Whether an added token of this name marks calls, results or reasoning. */
+bool lw_is_control_name(lw_string name);
 
 /* Lets the special tokens that are known to end a turn end a reply. */
 void lw_mark_known_ends(lw_vocabulary *vocabulary);

@@ -191,7 +191,7 @@ static void a_flag_is_found_without_parsing(void **unused)
                  {"{\"a\": {\"on\": true}}", false},           {"{\"a\": \"\\\", \\\"on\\\": true\"}", false},
                  {"{\"on\": \"true\", \"one\": true}", false}, {"{\"on\\", false}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_int_equal(lw_json_text_has_true(cases[i].text, strlen(cases[i].text), "on"), cases[i].has);
+        assert_int_equal(lw_json_text_flag(cases[i].text, strlen(cases[i].text), "on", false), cases[i].has);
     }
 }
 

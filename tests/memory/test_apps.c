@@ -53,7 +53,7 @@ static void a_stream_of_events_without_its_end_is_cut_off(void **state)
 {
     (void)state;
     for (sweep s = {0}; sweep_next(&s);) {
-        server_outbox *outbox = server_outbox_create(&server_openai, server_openai.routes, "m");
+        server_outbox *outbox = server_outbox_create(&server_openai, server_openai.routes);
         server_outbox_begin_stream(outbox);
         server_event error = {SERVER_EVENT_ERROR, .fault = {503, .message = "why"}};
         bool is_told = survives(&s, server_outbox_post(outbox, &error));
@@ -93,11 +93,11 @@ static void a_whole_response(void **state)
         {SERVER_EVENT_FINISH, .text = {"a", 1}, .logprobs = logprobs, .state = held},
         {SERVER_EVENT_END, .state = held}};
     for (const server_route *route = server_openai.routes; route->parse; route++) {
-        server_outbox *outbox = server_outbox_create(&server_openai, route, "m");
+        server_outbox *outbox = server_outbox_create(&server_openai, route);
         assert_ok(post_all(outbox, events, LW_COUNT(events)));
         size_t whole_bytes = leave(outbox);
         for (sweep s = {0}; sweep_next(&s);) {
-            outbox = server_outbox_create(&server_openai, route, "m");
+            outbox = server_outbox_create(&server_openai, route);
             bool is_posted = survives(&s, post_all(outbox, events, LW_COUNT(events)));
             assert_int_equal(leave(outbox), is_posted ? whole_bytes : 0);
         }

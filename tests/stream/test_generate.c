@@ -109,7 +109,7 @@ static lw_finish reply(transcript *t, lw_stream *stream, float temperature, uint
     lw_stream_reset(stream);
     assert_ok(lw_stream_feed(stream, (lw_token[]){'H', 'i'}, 2, NULL, NULL));
     lw_sampling sampling = {sizeof sampling, temperature, 0, 1, .min_p = 0};
-    lw_generate_options options = {sizeof options, most, &sampling, &stop, stop != NULL, false, note, t};
+    lw_generate_options options = {sizeof options, most, &sampling, &stop, stop != NULL, false, note, .user = t};
     lw_finish finish = LW_FINISH_END;
     assert_ok(lw_stream_generate(&finish, stream, &options));
     assert_int_equal(info_of(stream).tokens, 2 + t->tokens);
@@ -145,7 +145,7 @@ static void a_reply_ends_in_each_of_four_ways(void **state)
     assert_string_equal(stopped.text, whole.text);
 
     lw_finish finish = LW_FINISH_END;
-    lw_generate_options options = {sizeof options, 1, NULL, (const char *[]){""}, 1, false, NULL, NULL};
+    lw_generate_options options = {sizeof options, 1, NULL, (const char *[]){""}, .stop_count = 1};
     assert_fails(lw_stream_generate(&finish, stream, &options), LW_ERROR_ARGUMENT, "empty");
     lw_token token = 0;
     const size_t size = sizeof(lw_sampling);

@@ -17,7 +17,8 @@
 static const cli_option_id conflicts[][2] = {
     {CLI_MEMORY, CLI_WINDOW},     {CLI_MEMORY, CLI_CELLS}, {CLI_RAW, CLI_SYSTEM},
     {CLI_RAW, CLI_TEMPLATE},      {CLI_EACH, CLI_STATE},   {CLI_EACH, CLI_READ_ONLY},
-    {CLI_VERBATIM, CLI_ENCODING},
+    {CLI_VERBATIM, CLI_ENCODING}, {CLI_RAW, CLI_TOOLS},    {CLI_RAW, CLI_THINK},
+    {CLI_RESULT, CLI_FILES},      {CLI_RESULT, CLI_EACH},  {CLI_RESULT, CLI_WHOLE},
 };
 
 /* An option as typed: "--window", "--window=512", "-n" or "-n5". */
@@ -168,6 +169,8 @@ void cli_settings_free(cli_settings *settings)
 {
     free(settings->files.items);
     free(settings->stop.items);
+    free(settings->results.items);
+    free(settings->added_models.items);
     free(settings->conditions.items);
     free(settings->api_keys.items);
     free(settings->allowed_hosts.items);

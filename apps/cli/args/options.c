@@ -137,6 +137,14 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_POOL_DISK] = {"--pool-disk", NULL, "SIZE", "Reuse", "the most that the folder's states take", "10G",
                        FIELD(SIZE, pool_disk), .least = 1, .most = MOST_EXACT},
 
+    [CLI_ADD_MODEL] = {"--add-model", NULL, "MODEL", "More models",
+                       "another model, which is loaded when a request names it; may be repeated",
+                       FIELD(TEXTS, added_models), .least = 1},
+    [CLI_MODEL_MEMORY] = {"--model-memory", NULL, "SIZE", "More models",
+                          "memory for the weights of those that are loaded at once (default: half of what is "
+                          "free at the start)",
+                          FIELD(SIZE, model_memory), .least = 1, .most = MOST_EXACT},
+
     [CLI_WORKERS] = {"--workers", NULL, "N", "Governor",
                      "run the model in so many processes, and replace any that fails", FIELD(COUNT, workers),
                      .least = 1, .most = LW_MOST_WORKERS},
@@ -176,6 +184,22 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                   FIELD(COUNT, chat.seed), .most = MOST_EXACT},
     [CLI_STOP] = {"--stop", NULL, "TEXT", "Reply", "end the reply before this text; may be repeated",
                   FIELD(TEXTS, stop), .least = 1},
+    [CLI_THINK] =
+        {"--think", NULL, NULL, "Reply",
+         "whether a model that can reason before it answers does so; auto leaves it to the template", "auto",
+         FIELD(CHOICE, chat.think), .choices = lw_thinking_names},
+    [CLI_SCHEMA] = {"--schema", NULL, "FILE", "Reply", "a JSON Schema, which the reply is held to",
+                    FIELD(TEXT, schema), .least = 1},
+
+    [CLI_TOOLS] = {"--tools", NULL, "FILE", "Tools",
+                   "a JSON list of tools that the model may call; each call is printed as a line of JSON",
+                   FIELD(TEXT, tools), .least = 1},
+    [CLI_TOOL_CHOICE] = {"--tool-choice", NULL, "NAME", "Tools",
+                         "auto, none, required, or the one tool to call", "auto", FIELD(TEXT, tool_choice),
+                         .least = 1},
+    [CLI_RESULT] = {"--result", NULL, "NAME=FILE", "Tools",
+                    "with --state, in place of a prompt: what a call of this tool gave; one for each call",
+                    FIELD(TEXTS, results), .least = 1},
 
     [CLI_STATE] =
         {"--state", NULL, "FILE", "Conversation",

@@ -47,6 +47,8 @@ typedef enum cli_option_id {
     CLI_POOL_MEMORY,
     CLI_POOL_FOLDER,
     CLI_POOL_DISK,
+    CLI_ADD_MODEL,
+    CLI_MODEL_MEMORY,
     CLI_WORKERS,
     CLI_STANDBY,
     CLI_LAUNCHER,
@@ -60,6 +62,11 @@ typedef enum cli_option_id {
     CLI_REPETITION_PENALTY,
     CLI_SEED,
     CLI_STOP,
+    CLI_THINK,
+    CLI_SCHEMA,
+    CLI_TOOLS,
+    CLI_TOOL_CHOICE,
+    CLI_RESULT,
     CLI_STATE,
     CLI_READ_ONLY,
     CLI_CHECKPOINT,
@@ -110,7 +117,8 @@ __extension__ typedef unsigned __int128 cli_option_set;
     (CLI_BIT(CLI_TEMPERATURE) | CLI_BIT(CLI_TOP_K) | CLI_BIT(CLI_TOP_P) | CLI_BIT(CLI_MIN_P) |               \
      CLI_BIT(CLI_PRESENCE_PENALTY) | CLI_BIT(CLI_FREQUENCY_PENALTY) | CLI_BIT(CLI_REPETITION_PENALTY))
 #define CLI_REPLY_OPTIONS                                                                                    \
-    (CLI_BIT(CLI_MAX_TOKENS) | CLI_SAMPLING_OPTIONS | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP))
+    (CLI_BIT(CLI_MAX_TOKENS) | CLI_SAMPLING_OPTIONS | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP) |                \
+     CLI_BIT(CLI_THINK) | CLI_BIT(CLI_SCHEMA))
 
 /* The strings belong to argv. */
 typedef struct cli_texts {
@@ -171,6 +179,8 @@ typedef struct cli_settings {
     uint64_t pool_memory;
     const char *pool_folder;
     uint64_t pool_disk;
+    cli_texts added_models;
+    uint64_t model_memory;
     uint64_t workers;
     uint64_t standby;
     const char *launcher;
@@ -184,6 +194,10 @@ typedef struct cli_settings {
     double frequency_penalty;
     double repetition_penalty;
     cli_texts stop;
+    const char *schema; /* these two are files */
+    const char *tools;
+    const char *tool_choice;
+    cli_texts results;
 
     lw_conversation_options chat;
     uint64_t snapshots;

@@ -4,9 +4,12 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "cli/term/console.h"
 #include "cli/term/output.h"
 #include "cli/term/wording.h"
+#include "formats/json.h"
+#include "formats/json_text.h"
 #include "stream/generator.h"
 
 static const char *const finish_names[] = {
@@ -17,11 +20,13 @@ static const char *const finish_names[] = {
 
 typedef struct collected {
     FILE *text;
+    FILE *reasoning;
     json_t *tokens;
     bool complete; /* false once memory has run out */
 } collected;
 
-static lw_status generate(lw_finish *finish, cli_session *session, lw_reply_fn on_reply, void *user)
+static lw_status generate(lw_finish *finish, cli_session *session, lw_reply_fn on_reply,
+                          lw_reply_fn on_reasoning, void *user)
 {
     const cli_settings *settings = &session->settings;
     if (settings->max_tokens == 0) {
@@ -34,11 +39,9 @@ static lw_status generate(lw_finish *finish, cli_session *session, lw_reply_fn o
         sampling.temperature = (float)CLI_RETRY_TEMPERATURE;
     }
 
-    lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
-    options.max_tokens = settings->max_tokens;
+    lw_generate_options options = cli_session_reply_options(session);
     options.sampling = &sampling;
-    options.stop = settings->stop.items;
-    options.stop_count = settings->stop.count;
+    options.on_reasoning = on_reasoning;
     options.on_reply = on_reply;
     options.user = user;
     return lw_conversation_reply(finish, session->conversation, &options);
@@ -55,28 +58,104 @@ static void note_cut(lw_finish finish, const cli_settings *settings)
     }
 }
 
-static bool print_piece(void *line_ended, lw_token token, const char *text, size_t length)
+/* Reasoning goes to standard error, a line at a time, so that standard output has only the answer. */
+typedef struct reply_printer {
+    bool line_ended;
+    bool has_text;
+    char thought[128];
+    size_t length;
+} reply_printer;
+
+static void tell_thought(reply_printer *p)
+{
+    if (p->length > 0) {
+        cli_tell("thinking   %.*s", (int)p->length, p->thought);
+    }
+    p->length = 0;
+}
+
+static bool print_reasoning(void *printer, lw_token token, const char *text, size_t length)
+{
+    enum {
+        LINE_BYTES = 60
+    };
+    (void)token;
+    reply_printer *p = printer;
+    for (size_t at = 0, bytes = 0; at < length; at += bytes) {
+        bytes = lw_utf8_length(text[at]);
+        bool is_gap = (uint8_t)text[at] <= ' ';
+        if (text[at] == '\n' || (is_gap && p->length >= LINE_BYTES) ||
+            p->length + bytes > sizeof p->thought) {
+            tell_thought(p);
+        }
+        if (!is_gap || p->length > 0) {
+            memcpy(p->thought + p->length, is_gap ? " " : text + at, bytes);
+            p->length += bytes;
+        }
+    }
+    return true;
+}
+
+static bool print_piece(void *printer, lw_token token, const char *text, size_t length)
 {
     (void)token;
+    reply_printer *p = printer;
     if (length > 0) {
-        *(bool *)line_ended = text[length - 1] == '\n';
+        tell_thought(p);
+        p->has_text = true;
+        p->line_ended = text[length - 1] == '\n';
         cli_write(text, length);
     }
     return cli_flush() == LW_OK;
 }
 
+/* NULL for lack of memory. */
+static json_t *list_calls(const cli_session *session)
+{
+    json_t *list = json_array();
+    const char *name = NULL;
+    const char *text = NULL;
+    for (size_t i = 0; lw_conversation_get_call(&name, &text, session->conversation, i); i++) {
+        json_t *arguments = NULL;
+        (void)lw_json_parse_value(&arguments, text, strlen(text), "a call's arguments", NULL);
+        list = lw_json_append(list, json_pack("{ss so}", "name", name, "arguments", arguments));
+    }
+    return list;
+}
+
+lw_status cli_print_calls(json_t *calls)
+{
+    lw_status status = calls ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the calls");
+    for (size_t i = 0; i < json_array_size(calls) && status == LW_OK; i++) {
+        status = cli_print_json(json_incref(json_array_get(calls, i)));
+    }
+    json_decref(calls);
+    return status;
+}
+
 lw_status cli_print_reply(lw_finish *finish, cli_session *session)
 {
-    bool line_ended = false;
-    lw_status status = generate(finish, session, print_piece, &line_ended);
-    if (!line_ended) {
+    reply_printer printer = {0};
+    lw_status status = generate(finish, session, print_piece, print_reasoning, &printer);
+    tell_thought(&printer);
+    json_t *calls = list_calls(session);
+    if (!printer.line_ended && (printer.has_text || json_array_size(calls) == 0)) {
         cli_print("\n");
     }
-    lw_status written = cli_flush();
+    lw_status written = cli_print_calls(calls);
+    written = written == LW_OK ? cli_flush() : written;
     LW_TRY(status);
     LW_TRY(written);
     note_cut(*finish, &session->settings);
     return LW_OK;
+}
+
+static bool collect_reasoning(void *user, lw_token token, const char *text, size_t length)
+{
+    (void)token;
+    collected *reply = user;
+    reply->complete = reply->complete && fwrite(text, 1, length, reply->reasoning) == length;
+    return reply->complete;
 }
 
 static bool collect_piece(void *user, lw_token token, const char *text, size_t length)
@@ -93,18 +172,22 @@ lw_status cli_collect_reply(json_t **out, lw_finish *finish, cli_session *sessio
     *out = NULL;
     char *text = NULL;
     size_t length = 0;
-    collected reply = {.text = open_memstream(&text, &length), .tokens = json_array()};
+    char *reasoning = NULL;
+    size_t reasoning_length = 0;
+    collected reply = {open_memstream(&text, &length), open_memstream(&reasoning, &reasoning_length),
+                       .tokens = json_array()};
 
-    lw_status status = LW_OK;
-    if (reply.text) {
-        reply.complete = true;
-        status = generate(finish, session, collect_piece, &reply);
-        reply.complete = fclose(reply.text) == 0 && reply.complete;
-    }
+    reply.complete = reply.text && reply.reasoning;
+    lw_status status =
+        reply.complete ? generate(finish, session, collect_piece, collect_reasoning, &reply) : LW_OK;
+    reply.complete = (!reply.text || fclose(reply.text) == 0) && reply.complete;
+    reply.complete = (!reply.reasoning || fclose(reply.reasoning) == 0) && reply.complete;
     if (status == LW_OK && reply.complete) {
-        *out = json_pack("{ss% sO ss}", "text", text, length, "tokens", reply.tokens, "finish",
+        *out = json_pack("{ss% ss% so sO ss}", "text", text, length, "reasoning", reasoning, reasoning_length,
+                         "tool_calls", list_calls(session), "tokens", reply.tokens, "finish",
                          finish_names[*finish]);
     }
+    free(reasoning);
     json_decref(reply.tokens);
     free(text);
 

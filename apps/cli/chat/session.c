@@ -1,6 +1,7 @@
 #include "cli/chat/session.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -9,6 +10,8 @@
 #include "cli/term/output.h"
 #include "cli/term/signals.h"
 #include "cli/term/wording.h"
+#include "textfile/reader.h"
+#include "tokenizer/tokenizer.h"
 
 lw_conversation_info cli_session_info(const cli_session *session)
 {
@@ -47,6 +50,20 @@ static lw_status adopt_settings(cli_session *session)
     return check_choice(given, CLI_GUIDE, given->chat.guide, settings->chat.guide);
 }
 
+/* They are tried now, so that a mistake names the file, and comes before the model is loaded. */
+static lw_status read_tools(char **text, const char *path)
+{
+    size_t length = 0;
+    json_t *list = NULL;
+    LW_TRY(lw_read_text(text, &length, path, LW_JSON_VALUE_BYTES, "a list of tools"));
+    LW_TRY(lw_json_parse_value(&list, *text, length, path, NULL));
+    lw_tools tools;
+    lw_status status = lw_blame(lw_tools_read(&tools, list, NULL), path);
+    lw_tools_free(&tools);
+    json_decref(list);
+    return status;
+}
+
 lw_status cli_session_prepare(cli_session *out, const cli_settings *settings, bool undoes)
 {
     lw_conversation_options options = settings->chat;
@@ -57,7 +74,13 @@ lw_status cli_session_prepare(cli_session *out, const cli_settings *settings, bo
     if (out->saves) {
         cli_catch_endings();
     }
-    LW_TRY(lw_conversation_create(&out->conversation, NULL, &options));
+    LW_TRY(settings->schema ? lw_schema_load(&out->schema, settings->schema) : LW_OK);
+    char *tools = NULL;
+    lw_status status = settings->tools ? read_tools(&tools, settings->tools) : LW_OK;
+    options.tools = tools;
+    status = status == LW_OK ? lw_conversation_create(&out->conversation, NULL, &options) : status;
+    free(tools);
+    LW_TRY(status);
     return adopt_settings(out);
 }
 
@@ -65,6 +88,7 @@ void cli_session_close(cli_session *session)
 {
     lw_conversation_free(session->conversation);
     lw_model_free(session->model);
+    lw_schema_free(session->schema);
 }
 
 static lw_status load_model(cli_session *session)
@@ -111,8 +135,28 @@ lw_status cli_session_open(cli_session *session)
     return choose_sampling(session);
 }
 
+lw_generate_options cli_session_reply_options(const cli_session *session)
+{
+    const cli_settings *settings = &session->settings;
+    lw_generate_options options = LW_GENERATE_OPTIONS_INIT;
+    options.max_tokens = settings->max_tokens;
+    options.stop = settings->stop.items;
+    options.stop_count = settings->stop.count;
+    options.schema = session->schema;
+    options.tool_choice = settings->tool_choice;
+    return options;
+}
+
+lw_status cli_session_expect_reply(cli_session *session)
+{
+    lw_generate_options options = cli_session_reply_options(session);
+    options.sampling = &(lw_sampling)LW_SAMPLING_INIT; /* which draws no seed */
+    return lw_conversation_begin_reply(session->conversation, &options);
+}
+
 lw_status cli_session_send(cli_session *session, const lw_chat_part *parts, size_t count, bool is_whole)
 {
+    LW_TRY(cli_session_expect_reply(session));
     return (is_whole ? lw_conversation_send_whole : lw_conversation_send)(session->conversation, parts,
                                                                           count);
 }

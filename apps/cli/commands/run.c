@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "cli/args/names.h"
 #include "cli/chat/recalled.h"
 #include "cli/chat/reply.h"
@@ -15,6 +16,7 @@
 #include "cluster/cluster.h"
 #include "cluster/launcher.h"
 #include "formats/json_text.h"
+#include "grammar/reply.h"
 #include "server/api/event.h"
 
 static const char under_launcher[] = "under mpirun, standard input needs -f - beside a prompt or a file";
@@ -170,6 +172,46 @@ static lw_status reply_and_save(cli_session *session)
     return status == LW_OK && finish == LW_FINISH_CANCELLED ? LW_CANCELLED : status;
 }
 
+/* They are opened before the model is loaded. The names are in `names`, which is to be freed. */
+static lw_status open_results(cli_inputs *files, char **names, const cli_settings *settings)
+{
+    if (!settings->chat.state || settings->argument) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "--result needs --state, and takes the place of a prompt");
+    }
+    const char *paths[LW_MOST_CALLS];
+    size_t count = settings->results.count;
+    for (size_t i = 0; i < count; i++) {
+        const char *given = settings->results.items[i];
+        if (count > LW_MOST_CALLS || !strchr(given, '=')) {
+            return LW_FAIL(LW_ERROR_ARGUMENT,
+                           "--result takes a tool's name and a file, as in get_time=- for standard input, up "
+                           "to %d times",
+                           LW_MOST_CALLS);
+        }
+        paths[i] = strchr(given, '=') + 1;
+        LW_TRY(lw_append(names, "%.*s=", (int)strcspn(given, "="), given));
+    }
+    LW_TRY(cli_inputs_open(files, &(cli_texts){paths, count}, cli_decoding(settings->encoding)));
+    char *rest = *names;
+    for (size_t i = 0; i < files->count; i++) {
+        files->parts[i].source = strsep(&rest, "=");
+    }
+    return LW_OK;
+}
+
+static lw_status answer_results(cli_session *session, cli_inputs *files, const cli_settings *given)
+{
+    char *names = NULL;
+    lw_status status = open_results(files, &names, given);
+    status = status == LW_OK ? cli_session_prepare(session, given, false) : status;
+    status = status == LW_OK ? cli_session_open(session) : status;
+    status = status == LW_OK ? cli_session_expect_reply(session) : status;
+    status = status == LW_OK ? lw_conversation_send_results(session->conversation, files->parts, files->count)
+                             : status;
+    free(names);
+    return status == LW_OK ? reply_and_save(session) : status;
+}
+
 static lw_status answer(cli_session *session, cli_inputs *files, const cli_settings *given)
 {
     LW_TRY(cli_session_prepare(session, given, false));
@@ -209,7 +251,8 @@ static lw_status answer_file(json_t **out, lw_model *model, const cli_settings *
     if (status == LW_OK) {
         status = make_result(out, &(lw_finish){LW_FINISH_END}, &session);
     }
-    lw_conversation_free(session.conversation);
+    session.model = NULL;
+    cli_session_close(&session);
     cli_inputs_close(&files);
     return status;
 }
@@ -240,13 +283,16 @@ static lw_status show(size_t *failures, json_t *result, const cli_settings *sett
         return cli_print_json(result);
     }
     const json_t *text = json_object_get(result, "text");
+    lw_status status = LW_OK;
     if (text) {
         cli_print("==> %s <==\n", json_string_value(json_object_get(result, "file")));
         cli_write(json_string_value(text), json_string_length(text));
-        cli_print("\n\n");
+        cli_print("\n");
+        status = cli_print_calls(json_incref(json_object_get(result, "tool_calls")));
+        cli_print("\n");
     }
     json_decref(result);
-    return cli_flush();
+    return status == LW_OK ? cli_flush() : status;
 }
 
 static json_t *receive(size_t replica)
@@ -315,7 +361,7 @@ static lw_status run(const cli_settings *settings)
     }
     cli_inputs files = {0};
     cli_session session = {0};
-    lw_status status = answer(&session, &files, settings);
+    lw_status status = (settings->results.count > 0 ? answer_results : answer)(&session, &files, settings);
     cli_session_close(&session);
     cli_inputs_close(&files);
     return status;
@@ -337,6 +383,7 @@ const cli_command cli_run_command = {
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
                CLI_SAVING_OPTIONS | CLI_FILES_OPTIONS | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
                CLI_BIT(CLI_READ) | CLI_BIT(CLI_WHOLE) | CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) |
-               CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON),
+               CLI_BIT(CLI_REPLICAS) | CLI_BIT(CLI_JSON) | CLI_BIT(CLI_TOOLS) | CLI_BIT(CLI_TOOL_CHOICE) |
+               CLI_BIT(CLI_RESULT),
     .run = run,
 };

@@ -30,7 +30,6 @@
 
 enum {
     USUAL_POOL_BYTES = 1000 * 1000 * 1000,
-    LEAST_POOL_STATES = 4, /* a conversation keeps two or three */
     LEAST_REQUEST_BYTES = 1 << 30,
     USUAL_REQUEST_BODIES = 20, /* room for four of the largest, if they are English, and for small ones */
     /* A heartbeat comes on time however slow the model is, but one matmul may take seconds. */
@@ -41,8 +40,8 @@ enum {
 
 typedef struct service {
     server_listener listener;
-    lw_model *model;
-    lw_chat_setup chat;
+    lw_model *model; /* the first, until the server has it */
+    server_model_card *cards;
     server *server;
 
     const char **keys;
@@ -129,20 +128,100 @@ static lw_status gather_keys(service *s, const cli_settings *settings)
     return s->key_count > 0 ? LW_OK : LW_FAIL(LW_ERROR_ARGUMENT, "LONGWAVE_API_KEY has only empty lines");
 }
 
+/* --revision is the first model's. */
+static cli_settings settings_for(const cli_settings *settings, size_t index)
+{
+    cli_settings own = *settings;
+    if (index > 0) {
+        own.model = settings->added_models.items[index - 1];
+        own.revision = cli_options[CLI_REVISION].fallback;
+        own.given &= ~CLI_BIT(CLI_REVISION);
+    }
+    return own;
+}
+
+static lw_status load_model(lw_model **out, size_t index, void *settings)
+{
+    cli_settings own = settings_for(settings, index);
+    return cli_load_model(out, &own);
+}
+
+static void fill_card(server_model_card *card, const cli_settings *settings, const lw_model *model,
+                      const lw_tokenizer *tokenizer)
+{
+    lw_model_info info = lw_model_info_of(model);
+    *card = (server_model_card){settings->model, .parameters = info.parameters,
+                                .bytes = info.weight_bytes + info.scratch_bytes,
+                                .sampling = cli_sampling(settings, model, NAN)};
+    (void)snprintf(card->family, sizeof card->family, "%s", info.family);
+    (void)snprintf(card->weights, sizeof card->weights, "%s", info.weights);
+    lw_chat_template *custom = NULL;
+    if (!settings->chat.chat_template ||
+        lw_chat_template_load(&custom, settings->chat.chat_template) == LW_OK) {
+        card->thinks = lw_chat_format_of(tokenizer, custom).marks != NULL;
+    }
+    lw_chat_template_free(custom);
+}
+
+/* It is downloaded now, and what is wrong with it is heard now. */
+static lw_status describe_model(server_model_card *card, const cli_settings *settings)
+{
+    lw_model *description = NULL;
+    lw_tokenizer *tokenizer = NULL;
+    char *path = NULL;
+    lw_status status = cli_describe_model(&description, settings);
+    status = status == LW_OK ? cli_locate(&path, settings, LW_HUB_ALL) : status;
+    status = status == LW_OK ? lw_tokenizer_load(&tokenizer, path) : status;
+    if (status == LW_OK) {
+        fill_card(card, settings, description, tokenizer);
+    }
+    free(path);
+    lw_tokenizer_free(tokenizer);
+    lw_model_free(description);
+    return status;
+}
+
+static lw_status make_cards(service *s, const cli_settings *settings)
+{
+    if (settings->added_models.count > 0 && lw_cluster_mesh()->ranks > 1) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "MPI ranks serve one model, so they take no --add-model");
+    }
+    s->cards = lw_alloc(1 + settings->added_models.count, sizeof *s->cards);
+    LW_TRY(s->cards ? LW_OK : LW_ERROR_MEMORY);
+    if (s->model) {
+        fill_card(s->cards, settings, s->model, lw_model_tokenizer(s->model));
+    }
+    for (size_t i = s->model != NULL; i <= settings->added_models.count; i++) {
+        cli_settings own = settings_for(settings, i);
+        for (size_t k = 0; k < i; k++) {
+            if (strcasecmp(own.model, s->cards[k].name) == 0) {
+                return LW_FAIL(LW_ERROR_ARGUMENT, "the model '%s' is given twice", own.model);
+            }
+        }
+        LW_TRY(describe_model(&s->cards[i], &own));
+    }
+    return LW_OK;
+}
+
 static server_settings translate(const service *s, const cli_settings *settings, uint64_t state_bytes)
 {
-    uint64_t usual_pool = lw_max(USUAL_POOL_BYTES, LEAST_POOL_STATES * state_bytes);
+    uint64_t usual_pool = lw_max(USUAL_POOL_BYTES, SERVER_LEAST_POOL_STATES * state_bytes);
     uint64_t usual_requests = lw_max(LEAST_REQUEST_BYTES, USUAL_REQUEST_BODIES * settings->body_limit);
     return (server_settings){
-        .model_name = settings->model,
+        .models = s->cards,
+        .model_count = 1 + settings->added_models.count,
+        .model_memory = settings->model_memory ? settings->model_memory
+                                               : (lw_available_memory() + (s->model ? s->cards->bytes : 0)) /
+                                                     2 / lw_max(settings->workers, 1),
+        .load_model = load_model,
+        .user = (void *)settings,
+        .chat = &settings->chat,
         .started = time(NULL),
-        .chat = &s->chat,
         .api_keys = {s->keys, s->key_count},
         .allowed_hosts = {settings->allowed_hosts.items, settings->allowed_hosts.count},
         .allowed_origins = {settings->allowed_origins.items, settings->allowed_origins.count},
         .parallel = settings->parallel,
         .queue = settings->queue,
-        .sampling = s->model ? cli_sampling(settings, s->model, NAN) : s->workers.sampling,
         .max_tokens = settings->max_tokens,
         .body_limit = settings->body_limit,
         .request_memory = settings->request_memory ? settings->request_memory : usual_requests,
@@ -150,6 +229,7 @@ static server_settings translate(const service *s, const cli_settings *settings,
         .stall_seconds = STALL_TIMEOUTS * settings->peer_timeout,
         .on_stall = lw_is_worker() ? lw_worker_report_stall : NULL,
         .pool_memory = settings->pool_memory ? settings->pool_memory : usual_pool,
+        .pool_grows = settings->pool_memory == 0,
         .pool_folder = s->folder ? s->folder : settings->pool_folder,
         .pool_disk = settings->pool_disk,
         .governor = s->workers.governor,
@@ -160,10 +240,13 @@ static server_settings translate(const service *s, const cli_settings *settings,
 }
 
 /* What would go wrong with every request is better heard now. */
-static lw_status try_stream(lw_stream_info *state, const service *s)
+static lw_status try_stream(lw_stream_info *state, const lw_model *model, const cli_settings *settings)
 {
+    lw_chat_setup chat;
+    lw_chat_setup_init(&chat, model, &settings->chat);
+    LW_TRY(lw_chat_plan(&(lw_stream_options){0}, &chat, 0, &settings->chat));
     lw_stream *stream = NULL;
-    LW_TRY(lw_stream_create(&stream, s->model, &s->chat.stream));
+    LW_TRY(lw_stream_create(&stream, model, &chat.stream));
     *state = lw_stream_info_of(stream);
     lw_recall_state told = LW_RECALL_OFF;
     lw_warn_of_tape(&told, stream, &cli_observer);
@@ -208,11 +291,9 @@ static lw_status take_places(service *s, const cli_settings *settings)
 static lw_status prepare_model(server_settings *out, service *s, const cli_settings *settings)
 {
     LW_TRY(cli_load_model(&s->model, settings));
-    lw_chat_setup_init(&s->chat, s->model, &settings->chat);
-    LW_TRY(lw_chat_setup_open(&s->chat, lw_model_tokenizer(s->model), &settings->chat, (lw_string){0}));
-    LW_TRY(lw_chat_plan(&(lw_stream_options){0}, &s->chat, 0, &settings->chat));
+    LW_TRY(make_cards(s, settings));
     lw_stream_info state;
-    LW_TRY(try_stream(&state, s));
+    LW_TRY(try_stream(&state, s->model, settings));
     *out = translate(s, settings, state.state_bytes);
     tell_of_memory(out, &state);
     return LW_OK;
@@ -224,6 +305,7 @@ static lw_status prepare_workers(server_settings *out, service *s, const cli_set
         return LW_FAIL(LW_ERROR_ARGUMENT,
                        "a governor is one process; give mpirun to its workers, with --launcher");
     }
+    LW_TRY(make_cards(s, settings));
     LW_TRY(cli_workers_start(&s->workers, settings, say));
     *out = translate(s, settings, 0);
     /* The workers refuse, since only they can tell which request is short. One more must reach each for that.
@@ -248,7 +330,9 @@ static lw_status start(service *s, const cli_settings *settings)
         cli_worker_await_folder(&s->post);
     }
     catch_stop_signals();
-    LW_TRY(server_start(&s->server, s->model, &s->listener, &chosen));
+    lw_model *first = s->model;
+    s->model = NULL;
+    LW_TRY(server_start(&s->server, first, &s->listener, &chosen));
     if (chosen.is_worker) {
         lw_worker_announce(s->listener.port);
     } else {
@@ -305,7 +389,7 @@ static lw_status run(const cli_settings *given)
         _exit(EXIT_FAILURE);
     }
     cli_workers_stop(&s.workers);
-    lw_chat_setup_close(&s.chat);
+    free(s.cards);
     lw_model_free(s.model);
     server_listener_close(&s.listener);
     free(s.post.folder);
@@ -318,13 +402,13 @@ static lw_status run(const cli_settings *given)
 const cli_command cli_serve_command = {
     .name = "serve",
     .usage = "",
-    .summary = "serve the OpenAI API and a chat page",
-    .details =
-        "Answers /v1/chat/completions, /v1/completions and /v1/models, for several clients at once, and "
-        "reads only what is new in each request. The chat page is at the address that it prints.",
+    .summary = "serve the APIs of OpenAI, Anthropic and Ollama, and a chat page",
+    .details = "Answers the clients of OpenAI, Anthropic and Ollama, with tools, schemas and thinking, "
+               "several at once, and "
+               "reads only what is new in each request. The chat page is at the address that it prints.",
     .example = "--port 8080 --pool-folder ./states",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_READ) |
-               CLI_BIT(CLI_TEMPLATE) | CLI_BIT(CLI_REPLICAS) | CLI_SAMPLING_OPTIONS |
+               CLI_BIT(CLI_TEMPLATE) | CLI_BIT(CLI_THINK) | CLI_BIT(CLI_REPLICAS) | CLI_SAMPLING_OPTIONS |
                (CLI_BIT(CLI_LAUNCHER + 1) - CLI_BIT(CLI_HOST)) /* and all between these */,
     .run = run,
 };

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -90,7 +89,6 @@ static lw_status check_model(cli_workers *w, const cli_settings *settings)
 {
     lw_model *description = NULL;
     LW_TRY(cli_describe_model(&description, settings));
-    w->sampling = cli_sampling(settings, description, NAN);
     char *path = NULL;
     lw_model_request request = cli_model_request(settings);
     lw_status status = lw_locate_model(&path, &request, LW_HUB_ALL);

@@ -13,8 +13,7 @@ typedef struct cli_workers {
     char *program;
     char *script; /* for a launcher */
     char threads[24];
-    char *revision;       /* NULL unless the model is from the hub */
-    lw_sampling sampling; /* that they have */
+    char *revision; /* NULL unless the model is from the hub */
     char *folder;
     bool is_temporary; /* that folder */
 } cli_workers;

@@ -21,6 +21,15 @@ char *server_print_json(const char *before, json_t *value, const char *after)
     return text;
 }
 
+char *server_print_comment(const server_event *note)
+{
+    char comment[64];
+    (void)snprintf(comment, sizeof comment, ": %.*s%s", (int)note->text.length, note->text.text,
+                   note->state ? " " : "");
+    return note->state ? server_print_json(comment, json_incref(note->state), "\n\n")
+                       : lw_format("%s\n\n", comment);
+}
+
 server_fault server_fault_of(lw_status status)
 {
     if (status == LW_ERROR_MEMORY) {
@@ -39,9 +48,9 @@ static json_t *make_counts(const lw_stream_info *state, size_t reused)
                      "reused_tokens", (json_int_t)reused);
 }
 
-static json_t *list_warnings(const lw_stream *stream, size_t unpinned, lw_finish finish)
+static json_t *list_warnings(const lw_stream *stream, size_t unpinned, lw_finish finish, json_t *given)
 {
-    json_t *list = json_array();
+    json_t *list = given ? json_copy(given) : json_array();
     if (unpinned > 0) {
         list = lw_json_append(
             list,
@@ -75,14 +84,14 @@ static json_t *add_warnings(json_t *object, json_t *list)
 }
 
 json_t *server_describe_state(const lw_stream *stream, const server_usage *usage, size_t unpinned,
-                              lw_finish finish)
+                              lw_finish finish, json_t *warnings)
 {
     lw_stream_info state = lw_stream_info_of(stream);
     json_t *object = make_counts(&state, usage->reused);
     object = lw_json_set(object, "recalled_tokens", json_integer((json_int_t)usage->recalled));
     object = lw_json_set(object, "state_bytes", json_integer((json_int_t)state.state_bytes));
     object = server_add_recall(object, stream);
-    return add_warnings(object, list_warnings(stream, unpinned, finish));
+    return add_warnings(object, list_warnings(stream, unpinned, finish, warnings));
 }
 
 json_t *server_describe_progress(const server_progress *progress)

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "server/cache/disk_cache.h"
@@ -169,7 +170,7 @@ static void write_out(server_entry *entry, server_cache *cache, uint64_t lookup)
 static void make_room(server_cache *cache, uint64_t bytes, uint64_t lookup)
 {
     while (cache->levels[SERVER_MEMORY_BYTES] > 0 &&
-           cache->levels[SERVER_MEMORY_BYTES] + bytes > cache->settings->pool_memory) {
+           cache->levels[SERVER_MEMORY_BYTES] + bytes > cache->levels[SERVER_MEMORY_LIMIT]) {
         server_entry *victim = choose_victim(cache, false, lookup);
         if (!victim) {
             server_wait(&cache->monitor, SERVER_GLANCE_SECONDS);
@@ -256,13 +257,25 @@ static server_entry *keep_on_disk(server_cache *cache, lw_stream *stream, const 
     return entry;
 }
 
+/* An agent's pinned tools may make one state larger than the usual limit, and each step would then read all
+ * again. */
+static void grow_limit(server_cache *cache, uint64_t bytes)
+{
+    uint64_t *limit = &cache->levels[SERVER_MEMORY_LIMIT];
+    if (cache->settings->pool_grows && SERVER_LEAST_POOL_STATES * bytes > *limit) {
+        uint64_t room = cache->levels[SERVER_MEMORY_BYTES] + lw_available_memory() / 2;
+        *limit = lw_max(*limit, lw_min(SERVER_LEAST_POOL_STATES * bytes, room));
+    }
+}
+
 void server_lookup_keep(server_lookup *lookup, lw_stream *stream, const server_key *key, size_t worth)
 {
     server_cache *cache = lookup->cache;
     uint64_t bytes = lw_stream_filled_bytes(stream);
     server_lock(&cache->monitor);
     server_entry *entry = find_entry(cache, key);
-    if (!entry && bytes <= cache->settings->pool_memory) {
+    grow_limit(cache, bytes);
+    if (!entry && bytes <= cache->levels[SERVER_MEMORY_LIMIT]) {
         make_room(cache, bytes, lookup->number);
         entry = keep_in_memory(cache, stream, key, bytes);
     } else if (!entry && is_for_disk(cache, bytes, worth)) {
@@ -300,9 +313,9 @@ void server_cache_count(uint64_t levels[SERVER_LEVELS], server_cache *cache)
     server_unlock(&cache->monitor);
 }
 
-static lw_status take_stock(server_cache *cache)
+static lw_status take_stock(server_cache *cache, const char *folder)
 {
-    LW_TRY(server_disk_cache_open(&cache->disk, cache->settings->pool_folder));
+    LW_TRY(server_disk_cache_open(&cache->disk, folder));
     server_key key;
     uint64_t bytes = 0;
     while (server_disk_cache_next(&key, &bytes, &cache->disk)) {
@@ -316,7 +329,8 @@ static lw_status take_stock(server_cache *cache)
     return LW_OK;
 }
 
-lw_status server_cache_create(server_cache **out, const lw_model *model, const server_settings *settings)
+lw_status server_cache_create(server_cache **out, const lw_model *model, const server_settings *settings,
+                              const char *folder)
 {
     *out = lw_alloc(1, sizeof **out);
     if (!*out) {
@@ -324,7 +338,7 @@ lw_status server_cache_create(server_cache **out, const lw_model *model, const s
     }
     **out = (server_cache){SERVER_MONITOR_INIT, .model = model, .settings = settings,
                            .levels[SERVER_MEMORY_LIMIT] = settings->pool_memory};
-    return settings->pool_folder ? take_stock(*out) : LW_OK;
+    return folder ? take_stock(*out, folder) : LW_OK;
 }
 
 void server_cache_free(server_cache *cache)

@@ -20,8 +20,9 @@ enum {
 
 typedef struct server_cache server_cache;
 
-/* Free the cache whether or not this succeeds. */
-lw_status server_cache_create(server_cache **out, const lw_model *model, const server_settings *settings);
+/* `folder` may be NULL. Free the cache whether or not this succeeds. */
+lw_status server_cache_create(server_cache **out, const lw_model *model, const server_settings *settings,
+                              const char *folder);
 void server_cache_free(server_cache *cache);
 
 /* Copies states to the folder, the most valuable first, for as long as the interest lasts. */

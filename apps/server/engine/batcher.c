@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "model/backend.h"
+#include "stream/stream.h"
 
 enum {
     /* Tokens of prompts in a step that also generates. More would read faster, and make replies stutter. */
@@ -86,6 +87,9 @@ static void account(server_batcher *batcher, const batch *b)
     for (size_t i = 0; i < b->count; i++) {
         server_order *order = b->orders[i];
         order->feed.tokens += b->feeds[i].count;
+        if (order->feed.logits) {
+            order->feed.logits += b->feeds[i].count * order->feed.stream->model->config.vocab;
+        }
         order->feed.count -= b->feeds[i].count;
         order->done = order->feed.count == 0 || order->status != LW_OK;
         batcher->ordered -= order->work == SERVER_DECODE;

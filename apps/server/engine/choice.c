@@ -1,6 +1,9 @@
 /* Generates one choice of a response. */
-#include "base/array.h"
+#include <stdlib.h>
+
 #include "base/error.h"
+#include "base/machine.h"
+#include "formats/json_text.h"
 #include "server/engine/job.h"
 #include "server/engine/logprobs.h"
 #include "stream/generator.h"
@@ -14,6 +17,14 @@ typedef struct choice {
     size_t echo_bytes; /* at the start of the job's reply */
     size_t added;      /* tokens. After a preemption, the generator gives them again. */
     lw_finish finish;
+    const char *stop; /* that ended it */
+
+    server_text reasoning;
+    bool has_markup;   /* so its text is not what its tokens spell */
+    size_t calls;      /* that have been listed */
+    size_t call_bytes; /* of the last one's arguments */
+    size_t whole_calls;
+    json_t *unsent_calls;
 } choice;
 
 /* With the log probabilities of the tokens that start `before` this byte of the reply. */
@@ -28,32 +39,73 @@ static lw_status post(choice *c, server_event event, size_t before)
 
 static lw_status keep_text(server_job *job, const char *text, size_t length)
 {
-    LW_TRY(LW_RESERVE(job->reply, job->reply_room, job->reply_length + length));
-    if (length > 0) {
-        memcpy(job->reply + job->reply_length, text, length);
+    return server_text_add(&job->reply, (lw_string){text, length});
+}
+
+/* Sends what has something to say, or a token. It takes over the calls. */
+static lw_status stream_text(choice *c, server_event event)
+{
+    size_t released = event.text.length > 0 ? c->job->reply.length - c->echo_bytes : 0;
+    released = c->has_markup && (event.text.length + event.reasoning.length > 0 || event.calls) ? SIZE_MAX
+                                                                                                : released;
+    event.kind = SERVER_EVENT_TEXT;
+    lw_status status =
+        c->request->heading.streams && (event.token >= 0 || event.text.length + event.reasoning.length > 0)
+            ? post(c, event, released)
+            : LW_OK;
+    json_decref(event.calls);
+    return status;
+}
+
+/* What has not been listed of the first so many calls; NULL if that is nothing. */
+static lw_status list_calls(json_t **out, choice *c, const lw_reply_reader *reader, size_t count)
+{
+    *out = NULL;
+    for (size_t i = c->calls - (c->calls > 0); i < count; i++) {
+        const lw_reply_call *call = &reader->calls[i];
+        size_t listed = i < c->calls ? c->call_bytes : 0;
+        if (i >= c->calls || call->arguments.length > listed) {
+            json_t *piece = json_pack("[Is?s%]", (json_int_t)i, i < c->calls ? NULL : call->name,
+                                      call->arguments.length > 0 ? call->arguments.text + listed : "",
+                                      call->arguments.length - listed);
+            *out = lw_json_append(*out ? *out : json_array(), piece);
+            LW_TRY(*out ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response"));
+        }
+        c->calls = i + 1;
+        c->call_bytes = call->arguments.length;
     }
-    job->reply_length += length;
     return LW_OK;
 }
 
-static lw_status stream_text(choice *c, lw_token token, lw_string text)
-{
-    size_t released = text.length > 0 ? c->job->reply_length - c->echo_bytes : 0;
-    return c->request->heading.streams && (token >= 0 || text.length > 0)
-               ? post(c, (server_event){SERVER_EVENT_TEXT, .token = token, .text = text}, released)
-               : LW_OK;
-}
-
-static lw_status add_piece(choice *c, lw_reply_piece piece, const float *logits)
+static lw_status add_piece(choice *c, lw_reply_piece piece, const lw_generator *g)
 {
     if (piece.token >= 0) {
-        LW_TRY(c->request->logprobs ? server_logprobs_add(&c->logprobs, piece.token, logits) : LW_OK);
+        LW_TRY(c->request->logprobs
+                   ? server_logprobs_add(&c->logprobs, piece.token, lw_stream_logits(g->stream))
+                   : LW_OK);
         c->added++;
         c->job->usage.completion++;
+        c->job->usage.reasoning += piece.reasoning.length > 0;
         server_job_update(c->job);
     }
     LW_TRY(keep_text(c->job, piece.text, piece.length));
-    return stream_text(c, piece.token, (lw_string){piece.text, piece.length});
+    LW_TRY(server_text_add(&c->reasoning, piece.reasoning));
+    c->has_markup = c->reasoning.length > 0 || g->reader.call_count > 0;
+    server_event event = {
+        .token = piece.token, .text = {piece.text, piece.length}, .reasoning = piece.reasoning};
+    LW_TRY(c->request->heading.streams ? list_calls(&event.calls, c, &g->reader, g->reader.call_count)
+                                       : LW_OK);
+    return stream_text(c, event);
+}
+
+/* A response that is not streamed has only whole calls. */
+static lw_status gather_calls(choice *c, const lw_generator *g)
+{
+    const lw_reply_reader *reader = &g->reader;
+    c->whole_calls =
+        reader->call_count - (reader->call_count > 0 && !reader->calls[reader->call_count - 1].is_complete);
+    c->stop = g->stops.found;
+    return c->request->heading.streams ? LW_OK : list_calls(&c->unsent_calls, c, reader, c->whole_calls);
 }
 
 static lw_status keep_decoded(server_job *job, lw_decoder *decoder, const lw_chat_part *part)
@@ -77,8 +129,8 @@ static lw_status echo(choice *c, const lw_chat_part *part)
         part->text ? keep_text(job, part->text, part->length) : keep_decoded(job, decoder, part);
     lw_decoder_free(decoder);
     LW_TRY(status);
-    c->echo_bytes = job->reply_length;
-    return stream_text(c, -1, (lw_string){job->reply, job->reply_length});
+    c->echo_bytes = job->reply.length;
+    return stream_text(c, (server_event){.token = -1, .text = {job->reply.text, job->reply.length}});
 }
 
 static lw_status begin(choice *c)
@@ -86,13 +138,19 @@ static lw_status begin(choice *c)
     server_job *job = c->job;
     const lw_chat_part *raw =
         c->request->messages ? NULL : &c->request->parts[c->index / c->request->choices];
-    job->reply_length = 0;
+    job->reply.length = 0;
     LW_TRY(server_outbox_post(job->task->outbox, &(server_event){SERVER_EVENT_CHOICE, .choice = c->index}));
+    LW_TRY(c->request->logprobs
+               ? server_logprobs_open(&c->logprobs, c->request, job->engine->chat.format.tokenizer, raw)
+               : LW_OK);
+    LW_TRY(c->prefill->scores
+               ? server_logprobs_echo(&c->logprobs, c->prefill->scores, c->prefill->prompt->tokens)
+               : LW_OK);
     LW_TRY(raw && c->request->echo ? echo(c, raw) : LW_OK);
 
     /* Log probabilities need each token's logits, so with those a resumed reply is generated again. */
     if (c->request->logprobs) {
-        return server_logprobs_open(&c->logprobs, c->request, job->engine->chat.format.tokenizer, raw);
+        return LW_OK;
     }
     for (const server_choice_token *t = job->resumed; t && t < job->resumed + job->resume.token_count; t++) {
         LW_TRY(t->choice == c->index ? lw_prompt_add_tokens(c->prefill->prompt, &t->token, 1) : LW_OK);
@@ -104,20 +162,20 @@ static lw_status begin(choice *c)
 static lw_status take_steps(choice *c, lw_generator *g)
 {
     server_task *task = c->job->task;
-    const float *logits = lw_stream_logits(g->stream);
     while (!g->is_over && c->finish != LW_FINISH_CANCELLED) {
         lw_reply_piece piece;
         LW_TRY(lw_generator_next(&piece, g));
         if (piece.token >= 0 && g->made > g->hooks.known_count && task->ticket.must_yield) {
             return LW_FAIL(LW_CANCELLED, "the reply was preempted");
         }
-        LW_TRY(piece.token < 0 || g->made > c->added ? add_piece(c, piece, logits) : LW_OK);
+        LW_TRY(piece.token < 0 || g->made > c->added ? add_piece(c, piece, g) : LW_OK);
         c->finish = g->finish;
         if (piece.token >= 0 && !server_task_is_wanted(task)) {
             c->finish = LW_FINISH_CANCELLED;
         }
         LW_TRY(lw_generator_feed(g));
     }
+    LW_TRY(gather_calls(c, g));
     return lw_stream_complete_logits(g->stream);
 }
 
@@ -131,19 +189,26 @@ static lw_status generate_rest(choice *c)
     options.sampling = &request->sampling;
     options.stop = request->stops;
     options.stop_count = request->stop_count;
+    options.schema = request->schema;
     options.starts_text = prefill->prompt->starts_text;
 
     LW_TRY(server_prefill_replay(prefill));
     /* The prompt grows, and may move, only after the last of the known tokens. */
-    lw_generator_hooks hooks = {server_prefill_extend, prefill, request->logprobs,
-                                prefill->prompt->tokens + prefill->end, prefill->position - prefill->end};
+    lw_generator_hooks hooks = {server_prefill_extend,
+                                prefill,
+                                request->logprobs,
+                                prefill->prompt->tokens + prefill->end,
+                                prefill->position - prefill->end,
+                                .form = &prefill->prompt->form};
     lw_stream_seed(prefill->player.stream,
                    lw_reply_seed(request->seed + c->index % request->choices, prefill->prompt->turn, 0));
     lw_generator generator;
     lw_status status = lw_generator_open(&generator, prefill->player.stream, &options, &hooks);
     if (status == LW_OK) {
         server_batcher_begin_reply(&c->job->engine->batcher);
+        double start = lw_seconds();
         status = take_steps(c, &generator);
+        c->job->usage.completion_nanoseconds += (size_t)((lw_seconds() - start) * 1e9);
         server_batcher_end_reply(&c->job->engine->batcher);
     }
     lw_generator_close(&generator);
@@ -155,14 +220,21 @@ static lw_status end(choice *c)
     server_job *job = c->job;
     json_decref(job->state);
     job->state = server_describe_state(c->prefill->player.stream, &job->usage, c->prefill->prompt->unpinned,
-                                       c->finish);
+                                       c->finish, c->request->warnings);
     if (!job->state) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the response");
     }
-    lw_string unsent = {job->reply, c->request->heading.streams ? 0 : job->reply_length};
-    return post(c,
-                (server_event){SERVER_EVENT_FINISH, .text = unsent, .state = job->state, .finish = c->finish},
-                c->finish == LW_FINISH_STOP ? job->reply_length - c->echo_bytes : SIZE_MAX);
+    bool streams = c->request->heading.streams;
+    server_event event = {SERVER_EVENT_FINISH,
+                          .text = {job->reply.text, streams ? 0 : job->reply.length},
+                          .reasoning = {c->reasoning.text, streams ? 0 : c->reasoning.length},
+                          .calls = c->unsent_calls,
+                          .whole_calls = c->whole_calls,
+                          .stop = {c->stop, c->stop ? strlen(c->stop) : 0},
+                          .state = job->state,
+                          .finish = c->finish};
+    return post(c, event,
+                c->finish == LW_FINISH_STOP && !c->has_markup ? job->reply.length - c->echo_bytes : SIZE_MAX);
 }
 
 static lw_status generate(choice *c)
@@ -195,6 +267,9 @@ lw_status server_job_generate(server_job *job, server_prefill *prefill, size_t i
 {
     choice c = {job, &job->request, prefill, .index = index};
     lw_status status = generate(&c);
+    job->is_only_text = !c.has_markup;
+    free(c.reasoning.text);
+    json_decref(c.unsent_calls);
     server_logprobs_close(&c.logprobs);
     return status;
 }

@@ -1,10 +1,12 @@
 #include "server/engine/engine.h"
 
-#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "model/model.h"
 
@@ -13,22 +15,39 @@
 
 const double server_delay_bounds[] = {0.1, 0.3, 1, 3, 10, 60, 600};
 
-lw_status server_engine_open(server_engine *out, const lw_model *model, server_service *service)
+lw_status server_engine_open(server_engine *engine)
 {
-    *out = (server_engine){model, service, .chat = *service->settings.chat};
-    server_batcher_init(&out->batcher);
-    out->vocabulary = model->candidates;
+    const server_settings *settings = &engine->service->settings;
+    server_batcher_init(&engine->batcher);
+    engine->vocabulary = engine->model->candidates;
+    lw_chat_setup *chat = &engine->chat;
+    lw_chat_setup_init(chat, engine->model, settings->chat);
+    LW_TRY(lw_chat_setup_open(chat, lw_model_tokenizer(engine->model), settings->chat, (lw_string){0}));
 
     /* Otherwise each turn would change the start of the conversation, and nothing could be reused. */
-    LW_TRY(lw_moves_system(&out->chat.format.folds_system, out->chat.format));
-    LW_TRY(server_cache_create(&out->cache, model, &service->settings));
-    return server_watchdog_start(out);
+    LW_TRY(lw_moves_system(&chat->format.folds_system, chat->format));
+    if (engine->index > 0 && settings->pool_folder) {
+        LW_TRY(lw_append(&engine->folder, "%s/model-%016" PRIx64, settings->pool_folder,
+                         lw_model_fingerprint(engine->model)));
+    }
+    LW_TRY(server_cache_create(&engine->cache, engine->model, settings,
+                               engine->folder ? engine->folder : settings->pool_folder));
+    return server_watchdog_start(engine);
 }
 
 void server_engine_close(server_engine *engine)
 {
     server_watchdog_stop(&engine->watchdog);
     server_cache_free(engine->cache);
+    lw_chat_setup_close(&engine->chat);
+    lw_model_free(engine->model);
+    free(engine->folder);
+}
+
+static bool always(void *user)
+{
+    (void)user;
+    return true;
 }
 
 static bool is_quiet(void *queue)
@@ -53,7 +72,7 @@ void server_engine_save(server_engine *engine, bool ending)
     const server_settings *settings = &engine->service->settings;
     server_queue *queue = &engine->service->queue;
     if (ending || lw_seconds() - server_queue_count(queue).last_left > QUIET_SECONDS) {
-        server_cache_flush(engine->cache, (server_interest){is_quiet, queue});
+        server_cache_flush(engine->cache, (server_interest){ending ? always : is_quiet, queue});
     }
     if (settings->is_worker && (lw_seconds() >= engine->next_saving || is_quiet(queue))) {
         double start = seconds_of_work();
@@ -71,15 +90,4 @@ void server_engine_note_delay(server_engine *engine, double seconds)
     }
     engine->counts[SERVER_DELAYS + bucket]++;
     engine->counts[SERVER_DELAY_MICROSECONDS] += (uint64_t)(seconds * 1e6);
-}
-
-lw_worker_figures server_engine_figures(server_engine *engine)
-{
-    static_assert(SERVER_COUNTS <= LW_WORKER_FIGURES / 2, "a beat must have room for the counts");
-    lw_worker_figures figures = {0};
-    server_cache_count(figures.levels, engine->cache);
-    for (size_t i = 0; i < SERVER_COUNTS; i++) {
-        figures.counts[i] = i == SERVER_STEPS ? engine->batcher.steps : engine->counts[i];
-    }
-    return figures;
 }

@@ -1,4 +1,4 @@
-/* The model, and all that its jobs share. A governor's server has none. */
+/* A loaded model, and all that its jobs share. A governor's server has none. */
 #ifndef LW_SERVER_ENGINE_H
 #define LW_SERVER_ENGINE_H
 
@@ -36,19 +36,23 @@ typedef struct server_watchdog {
 } server_watchdog;
 
 typedef struct server_engine {
-    const lw_model *model;
+    lw_model *model;
     server_service *service;
+    size_t index;                  /* among the settings' cards */
+    atomic_uint_least64_t *counts; /* [SERVER_COUNTS], of all the engines */
+
+    char *folder; /* of its cache, unless that is the settings' own */
     lw_chat_setup chat;
     size_t vocabulary; /* tokens that both the model and its tokenizer have */
     server_cache *cache;
     server_batcher batcher;
     server_watchdog watchdog;
-    atomic_uint_least64_t counts[SERVER_COUNTS];
     double next_saving; /* in a worker */
 } server_engine;
 
-/* It must not move afterwards. Close it whether or not this succeeds. A zeroed one may be closed too. */
-lw_status server_engine_open(server_engine *out, const lw_model *model, server_service *service);
+/* Set the first four members, and zero the rest. It must not move afterwards. Close it whether or not this
+ * succeeds, which frees the model too. */
+lw_status server_engine_open(server_engine *engine);
 void server_engine_close(server_engine *engine);
 
 /* Copies the cache's states to its folder, if the server has long been quiet or is `ending`. A worker also
@@ -56,7 +60,6 @@ void server_engine_close(server_engine *engine);
 void server_engine_save(server_engine *engine, bool ending);
 
 void server_engine_note_delay(server_engine *engine, double seconds);
-lw_worker_figures server_engine_figures(server_engine *engine);
 
 /* The watchdog notices, on a thread of its own, when a step has stopped getting further. */
 lw_status server_watchdog_start(server_engine *engine);

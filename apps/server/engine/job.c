@@ -2,8 +2,19 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/machine.h"
+
+lw_status server_text_add(server_text *to, lw_string more)
+{
+    LW_TRY(LW_RESERVE(to->text, to->room, to->length + more.length));
+    if (more.length > 0) {
+        memcpy(to->text + to->length, more.text, more.length);
+    }
+    to->length += more.length;
+    return LW_OK;
+}
 
 static bool may_keep_slot(void *user)
 {
@@ -40,7 +51,9 @@ static lw_status read_prompt(server_job *job, server_prefill *prefill, size_t in
     }
     job->begun_prefill += server_prefill_count_unread(prefill, prefill->lookup.position);
     server_job_update(job);
+    double start = lw_seconds();
     lw_status status = server_prefill_run(prefill);
+    job->usage.prompt_nanoseconds += (size_t)((lw_seconds() - start) * 1e9);
     job->begun_prefill -=
         server_prefill_count_unread(prefill, lw_max(prefill->position, prefill->lookup.position));
     job->usage.recalled += prefill->recalled;
@@ -83,7 +96,12 @@ static lw_status run_choices(server_job *job)
                                   prompt->count,
                                   {may_keep_slot, job->task},
                                   job->task->outbox,
-                                  .need = {server_task_is_wanted, job->task}};
+                                  {server_task_is_wanted, job->task},
+                                  .scores = prompt->is_scored ? &job->scores : NULL};
+        if (index % request->choices == 0) {
+            json_decref(job->scores.tokens);
+            job->scores = (server_scores){request, job->engine->chat.format.tokenizer, NULL};
+        }
         lw_status status = run_choice(job, &prefill, index);
         server_prefill_close(&prefill);
         prompt->count = prefill.end; /* without the reply */
@@ -110,8 +128,8 @@ static bool plan_sequel(server_prefill *prefill, server_job *job)
 {
     const server_request *request = &job->request;
     server_queue *queue = &job->task->service->queue;
-    if (!job->prompts->starts_text || request->choices > 1 || job->usage.completion <= LW_BLOCK / 2 ||
-        !is_calm(queue)) {
+    if (!job->prompts->starts_text || request->choices > 1 || !job->is_only_text ||
+        job->usage.completion <= LW_BLOCK / 2 || !is_calm(queue)) {
         return false;
     }
     size_t shared = job->prompts->recall_start ? job->prompts->recall_start : job->prompts->question_end;
@@ -119,7 +137,7 @@ static bool plan_sequel(server_prefill *prefill, server_job *job)
     lw_prompt_free(job->prompts); /* so that the two are never held together */
     *prefill->prompt = (lw_prompt){.meter = &job->meter};
     if (server_request_compose_sequel(prefill->prompt, request, &job->engine->chat,
-                                      (lw_string){job->reply, job->reply_length}) != LW_OK) {
+                                      (lw_string){job->reply.text, job->reply.length}) != LW_OK) {
         return false;
     }
     prefill->end = prefill->prompt->history_end;
@@ -145,6 +163,20 @@ static server_fault explain(const server_job *job, lw_status status, bool is_pre
                           job->request.param, .message = lw_last_error()};
 }
 
+typedef struct log_line {
+    char text[LW_ERROR_BYTES];
+} log_line;
+
+/* A client's words must neither add a line nor steer a terminal. */
+static log_line printable(const char *text)
+{
+    log_line line = {""};
+    for (size_t i = 0; text[i] && i + 1 < sizeof line.text; i++) {
+        line.text[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
+    }
+    return line;
+}
+
 /* Logs how the job has ended, and gives its last event. */
 static server_event report(const server_job *job, lw_status status, bool is_prepared)
 {
@@ -153,6 +185,10 @@ static server_event report(const server_job *job, lw_status status, bool is_prep
     server_fault fault = status == LW_OK ? (server_fault){.status = 200} : explain(job, status, is_prepared);
     if (is_prepared && status != LW_OK && fault.status != SERVER_STATUS_GONE) {
         settings->warn("%s: %s", id, fault.message);
+    }
+    for (size_t i = 0; is_prepared && i < json_array_size(job->request.warnings); i++) {
+        settings->log("%s: %s", id,
+                      printable(json_string_value(json_array_get(job->request.warnings, i))).text);
     }
     if (is_prepared) {
         settings->log("%s %u: prompt %zu (%zu reused), reply %zu, %.1f s", id, fault.status,
@@ -171,22 +207,24 @@ static void free_request(server_job *job)
         lw_prompt_free(&job->prompts[i]);
     }
     free(job->prompts);
-    free(job->reply);
+    free(job->reply.text);
+    json_decref(job->scores.tokens);
     free(job->resumed);
     server_request_free(&job->request);
 }
 
 void server_job_work(server_task *task)
 {
-    server_job job = {task, .engine = task->user};
+    server_job job = {.task = task};
     lw_status status = server_job_prepare(&job);
     bool is_prepared = status == LW_OK;
-    status = is_prepared ? run_choices(&job) : status;
+    bool completes = is_prepared && job.request.purpose == SERVER_COMPLETES;
+    status = completes ? run_choices(&job) : status;
     server_event last = report(&job, status, is_prepared);
 
     lw_prompt prompt = {0};
     server_prefill sequel = {job.engine, &prompt, .tenant = &job.resume.tenant};
-    bool lingers = status == LW_OK && plan_sequel(&sequel, &job);
+    bool lingers = completes && status == LW_OK && plan_sequel(&sequel, &job);
     if (!lingers) {
         server_prefill_close(&sequel);
         lw_prompt_free(&prompt);
@@ -200,5 +238,8 @@ void server_job_work(server_task *task)
         (void)server_prefill_run(&sequel); /* whatever goes wrong, the next turn will meet it and tell */
         server_prefill_close(&sequel);
         lw_prompt_free(&prompt);
+    }
+    if (job.engine) {
+        server_models_give_back(task->user, job.engine);
     }
 }

@@ -3,17 +3,26 @@
 #ifndef LW_SERVER_JOB_H
 #define LW_SERVER_JOB_H
 
+#include "server/engine/models.h"
 #include "server/engine/prefill.h"
 #include "server/proxy/protocol.h"
 
-/* The work of a task whose user is the engine. */
+/* The work of a task whose user is the server_models. */
 void server_job_work(server_task *task);
+
+typedef struct server_text {
+    char *text;
+    size_t length;
+    size_t room;
+} server_text;
+
+lw_status server_text_add(server_text *to, lw_string more);
 
 typedef struct server_job {
     server_task *task;
-    server_engine *engine;
-    lw_meter meter;       /* of all that the body becomes */
-    server_fault refusal; /* why it got no memory */
+    server_engine *engine; /* NULL until the request has named its model */
+    lw_meter meter;        /* of all that the body becomes */
+    server_fault refusal;  /* why it got no memory, or no model */
     server_request request;
     lw_prompt *prompts;
     lw_prompt *encoding; /* the one that is being composed, or NULL */
@@ -25,14 +34,17 @@ typedef struct server_job {
     size_t begun_prefill;
     size_t begun_choices;
     server_usage usage;
-    json_t *state; /* after the last choice */
-    char *reply;   /* the text of the last choice */
-    size_t reply_length;
-    size_t reply_room;
+    json_t *state;        /* after the last choice */
+    server_scores scores; /* of the present prompt */
+    server_text reply;    /* the text of the last choice */
+    bool is_only_text;    /* that has no reasoning and no calls */
 } server_job;
 
 /* From the submission to the prompts, and into the queue. */
 lw_status server_job_prepare(server_job *job);
+
+/* Leaves the answer in `state`. */
+lw_status server_job_tokenize(server_job *job);
 
 /* Tells the queue how long the job has become. */
 void server_job_update(server_job *job);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "formats/json_text.h"
 #include "tokenizer/tokenizer.h"
 
@@ -33,14 +34,14 @@ void server_logprobs_close(server_logprobs *logprobs)
     json_decref(logprobs->held);
 }
 
-static json_t *describe(const server_logprobs *logprobs, lw_token token, double logprob)
+static json_t *describe(const lw_tokenizer *tokenizer, lw_token token, json_t *logprob)
 {
-    lw_string bytes = lw_vocabulary_bytes(&logprobs->tokenizer->vocabulary, token);
+    lw_string bytes = lw_vocabulary_bytes(&tokenizer->vocabulary, token);
     json_t *numbers = json_array();
     for (size_t i = 0; i < bytes.length; i++) {
         numbers = lw_json_append(numbers, json_integer((uint8_t)bytes.text[i]));
     }
-    return json_pack("[of]", numbers, logprob);
+    return json_pack("[oo]", numbers, logprob);
 }
 
 /* Lists at least one token, the likeliest first. */
@@ -61,9 +62,12 @@ static size_t find_likeliest(lw_token *out, size_t wanted, const float *logits, 
     return found;
 }
 
-lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const float *logits)
+static json_t *list_pairs(const server_request *request, const lw_tokenizer *tokenizer, lw_token token,
+                          const float *logits)
 {
-    const server_request *request = logprobs->request;
+    if (!logits) {
+        return lw_json_append(json_array(), describe(tokenizer, token, json_null()));
+    }
     lw_token likeliest[SERVER_MOST_ALTERNATIVES];
     size_t found = find_likeliest(likeliest, request->alternatives, logits, request->vocabulary);
     double total = 0;
@@ -72,11 +76,26 @@ lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const f
     }
     double scale = logits[likeliest[0]] + log(total);
 
-    json_t *pairs = lw_json_append(json_array(), describe(logprobs, token, logits[token] - scale));
+    json_t *pairs =
+        lw_json_append(json_array(), describe(tokenizer, token, json_real(logits[token] - scale)));
     for (size_t i = 0; i < found && i < request->alternatives; i++) {
-        pairs = lw_json_append(pairs, describe(logprobs, likeliest[i], logits[likeliest[i]] - scale));
+        pairs =
+            lw_json_append(pairs, describe(tokenizer, likeliest[i], json_real(logits[likeliest[i]] - scale)));
     }
-    json_t *held = json_pack("[I[Io]]", (json_int_t)logprobs->bytes, (json_int_t)logprobs->characters, pairs);
+    return pairs;
+}
+
+lw_status server_scores_add(server_scores *scores, lw_token token, const float *logits)
+{
+    scores->tokens = lw_json_append(scores->tokens ? scores->tokens : json_array(),
+                                    list_pairs(scores->request, scores->tokenizer, token, logits));
+    return scores->tokens ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the log probabilities");
+}
+
+/* Takes over the pairs. A token of the prompt has an offset of -1. */
+static lw_status hold(server_logprobs *logprobs, lw_token token, json_t *pairs, json_int_t offset)
+{
+    json_t *held = json_pack("[I[Io]]", offset, (json_int_t)logprobs->characters, pairs);
     if (json_array_append_new(logprobs->held, held) != 0) {
         return LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the log probabilities");
     }
@@ -89,13 +108,31 @@ lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const f
     return LW_OK;
 }
 
+lw_status server_logprobs_echo(server_logprobs *logprobs, const server_scores *scores, const lw_token *tokens)
+{
+    logprobs->characters = 0;
+    lw_decoder_finish(&(const char *){NULL}, &(size_t){0}, logprobs->decoder);
+    for (size_t i = 0; i < json_array_size(scores->tokens); i++) {
+        LW_TRY(hold(logprobs, tokens[i], json_incref(json_array_get(scores->tokens, i)), -1));
+    }
+    logprobs->bytes = 0;
+    return LW_OK;
+}
+
+lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const float *logits)
+{
+    return hold(logprobs, token, list_pairs(logprobs->request, logprobs->tokenizer, token, logits),
+                (json_int_t)logprobs->bytes);
+}
+
 lw_status server_logprobs_release(json_t **out, server_logprobs *logprobs, size_t before)
 {
     json_t *held = logprobs->held;
     *out = json_array();
     size_t count = 0;
     while (count < json_array_size(held) &&
-           (size_t)json_integer_value(json_array_get(json_array_get(held, count), 0)) < before) {
+           json_integer_value(json_array_get(json_array_get(held, count), 0)) <
+               (json_int_t)lw_min(before, INT64_MAX)) {
         *out = lw_json_append(*out, json_incref(json_array_get(json_array_get(held, count++), 1)));
     }
     for (; count > 0; count--) {

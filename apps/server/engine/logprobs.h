@@ -14,10 +14,24 @@ typedef struct server_logprobs {
     json_t *held;      /* pairs of a token's offset in bytes, and its entry */
 } server_logprobs;
 
+/* Those of a prompt that is echoed. */
+typedef struct server_scores {
+    const server_request *request;
+    const lw_tokenizer *tokenizer;
+    json_t *tokens; /* for each, its pairs as an event has them */
+} server_scores;
+
+/* `logits` is NULL for the first token. */
+lw_status server_scores_add(server_scores *scores, lw_token token, const float *logits);
+
 /* `prompt` is NULL in a chat. Close whether or not this succeeds. */
 lw_status server_logprobs_open(server_logprobs *out, const server_request *request,
                                const lw_tokenizer *tokenizer, const lw_chat_part *prompt);
 void server_logprobs_close(server_logprobs *logprobs);
+
+/* Puts the scores of the prompt's tokens first. */
+lw_status server_logprobs_echo(server_logprobs *logprobs, const server_scores *scores,
+                               const lw_token *tokens);
 
 lw_status server_logprobs_add(server_logprobs *logprobs, lw_token token, const float *logits);
 

@@ -1,7 +1,10 @@
 #include "server/engine/prefill.h"
 
+#include <stdlib.h>
+
 #include "attention/wave.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "stream/stream.h"
 
 enum {
@@ -13,6 +16,7 @@ enum {
     QUESTION_TOKENS = 2 * LW_BLOCK,
     /* The last few tokens of a part may depend on how the next one starts. */
     SEAM_TOKENS = 4,
+    SCORED_TOKENS = 32,   /* at a time, each with all its logits */
     TAPE_STRIDE = 1 << 16 /* tokens that are written between two looks at the interest */
 };
 
@@ -44,6 +48,11 @@ static size_t stride_of(const server_prefill *prefill)
     return stride;
 }
 
+static bool lacks_scores(const server_prefill *prefill)
+{
+    return prefill->scores && json_array_size(prefill->scores->tokens) < prefill->end;
+}
+
 lw_status server_prefill_open(server_prefill *prefill)
 {
     server_lookup *lookup = &prefill->lookup;
@@ -67,15 +76,16 @@ lw_status server_prefill_open(server_prefill *prefill)
     }
     plan_state(lookup, recall);
     plan_state(lookup, last);
-    return server_lookup_begin(lookup, prefill->end, prefill->interest);
+    return server_lookup_begin(lookup, lacks_scores(prefill) ? 0 : prefill->end, prefill->interest);
 }
 
 void server_prefill_close(server_prefill *prefill)
 {
     server_lookup_end(&prefill->lookup);
     lw_stream_free(prefill->player.stream);
-    *prefill = (server_prefill){prefill->engine,   prefill->prompt, prefill->tenant,      prefill->end,
-                                prefill->interest, prefill->outbox, .need = prefill->need};
+    *prefill =
+        (server_prefill){prefill->engine,   prefill->prompt, prefill->tenant, prefill->end,
+                         prefill->interest, prefill->outbox, prefill->need,   .scores = prefill->scores};
 }
 
 static void show(const server_prefill *prefill, server_phase phase, uint64_t passed)
@@ -165,9 +175,36 @@ static lw_status play(server_prefill *prefill, size_t end)
     return LW_OK;
 }
 
+/* The first token of a prompt has no logits before it. */
+static lw_status feed_and_score(const server_prefill *prefill, float *logits, const lw_token *tokens,
+                                size_t count)
+{
+    lw_stream *stream = prefill->player.stream;
+    const lw_token *prompt = prefill->prompt->tokens;
+    LW_TRY(json_array_size(prefill->scores->tokens) == 0 ? server_scores_add(prefill->scores, prompt[0], NULL)
+                                                         : LW_OK);
+    for (size_t done = 0; done < count; done += SCORED_TOKENS) {
+        size_t start = stream->tokens;
+        lw_feed piece = {stream, tokens + done, lw_min(count - done, SCORED_TOKENS), logits};
+        LW_TRY(server_batcher_feed(&prefill->engine->batcher, piece, prefill->work));
+        for (size_t next = json_array_size(prefill->scores->tokens);
+             next <= start + piece.count && next < prefill->end; next++) {
+            LW_TRY(server_scores_add(prefill->scores, prompt[next],
+                                     logits + (next - 1 - start) * stream->model->config.vocab));
+        }
+    }
+    return LW_OK;
+}
+
 static lw_status feed(void *user, const lw_token *tokens, size_t count)
 {
     const server_prefill *prefill = user;
+    if (lacks_scores(prefill)) {
+        float *logits = lw_alloc(SCORED_TOKENS * prefill->engine->model->config.vocab, sizeof *logits);
+        lw_status status = logits ? feed_and_score(prefill, logits, tokens, count) : LW_ERROR_MEMORY;
+        free(logits);
+        return status;
+    }
     return server_batcher_feed(&prefill->engine->batcher,
                                (lw_feed){prefill->player.stream, tokens, count, NULL}, prefill->work);
 }

@@ -4,8 +4,9 @@
 #define LW_SERVER_PREFILL_H
 
 #include "server/engine/engine.h"
+#include "server/engine/logprobs.h"
 
-/* Set the first seven fields, and zero the rest. It must not move until it is closed. */
+/* Set the first eight fields, and zero the rest. It must not move until it is closed. */
 typedef struct server_prefill {
     server_engine *engine;
     lw_prompt *prompt;
@@ -15,6 +16,7 @@ typedef struct server_prefill {
     server_outbox *outbox; /* is shown the progress; may be NULL */
     /* For a pass over the whole tape, which cannot be picked up again, and so outlasts the other. */
     server_interest need;
+    server_scores *scores; /* or NULL. While it lacks any, no state is reused */
 
     server_lookup lookup;
     lw_player player;

@@ -5,7 +5,7 @@
 
 #include <microhttpd.h>
 
-#include "server/engine/engine.h"
+#include "server/engine/models.h"
 #include "server/http/connections.h"
 #include "server/http/server.h"
 #include "server/proxy/proxy.h"
@@ -18,7 +18,7 @@ enum {
 
 struct server {
     server_service service;
-    server_engine engine; /* zeros in a governor's server, which has the proxy instead */
+    server_models models; /* zeros in a governor's server, which has the proxy instead */
     server_proxy proxy;
     server_tenant *tenants; /* for each key */
 

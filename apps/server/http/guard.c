@@ -6,6 +6,7 @@
 
 #include <openssl/crypto.h>
 
+#include "base/numbers.h"
 #include "server/http/exchange.h"
 
 static bool is_listed(server_names names, const char *name)
@@ -33,18 +34,60 @@ static bool is_own_address(const server_listener *listener, const char *name)
     return inet_pton(AF_INET6, name, &six) == 1 && (!listener->is_loopback || IN6_IS_ADDR_LOOPBACK(&six));
 }
 
+static bool ends_with(const char *name, const char *end)
+{
+    return strlen(name) > strlen(end) && strcasecmp(name + strlen(name) - strlen(end), end) == 0;
+}
+
+/* Nobody can register these, and Docker's name for its host is among them. */
+static bool is_private_name(const char *name)
+{
+    return strcasecmp(name, "localhost") == 0 || ends_with(name, ".localhost") ||
+           ends_with(name, ".internal");
+}
+
+typedef struct host_name {
+    char text[256];
+} host_name;
+
+static host_name without_port(const char *host)
+{
+    bool bracketed = host[0] == '[';
+    host_name name;
+    (void)snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(host + bracketed, bracketed ? "]" : ":"),
+                   host + bracketed);
+    return name;
+}
+
+/* An app's own window, or a page that this machine serves. No site can claim such an origin. */
+static bool is_local_origin(const char *origin)
+{
+    static const char *const schemes[] = {"app://", "tauri://", "vscode-webview://", "vscode-file://",
+                                          "file://"};
+    static const char *const hosts[] = {"localhost", "127.0.0.1", "::1", "tauri.localhost"};
+
+    bool is_local = false;
+    for (size_t i = 0; i < LW_COUNT(schemes); i++) {
+        is_local = is_local || strncasecmp(origin, schemes[i], strlen(schemes[i])) == 0;
+    }
+    bool is_web = strncasecmp(origin, "http://", strlen("http://")) == 0 ||
+                  strncasecmp(origin, "https://", strlen("https://")) == 0;
+    for (size_t i = 0; is_web && i < LW_COUNT(hosts); i++) {
+        is_local =
+            is_local || strcasecmp(without_port(strstr(origin, "://") + strlen("://")).text, hosts[i]) == 0;
+    }
+    return is_local;
+}
+
 static bool allows_host(const server_settings *settings, const server_listener *listener, const char *host)
 {
     if (!host) {
         return true; /* so it is not a browser */
     }
-    bool bracketed = host[0] == '[';
-    char name[256];
-    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(host + bracketed, bracketed ? "]" : ":"),
-                   host + bracketed);
-    return strcasecmp(name, "localhost") == 0 || strcasecmp(name, listener->host) == 0 ||
-           is_own_address(listener, name) || is_listed(settings->allowed_hosts, name) ||
-           is_listed(settings->allowed_hosts, host);
+    const host_name bare = without_port(host);
+    const char *name = bare.text;
+    return is_private_name(name) || strcasecmp(name, listener->host) == 0 || is_own_address(listener, name) ||
+           is_listed(settings->allowed_hosts, name) || is_listed(settings->allowed_hosts, host);
 }
 
 static bool is_own_origin(const char *origin, const char *host)
@@ -62,7 +105,8 @@ void server_check_sender(server_exchange *exchange)
         server_refuse(exchange, MHD_HTTP_FORBIDDEN, "host_not_allowed",
                       "the server does not answer to the name '%.200s'; start it with --allow-host to let it",
                       host);
-    } else if (origin && is_listed(settings->allowed_origins, origin)) {
+    } else if (origin && (is_listed(settings->allowed_origins, origin) ||
+                          (is_local_origin(origin) && !is_own_origin(origin, host)))) {
         exchange->foreign_origin = origin;
     } else if (origin && !is_own_origin(origin, host)) {
         server_refuse(exchange, MHD_HTTP_FORBIDDEN, "origin_not_allowed",
@@ -78,7 +122,7 @@ void server_check_key(server_exchange *exchange)
     const char *header = server_header(exchange, "Authorization");
     const char *key =
         header && strncasecmp(header, scheme, strlen(scheme)) == 0 ? header + strlen(scheme) : NULL;
-    key = key ? key + strspn(key, " ") : NULL;
+    key = key ? key + strspn(key, " ") : server_header(exchange, "X-Api-Key");
     bool is_known = keys.count == 0;
     for (size_t i = 0; key && i < keys.count; i++) {
         if (strlen(key) == strlen(keys.items[i]) && CRYPTO_memcmp(key, keys.items[i], strlen(key)) == 0) {

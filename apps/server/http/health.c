@@ -1,6 +1,5 @@
 /* Whether the server can take requests. */
 #include "formats/json_text.h"
-#include "model/model.h"
 #include "server/http/exchange.h"
 
 static json_t *describe_workers(const char *status, const lw_governor_census *census)
@@ -24,8 +23,8 @@ static json_t *describe_health(bool *is_well, server *running)
     server_service *service = &running->service;
     const char *status = server_queue_count(&service->queue).closed ? SERVER_SHUTTING_DOWN : NULL;
     if (!service->settings.governor) {
-        status = running->engine.watchdog.is_stalled ? SERVER_STALLED : status;
-        status = lw_model_check_device(running->engine.model) == LW_OK ? status : "device_lost";
+        status = server_models_have_stalled(&running->models) ? SERVER_STALLED : status;
+        status = server_models_have_devices(&running->models) ? status : "device_lost";
         *is_well = !status;
         return json_pack("{ss}", "status", status ? status : "ok");
     }

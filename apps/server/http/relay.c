@@ -70,10 +70,10 @@ static ssize_t read_body(void *user, uint64_t position, char *out, size_t room)
 static server_fault start_task(server_exchange *exchange)
 {
     server *running = exchange->server;
-    if (running->engine.watchdog.is_stalled) {
+    if (server_models_have_stalled(&running->models)) {
         return (server_fault){503, SERVER_STALLED, .message = "a step of the model hangs"};
     }
-    server_task task = {&running->service, server_job_work, &running->engine,
+    server_task task = {&running->service, server_job_work, &running->models,
                         .submission = exchange->submission};
     if (exchange->settings->governor) {
         task.work = server_proxy_work;

@@ -4,26 +4,51 @@
 #include "base/array.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "server/api/dialects.h"
 #include "server/api/openai.h"
 #include "server/http/exchange.h"
 #include "server/page/files.h"
 
 /* The first also words the errors of the paths that belong to none. */
-static const server_dialect *const dialects[] = {&server_openai};
+static const server_dialect *const dialects[] = {&server_openai, &server_responses, &server_anthropic,
+                                                 &server_ollama, &server_tokens};
 
 static bool takes_body(const server_exchange *exchange)
 {
-    return exchange->handler && exchange->handler->answer == server_relay;
+    return exchange->handler && strcmp(exchange->handler->method, "POST") == 0;
+}
+
+static enum MHD_Result describe_named(server_exchange *exchange, const char *name)
+{
+    json_t *value = exchange->submission.route->describe(&exchange->fault, exchange->settings, name);
+    return exchange->fault.status != 0
+               ? server_send_fault(exchange)
+               : server_send_text(exchange, MHD_HTTP_OK, SERVER_JSON_TYPE, server_print_json("", value, ""));
 }
 
 static enum MHD_Result describe(server_exchange *exchange)
 {
-    const server_route *route = exchange->submission.route;
-    json_t *value =
-        route->describe(&exchange->fault, exchange->settings, exchange->path + strlen(route->path));
-    return exchange->fault.status != 0
-               ? server_send_fault(exchange)
-               : server_send_text(exchange, MHD_HTTP_OK, SERVER_JSON_TYPE, server_print_json("", value, ""));
+    return describe_named(exchange, exchange->path + strlen(exchange->submission.route->path));
+}
+
+static enum MHD_Result describe_posted(server_exchange *exchange)
+{
+    enum {
+        MOST_BYTES = 1 << 16 /* it is parsed outside the budget */
+    };
+    const server_submission *given = &exchange->submission;
+    lw_json body = {0};
+    if (!given->body || given->length > MOST_BYTES ||
+        lw_json_parse(&body, given->body, given->length, "the body") != LW_OK) {
+        server_refuse(exchange, MHD_HTTP_BAD_REQUEST, NULL,
+                      "the body must be a small JSON object that names a 'model'");
+        return server_send_fault(exchange);
+    }
+    const json_t *name = lw_json_find(&body, "model");
+    enum MHD_Result result =
+        describe_named(exchange, json_string_value(name ? name : lw_json_find(&body, "name")));
+    lw_json_free(&body);
+    return result;
 }
 
 /* NULL if the page has no such file. */
@@ -57,6 +82,7 @@ static const server_handler own[] = {
 };
 static const server_handler completion = {NULL, "POST", true, server_relay};
 static const server_handler description = {NULL, "GET", true, describe};
+static const server_handler posted_description = {NULL, "POST", true, describe_posted};
 static const server_handler page = {NULL, "GET", false, show_file};
 static const server_handler preflight = {NULL, "OPTIONS", false, allow_preflight};
 
@@ -70,7 +96,8 @@ static const server_handler *find_handler(server_submission *submission, const c
                 (path[length] == '\0' || path[length - 1] == '/')) {
                 submission->dialect = dialects[i];
                 submission->route = route;
-                return route->parse ? &completion : &description;
+                const server_handler *describer = route->is_posted ? &posted_description : &description;
+                return route->parse ? &completion : describer;
             }
         }
     }
@@ -89,6 +116,12 @@ static void choose_handler(server_exchange *exchange, const char *method)
         strcmp(method, "OPTIONS") == 0 ? &preflight : find_handler(&exchange->submission, path);
     if (exchange->settings->is_worker) {
         exchange->submission.dialect = &server_worker_dialect;
+    }
+    const server_route *route = exchange->submission.route;
+    if (route && route->refusal) {
+        server_refuse(exchange, MHD_HTTP_NOT_FOUND, "not_offered", "'%.200s' is not offered: %s", path,
+                      route->refusal);
+        return;
     }
     if (!handler) {
         server_refuse(exchange, MHD_HTTP_NOT_FOUND, "unknown_url", "there is nothing at '%.200s'%s", path,

@@ -64,10 +64,10 @@ static lw_status start_daemon(server *running)
                : LW_FAIL(LW_ERROR_IO, "cannot listen at %s: %s", running->listener->url, strerror(errno));
 }
 
-static lw_status prepare(server *running, const lw_model *model)
+static lw_status prepare(server *running, lw_model *model)
 {
     if (model) {
-        LW_TRY(server_engine_open(&running->engine, model, &running->service));
+        LW_TRY(server_models_open(&running->models, model, &running->service));
     } else if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
         return LW_FAIL(LW_ERROR_IO, "libcurl cannot start");
     }
@@ -80,17 +80,18 @@ static lw_status prepare(server *running, const lw_model *model)
 
 static void free_parts(server *running)
 {
-    server_engine_close(&running->engine);
+    server_models_close(&running->models);
     free(running->tenants);
     free(running);
 }
 
-lw_status server_start(server **out, const lw_model *model, const server_listener *listener,
+lw_status server_start(server **out, lw_model *model, const server_listener *listener,
                        const server_settings *settings)
 {
     *out = NULL;
     server *running = lw_alloc(1, sizeof *running);
     if (!running) {
+        lw_model_free(model);
         return LW_ERROR_MEMORY;
     }
     running->listener = listener;
@@ -108,14 +109,12 @@ lw_status server_start(server **out, const lw_model *model, const server_listene
 void server_tend(server *running)
 {
     server_connections_report(&running->connections, false);
-    if (running->engine.model) {
-        server_engine_save(&running->engine, false);
-    }
+    server_models_save(&running->models, false);
 }
 
 lw_worker_figures server_figures(server *running)
 {
-    return server_engine_figures(&running->engine);
+    return server_models_figures(&running->models);
 }
 
 void server_close(server *running)
@@ -136,15 +135,13 @@ lw_status server_free(server *running)
     server_close(running);
     running->service.breaking_off = true;
     while (server_is_busy(running)) {
-        if (running->engine.watchdog.is_stalled) {
+        if (server_models_have_stalled(&running->models)) {
             return LW_FAIL(LW_ERROR_IO, "a step hangs, so the server ends without saving its states");
         }
         usleep(NAP_MICROSECONDS);
     }
     double deadline = lw_seconds() + FAREWELL_SECONDS;
-    if (running->engine.model) {
-        server_engine_save(&running->engine, true);
-    }
+    server_models_save(&running->models, true);
     while (running->exchanges > 0 && lw_seconds() < deadline) {
         usleep(NAP_MICROSECONDS);
     }

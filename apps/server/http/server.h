@@ -1,4 +1,4 @@
-/* The HTTP server for one model. docs/server.md is its manual.
+/* The HTTP server. docs/server.md is its manual.
  *
  * Each connection has a thread, and each request for a completion has another, its task. That has its dialect
  * parse it, composes a prompt, waits for a slot, goes on from the best state in the prefix cache, and posts
@@ -24,7 +24,8 @@ void server_listener_close(server_listener *listener);
 
 typedef struct server server;
 
-lw_status server_start(server **out, const lw_model *model, const server_listener *listener,
+/* Takes over the first of the settings' models, which is NULL in a governor. */
+lw_status server_start(server **out, lw_model *model, const server_listener *listener,
                        const server_settings *settings);
 
 /* Call this every so often, for the log and the prefix cache's folder. */

@@ -26,12 +26,11 @@ struct server_outbox {
     size_t capacity;
 };
 
-server_outbox *server_outbox_create(const server_dialect *dialect, const server_route *route,
-                                    const char *model)
+server_outbox *server_outbox_create(const server_dialect *dialect, const server_route *route)
 {
     server_outbox *outbox = lw_alloc(1, sizeof *outbox);
     if (outbox) {
-        *outbox = (server_outbox){SERVER_MONITOR_INIT, dialect, {route, .model = model}, .sides = 2};
+        *outbox = (server_outbox){SERVER_MONITOR_INIT, dialect, {.route = route}, .sides = 2};
     }
     return outbox;
 }
@@ -125,6 +124,7 @@ void server_outbox_show(server_outbox *outbox, const server_progress *progress)
 void server_outbox_close(server_outbox *outbox, unsigned status)
 {
     json_decref(outbox->response.gathered);
+    server_blocks_free(&outbox->response.blocks);
     server_lock(&outbox->monitor);
     outbox->news.status = status;
     server_notify(&outbox->monitor);

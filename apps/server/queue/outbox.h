@@ -8,8 +8,7 @@
 typedef struct server_outbox server_outbox;
 
 /* NULL for lack of memory. */
-server_outbox *server_outbox_create(const server_dialect *dialect, const server_route *route,
-                                    const char *model);
+server_outbox *server_outbox_create(const server_dialect *dialect, const server_route *route);
 
 /* Each side calls this once. The last frees the outbox. */
 void server_outbox_leave(server_outbox *outbox);

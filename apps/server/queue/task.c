@@ -43,8 +43,7 @@ static void *run(void *user)
 static lw_status start_thread(server_outbox **out, server_task *task)
 {
     const server_submission *given = &task->submission;
-    server_outbox *outbox = task->outbox =
-        server_outbox_create(given->dialect, given->route, task->service->settings.model_name);
+    server_outbox *outbox = task->outbox = server_outbox_create(given->dialect, given->route);
     LW_TRY(outbox ? LW_OK : LW_ERROR_MEMORY);
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, task);

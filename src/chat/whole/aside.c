@@ -60,6 +60,8 @@ lw_status lw_aside_open(lw_aside *out, const lw_stream *beside, const lw_chat_fo
                       .headway = headway};
     LW_TRY(out->system ? LW_OK : LW_ERROR_MEMORY);
     out->setup.format.meter = NULL;
+    out->setup.format.tools = NULL;
+    out->setup.format.thinking = LW_THINK_DEFAULT;
     for (size_t i = 0; i < LW_COUNT(switches); i++) {
         LW_TRY(add_switch(out, switches[i]));
     }
@@ -121,8 +123,9 @@ static lw_status read_prompt(lw_aside *aside, const char *message, const char *o
     const lw_chat_part parts[] = {{.text = aside->system, .length = strlen(aside->system)},
                                   {.text = message, .length = strlen(message)},
                                   {.text = opening, .length = strlen(opening)}};
-    const lw_chat_message messages[] = {
-        {"system", &parts[0], 1}, {"user", &parts[1], 1}, {"assistant", &parts[2], 1}};
+    const lw_chat_message messages[] = {{"system", &parts[0], .part_count = 1},
+                                        {"user", &parts[1], .part_count = 1},
+                                        {"assistant", &parts[2], .part_count = 1}};
     lw_prompt prompt = {0};
     lw_status status = lw_prompt_compose_chat(&prompt, &aside->setup, messages, LW_COUNT(messages));
     status = status == LW_OK ? go_back(aside, &prompt) : status;

@@ -166,7 +166,8 @@ static lw_status create(lw_backend **out, const lw_backend_setup *setup, const c
     if (!m) {
         return LW_ERROR_MEMORY;
     }
-    *m = (lw_gpu_model){.backend = {.ops = &gpu_ops, .longest_shortlist = LW_MOST_SHORTLIST}, .setup = *setup};
+    *m =
+        (lw_gpu_model){.backend = {.ops = &gpu_ops, .longest_shortlist = LW_MOST_SHORTLIST}, .setup = *setup};
     lw_status status = start(m, device);
     if (status != LW_OK) {
         free_model(&m->backend);

@@ -14,6 +14,11 @@ const char *lw_turn_source(char out[LW_TURN_SOURCE_BYTES], uint64_t turn, const 
     return out;
 }
 
+lw_phrase lw_result_source(const char *tool)
+{
+    return lw_phrase_of("result of %s", tool && *tool ? tool : "a tool");
+}
+
 bool lw_is_turn_source(const char *source)
 {
     return strncmp(source, TURN_PREFIX, strlen(TURN_PREFIX)) == 0;

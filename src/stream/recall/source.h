@@ -10,6 +10,10 @@ enum {
 
 /* "turn 3 (user)". A file's name is kept from looking like that. */
 const char *lw_turn_source(char out[LW_TURN_SOURCE_BYTES], uint64_t turn, const char *role);
+
+/* Of a tool's result. The name may be NULL. */
+lw_phrase lw_result_source(const char *tool);
+
 bool lw_is_turn_source(const char *source);
 bool lw_is_reply_source(const char *source);
 

@@ -13,6 +13,9 @@
 
 #define MOST_REPETITION_PENALTY 10.0
 
+#define NEGLIGIBLE 25.0F /* nats below the likeliest token */
+#define BANNED (-1e30F)
+
 /* The tokens still in the running. */
 typedef struct candidates {
     uint64_t *ranks; /* by how far a logit is below the greatest */
@@ -181,13 +184,15 @@ void lw_sampler_skip(lw_sampler *sampler, const lw_sampling *settings)
     }
 }
 
-lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
-                           const float *logits, size_t count)
+static float *weights_of(const lw_sampler *sampler, size_t count)
+{
+    return (float *)((uint64_t *)sampler->scratch.data + lw_round_up(count, LW_PANEL));
+}
+
+static lw_token pick(lw_sampler *sampler, const lw_sampling *settings, const float *logits, size_t count)
 {
     size_t padded = lw_round_up(count, LW_PANEL);
-    uint64_t *ranks = (uint64_t *)sampler->scratch.data;
-    candidates f = {ranks, (float *)(ranks + padded), count};
-    logits = adjust(f.weights, settings, history, logits, count);
+    candidates f = {(uint64_t *)sampler->scratch.data, weights_of(sampler, count), count};
     size_t best = likeliest(logits, count);
     if (settings->temperature == 0) {
         return (lw_token)best;
@@ -212,4 +217,32 @@ lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, con
     }
     keep_from(&f, fmaxf(settings->min_p, FLT_MIN));
     return draw(&f, &sampler->random);
+}
+
+lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
+                           const float *logits, size_t count)
+{
+    return pick(sampler, settings, adjust(weights_of(sampler, count), settings, history, logits, count),
+                count);
+}
+
+/* The filter is not asked about tokens that could never be drawn beside one that it has allowed. */
+lw_token lw_sampler_choose_again(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
+                                 const float *logits, size_t count, lw_token_filter filter)
+{
+    float *masked = weights_of(sampler, count);
+    logits = adjust(masked, settings, history, logits, count);
+    float margin = NEGLIGIBLE * settings->temperature;
+    float greatest = BANNED;
+    lw_token best = -1;
+    for (size_t i = 0; i < count; i++) {
+        masked[i] =
+            logits[i] > greatest - margin && filter.allows(filter.user, (lw_token)i) ? logits[i] : BANNED;
+        best = masked[i] > greatest ? (lw_token)i : best;
+        greatest = fmaxf(greatest, masked[i]);
+    }
+    lw_sampler aside = *sampler;
+    aside.random = ~sampler->random;
+    lw_token token = best < 0 || settings->temperature == 0 ? best : pick(&aside, settings, masked, count);
+    return token == best || filter.allows(filter.user, token) ? token : best;
 }

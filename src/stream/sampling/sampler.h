@@ -23,6 +23,16 @@ lw_status lw_sampling_read(lw_sampling *out, const lw_sampling *given, const lw_
 lw_token lw_sampler_choose(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
                            const float *logits, size_t count);
 
+typedef struct lw_token_filter {
+    bool (*allows)(void *user, lw_token token);
+    void *user;
+} lw_token_filter;
+
+/* The same among the tokens that a filter allows, in place of the last choice: it leaves the random numbers
+ * as that did. -1 if there are none. */
+lw_token lw_sampler_choose_again(lw_sampler *sampler, const lw_sampling *settings, const lw_history *history,
+                                 const float *logits, size_t count, lw_token_filter filter);
+
 /* Draws what a choice would. */
 void lw_sampler_skip(lw_sampler *sampler, const lw_sampling *settings);
 

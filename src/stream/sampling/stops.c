@@ -48,7 +48,7 @@ lw_status lw_stops_push(lw_stops *stops, const char *piece, size_t length, bool 
                 continue;
             }
             if (there == wanted) {
-                stops->found = true;
+                stops->found = stops->strings[i];
                 stops->released = at;
                 return LW_OK;
             }

@@ -14,7 +14,7 @@ enum {
 typedef struct lw_stops {
     const char *const *strings;
     size_t count;
-    bool found;
+    const char *found; /* or NULL */
 
     char *text;
     size_t length;

@@ -52,7 +52,7 @@ static bool longest_at(const lw_added **found, const matcher *self, size_t start
         low = first_from(items, low, high, depth, byte);
         high = first_from(items, low, high, depth, byte + 1);
         for (; low < high && items[low].length == depth + 1; low++) {
-            if (trusted || !lw_vocabulary_is(self->vocabulary, items[low].token, LW_TOKEN_SPECIAL)) {
+            if (trusted || !lw_vocabulary_is(self->vocabulary, items[low].token, LW_TOKEN_MARKUP)) {
                 *found = &items[low];
             }
         }

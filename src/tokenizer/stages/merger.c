@@ -71,7 +71,7 @@ static uint64_t heap_pop(merger *self)
 /* Special tokens come from the matcher alone, so that no user's text can be merged into one. */
 static bool may_form(const merger *self, lw_token token)
 {
-    return token != LW_NO_TOKEN && !lw_vocabulary_is(self->vocabulary, token, LW_TOKEN_SPECIAL);
+    return token != LW_NO_TOKEN && !lw_vocabulary_is(self->vocabulary, token, LW_TOKEN_MARKUP);
 }
 
 static lw_token find(const merger *self, int32_t from, int32_t to)

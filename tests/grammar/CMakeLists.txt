@@ -1,0 +1,1 @@
+lw_add_test(reply SOURCES test_reply.c USES lw_grammar)
