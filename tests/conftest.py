@@ -10,6 +10,7 @@ from huggingface_hub import snapshot_download
 
 pytest.register_assert_rewrite("failover", "hub_user", "installing", "limits", "program", "serving")
 
+import scripted  # noqa: E402
 import tiny_model  # noqa: E402
 from library import PROGRAM  # noqa: E402
 from program import Program  # noqa: E402
@@ -55,3 +56,9 @@ def smollm() -> Path:
 def tiny(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The folder of a tiny random model, whose greedy replies never end by themselves."""
     return tiny_model.write_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def scripted_model(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The folder of a tiny model that greets, reasons and calls tools."""
+    return scripted.write_model(tmp_path_factory.mktemp("scripted"))

@@ -233,3 +233,35 @@ bool lw_string_set_ends(const lw_string_set *set, uint32_t state, size_t length)
 {
     return length >= set->least && (!set->ends || set->dfa.states[state].label != 0);
 }
+
+uint32_t lw_dfa_count_from(const lw_dfa_state *state, const uint32_t *sizes, uint32_t first, uint32_t last)
+{
+    uint64_t count = 0;
+    for (const lw_edge *edge = find_edge(state, first); first <= last && count < LW_NEVER;
+         first = edge++->last + 1) {
+        uint32_t end = (uint32_t)lw_min(edge->last, last);
+        count += lw_are_surrogates(first, end) ? 0 : (uint64_t)(end - first + 1) * sizes[edge->target];
+    }
+    return (uint32_t)lw_min(count, LW_NEVER);
+}
+
+/* The sizes only fall. Those of states that lead into a loop never do. */
+const uint32_t *lw_string_set_sizes(lw_build *build, const lw_string_set *set)
+{
+    const lw_dfa *dfa = &set->dfa;
+    uint32_t *sizes = lw_build_alloc(build, dfa->count, sizeof *sizes);
+    for (size_t i = 0; i < dfa->count; i++) {
+        sizes[i] = set->ends[i] == LW_NEVER ? 0 : LW_NEVER;
+    }
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (size_t i = dfa->count; i-- > 0;) {
+            lw_build_spend(build, 1 + dfa->states[i].edge_count / 4);
+            uint64_t size = (uint64_t)lw_dfa_count_from(&dfa->states[i], sizes, 0, LW_LAST_CODE) +
+                            (dfa->states[i].label != 0);
+            has_changed = has_changed || size < sizes[i];
+            sizes[i] = (uint32_t)lw_min(sizes[i], size);
+        }
+    }
+    return sizes;
+}

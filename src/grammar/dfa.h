@@ -75,6 +75,12 @@ bool lw_string_set_admits(const lw_string_set *set, uint32_t state, size_t lengt
                         uint32_t last);
 bool lw_string_set_ends(const lw_string_set *set, uint32_t state, size_t length);
 
+/* For each state of a set with no limits of length: how many strings go on from it, or LW_NEVER if very many. */
+const uint32_t *lw_string_set_sizes(lw_build *build, const lw_string_set *set);
+
+/* The same, of those whose next character is from `first` to `last`. */
+uint32_t lw_dfa_count_from(const lw_dfa_state *state, const uint32_t *sizes, uint32_t first, uint32_t last);
+
 /* No text can hold these codes. */
 static inline bool lw_are_surrogates(uint32_t first, uint32_t last)
 {

@@ -19,8 +19,11 @@ enum {
     MORE_BYTES
 };
 
+/* An unlisted key is noted whole. Where it is one of few, so is each of its starts with the next character, so that
+ * no later key sets out on a way whose ends are all taken. */
 typedef struct used_key {
     uint64_t hash;
+    uint32_t code; /* LW_NEVER for a whole one */
     const struct used_key *next;
 } used_key;
 
@@ -32,6 +35,7 @@ typedef struct container {
     size_t missing;      /* required members */
     const uint8_t *seen; /* a bit for each member; or NULL */
     const used_key *others;
+    size_t other_count;
 } container;
 
 typedef struct lw_thread {
@@ -41,6 +45,7 @@ typedef struct lw_thread {
     uint32_t state; /* of its strings, or of the other keys' */
     uint32_t first; /* the members that start as the key does */
     uint32_t end;
+    const used_key *others; /* the object's, with the starts of the key */
 } lw_thread;
 
 static void *allocate(lw_matcher *matcher, size_t count, size_t item_bytes)
@@ -74,7 +79,7 @@ typedef bool (*thread_fn)(lw_thread *thread, const match_step *step);
 static bool is_same(const lw_thread *a, const lw_thread *b)
 {
     return a->in == b->in && a->due == b->due && a->scalar == b->scalar && a->state == b->state &&
-           a->first == b->first && a->end == b->end;
+           a->first == b->first && a->end == b->end && a->others == b->others;
 }
 
 /* Threads that have become one are neighbours, since they came from one. Most characters change none, and so
@@ -151,17 +156,18 @@ static bool takes_other_keys(const container *object, const lw_json_match *match
 static bool takes_a_key(const container *object, const lw_json_match *match)
 {
     const lw_value_shape *shape = object->shape;
-    bool takes =
-        object->missing > 0 || (takes_other_keys(object, match) && lw_string_set_lives(&shape->strings, 0, 0));
+    bool takes = object->missing > 0;
+    size_t taken = object->other_count;
     for (size_t i = 0; i < shape->member_count && !takes; i++) {
         takes = is_open(object, &shape->members[i], match);
+        taken += shape->members[i].is_among_others;
     }
-    return takes;
+    return takes || (takes_other_keys(object, match) && shape->key_counts[0] > taken);
 }
 
 static bool begin_key(lw_thread *thread, const match_step *step)
 {
-    *thread = (lw_thread){thread->in, .end = (uint32_t)thread->in->shape->member_count};
+    *thread = (lw_thread){thread->in, .end = (uint32_t)thread->in->shape->member_count, .others = thread->in->others};
     return takes_a_key(thread->in, step->match);
 }
 
@@ -169,15 +175,34 @@ static bool key_admits(lw_thread *thread, const match_step *step)
 {
     const lw_json_match *match = step->match;
     const lw_value_shape *shape = thread->in->shape;
-    bool admits = takes_other_keys(thread->in, match) &&
-                  lw_string_set_admits(&shape->strings, thread->state, 0, step->first, step->last);
+    uint32_t others = takes_other_keys(thread->in, match)
+                          ? lw_dfa_count_from(&shape->strings.dfa.states[thread->state], shape->key_counts,
+                                              step->first, step->last)
+                          : 0;
+    bool admits = others == LW_NEVER;
+    size_t taken = 0;
     for (const lw_member *member = shape->members + thread->first;
          !admits && member < shape->members + thread->end; member++) {
         uint32_t code =
             member->name.length > match->bytes ? lw_utf8_code(member->name.text + match->bytes) : LW_NEVER;
-        admits = code >= step->first && code <= step->last && is_open(thread->in, member, match);
+        bool is_on_the_way = code >= step->first && code <= step->last;
+        admits = is_on_the_way && is_open(thread->in, member, match);
+        taken += is_on_the_way && member->is_among_others;
     }
-    return admits;
+    for (const used_key *used = thread->in->others; used && !admits && others > taken; used = used->next) {
+        taken += used->hash == match->hash && used->code >= step->first && used->code <= step->last;
+    }
+    return admits || others > taken;
+}
+
+static bool note_key(lw_thread *thread, const match_step *step, uint32_t code)
+{
+    used_key *key = allocate(step->matcher, 1, sizeof *key);
+    if (key) {
+        *key = (used_key){step->match->hash, code, thread->others};
+        thread->others = key;
+    }
+    return key != NULL;
 }
 
 static bool continues_with(const lw_member *member, const match_step *step)
@@ -199,7 +224,8 @@ static bool add_to_key(lw_thread *thread, const match_step *step)
         thread->end--;
     }
     thread->state = lw_dfa_step(&shape->strings.dfa, thread->state, step->first);
-    return true;
+    uint32_t others = shape->key_counts[thread->state];
+    return others == 0 || others == LW_NEVER || note_key(thread, step, step->first);
 }
 
 static bool take_member(lw_thread *thread, const match_step *step, const lw_member *member)
@@ -230,15 +256,14 @@ static bool end_key(lw_thread *thread, const match_step *step)
     const lw_node *value = shape->values[thread->state];
     bool is_free = takes_other_keys(thread->in, match) && has_room_for(value->depth, match);
     for (const used_key *used = thread->in->others; used && is_free; used = used->next) {
-        is_free = used->hash != match->hash;
+        is_free = used->hash != match->hash || used->code != LW_NEVER;
     }
-    used_key *key = is_free ? allocate(step->matcher, 1, sizeof *key) : NULL;
-    container *object = key ? copy_container(thread, step) : NULL;
+    container *object = is_free && note_key(thread, step, LW_NEVER) ? copy_container(thread, step) : NULL;
     if (!object) {
         return false;
     }
-    *key = (used_key){match->hash, object->others};
-    object->others = key;
+    object->others = thread->others;
+    object->other_count++;
     object->count++;
     *thread = (lw_thread){object, .due = value};
     return true;

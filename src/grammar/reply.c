@@ -253,7 +253,8 @@ static reply_marker text_marker_at(const reply_step *step, size_t index)
         return opening_at(step, index);
     }
     if (index == LW_CALL_FORMS) {
-        return (reply_marker){step->place->may_think ? marks->opening : NULL, enter, IN_THOUGHT};
+        bool may_come = step->place->may_think && !step->reader->is_steered;
+        return (reply_marker){may_come ? marks->opening : NULL, enter, IN_THOUGHT};
     }
     if (!marks || (is_at_start && !step->place->has_text)) {
         return (reply_marker){0};

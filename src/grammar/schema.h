@@ -35,6 +35,7 @@ typedef struct lw_member {
     lw_string name;
     const lw_node *value;
     bool is_required;
+    bool is_among_others; /* its name is in the object's `strings` too */
     lw_string follows; /* the required member that must come first, or NULL */
 } lw_member;
 
@@ -52,6 +53,7 @@ typedef struct lw_value_shape {
     const lw_node **values;
     size_t value_count;
 
+    const uint32_t *key_counts; /* by the state of `strings` */
     lw_member *members; /* sorted by name */
     size_t member_count;
     size_t required_count;

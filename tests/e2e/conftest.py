@@ -56,6 +56,12 @@ def engine(longwave: Program, tiny: Path) -> Program:
 
 
 @pytest.fixture(scope="session")
+def actor(longwave: Program, scripted_model: Path) -> Program:
+    """The same with the scripted model."""
+    return Program(longwave.path, "-m", scripted_model, "-t", 1)
+
+
+@pytest.fixture(scope="session")
 def story(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """A text of about 1,500 of the tiny model's tokens."""
     path = tmp_path_factory.mktemp("texts") / "story.txt"

@@ -34,6 +34,8 @@ def test_it_listens_on_loopback_only(plain: Server) -> None:
         ("localhost:1", 200),
         ("LOCALHOST", 200),
         ("[::1]:80", 200),
+        ("host.docker.internal:8080", 200),
+        ("internal.example.org", 403),
         ("example.org", 403),
         ("localhost.example.org", 403),
         ("127.0.0.1.example.org", 403),
@@ -46,7 +48,18 @@ def test_the_host_header_is_checked(plain: Server, host: str, status: int) -> No
     assert plain.ask(CHAT, ASK, {"Host": host}).status == status
 
 
-@pytest.mark.parametrize("origin", [SITE, "null", "http://127.0.0.1:1"])
+@pytest.mark.parametrize(
+    "origin", ["app://obsidian.md", "tauri://localhost", "vscode-webview://1a", "http://localhost:3000"]
+)
+def test_apps_and_this_machines_pages_get_in(plain: Server, origin: str) -> None:
+    for method, status in ("POST", 200), ("OPTIONS", 204):
+        answer = plain.ask(CHAT, ASK, {"Origin": origin}, method)
+        assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (status, origin)
+
+
+@pytest.mark.parametrize(
+    "origin", [SITE, "null", "http://localhost.example.org", "http://127.0.0.1.example.org:1", "http://a.internal"]
+)
 def test_other_origins_are_refused(plain: Server, origin: str) -> None:
     for method in "POST", "OPTIONS":
         answer = plain.ask(CHAT, ASK, {"Origin": origin}, method)

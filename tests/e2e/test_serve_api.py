@@ -89,8 +89,8 @@ def test_the_official_client_lists_models_and_raises_errors(client: openai.OpenA
     with pytest.raises(openai.NotFoundError):
         client.models.retrieve("other")
     with pytest.raises(openai.BadRequestError) as caught:
-        client.chat.completions.create(**GREEDY, messages=HELLO, response_format={"type": "json_object"})
-    assert (caught.value.param, caught.value.code) == ("response_format", "unsupported_parameter")
+        client.chat.completions.create(**GREEDY, messages=HELLO, modalities=["audio"])
+    assert (caught.value.param, caught.value.code) == ("modalities", "unsupported_parameter")
 
 
 def test_usage_comes_between_the_finish_and_done(server: Server) -> None:
@@ -238,13 +238,13 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
     [
         (CHAT, {"tools": [{"type": "function"}]}, "tools"),
         (CHAT, {"tool_choice": "required"}, "tool_choice"),
-        (CHAT, {"reasoning_effort": "high"}, "reasoning_effort"),
+        (CHAT, {"reasoning_effort": 3}, "reasoning_effort"),
         (CHAT, {"repeat_penalty": 11}, "repeat_penalty"),
-        (CHAT, {"mirostat": 2}, "mirostat"),
+        (CHAT, {"grammar": "root ::= 'a'"}, "grammar"),
         (CHAT, {"echo": True}, "echo"),
         (CHAT, {"messages": [user([{"type": "text", "text": "a"}, IMAGE])]}, "messages[0].content[1]"),
         (CHAT, {"messages": [user([{"type": "text"}])]}, "messages[0].content[0]"),
-        (CHAT, {"messages": [*HELLO, {"role": "tool", "content": ""}]}, "messages[1].role"),
+        (CHAT, {"messages": [*HELLO, {"role": "robot", "content": ""}]}, "messages[1].role"),
         (CHAT, {"messages": [{"role": "user\0", "content": ""}]}, "messages[0].role"),
         (CHAT, {"messages": [{"role": "assistant", "tool_calls": [{}]}]}, "messages[0].tool_calls"),
         (CHAT, {"messages": [user(5)]}, "messages[0].content"),
@@ -274,7 +274,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
         (TEXT, {"prompt": ["a"] * 65, "n": 2}, "n"),
         (TEXT, {"suffix": "end"}, "suffix"),
         (TEXT, {"best_of": 3}, "best_of"),
-        (TEXT, {"echo": True, "logprobs": 1}, "echo"),
+        (TEXT, {"echo": True, "logprobs": 20, "prompt": [5] * 7000}, "prompt"),
         (TEXT, {"echo": True, "prompt": "a" * 70_000, "n": 128}, "echo"),
     ],
 )
@@ -294,7 +294,7 @@ def test_a_bad_parameter_is_named(server: Server, path: str, change: dict, param
         (b'{"prompt": "\xff"}', "not valid JSON"),
         (b'{"a":' + b"[" * 100_000, "nested"),
         (b'{"a":[' + b"{}," * 600_000 + b"{}]}", "objects and lists"),
-        (json.dumps({"é" * 100: 1, "a" + "é" * 100: 1}).encode(), "not supported"),
+        (json.dumps({"é" * 100: 1, "a" + "é" * 100: 1}).encode(), "missing"),
     ],
     ids=range(7),
 )

@@ -99,7 +99,7 @@ def answers(server: Server, story: str) -> Iterator[str]:
     models = server.ask("/v1/models").json()
     yield from keys("GET /v1/models gives ", models)
     yield from keys("GET /v1/models/NAME gives ", server.ask("/v1/models/" + models["data"][0]["id"]).json())
-    yield from keys("an error has ", server.ask(CHAT, {"messages": [user("hi")], "walk": 1}).json())
+    yield from keys("an error has ", server.ask(CHAT, {"messages": [user("hi")], "audio": 1}).json())
     yield f"GET / gives {server.ask('/').headers.get_content_type()}"
 
 

@@ -78,7 +78,7 @@ static void text_ends_before_a_stop_however_it_is_cut(void **state)
             at += length;
         }
         char *found = strstr(text, stop);
-        assert_int_equal(stops.found, found != NULL);
+        assert_ptr_equal(stops.found, found ? stop : NULL);
         if (found) {
             *found = '\0';
         }

@@ -136,6 +136,7 @@ lw_status server_openai_parse_text(server_request *request)
                    : LW_FAIL(LW_ERROR_ARGUMENT, "'prompt' is missing"));
     LW_TRY(read_common(&p));
     LW_TRY(server_take_none(&p, "tools", "only a chat has tools"));
+    LW_TRY(server_take_none(&p, "whole", "only a chat has a question"));
     json_t *best_of = server_take(&p, "best_of");
     if (best_of && json_number_value(best_of) != 1 &&
         json_number_value(best_of) != (double)request->choices) {

@@ -57,6 +57,9 @@ lw_status server_prefill_open(server_prefill *prefill)
 {
     server_lookup *lookup = &prefill->lookup;
     *lookup = (server_lookup){prefill->engine->cache, prefill->prompt, .tenant = prefill->tenant};
+    if (lacks_scores(prefill)) { /* no state has the logits of the tokens before it */
+        return server_lookup_begin(lookup, 0, prefill->interest);
+    }
     size_t last = last_state(prefill);
     size_t history = lw_min(prefill->prompt->history_end, last);
     size_t stride = stride_of(prefill);
@@ -76,7 +79,7 @@ lw_status server_prefill_open(server_prefill *prefill)
     }
     plan_state(lookup, recall);
     plan_state(lookup, last);
-    return server_lookup_begin(lookup, lacks_scores(prefill) ? 0 : prefill->end, prefill->interest);
+    return server_lookup_begin(lookup, prefill->end, prefill->interest);
 }
 
 void server_prefill_close(server_prefill *prefill)

@@ -117,6 +117,11 @@ static void finish_keys(lw_compiler *c, lw_value_shape *shape)
         keys.states[i].label = shape->values[i]->depth != LW_NEVER;
     }
     shape->strings = lw_string_set_of(&c->build, keys, 0, SIZE_MAX);
+    shape->key_counts = lw_string_set_sizes(&c->build, &shape->strings);
+    for (lw_member *member = shape->members; member < shape->members + shape->member_count; member++) {
+        lw_build_spend(&c->build, member->name.length / 4);
+        member->is_among_others = lw_dfa_label_of(&keys, member->name) != 0;
+    }
 }
 
 static void compile(void *user)
