@@ -20,7 +20,11 @@ from benchlib.system import BENCH, note
 def judge(case: dict[str, Any], ask: Callable[[str, object], str]) -> str:
     if (answer := ask("schema", case["schema"])) != "ok":
         return "refused: " + re.sub(r"/.*/ ", "", answer)
-    wrong = {test["valid"] for test in case.get("tests", []) if ask("value", test["data"]) != str(int(test["valid"]))}
+    wrong = {
+        test["valid"]
+        for test in case.get("tests", [])
+        if ask("value", test["data"]) != str(int(test["valid"]))
+    }
     if False in wrong:
         return "accepts an invalid instance"
     return "cannot write a valid instance" if wrong else "passes"
@@ -61,7 +65,9 @@ def main() -> None:
     for outcome, count in outcomes.most_common():
         print(f"{count:7,} {count / len(seconds):6.1%} {outcome}")
     seconds.sort()
-    print(f"compiling takes {1e3 * seconds[len(seconds) // 2]:.2f} ms at the median, and {seconds[-1]:.2f} s at most")
+    print(
+        f"compiling takes {1e3 * seconds[len(seconds) // 2]:.2f} ms at the median, and {seconds[-1]:.2f} s at most"
+    )
 
 
 if __name__ == "__main__":

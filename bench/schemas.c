@@ -76,7 +76,8 @@ int main(void)
         } else {
             lw_reply_reader reader = {0};
             bool is_open = schema && lw_reply_open(&reader, &(lw_reply_form){.schema = schema}) == LW_OK;
-            const char *answer = is_open && line[0] == 'd' ? draw(&reader, strtoull(rest, NULL, 10)) : "no schema";
+            const char *answer =
+                is_open && line[0] == 'd' ? draw(&reader, strtoull(rest, NULL, 10)) : "no schema";
             puts(is_open && line[0] == 'v' ? judge(&reader, rest) : answer);
             lw_reply_close(&reader);
         }

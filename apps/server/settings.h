@@ -25,6 +25,8 @@ typedef struct server_model_card {
     /* For a request that does not say. The temperature is NaN if neither the operator nor the model has one.
      */
     lw_sampling sampling;
+    char bos[128]; /* the texts of these tokens, or "" */
+    char eos[128];
 } server_model_card;
 
 /* Prints a line. Any thread may call it. */

@@ -214,7 +214,7 @@ bool lw_string_set_lives(const lw_string_set *set, uint32_t state, size_t length
 }
 
 bool lw_string_set_admits(const lw_string_set *set, uint32_t state, size_t length, uint32_t first,
-                        uint32_t last)
+                          uint32_t last)
 {
     if (!set->ends) {
         return lw_string_set_lives(set, 0, length + 1);

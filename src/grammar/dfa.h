@@ -72,10 +72,11 @@ lw_string_set lw_string_set_of(lw_build *build, lw_dfa dfa, size_t least, size_t
  * character from `first` to `last` can follow. */
 bool lw_string_set_lives(const lw_string_set *set, uint32_t state, size_t length);
 bool lw_string_set_admits(const lw_string_set *set, uint32_t state, size_t length, uint32_t first,
-                        uint32_t last);
+                          uint32_t last);
 bool lw_string_set_ends(const lw_string_set *set, uint32_t state, size_t length);
 
-/* For each state of a set with no limits of length: how many strings go on from it, or LW_NEVER if very many. */
+/* For each state of a set with no limits of length: how many strings go on from it, or LW_NEVER if very many.
+ */
 const uint32_t *lw_string_set_sizes(lw_build *build, const lw_string_set *set);
 
 /* The same, of those whose next character is from `first` to `last`. */

@@ -19,8 +19,8 @@ enum {
     MORE_BYTES
 };
 
-/* An unlisted key is noted whole. Where it is one of few, so is each of its starts with the next character, so that
- * no later key sets out on a way whose ends are all taken. */
+/* An unlisted key is noted whole. Where it is one of few, so is each of its starts with the next character,
+ * so that no later key sets out on a way whose ends are all taken. */
 typedef struct used_key {
     uint64_t hash;
     uint32_t code; /* LW_NEVER for a whole one */
@@ -167,7 +167,8 @@ static bool takes_a_key(const container *object, const lw_json_match *match)
 
 static bool begin_key(lw_thread *thread, const match_step *step)
 {
-    *thread = (lw_thread){thread->in, .end = (uint32_t)thread->in->shape->member_count, .others = thread->in->others};
+    *thread = (lw_thread){thread->in, .end = (uint32_t)thread->in->shape->member_count,
+                          .others = thread->in->others};
     return takes_a_key(thread->in, step->match);
 }
 
@@ -272,7 +273,7 @@ static bool end_key(lw_thread *thread, const match_step *step)
 static bool string_admits(lw_thread *thread, const match_step *step)
 {
     return lw_string_set_admits(&thread->scalar->strings, thread->state, step->match->length, step->first,
-                              step->last);
+                                step->last);
 }
 
 static bool add_to_string(lw_thread *thread, const match_step *step)

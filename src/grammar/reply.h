@@ -64,8 +64,8 @@ typedef struct lw_reply_reader {
     char **names; /* of the tools, each with what follows it */
     size_t name_count;
     lw_status status;
-    /* The caller sets it while it seeks a token in place of the model's own. That must not begin a thought, in
-     * which a model would be free of the schema, and need never end. */
+    /* The caller sets it while it seeks a token in place of the model's own. That must not begin a thought,
+     * in which a model would be free of the schema, and need never end. */
     bool is_steered;
 
     /* The caller may empty the first two. */

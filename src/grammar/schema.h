@@ -36,7 +36,7 @@ typedef struct lw_member {
     const lw_node *value;
     bool is_required;
     bool is_among_others; /* its name is in the object's `strings` too */
-    lw_string follows; /* the required member that must come first, or NULL */
+    lw_string follows;    /* the required member that must come first, or NULL */
 } lw_member;
 
 typedef struct lw_value_shape {
@@ -54,7 +54,7 @@ typedef struct lw_value_shape {
     size_t value_count;
 
     const uint32_t *key_counts; /* by the state of `strings` */
-    lw_member *members; /* sorted by name */
+    lw_member *members;         /* sorted by name */
     size_t member_count;
     size_t required_count;
 } lw_value_shape;

@@ -106,8 +106,9 @@ static lw_token choose_again(lw_generator *g, bool is_steered)
     lw_stream *stream = g->stream;
     token_mask mask = {.generator = g};
     g->reader.is_steered = is_steered;
-    lw_token token = lw_sampler_choose_again(&stream->sampler, &g->sampling, &stream->history, stream->logits,
-                                             stream->model->candidates, (lw_token_filter){mask_allows, &mask});
+    lw_token token =
+        lw_sampler_choose_again(&stream->sampler, &g->sampling, &stream->history, stream->logits,
+                                stream->model->candidates, (lw_token_filter){mask_allows, &mask});
     g->reader.is_steered = false;
     return token;
 }
@@ -122,7 +123,8 @@ static lw_status sample(lw_token *out, lw_generator *g)
     }
     LW_TRY(lw_stream_complete_logits(stream));
     *out = choose_again(g, true);
-    *out = stream->history.sampled = *out >= 0 ? *out : choose_again(g, false); /* it has begun a thought's mark */
+    *out = stream->history.sampled =
+        *out >= 0 ? *out : choose_again(g, false);           /* it has begun a thought's mark */
     LW_TRY(lw_reply_add(&g->reader, (lw_string){0}, false)); /* which tells if memory ran out */
     return *out >= 0 ? LW_OK
                      : LW_FAIL(LW_ERROR_UNSUPPORTED,

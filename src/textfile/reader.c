@@ -429,5 +429,6 @@ lw_status lw_read_text(char **text, size_t *length, const char *path, size_t lim
     lw_status status = read_all(text, length, reader, limit);
     lw_reader_close(reader);
     LW_TRY(status);
-    return *length <= limit ? LW_OK : LW_FAIL(LW_ERROR_FORMAT, "%s: %s has at most %zu bytes", path, what, limit);
+    return *length <= limit ? LW_OK
+                            : LW_FAIL(LW_ERROR_FORMAT, "%s: %s has at most %zu bytes", path, what, limit);
 }

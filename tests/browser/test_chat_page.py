@@ -2,6 +2,7 @@
 
 import pytest
 from chat_page import ChatPage
+from scripted import THOUGHT, WISDOM
 from selenium.webdriver import ActionChains, Keys
 
 
@@ -17,6 +18,15 @@ def test_a_reply_is_that_of_run(browser, server, engine):
     assert page.legend["pinned"] + page.legend["exact"] == page.legend["tokens"] > expected["prompt_tokens"]
     assert "Cut at the reply length" in page[".facts"].text
     assert page["#model"].text
+
+
+def test_thinking_is_folded_away_and_kept(browser, serve, scripted_model):
+    with serve("--think", "on", model=scripted_model) as server:
+        page = ChatPage(browser).open(server.url)
+        page.ask("Hello")
+        page.reload()
+        assert (page.texts(".reasoning .text"), page.replies) == ([THOUGHT], [WISDOM])
+        assert not page[".reasoning .text"].is_displayed()
 
 
 def test_by_default_a_reply_has_no_limit(browser, proxy):

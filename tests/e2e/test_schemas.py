@@ -59,7 +59,13 @@ def test_an_object_with_few_keys_has_no_dead_end(server: Server, tiny: Path) -> 
     schema["patternProperties"] = {"^(x[0-2]|é)?$": {"type": "integer", "minimum": 1, "maximum": 1}}
     eager = {"logit_bias": {str(encode(tiny, "}")[0]): -50}, "temperature": 2, "max_tokens": 500}
     for choice in server.post(TEXT, prompt="Go", n=20, seed=1, **eager, **under(schema))["choices"]:
-        assert sorted(key for key, _ in json.loads(choice["text"], object_pairs_hook=list)) == ["", "x0", "x1", "x2", "é"]
+        assert sorted(key for key, _ in json.loads(choice["text"], object_pairs_hook=list)) == [
+            "",
+            "x0",
+            "x1",
+            "x2",
+            "é",
+        ]
 
 
 def test_a_value_can_be_written_just_if_it_fits(server: Server) -> None:
@@ -109,7 +115,10 @@ def test_a_schema_has_limits_of_size_and_depth(server: Server) -> None:
     assert f"more than {most} bytes" in complaint(server, {"type": "null", "title": "a" * most})
 
     def nested(levels: int) -> dict[str, object]:
-        steps = {f"{i}": {"type": "array", "minItems": 1, "items": {"$ref": f"#/$defs/{i + 1}"}} for i in range(levels)}
+        steps = {
+            f"{i}": {"type": "array", "minItems": 1, "items": {"$ref": f"#/$defs/{i + 1}"}}
+            for i in range(levels)
+        }
         return {"$ref": "#/$defs/0", "$defs": steps | {f"{levels}": {"type": "null"}}}
 
     depth = int(limit("nesting of a reply under a schema"))
@@ -151,7 +160,9 @@ def test_the_program_gives_the_servers_reply(
     assert expected in engine("chat", "--schema", path, *SMALL_STATE, stdin="Go\n").stdout.decode()
 
 
-@pytest.mark.parametrize(("text", "cause"), [('{"type": ', "line 1"), ('{"uniqueItems": true}', "uniqueItems")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [('{"type": ', "line 1"), ('{"uniqueItems": true}', "uniqueItems")]
+)
 def test_a_bad_file_is_named(engine: Program, tmp_path: Path, text: str, cause: str) -> None:
     path = tmp_path / "bad.json"
     path.write_text(text)

@@ -58,7 +58,8 @@ def test_apps_and_this_machines_pages_get_in(plain: Server, origin: str) -> None
 
 
 @pytest.mark.parametrize(
-    "origin", [SITE, "null", "http://localhost.example.org", "http://127.0.0.1.example.org:1", "http://a.internal"]
+    "origin",
+    [SITE, "null", "http://localhost.example.org", "http://127.0.0.1.example.org:1", "http://a.internal"],
 )
 def test_other_origins_are_refused(plain: Server, origin: str) -> None:
     for method in "POST", "OPTIONS":

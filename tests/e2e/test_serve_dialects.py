@@ -41,8 +41,18 @@ def request(path: str, tokens: int, schema: object = None, **settings: object) -
         return {"messages": chat, "options": {"num_predict": tokens} | settings, "format": schema}
     own = {
         CHAT: {"messages": chat, "max_tokens": tokens, "response_format": form},
-        RESPONSES: {"instructions": "Be brief.", "input": "Hello", "max_output_tokens": tokens, "text": {"format": form}},
-        MESSAGES: {"system": "Be brief.", "messages": chat[1:], "max_tokens": tokens, "output_config": {"format": form}},
+        RESPONSES: {
+            "instructions": "Be brief.",
+            "input": "Hello",
+            "max_output_tokens": tokens,
+            "text": {"format": form},
+        },
+        MESSAGES: {
+            "system": "Be brief.",
+            "messages": chat[1:],
+            "max_tokens": tokens,
+            "output_config": {"format": form},
+        },
     }
     return own[path] | settings
 
@@ -59,20 +69,27 @@ def events(server: Server, path: str, body: dict[str, object]) -> Iterator[Any]:
     with contextlib.closing(server.send(path, body | {"stream": True})) as connection:
         response = connection.getresponse()
         assert response.status == 200, response.read()
-        yield from (json.loads(data) for line in response if (data := line.removeprefix(b"data: "))[:1] == b"{")
+        yield from (
+            json.loads(data) for line in response if (data := line.removeprefix(b"data: "))[:1] == b"{"
+        )
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_each_gives_the_same_reply(server: Server, path: str) -> None:
     expected = said(server.ask(CHAT, request(CHAT, 20, temperature=0)).json())
-    assert "".join(text_in(path, event) for event in events(server, path, request(path, 20, temperature=0))) == expected
+    assert (
+        "".join(text_in(path, event) for event in events(server, path, request(path, 20, temperature=0)))
+        == expected
+    )
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_a_reply_under_a_schema_outlives_its_worker(server: Server, governed: Server, path: str) -> None:
     schema = {"type": "array", "items": {"enum": ["tide", "shore", 7]}, "minItems": 5000}
     body = request(path, 4000, schema, temperature=1, seed=3)
-    wait_until(lambda: governed.ask("/health").json()["status"] == "ok" and all(workers(governed)), "a standby")
+    wait_until(
+        lambda: governed.ask("/health").json()["status"] == "ok" and all(workers(governed)), "a standby"
+    )
     failovers = governed.metric("failovers_total")
     heard = []
     for event in events(governed, path, body):
@@ -81,7 +98,9 @@ def test_a_reply_under_a_schema_outlives_its_worker(server: Server, governed: Se
             for worker in workers(governed):
                 os.kill(worker, signal.SIGKILL)
     expected = list(events(server, path, body))
-    assert "".join(text_in(path, event) for event in heard) == "".join(text_in(path, event) for event in expected)
+    assert "".join(text_in(path, event) for event in heard) == "".join(
+        text_in(path, event) for event in expected
+    )
     assert [event.get("type") for event in heard[-3:]] == [event.get("type") for event in expected[-3:]]
     assert path != RESPONSES or [event["sequence_number"] for event in heard] == list(range(len(heard)))
     assert governed.metric("failovers_total") > failovers
@@ -117,6 +136,7 @@ def test_text_to_tokens_and_back(server: Server, governed: Server, tiny: Path) -
     for side in server, governed:
         for key in "content", "prompt":
             assert side.ask("/tokenize", {key: text}).json() == {"tokens": tokens, "count": len(tokens)}
+        assert side.ask("/tokenizer_info").json() == {"bos_token": "<|endoftext|>", "eos_token": "<|im_end|>"}
         assert side.ask("/detokenize", {"tokens": tokens}).json()["content"] == text
         assert side.ask("/detokenize", {"tokens": [tiny_model.VOCABULARY]}).status == 400
 
@@ -127,7 +147,9 @@ def test_an_echo_has_the_log_probabilities_of_the_prompt(server: Server, tiny: P
     table = tiny_model.log_probabilities(tiny, tokens)
     expected = table[np.arange(len(tokens) - 1), tokens[1:]]
     for new in 0, 1, 1:  # the last would find its prompt in the cache
-        response = server.post(TEXT, prompt=prose(8) if as_text else tokens, echo=True, logprobs=1, max_tokens=new)
+        response = server.post(
+            TEXT, prompt=prose(8) if as_text else tokens, echo=True, logprobs=1, max_tokens=new
+        )
         found = response["choices"][0]["logprobs"]
         assert (len(found["tokens"]), found["token_logprobs"][0]) == (len(tokens) + new, None)
         np.testing.assert_allclose(found["token_logprobs"][1 : len(tokens)], expected, atol=0.05)

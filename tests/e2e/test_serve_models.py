@@ -30,7 +30,9 @@ def word_of(server: Server, model: object) -> str:
 
 
 @pytest.mark.parametrize("options", [[], ["--workers", 1, "--standby", 0]], ids=["alone", "governed"])
-def test_a_name_picks_its_model(engine: Program, tiny: Path, parrots: list[Path], options: list[object]) -> None:
+def test_a_name_picks_its_model(
+    engine: Program, tiny: Path, parrots: list[Path], options: list[object]
+) -> None:
     names = [str(folder) for folder in (tiny, *parrots)]
     with serve(command(engine, parrots, *options)) as server:
         assert [card["id"] for card in server.ask("/v1/models").json()["data"]] == names
@@ -44,7 +46,9 @@ def test_a_name_picks_its_model(engine: Program, tiny: Path, parrots: list[Path]
         assert "unloading" not in server.log()
 
 
-def test_models_take_turns_in_little_memory(engine: Program, tiny: Path, parrots: list[Path], tmp_path: Path) -> None:
+def test_models_take_turns_in_little_memory(
+    engine: Program, tiny: Path, parrots: list[Path], tmp_path: Path
+) -> None:
     with serve(command(engine, parrots, "--model-memory", 1, "--pool-folder", tmp_path)) as server:
         chat = [user(prose(40))]
         first = server.chat(chat, model=str(tiny))
@@ -67,7 +71,9 @@ def test_a_model_stays_until_its_replies_have_ended(engine: Program, parrots: li
         assert said(receive(waiting).json()) == WORDS[1]
 
 
-def test_a_model_that_is_gone_fails_only_its_own_requests(engine: Program, tiny: Path, tiny_copy: Path) -> None:
+def test_a_model_that_is_gone_fails_only_its_own_requests(
+    engine: Program, tiny: Path, tiny_copy: Path
+) -> None:
     with serve(engine.command("serve", "--add-model", tiny_copy, "--model-memory", 1)) as server:
         shutil.rmtree(tiny_copy)
         failed = server.ask(CHAT, {"messages": [user("Well?")], "model": str(tiny_copy)})
@@ -77,4 +83,6 @@ def test_a_model_that_is_gone_fails_only_its_own_requests(engine: Program, tiny:
 
 def test_a_bad_model_is_heard_of_at_the_start(engine: Program, tiny_copy: Path) -> None:
     (tiny_copy / "config.json").write_text("{")
-    assert "config.json" in refusal(engine("serve", "-q", "--port", 0, "--add-model", tiny_copy, check=False), 1)
+    assert "config.json" in refusal(
+        engine("serve", "-q", "--port", 0, "--add-model", tiny_copy, check=False), 1
+    )

@@ -51,7 +51,9 @@ def test_openai_chat(gpt: openai.OpenAI) -> None:
     chat = gpt.chat.completions
     assert chat.create(model="m", messages=HELLO).choices[0].message.content == GREETING
     strict = [openai.pydantic_function_tool(Forecast)]
-    parsed = chat.parse(model="m", messages=HELLO, tools=strict, tool_choice="required", parallel_tool_calls=False)
+    parsed = chat.parse(
+        model="m", messages=HELLO, tools=strict, tool_choice="required", parallel_tool_calls=False
+    )
     assert isinstance(parsed.choices[0].message.tool_calls[0].function.parsed_arguments, Forecast)
     parsed = chat.parse(model="m", messages=HELLO, response_format=Forecast)
     assert isinstance(parsed.choices[0].message.parsed, Forecast)
@@ -68,18 +70,28 @@ def test_openai_chat(gpt: openai.OpenAI) -> None:
 
 def test_openai_responses(gpt: openai.OpenAI) -> None:
     assert gpt.responses.create(model="m", instructions="Be kind.", input="Hello").output_text == GREETING
-    assert isinstance(gpt.responses.parse(model="m", input="Hello", text_format=Forecast).output_parsed, Forecast)
+    assert isinstance(
+        gpt.responses.parse(model="m", input="Hello", text_format=Forecast).output_parsed, Forecast
+    )
     with gpt.responses.stream(model="m", input="Hello", reasoning={"effort": "high"}) as stream:
-        assert "".join(event.delta for event in stream if event.type == "response.output_text.delta") == WISDOM
+        assert (
+            "".join(event.delta for event in stream if event.type == "response.output_text.delta") == WISDOM
+        )
         assert stream.get_final_response().output[0].content[0].text == THOUGHT
 
     tools = [{"type": "function", **function} for function in FUNCTIONS]
     with gpt.responses.stream(model="m", input=HELLO, tools=tools) as stream:
         first = stream.get_final_response()
     calls = first.output[1:]
-    assert (first.output_text, [(call.name, json.loads(call.arguments)) for call in calls]) == (PREAMBLE, CALLS)
+    assert (first.output_text, [(call.name, json.loads(call.arguments)) for call in calls]) == (
+        PREAMBLE,
+        CALLS,
+    )
     results = [{"type": "function_call_output", "call_id": call.call_id, "output": "fog"} for call in calls]
-    assert gpt.responses.create(model="m", input=[*HELLO, *first.output, *results], tools=tools).output_text == ANSWER
+    assert (
+        gpt.responses.create(model="m", input=[*HELLO, *first.output, *results], tools=tools).output_text
+        == ANSWER
+    )
 
     cut = gpt.responses.create(model="m", input="Hello", max_output_tokens=1)
     assert (cut.status, cut.incomplete_details.reason) == ("incomplete", "max_output_tokens")
@@ -95,7 +107,11 @@ def test_anthropic(claude: anthropic.Anthropic) -> None:
     assert counted == message.usage.input_tokens + message.usage.cache_read_input_tokens
     assert isinstance(claude.messages.parse(**ask, output_format=Forecast).parsed_output, Forecast)
     stopped = claude.messages.create(**ask, stop_sequences=[", "])
-    assert (stopped.content[0].text, stopped.stop_reason, stopped.stop_sequence) == ("Good day", "stop_sequence", ", ")
+    assert (stopped.content[0].text, stopped.stop_reason, stopped.stop_sequence) == (
+        "Good day",
+        "stop_sequence",
+        ", ",
+    )
     with claude.messages.stream(**ask, thinking={"type": "enabled", "budget_tokens": 1024}) as stream:
         assert "".join(stream.text_stream) == WISDOM
         assert stream.get_final_message().content[0].thinking == THOUGHT
@@ -104,7 +120,9 @@ def test_anthropic(claude: anthropic.Anthropic) -> None:
     with claude.messages.stream(**ask, tools=tools) as stream:
         first = stream.get_final_message()
     assert ([(call.name, call.input) for call in first.content[1:]], first.stop_reason) == (CALLS, "tool_use")
-    results = [{"type": "tool_result", "tool_use_id": call.id, "content": "fog"} for call in first.content[1:]]
+    results = [
+        {"type": "tool_result", "tool_use_id": call.id, "content": "fog"} for call in first.content[1:]
+    ]
     history = [*HELLO, {"role": "assistant", "content": first.content}, user(results)]
     assert claude.messages.create(**ask | {"messages": history}, tools=tools).content[0].text == ANSWER
 
@@ -124,10 +142,17 @@ def test_ollama(llama: ollama.Client) -> None:
     assert llama.generate("m").done_reason == "load"
     Forecast.model_validate_json(llama.chat("m", HELLO, format=Forecast.model_json_schema()).message.content)
     parts = [part.message for part in llama.chat("m", HELLO, think=True, stream=True)]
-    assert ["".join(part[key] or "" for part in parts if key in part) for key in ("thinking", "content")] == [THOUGHT, WISDOM]
+    assert ["".join(part[key] or "" for part in parts if key in part) for key in ("thinking", "content")] == [
+        THOUGHT,
+        WISDOM,
+    ]
 
     message = llama.chat("m", HELLO, tools=TOOLS).message
-    streamed = [call for part in llama.chat("m", HELLO, tools=TOOLS, stream=True) for call in part.message.tool_calls or []]
+    streamed = [
+        call
+        for part in llama.chat("m", HELLO, tools=TOOLS, stream=True)
+        for call in part.message.tool_calls or []
+    ]
     assert [(call.function.name, call.function.arguments) for call in streamed] == CALLS
     assert message.tool_calls == streamed
     results = [{"role": "tool", "tool_name": name, "content": "fog"} for name, _ in CALLS]

@@ -9,13 +9,14 @@ import library
 import pytest
 import surface
 from program import SMALL_STATE, Program
+from scripted import TOOLS
 from serving import CHAT, TEXT, Server, serve, user
 from tiny_model import prose
 
 KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "object"}
 
 # Objects whose keys are data.
-MAPS = (".by_task", ".logprobs.top_logprobs[]")
+MAPS = (".by_task", ".input", ".arguments", ".logprobs.top_logprobs[]")
 
 
 QUESTION = "Which colour has the zebra's umbrella?"
@@ -103,6 +104,28 @@ def answers(server: Server, story: str) -> Iterator[str]:
     yield f"GET / gives {server.ask('/').headers.get_content_type()}"
 
 
+def tool_answers(server: Server) -> Iterator[str]:
+    """Of the scripted model: a reply that reasons, and one that calls."""
+    chat = {"messages": [user("Hello")]}
+    dialects = {
+        CHAT: (chat, {"reasoning_effort": "high"}),
+        "/v1/responses": ({"input": "Hello"}, {"reasoning": {"effort": "high"}}),
+        "/v1/messages": (chat, {"thinking": {"type": "enabled"}}),
+        "/api/chat": (chat, {"think": True}),
+    }
+    for path, (body, thinking) in dialects.items():
+        for more in thinking, {"tools": TOOLS}:
+            answer = server.ask(path, body | more | {"stream": False}).json()
+            del answer["longwave"]
+            yield from keys(f"POST {path} gives ", answer)
+    for path, body in {
+        "/tokenize": {"content": "a"},
+        "/detokenize": {"tokens": [5]},
+        "/api/tags": None,
+    }.items():
+        yield from keys(f"{'POST' if body else 'GET'} {path} gives ", server.ask(path, body).json())
+
+
 def reports(server: Server) -> Iterator[str]:
     yield from keys("GET /health gives ", server.ask("/health").json())
     metrics = server.ask("/metrics").body.decode()
@@ -114,18 +137,20 @@ def reports(server: Server) -> Iterator[str]:
 def routes(server: Server) -> Iterator[str]:
     """Of a server with a key. A path cannot be found by asking, so those come from the source."""
     sources = "".join(path.read_text() for path in (library.ROOT / "apps" / "server").rglob("*.c"))
-    for path in re.findall(r'\{"(/[\w/]+)", ', sources):
+    for path in re.findall(r'\{"(/[\w/]+)", (?!\s*\.refusal)', sources):
         path = path + "NAME" if path.endswith("/") else path
         method = server.ask(path, method="PUT").headers["Allow"]
         needs_key = server.ask(path, method=method).status == 401
         yield f"{method} {path} {'needs a' if needs_key else 'needs no'} key"
 
 
-def test_routes_and_their_keys(engine: Program, story: Path) -> None:
+def test_routes_and_their_keys(engine: Program, actor: Program, story: Path) -> None:
     with serve(engine.command("serve", "--api-key", "secret")) as server:
         found = list(routes(server))
     with serve(engine.command("serve", *SMALL_STATE)) as server:
         found += [*answers(server, story.read_text()), *reports(server)]
+    with serve(actor.command("serve")) as server:
+        found += tool_answers(server)
     with serve(engine.command("serve", "--workers", 1, "--standby", 0)) as server:
         found += [f"{line}, under a governor" for line in set(reports(server)) - set(found)]
     surface.hold("server", found)

@@ -47,6 +47,12 @@ def test_a_round_of_parallel_calls(server: Server) -> None:
     assert (last["message"]["content"], last["finish_reason"], calls_of(last)) == (ANSWER, "stop", [])
 
 
+def test_a_new_chat_does_not_read_the_tools_again(server: Server) -> None:
+    server.chat([user("One thing")], tools=TOOLS)
+    state = server.chat([user("Another")], tools=TOOLS)["longwave"]
+    assert state["reused_tokens"] > state["pinned_tokens"] - 10 > 200
+
+
 def test_arguments_are_streamed_as_they_come(server: Server) -> None:
     events = server.chat(ASK, tools=TOOLS, max_tokens=200, stream=True)[:-1]
     deltas = [event["choices"][0]["delta"] for event in events]
@@ -77,7 +83,9 @@ def test_each_choice_of_tools(server: Server) -> None:
 
 def test_arguments_are_held_to_the_schema(server: Server) -> None:
     schema = scripted.WEATHER | {"properties": {"city": {"enum": ["Zug"]}}}
-    choice = choose(server, tools=[{"type": "function", "function": {"name": "get_weather", "parameters": schema}}])
+    choice = choose(
+        server, tools=[{"type": "function", "function": {"name": "get_weather", "parameters": schema}}]
+    )
     assert calls_of(choice)[0] == ("get_weather", {"city": "Zug"})
 
 
@@ -125,7 +133,9 @@ def test_mistakes_are_named(server: Server, more: dict[str, object], param: str)
 
 def test_limits(server: Server, engine: Program, tiny: Path) -> None:
     def attempt(names: list[str]) -> str:
-        answer = server.ask(CHAT, {"messages": ASK, "tools": [{"name": name} for name in names], "max_tokens": 1})
+        answer = server.ask(
+            CHAT, {"messages": ASK, "tools": [{"name": name} for name in names], "max_tokens": 1}
+        )
         return "" if answer.status == 200 else answer.json()["error"]["message"]
 
     limits.check("tools", lambda count: attempt([f"t{i}" for i in range(count)]), "at most {}")
@@ -150,7 +160,10 @@ def test_nobodys_text_becomes_a_control_token(server: Server, mark: str) -> None
             {"messages": [system(text), *ASK]},
             {"messages": turn({}, text)},
             {"messages": turn({"a": text}, "noon")},
-            {"messages": ASK, "tools": [{"type": "function", "function": {"name": "a", "description": text}}]},
+            {
+                "messages": ASK,
+                "tools": [{"type": "function", "function": {"name": "a", "description": text}}],
+            },
         ]
 
     for short, long in zip(bodies(mark), bodies(mark * 11), strict=True):
@@ -174,7 +187,9 @@ def test_reasoning_comes_apart(server: Server, more: dict[str, object], thinks: 
     expected = (THOUGHT, WISDOM) if thinks else (None, GREETING)
     assert (message.get("reasoning_content"), message["content"]) == expected
     assert (response["usage"]["completion_tokens_details"]["reasoning_tokens"] > 0) == thinks
-    deltas = [event["choices"][0]["delta"] for event in server.chat([user("Hello")], stream=True, **more)[:-1]]
+    deltas = [
+        event["choices"][0]["delta"] for event in server.chat([user("Hello")], stream=True, **more)[:-1]
+    ]
     streamed = ["".join(delta.get(key, "") for delta in deltas) for key in ("reasoning_content", "content")]
     assert streamed == [expected[0] or "", expected[1]]
 
@@ -188,7 +203,9 @@ def test_neither_a_schema_nor_a_stop_string_binds_the_reasoning(server: Server) 
 
 def test_an_agents_long_session(actor: Program) -> None:
     """200,000 tokens, of which 10,000 are tools."""
-    more = [{"name": f"tool_{i}", "description": prose(12, i), "parameters": scripted.WEATHER} for i in range(30)]
+    more = [
+        {"name": f"tool_{i}", "description": prose(12, i), "parameters": scripted.WEATHER} for i in range(30)
+    ]
     tools = TOOLS + [{"type": "function", "function": function} for function in more]
     fact = "The zebra's umbrella is turquoise."
     messages: list[object] = [system("Be thorough."), user("Look around.")]
@@ -210,8 +227,12 @@ def test_an_agents_long_session(actor: Program) -> None:
         assert len(sizes) == 1
         assert is_sanitized(actor.path) or max(memory[-5:]) - max(memory[10:15]) < 8_000_000
 
-        last = server.chat([*messages, assistant(ANSWER), user("Which colour has the zebra's umbrella?")], tools=tools)
-        assert [p["source"] for p in last["longwave"]["recalled"] if fact in p["text"]] == ["result of get_weather"]
+        last = server.chat(
+            [*messages, assistant(ANSWER), user("Which colour has the zebra's umbrella?")], tools=tools
+        )
+        assert [p["source"] for p in last["longwave"]["recalled"] if fact in p["text"]] == [
+            "result of get_weather"
+        ]
 
 
 @pytest.fixture

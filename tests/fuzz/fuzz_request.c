@@ -1,8 +1,9 @@
-/* The body of a request to the server, on both routes: from its JSON to its prompt, and to a reply. */
+/* The body of a request to the server, on each route: from its JSON to its prompt, and to a reply. */
 #include <stdlib.h>
 
 #include "base/numbers.h"
 #include "mutate.h"
+#include "server/api/dialects.h"
 #include "server/api/openai.h"
 #include "server/cache/key.h"
 #include "server/proxy/protocol.h"
@@ -27,6 +28,32 @@ static const char *const seeds[] = {
     "{'prompt':['a cab','\\ud83d\\ude00'],'echo':true,'best_of':1,'max_tokens':-1,'stop':'a','suffix':''}",
     "{'prompt':[[1,2],[15]],'logprobs':1,'seed':18446744073709551615,'user':'u','tools':[],"
     "'tool_choice':'auto','response_format':{'type':'text'},'repetition_penalty':1}",
+    "{'messages':[{'role':'user','content':'a'},{'role':'assistant','reasoning_content':'b','tool_calls':["
+    "{'id':'1','function':{'name':'f','arguments':'{}'}}]},{'role':'tool','tool_call_id':'1','content':'c'}],"
+    "'tools':[{'type':'function','function':{'name':'f','strict':true,'parameters':{}}},{'type':'web'}],"
+    "'tool_choice':{'type':'allowed_tools','allowed_tools':{'mode':'auto','tools':[{'name':'f'}]}},"
+    "'response_format':{'type':'json_schema','json_schema':{'schema':{}}},'chat_template_kwargs':{'a':[1]}}",
+    "{'instructions':'a','input':[{'role':'user','content':[{'type':'input_text','text':'b'}]},"
+    "{'type':'reasoning','content':[{'text':'c'}]},{'type':'function_call','call_id':'1','name':'f','"
+    "arguments':'a'},"
+    "{'type':'function_call_output','call_id':'1','output':'d'}],'tools':[{'type':'function','name':'f'}],"
+    "'text':{'format':{'type':'json_object'}},'reasoning':{'effort':'low'},'max_output_tokens':1}",
+    "{'system':[{'type':'text','text':'a'}],'messages':[{'role':'user','content':[{'type':'document','title':"
+    "'t',"
+    "'source':{'type':'text','data':'b'}}]},{'role':'assistant','content':[{'type':'thinking','thinking':'c'}"
+    ","
+    "{'type':'tool_use','id':'1','name':'f','input':{'a':1}}]},{'role':'user','content':[{'type':'tool_"
+    "result',"
+    "'tool_use_id':'1','content':'d'}]}],'tools':[{'name':'f','input_schema':{}}],'tool_choice':{'type':'any'"
+    "},"
+    "'thinking':{'type':'enabled'},'stop_sequences':['a']}",
+    "{'messages':[{'role':'assistant','thinking':'a','tool_calls':[{'function':{'name':'f','arguments':{}}}]}"
+    ","
+    "{'role':'tool','tool_name':'f','content':'b'}],'format':'json','think':true,'options':{'num_predict':-1}"
+    "}",
+    "{'prompt':'a','system':'b','raw':false,'format':{'type':'null'},'stream':false,'options':{'stop':['a']}"
+    "}",
+    "{'content':'a','add_special':true,'tokens':[1,15]}",
 };
 
 static void prepare(void)
@@ -92,16 +119,16 @@ static void reply(const server_request *request)
 }
 
 /* A governor must word it as one process does. */
-static void refuse(server_fault fault)
+static void refuse(const server_dialect *dialect, server_fault fault)
 {
-    char *direct = server_openai.on_error(&fault, false);
+    char *direct = dialect->on_error(&fault, false);
     char *line = server_worker_dialect.on_error(&fault, false);
     assert_non_null(direct);
     assert_non_null(line);
     server_event event;
     json_t *owner = NULL;
     assert_ok(server_event_read(&event, &owner, line, strlen(line)));
-    char *relayed = server_openai.on_error(&event.fault, false);
+    char *relayed = dialect->on_error(&event.fault, false);
     assert_string_equal(relayed, direct);
     json_decref(owner);
     free(relayed);
@@ -109,20 +136,20 @@ static void refuse(server_fault fault)
     free(direct);
 }
 
-static bool run_route(lw_string input, const server_route *route)
+static bool run_route(lw_string input, const server_dialect *dialect, const server_route *route)
 {
     char *body = fuzz_copy(input);
-    bool streams = server_openai.asks_for_stream(body, input.length);
+    bool streams = dialect->asks_for_stream(body, input.length);
     server_request request = {FUZZ_VOCAB, .sampling = LW_SAMPLING_INIT, .max_tokens = 8};
     bool ok = fuzz_ok(server_request_parse(&request, route->parse, body, input.length));
-    if (ok) {
+    if (ok && request.purpose == SERVER_COMPLETES) {
         assert_true(request.heading.streams == streams);
         ok = compose(&request);
     }
     if (ok) {
         reply(&request);
     } else {
-        refuse((server_fault){400, NULL, request.param, .message = lw_last_error()});
+        refuse(dialect, (server_fault){400, NULL, request.param, .message = lw_last_error()});
     }
     server_request_free(&request);
     return ok;
@@ -140,8 +167,17 @@ static void take_resume(lw_string input)
 
 static bool run(lw_string input)
 {
+    static const server_dialect *const dialects[] = {&server_openai, &server_responses, &server_anthropic,
+                                                     &server_ollama, &server_tokens};
+
     take_resume(input);
-    return run_route(input, &server_openai.routes[0]) || run_route(input, &server_openai.routes[1]);
+    bool ok = false;
+    for (size_t i = 0; i < LW_COUNT(dialects); i++) {
+        for (const server_route *route = dialects[i]->routes; route->parse; route++) {
+            ok = run_route(input, dialects[i], route) || ok;
+        }
+    }
+    return ok;
 }
 
 const fuzz_target fuzz_this = {prepare, run, fuzz_mutate_json};

@@ -21,8 +21,10 @@ static const char definitions[] =
     "[{\"name\": \"now\"},"
     " {\"name\": \"note\", \"parameters\": {\"required\": [\"text\"], \"properties\": {"
     "   \"text\": {\"type\": \"string\"}, \"size\": {\"type\": \"integer\", \"minimum\": 2, \"maximum\": 20},"
-    "   \"tag\": {\"type\": [\"string\", \"null\"], \"maxLength\": 6}, \"kind\": {\"enum\": [\"a\", \"é\", 7]},"
-    "   \"more\": {\"type\": \"array\", \"maxItems\": 2, \"items\": {\"type\": \"object\", \"required\": [\"k\"],"
+    "   \"tag\": {\"type\": [\"string\", \"null\"], \"maxLength\": 6}, \"kind\": {\"enum\": [\"a\", \"é\", "
+    "7]},"
+    "   \"more\": {\"type\": \"array\", \"maxItems\": 2, \"items\": {\"type\": \"object\", \"required\": "
+    "[\"k\"],"
     "              \"properties\": {\"k\": {\"type\": [\"boolean\", \"string\"]}}}}}}}]";
 
 static lw_tools tools;
@@ -51,7 +53,8 @@ static lw_reply_reader open_reader(const char *signs, const char *choice, const 
     const lw_call_syntax *syntax = lw_find_call_syntax(source);
     assert_ok(lw_tools_choose(&tools, choice));
     lw_reply_reader reader;
-    assert_ok(lw_reply_open(&reader, &(lw_reply_form){schema, lw_find_thought_marks(source), .tools = &tools, .syntax = syntax ? syntax : &lw_general_syntax}));
+    assert_ok(lw_reply_open(&reader, &(lw_reply_form){schema, lw_find_thought_marks(source), .tools = &tools,
+                                                      .syntax = syntax ? syntax : &lw_general_syntax}));
     return reader;
 }
 
@@ -85,21 +88,39 @@ static void a_reply_is_sorted_however_its_tokens_fall(void **unused)
 {
     (void)unused;
     static const char *const cases[][3] = {
-        {HERMES, "<think>\nHm.\n\nSo.\n</think>\n\nI will.\n<tool_call>\n{\"name\": \"note\", \"arguments\": {\"size\": 12, \"text\": \"a}\"}}\n</tool_call>\n<tool_call>\n{\"name\": \"now\", \"arguments\": {}}\n</tool_call>",
+        {HERMES,
+         "<think>\nHm.\n\nSo.\n</think>\n\nI will.\n<tool_call>\n{\"name\": \"note\", \"arguments\": "
+         "{\"size\": 12, \"text\": \"a}\"}}\n</tool_call>\n<tool_call>\n{\"name\": \"now\", \"arguments\": "
+         "{}}\n</tool_call>",
          "Hm.\n\nSo.|I will.|note {\"size\": 12, \"text\": \"a}\"}|now {}"},
         {HERMES, "  <tool_ca <<tool <think> é\n\n", "|  <tool_ca <<tool <think> é\n\n"},
         {HERMES, "<thin", "|<thin"},
         {HERMES, "<think>a <tool_call> b</think>c", "a <tool_call> b|c"},
-        {XML, "<tool_call>\n<function=note>\n<parameter=text>\n\"x\"\n</param\\\n\n</parameter>\n<parameter=size>\n20\n</parameter>\n<parameter=tag>\nnull\n</parameter>\n</function>\n</tool_call>",
+        {XML,
+         "<tool_call>\n<function=note>\n<parameter=text>\n\"x\"\n</param\\\n\n</"
+         "parameter>\n<parameter=size>\n20\n</parameter>\n<parameter=tag>\nnull\n</parameter>\n</"
+         "function>\n</tool_call>",
          "||note {\"text\": \"\\\"x\\\"\\n</param\\\\\\n\", \"size\": 20, \"tag\": null}"},
-        {XML, "<tool_call>\n<function=note>\n<parameter=tag>\nnullé\n</parameter>\n<parameter=text>\n12\n</parameter>\n<parameter=more>\n[\n {\"k\": true}\n]\n</parameter>\n</function>\n</tool_call>\n<tool_call>\n<function=now>\n</function>\n</tool_call>",
+        {XML,
+         "<tool_call>\n<function=note>\n<parameter=tag>\nnullé\n</parameter>\n<parameter=text>\n12\n</"
+         "parameter>\n<parameter=more>\n[\n {\"k\": "
+         "true}\n]\n</parameter>\n</function>\n</tool_call>\n<tool_call>\n<function=now>\n</function>\n</"
+         "tool_call>",
          "||note {\"tag\": \"nullé\", \"text\": \"12\", \"more\": [\n {\"k\": true}\n]}|now {}"},
-        {XML, "<tool_call>\n<function=note>\n<parameter=text>\n\n</parameter>\n<parameter=tag>\nnul\n</parameter>\n<parameter=kind>\n7\n</parameter>\n</function>\n</tool_call>",
+        {XML,
+         "<tool_call>\n<function=note>\n<parameter=text>\n\n</parameter>\n<parameter=tag>\nnul\n</"
+         "parameter>\n<parameter=kind>\n7\n</parameter>\n</function>\n</tool_call>",
          "||note {\"text\": \"\", \"tag\": \"nul\", \"kind\": 7}"},
-        {GEMMA, "<|channel>thought\nHm.\n<channel|><|tool_call>call:note{more:[{k:<|\"|>b:c<|\"|>},{k:false}],size:3,text:<|\"|>\"<|\n<|\"|>}<tool_call|><|tool_call>call:now{}<tool_call|>",
-         "Hm.||note {\"more\": [{\"k\": \"b:c\"}, {\"k\": false}], \"size\": 3, \"text\": \"\\\"<|\\n\"}|now {}"},
-        {MISTRAL, "[THINK]Hm.[/THINK][1] So.[TOOL_CALLS]note[ARGS]{\"text\":\"\"}[TOOL_CALLS]now[ARGS]{}", "Hm.|[1] So.|note {\"text\":\"\"}|now {}"},
-        {OLD_MISTRAL, "[TOOL_CALLS] [{\"name\": \"now\", \"arguments\": {}}, {\"name\": \"now\", \"arguments\": {}}]", "||now {}|now {}"},
+        {GEMMA,
+         "<|channel>thought\nHm.\n<channel|><|tool_call>call:note{more:[{k:<|\"|>b:c<|\"|>},{k:false}],size:"
+         "3,text:<|\"|>\"<|\n<|\"|>}<tool_call|><|tool_call>call:now{}<tool_call|>",
+         "Hm.||note {\"more\": [{\"k\": \"b:c\"}, {\"k\": false}], \"size\": 3, \"text\": \"\\\"<|\\n\"}|now "
+         "{}"},
+        {MISTRAL, "[THINK]Hm.[/THINK][1] So.[TOOL_CALLS]note[ARGS]{\"text\":\"\"}[TOOL_CALLS]now[ARGS]{}",
+         "Hm.|[1] So.|note {\"text\":\"\"}|now {}"},
+        {OLD_MISTRAL,
+         "[TOOL_CALLS] [{\"name\": \"now\", \"arguments\": {}}, {\"name\": \"now\", \"arguments\": {}}]",
+         "||now {}|now {}"},
         {GRANITE, "<|tool_call|>[{\"name\": \"now\", \"arguments\": {}}]", "||now {}"},
         {GRANITE, "<think>Hm.</think><response>Yes.</response>", "Hm.|Yes."},
         {LLAMA, "{\"name\": \"note\", \"parameters\": {\"text\": \"a\"}}", "||note {\"text\": \"a\"}"},
@@ -144,7 +165,8 @@ static void a_byte_that_cannot_be_made_good_is_refused(void **unused)
     };
     for (size_t i = 0; i < LW_COUNT(cases); i++) {
         lw_reply_reader reader = open_reader(cases[i][0], cases[i][1], NULL);
-        assert_string_equal(cases[i][2] + write_text(&reader, cases[i][2], 1), cases[i][2] + strlen(cases[i][2]) - 1);
+        assert_string_equal(cases[i][2] + write_text(&reader, cases[i][2], 1),
+                            cases[i][2] + strlen(cases[i][2]) - 1);
         lw_reply_close(&reader);
     }
 }
@@ -175,7 +197,8 @@ static void a_special_token_is_markup_or_nothing(void **unused)
 static void under_a_schema_a_reply_is_a_value_or_calls(void **unused)
 {
     (void)unused;
-    static const char source[] = "{\"properties\": {\"names\": {\"type\": \"integer\"}}, \"type\": \"object\"}";
+    static const char source[] =
+        "{\"properties\": {\"names\": {\"type\": \"integer\"}}, \"type\": \"object\"}";
     static const char *const cases[][3] = {
         {HERMES, "<think>a</think>\n\n{\"names\": 1}", "a|{\"names\": 1}"},
         {HERMES, "\n<tool_call>\n{\"name\": \"now\", \"arguments\": {}}\n</tool_call>", "||now {}"},
@@ -237,7 +260,9 @@ static void random_calls_end_and_fit(void **unused)
         uint64_t random = seed;
         lw_reply_reader reader = open_reader(syntaxes[seed % LW_COUNT(syntaxes)], "required", NULL);
         reader.place.may_think = false;
-        for (size_t steps = 0; !lw_reply_must_end(&reader) && !(lw_reply_may_end(&reader) && lw_random_next(&random) % 2); steps++) {
+        for (size_t steps = 0;
+             !lw_reply_must_end(&reader) && !(lw_reply_may_end(&reader) && lw_random_next(&random) % 2);
+             steps++) {
             assert_true(steps < 100000);
             add_random_token(&reader, &random);
         }

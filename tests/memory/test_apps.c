@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "chat/saved.h"
+#include "server/api/dialects.h"
 #include "server/api/openai.h"
 #include "server/queue/outbox.h"
 #include "sweep.h"
@@ -46,6 +47,30 @@ static void a_request(void **state)
         server_request_free(&request);
     }
     free(copy);
+}
+
+/* Each dialect passes over the others' keys. A tool's schema must not be loosened for lack of memory. */
+static void a_request_with_tools(void **state)
+{
+    (void)state;
+    static const server_parse_fn parsers[] = {server_openai_parse_chat, server_responses_parse,
+                                              server_anthropic_parse, server_ollama_parse_chat};
+    const char *body = "{\"input\": \"a\", \"messages\": [{\"role\": \"user\", \"content\": \"a\"}], "
+                       "\"tools\": [{\"name\": \"f\","
+                       " \"parameters\": {\"properties\": {\"b\": {\"pattern\": \"c\", \"uniqueItems\": "
+                       "true, \"not\": {\"const\": 1}}}}}]}";
+    for (size_t i = 0; i < LW_COUNT(parsers); i++) {
+        char *copy = strdup(body);
+        for (sweep s = {0}; sweep_next(&s); copy = strdup(body)) {
+            server_request request = {.vocabulary = 10, .max_tokens = 1};
+            if (survives(&s, server_request_parse(&request, parsers[i], copy, strlen(body)))) {
+                assert_int_equal(request.tools.items->arguments->root->shapes->member_count, 1);
+                assert_int_equal(json_array_size(request.warnings), 2);
+            }
+            server_request_free(&request);
+        }
+        free(copy);
+    }
 }
 
 /* Otherwise a client would take the part that came for the whole reply. */
@@ -111,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_note_of_a_state_file),
         cmocka_unit_test(a_request),
+        cmocka_unit_test(a_request_with_tools),
         cmocka_unit_test(a_stream_of_events_without_its_end_is_cut_off),
         cmocka_unit_test(a_whole_response),
     };

@@ -109,7 +109,8 @@ static lw_finish reply(transcript *t, lw_stream *stream, float temperature, uint
     lw_stream_reset(stream);
     assert_ok(lw_stream_feed(stream, (lw_token[]){'H', 'i'}, 2, NULL, NULL));
     lw_sampling sampling = {sizeof sampling, temperature, 0, 1, .min_p = 0};
-    lw_generate_options options = {sizeof options, most, &sampling, &stop, stop != NULL, false, note, .user = t};
+    lw_generate_options options = {sizeof options, most,  &sampling, &stop,
+                                   stop != NULL,   false, note,      .user = t};
     lw_finish finish = LW_FINISH_END;
     assert_ok(lw_stream_generate(&finish, stream, &options));
     assert_int_equal(info_of(stream).tokens, 2 + t->tokens);

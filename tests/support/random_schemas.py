@@ -29,7 +29,8 @@ def _scalar(draw: random.Random) -> dict[str, Any]:
     return draw.choice(
         [
             {"type": draw.choice(["null", "boolean", ["string", "null"], ["integer", "boolean"]])},
-            {"type": "integer"} | _some(draw, minimum=low, exclusiveMaximum=12, multipleOf=draw.randint(2, 5)),
+            {"type": "integer"}
+            | _some(draw, minimum=low, exclusiveMaximum=12, multipleOf=draw.randint(2, 5)),
             {"type": "number"} | _some(draw, exclusiveMinimum=low, maximum=7),
             {"type": "string", "maxLength": 6} | _some(draw, minLength=2, pattern=draw.choice(PATTERNS)),
             {"type": "string", "format": draw.choice(FORMATS), "maxLength": 40},

@@ -71,7 +71,9 @@ def write_model(folder: Path) -> Path:
     (folder / "chat_template.jinja").write_text(TEMPLATE)
     size = tokenizer.get_vocab_size()
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": size, "max_position_embeddings": 2**15}))
+    (folder / "config.json").write_text(
+        json.dumps(config | {"vocab_size": size, "max_position_embeddings": 2**15})
+    )
 
     # Each token of a script has an axis of its own. All others share the first, and lead to the end.
     embedding, head = np.zeros((2, size, tiny_model.HIDDEN), np.float32)

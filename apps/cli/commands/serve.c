@@ -27,6 +27,7 @@
 #include "cluster/cluster.h"
 #include "server/http/server.h"
 #include "server/queue/queue.h"
+#include "tokenizer/tokenizer.h"
 
 enum {
     USUAL_POOL_BYTES = 1000 * 1000 * 1000,
@@ -155,6 +156,8 @@ static void fill_card(server_model_card *card, const cli_settings *settings, con
                                 .sampling = cli_sampling(settings, model, NAN)};
     (void)snprintf(card->family, sizeof card->family, "%s", info.family);
     (void)snprintf(card->weights, sizeof card->weights, "%s", info.weights);
+    (void)snprintf(card->bos, sizeof card->bos, "%s", tokenizer->chat.bos ? tokenizer->chat.bos : "");
+    (void)snprintf(card->eos, sizeof card->eos, "%s", tokenizer->chat.eos ? tokenizer->chat.eos : "");
     lw_chat_template *custom = NULL;
     if (!settings->chat.chat_template ||
         lw_chat_template_load(&custom, settings->chat.chat_template) == LW_OK) {

@@ -1,6 +1,7 @@
 /* Text to a model's tokens, and back. The answer has the keys of both llama.cpp's server and vLLM. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "formats/json_text.h"
 #include "server/api/dialects.h"
 #include "server/api/openai.h"
 #include "server/api/parameters.h"
@@ -40,6 +41,15 @@ static char *on_event(server_response *response, const server_event *event)
     return server_print_json("", answer, "\n");
 }
 
+/* lm-evaluation-harness uses the other two routes only if this one is there. */
+static json_t *describe(server_fault *fault, const server_settings *settings, const char *rest)
+{
+    (void)fault, (void)rest;
+    const server_model_card *card = settings->models;
+    return json_pack("{so so}", "bos_token", *card->bos ? lw_json_text(card->bos) : json_null(), "eos_token",
+                     *card->eos ? lw_json_text(card->eos) : json_null());
+}
+
 static bool never_streams(const char *body, size_t length)
 {
     (void)body, (void)length;
@@ -49,6 +59,7 @@ static bool never_streams(const char *body, size_t length)
 static const server_route routes[] = {
     {"/tokenize", "tokens", .parse = parse_text},
     {"/detokenize", "tokens", .parse = parse_tokens},
+    {"/tokenizer_info", .describe = describe},
     {0},
 };
 

@@ -61,7 +61,10 @@ lw_status server_prefill_open(server_prefill *prefill)
         return server_lookup_begin(lookup, 0, prefill->interest);
     }
     size_t last = last_state(prefill);
-    size_t history = lw_min(prefill->prompt->history_end, last);
+    /* Tools may follow the system's words, or be all that comes before the first message. */
+    size_t pinned = prefill->prompt->options.pinned;
+    size_t history = prefill->prompt->history_end;
+    history = lw_min(pinned > history + LW_BLOCK ? pinned - SEAM_TOKENS : history, last);
     size_t stride = stride_of(prefill);
     for (size_t position = stride; position + QUESTION_TOKENS < last; position += stride) {
         if (lw_prompt_count_skimmed(prefill->prompt, position - 1, position) == 0) {

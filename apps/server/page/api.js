@@ -65,6 +65,7 @@ export async function* complete(fields, key, signal) {
     const { error, choices, usage, longwave } = JSON.parse(value);
     if (error) throw new ServerError(`The server failed: ${error.message}`);
     const [choice] = choices;
+    if (choice?.delta?.reasoning_content) yield { reasoning: choice.delta.reasoning_content };
     if (choice?.delta?.content) yield { text: choice.delta.content };
     if (choice?.finish_reason) yield { finish: choice.finish_reason, memory: longwave };
     if (usage) yield { usage };

@@ -16,14 +16,14 @@ export class Exchange {
   #stopper = new AbortController();
   #savedAt = 0;
   #onBegin;
-  #showText;
+  #live;
 
   constructor(id, question, onBegin) {
     // This is what a reload finds, if it comes before the end.
     const reply = { text: "", finish: "interrupted", memory: null, usage: null };
     this.turn = { id, question, reply };
     this.#onBegin = onBegin;
-    this.#showText = showLive(this.turn);
+    this.#live = showLive(this.turn);
     progress.start();
   }
 
@@ -45,7 +45,7 @@ export class Exchange {
     if (this.hasBegun) await saveReply(this.turn);
   }
 
-  #take({ progress: counts, text, finish, memory, usage }) {
+  #take({ progress: counts, reasoning, text, finish, memory, usage }) {
     const { reply } = this.turn;
     if (counts && !this.hasBegun) progress.update(counts);
     if (memory || (counts && counts.phase !== "queued")) {
@@ -54,11 +54,15 @@ export class Exchange {
     }
     if (finish) reply.finish = finish;
     if (usage) reply.usage = usage;
+    if (reasoning) {
+      reply.reasoning = (reply.reasoning ?? "") + reasoning;
+      this.#live.addReasoning(reasoning);
+    }
     if (text) {
       reply.text += text;
-      this.#showText(text);
+      this.#live.addText(text);
     }
-    if (text || finish) this.#keep();
+    if (reasoning || text || finish) this.#keep();
   }
 
   #keep() {

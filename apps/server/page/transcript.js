@@ -82,6 +82,12 @@ function passagesView(passages) {
   return element("details", {}, summary, ...passages.map(passageView));
 }
 
+function reasoningView(text) {
+  const summary = element("summary", {}, "Thinking");
+  summary.addEventListener("click", () => (following = false));
+  return element("details", { className: "reasoning" }, summary, textView(text, "blockquote"));
+}
+
 function facts({ finish, usage, memory }) {
   const read = usage && `Read ${count(usage.prompt_tokens - memory.reused_tokens, "token")}`;
   const reused = usage && memory.reused_tokens > 0 && `reused ${number(memory.reused_tokens)}`;
@@ -92,6 +98,7 @@ function facts({ finish, usage, memory }) {
 
 function replyView(reply, isLive) {
   const view = element("div", { className: "reply" }, heading("Longwave"), textView(reply.text));
+  if (reply.reasoning) view.firstChild.after(reasoningView(reply.reasoning));
   if (isLive) return view;
   const { recalled, lookup, needs_whole: needsWhole, warning } = reply.memory ?? {};
   if (recalled?.length) view.append(passagesView(recalled));
@@ -120,7 +127,7 @@ export function show(finished) {
   follow();
 }
 
-/** Adds a turn whose reply is to come, until the next `show`. Gives a function that adds to that reply. */
+/** Adds a turn whose reply is to come, until the next `show`. Gives functions that add to that reply. */
 export function showLive(turn) {
   const view = turnView(turn, true);
   const text = view.querySelector(".reply .text").firstChild;
@@ -128,7 +135,13 @@ export function showLive(turn) {
   byId("turns").append(view);
   following = true;
   follow();
-  return (piece) => text.appendData(piece);
+  return {
+    addText: (piece) => text.appendData(piece),
+    addReasoning(piece) {
+      if (!view.querySelector(".reasoning")) text.parentNode.before(reasoningView(""));
+      view.querySelector(".reasoning blockquote").firstChild.appendData(piece);
+    },
+  };
 }
 
 byId("earlier").addEventListener("click", () => {
