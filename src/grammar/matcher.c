@@ -182,8 +182,8 @@ static bool key_admits(lw_thread *thread, const match_step *step)
                           : 0;
     bool admits = others == LW_NEVER;
     size_t taken = 0;
-    for (const lw_member *member = shape->members + thread->first;
-         !admits && member < shape->members + thread->end; member++) {
+    for (size_t i = thread->first; i < thread->end && !admits; i++) {
+        const lw_member *member = &shape->members[i];
         uint32_t code =
             member->name.length > match->bytes ? lw_utf8_code(member->name.text + match->bytes) : LW_NEVER;
         bool is_on_the_way = code >= step->first && code <= step->last;

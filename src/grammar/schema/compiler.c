@@ -82,7 +82,8 @@ static bool fits_within(lw_compiler *c, const lw_value_shape *shape, uint32_t de
         return fits;
     }
     size_t keys = 0;
-    for (const lw_member *member = shape->members; member < shape->members + shape->member_count; member++) {
+    for (size_t i = 0; i < shape->member_count; i++) {
+        const lw_member *member = &shape->members[i];
         keys += member->value->depth < depth;
         fits = fits && (member->value->depth < depth || !member->is_required);
     }
@@ -99,7 +100,8 @@ static void find_depths(lw_compiler *c)
         has_changed = false;
         for (size_t i = 0; i < c->nodes.count; i++) {
             lw_node *node = c->nodes.items[i].value;
-            for (lw_value_shape *shape = node->shapes; shape < node->shapes + node->count; shape++) {
+            for (size_t k = 0; k < node->count; k++) {
+                lw_value_shape *shape = &node->shapes[k];
                 if (shape->depth >= depth && fits_within(c, shape, depth)) {
                     shape->depth = depth;
                     node->depth = (uint32_t)lw_min(node->depth, depth);
@@ -118,7 +120,8 @@ static void finish_keys(lw_compiler *c, lw_value_shape *shape)
     }
     shape->strings = lw_string_set_of(&c->build, keys, 0, SIZE_MAX);
     shape->key_counts = lw_string_set_sizes(&c->build, &shape->strings);
-    for (lw_member *member = shape->members; member < shape->members + shape->member_count; member++) {
+    for (size_t i = 0; i < shape->member_count; i++) {
+        lw_member *member = &shape->members[i];
         lw_build_spend(&c->build, member->name.length / 4);
         member->is_among_others = lw_dfa_label_of(&keys, member->name) != 0;
     }
