@@ -94,6 +94,7 @@ def make_parser() -> argparse.ArgumentParser:
     options.files(ALL_MODELS, ALL_TYPES)
     options.timing(runs=3)
     options.flash()
+    options.add("--other", Path, None, "another llama-bench, such as a fork's; ratios are over the better")
     options.add("--depths", depths, "0", "tokens read before the tests")
     options.add("--attention", some_of("wave", "exact", "window"), "wave", "all meet the same peer runs")
 
@@ -140,7 +141,7 @@ def run_experiment(setup: experiments.Setup, given: argparse.Namespace) -> None:
     match given.command:
         case "speed":
             for depth in given.depths:
-                experiments.speed(setup, depth, given.attention, given.flash)
+                experiments.speed(setup, depth, given.attention, given.flash, given.other)
         case "flat":
             experiments.flat(setup, given.depths)
         case "jitter":

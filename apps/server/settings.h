@@ -50,6 +50,7 @@ typedef struct server_settings {
     size_t parallel;
     size_t queue;
     uint64_t max_tokens; /* for a request that does not say */
+    bool drafts;
     size_t body_limit;
     uint64_t request_memory;
     unsigned idle_seconds;

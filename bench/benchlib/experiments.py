@@ -9,13 +9,14 @@ from pathlib import Path
 
 from .engine import Longwave, Record
 from .models import Weights
-from .peer import Peer, Rounds, scored_tokens
+from .peer import Peer, Rival, Rounds, rivals, scored_tokens
 from .report import Figure, Report
 from .system import BenchError, Outcome, run
 from .workload import Speed, Workload
 
 # How the peer can load a file. Mapping may start sooner; reading keeps no second copy of repacked weights.
 LOAD_MODES = ("mmap", "none")
+RATES = ("prompt_tps", "generate_tps")
 CHARACTERS_PER_TOKEN = 16  # more than any text has
 
 
@@ -55,59 +56,80 @@ def limits(longwave: Longwave, threads: int, report: Report) -> None:
     report.add(found, cells)
 
 
+def _best_settings(setup: Setup, depth: int, rivals: Sequence[Rival]) -> list[Rival]:
+    """Each peer's best for prompts and for generation, by a trial at depth 0.
+
+    That says nothing of flash attention far into a text, so there both of its settings go on.
+    """
+    groups: dict[object, dict[Rival, Speed]] = {}
+    for rival in rivals:
+        if depth > 0 and not rival.takes_depth:
+            raise BenchError(f"{rival.program} has no --n-depth, so it can be measured only at depth 0")
+        trial = rival.once(setup.weights.file, setup.work)
+        groups.setdefault((rival.name, depth and rival.flash), {})[rival] = trial
+    best = [
+        max(trials, key={rival: getattr(trial, key) for rival, trial in trials.items()}.__getitem__)
+        for trials in groups.values()
+        for key in RATES
+    ]
+    return list(dict.fromkeys(best))
+
+
 def _take_turns(
-    setup: Setup, depth: int, attentions: Sequence[str], flashes: Sequence[str]
-) -> tuple[dict[str, list[Record]], dict[str, list[Speed]]]:
-    """Longwave's runs by kind of attention, and the peer's by flash setting."""
+    setup: Setup, depth: int, attentions: Sequence[str], rivals: Sequence[Rival]
+) -> tuple[dict[str, list[Record]], dict[Rival, list[Speed]]]:
+    """Longwave's runs by kind of attention, and the peers' by setting."""
     file = setup.weights.file
     ours: dict[str, list[Record]] = {attention: [] for attention in attentions}
-    theirs: dict[str, list[Speed]] = {flash: [] for flash in flashes}
+    theirs: dict[Rival, list[Speed]] = {rival: [] for rival in rivals}
     with ExitStack() as stack:
-        held: dict[str, Rounds] = {}
+        held: dict[Rival, Rounds] = {}
         for _ in range(setup.runs):
             for attention in attentions:
                 ours[attention] += setup.longwave.bench(file, setup.work, [depth], attention)
-            for flash in flashes:
-                if flash not in held:
-                    held[flash] = stack.enter_context(
-                        setup.peer.rounds(file, setup.work, depth, flash, setup.runs)
-                    )
-                theirs[flash].append(held[flash].next())
+            for rival in rivals:
+                if depth > 0 and rival not in held:
+                    held[rival] = stack.enter_context(rival.rounds(file, setup.work, depth, setup.runs))
+                theirs[rival].append(held[rival].next() if depth > 0 else rival.once(file, setup.work))
     return ours, theirs
 
 
-def _peer_at_its_best(setup: Setup, depth: int, runs: Mapping[str, Sequence[Speed]]) -> Record:
-    by_flash = {
-        flash: {
-            "prompt_tps": Figure.of([speed.prompt_tps for speed in speeds]),
-            "generate_tps": Figure.of([speed.generate_tps for speed in speeds]),
-        }
-        for flash, speeds in runs.items()
-    }
-    best: Record = {"by_flash": by_flash}
-    for test in ("prompt", "generate"):
-        _, flash = max((figures[f"{test}_tps"].median, flash) for flash, figures in by_flash.items())
-        best |= {f"{test}_tps": by_flash[flash][f"{test}_tps"], f"{test}_flash": flash}
-    sizes = [setup.peer.resident_bytes(setup.weights.file, setup.work, depth, flash) for flash in runs]
-    return best | {"peak_rss_bytes": min(sizes)}
+def _at_its_best(name: str, runs: Mapping[Rival, Sequence[Speed]]) -> Record:
+    best: Record = {}
+    for key in RATES:
+        figures = [
+            (Figure.of([getattr(speed, key) for speed in speeds]), str(rival))
+            for rival, speeds in runs.items()
+            if rival.name == name
+        ]
+        best[key], best[f"{key}_setting"] = max(figures, key=lambda pair: pair[0].median)
+    return best
 
 
-def speed(setup: Setup, depth: int, attentions: Sequence[str], flashes: Sequence[str]) -> None:
+def speed(
+    setup: Setup, depth: int, attentions: Sequence[str], flashes: Sequence[str], other: Path | None
+) -> None:
+    programs = {"peer": setup.peer.program("llama-bench")} | ({"other": other} if other else {})
+    settings = [rival for name, program in programs.items() for rival in rivals(name, program, flashes)]
+    chosen = _best_settings(setup, depth, settings)
     # Anew for each row, since a shared machine's bandwidth drifts.
     machine = setup.longwave.limits(setup.work.threads)
-    our_runs, their_runs = _take_turns(setup, depth, attentions, flashes)
-    peer = _peer_at_its_best(setup, depth, their_runs)
+    our_runs, their_runs = _take_turns(setup, depth, attentions, chosen)
+    peers = {name: _at_its_best(name, their_runs) for name in programs}
+    sizes = [setup.peer.resident_bytes(setup.weights.file, setup.work, depth, flash) for flash in flashes]
+    peers["peer"]["peak_rss_bytes"] = min(sizes)
     bandwidth = machine["read_bytes_per_second"]
 
     for attention, runs in our_runs.items():
         ours = _summary(runs)
-        record: Record = {"depth": depth, "attention": attention, "longwave": ours, "peer": peer}
-        cells = {"depth": f"{depth:,}", "attention": attention}
+        record: Record = {"depth": depth, "attention": attention, "longwave": ours, **peers}
+        cells = {"depth": f"{depth:,}", "attention": attention, "kernels": ours["kernels"]}
         for test in ("prompt", "generate"):
             key = f"{test}_tps"
-            record[f"{test}_ratio"] = ours[key].median / peer[key].median
+            record[f"{test}_ratio"] = ours[key].median / max(peer[key].median for peer in peers.values())
             cells[f"{test}, tok/s"] = f"{ours[key]:.1f}"
-            cells[f"peer's {test}"] = f"{peer[key]:.1f}, fa {peer[f'{test}_flash']}"
+            for name, peer in peers.items():
+                cells[f"{name}'s {test}"] = f"{peer[key]:.1f}, {peer[f'{key}_setting']}"
             cells[f"{test} ratio"] = f"{record[f'{test}_ratio']:.2f}"
         # A token reads all the file's weights once, if the embedding is tied to the head.
         # `weight_bytes` would add the coarse head, which `bench` does not read.

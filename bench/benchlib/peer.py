@@ -7,7 +7,7 @@ import signal
 import struct
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,6 +61,53 @@ class Rounds:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """A llama-bench, llama.cpp's or a fork's, at one setting."""
+
+    name: str
+    program: Path
+    flash: str
+    repacking: tuple[str, ...]
+    takes_depth: bool
+
+    def __str__(self) -> str:
+        return " ".join(("-fa", self.flash, *self.repacking))
+
+    def _command(self, file: Path, work: Workload) -> Command:
+        return [
+            *(self.program, "-m", file, "-t", work.threads, "-fa", self.flash, *self.repacking),
+            *("-ctk", "f16", "-ctv", "f16", "-p", work.prompt, "-n", work.generate, "-r", work.repeats),
+        ]
+
+    def once(self, file: Path, work: Workload) -> Speed:
+        """At depth 0."""
+        rates = re.findall(r'"avg_ts": ([0-9.]+)', run([*self._command(file, work), "-o", "json"]).output)
+        return Speed(*map(float, rates))
+
+    @contextmanager
+    def rounds(self, file: Path, work: Workload, depth: int, count: int) -> Iterator[Rounds]:
+        """Starts the first round at once: ask for it before anything else runs."""
+        command = [*self._command(file, work), "-d", ",".join([str(depth)] * count), "--delay", 1, "-o", "jsonl"]
+        with scratch_text() as log, start(command, subprocess.PIPE, log) as process:
+            try:
+                yield Rounds(process, command, log)
+            finally:
+                process.kill()
+
+
+def rivals(name: str, program: Path, flashes: Sequence[str]) -> list[Rival]:
+    """Each setting of flash attention, with and without repacked weights."""
+    usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False).stdout
+    options = [option for option in ("--repack", "--run-time-repack") if option in usage]
+    repackings = [(option, value) for option in options for value in "01"] or [()]
+    return [
+        Rival(name, program, flash, repacking, "--n-depth" in usage)
+        for flash in flashes
+        for repacking in repackings
+    ]
+
+
+@dataclass(frozen=True)
 class Peer:
     folder: Path
 
@@ -93,20 +140,6 @@ class Peer:
             source = f"{release}/vendor/llama.cpp"
             run(["tar", "-xzf", Path(scratch, f"{release}.tar.gz"), "-C", scratch, source])
             Path(scratch, source).rename(self.folder / "src")
-
-    @contextmanager
-    def rounds(self, file: Path, work: Workload, depth: int, flash: str, count: int) -> Iterator[Rounds]:
-        """Starts the first round at once: ask for it before anything else runs."""
-        command: Command = [
-            *(self.program("llama-bench"), "-m", file, "-t", work.threads, "-fa", flash),
-            *("-ctk", "f16", "-ctv", "f16", "-d", ",".join([str(depth)] * count)),
-            *("-p", work.prompt, "-n", work.generate, "-r", work.repeats, "--delay", 1, "-o", "jsonl"),
-        ]
-        with scratch_text() as log, start(command, subprocess.PIPE, log) as process:
-            try:
-                yield Rounds(process, command, log)
-            finally:
-                process.kill()
 
     def first_token(self, file: Path, work: Workload, context: int, flash: str, load_mode: str) -> Outcome:
         """A whole process that loads the model and reads the prompt. Its warm-up counts as part of that."""

@@ -72,6 +72,7 @@ class ReplyOptions(TypedDict, total=False):
     logit_bias: Mapping[int, float] | None  #: by token, from -100 to 100
     stop: str | Iterable[str] | None  #: the reply ends before the first of these
     seed: int | None  #: restarts the stream's random numbers for this reply
+    draft: bool | None  #: False gives each token a step of its own, which changes only the speed
     schema: Schema | None  #: the reply is JSON that fits it
 
 
@@ -207,6 +208,7 @@ class Generation(ctypes.Structure):
         ("starts_text", c_bool),
         *((name, c_void_p) for name in ("on_reply", "user", "schema", "on_reasoning")),
         ("calls_once", c_bool),
+        ("skips_drafts", c_bool),
         ("tool_choice", c_char_p),
     )
     compiled_schema: Handle
@@ -261,6 +263,9 @@ def for_reply(options: ReplyOptions, model: Handle) -> tuple[Generation, int | N
         (c_char_p * len(stops))(*stops),
         len(stops),
     )
+    if not isinstance(given.get("draft", True), bool):
+        raise TypeError(f"draft must be True or False, not {given['draft']!r}")
+    generation.skips_drafts = not given.get("draft", True)
     if "schema" in given:
         generation.compiled_schema = _compile(given["schema"])
         generation.schema = generation.compiled_schema._as_parameter_

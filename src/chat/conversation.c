@@ -250,7 +250,7 @@ lw_status lw_conversation_logits(const float **out, lw_conversation *conversatio
 {
     *out = NULL;
     LW_TRY(lw_conversation_catch_up(conversation));
-    LW_TRY(lw_stream_complete_logits(conversation->stream));
+    LW_TRY(lw_stream_settle(conversation->stream));
     *out = lw_stream_logits(conversation->stream);
     return LW_OK;
 }

@@ -79,6 +79,8 @@ lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t 
 lw_status lw_cpu_reserve(lw_backend *backend, const lw_wave_shape *shapes);
 lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window);
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state);
+void lw_cpu_begin_draft(lw_backend *backend, lw_state *state, size_t count, float *memory);
+void lw_cpu_end_draft(lw_backend *backend, lw_state *state, size_t kept);
 lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows);
 
 #endif

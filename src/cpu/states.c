@@ -1,4 +1,5 @@
 /* The CPU back end's KV caches, and the states of its delta nets. */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -13,6 +14,11 @@ struct lw_state {
     lw_pages *widened; /* or of each wave, so that growing never holds two copies of more than one */
     lw_pages deltas;
     size_t delta_bytes;
+
+    size_t drafted;
+    float *trial;      /* a delta net reads those into this copy of its state */
+    float *draft_rows; /* [layer][LW_MOST_DRAFT][row_floats] */
+    size_t row_floats;
 };
 
 void lw_cpu_free_state(lw_state *state)
@@ -84,6 +90,7 @@ lw_status lw_cpu_create_state(lw_state **out, lw_backend *backend, const lw_wave
 
 void lw_cpu_reset_state(lw_state *state)
 {
+    state->drafted = 0;
     for (size_t layer = 0; layer < state->layers; layer++) {
         lw_wave_reset(&state->waves[layer]);
     }
@@ -115,6 +122,8 @@ static void release_if_unused(lw_state *state)
 
 lw_status lw_cpu_copy_state(lw_state *to, const lw_state *from)
 {
+    assert(from->drafted == 0);
+    to->drafted = 0;
     for (size_t layer = 0; layer < to->layers; layer++) {
         const lw_wave *original = &from->waves[layer];
         if (to->waves[layer].shape.window != original->shape.window) {
@@ -178,10 +187,32 @@ lw_status lw_cpu_widen_state(lw_backend *backend, lw_state *state, size_t window
 
 void lw_cpu_settle_state(lw_backend *backend, lw_state *state)
 {
-    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS; kind++) {
+    for (lw_layer_kind kind = 0; kind < LW_ATTENTION_KINDS && state->drafted == 0; kind++) {
         if (state->kinds[kind]) {
             lw_wave_settle(((lw_cpu *)backend)->attention, state->kinds[kind]);
         }
+    }
+}
+
+void lw_cpu_begin_draft(lw_backend *backend, lw_state *state, size_t count, float *memory)
+{
+    const lw_backend_setup *setup = &((lw_cpu *)backend)->setup;
+    state->drafted = count;
+    state->trial = memory;
+    state->draft_rows = memory + lw_delta_floats(&setup->config->delta);
+    state->row_floats = lw_draft_row_floats(setup->config, setup->shard);
+}
+
+static float *draft_row(const lw_state *state, size_t layer, size_t token)
+{
+    return state->draft_rows + (layer * LW_MOST_DRAFT + token) * state->row_floats;
+}
+
+/* The drafted tokens' rows of a buffer, which end before row `end`, to a column of the layer's own. */
+static void remember(const lw_state *state, size_t layer, size_t column, const lw_rows *buffer, size_t end, size_t length)
+{
+    for (size_t i = 0; i < state->drafted; i++) {
+        memcpy(draft_row(state, layer, i) + column, lw_row_of(buffer, end - state->drafted + i), length * sizeof(float));
     }
 }
 
@@ -196,19 +227,19 @@ lw_status lw_cpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
         .v = lw_row_of(&cpu->buffers[LW_VALUES], first_row),
         .kv_stride = cpu->buffers[LW_KEYS].stride,
         .count = rows,
+        .drafted = state->drafted,
     };
     size_t source = lw_describe_layer(cpu->setup.config, layer).source;
     lw_wave *wave = &state->waves[state->places[source]];
+    remember(state, layer, 0, &cpu->buffers[LW_QUERIES], first_row + rows,
+             wave->shape.heads * wave->shape.group * wave->shape.rope->head_size);
     return source == layer ? lw_wave_read(cpu->attention, wave, &tokens)
                            : lw_wave_read_again(cpu->attention, wave, &tokens);
 }
 
-lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+static lw_delta_tokens delta_rows(const lw_cpu *cpu, size_t first_row, size_t rows)
 {
-    const lw_cpu *cpu = (lw_cpu *)backend;
-    const lw_delta_shape *shape = &cpu->setup.config->delta;
-    lw_delta_weights weights = lw_delta_weights_of(&cpu->setup, layer);
-    lw_delta_tokens tokens = {
+    return (lw_delta_tokens){
         .out = lw_row_of(&cpu->buffers[LW_MIXED], first_row),
         .gates = lw_row_of(&cpu->buffers[LW_DELTA_GATES], first_row),
         .out_stride = cpu->buffers[LW_MIXED].stride,
@@ -219,6 +250,61 @@ lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t 
         .head_stride = cpu->buffers[LW_ALPHAS].stride,
         .count = rows,
     };
-    float *own = (float *)state->deltas.data + state->places[layer] * lw_delta_floats(shape);
-    return lw_delta_read(own, shape, &weights, &tokens, cpu->setup.kernels, cpu->setup.pool);
+}
+
+static float *delta_state(const lw_cpu *cpu, const lw_state *state, size_t layer)
+{
+    return (float *)state->deltas.data + state->places[layer] * lw_delta_floats(&cpu->setup.config->delta);
+}
+
+static lw_status read_delta(const lw_cpu *cpu, float *into, size_t layer, lw_delta_tokens tokens)
+{
+    lw_delta_weights weights = lw_delta_weights_of(&cpu->setup, layer);
+    return lw_delta_read(into, &cpu->setup.config->delta, &weights, &tokens, cpu->setup.kernels, cpu->setup.pool);
+}
+
+lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    const lw_delta_shape *shape = &cpu->setup.config->delta;
+    float *own = delta_state(cpu, state, layer);
+    LW_TRY(read_delta(cpu, own, layer, delta_rows(cpu, first_row, rows - state->drafted)));
+    if (state->drafted == 0) {
+        return LW_OK;
+    }
+    size_t end = first_row + rows;
+    size_t channels = lw_delta_channels(shape);
+    remember(state, layer, 0, &cpu->buffers[LW_DELTA_INPUTS], end, channels);
+    remember(state, layer, channels, &cpu->buffers[LW_ALPHAS], end, shape->value_heads);
+    remember(state, layer, channels + shape->value_heads, &cpu->buffers[LW_BETAS], end, shape->value_heads);
+    memcpy(state->trial, own, lw_delta_floats(shape) * sizeof(float));
+    return read_delta(cpu, state->trial, layer, delta_rows(cpu, end - state->drafted, state->drafted));
+}
+
+/* It cannot fail, since the copy has taken the same tokens. The gates bear only on the output. */
+static void keep_in_delta(const lw_cpu *cpu, lw_state *state, size_t layer, size_t kept)
+{
+    const lw_delta_shape *shape = &cpu->setup.config->delta;
+    lw_delta_tokens tokens = delta_rows(cpu, 0, kept);
+    memset(tokens.gates, 0, kept * tokens.out_stride * sizeof(float));
+    tokens.inputs = draft_row(state, layer, 0);
+    tokens.alphas = tokens.inputs + lw_delta_channels(shape);
+    tokens.betas = tokens.alphas + shape->value_heads;
+    tokens.input_stride = tokens.head_stride = state->row_floats;
+    (void)read_delta(cpu, delta_state(cpu, state, layer), layer, tokens);
+}
+
+void lw_cpu_end_draft(lw_backend *backend, lw_state *state, size_t kept)
+{
+    const lw_cpu *cpu = (lw_cpu *)backend;
+    for (size_t layer = 0; layer < lw_layers_with_state(cpu->setup.config); layer++) {
+        lw_wave_tokens drafted = {.q = draft_row(state, layer, 0), .q_stride = state->row_floats, .count = state->drafted};
+        if (cpu->setup.config->layer_kinds[layer] != LW_LAYER_DELTA) {
+            lw_wave_keep(cpu->attention, &state->waves[state->places[layer]], &drafted, kept);
+        } else if (kept > 0) {
+            keep_in_delta(cpu, state, layer, kept);
+        }
+    }
+    state->drafted = 0;
+    lw_cpu_settle_state(backend, state);
 }

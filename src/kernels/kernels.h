@@ -11,14 +11,18 @@
 #include "kernels/matrix.h"
 
 enum {
-    LW_HALF_PANEL = LW_PANEL / 2
+    LW_HALF_PANEL = LW_PANEL / 2,
+    LW_MOST_BYTES_DEPTH = 512
 };
 
 /* C = A B, or C += A B, summed in the order of k.
  *   C[i][j] is c[i * c_stride + j]
  *   A[i][k] is a[i * a_stride + k * a_step]
  *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type or LW_BYTES
- * `rows` and `depth` may be any number. With LW_F32, `columns` is a multiple of 16. */
+ * `rows` and `depth` may be any number. With LW_F32, `columns` is a multiple of 16.
+ *
+ * With LW_BYTES, `a_step` is 1, `depth` has a limit, and nothing is accumulated. Each row of A may be rounded to
+ * 32,767 steps of its greatest item. */
 typedef struct lw_gemm {
     float *c;
     size_t c_stride;

@@ -11,6 +11,7 @@ enum {
     LW_STEP_ROWS = LW_BLOCK, /* tokens in a step, over all its streams */
     LW_LOGIT_ROWS = 32,      /* rows of LW_LOGITS */
     LW_MOST_SHORTLIST = 64,
+    LW_MOST_DRAFT = 11,
     LW_ROW_GAP = LW_CACHE_LINE / sizeof(float)
 };
 
@@ -116,6 +117,11 @@ typedef struct lw_backend_ops {
     lw_status (*wait)(lw_backend *backend, size_t *refusals);
     /* After that. */
     void (*settle_state)(lw_backend *backend, lw_state *state);
+
+    /* NULL if it takes no drafts. Before a step: the state's last so many tokens in it may be taken back. It
+     * needs lw_draft_floats() to remember them by, and is not settled until the second call. */
+    void (*begin_draft)(lw_backend *backend, lw_state *state, size_t count, float *memory);
+    void (*end_draft)(lw_backend *backend, lw_state *state, size_t kept);
 
     /* Gives the buffers the lengths of a layer's rows, for the calls that follow, in a model whose layers
      * differ in those. */
@@ -234,6 +240,19 @@ static inline size_t lw_buffer_length(const lw_config *config, const lw_shard *s
         most = lw_max(most, lw_buffer_length_in(config, shard, buffer, layer));
     }
     return most;
+}
+
+/* What a layer needs of a drafted token, to keep it or take it back: its queries, or a delta net's inputs. */
+static inline size_t lw_draft_row_floats(const lw_config *config, const lw_shard *shard)
+{
+    return lw_max(lw_buffer_length(config, shard, LW_QUERIES),
+                  lw_delta_channels(&config->delta) + (size_t)2 * config->delta.value_heads);
+}
+
+/* A copy of one delta net's state, and then such rows. */
+static inline size_t lw_draft_floats(const lw_config *config, const lw_shard *shard)
+{
+    return lw_delta_floats(&config->delta) + config->layers * LW_MOST_DRAFT * lw_draft_row_floats(config, shard);
 }
 
 /* From one row to the next in what a reduce hook gets, whatever the back end. */

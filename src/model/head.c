@@ -33,7 +33,7 @@ static bool fetch(lw_backend *device, way chosen, const lw_head_row *to, size_t 
     if (chosen != SHORTLISTED) {
         return device->ops->get_logits(to->logits, device, row, part->guide ? part->guide->biases : NULL);
     }
-    device->ops->get_row(part->residual, device, LW_UPDATE, row);
+    device->ops->get_row(to->residual, device, LW_UPDATE, row);
     return device->ops->get_shortlist(to->logits, part->listed, device, row);
 }
 
@@ -98,8 +98,11 @@ size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part 
                 device->ops->copy_row(device, LW_INPUTS, count, LW_INPUTS, row + i);
             }
             bool scored = i >= first_scored && part->logits;
-            kept[count] =
-                (lw_head_row){part, scored ? part->logits + (i - first_scored) * model->config.vocab : NULL};
+            kept[count] = (lw_head_row){.part = part};
+            if (scored) {
+                kept[count].logits = part->logits + (i - first_scored) * model->config.vocab;
+                kept[count].residual = part->shortlist > 0 ? part->residual + (i - first_scored) * lw_round_up(model->config.hidden, LW_PANEL) : NULL;
+            }
         }
     }
     return count;

@@ -8,6 +8,7 @@
 typedef struct lw_head_row {
     lw_step_part *part;
     float *logits; /* NULL if they are not wanted */
+    float *residual; /* with a shortlist */
 } lw_head_row;
 
 /* How many of a part's last rows the head needs. */

@@ -95,13 +95,14 @@ struct lw_step_part {
     size_t refusal; /* 1 + the layer that refused its tokens, or 0 */
     bool failed;
     bool ends_block;
+    size_t drafted; /* of its last tokens, for which the back end's begin_draft() must have been called */
 
     /* If not 0, and there is no guide, only this many of the greatest logits need be right, up to the back
-     * end's longest. There is then one row of them, `listed` may receive their tokens, and `residual`
-     * receives what it takes to complete the row. */
+     * end's longest. Where there is one row of them, `listed` may receive their tokens. `residual`
+     * receives what it takes to complete each row. */
     size_t shortlist;
     lw_shortlist *listed;
-    float *residual; /* [hidden], padded to whole panels */
+    float *residual; /* [logit rows][hidden], padded to whole panels */
 
     lw_guide *guide; /* or NULL */
     size_t untaught; /* the guide does not learn to expect the first this many tokens */

@@ -5,6 +5,10 @@
 #include "base/error.h"
 #include "stream/stream.h"
 
+enum {
+    SHARED_DRAFT_ROWS = 8
+};
+
 static lw_status check_feed(const lw_feed *feed, const lw_model *model)
 {
     if (feed->stream->model != model) {
@@ -81,9 +85,14 @@ static void fill_batch(step_batch *b, const lw_feed *feeds, size_t count)
             part.logit_rows = taken;
             part.logits = feed->logits + stream->fed * stream->model->config.vocab;
         }
+        if (stream->draft && feed->count == 1 && !feed->logits) {
+            /* Where many share a step, arithmetic is its limit, and a guess takes the place of a sure token. */
+            size_t share = count > 1 ? SHARED_DRAFT_ROWS / count : 1 + LW_MOST_DRAFT;
+            lw_draft_extend(&part, stream, lw_min(lw_max(share, 1), LW_STEP_ROWS - b->rows) - 1);
+        }
         b->feeds[b->count] = feed;
         b->parts[b->count++] = part;
-        b->rows += taken;
+        b->rows += part.count;
     }
 }
 
@@ -101,11 +110,16 @@ static lw_status make_room(lw_stream *stream, size_t more)
 static void record_success(const lw_feed *feed, const lw_step_part *part)
 {
     lw_stream *stream = feed->stream;
-    *(stream->is_showing ? &stream->shown : &stream->tokens) += part->count;
-    stream->fed += part->count;
-    lw_history_follow(&stream->history, part->tokens, part->count);
+    size_t count = part->count - part->drafted;
+    *(stream->is_showing ? &stream->shown : &stream->tokens) += count;
+    stream->fed += count;
+    lw_history_follow(&stream->history, part->tokens, count);
     stream->has_logits = stream->fed == feed->count;
     stream->shortlisted = part->shortlist;
+    if (part->drafted > 0) {
+        stream->draft->read = part->drafted;
+        lw_draft_show(stream);
+    }
     if (stream->has_logits && feed->logits) {
         size_t vocab = stream->model->config.vocab;
         memcpy(stream->logits, feed->logits + (feed->count - 1) * vocab, vocab * sizeof(float));
@@ -117,6 +131,12 @@ static lw_status run_batch(const lw_model *model, step_batch *b)
     for (size_t i = 0; i < b->count; i++) {
         LW_TRY(make_room(b->feeds[i]->stream, b->parts[i].count));
         b->feeds[i]->stream->listed.count = 0;
+    }
+    for (size_t i = 0; i < b->count; i++) {
+        if (b->parts[i].drafted > 0) {
+            model->backend->ops->begin_draft(model->backend, b->parts[i].state, b->parts[i].drafted,
+                                             b->feeds[i]->stream->draft->rows);
+        }
     }
     lw_status status = model->step(model, b->parts, b->count);
     for (size_t i = 0; i < b->count; i++) {
@@ -135,9 +155,25 @@ static void write_to_tapes(const step_batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
         if (!b->parts[i].failed && !b->feeds[i]->stream->is_showing) {
-            lw_recorder_append(&b->feeds[i]->stream->recorder, b->parts[i].tokens, b->parts[i].count);
+            lw_recorder_append(&b->feeds[i]->stream->recorder, b->parts[i].tokens, b->parts[i].count - b->parts[i].drafted);
         }
     }
+}
+
+/* Feeds a token that a draft has foreseen, or else ends the draft. */
+static lw_status follow_draft(const lw_feed *feed)
+{
+    lw_stream *stream = feed->stream;
+    if (feed->count != 1 || feed->logits || stream->is_showing || !lw_stream_foresees(stream, feed->tokens[0])) {
+        lw_stream_end_draft(stream);
+        return LW_OK;
+    }
+    record_success(feed, &(lw_step_part){.tokens = feed->tokens, .count = 1});
+    lw_recorder_append(&stream->recorder, feed->tokens, 1);
+    stream->foreseen++;
+    stream->draft->kept++;
+    lw_draft_show(stream);
+    return stream->shortlist == 0 ? lw_stream_complete_logits(stream) : LW_OK;
 }
 
 lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_fn on_progress, void *user)
@@ -145,7 +181,8 @@ lw_status lw_stream_feed_batch(const lw_feed *feeds, size_t count, lw_progress_f
     LW_TRY(check_feeds(feeds, count));
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
-        total += feeds[i].count;
+        LW_TRY(follow_draft(&feeds[i]));
+        total += feeds[i].count - feeds[i].stream->fed;
     }
 
     char numeric_failure[LW_ERROR_BYTES]; /* kept from the callback, which may fail at something of its own */

@@ -1,7 +1,10 @@
 #include "stream/generator.h"
 
+#include <stdlib.h>
+
 #include "base/api.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "tokenizer/tokenizer.h"
 
 static size_t choose_shortlist(const lw_generator *g)
@@ -41,6 +44,7 @@ lw_status lw_generator_open(lw_generator *out, lw_stream *stream, const lw_gener
 void lw_generator_close(lw_generator *generator)
 {
     lw_reply_close(&generator->reader);
+    free(generator->drafter);
     lw_loops_free(&generator->loops);
     lw_dictation_free(&generator->dictation);
     lw_stops_free(&generator->stops);
@@ -200,6 +204,37 @@ lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator)
     return LW_OK;
 }
 
+static lw_status feed(const lw_generator *g, lw_token token)
+{
+    return g->hooks.feed ? g->hooks.feed(g->hooks.user, token) : lw_stream_feed(g->stream, &token, 1, NULL, NULL);
+}
+
+/* What it takes to end a draft counts with its step. */
+static lw_status feed_with_draft(lw_generator *g, lw_token token)
+{
+    lw_stream *stream = g->stream;
+    lw_drafter_add(g->drafter, token);
+    if (lw_stream_foresees(stream, token)) {
+        return feed(g, token);
+    }
+    size_t drafted = stream->draft ? stream->draft->read : 0;
+    double start = lw_seconds();
+    lw_stream_end_draft(stream);
+    if (g->step_seconds > 0) {
+        lw_drafter_time(g->drafter, drafted, g->step_seconds + lw_seconds() - start);
+    }
+    lw_token tokens[LW_MOST_DRAFT];
+    size_t most = g->is_ending || g->is_over ? 0 : lw_min(LW_MOST_DRAFT, g->options.max_tokens - g->made);
+    lw_stream_propose(stream, tokens, lw_drafter_guess(tokens, g->drafter, most));
+    start = lw_seconds();
+    lw_status status = feed(g, token);
+    g->step_seconds = lw_seconds() - start;
+    if (stream->draft) {
+        stream->draft->proposed = 0;
+    }
+    return status;
+}
+
 lw_status lw_generator_feed(lw_generator *generator)
 {
     lw_generator *g = generator;
@@ -214,8 +249,10 @@ lw_status lw_generator_feed(lw_generator *generator)
         return LW_OK;
     }
     g->stream->shortlist = g->is_ending || g->is_over ? 0 : g->shortlist;
-    lw_status status = g->hooks.feed ? g->hooks.feed(g->hooks.user, token)
-                                     : lw_stream_feed(g->stream, &token, 1, NULL, NULL);
+    if (g->made == g->hooks.known_count + 1 && !g->is_ending && !g->options.skips_drafts && lw_stream_takes_drafts(g->stream)) {
+        g->drafter = lw_drafter_create(g->stream);
+    }
+    lw_status status = g->drafter ? feed_with_draft(g, token) : feed(g, token);
     g->stream->shortlist = 0;
     return status;
 }
@@ -254,7 +291,7 @@ lw_status lw_generator_run(lw_finish *finish, lw_generator *generator)
     *finish = generator->finish;
     generator->is_over = true;
     /* Nobody may see approximate logits after a reply, even one that failed. */
-    lw_status completed = lw_stream_complete_logits(generator->stream);
+    lw_status completed = lw_stream_settle(generator->stream);
     return status == LW_OK ? completed : status;
 }
 

@@ -3,6 +3,7 @@
 #define LW_STREAM_GENERATOR_H
 
 #include "grammar/reply.h"
+#include "stream/draft/drafter.h"
 #include "stream/sampling/dictation.h"
 #include "stream/sampling/loops.h"
 #include "stream/sampling/stops.h"
@@ -54,6 +55,8 @@ typedef struct lw_generator {
     lw_loops loops; /* zeros if the caller has set a limit */
     lw_dictation dictation;
     size_t shortlist;
+    lw_drafter *drafter; /* or NULL */
+    double step_seconds; /* of the last, while its draft is open */
 
     uint64_t made;
     lw_token unfed; /* or -1 */

@@ -67,6 +67,7 @@ static lw_status copy_stream(lw_stream *to, const lw_stream *from)
     to->budget.shape.window = lw_min(to->budget.shape.window, from->budget.shape.window);
     to->poisoned = true;
     to->has_logits = false;
+    lw_stream_free_draft(to);
     LW_TRY(from->model->backend->ops->copy_state(to->state, from->state));
     to->poisoned = false;
     to->budget.shape = from->budget.shape;
@@ -114,7 +115,7 @@ lw_status lw_snapshot_retake(lw_snapshot *snapshot, lw_stream *stream)
 {
     LW_TRY(lw_stream_check_unpoisoned(stream));
     LW_TRY(check_alike(stream, snapshot));
-    LW_TRY(lw_stream_complete_logits(stream));
+    LW_TRY(lw_stream_settle(stream));
     drop_bookmark(&snapshot->bookmark);
     LW_TRY(copy_stream(snapshot->copy, stream));
     snapshot->copy->seed = stream->seed;

@@ -201,7 +201,7 @@ lw_status lw_stream_save(lw_stream *stream, const char *path, const lw_stream_sa
     if (chosen.snapshot) {
         LW_TRY(lw_snapshot_check_restorable(chosen.snapshot, stream));
     }
-    LW_TRY(lw_stream_complete_logits(stream));
+    LW_TRY(lw_stream_settle(stream));
     return save(stream, path, &chosen);
 }
 

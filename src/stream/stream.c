@@ -132,6 +132,7 @@ void lw_stream_free(lw_stream *stream)
         return;
     }
     stream->model->backend->ops->free_state(stream->state);
+    lw_stream_free_draft(stream);
     lw_bookmarks_drop_from(&stream->bookmarks, 0);
     lw_pages_free(&stream->memory);
     lw_pages_free(&stream->sampler.scratch);
@@ -144,6 +145,7 @@ void lw_stream_free(lw_stream *stream)
 void lw_stream_reset(lw_stream *stream)
 {
     stream->model->backend->ops->reset_state(stream->state);
+    lw_stream_free_draft(stream);
     stream->tokens = 0;
     stream->skimmed = 0;
     stream->shown = 0;
@@ -186,6 +188,13 @@ lw_status lw_stream_complete_logits(lw_stream *stream)
     stream->poisoned = status != LW_OK;
     stream->has_logits = status == LW_OK;
     return status;
+}
+
+lw_status lw_stream_settle(lw_stream *stream)
+{
+    lw_stream_end_draft(stream);
+    lw_stream_free_draft(stream);
+    return lw_stream_complete_logits(stream);
 }
 
 uint64_t lw_stream_filled_bytes(const lw_stream *stream)

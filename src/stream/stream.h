@@ -4,6 +4,7 @@
 #include <longwave/state.h>
 
 #include "stream/budget.h"
+#include "stream/draft/draft.h"
 #include "stream/recall/passages.h"
 #include "stream/recall/recorder.h"
 #include "stream/sampling/sampler.h"
@@ -43,6 +44,8 @@ struct lw_stream {
     float *residual;
     size_t shortlisted;  /* if not 0, only this many of the greatest logits are right */
     lw_shortlist listed; /* of these logits */
+    lw_draft *draft; /* or NULL */
+    uint64_t foreseen; /* tokens that needed no step, since the stream was made */
     lw_history history;
     uint64_t seed;
     lw_sampler sampler;
@@ -92,6 +95,9 @@ lw_status lw_stream_check_unpoisoned(const lw_stream *stream);
 
 /* Makes all the logits right, if the last step had a shortlist. */
 lw_status lw_stream_complete_logits(lw_stream *stream);
+
+/* That, and ends any draft: before anybody looks at the stream, or copies it. */
+lw_status lw_stream_settle(lw_stream *stream);
 
 /* The most that a snapshot of the stream would take of the machine's memory now. */
 uint64_t lw_stream_filled_bytes(const lw_stream *stream);

@@ -167,7 +167,7 @@ static void read_layer(twins *t, size_t layer, size_t count, bool on_device)
                              rig_normal(count * kv_stride, 1),
                              rig_normal(count * kv_stride, 1),
                              kv_stride,
-                             count};
+                             .count = count};
     MUST(lw_wave_read(t->engine, &t->cpu[layer], &tokens));
     if (on_device) {
         lw_gpu_reading reading = {layer,

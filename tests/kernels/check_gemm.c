@@ -7,7 +7,7 @@
 
 static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns, size_t depth, bool regular)
 {
-    bool transposed = !regular && pick(h, 0, 1);
+    bool transposed = !regular && type != LW_BYTES && pick(h, 0, 1);
     bool in_panels = regular || (columns % LW_PANEL == 0 && pick(h, 0, 1));
     lw_gemm g = {.c_stride = columns + (regular ? 0 : pick(h, 0, 5)),
                  .a_stride = transposed ? 1 : depth,
@@ -18,7 +18,7 @@ static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns
                  .rows = rows,
                  .columns = columns,
                  .depth = depth,
-                 .accumulate = !regular && pick(h, 0, 1)};
+                 .accumulate = !regular && type != LW_BYTES && pick(h, 0, 1)};
     void *b = guarded(h, depth * columns, lw_traits(type).block_bytes);
     if (type == LW_BYTES) {
         for (size_t i = 0; i < depth * columns; i++) {
@@ -43,6 +43,16 @@ static double exact_entry(const lw_gemm *g, size_t i, size_t j)
     return sum;
 }
 
+/* Half a step for each item of a row of A, times the greatest byte. */
+static double rounding_of(const lw_gemm *g, size_t i)
+{
+    double largest = 0;
+    for (size_t k = 0; g->b_type == LW_BYTES && k < g->depth; k++) {
+        largest = fmax(largest, fabsf(g->a[i * g->a_stride + k]));
+    }
+    return 0.5 * largest / INT16_MAX * 128 * (double)g->depth;
+}
+
 static void check_one(harness *h, const lw_gemm *g)
 {
     size_t size = g->rows * g->c_stride;
@@ -51,7 +61,7 @@ static void check_one(harness *h, const lw_gemm *g)
     h->tested->gemm(&whole);
     for (size_t i = 0; i < size; i++) {
         expect_near(h, whole.c[i], exact_entry(g, i / g->c_stride, i % g->c_stride),
-                    4.0 * (double)g->depth * FLT_EPSILON, "gemm");
+                    4.0 * (double)g->depth * FLT_EPSILON + rounding_of(g, i / g->c_stride), "gemm");
     }
 
     float *by_rows = copy_floats(h, g->c, size);

@@ -128,7 +128,7 @@ void check_matmul(harness *h)
     for (lw_type type = LW_Q8_0; type < LW_TYPE_COUNT; type++) {
         size_t block = lw_traits(type).block_length;
         /* Enough for the loops for several tokens and for many to meet every remainder of a tile. */
-        for (size_t tokens = 1; tokens <= 28; tokens++) {
+        for (size_t tokens = 1; tokens <= 42; tokens++) {
             check_one(h, type, tokens, 2, block * pick(h, 1, 1536 / block));
         }
         check_one(h, type, 7, 11, 768);

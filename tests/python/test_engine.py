@@ -249,3 +249,17 @@ def test_a_stream_whose_tape_failed_is_saved_only_on_request(engine, tmp_path):
     assert not (tmp_path / "state").exists()
     stream.save(tmp_path / "state", without_tape=True)
     assert engine.load_stream(tmp_path / "state").info.tokens == stream.info.tokens
+
+
+def test_a_reply_with_drafts_can_be_left_anywhere(engine):
+    for length in range(40, 52):
+        logits = []
+        for draft in True, False:
+            stream = engine.stream(window=128, cells=128)
+            stream.read(" the" * 300)
+            reply = stream.generate(logit_bias={engine.encode(" the")[0]: 100}, draft=draft)
+            for _ in range(length):
+                next(reply)
+            stream.read(" tide")
+            logits.append(stream.logits)
+        np.testing.assert_array_equal(*logits)

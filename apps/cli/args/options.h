@@ -63,6 +63,7 @@ typedef enum cli_option_id {
     CLI_SEED,
     CLI_STOP,
     CLI_THINK,
+    CLI_DRAFT,
     CLI_SCHEMA,
     CLI_TOOLS,
     CLI_TOOL_CHOICE,
@@ -118,7 +119,7 @@ __extension__ typedef unsigned __int128 cli_option_set;
      CLI_BIT(CLI_PRESENCE_PENALTY) | CLI_BIT(CLI_FREQUENCY_PENALTY) | CLI_BIT(CLI_REPETITION_PENALTY))
 #define CLI_REPLY_OPTIONS                                                                                    \
     (CLI_BIT(CLI_MAX_TOKENS) | CLI_SAMPLING_OPTIONS | CLI_BIT(CLI_SEED) | CLI_BIT(CLI_STOP) |                \
-     CLI_BIT(CLI_THINK) | CLI_BIT(CLI_SCHEMA))
+     CLI_BIT(CLI_THINK) | CLI_BIT(CLI_DRAFT) | CLI_BIT(CLI_SCHEMA))
 
 /* The strings belong to argv. */
 typedef struct cli_texts {
@@ -194,6 +195,7 @@ typedef struct cli_settings {
     double frequency_penalty;
     double repetition_penalty;
     cli_texts stop;
+    bool draft;
     const char *schema; /* these two are files */
     const char *tools;
     const char *tool_choice;

@@ -143,6 +143,7 @@ lw_generate_options cli_session_reply_options(const cli_session *session)
     options.stop = settings->stop.items;
     options.stop_count = settings->stop.count;
     options.schema = session->schema;
+    options.skips_drafts = !settings->draft;
     options.tool_choice = settings->tool_choice;
     return options;
 }

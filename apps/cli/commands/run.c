@@ -103,7 +103,7 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_session *sessi
 
     lw_conversation_info info = cli_session_info(session);
     json_t *work =
-        json_pack("{sI sI so so so}", "prompt_tokens", (json_int_t)info.read_tokens, "reused_tokens",
+        json_pack("{sI sI sI so so so}", "drafted_tokens", (json_int_t)session->stream->foreseen, "prompt_tokens", (json_int_t)info.read_tokens, "reused_tokens",
                   (json_int_t)info.reused_tokens, "prompt_tps",
                   cli_json_speed(info.read_tokens - info.skimmed_tokens, info.read_seconds), "generate_tps",
                   cli_json_speed(info.generated_tokens, info.generated_seconds), "seed",

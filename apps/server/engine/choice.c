@@ -176,7 +176,7 @@ static lw_status take_steps(choice *c, lw_generator *g)
         LW_TRY(lw_generator_feed(g));
     }
     LW_TRY(gather_calls(c, g));
-    return lw_stream_complete_logits(g->stream);
+    return lw_stream_settle(g->stream);
 }
 
 /* Reads what the prompt has of the reply, and generates the rest. */
@@ -190,6 +190,7 @@ static lw_status generate_rest(choice *c)
     options.stop = request->stops;
     options.stop_count = request->stop_count;
     options.schema = request->schema;
+    options.skips_drafts = !c->job->task->service->settings.drafts;
     options.starts_text = prefill->prompt->starts_text;
 
     LW_TRY(server_prefill_replay(prefill));

@@ -211,6 +211,9 @@ static lw_status feed(void *user, const lw_token *tokens, size_t count)
         free(logits);
         return status;
     }
+    if (count == 1 && lw_stream_foresees(prefill->player.stream, tokens[0])) {
+        return lw_stream_feed(prefill->player.stream, tokens, 1, NULL, NULL);
+    }
     return server_batcher_feed(&prefill->engine->batcher,
                                (lw_feed){prefill->player.stream, tokens, count, NULL}, prefill->work);
 }

@@ -199,7 +199,9 @@ static void join_tile(lw_scan *scan, const tile_view *v, size_t index)
         float kept = lw_whole_power_of_two(all->level - level);
         float added = lw_whole_power_of_two(part.level - level);
         *all = (lw_tile_sums){level, kept * all->total + added * part.total};
-        kernels_of(scan)->blend(scan->values + row * width, kept, v->values + row * width, added, width);
+        if (!scan->reading->takes_back) {
+            kernels_of(scan)->blend(scan->values + row * width, kept, v->values + row * width, added, width);
+        }
     }
 }
 
@@ -245,7 +247,9 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
     }
     kernels_of(scan)->gemm(&keys);
     weigh_rows(scan, &v, v.region == LW_REGION_CELLS ? scaled : NULL);
-    kernels_of(scan)->gemm(&values);
+    if (!scan->reading->takes_back) {
+        kernels_of(scan)->gemm(&values);
+    }
     if (!scan->shared) {
         join_tile(scan, &v, tile);
     }
@@ -264,11 +268,17 @@ static void add_heat(const lw_scan *scan, size_t rows)
             continue;
         }
         const lw_heat *heat = v.region == LW_REGION_CELLS ? &scan->head.cells.heat : &scan->head.window_heat;
+        uint32_t *fresh = heat->fresh + v.first_slot;
+        uint32_t given[LW_BLOCK];
+        memset(given, 0, scan->reading->takes_back ? sizeof given : 0);
         for (size_t row = 0; row < rows; row++) {
             float factor =
                 lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) / scan->sums[row].total;
-            kernels_of(scan)->add_heat(heat->fresh + v.first_slot, v.weights + row * LW_BLOCK, root * factor,
+            kernels_of(scan)->add_heat(scan->reading->takes_back ? given : fresh, v.weights + row * LW_BLOCK, root * factor,
                                        v.columns);
+        }
+        for (size_t i = 0; scan->reading->takes_back && i < v.columns; i++) {
+            fresh[i] -= given[i];
         }
     }
     pthread_mutex_unlock(lock);
@@ -283,7 +293,7 @@ void lw_scan_end(lw_scan *scan)
     }
 
     const lw_rope *rope = shape_of(scan)->rope;
-    for (size_t row = 0; row < scan->rows; row++) {
+    for (size_t row = 0; row < scan->rows && !reading->takes_back; row++) {
         const float *values = scan->values + row * rope->width;
         float *out = reading->tokens->out + lw_row_offset(reading, scan->head_index, scan->first_row + row);
         float normaliser = 1 / scan->sums[row].total;

@@ -218,7 +218,7 @@ static void attend(const gpu_wave_job *j, const gpu_sequence *s, const places *p
     lw_wave_place(j->layers, j->shape.layers, s->header.seen);
     lw_gpu_reading reading = {
         call->layer,
-        {j->out, j->q, row_length(j, j->shape.group), j->k, j->v, row_length(j, 1), picked->count},
+        {j->out, j->q, row_length(j, j->shape.group), j->k, j->v, row_length(j, 1), .count = picked->count},
         .refusal = j->refusal};
     lw_gpu_wave_read(&(lw_gpu_wave){j->gpu, j->layers, j->device_rope}, &reading, j->scratch);
     stage(j, &stage_out, call->out, s->index, j->out, picked);

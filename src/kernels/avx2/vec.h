@@ -11,7 +11,9 @@
 
 enum {
     GEMM_VECTORS = 2,
-    MATMUL_TOKENS = 4
+    MATMUL_TOKENS = 4,
+    FEW_TILES = 1,
+    DECODE_STREAMS = 4
 };
 
 INLINE vf vf_splat(float x)
@@ -113,6 +115,28 @@ INLINE vi dot8_start(vi debts)
 INLINE vi dot8_add(vi sum, vi w, vi x)
 {
     return sum + dot_finish((vi)_mm256_maddubs_epi16((__m256i)w, (__m256i)x));
+}
+
+#define HAS_DOT16
+
+INLINE void dot16_load(vi pairs[2], const void *one, const void *other)
+{
+    __m256i first = _mm256_cvtepi8_epi16(_mm_loadu_si128(one));
+    __m256i second = _mm256_cvtepi8_epi16(_mm_loadu_si128(other));
+    pairs[0] = (vi)_mm256_unpacklo_epi16(first, second);
+    pairs[1] = (vi)_mm256_unpackhi_epi16(first, second);
+}
+
+INLINE vi dot16_add(vi sum, vi a, vi b)
+{
+    return sum + (vi)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
+
+INLINE void dot16_finish(vi sums[2])
+{
+    __m256i low = (__m256i)sums[0];
+    sums[0] = (vi)_mm256_permute2x128_si256(low, (__m256i)sums[1], 0x20);
+    sums[1] = (vi)_mm256_permute2x128_si256(low, (__m256i)sums[1], 0x31);
 }
 
 /* Left alone, GCC regroups a chain of integer sums into a tree that needs more than the 16 registers. */

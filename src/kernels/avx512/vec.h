@@ -15,7 +15,9 @@
 
 enum {
     GEMM_VECTORS = 2,
-    MATMUL_TOKENS = 6
+    MATMUL_TOKENS = 6,
+    FEW_TILES = 3,
+    DECODE_STREAMS = 1
 };
 
 INLINE vf vf_splat(float x)
@@ -113,6 +115,29 @@ INLINE vi dot8_start(vi debts)
 INLINE vi dot8_add(vi sum, vi w, vi x)
 {
     return dot_add(sum, w, x);
+}
+
+#define HAS_DOT16
+
+INLINE void dot16_load(vi pairs[2], const void *one, const void *other)
+{
+    __m512i first = _mm512_cvtepi8_epi16(_mm256_loadu_si256(one));
+    __m512i second = _mm512_cvtepi8_epi16(_mm256_loadu_si256(other));
+    pairs[0] = (vi)_mm512_unpacklo_epi16(first, second);
+    pairs[1] = (vi)_mm512_unpackhi_epi16(first, second);
+}
+
+INLINE vi dot16_add(vi sum, vi a, vi b)
+{
+    return (vi)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+}
+
+INLINE void dot16_finish(vi sums[2])
+{
+    const vi order = {0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23};
+    __m512i low = (__m512i)sums[0];
+    sums[0] = (vi)_mm512_permutex2var_epi32(low, (__m512i)order, (__m512i)sums[1]);
+    sums[1] = (vi)_mm512_permutex2var_epi32(low, (__m512i)(order + 8), (__m512i)sums[1]);
 }
 
 INLINE vi vi_settle(vi x)

@@ -11,7 +11,9 @@
 
 enum {
     GEMM_VECTORS = 4,
-    MATMUL_TOKENS = 6
+    MATMUL_TOKENS = 6,
+    FEW_TILES = 1,
+    DECODE_STREAMS = 4
 };
 
 INLINE vf vf_splat(float x)

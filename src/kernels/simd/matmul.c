@@ -1,4 +1,4 @@
-/* Quantised matmuls. Decode is bound by memory, and unpacks its weights in registers as they stream by.
+/* Quantised matmuls. One token or a few are bound by memory, and unpack their weights in registers as they stream by.
  * Prefill is bound by arithmetic, and its tokens share weights unpacked into the first-level cache. Both go
  * through add_group(), group after group, so they agree to the bit. */
 
@@ -14,10 +14,10 @@ enum {
     STRIP_ROWS = STRIP_VECTORS * LANES,
     CHUNK_GROUPS = 20, /* unpacked at a time: about 24 KB */
     BAND_PANELS = 8,   /* that take turns on a chunk of activations while it is in the second-level cache */
-    FEWEST_TO_UNPACK = 3,
+    STRETCH_GROUPS = 8,
+    STRETCH_LEAD = 4096, /* bytes that are prefetched beyond the next stretch */
     FEWEST_FOR_BURSTS = 20, /* tokens that leave a tile so little to prefetch that it can ask at once */
-    STREAMS = 4,
-    STREAM_LEAD = 512 /* bytes that are prefetched in each */
+    STREAM_LEAD = 512 /* bytes that are prefetched in each of decode's streams */
 };
 
 typedef struct tile_shape {
@@ -103,9 +103,9 @@ INLINE void add_group(vf *totals, group_source w, const lw_codes *x, size_t x_st
     }
 }
 
-/* One token times `count` panels that lie `apart` panels from each other. A core gets much more from memory
- * when it reads in several places at once. */
-INLINE void panels_for_one(const lw_matmul *p, size_t token, size_t panel, size_t count, size_t apart,
+/* One token times `count` panels that lie `apart` panels from each other. Some cores get much more from memory
+ * when they read in several places at once. */
+INLINE void panels_for_one(const lw_matmul *p, size_t panel, size_t count, size_t apart,
                            lw_type type)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
@@ -116,9 +116,9 @@ INLINE void panels_for_one(const lw_matmul *p, size_t token, size_t panel, size_
     size_t lead =
         STREAM_LEAD + (groups_in_block > 1 ? block_bytes : 0); /* a large block is not read in order */
 
-    vf totals[STREAMS][PANEL_VECTORS] = {0};
+    vf totals[DECODE_STREAMS][PANEL_VECTORS] = {0};
     const uint8_t *first_block = p->matrix->data + panel * panel_bytes;
-    const lw_codes *x = p->codes + token * groups;
+    const lw_codes *x = p->codes;
     for (const lw_codes *end = x + groups; x < end; first_block += block_bytes) {
         UNROLL
         for (size_t group = 0; group < groups_in_block; group++, x++) {
@@ -134,18 +134,88 @@ INLINE void panels_for_one(const lw_matmul *p, size_t token, size_t panel, size_
         }
     }
     for (size_t i = 0; i < count; i++) {
-        memcpy(p->out + token * p->out_stride + (panel + i * apart) * LW_PANEL, totals[i], sizeof totals[i]);
+        memcpy(p->out + (panel + i * apart) * LW_PANEL, totals[i], sizeof totals[i]);
     }
 }
 
 INLINE void matmul_for_decode(const lw_matmul *p, lw_type type)
 {
     /* Four streams of large blocks would push each other out of the first-level cache. */
-    size_t streams = lw_traits(type).block_length > LW_GROUP ? STREAMS / 2 : STREAMS;
+    size_t streams = lw_traits(type).block_length > LW_GROUP ? lw_ceil_div(DECODE_STREAMS, 2) : DECODE_STREAMS;
     size_t apart = lw_ceil_div(p->end_panel - p->first_panel, streams);
     for (size_t panel = p->first_panel; panel < p->first_panel + apart; panel++) {
-        for (size_t token = 0; token < p->tokens; token++) {
-            panels_for_one(p, token, panel, lw_ceil_div(p->end_panel - panel, apart), apart, type);
+        panels_for_one(p, panel, lw_ceil_div(p->end_panel - panel, apart), apart, type);
+    }
+}
+
+/* A large block, or as many columns in small ones. */
+typedef struct stretch {
+    const uint8_t *block;
+    size_t groups;
+    const lw_codes *x;
+    float *out;
+    bool is_first; /* of its panel */
+    size_t first_vector;
+    const uint8_t *fetched; /* each group prefetches `pace` more bytes */
+    size_t pace;
+} stretch;
+
+INLINE void stretch_for_tile(const lw_matmul *p, stretch s, tile_shape shape)
+{
+    size_t x_stride = lw_ceil_div(p->matrix->columns, LW_GROUP);
+    size_t out_stride = p->out_stride;
+    bool is_large = lw_traits(shape.type).block_length > LW_GROUP;
+    vf totals[MATMUL_TOKENS * STRIP_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
+        const float *from = s.out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES;
+        totals[i] = s.is_first ? (vf){0} : vf_load(from);
+    }
+    size_t count = is_large ? STRETCH_GROUPS : s.groups;
+    KEEP_ROLLED
+    for (size_t group = 0; group < count; group++, s.fetched += s.pace) {
+        for (size_t i = 0; i < s.pace; i += LW_CACHE_LINE) {
+            __builtin_prefetch(s.fetched + i);
+        }
+        size_t skipped = is_large ? 0 : group * lw_traits(shape.type).block_bytes * LW_PANEL;
+        add_group(totals, (group_source){NULL, s.block + skipped, is_large ? group : 0, s.first_vector}, s.x + group,
+                  x_stride, shape);
+    }
+    UNROLL
+    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
+        vf_store(s.out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES, totals[i]);
+    }
+}
+
+/* The tiles take turns on a stretch while it is in the first-level cache, and between them fetch a later one. */
+INLINE void matmul_for_few(const lw_matmul *p, lw_type type)
+{
+    size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
+    size_t group_bytes = lw_traits(type).block_bytes * LW_PANEL / (lw_traits(type).block_length / LW_GROUP);
+    size_t tiles = lw_ceil_div(p->tokens, MATMUL_TOKENS);
+    size_t passes = tiles * (PANEL_VECTORS / STRIP_VECTORS);
+    stretch s = {lw_panel_data(p->matrix, p->first_panel), .pace = lw_ceil_div(group_bytes, passes)};
+    for (size_t panel = p->first_panel; panel < p->end_panel; panel++) {
+        for (size_t group = 0; group < groups; group += STRETCH_GROUPS, s.block += s.groups * group_bytes) {
+            s.groups = lw_min(STRETCH_GROUPS, groups - group);
+            s.is_first = group == 0;
+            s.fetched = s.block + STRETCH_GROUPS * group_bytes + STRETCH_LEAD;
+            for (size_t tile = 0, token = 0; tile < tiles; tile++) {
+                size_t tokens = tiles == 1 ? p->tokens : (p->tokens - token) / (tiles - tile);
+                s.x = p->codes + token * groups + group;
+                KEEP_ROLLED
+                for (s.first_vector = 0; s.first_vector < PANEL_VECTORS; s.first_vector += STRIP_VECTORS) {
+                    s.out = p->out + token * p->out_stride + panel * LW_PANEL + s.first_vector * LANES;
+                    UNROLL
+                    for (size_t size = DECODE_STREAMS > 1 ? 2 : 1; size <= MATMUL_TOKENS; size++) {
+                        if (tokens == size) {
+                            stretch_for_tile(p, s, (tile_shape){type, size, STRIP_VECTORS, false});
+                        }
+                    }
+                    s.fetched += s.groups * s.pace;
+                }
+                token += tokens;
+            }
         }
     }
 }
@@ -271,6 +341,10 @@ INLINE void matmul_in_chunks(const lw_matmul *p, lw_type type, bool is_batch)
     {                                                                                                        \
         matmul_for_decode(p, type);                                                                          \
     }                                                                                                        \
+    static void NAMED(matmul_few_##name)(const lw_matmul *p) \
+    { \
+        matmul_for_few(p, type); \
+    } \
     static void NAMED(matmul_prefill_##name)(const lw_matmul *p)                                             \
     {                                                                                                        \
         matmul_in_chunks(p, type, false);                                                                    \
@@ -296,19 +370,21 @@ DEFINE_MATMULS(wide_iq, LW_WIDE_IQ)
 
 #define MATMULS(name)                                                                                        \
     {                                                                                                        \
-        NAMED(matmul_decode_##name), NAMED(matmul_batch_##name), NAMED(matmul_prefill_##name)                \
+        DECODE_STREAMS > 1 ? NAMED(matmul_decode_##name) : NAMED(matmul_few_##name), NAMED(matmul_few_##name), NAMED(matmul_batch_##name), NAMED(matmul_prefill_##name)                \
     }
 
 static void matmul(const lw_matmul *p)
 {
-    static void (*const by_type[LW_TYPE_COUNT][3])(const lw_matmul *) = {
+    static void (*const by_type[LW_TYPE_COUNT][4])(const lw_matmul *) = {
         [LW_Q8_0] = MATMULS(q8_0),       [LW_Q4_0] = MATMULS(q4_0),     [LW_Q4_1] = MATMULS(q4_1),
         [LW_Q5_0] = MATMULS(q5_0),       [LW_Q5_1] = MATMULS(q5_1),     [LW_Q4_K] = MATMULS(q4_k),
         [LW_Q5_K] = MATMULS(q5_k),       [LW_Q6_K] = MATMULS(q6_k),     [LW_Q2_K] = MATMULS(q2_k),
         [LW_Q3_K] = MATMULS(q3_k),       [LW_IQ4_NL] = MATMULS(iq4_nl), [LW_IQ4_XS] = MATMULS(iq4_xs),
         [LW_WIDE_IQ] = MATMULS(wide_iq),
     };
-    size_t loop = p->tokens < FEWEST_TO_UNPACK ? 0 : p->tokens < FEWEST_FOR_BURSTS ? 1 : 2;
+    /* Small blocks take little to unpack. */
+    size_t few = (size_t)FEW_TILES * MATMUL_TOKENS * (lw_traits(p->matrix->type).block_length > LW_GROUP ? 1 : 2);
+    size_t loop = p->tokens <= few ? p->tokens > 1 : 2 + (p->tokens >= FEWEST_FOR_BURSTS);
     by_type[p->matrix->type][loop](p);
 }
 

@@ -4,12 +4,17 @@
  *   LANES, NAMED(name)   lanes in a vector; a kernel's name with the set's suffix, for profiles
  *   GEMM_VECTORS         vectors across a float tile of 6 rows
  *   MATMUL_TOKENS       tokens in a quantised tile, which is 2 vectors across
+ *   FEW_TILES            such tiles that may each unpack large blocks for themselves, and still gain
+ *   DECODE_STREAMS       places in a matrix that one token reads at once
  *   vf_splat, vi_splat, vf_fma (a * b + c), vf_max, vf_min, vi_max
  *   vf_load_f16, vf_load_bf16, vf_load_bytes, vf_store_f16, vi_store_32_bytes (a byte from each of 32 lanes)
  *   dot_start, dot_add, dot_finish
  *                        in each lane, sums (w - offset) * x over the four bytes of successive words. The w
  *                        are unsigned and below 2 * offset, or below 16 with no offset
  *   dot8_start, dot8_add the same for signed 8-bit weights, which go through dot8_prepare first
+ *   dot16_load, dot16_add, dot16_finish
+ *                        with HAS_DOT16: two rows of 2 * LANES signed bytes, as a pair of 16 bits for each column,
+ *                        in any order; in each lane, sums the products of two pairs; puts two sums into order
  *   vi_load_table, vi_look_up
  *                        16 bytes; and for each byte of a vector, which is below 16, that one of them
  *   vi_settle            the identity, where the compiler must not regroup a sum
