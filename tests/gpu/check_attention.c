@@ -173,7 +173,7 @@ static void read_layer(twins *t, size_t layer, size_t count, bool on_device)
         lw_gpu_reading reading = {layer,
                                   {rig_upload(NULL, q_bytes), rig_upload(tokens.q, q_bytes), q_stride,
                                    rig_upload(tokens.k, kv_bytes), rig_upload(tokens.v, kv_bytes), kv_stride,
-                                   count},
+                                   .count = count},
                                   .refusal = t->refusal};
         lw_gpu_wave_read(&t->device, &reading, t->scratch);
         expect_close("the output", t, rig_download(reading.tokens.out, q_bytes), tokens.out, count * q_stride,
@@ -345,7 +345,7 @@ static void check_refusal(void)
         float *sent = rig_upload(inputs, sizeof(float[3][64]));
         lw_gpu_reading reading = {
             0,
-            {rig_upload(NULL, sizeof(float[64])), sent, 32, sent + 64, sent + 128, 32, 2},
+            {rig_upload(NULL, sizeof(float[64])), sent, 32, sent + 64, sent + 128, 32, .count = 2},
             .refusal = rig_upload(&(uint32_t){0}, sizeof(uint32_t)),
             .name = i};
         send_state(&t);
