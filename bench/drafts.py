@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times replies with drafts, over the same replies without. The two take turns, and must have the same tokens.
+"""Times replies with drafts, over those without. The two take turns, and must have the same tokens.
 
 The prompts are the first of some categories of Spec-Bench, and files of this project to quote and to edit.
 """
@@ -14,7 +14,11 @@ from benchlib.system import BENCH
 
 CATEGORIES = {"summarization": "summaries", "rag": "questions about a text", "writing": "free prose"}
 QUOTED = ["docs/whole.md", "docs/guide.md", "docs/state.md"]
-EDITED = {"src/base/arena.c": "bytes", "bench/benchlib/report.py": "cells", "apps/server/page/progress.js": "words"}
+EDITED = {
+    "src/base/arena.c": "bytes",
+    "bench/benchlib/report.py": "cells",
+    "apps/server/page/progress.js": "words",
+}
 
 
 def prompts(questions: Path, count: int) -> Iterator[tuple[str, list[str]]]:
@@ -37,7 +41,18 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=10, help="prompts of each category")
     parser.add_argument("--tokens", type=int, default=128, help="the most in a reply")
     args = parser.parse_args()
-    command = [args.program, "run", "-q", "--json", "-m", args.model, "-n", str(args.tokens), "--seed=1", "--think=off"]
+    command = [
+        args.program,
+        "run",
+        "-q",
+        "--json",
+        "-m",
+        args.model,
+        "-n",
+        str(args.tokens),
+        "--seed=1",
+        "--think=off",
+    ]
 
     print("| prompts | tokens | needed no step | tokens/s | without drafts | ratio |\n" + "| --- " * 6 + "|")
     for label, texts in prompts(args.questions, args.count):
@@ -55,7 +70,8 @@ def main() -> None:
             for draft, result in results.items():
                 seconds[draft] += len(result["tokens"]) / (result["generate_tps"] or 1)
         rates = " | ".join(f"{tokens / total:.1f}" for total in seconds.values())
-        print(f"| {label} | {tokens} | {drafted / tokens:.0%} | {rates} | {seconds['off'] / seconds['on']:.2f} |", flush=True)
+        ratio = seconds["off"] / seconds["on"]
+        print(f"| {label} | {tokens} | {drafted / tokens:.0%} | {rates} | {ratio:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -65,9 +65,8 @@ def main() -> None:
     for outcome, count in outcomes.most_common():
         print(f"{count:7,} {count / len(seconds):6.1%} {outcome}")
     seconds.sort()
-    print(
-        f"compiling takes {1e3 * seconds[len(seconds) // 2]:.2f} ms at the median, and {seconds[-1]:.2f} s at most"
-    )
+    median = seconds[len(seconds) // 2]
+    print(f"compiling takes {1e3 * median:.2f} ms at the median, and {seconds[-1]:.2f} s at most")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-/* The time of a step of several tokens, each with its logits, over that of a step of one. The sizes take turns.
+/* The time of a step of several tokens, each with its logits, over that of a step of one. The sizes take
+ * turns.
  *
  *     longwave-steps MODEL [DEPTH] */
 #include <stdio.h>

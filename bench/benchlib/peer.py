@@ -87,7 +87,15 @@ class Rival:
     @contextmanager
     def rounds(self, file: Path, work: Workload, depth: int, count: int) -> Iterator[Rounds]:
         """Starts the first round at once: ask for it before anything else runs."""
-        command = [*self._command(file, work), "-d", ",".join([str(depth)] * count), "--delay", 1, "-o", "jsonl"]
+        command = [
+            *self._command(file, work),
+            "-d",
+            ",".join([str(depth)] * count),
+            "--delay",
+            1,
+            "-o",
+            "jsonl",
+        ]
         with scratch_text() as log, start(command, subprocess.PIPE, log) as process:
             try:
                 yield Rounds(process, command, log)

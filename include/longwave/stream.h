@@ -196,8 +196,9 @@ typedef struct lw_generate_options {
     /* The rest is for a conversation. What its model thinks before it answers is not in the text of
      * `on_reply`, and stop strings are not sought there. It goes to this, if that is not NULL. */
     lw_reply_fn on_reasoning;
-    bool calls_once; /* the reply has one call of a tool at most */
-    bool skips_drafts; /* each token takes a step of its own. That is slower, and changes no bit; for any stream */
+    bool calls_once;   /* the reply has one call of a tool at most */
+    bool skips_drafts; /* each token takes a step of its own. That is slower, and changes no bit; for any
+                          stream */
     /* "auto", which is the default (NULL); "none"; "required"; or the name of the one tool to call. */
     const char *tool_choice;
 } lw_generate_options;
@@ -205,7 +206,7 @@ typedef struct lw_generate_options {
 #define LW_GENERATE_OPTIONS_INIT                                                                             \
     {                                                                                                        \
         sizeof(lw_generate_options), LW_TO_THE_END, NULL, NULL, 0, false, NULL, NULL, NULL, NULL, false,     \
-            false, NULL                                                                                             \
+            false, NULL                                                                                      \
     }
 
 typedef enum lw_finish {

@@ -114,8 +114,8 @@ class Model(_handle.Closing):
     ) -> Chat:
         """A new conversation. Its system message and its tools are pinned.
 
-        `chat_template` is a Jinja file. `tools` are definitions as OpenAI's, Anthropic's or MCP's API has them.
-        `think` says whether a model that can reason before it answers does so; by default its template decides.
+        `chat_template` is a Jinja file. `tools` are as OpenAI's, Anthropic's or MCP's API has them.
+        `think` says whether a model that can reason first does so; by default its template decides.
         """
         settings = _options.for_stream(
             options,

@@ -120,7 +120,8 @@ typedef struct lw_wave_tokens {
     const float *v;
     size_t kv_stride;
     size_t count;
-    size_t drafted; /* the last so many may be taken back, so lw_wave_keep() must come before the state is settled */
+    size_t drafted; /* the last so many may be taken back, so lw_wave_keep() must come before the state is
+                       settled */
 } lw_wave_tokens;
 
 /* The most tokens that can be read before the state must be settled. */
@@ -147,8 +148,8 @@ lw_status lw_wave_read(lw_wave_engine *engine, lw_wave *wave, const lw_wave_toke
  */
 lw_status lw_wave_read_again(lw_wave_engine *engine, const lw_wave *wave, const lw_wave_tokens *tokens);
 
-/* Keeps the first so many of the tokens that were drafted, and leaves the state as if it had never read the others.
- * It needs only their queries, and their count. */
+/* Keeps the first so many of the tokens that were drafted, and leaves the state as if it had never read the
+ * others. It needs only their queries, and their count. */
 void lw_wave_keep(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *drafted, size_t kept);
 
 /* Does the folding that is due once all the layers have read the same tokens. */

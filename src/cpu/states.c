@@ -209,10 +209,12 @@ static float *draft_row(const lw_state *state, size_t layer, size_t token)
 }
 
 /* The drafted tokens' rows of a buffer, which end before row `end`, to a column of the layer's own. */
-static void remember(const lw_state *state, size_t layer, size_t column, const lw_rows *buffer, size_t end, size_t length)
+static void remember(const lw_state *state, size_t layer, size_t column, const lw_rows *buffer, size_t end,
+                     size_t length)
 {
     for (size_t i = 0; i < state->drafted; i++) {
-        memcpy(draft_row(state, layer, i) + column, lw_row_of(buffer, end - state->drafted + i), length * sizeof(float));
+        memcpy(draft_row(state, layer, i) + column, lw_row_of(buffer, end - state->drafted + i),
+               length * sizeof(float));
     }
 }
 
@@ -260,7 +262,8 @@ static float *delta_state(const lw_cpu *cpu, const lw_state *state, size_t layer
 static lw_status read_delta(const lw_cpu *cpu, float *into, size_t layer, lw_delta_tokens tokens)
 {
     lw_delta_weights weights = lw_delta_weights_of(&cpu->setup, layer);
-    return lw_delta_read(into, &cpu->setup.config->delta, &weights, &tokens, cpu->setup.kernels, cpu->setup.pool);
+    return lw_delta_read(into, &cpu->setup.config->delta, &weights, &tokens, cpu->setup.kernels,
+                         cpu->setup.pool);
 }
 
 lw_status lw_cpu_mix(lw_backend *backend, lw_state *state, size_t layer, size_t first_row, size_t rows)
@@ -298,7 +301,8 @@ void lw_cpu_end_draft(lw_backend *backend, lw_state *state, size_t kept)
 {
     const lw_cpu *cpu = (lw_cpu *)backend;
     for (size_t layer = 0; layer < lw_layers_with_state(cpu->setup.config); layer++) {
-        lw_wave_tokens drafted = {.q = draft_row(state, layer, 0), .q_stride = state->row_floats, .count = state->drafted};
+        lw_wave_tokens drafted = {
+            .q = draft_row(state, layer, 0), .q_stride = state->row_floats, .count = state->drafted};
         if (cpu->setup.config->layer_kinds[layer] != LW_LAYER_DELTA) {
             lw_wave_keep(cpu->attention, &state->waves[state->places[layer]], &drafted, kept);
         } else if (kept > 0) {

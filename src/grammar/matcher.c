@@ -472,7 +472,7 @@ static bool begin_value(const match_step *step, char byte)
         return opens;
     }
     match->phase = LW_IN_NUMBER;
-    match->numeral = (lw_numeral){0};
+    match->numeral = (lw_json_numeral){0};
     return lw_numeral_add(&match->numeral, byte) && fork_threads(step, LW_VALUE_NUMBER) &&
            advance(step, may_reach);
 }

@@ -28,7 +28,7 @@ typedef struct lw_matcher {
 
 /* What it points to never changes, so a copy can try another way. */
 typedef struct lw_json_match {
-    lw_numeral numeral;
+    lw_json_numeral numeral;
     const struct lw_thread *threads;
     size_t count;
     lw_match_phase phase;

@@ -108,7 +108,7 @@ bool lw_numbers_exist(const lw_numbers *numbers)
     return meets(numbers, numbers->low, numbers->high);
 }
 
-static bool add_digit(lw_numeral *n, int digit)
+static bool add_digit(lw_json_numeral *n, int digit)
 {
     n->digits++;
     if (n->part == WHOLE) {
@@ -123,9 +123,9 @@ static bool add_digit(lw_numeral *n, int digit)
     return n->digits <= (n->part == FRACTION ? PLACES : EXPONENT_DIGITS);
 }
 
-bool lw_numeral_add(lw_numeral *numeral, char character)
+bool lw_numeral_add(lw_json_numeral *numeral, char character)
 {
-    lw_numeral *n = numeral;
+    lw_json_numeral *n = numeral;
     if (character >= '0' && character <= '9') {
         return add_digit(n, character - '0');
     }
@@ -137,10 +137,10 @@ bool lw_numeral_add(lw_numeral *numeral, char character)
     bool fits = false;
     if (character == '.') {
         fits = n->part == WHOLE;
-        *n = (lw_numeral){n->size, ONE, FRACTION, 0, n->is_negative};
+        *n = (lw_json_numeral){n->size, ONE, FRACTION, 0, n->is_negative};
     } else if (character == 'e' || character == 'E') {
         fits = n->digits > 0 && n->part <= FRACTION;
-        *n = (lw_numeral){n->size, 0, EXPONENT, 0, n->is_negative};
+        *n = (lw_json_numeral){n->size, 0, EXPONENT, 0, n->is_negative};
     } else if (character == '-' || character == '+') {
         fits = n->digits == 0 && n->part == EXPONENT;
         n->part = SIGNED_EXPONENT;
@@ -149,14 +149,14 @@ bool lw_numeral_add(lw_numeral *numeral, char character)
 }
 
 /* Whether any of the numbers has the numeral's sign, and a size from `size` to below `size + width`. */
-static bool meets_sizes(const lw_numeral *numeral, const lw_numbers *numbers, lw_decimal size,
+static bool meets_sizes(const lw_json_numeral *numeral, const lw_numbers *numbers, lw_decimal size,
                         lw_decimal width)
 {
     return numeral->is_negative ? meets(numbers, -(size + width - 1), -size)
                                 : meets(numbers, size, size + width - 1);
 }
 
-bool lw_numeral_may_reach(const lw_numeral *numeral, const lw_numbers *numbers)
+bool lw_numeral_may_reach(const lw_json_numeral *numeral, const lw_numbers *numbers)
 {
     if (numeral->part >= EXPONENT) {
         return !numbers->is_limited;
@@ -178,7 +178,7 @@ bool lw_numeral_may_reach(const lw_numeral *numeral, const lw_numbers *numbers)
     return false;
 }
 
-bool lw_numeral_is_among(const lw_numeral *numeral, const lw_numbers *numbers)
+bool lw_numeral_is_among(const lw_json_numeral *numeral, const lw_numbers *numbers)
 {
     return numeral->digits > 0 &&
            (numeral->part >= EXPONENT || meets_sizes(numeral, numbers, numeral->size, 1));

@@ -29,19 +29,19 @@ bool lw_numbers_divide(lw_numbers *numbers, const json_t *factor);
 bool lw_numbers_exist(const lw_numbers *numbers);
 
 /* Start it zeroed. */
-typedef struct lw_numeral {
+typedef struct lw_json_numeral {
     lw_decimal size;
     lw_decimal unit; /* of the last digit after the point */
     uint8_t part;
     uint8_t digits; /* of that part */
     bool is_negative;
-} lw_numeral;
+} lw_json_numeral;
 
 /* False if no numeral goes on with this character. */
-bool lw_numeral_add(lw_numeral *numeral, char character);
+bool lw_numeral_add(lw_json_numeral *numeral, char character);
 
 /* Whether it can still become one of the numbers, and whether it is one. */
-bool lw_numeral_may_reach(const lw_numeral *numeral, const lw_numbers *numbers);
-bool lw_numeral_is_among(const lw_numeral *numeral, const lw_numbers *numbers);
+bool lw_numeral_may_reach(const lw_json_numeral *numeral, const lw_numbers *numbers);
+bool lw_numeral_is_among(const lw_json_numeral *numeral, const lw_numbers *numbers);
 
 #endif

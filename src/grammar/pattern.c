@@ -20,12 +20,12 @@ typedef struct pattern_reader {
     const char *flaw;
 } pattern_reader;
 
-static const lw_code_range digits[] = {{'0', '9'}};
-static const lw_code_range word_letters[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
-static const lw_code_range line_ends[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
-static const lw_code_range spaces[] = {{'\t', '\r'},     {' ', ' '},       {0xA0, 0xA0},     {0x1680, 0x1680},
-                                       {0x2000, 0x200A}, {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F},
-                                       {0x3000, 0x3000}, {0xFEFF, 0xFEFF}};
+static const lw_code_span digits[] = {{'0', '9'}};
+static const lw_code_span word_letters[] = {{'0', '9'}, {'A', 'Z'}, {'_', '_'}, {'a', 'z'}};
+static const lw_code_span line_ends[] = {{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}};
+static const lw_code_span spaces[] = {{'\t', '\r'},     {' ', ' '},       {0xA0, 0xA0},     {0x1680, 0x1680},
+                                      {0x2000, 0x200A}, {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F},
+                                      {0x3000, 0x3000}, {0xFEFF, 0xFEFF}};
 
 /* The rest of the pattern is passed over. */
 static void refuse(pattern_reader *p, const char *flaw)
@@ -60,11 +60,11 @@ static uint32_t next_code(pattern_reader *p)
 static void add_range(pattern_reader *p, lw_code_set *set, uint32_t first, uint32_t last)
 {
     set->ranges = lw_build_grow(p->build, set->ranges, set->count, sizeof *set->ranges);
-    set->ranges[set->count++] = (lw_code_range){first, last};
+    set->ranges[set->count++] = (lw_code_span){first, last};
 }
 
 /* The ranges are sorted by their starts, and may overlap. */
-static void add_ranges(pattern_reader *p, lw_code_set *set, const lw_code_range *ranges, size_t count,
+static void add_ranges(pattern_reader *p, lw_code_set *set, const lw_code_span *ranges, size_t count,
                        bool inverts)
 {
     uint32_t next = 0;
@@ -169,8 +169,8 @@ static uint32_t read_code(pattern_reader *p, lw_code_set *set)
 
 static int compare_ranges(const void *one, const void *other)
 {
-    uint32_t a = ((const lw_code_range *)one)->first;
-    uint32_t b = ((const lw_code_range *)other)->first;
+    uint32_t a = ((const lw_code_span *)one)->first;
+    uint32_t b = ((const lw_code_span *)other)->first;
     return (a > b) - (a < b);
 }
 

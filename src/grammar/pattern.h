@@ -5,14 +5,14 @@
 
 #include "grammar/dfa.h"
 
-typedef struct lw_code_range {
+typedef struct lw_code_span {
     uint32_t first;
     uint32_t last;
-} lw_code_range;
+} lw_code_span;
 
 /* Sorted and apart, once it is parsed. */
 typedef struct lw_code_set {
-    lw_code_range *ranges;
+    lw_code_span *ranges;
     size_t count;
 } lw_code_set;
 

@@ -188,7 +188,7 @@ static bool is_anchored(const lw_regex *choice)
 
 lw_dfa lw_dfa_of_pattern(lw_build *build, const char **flaw, lw_string pattern)
 {
-    static lw_code_range all = {0, LW_LAST_CODE};
+    static lw_code_span all = {0, LW_LAST_CODE};
     static lw_regex any = {LW_REGEX_SET, .set = {&all, 1}};
 
     const lw_regex *regex = lw_regex_parse(build, flaw, pattern);

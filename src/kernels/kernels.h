@@ -21,8 +21,8 @@ enum {
  *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type or LW_BYTES
  * `rows` and `depth` may be any number. With LW_F32, `columns` is a multiple of 16.
  *
- * With LW_BYTES, `a_step` is 1, `depth` has a limit, and nothing is accumulated. Each row of A may be rounded to
- * 32,767 steps of its greatest item. */
+ * With LW_BYTES, `a_step` is 1, `depth` has a limit, and nothing is accumulated. Each row of A may be rounded
+ * to 32,767 steps of its greatest item. */
 typedef struct lw_gemm {
     float *c;
     size_t c_stride;

@@ -252,7 +252,8 @@ static inline size_t lw_draft_row_floats(const lw_config *config, const lw_shard
 /* A copy of one delta net's state, and then such rows. */
 static inline size_t lw_draft_floats(const lw_config *config, const lw_shard *shard)
 {
-    return lw_delta_floats(&config->delta) + config->layers * LW_MOST_DRAFT * lw_draft_row_floats(config, shard);
+    return lw_delta_floats(&config->delta) +
+           config->layers * LW_MOST_DRAFT * lw_draft_row_floats(config, shard);
 }
 
 /* From one row to the next in what a reduce hook gets, whatever the back end. */

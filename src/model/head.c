@@ -101,7 +101,10 @@ size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part 
             kept[count] = (lw_head_row){.part = part};
             if (scored) {
                 kept[count].logits = part->logits + (i - first_scored) * model->config.vocab;
-                kept[count].residual = part->shortlist > 0 ? part->residual + (i - first_scored) * lw_round_up(model->config.hidden, LW_PANEL) : NULL;
+                kept[count].residual =
+                    part->shortlist > 0
+                        ? part->residual + (i - first_scored) * lw_round_up(model->config.hidden, LW_PANEL)
+                        : NULL;
             }
         }
     }

@@ -7,7 +7,7 @@
 /* A row of LW_RESIDUAL. A part with a guide has all its rows there. */
 typedef struct lw_head_row {
     lw_step_part *part;
-    float *logits; /* NULL if they are not wanted */
+    float *logits;   /* NULL if they are not wanted */
     float *residual; /* with a shortlist */
 } lw_head_row;
 

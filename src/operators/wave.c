@@ -217,8 +217,8 @@ static lw_status read_block(wave_job *j, sequence *s, const lw_flat_state *state
     LW_TRY(lw_wave_check_rest(&j->shape, s->q.shape[1] - s->next, room));
     size_t kv_stride = j->shape.heads * j->rope.head_size;
     size_t q_stride = kv_stride * j->shape.group;
-    lw_wave_tokens tokens = {staged->out, staged->q, q_stride,     staged->k,
-                             staged->v,   kv_stride, .count = staged->count};
+    lw_wave_tokens tokens = {staged->out,           staged->q, q_stride, staged->k, staged->v, kv_stride,
+                             .count = staged->count};
     LW_TRY(lw_flat_state_read(j->engine, state, j->call->layer, &tokens));
     for (size_t row = 0; row < staged->count; row++) {
         store_token(&s->out, staged->places[row], staged->out + row * q_stride);

@@ -86,7 +86,8 @@ static void fill_batch(step_batch *b, const lw_feed *feeds, size_t count)
             part.logits = feed->logits + stream->fed * stream->model->config.vocab;
         }
         if (stream->draft && feed->count == 1 && !feed->logits) {
-            /* Where many share a step, arithmetic is its limit, and a guess takes the place of a sure token. */
+            /* Where many share a step, arithmetic is its limit, and a guess takes the place of a sure token.
+             */
             size_t share = count > 1 ? SHARED_DRAFT_ROWS / count : 1 + LW_MOST_DRAFT;
             lw_draft_extend(&part, stream, lw_min(lw_max(share, 1), LW_STEP_ROWS - b->rows) - 1);
         }
@@ -155,7 +156,8 @@ static void write_to_tapes(const step_batch *b)
 {
     for (size_t i = 0; i < b->count; i++) {
         if (!b->parts[i].failed && !b->feeds[i]->stream->is_showing) {
-            lw_recorder_append(&b->feeds[i]->stream->recorder, b->parts[i].tokens, b->parts[i].count - b->parts[i].drafted);
+            lw_recorder_append(&b->feeds[i]->stream->recorder, b->parts[i].tokens,
+                               b->parts[i].count - b->parts[i].drafted);
         }
     }
 }
@@ -164,7 +166,8 @@ static void write_to_tapes(const step_batch *b)
 static lw_status follow_draft(const lw_feed *feed)
 {
     lw_stream *stream = feed->stream;
-    if (feed->count != 1 || feed->logits || stream->is_showing || !lw_stream_foresees(stream, feed->tokens[0])) {
+    if (feed->count != 1 || feed->logits || stream->is_showing ||
+        !lw_stream_foresees(stream, feed->tokens[0])) {
         lw_stream_end_draft(stream);
         return LW_OK;
     }

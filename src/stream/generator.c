@@ -206,7 +206,8 @@ lw_status lw_generator_next(lw_reply_piece *out, lw_generator *generator)
 
 static lw_status feed(const lw_generator *g, lw_token token)
 {
-    return g->hooks.feed ? g->hooks.feed(g->hooks.user, token) : lw_stream_feed(g->stream, &token, 1, NULL, NULL);
+    return g->hooks.feed ? g->hooks.feed(g->hooks.user, token)
+                         : lw_stream_feed(g->stream, &token, 1, NULL, NULL);
 }
 
 /* What it takes to end a draft counts with its step. */
@@ -249,7 +250,8 @@ lw_status lw_generator_feed(lw_generator *generator)
         return LW_OK;
     }
     g->stream->shortlist = g->is_ending || g->is_over ? 0 : g->shortlist;
-    if (g->made == g->hooks.known_count + 1 && !g->is_ending && !g->options.skips_drafts && lw_stream_takes_drafts(g->stream)) {
+    if (g->made == g->hooks.known_count + 1 && !g->is_ending && !g->options.skips_drafts &&
+        lw_stream_takes_drafts(g->stream)) {
         g->drafter = lw_drafter_create(g->stream);
     }
     lw_status status = g->drafter ? feed_with_draft(g, token) : feed(g, token);

@@ -42,10 +42,10 @@ struct lw_stream {
     bool has_logits;
     size_t shortlist; /* for the next step; see lw_step_part. Only a reply under way sets it */
     float *residual;
-    size_t shortlisted;  /* if not 0, only this many of the greatest logits are right */
-    lw_shortlist listed; /* of these logits */
-    lw_draft *draft; /* or NULL */
-    uint64_t foreseen; /* tokens that needed no step, since the stream was made */
+    size_t shortlisted;    /* if not 0, only this many of the greatest logits are right */
+    lw_shortlist listed;   /* of these logits */
+    lw_reply_draft *draft; /* or NULL */
+    uint64_t foreseen;     /* tokens that needed no step, since the stream was made */
     lw_history history;
     uint64_t seed;
     lw_sampler sampler;

@@ -1,4 +1,4 @@
-"""The dialects beside OpenAI's chat: they say the same, each has its own errors, and none sees a worker die."""
+"""The dialects beside OpenAI's chat: the same replies, their own errors, and no sign of a worker's death."""
 
 import contextlib
 import json

@@ -167,8 +167,8 @@ def test_ollama(llama: ollama.Client) -> None:
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="LangChain needs Python 3.11")
 @pytest.mark.parametrize("responses", [False, True])
 def test_langchain(server: Server, responses: bool) -> None:
-    from langchain_core.messages import HumanMessage, ToolMessage  # noqa: PLC0415
-    from langchain_openai import ChatOpenAI  # noqa: PLC0415
+    from langchain_core.messages import HumanMessage, ToolMessage
+    from langchain_openai import ChatOpenAI
 
     model = ChatOpenAI(model="m", base_url=f"{server.url}/v1", api_key=KEY, use_responses_api=responses)
     assert model.invoke("Hello").text == GREETING

@@ -35,7 +35,8 @@ static const char *const seeds[] = {
     "'type':'yarn','factor':2,'original_max_position_embeddings':16,'llama_4_scaling_beta':0.1}}}",
     "{'model_type':'qwen2_5_vl'," SHAPE ",'rope_scaling':{'type':'mrope','mrope_section':[1,1,0]}}",
     "{'model_type':'qwen3_5_text','num_hidden_layers':2,'hidden_size':4,'intermediate_size':4,'vocab_size':8,"
-    "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':8,'partial_rotary_factor':0.5,'full_attention_interval':2,"
+    "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':8,'partial_rotary_factor':0.5,'full_"
+    "attention_interval':2,"
     "'linear_num_key_heads':1,'linear_num_value_heads':1,'linear_key_head_dim':32,'linear_value_head_dim':"
     "32}",
     "{'model_type':'gemma4_text','num_hidden_layers':3,'hidden_size':4,'intermediate_size':4,'vocab_size':8,"

@@ -83,13 +83,31 @@ def test_ranks_answer_as_one_process_does_after_folding(saved, name):
     assert outcome(Ranks(2, one), tiny_model.prose(20))[1] == outcome(one, tiny_model.prose(20))[1]
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name.startswith(("gemma4", "qwen3.5", "mistral-0.1", "ministral3"))])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name.startswith(("gemma4", "qwen3.5", "mistral-0.1", "ministral3"))]
+)
 def test_drafts_leave_the_same_state(saved, tmp_path, name):
     """A schema of few words has the reply repeat itself, though not always."""
     words = ["the long harbour wall at night", "the long harbour lantern"]
     (tmp_path / "schema").write_text(json.dumps({"type": "array", "items": {"enum": words}, "minItems": 99}))
-    call = ["--raw", "Go", "-n", 600, "--schema", tmp_path / "schema", "--window", 32, "--cells", 64, "--temp", 0.3]
-    on, off = (run(saved(name)[0], *call, "--seed", 1, "--state", tmp_path / way, "--draft", way) for way in ("on", "off"))
+    call = [
+        "--raw",
+        "Go",
+        "-n",
+        600,
+        "--schema",
+        tmp_path / "schema",
+        "--window",
+        32,
+        "--cells",
+        64,
+        "--temp",
+        0.3,
+    ]
+    on, off = (
+        run(saved(name)[0], *call, "--seed", 1, "--state", tmp_path / way, "--draft", way)
+        for way in ("on", "off")
+    )
     assert on["drafted_tokens"] > off["drafted_tokens"] == 0
     assert (tmp_path / "on").read_bytes() == (tmp_path / "off").read_bytes()
 

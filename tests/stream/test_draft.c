@@ -122,7 +122,8 @@ static void a_reply_is_the_same_at_any_temperature(void **state)
     lw_model *model = write_and_load_tiny(*state);
     const lw_bias biases[] = {{'a', 52}, {'b', 50}};
     for (unsigned temperature = 0; temperature < 3; temperature++) {
-        lw_sampling sampling = {sizeof sampling, (float)temperature, .top_p = 1, .biases = biases, .bias_count = 2};
+        lw_sampling sampling = {sizeof sampling, (float)temperature, .top_p = 1, .biases = biases,
+                                .bias_count = 2};
         lw_stream *streams[2];
         for (size_t k = 0; k < 2; k++) {
             streams[k] = create_stream(model, recall_options(*state, 0));

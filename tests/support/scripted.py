@@ -1,4 +1,4 @@
-"""A tiny model that knows its lines. Each of its tokens has one successor, and its template ends with a cue."""
+"""A tiny model that knows its lines. Each token has one successor, and the template ends with a cue."""
 
 import json
 from pathlib import Path

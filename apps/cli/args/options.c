@@ -188,8 +188,9 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
         {"--think", NULL, NULL, "Reply",
          "whether a model that can reason before it answers does so; auto leaves it to the template", "auto",
          FIELD(CHOICE, chat.think), .choices = lw_thinking_names},
-    [CLI_DRAFT] = {"--draft", NULL, NULL, "Reply", "guess ahead from what was read, which changes only the speed", "on",
-                   FIELD(SWITCH, draft), .choices = lw_switch_names},
+    [CLI_DRAFT] = {"--draft", NULL, NULL, "Reply",
+                   "guess ahead from what was read, which changes only the speed", "on", FIELD(SWITCH, draft),
+                   .choices = lw_switch_names},
     [CLI_SCHEMA] = {"--schema", NULL, "FILE", "Reply", "a JSON Schema, which the reply is held to",
                     FIELD(TEXT, schema), .least = 1},
 

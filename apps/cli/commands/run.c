@@ -102,12 +102,12 @@ static lw_status make_result(json_t **out, lw_finish *finish, cli_session *sessi
     cli_session_note_overrun(session);
 
     lw_conversation_info info = cli_session_info(session);
-    json_t *work =
-        json_pack("{sI sI sI so so so}", "drafted_tokens", (json_int_t)session->stream->foreseen, "prompt_tokens", (json_int_t)info.read_tokens, "reused_tokens",
-                  (json_int_t)info.reused_tokens, "prompt_tps",
-                  cli_json_speed(info.read_tokens - info.skimmed_tokens, info.read_seconds), "generate_tps",
-                  cli_json_speed(info.generated_tokens, info.generated_seconds), "seed",
-                  session->sampling.temperature > 0 ? json_integer((json_int_t)info.seed) : json_null());
+    json_t *work = json_pack(
+        "{sI sI sI so so so}", "drafted_tokens", (json_int_t)session->stream->foreseen, "prompt_tokens",
+        (json_int_t)info.read_tokens, "reused_tokens", (json_int_t)info.reused_tokens, "prompt_tps",
+        cli_json_speed(info.read_tokens - info.skimmed_tokens, info.read_seconds), "generate_tps",
+        cli_json_speed(info.generated_tokens, info.generated_seconds), "seed",
+        session->sampling.temperature > 0 ? json_integer((json_int_t)info.seed) : json_null());
     lw_stream_info state = lw_stream_info_of(session->stream);
     result = cli_json_with_state(cli_json_merge(result, work), &state);
     *out = server_add_recall(cli_json_with_tape(result, session->stream), session->stream);

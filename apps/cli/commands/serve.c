@@ -412,7 +412,8 @@ const cli_command cli_serve_command = {
                "reads only what is new in each request. The chat page is at the address that it prints.",
     .example = "--port 8080 --pool-folder ./states",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_READ) |
-               CLI_BIT(CLI_TEMPLATE) | CLI_BIT(CLI_THINK) | CLI_BIT(CLI_DRAFT) | CLI_BIT(CLI_REPLICAS) | CLI_SAMPLING_OPTIONS |
+               CLI_BIT(CLI_TEMPLATE) | CLI_BIT(CLI_THINK) | CLI_BIT(CLI_DRAFT) | CLI_BIT(CLI_REPLICAS) |
+               CLI_SAMPLING_OPTIONS |
                (CLI_BIT(CLI_LAUNCHER + 1) - CLI_BIT(CLI_HOST)) /* and all between these */,
     .run = run,
 };

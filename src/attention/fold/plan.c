@@ -133,16 +133,18 @@ static float weigh_cells(const planner *p)
     return mean;
 }
 
+/* The padding repeats the last one. */
 static void transpose_sketches(const planner *p)
 {
-    for (size_t i = 0; i < lw_round_up(p->cells->count, LW_PANEL); i++) {
-        float *column = p->panels + i / LW_PANEL * p->length * LW_PANEL + i % LW_PANEL;
-        size_t source = lw_min(i, p->cells->count - 1); /* the padding repeats the last one */
-        for (size_t k = 0; k < p->length; k++) {
-            column[k * LW_PANEL] = p->sketches[source * p->length + k];
-        }
-        p->norms[i] = p->norms[source];
-        p->inverse_weights[i] = p->inverse_weights[source];
+    size_t last = p->cells->count - 1;
+    for (size_t i = last + 1; i % LW_PANEL != 0; i++) {
+        memcpy(p->sketches + i * p->length, p->sketches + last * p->length, p->length * sizeof(float));
+        p->norms[i] = p->norms[last];
+        p->inverse_weights[i] = p->inverse_weights[last];
+    }
+    for (size_t i = 0; i <= last; i += LW_PANEL) {
+        p->cells->kernels->transpose(p->panels + i * p->length, LW_PANEL, p->sketches + i * p->length,
+                                     p->length, LW_PANEL, p->length);
     }
 }
 

@@ -100,7 +100,8 @@ static bool note_queries(const read_job *j, size_t index)
     const lw_rope *rope = wave->shape.rope;
     float *restrict energy = lw_wave_head(wave, index).query_energy;
     const lw_wave_tokens *tokens = j->reading.tokens;
-    size_t counted = lw_min(j->reading.visible.sampled_rows, (tokens->count - tokens->drafted) * wave->shape.group);
+    size_t counted =
+        lw_min(j->reading.visible.sampled_rows, (tokens->count - tokens->drafted) * wave->shape.group);
     for (size_t row = 0; row < j->rows; row++) {
         float query[LW_MAX_HEAD_WIDTH];
         lw_take_query(query, &j->reading, index, row, 1);
@@ -234,7 +235,8 @@ void lw_wave_keep(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *d
     lw_wave before = *wave;
     before.seen = before.settled = wave->seen - drafted->count;
     lw_wave_tokens tokens = {.q = drafted->q, .q_stride = drafted->q_stride, .count = kept};
-    read_job j = {{engine, wave, &tokens, .visible = lw_wave_visible(&before, 1)}, .rows = kept * wave->shape.group};
+    read_job j = {{engine, wave, &tokens, .visible = lw_wave_visible(&before, 1)},
+                  .rows = kept * wave->shape.group};
     for (size_t head = 0; head < wave->shape.heads && j.reading.visible.sampled_rows > 0; head++) {
         (void)note_queries(&j, head);
     }
@@ -244,6 +246,7 @@ void lw_wave_keep(lw_wave_engine *engine, lw_wave *wave, const lw_wave_tokens *d
     tokens.count = tokens.drafted = drafted->count - kept;
     lw_visible visible = tokens.count > 0 ? lw_wave_visible(&before, tokens.count) : (lw_visible){0};
     if (visible.sampled_rows > 0) {
-        (void)run_reading(&(read_job){{engine, wave, &tokens, .visible = visible, .takes_back = true}, .again = true});
+        (void)run_reading(
+            &(read_job){{engine, wave, &tokens, .visible = visible, .takes_back = true}, .again = true});
     }
 }

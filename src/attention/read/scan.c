@@ -274,8 +274,8 @@ static void add_heat(const lw_scan *scan, size_t rows)
         for (size_t row = 0; row < rows; row++) {
             float factor =
                 lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) / scan->sums[row].total;
-            kernels_of(scan)->add_heat(scan->reading->takes_back ? given : fresh, v.weights + row * LW_BLOCK, root * factor,
-                                       v.columns);
+            kernels_of(scan)->add_heat(scan->reading->takes_back ? given : fresh, v.weights + row * LW_BLOCK,
+                                       root * factor, v.columns);
         }
         for (size_t i = 0; scan->reading->takes_back && i < v.columns; i++) {
             fresh[i] -= given[i];

@@ -19,7 +19,7 @@ typedef struct lw_reading {
     const lw_wave *wave;
     const lw_wave_tokens *tokens;
     lw_visible visible;
-    lw_angles back; /* undo the sinks' shift, if they have one */
+    lw_angles back;  /* undo the sinks' shift, if they have one */
     bool takes_back; /* the heat that these tokens gave. There is no output */
 } lw_reading;
 

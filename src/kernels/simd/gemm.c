@@ -1,8 +1,9 @@
-/* Every output is one chain of fused multiply-adds over k, or an exact sum, so the shape of the tile cannot change it. */
+/* Every output is one chain of fused multiply-adds over k, or an exact sum, so the shape of the tile cannot
+ * change it. */
 #include "kernels/simd/simd.h"
 
 enum {
-    PREFETCH_DISTANCE = 2048, /* bytes; the hardware alone stops at each 4 KB */
+    PREFETCH_DISTANCE = 2048,       /* bytes; the hardware alone stops at each 4 KB */
     BYTES_PREFETCH_DISTANCE = 8192, /* about a tile of cells, whose columns are not read in order */
     TILE_ROWS = 6,
     WIDE_ROWS = TILE_ROWS * GEMM_VECTORS / PANEL_VECTORS /* this few leave registers for a whole panel */
@@ -135,14 +136,16 @@ INLINE void shorten(short_row *out, const float *a, size_t depth)
     float largest = lw_bits_float((uint32_t)vi_greatest(magnitudes));
     float factor = lw_code_factor(INT16_MAX, largest);
     for (size_t k = 0; k < depth; k += LANES) {
-        shorts items = __builtin_convertvector(vf_round_to_ints((k < whole ? vf_load(a + k) : last) * factor), shorts);
+        shorts items =
+            __builtin_convertvector(vf_round_to_ints((k < whole ? vf_load(a + k) : last) * factor), shorts);
         memcpy(out->items + k, &items, sizeof items);
     }
     out->scale = largest / INT16_MAX;
 }
 
 /* Two vectors across. */
-INLINE void short_tile(const lw_gemm *g, const short_row *a, float *c, const uint8_t *b, size_t rows, bool streams)
+INLINE void short_tile(const lw_gemm *g, const short_row *a, float *c, const uint8_t *b, size_t rows,
+                       bool streams)
 {
     size_t step = g->b_step;
     vi sums[TILE_ROWS][2] = {0};
@@ -155,7 +158,8 @@ INLINE void short_tile(const lw_gemm *g, const short_row *a, float *c, const uin
         dot16_load(pairs, b, k + 1 < g->depth ? b + step : b);
         UNROLL
         for (size_t n = 0; n < 2 * rows; n++) {
-            sums[n / 2][n % 2] = vi_settle(dot16_add(sums[n / 2][n % 2], pairs[n % 2], vi_splat_word(a[n / 2].items + k)));
+            sums[n / 2][n % 2] =
+                vi_settle(dot16_add(sums[n / 2][n % 2], pairs[n % 2], vi_splat_word(a[n / 2].items + k)));
         }
     }
     UNROLL

@@ -1,6 +1,6 @@
-/* Quantised matmuls. One token or a few are bound by memory, and unpack their weights in registers as they stream by.
- * Prefill is bound by arithmetic, and its tokens share weights unpacked into the first-level cache. Both go
- * through add_group(), group after group, so they agree to the bit. */
+/* Quantised matmuls. One token or a few are bound by memory, and unpack their weights in registers as they
+ * stream by. Prefill is bound by arithmetic, and its tokens share weights unpacked into the first-level
+ * cache. Both go through add_group(), group after group, so they agree to the bit. */
 
 /* With a check on every access, or every instruction emulated, this file takes GCC minutes to unroll. */
 #if defined(__SANITIZE_ADDRESS__) || defined(LW_EMULATE_AVX512)
@@ -15,9 +15,9 @@ enum {
     CHUNK_GROUPS = 20, /* unpacked at a time: about 24 KB */
     BAND_PANELS = 8,   /* that take turns on a chunk of activations while it is in the second-level cache */
     STRETCH_GROUPS = 8,
-    STRETCH_LEAD = 4096, /* bytes that are prefetched beyond the next stretch */
+    STRETCH_LEAD = 4096,    /* bytes that are prefetched beyond the next stretch */
     FEWEST_FOR_BURSTS = 20, /* tokens that leave a tile so little to prefetch that it can ask at once */
-    STREAM_LEAD = 512 /* bytes that are prefetched in each of decode's streams */
+    STREAM_LEAD = 512       /* bytes that are prefetched in each of decode's streams */
 };
 
 typedef struct tile_shape {
@@ -103,10 +103,9 @@ INLINE void add_group(vf *totals, group_source w, const lw_codes *x, size_t x_st
     }
 }
 
-/* One token times `count` panels that lie `apart` panels from each other. Some cores get much more from memory
- * when they read in several places at once. */
-INLINE void panels_for_one(const lw_matmul *p, size_t panel, size_t count, size_t apart,
-                           lw_type type)
+/* One token times `count` panels that lie `apart` panels from each other. Some cores get much more from
+ * memory when they read in several places at once. */
+INLINE void panels_for_one(const lw_matmul *p, size_t panel, size_t count, size_t apart, lw_type type)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
     size_t groups_in_block = lw_traits(type).block_length / LW_GROUP;
@@ -141,7 +140,8 @@ INLINE void panels_for_one(const lw_matmul *p, size_t panel, size_t count, size_
 INLINE void matmul_for_decode(const lw_matmul *p, lw_type type)
 {
     /* Four streams of large blocks would push each other out of the first-level cache. */
-    size_t streams = lw_traits(type).block_length > LW_GROUP ? lw_ceil_div(DECODE_STREAMS, 2) : DECODE_STREAMS;
+    size_t streams =
+        lw_traits(type).block_length > LW_GROUP ? lw_ceil_div(DECODE_STREAMS, 2) : DECODE_STREAMS;
     size_t apart = lw_ceil_div(p->end_panel - p->first_panel, streams);
     for (size_t panel = p->first_panel; panel < p->first_panel + apart; panel++) {
         panels_for_one(p, panel, lw_ceil_div(p->end_panel - panel, apart), apart, type);
@@ -178,8 +178,8 @@ INLINE void stretch_for_tile(const lw_matmul *p, stretch s, tile_shape shape)
             __builtin_prefetch(s.fetched + i);
         }
         size_t skipped = is_large ? 0 : group * lw_traits(shape.type).block_bytes * LW_PANEL;
-        add_group(totals, (group_source){NULL, s.block + skipped, is_large ? group : 0, s.first_vector}, s.x + group,
-                  x_stride, shape);
+        add_group(totals, (group_source){NULL, s.block + skipped, is_large ? group : 0, s.first_vector},
+                  s.x + group, x_stride, shape);
     }
     UNROLL
     for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
@@ -187,7 +187,8 @@ INLINE void stretch_for_tile(const lw_matmul *p, stretch s, tile_shape shape)
     }
 }
 
-/* The tiles take turns on a stretch while it is in the first-level cache, and between them fetch a later one. */
+/* The tiles take turns on a stretch while it is in the first-level cache, and between them fetch a later one.
+ */
 INLINE void matmul_for_few(const lw_matmul *p, lw_type type)
 {
     size_t groups = lw_ceil_div(p->matrix->columns, LW_GROUP);
@@ -341,10 +342,10 @@ INLINE void matmul_in_chunks(const lw_matmul *p, lw_type type, bool is_batch)
     {                                                                                                        \
         matmul_for_decode(p, type);                                                                          \
     }                                                                                                        \
-    static void NAMED(matmul_few_##name)(const lw_matmul *p) \
-    { \
-        matmul_for_few(p, type); \
-    } \
+    static void NAMED(matmul_few_##name)(const lw_matmul *p)                                                 \
+    {                                                                                                        \
+        matmul_for_few(p, type);                                                                             \
+    }                                                                                                        \
     static void NAMED(matmul_prefill_##name)(const lw_matmul *p)                                             \
     {                                                                                                        \
         matmul_in_chunks(p, type, false);                                                                    \
@@ -370,7 +371,8 @@ DEFINE_MATMULS(wide_iq, LW_WIDE_IQ)
 
 #define MATMULS(name)                                                                                        \
     {                                                                                                        \
-        DECODE_STREAMS > 1 ? NAMED(matmul_decode_##name) : NAMED(matmul_few_##name), NAMED(matmul_few_##name), NAMED(matmul_batch_##name), NAMED(matmul_prefill_##name)                \
+        DECODE_STREAMS > 1 ? NAMED(matmul_decode_##name) : NAMED(matmul_few_##name),                         \
+            NAMED(matmul_few_##name), NAMED(matmul_batch_##name), NAMED(matmul_prefill_##name)               \
     }
 
 static void matmul(const lw_matmul *p)
@@ -383,7 +385,8 @@ static void matmul(const lw_matmul *p)
         [LW_WIDE_IQ] = MATMULS(wide_iq),
     };
     /* Small blocks take little to unpack. */
-    size_t few = (size_t)FEW_TILES * MATMUL_TOKENS * (lw_traits(p->matrix->type).block_length > LW_GROUP ? 1 : 2);
+    size_t few =
+        (size_t)FEW_TILES * MATMUL_TOKENS * (lw_traits(p->matrix->type).block_length > LW_GROUP ? 1 : 2);
     size_t loop = p->tokens <= few ? p->tokens > 1 : 2 + (p->tokens >= FEWEST_FOR_BURSTS);
     by_type[p->matrix->type][loop](p);
 }

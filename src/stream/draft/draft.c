@@ -17,18 +17,18 @@ static size_t residual_floats(const lw_model *model)
     return lw_round_up(model->config.hidden, LW_PANEL);
 }
 
-static void carve(lw_draft *draft, lw_carver *memory, const lw_model *model)
+static void carve(lw_reply_draft *draft, lw_carver *memory, const lw_model *model)
 {
     draft->logits = lw_carve(memory, (1 + LW_MOST_DRAFT) * model->config.vocab, sizeof(float));
     draft->residuals = lw_carve(memory, (1 + LW_MOST_DRAFT) * residual_floats(model), sizeof(float));
     draft->rows = lw_carve(memory, lw_draft_floats(&model->config, &model->shard), sizeof(float));
 }
 
-static lw_draft *make_draft(const lw_model *model)
+static lw_reply_draft *make_draft(const lw_model *model)
 {
     lw_carver measure = {0};
-    carve(&(lw_draft){0}, &measure, model);
-    lw_draft *draft = lw_alloc(1, sizeof *draft);
+    carve(&(lw_reply_draft){0}, &measure, model);
+    lw_reply_draft *draft = lw_alloc(1, sizeof *draft);
     if (!draft || lw_pages_reserve(&draft->memory, measure.used, "a draft") != LW_OK) {
         free(draft);
         return NULL;
@@ -49,13 +49,13 @@ void lw_stream_propose(lw_stream *stream, const lw_token *tokens, size_t count)
 
 bool lw_stream_foresees(const lw_stream *stream, lw_token token)
 {
-    const lw_draft *draft = stream->draft;
+    const lw_reply_draft *draft = stream->draft;
     return draft && draft->kept < draft->read && draft->tokens[1 + draft->kept] == token;
 }
 
 void lw_stream_end_draft(lw_stream *stream)
 {
-    lw_draft *draft = stream->draft;
+    lw_reply_draft *draft = stream->draft;
     if (draft && draft->read > 0) {
         const lw_model *model = stream->model;
         lw_fair_lock_acquire(model->lock);
@@ -77,9 +77,10 @@ void lw_stream_free_draft(lw_stream *stream)
 /* It ends with the block, and must not make exact attention grow before its time. */
 void lw_draft_extend(lw_step_part *part, const lw_stream *stream, size_t most)
 {
-    lw_draft *draft = stream->draft;
+    lw_reply_draft *draft = stream->draft;
     size_t count = lw_min(lw_min(draft->proposed, most), lw_wave_room(lw_stream_seen(stream)) - 1);
-    size_t window = lw_max(stream->budget.shape.window, lw_budget_window_for(&stream->budget, stream->tokens + 1));
+    size_t window =
+        lw_max(stream->budget.shape.window, lw_budget_window_for(&stream->budget, stream->tokens + 1));
     while (count > 0 && lw_budget_window_for(&stream->budget, stream->tokens + 1 + count) > window) {
         count--;
     }
@@ -97,7 +98,7 @@ void lw_draft_extend(lw_step_part *part, const lw_stream *stream, size_t most)
 
 void lw_draft_show(lw_stream *stream)
 {
-    const lw_draft *draft = stream->draft;
+    const lw_reply_draft *draft = stream->draft;
     size_t vocab = stream->model->config.vocab;
     size_t floats = residual_floats(stream->model);
     memcpy(stream->logits, draft->logits + draft->kept * vocab, vocab * sizeof(float));

@@ -1,6 +1,7 @@
-/* Speculative decoding. A step reads a token and a draft of those that may follow it, and keeps the logits after
- * each. If the next token that is fed is the draft's, it needs no step. Once one is not, the rest is taken out of the
- * state. A token's results never depend on what shares its step, so the bits are those of plain decoding. */
+/* Speculative decoding. A step reads a token and a draft of those that may follow it, and keeps the logits
+ * after each. If the next token that is fed is the draft's, it needs no step. Once one is not, the rest is
+ * taken out of the state. A token's results never depend on what shares its step, so the bits are those of
+ * plain decoding. */
 #ifndef LW_STREAM_DRAFT_DRAFT_H
 #define LW_STREAM_DRAFT_DRAFT_H
 
@@ -9,7 +10,7 @@
 #include "model/model.h"
 
 /* A stream has one only while a reply is under way. */
-typedef struct lw_draft {
+typedef struct lw_reply_draft {
     lw_token tokens[1 + LW_MOST_DRAFT]; /* the first is the one that is fed */
     size_t proposed;                    /* for the next step */
     size_t read;                        /* by the state, beyond the first */
@@ -20,7 +21,7 @@ typedef struct lw_draft {
     float *logits; /* for each token, as are the residuals */
     float *residuals;
     float *rows; /* for the back end */
-} lw_draft;
+} lw_reply_draft;
 
 /* Whether its model, its device and its settings allow any. */
 bool lw_stream_takes_drafts(const lw_stream *stream);

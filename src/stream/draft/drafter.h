@@ -1,5 +1,6 @@
-/* Guesses how a reply goes on, from where its last tokens have come before: in the text that was read last, in the
- * recalled passages, or in the reply itself. A guess changes only the speed, so it may depend on the clock. */
+/* Guesses how a reply goes on, from where its last tokens have come before: in the text that was read last,
+ * in the recalled passages, or in the reply itself. A guess changes only the speed, so it may depend on the
+ * clock. */
 #ifndef LW_STREAM_DRAFT_DRAFTER_H
 #define LW_STREAM_DRAFT_DRAFTER_H
 
