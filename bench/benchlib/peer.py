@@ -75,7 +75,8 @@ class Rival:
 
     def _command(self, file: Path, work: Workload) -> Command:
         return [
-            *(self.program, "-m", file, "-t", work.threads, "-fa", self.flash, *self.repacking),
+            *(self.program, "-m", file, "-t", work.threads, "-fa", self.flash),
+            *self.repacking,
             *("-ctk", "f16", "-ctv", "f16", "-p", work.prompt, "-n", work.generate, "-r", work.repeats),
         ]
 
@@ -107,11 +108,11 @@ def rivals(name: str, program: Path, flashes: Sequence[str]) -> list[Rival]:
     """Each setting of flash attention, with and without repacked weights."""
     usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False).stdout
     options = [option for option in ("--repack", "--run-time-repack") if option in usage]
-    repackings = [(option, value) for option in options for value in "01"] or [()]
+    repackings: list[tuple[str, ...]] = [(option, value) for option in options for value in "01"]
     return [
         Rival(name, program, flash, repacking, "--n-depth" in usage)
         for flash in flashes
-        for repacking in repackings
+        for repacking in repackings or [()]
     ]
 
 
