@@ -113,6 +113,7 @@ lw_status lw_conversation_step(lw_reply_step *out, lw_conversation *conversation
     LW_TRY(lw_generator_next(&piece, generator));
     (void)hear(conversation, &piece);
     LW_TRY(lw_generator_feed(generator));
+    LW_TRY(generator->is_over ? lw_stream_settle(conversation->stream) : LW_OK);
     count_generated(conversation, start, generator->is_over);
     lw_reply_step step = {sizeof step, piece.token,  generator->finish,    generator->is_over,
                           piece.text,  piece.length, piece.reasoning.text, piece.reasoning.length};

@@ -206,9 +206,11 @@ def test_a_server_that_lost_its_device_says_so(device: Program, losing: dict[str
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize(("weights", "tolerance"), [("f32", 0.002), ("q8_0", 0.012)])
 def test_a_real_model_has_the_cpus_perplexity_past_several_folds(
-    longwave: Program, smollm: Path, tmp_path: Path
+    longwave: Program, smollm: Path, tmp_path: Path, weights: str, tolerance: float
 ) -> None:
+    """With activations in 8 bits, the CPU's own kernel sets differ by 0.5% on so few tokens."""
     (tmp_path / "prose").write_text(library.own_prose(), encoding="utf-8")
     command = [
         "eval",
@@ -222,6 +224,7 @@ def test_a_real_model_has_the_cpus_perplexity_past_several_folds(
         "--last",
         512,
         *SMALL_STATE,
+        f"--weights={weights}",
     ]
     wanted, got = (longwave.json(*command, "--device", name)["perplexity"] for name in ("cpu", DEVICE))
-    assert got == pytest.approx(wanted, rel=0.005)
+    assert got == pytest.approx(wanted, rel=tolerance)

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
-import limits
 import pytest
 import scripted
+from limits import check, limit
 from program import SMALL_STATE, Program, refusal
 from sanitizers import is_sanitized
 from scripted import ANSWER, CALLS, GREETING, PREAMBLE, THOUGHT, TOOLS, WISDOM
@@ -138,12 +138,12 @@ def test_limits(server: Server, engine: Program, tiny: Path) -> None:
         )
         return "" if answer.status == 200 else answer.json()["error"]["message"]
 
-    limits.check("tools", lambda count: attempt([f"t{i}" for i in range(count)]), "at most {}")
-    limits.check("a tool's name", lambda length: attempt(["t" * length]), "1 to {} letters")
+    check("tools", lambda count: attempt([f"t{i}" for i in range(count)]), "at most {}")
+    check("a tool's name", lambda length: attempt(["t" * length]), "1 to {} letters")
     eager = {str(encode(tiny, ",")[0]): 100}
     with serve(engine.command("serve")) as other:
         choice = choose(other, tools=TOOLS[1:], tool_choice="required", logit_bias=eager, max_tokens=20_000)
-        assert len(calls_of(choice)) == limits.limit("calls in a reply")
+        assert len(calls_of(choice)) == limit("calls in a reply")
 
 
 @pytest.mark.parametrize("mark", ["<tool_call>", "</tool_call>", "<think>", "<|im_end|>"])

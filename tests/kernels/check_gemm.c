@@ -4,6 +4,7 @@
 
 #include "harness.h"
 #include "kernels/convert.h"
+#include "kernels/scalar.h"
 
 static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns, size_t depth, bool regular)
 {
@@ -46,10 +47,7 @@ static double exact_entry(const lw_gemm *g, size_t i, size_t j)
 /* Half a step for each item of a row of A, times the greatest byte. */
 static double rounding_of(const lw_gemm *g, size_t i)
 {
-    double largest = 0;
-    for (size_t k = 0; g->b_type == LW_BYTES && k < g->depth; k++) {
-        largest = fmax(largest, fabsf(g->a[i * g->a_stride + k]));
-    }
+    double largest = g->b_type == LW_BYTES ? lw_largest_magnitude(g->a + i * g->a_stride, g->depth) : 0;
     return 0.5 * largest / INT16_MAX * 128 * (double)g->depth;
 }
 

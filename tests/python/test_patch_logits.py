@@ -14,6 +14,7 @@ IDS = torch.tensor([families.IDS])
 ENGINE_ONLY = ("phi", "ministral", "mistral-small", "qwen2.5-vl", "qwen3-vl", "qwen3.5", "gemma4")
 
 
+@pytest.mark.newest("it lacks some of these families")
 @pytest.mark.parametrize("name", [name for name in families.MODELS if name.startswith(ENGINE_ONLY)])
 def test_a_family_that_only_the_engine_runs_is_refused_by_name(name):
     model = families.build(families.MODELS[name])

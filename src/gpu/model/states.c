@@ -356,7 +356,7 @@ lw_status lw_gpu_attend(lw_backend *backend, lw_state *state, size_t layer, size
         .layer = s->places[source],
         .tokens = {lw_gpu_row(m, LW_ATTENDED, first_row), lw_gpu_row(m, LW_QUERIES, first_row),
                    m->lengths[LW_QUERIES], lw_gpu_row(m, LW_KEYS, first_row),
-                   lw_gpu_row(m, LW_VALUES, first_row), m->lengths[LW_KEYS], rows},
+                   lw_gpu_row(m, LW_VALUES, first_row), m->lengths[LW_KEYS], .count = rows},
         .next = m->attended + first_row * m->lengths[LW_ATTENDED] / LW_GROUP,
         .refusal = m->refusals + first_row,
         .name = (uint32_t)layer,

@@ -197,7 +197,7 @@ bool lw_list_scalars(lw_compiler *c, lw_case found, lw_shape_fn on_shape, void *
 {
     value_list list = list_values(c, found);
     unsigned types = list.items ? 0 : LW_ALL_TYPES;
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = 0; list.items && i < list.count; i++) {
         types |= lw_type_of_value(list.items[i]);
     }
     types &= found.types;

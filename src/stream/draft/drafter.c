@@ -110,7 +110,7 @@ lw_drafter *lw_drafter_create(const lw_stream *stream)
     memcpy(d->odds, usual_odds, sizeof usual_odds);
     lw_tape *tape = stream->recorder.tape;
     if (tape) {
-        for (size_t i = 0; i < stream->passages->count; i++) {
+        for (size_t i = 0; stream->passages && i < stream->passages->count; i++) {
             const lw_tape_passage *passage = &stream->passages->items[i].range;
             size_t room = READ_TOKENS / 2 - lw_min(d->length, READ_TOKENS / 2);
             take_from_tape(d, tape, passage->start, lw_min(passage->count, room));
