@@ -34,12 +34,13 @@ static const char *const seeds[] = {
     "{'model_type':'mistral3','text_config':{'model_type':'ministral3'," SHAPE ",'rope_parameters':{"
     "'type':'yarn','factor':2,'original_max_position_embeddings':16,'llama_4_scaling_beta':0.1}}}",
     "{'model_type':'qwen2_5_vl'," SHAPE ",'rope_scaling':{'type':'mrope','mrope_section':[1,1,0]}}",
-    "{'model_type':'qwen3_5_text','num_hidden_layers':2,'hidden_size':4,'intermediate_size':4,'vocab_size':8,"
+    "{'model_type':'qwen3_5_text','num_hidden_layers':2,'hidden_size':4,'intermediate_size':4,'vocab_size':"
+    "16,"
     "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':8,'partial_rotary_factor':0.5,'full_"
     "attention_interval':2,"
     "'linear_num_key_heads':1,'linear_num_value_heads':1,'linear_key_head_dim':32,'linear_value_head_dim':"
     "32}",
-    "{'model_type':'gemma4_text','num_hidden_layers':3,'hidden_size':4,'intermediate_size':4,'vocab_size':8,"
+    "{'model_type':'gemma4_text','num_hidden_layers':3,'hidden_size':4,'intermediate_size':4,'vocab_size':16,"
     "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':32,'per_layer_config':{'1':{'head_dim':64}},"
     "'layer_types':['sliding_attention','full_attention','full_attention'],'num_kv_shared_layers':1,"
     "'hidden_size_per_layer_input':32,'use_double_wide_mlp':true,'attention_k_eq_v':true}",
@@ -70,6 +71,9 @@ static void check_config(const lw_config *config)
 {
     assert_true(config->heads % config->kv_heads == 0 && config->head_size % 2 == 0);
     for (size_t layer = 0; layer < config->layers; layer++) {
+        if (config->layer_kinds[layer] == LW_LAYER_DELTA) {
+            continue;
+        }
         const lw_attention_config *attention = &config->attention[config->layer_kinds[layer]];
         assert_true(isfinite(attention->query_scale) && attention->query_scale > 0);
         assert_true(config->layer_kinds[layer] == LW_LAYER_FULL || config->sliding_window > 0);

@@ -62,12 +62,16 @@ static json_int_t list_tensor(json_t *header, const lw_config *config, lw_role r
     } else {
         (void)snprintf(name, sizeof name, "%s%s", role == LW_ROLE_HEAD ? "" : "model.", own);
     }
+    if (json_object_get(header, name)) { /* it has several roles */
+        return start;
+    }
     const lw_role_traits *traits = lw_role_traits_of(role);
-    json_int_t rows = (json_int_t)lw_axis_length(config, traits->rows, layer);
+    json_int_t rows = (json_int_t)lw_role_place_in(config, role, layer).tensor_rows;
     json_int_t columns = (json_int_t)lw_axis_length(config, traits->columns, layer);
     json_int_t end = start + rows * columns * 2;
-    json_t *shape =
-        traits->kind == LW_KIND_MATRIX ? json_pack("[II]", rows, columns) : json_pack("[I]", columns);
+    json_t *shape = traits->kind == LW_KIND_MATRIX || traits->kind == LW_KIND_FILTER
+                        ? json_pack("[II]", rows, columns)
+                        : json_pack("[I]", columns);
     json_object_set_new(
         header, name,
         json_pack("{ss so s[II]}", "dtype", "BF16", "shape", shape, "data_offsets", start, end));
@@ -80,8 +84,8 @@ json_t *fuzz_list_tensors(const lw_config *config)
     json_int_t end = 0;
     for (lw_role role = 0; role < LW_ROLES; role++) {
         size_t count = role < LW_LAYER_ROLES ? config->layers : 1;
-        for (size_t layer = 0; layer < count && lw_has_role(config, role, layer); layer++) {
-            end = list_tensor(header, config, role, layer, end);
+        for (size_t layer = 0; layer < count; layer++) {
+            end = lw_has_role(config, role, layer) ? list_tensor(header, config, role, layer, end) : end;
             if (end > FUZZ_WEIGHT_BYTES) {
                 json_decref(header);
                 return NULL;
