@@ -26,7 +26,7 @@ void lw_order_pass_rows(const lw_replica *replica, size_t first_row, size_t rows
 {
     lw_backend *backend = replica->model->backend;
     bool leads = lw_cluster_mesh()->share == 0;
-    size_t length = lw_round_up(replica->model->config.hidden, LW_PANEL);
+    size_t length = lw_residual_floats(&replica->model->config);
     float *values = (float *)replica->rows.data;
     for (size_t row = 0; leads && row < rows; row++) {
         backend->ops->get_row(values + row * length, backend, LW_RESIDUAL, first_row + row);

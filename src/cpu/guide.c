@@ -14,7 +14,7 @@ static void carve(lw_cpu_guiding *g, lw_carver *memory, const lw_config *config)
     g->transposed = (lw_matrix){LW_Q8_0, config->hidden, config->vocab, NULL};
     g->transposed.data = lw_carve(memory, lw_panel_count(&g->transposed), lw_panel_bytes(&g->transposed));
     g->codes = lw_carve(memory, LW_LOGIT_ROWS * lw_ceil_div(config->vocab, LW_GROUP), sizeof(lw_codes));
-    g->errors = lw_carve(memory, LW_BLOCK * lw_round_up(config->hidden, LW_PANEL), sizeof(float));
+    g->errors = lw_carve(memory, LW_BLOCK * lw_residual_floats(config), sizeof(float));
     g->expected = lw_carve(memory, lw_round_up(config->vocab, LW_PANEL), sizeof(float));
     g->scratch = lw_carve(memory, lw_guide_scratch_floats(config->hidden), sizeof(float));
 }
@@ -124,7 +124,7 @@ static void weigh_rows(void *context, size_t begin, size_t end, size_t worker)
         for (size_t i = l->cpu->setup.config->vocab; i < logits->length; i++) {
             scores[i] = -INFINITY;
         }
-        kernels->scale(scores, -1 / kernels->weigh(scores, 0, NULL, logits->length).total, logits->length);
+        kernels->scale(scores, -1 / kernels->weigh(scores, 0, logits->length).total, logits->length);
     }
 }
 

@@ -12,8 +12,15 @@
 
 enum {
     LW_HALF_PANEL = LW_PANEL / 2,
-    LW_MOST_BYTES_DEPTH = 512
+    LW_MOST_SHORTS = 512,
+    LW_MOST_CELL_SCORES = 128
 };
+
+/* A row of items * scale. Its products with bytes are summed exactly. */
+typedef struct lw_short_row {
+    _Alignas(64) int16_t items[LW_MOST_SHORTS];
+    float scale;
+} lw_short_row;
 
 /* C = A B, or C += A B, summed in the order of k.
  *   C[i][j] is c[i * c_stride + j]
@@ -21,8 +28,7 @@ enum {
  *   B[k][j] is b[j / 32 * b_panel + k * b_step + j % 32], of a float type or LW_BYTES
  * `rows` and `depth` may be any number. With LW_F32, `columns` is a multiple of 16.
  *
- * With LW_BYTES, `a_step` is 1, `depth` has a limit, and nothing is accumulated. Each row of A may be rounded
- * to 32,767 steps of its greatest item. */
+ * With LW_BYTES, A's rows are the `shorts`, `depth` is even, and nothing is accumulated. */
 typedef struct lw_gemm {
     float *c;
     size_t c_stride;
@@ -37,6 +43,7 @@ typedef struct lw_gemm {
     size_t columns;
     size_t depth;
     bool accumulate;
+    const lw_short_row *shorts;
 } lw_gemm;
 
 /* out[t * out_stride + r] = (row r of a quantised matrix) . (token t), for the rows of some panels. */
@@ -55,29 +62,40 @@ typedef enum lw_gate {
     LW_GATE_GELU /* the tanh form */
 } lw_gate;
 
-/* For a tile of cells. A score becomes score * key_scale + min(variance_term * (1 - 1 / mass),
- * max_variance_term), in base 2, and its weight counts `mass` times. */
-typedef struct lw_cell_terms {
-    const lw_f16 *key_scales; /* above 0 */
-    const lw_f16 *value_scales;
-    const float *mass;
-    float variance_term;
-    float max_variance_term;
-    float *scaled; /* receives weight * value_scale */
-} lw_cell_terms;
-
 /* A tile's share of a softmax. Its weights are 2^(score - level). */
 typedef struct lw_tile_sums {
-    float level; /* the greatest score, rounded up, so that a change of level is an exact power of two */
+    float level; /* near the greatest score, and whole, so that a change of level is an exact power of two */
     float total; /* of the weights */
 } lw_tile_sums;
 
-/* Ward's cost of merging point `self` with point j is |self - j|^2 / (1 / weight[self] + 1 / weight[j]). */
+/* Some queries' dot products with the keys of a tile of cells, which become their weights. A score is
+ * capped(dot * key_scale) + min(variance_term * (1 - 1 / mass), max_variance_term), in base 2, and its weight
+ * counts `mass` times. A dot of -infinity gets no weight. */
+typedef struct lw_cell_scores {
+    float *scores; /* [rows][LW_MOST_CELL_SCORES] */
+    size_t rows;
+    size_t length;
+    const lw_f16 *key_scales; /* above 0 */
+    const lw_f16 *value_scales;
+    const float *mass;
+    const float *variance_terms; /* one for each row, like the results below */
+    float max_variance_term;
+    float limit; /* of the cap; 0 for none */
+    lw_tile_sums *sums;
+    lw_short_row *scaled; /* weight * value_scale, of which the greatest has 13 bits or more */
+} lw_cell_scores;
+
+/* Candidates for a merge with one point. The distance to candidate j is
+ *   term + terms[j] - scales[0][j] * dots[0][j] - scales[1][j] * dots[1][j],
+ * and Ward's cost is that over inverse_weight + inverse_weights[j]. The arrays are padded to whole panels. */
 typedef struct lw_partners {
-    const float *dots;  /* self . j; like the other arrays, padded to a multiple of 32 */
-    const float *norms; /* j . j */
+    float term;
+    float inverse_weight;
+    const float *terms;
     const float *inverse_weights;
-    size_t self;
+    const float *scales[2];
+    const float *dots[2];
+    size_t count;
 } lw_partners;
 
 /* Some of the products x[i] * x[j], i <= j < size, in order, for the 32 points of a panel. Those with
@@ -164,14 +182,20 @@ typedef struct lw_kernels {
     /* Rotates each pair (x[i], x[i + length / 2]) by (cosines[i], sines[i]). `out` may be `x`. */
     void (*rotate)(float *out, const float *x, const float *sines, const float *cosines, size_t length);
 
-    /* Replaces base-2 scores, of which one at least is finite, with weights. Unless `limit` is 0, it caps
-     * those that are finite: a cell's after its scale, and before its variance term. `cells` may be NULL. */
-    lw_tile_sums (*weigh)(float *scores, float limit, const lw_cell_terms *cells, size_t length);
+    /* Rounds to 32,767 steps of the greatest item. `length` is a multiple of 16. */
+    void (*shorten)(lw_short_row *out, const float *x, size_t length);
 
-    /* heat += round((weights * factor)^2), for squares below 2^22. Integer sums are the same in any order. */
-    void (*add_heat)(uint32_t *heat, const float *weights, float factor, size_t length);
+    /* Replaces base-2 scores with weights. Unless `limit` is 0, it caps those that are finite. */
+    lw_tile_sums (*weigh)(float *scores, float limit, size_t length);
+    void (*weigh_cells)(const lw_cell_scores *tile);
 
-    /* The first j < self, for self > 0, that is cheapest to merge with. */
+    /* heat += round((weights[row] * factors[row])^2) for each of the rows, which are `stride` apart, and for
+     * squares below 2^22. Integer sums are the same in any order. */
+    void (*add_heat)(uint32_t *heat, const float *weights, size_t stride, const float *factors, size_t rows,
+                     size_t length);
+
+    /* The first of the candidates whose merge is cheapest, and its cost; or `count` if none costs less than
+     * *cost, which may be infinite. */
     size_t (*cheapest)(float *cost, const lw_partners *partners);
 
     /* out[j][i] = in[i][j]. `rows` and `columns` are multiples of 16. */

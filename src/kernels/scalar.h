@@ -60,6 +60,9 @@ static inline float lw_largest_magnitude(const float *x, size_t length)
 /* Added to a number that is about to be squared and rounded, so that the square is no slow denormal. */
 #define LW_LEAST_ROOT 0x1p-40F
 
+/* The least f16 above 0, and so the least scale that a cell gets. */
+#define LW_LEAST_SCALE 0x1p-24F
+
 /* The factor that takes `largest` to `code`, or 0 where that would overflow. */
 static inline float lw_code_factor(float code, float largest)
 {

@@ -259,7 +259,7 @@ static inline size_t lw_draft_floats(const lw_config *config, const lw_shard *sh
 /* From one row to the next in what a reduce hook gets, whatever the back end. */
 static inline size_t lw_shard_row_floats(const lw_config *config)
 {
-    return lw_round_up(config->hidden, LW_PANEL) + LW_ROW_GAP;
+    return lw_residual_floats(config) + LW_ROW_GAP;
 }
 
 /* The longest of those that a matmul takes. */

@@ -88,4 +88,10 @@ typedef struct lw_config {
     size_t layer_input_size;   /* with LW_LAYER_INPUTS */
 } lw_config;
 
+/* Of a token's residual, with its padding. */
+static inline size_t lw_residual_floats(const lw_config *config)
+{
+    return (config->hidden + LW_PANEL - 1) / LW_PANEL * LW_PANEL;
+}
+
 #endif

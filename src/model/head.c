@@ -103,7 +103,7 @@ size_t lw_head_keep_rows(lw_head_row *kept, const lw_model *model, lw_step_part 
                 kept[count].logits = part->logits + (i - first_scored) * model->config.vocab;
                 kept[count].residual =
                     part->shortlist > 0
-                        ? part->residual + (i - first_scored) * lw_round_up(model->config.hidden, LW_PANEL)
+                        ? part->residual + (i - first_scored) * lw_residual_floats(&model->config)
                         : NULL;
             }
         }

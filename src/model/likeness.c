@@ -102,7 +102,7 @@ lw_status lw_model_compare_tokens(const lw_model *model, const lw_token *tokens,
     if (count == 0 || !model->backend || model->shard.lacks_ends) {
         return LW_OK;
     }
-    size_t width = lw_round_up(model->config.hidden, LW_PANEL);
+    size_t width = lw_residual_floats(&model->config);
     lw_fair_lock_acquire(model->lock); /* first, so that one such block exists at a time */
     float *block = lw_alloc((BANDS + 1) * width + model->config.vocab, sizeof(float));
     lw_status status = LW_ERROR_MEMORY;

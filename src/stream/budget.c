@@ -29,7 +29,7 @@ enum {
 size_t lw_budget_logit_bytes(const lw_model *model)
 {
     return model->config.vocab * (sizeof(float) + sizeof(uint16_t)) +
-           lw_round_up(model->config.hidden, LW_PANEL) * sizeof(float);
+           lw_residual_floats(&model->config) * sizeof(float);
 }
 
 uint64_t lw_budget_copy_bytes(const lw_model *model, const lw_budget *budget)

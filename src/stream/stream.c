@@ -36,7 +36,7 @@ static lw_status allocate(lw_stream *stream)
     size_t vocab = model->config.vocab;
     LW_TRY(lw_pages_claim(&stream->memory, lw_budget_logit_bytes(model), "the logits"));
     stream->residual = (float *)stream->memory.data;
-    stream->logits = stream->residual + lw_round_up(model->config.hidden, LW_PANEL);
+    stream->logits = stream->residual + lw_residual_floats(&model->config);
     stream->history = (lw_history){(uint16_t *)(stream->logits + vocab), vocab, .sampled = -1};
     if (stream->budget.guided) {
         LW_TRY(lw_guide_create(&stream->guide, model->config.hidden, vocab));

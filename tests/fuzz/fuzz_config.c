@@ -36,7 +36,7 @@ static const char *const seeds[] = {
     "{'model_type':'qwen2_5_vl'," SHAPE ",'rope_scaling':{'type':'mrope','mrope_section':[1,1,0]}}",
     "{'model_type':'qwen3_5_text','num_hidden_layers':2,'hidden_size':4,'intermediate_size':4,'vocab_size':"
     "16,"
-    "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':8,'partial_rotary_factor':0.5,'full_"
+    "'num_attention_heads':1,'num_key_value_heads':1,'head_dim':4,'partial_rotary_factor':0.5,'full_"
     "attention_interval':2,"
     "'linear_num_key_heads':1,'linear_num_value_heads':1,'linear_key_head_dim':32,'linear_value_head_dim':"
     "32}",

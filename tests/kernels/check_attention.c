@@ -4,7 +4,8 @@
 #include "harness.h"
 
 enum {
-    TILE = 128
+    TILE = LW_MOST_CELL_SCORES,
+    ROWS = 3
 };
 
 typedef struct rotation {
@@ -45,71 +46,141 @@ void check_angles(harness *h)
     measure(h, "sincos and rotate", (double)pairs, "pair", run_angles, &t);
 }
 
-/* Scores of any size, with those from `live` on masked. */
-static void check_tile(harness *h, size_t live, float size, bool with_cells, float limit)
+static float capped_by(const harness *h, float score, float limit)
 {
-    float *scores = random_floats(h, TILE, size);
-    float *mass = random_floats(h, TILE, 100);
-    lw_f16 *scales = guarded(h, (size_t)2 * TILE, sizeof(lw_f16));
-    float *scaled = guarded(h, TILE, sizeof(float));
-    lw_cell_terms cells = {scales, scales + TILE, mass, 9 * pick_float(h), 4, scaled};
-    for (size_t i = 0; i < TILE; i++) {
-        mass[i] = 1 + (float)(i % 2) * fabsf(mass[i]);
-        scales[i] = lw_float_to_f16(0.01F + fabsf(pick_float(h)));
-        scales[TILE + i] = lw_float_to_f16(fabsf(pick_float(h)));
-        scores[i] = i < live ? scores[i] : -INFINITY;
+    float row[LW_PANEL] = {score};
+    if (limit > 0 && score > -INFINITY) {
+        h->tested->cap(row, limit, LW_PANEL); /* which has its own check */
     }
+    return row[0];
+}
+
+static float *masked_scores(harness *h, size_t rows, size_t live, float size)
+{
+    float *scores = random_floats(h, rows * TILE, size);
+    for (size_t i = 0; i < rows * TILE; i++) {
+        scores[i] = i % TILE < live ? scores[i] : -INFINITY;
+    }
+    return scores;
+}
+
+/* Scores of any size, with those from `live` on masked. */
+static void check_tokens(harness *h, size_t live, float size, float limit)
+{
+    float *scores = masked_scores(h, 1, live, size);
     float *weights = copy_floats(h, scores, TILE);
-    float *shorter = copy_floats(h, scores, TILE);
-    lw_tile_sums got = h->tested->weigh(weights, limit, with_cells ? &cells : NULL, TILE);
-    lw_tile_sums alone =
-        h->tested->weigh(shorter, limit, with_cells ? &cells : NULL, lw_round_up(live, LW_PANEL));
+    lw_tile_sums got = h->tested->weigh(weights, limit, TILE);
+    lw_tile_sums alone = h->tested->weigh(copy_floats(h, scores, TILE), limit, lw_round_up(live, LW_PANEL));
     expect_same(h, &alone, &got, sizeof got, "masked columns change no bit");
 
     double greatest = -INFINITY;
     double total = 0;
     for (size_t i = 0; i < TILE; i++) {
-        float score = scores[i] * (with_cells ? lw_f16_to_float(scales[i]) : 1);
-        if (limit > 0 && i < live) {
-            float row[LW_PANEL] = {score};
-            h->tested->cap(row, limit, LW_PANEL); /* which has its own check */
-            score = row[0];
-        }
-        if (with_cells) {
-            score += fminf(cells.variance_term - cells.variance_term / mass[i], cells.max_variance_term);
-            expect_near(h, scaled[i], weights[i] * lw_f16_to_float(scales[TILE + i]), 0, "scaled weight");
-        }
-        double times = with_cells ? mass[i] : 1;
-        double weight = times * exp2((double)(score - got.level));
-        expect_near(h, weights[i], weight, 3 * FLT_EPSILON * weight + (i < live ? times * 0x1p-64 : 0),
-                    "weight");
+        float score = capped_by(h, scores[i], limit);
+        double weight = exp2((double)(score - got.level));
+        expect_near(h, weights[i], weight, 3 * FLT_EPSILON * weight + (i < live ? 0x1p-64 : 0), "weight");
         greatest = fmax(greatest, score);
         total += weight;
     }
     expect_near(h, got.level, ceil(greatest), 0, "level");
     expect_near(h, got.total, total, 1e-5 * total, "total");
+}
 
-    uint32_t *heat = guarded(h, TILE, sizeof(uint32_t));
-    uint32_t before = heat[0];
-    h->tested->add_heat(heat, weights, 1000 / got.total, TILE);
-    for (size_t i = 0; i < TILE; i++) {
-        expect_near(h, heat[i] - before, pow(1000.0 * weights[i] / got.total, 2), 1, "heat");
+static void check_cell_row(harness *h, const lw_cell_scores *t, const float *dots, size_t row)
+{
+    const float *weights = t->scores + row * TILE;
+    const lw_short_row *scaled = &t->scaled[row];
+    double total = 0;
+    int greatest = 0;
+    for (size_t i = 0; i < t->length; i++) {
+        double score = capped_by(h, dots[i] * lw_f16_to_float(t->key_scales[i]), t->limit) +
+                       fmin(t->variance_terms[row] * (1 - 1.0 / t->mass[i]), t->max_variance_term);
+        double rounding = score > -INFINITY ? 3 * FLT_EPSILON * (fabs(score) + 32) : 0; /* of it as a float */
+        double wanted = log2((double)t->mass[i]) + score - t->sums[row].level;
+        if (weights[i] > 0) {
+            expect_near(h, log2((double)weights[i]), wanted, rounding, "weight");
+        } else {
+            expect(h, wanted - rounding < -40, "only a tiny weight is 0");
+        }
+        expect_near(h, (float)scaled->items[i] * scaled->scale,
+                    weights[i] * lw_f16_to_float(t->value_scales[i]), 0.51 * scaled->scale, "scaled weight");
+        greatest = scaled->items[i] > greatest ? scaled->items[i] : greatest;
+        total += weights[i];
     }
-    release(h);
+    expect(h, greatest >= INT16_MAX / 4, "the greatest has 13 bits");
+    expect_near(h, t->sums[row].level, floorf(t->sums[row].level), 0, "level");
+    expect_near(h, t->sums[row].total, total, 1e-5 * total, "total");
+}
+
+static void check_heat(harness *h, const lw_cell_scores *t)
+{
+    float factors[ROWS];
+    for (size_t row = 0; row < ROWS; row++) {
+        factors[row] = 1000 / t->sums[row].total;
+    }
+    uint32_t *heat = guarded(h, t->length, sizeof(uint32_t));
+    uint32_t before = heat[0];
+    h->tested->add_heat(heat, t->scores, TILE, factors, ROWS, t->length);
+    for (size_t i = 0; i < t->length; i++) {
+        double sum = 0;
+        for (size_t row = 0; row < ROWS; row++) {
+            sum += pow((double)t->scores[row * TILE + i] * factors[row], 2);
+        }
+        expect_near(h, heat[i] - before, sum, ROWS, "heat");
+    }
+}
+
+static void check_cells(harness *h, size_t live, float size, float limit)
+{
+    float *dots = masked_scores(h, ROWS, live, size);
+    float *mass = random_floats(h, TILE, 100);
+    lw_f16 *scales = guarded(h, (size_t)2 * TILE, sizeof(lw_f16));
+    for (size_t i = 0; i < TILE; i++) {
+        mass[i] = 1 + (float)(i % 2) * fabsf(mass[i]);
+        scales[i] = lw_float_to_f16(0.01F + fabsf(pick_float(h)));
+        scales[TILE + i] = i % 7 == 3 ? 1 : lw_float_to_f16(fabsf(pick_float(h))) + 1;
+    }
+    const float variance_terms[ROWS] = {0, 9 * fabsf(pick_float(h)), 2};
+    lw_tile_sums sums[ROWS + 1];
+    lw_short_row scaled[ROWS + 1];
+    lw_cell_scores tile = {copy_floats(h, dots, (size_t)ROWS * TILE),
+                           ROWS,
+                           lw_round_up(live, LW_PANEL),
+                           scales,
+                           scales + TILE,
+                           mass,
+                           variance_terms,
+                           4,
+                           limit,
+                           sums,
+                           scaled};
+    h->tested->weigh_cells(&tile);
+    for (size_t row = 0; row < ROWS; row++) {
+        check_cell_row(h, &tile, dots + row * TILE, row);
+    }
+    check_heat(h, &tile);
+
+    lw_cell_scores alone = {dots + TILE,        1, TILE,  scales,      scales + TILE, mass,
+                            variance_terms + 1, 4, limit, sums + ROWS, scaled + ROWS};
+    h->tested->weigh_cells(&alone);
+    expect_same(h, sums + ROWS, sums + 1, sizeof *sums, "other rows and masked columns change no bit");
+    expect_same(h, scaled[ROWS].items, scaled[1].items, tile.length * sizeof(int16_t), "nor any item");
 }
 
 static void run_weigh(const lw_kernels *kernels, const void *scores)
 {
     float copy[TILE];
     memcpy(copy, scores, sizeof copy);
-    (void)kernels->weigh(copy, 0, NULL, TILE);
+    (void)kernels->weigh(copy, 0, TILE);
 }
 
 void check_softmax(harness *h)
 {
     const float sizes[] = {1, 30, 1000, 1e9F};
     for (size_t live = 1; live <= TILE; live++) {
-        check_tile(h, live, sizes[live / 2 % LW_COUNT(sizes)], live % 2, live % 3 ? 0 : 72);
+        check_tokens(h, live, sizes[live % LW_COUNT(sizes)], live % 3 ? 0 : 72);
+        check_cells(h, live, sizes[live % LW_COUNT(sizes)], live % 3 ? 0 : 72);
+        release(h);
     }
 
     const size_t count = 1024 + 16;
@@ -127,34 +198,36 @@ void check_softmax(harness *h)
 
 static void run_cheapest(const lw_kernels *kernels, const void *partners)
 {
-    float cost = 0;
+    float cost = 0.1F;
     (void)kernels->cheapest(&cost, partners);
 }
 
-/* Few distinct values, so that there are many ties. */
+/* Few distinct values, so that there are many ties, and all sums are exact. */
 void check_cheapest(harness *h)
 {
     const size_t count = 256;
-    float *dots = guarded(h, count, sizeof(float));
-    float *norms = guarded(h, count, sizeof(float));
-    float *inverse_weights = guarded(h, count, sizeof(float));
-    lw_partners p = {dots, norms, inverse_weights, 0};
-    for (p.self = 1; p.self < count; p.self++) {
-        for (size_t j = 0; j < count; j++) {
-            dots[j] = (float)pick(h, 0, 3);
-            norms[j] = (float)pick(h, 4, 8);
-            inverse_weights[j] = 1 / (float)pick(h, 1, 2);
-        }
-        float cost = 0;
-        size_t best = h->tested->cheapest(&cost, &p);
-        expect(h, best < p.self, "the partner is older");
-        for (size_t j = 0; j < p.self; j++) {
-            float ward =
-                (norms[p.self] + norms[j] - 2 * dots[j]) / (inverse_weights[p.self] + inverse_weights[j]);
-            expect(h, j == best ? ward == cost : ward > cost || (ward == cost && j > best),
-                   "the first of the cheapest");
-        }
+    float *arrays[6];
+    for (size_t i = 0; i < LW_COUNT(arrays); i++) {
+        arrays[i] = guarded(h, count, sizeof(float));
     }
-    p.self = count - 1;
-    measure(h, "cheapest", (double)p.self, "pair", run_cheapest, &p);
+    lw_partners p = {9, 1, arrays[0], arrays[1], {arrays[2], arrays[3]}, {arrays[4], arrays[5]}, 0};
+    for (p.count = 1; p.count < count; p.count++) {
+        for (size_t i = 0; i < LW_COUNT(arrays) * count; i++) {
+            arrays[i / count][i % count] = (float)pick(h, 1, 2);
+        }
+        const float limits[] = {INFINITY, 1, 2.0F / 3, 1.5F, 0.5F};
+        float cost = limits[p.count % LW_COUNT(limits)];
+        float least = cost;
+        size_t first = p.count;
+        for (size_t j = 0; j < p.count; j++) {
+            float ward =
+                (p.term + p.terms[j] - p.scales[0][j] * p.dots[0][j] - p.scales[1][j] * p.dots[1][j]) /
+                (p.inverse_weight + p.inverse_weights[j]);
+            first = ward < least ? j : first;
+            least = fminf(least, ward);
+        }
+        expect(h, h->tested->cheapest(&cost, &p) == first && cost == least, "the first of the cheapest");
+    }
+    p.count = count - 1;
+    measure(h, "cheapest", (double)p.count, "pair", run_cheapest, &p);
 }

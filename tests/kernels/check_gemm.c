@@ -6,6 +6,10 @@
 #include "kernels/convert.h"
 #include "kernels/scalar.h"
 
+enum {
+    MOST_ROWS = 26
+};
+
 static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns, size_t depth, bool regular)
 {
     bool transposed = !regular && type != LW_BYTES && pick(h, 0, 1);
@@ -31,6 +35,11 @@ static lw_gemm random_gemm(harness *h, lw_type type, size_t rows, size_t columns
     g.b = b;
     g.a = random_floats(h, rows * depth, type == LW_BYTES ? 0x1p-7F : 1);
     g.c = random_floats(h, rows * g.c_stride, 1);
+    static lw_short_row shorts[MOST_ROWS];
+    for (size_t i = 0; type == LW_BYTES && i < rows; i++) {
+        h->tested->shorten(&shorts[i], g.a + i * depth, depth);
+    }
+    g.shorts = shorts;
     return g;
 }
 
@@ -67,6 +76,7 @@ static void check_one(harness *h, const lw_gemm *g)
         lw_gemm row = *g;
         row.c = by_rows + i * g->c_stride;
         row.a += i * g->a_stride;
+        row.shorts += i;
         row.rows = 1;
         h->tested->gemm(&row);
     }
@@ -81,9 +91,10 @@ static void run(const lw_kernels *kernels, const void *g)
 void check_gemm(harness *h)
 {
     for (lw_type type = LW_F32; type <= LW_BYTES; type++) {
-        for (size_t rows = 1; rows <= 20; rows++) {
+        for (size_t rows = 1; rows <= MOST_ROWS; rows++) {
             size_t columns = type == LW_F32 ? LW_HALF_PANEL * pick(h, 1, 8) : LW_PANEL * pick(h, 1, 4);
-            lw_gemm g = random_gemm(h, type, rows, columns, pick(h, 1, 70), false);
+            size_t depth = type == LW_BYTES ? LW_HALF_PANEL * pick(h, 1, 5) : pick(h, 1, 70);
+            lw_gemm g = random_gemm(h, type, rows, columns, depth, false);
             check_one(h, &g);
             release(h);
         }

@@ -117,11 +117,7 @@ static lw_status read_tool_choice(server_request *request, json_t *choice)
 lw_status server_anthropic_parse(server_request *request)
 {
     server_parameters p = {request, .object = request->json.node};
-    json_t *messages = json_array();
-    lw_status status = translate(&p, messages);
-    status = status == LW_OK ? server_read_messages(request, "messages", messages) : status;
-    json_decref(messages);
-    LW_TRY(status);
+    LW_TRY(server_translate_messages(&p, "messages", translate));
     LW_TRY(server_read_sampling(&p, 1));
     LW_TRY(server_read_max_tokens(request, server_take(&p, "max_tokens")));
     LW_TRY(server_read_stop(request, server_take(&p, "stop_sequences")));

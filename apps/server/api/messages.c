@@ -14,6 +14,16 @@ static lw_status check_memory(bool has_worked)
     return has_worked ? LW_OK : LW_FAIL(LW_ERROR_MEMORY, "not enough memory for the messages");
 }
 
+lw_status server_translate_messages(server_parameters *p, const char *key,
+                                    lw_status (*translate)(server_parameters *p, json_t *messages))
+{
+    json_t *messages = json_array();
+    lw_status status = translate(p, messages);
+    status = status == LW_OK ? server_read_messages(p->request, key, messages) : status;
+    json_decref(messages);
+    return status;
+}
+
 lw_status server_add_message(json_t *messages, json_t *message)
 {
     return check_memory(json_array_append_new(messages, message) == 0);

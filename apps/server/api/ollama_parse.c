@@ -64,19 +64,14 @@ lw_status server_ollama_parse_chat(server_request *request)
     return read_common(&p, "messages");
 }
 
-static lw_status read_as_chat(server_request *request, json_t *system, json_t *prompt)
+static lw_status translate_prompt(server_parameters *p, json_t *messages)
 {
-    json_t *messages = json_array();
-    lw_status status =
-        json_string_length(system) > 0
-            ? server_add_message(messages, json_pack("{ss sO}", "role", "system", "content", system))
-            : LW_OK;
-    status = status == LW_OK
-                 ? server_add_message(messages, json_pack("{ss sO}", "role", "user", "content", prompt))
-                 : status;
-    status = status == LW_OK ? server_read_messages(request, "prompt", messages) : status;
-    json_decref(messages);
-    return status;
+    json_t *system = json_object_get(p->object, "system");
+    if (json_string_length(system) > 0) {
+        LW_TRY(server_add_message(messages, json_pack("{ss sO}", "role", "system", "content", system)));
+    }
+    return server_add_message(
+        messages, json_pack("{ss sO}", "role", "user", "content", json_object_get(p->object, "prompt")));
 }
 
 lw_status server_ollama_parse_generate(server_request *request)
@@ -93,7 +88,8 @@ lw_status server_ollama_parse_generate(server_request *request)
     json_t *prompt = server_take(&p, "prompt");
     LW_TRY(!prompt || json_is_string(prompt) ? LW_OK : server_reject(request, "a string"));
     if (json_string_length(prompt) > 0) {
-        LW_TRY(is_raw ? server_read_prompts(request, prompt) : read_as_chat(request, system, prompt));
+        LW_TRY(is_raw ? server_read_prompts(request, prompt)
+                      : server_translate_messages(&p, "prompt", translate_prompt));
     }
     return read_common(&p, "prompt");
 }

@@ -65,7 +65,11 @@ lw_status server_read_messages(server_request *request, const char *key, json_t 
 /* Raw text or token ids, or a list of those. */
 lw_status server_read_prompts(server_request *request, json_t *value);
 
-/* For a dialect that makes such a history. It takes over the message, and fails if either is NULL. */
+/* For a dialect that makes such a history: `translate` fills an empty one, which is then read. */
+lw_status server_translate_messages(server_parameters *p, const char *key,
+                                    lw_status (*translate)(server_parameters *p, json_t *messages));
+
+/* It takes over the message, and fails if either is NULL. */
 lw_status server_add_message(json_t *messages, json_t *message);
 
 /* A paragraph for a list of parts in that form. `source` may be NULL. */

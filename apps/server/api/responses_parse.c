@@ -125,11 +125,7 @@ lw_status server_responses_parse(server_request *request)
     LW_TRY(server_take_none(&p, "conversation", NOT_STORED));
     LW_TRY(server_take_none(&p, "background", NOT_STORED));
     LW_TRY(server_take_none(&p, "prompt", "no prompt is stored; send 'instructions'"));
-    json_t *messages = json_array();
-    lw_status status = translate(&p, messages);
-    status = status == LW_OK ? server_read_messages(request, "input", messages) : status;
-    json_decref(messages);
-    LW_TRY(status);
+    LW_TRY(server_translate_messages(&p, "input", translate));
     LW_TRY(server_read_sampling(&p, 1));
     LW_TRY(server_read_max_tokens(request, server_take(&p, "max_output_tokens")));
     LW_TRY(server_read_tools(request, server_take(&p, "tools")));

@@ -68,6 +68,19 @@ static void transpose_square(int8_t *out, size_t out_stride, const int8_t *const
     }
 }
 
+void lw_transpose_codes(int8_t *out, const int8_t *codes, size_t items)
+{
+    for (size_t first = 0; first < LW_PANEL; first += SQUARE) {
+        const int8_t *rows[SQUARE];
+        for (size_t i = 0; i < SQUARE; i++) {
+            rows[i] = codes + (first + i) * items;
+        }
+        for (size_t i = 0; i < items; i += SQUARE) {
+            transpose_square(out + i * LW_PANEL + first, LW_PANEL, rows, i);
+        }
+    }
+}
+
 /* Of one cell, or of SQUARE from a multiple of that on. */
 static void gather_keys(const lw_cells *cells, size_t slot, size_t count)
 {

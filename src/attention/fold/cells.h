@@ -54,6 +54,9 @@ void lw_cells_store(const lw_cells *cells, size_t first);
  * when scaled. */
 void lw_run_fill_panel(const lw_run *run, size_t width, size_t count);
 
+/* out[i][cell] = codes[cell][i], for a panel of cells and a multiple of 16 items. */
+void lw_transpose_codes(int8_t *out, const int8_t *codes, size_t items);
+
 /* A point is a cell's key, then its value: 2 * width floats. */
 void lw_cells_get_point(float *point, const lw_cells *cells, size_t index);
 void lw_cells_put_point(const lw_cells *cells, size_t index, const float *point);
@@ -62,7 +65,8 @@ void lw_cells_put_point(const lw_cells *cells, size_t index, const float *point)
 void lw_cells_plan(const lw_cells *cells, lw_carver *scratch);
 size_t lw_cells_plan_bytes(const lw_wave_shape *shape);
 
-/* Ends the block for this head. Needs all the fields above `count`, and the plan. */
+/* Ends the block for this head. Needs all the fields above `count`, and the plan. It gathers the cells,
+ * unless they are still there from planning. */
 void lw_cells_fold(lw_cells *cells);
 
 #endif

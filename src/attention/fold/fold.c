@@ -116,7 +116,9 @@ void lw_cells_fold(lw_cells *cells)
 {
     size_t staying = cells->next.merged ? 0 : cells->now.cells;
     age_in_place(&cells->head.cells, staying);
-    lw_cells_gather(cells, staying);
+    if (cells->count == 0) {
+        lw_cells_gather(cells, staying);
+    }
     close_statistics(cells);
     if (cells->next.merged) {
         merge_as_planned(cells);

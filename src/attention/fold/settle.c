@@ -11,8 +11,10 @@ typedef struct settle_job {
     const lw_wave *layers;
     lw_epoch now;
     lw_epoch next;
-    size_t first; /* the head that item 0 stands for */
-    bool gaining; /* fold the heads that gain room, or the others */
+    size_t first_planned; /* of the heads that plan now */
+    size_t end_planned;
+    bool folds;
+    bool gaining; /* it is the turn of the heads that gain room, not of the others */
 } settle_job;
 
 size_t lw_settle_worker_bytes(const lw_wave_shape *shape)
@@ -36,25 +38,20 @@ static lw_cells cells_of(const settle_job *j, size_t item, lw_carver *scratch)
     return cells;
 }
 
-static void plan_heads(void *context, size_t begin, size_t end, size_t worker)
+/* A head that both plans and folds gathers its cells once, unless it must wait for room. */
+static void settle_heads(void *context, size_t begin, size_t end, size_t worker)
 {
     const settle_job *j = context;
-    for (size_t item = begin; item < end; item++) {
-        lw_carver scratch = lw_worker_scratch(j->engine, worker);
-        lw_cells cells = cells_of(j, j->first + item, &scratch);
-        lw_cells_gather(&cells, 0);
-        lw_cells_plan(&cells, &scratch);
-    }
-}
-
-static void fold_heads(void *context, size_t begin, size_t end, size_t worker)
-{
-    const settle_job *j = context;
-    for (size_t item = begin; item < end; item++) {
+    size_t first = j->folds ? 0 : j->first_planned;
+    for (size_t item = first + begin; item < first + end; item++) {
         lw_carver scratch = lw_worker_scratch(j->engine, worker);
         lw_cells cells = cells_of(j, item, &scratch);
+        if (!j->gaining && item >= j->first_planned && item < j->end_planned) {
+            lw_cells_gather(&cells, 0);
+            lw_cells_plan(&cells, &scratch);
+        }
         bool gains = j->now.merged && cells.head.ledger->next_gained > cells.head.ledger->gained;
-        if (gains == j->gaining) {
+        if (j->folds && gains == j->gaining) {
             lw_cells_fold(&cells);
         }
     }
@@ -73,11 +70,11 @@ static void fold_all(settle_job *j)
 {
     const lw_wave_shape *shape = &j->layers->shape;
     lw_thread_pool *pool = j->engine->pool;
-    lw_thread_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
+    lw_thread_pool_run(pool, shape->layers * shape->heads, 1, settle_heads, j);
     if (j->now.merged) {
         lw_thread_pool_run(pool, shape->heads, 1, move_arenas, j);
         j->gaining = true;
-        lw_thread_pool_run(pool, shape->layers * shape->heads, 1, fold_heads, j);
+        lw_thread_pool_run(pool, shape->layers * shape->heads, 1, settle_heads, j);
     }
     for (size_t head = 0; j->next.merged && head < shape->heads; head++) {
         lw_share_decide(j->layers, head);
@@ -90,12 +87,14 @@ void lw_wave_settle(lw_wave_engine *engine, lw_wave *layers)
     settle_job j = {engine, layers, .now = lw_epoch_at(shape, layers->settled)};
     j.next = lw_epoch_at(shape, j.now.start + LW_BLOCK);
     if (j.next.merged) {
-        j.first = lw_heads_planned(shape, layers->settled - j.now.start);
-        lw_thread_pool_run(engine->pool, lw_heads_planned(shape, layers->seen - j.now.start) - j.first, 1,
-                           plan_heads, &j);
+        j.first_planned = lw_heads_planned(shape, layers->settled - j.now.start);
+        j.end_planned = lw_heads_planned(shape, layers->seen - j.now.start);
     }
-    if (shape->cells > 0 && layers->seen == j.next.start) {
+    j.folds = shape->cells > 0 && layers->seen == j.next.start;
+    if (j.folds) {
         fold_all(&j);
+    } else if (j.end_planned > j.first_planned) {
+        lw_thread_pool_run(engine->pool, j.end_planned - j.first_planned, 1, settle_heads, &j);
     }
     for (lw_wave *wave = layers; wave < layers + shape->layers; wave++) {
         assert(wave->seen == layers->seen);

@@ -2,6 +2,9 @@
 
 #include "kernels/scalar.h"
 
+_Static_assert((int)LW_BLOCK == (int)LW_MOST_CELL_SCORES && (int)LW_MAX_HEAD_WIDTH <= (int)LW_MOST_SHORTS,
+               "a tile fits the kernels");
+
 lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shared)
 {
     size_t row_floats = LW_SCAN_ROWS * shape->rope->width;
@@ -15,6 +18,7 @@ lw_scan *lw_scan_carve(lw_carver *scratch, const lw_wave_shape *shape, bool shar
     for (lw_region region = 0; region < LW_REGION_CELLS; region++) {
         scan->queries[region] = lw_carve(scratch, row_floats, sizeof(float));
     }
+    scan->short_queries = lw_carve(scratch, LW_SCAN_ROWS, sizeof(lw_short_row));
     scan->values = lw_carve(scratch, row_floats, sizeof(float));
     scan->tile_values = lw_carve(scratch, (shared ? tiles : 1) * row_floats, sizeof(float));
     scan->tile_sums = lw_carve(scratch, weighed * LW_SCAN_ROWS, sizeof(lw_tile_sums));
@@ -87,6 +91,9 @@ void lw_scan_begin(lw_scan *scan, const lw_reading *reading, size_t head, size_t
             lw_rope_rotate(scan->queries[LW_REGION_SINKS] + row * rope->width, kernels_of(scan), rope, query,
                            &reading->back);
         }
+        if (reading->visible.epoch.cells > 0) {
+            kernels_of(scan)->shorten(&scan->short_queries[row], query, rope->width);
+        }
         scan->variance_terms[row] = reading->visible.epoch.merged ? variance_term_of(scan, query) : 0;
     }
 }
@@ -134,7 +141,8 @@ static tile_view view_tile(const lw_scan *scan, size_t index)
     v.columns = lw_round_up(v.end, LW_PANEL);
 
     const lw_wave_shape *shape = shape_of(scan);
-    size_t kept = scan->shared || shape->cells > 0 ? index * scan->rows : 0;
+    bool gives_heat = shape->cells > 0 && scan->first_row < scan->reading->visible.sampled_rows;
+    size_t kept = scan->shared || gives_heat ? index * scan->rows : 0;
     v.weights = scan->tile_weights + kept * LW_BLOCK;
     v.sums = scan->tile_sums + kept;
     v.values = scan->tile_values + (scan->shared ? kept * shape->rope->width : 0);
@@ -151,37 +159,45 @@ static size_t first_visible(const lw_scan *scan, const tile_view *v, size_t row)
     return lw_max(v->first, after - lw_min(after, v->shown + shape->window));
 }
 
-/* `scaled` is NULL unless the tile holds cells. */
-static void weigh_rows(const lw_scan *scan, const tile_view *v, float *scaled)
+static void mask_scores(const lw_scan *scan, const tile_view *v)
 {
-    const lw_run *run = &scan->head.cells;
-    lw_cell_terms cells = {.max_variance_term = LW_MAX_VARIANCE_TERM * LW_LOG2_E};
-    if (scaled) {
-        cells.key_scales = run->key_scales + v->first_slot;
-        cells.value_scales = run->value_scales + v->first_slot;
-        cells.mass = run->mass + v->first_slot;
-    }
     for (size_t row = 0; row < scan->rows; row++) {
         float *scores = v->weights + row * LW_BLOCK;
-        size_t first = first_visible(scan, v, row);
-        if (first >= v->end) {
-            memset(scores, 0, v->columns * sizeof(float));
-            v->sums[row] = (lw_tile_sums){-INFINITY, 0};
-            continue;
-        }
-        for (size_t i = 0; i < first; i++) {
-            scores[i] = -INFINITY;
+        for (size_t i = lw_min(first_visible(scan, v, row), v->end); i > 0; i--) {
+            scores[i - 1] = -INFINITY;
         }
         for (size_t i = v->causal ? position_of(scan, row) % LW_BLOCK + 1 : v->end; i < v->columns; i++) {
             scores[i] = -INFINITY;
         }
-        if (scaled) {
-            cells.variance_term = scan->variance_terms[row];
-            cells.scaled = scaled + row * LW_BLOCK;
-        }
-        v->sums[row] = kernels_of(scan)->weigh(scores, shape_of(scan)->score_cap * LW_LOG2_E,
-                                               scaled ? &cells : NULL, v->columns);
     }
+}
+
+static void weigh_tokens(const lw_scan *scan, const tile_view *v)
+{
+    mask_scores(scan, v);
+    for (size_t row = 0; row < scan->rows; row++) {
+        v->sums[row] = kernels_of(scan)->weigh(v->weights + row * LW_BLOCK,
+                                               shape_of(scan)->score_cap * LW_LOG2_E, v->columns);
+    }
+}
+
+static void weigh_cells(lw_short_row *scaled, const lw_scan *scan, const tile_view *v)
+{
+    const lw_run *run = &scan->head.cells;
+    if (v->end < v->columns) {
+        mask_scores(scan, v);
+    }
+    kernels_of(scan)->weigh_cells(&(lw_cell_scores){.scores = v->weights,
+                                                    .rows = scan->rows,
+                                                    .length = v->columns,
+                                                    .key_scales = run->key_scales + v->first_slot,
+                                                    .value_scales = run->value_scales + v->first_slot,
+                                                    .mass = run->mass + v->first_slot,
+                                                    .variance_terms = scan->variance_terms,
+                                                    .max_variance_term = LW_MAX_VARIANCE_TERM * LW_LOG2_E,
+                                                    .limit = shape_of(scan)->score_cap * LW_LOG2_E,
+                                                    .sums = v->sums,
+                                                    .scaled = scaled});
 }
 
 static void join_tile(lw_scan *scan, const tile_view *v, size_t index)
@@ -227,11 +243,13 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
                       .rows = scan->rows,
                       .columns = width,
                       .depth = v.end};
-    float scaled[LW_SCAN_ROWS * LW_BLOCK];
+    lw_short_row scaled[LW_SCAN_ROWS];
     if (v.region == LW_REGION_CELLS) {
         keys.b_type = values.b_type = LW_BYTES;
         keys.b = scan->head.cells.keys + v.first_slot * width;
-        values.a = scaled;
+        keys.shorts = scan->short_queries;
+        values.shorts = scaled;
+        values.depth = v.columns;
         values.b = scan->head.cells.values + v.first_slot * width;
         values.b_panel = LW_PANEL;
         values.b_step = width;
@@ -246,7 +264,11 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
         values.b_step = LW_PANEL;
     }
     kernels_of(scan)->gemm(&keys);
-    weigh_rows(scan, &v, v.region == LW_REGION_CELLS ? scaled : NULL);
+    if (v.region == LW_REGION_CELLS) {
+        weigh_cells(scaled, scan, &v);
+    } else {
+        weigh_tokens(scan, &v);
+    }
     if (!scan->reading->takes_back) {
         kernels_of(scan)->gemm(&values);
     }
@@ -259,7 +281,10 @@ void lw_scan_tile(lw_scan *scan, size_t tile)
  */
 static void add_heat(const lw_scan *scan, size_t rows)
 {
-    float root = sqrtf(lw_heat_unit(shape_of(scan)));
+    float roots[LW_SCAN_ROWS];
+    for (size_t row = 0; row < rows; row++) {
+        roots[row] = sqrtf(lw_heat_unit(shape_of(scan))) / scan->sums[row].total;
+    }
     pthread_mutex_t *lock = &scan->reading->engine->heat_locks[scan->head_index % LW_HEAT_LOCKS];
     pthread_mutex_lock(lock);
     for (size_t tile = 0; tile < scan->tiles; tile++) {
@@ -271,12 +296,12 @@ static void add_heat(const lw_scan *scan, size_t rows)
         uint32_t *fresh = heat->fresh + v.first_slot;
         uint32_t given[LW_BLOCK];
         memset(given, 0, scan->reading->takes_back ? sizeof given : 0);
+        float factors[LW_SCAN_ROWS];
         for (size_t row = 0; row < rows; row++) {
-            float factor =
-                lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) / scan->sums[row].total;
-            kernels_of(scan)->add_heat(scan->reading->takes_back ? given : fresh, v.weights + row * LW_BLOCK,
-                                       root * factor, v.columns);
+            factors[row] = lw_whole_power_of_two(v.sums[row].level - scan->sums[row].level) * roots[row];
         }
+        kernels_of(scan)->add_heat(scan->reading->takes_back ? given : fresh, v.weights, LW_BLOCK, factors,
+                                   rows, v.columns);
         for (size_t i = 0; scan->reading->takes_back && i < v.columns; i++) {
             fresh[i] -= given[i];
         }

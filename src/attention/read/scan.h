@@ -46,6 +46,7 @@ typedef struct lw_scan {
 
     /* [rows][width], rotated, in base-2 units: for the window, and for sinks that are moved. */
     float *queries[LW_REGION_CELLS];
+    lw_short_row *short_queries; /* the window's, for the cells */
     float variance_terms[LW_SCAN_ROWS];
 
     float *tile_weights;     /* [tiles, or 1][rows][LW_BLOCK] */

@@ -10,7 +10,7 @@ static const lw_gpu_kernel centres = LW_GPU_KERNEL(lw_model_program, centres, lw
 static void carve(lw_gpu_guiding *g, lw_carver *device, lw_carver *host, const lw_config *config)
 {
     size_t tokens = lw_round_up(config->vocab, LW_PANEL);
-    size_t items = LW_BLOCK * lw_round_up(config->hidden, LW_PANEL);
+    size_t items = LW_BLOCK * lw_residual_floats(config);
     g->biases = lw_carve(device, tokens, sizeof(float));
     g->expected = lw_carve(device, tokens, sizeof(float));
     g->host_rows = lw_carve(host, items, sizeof(float));

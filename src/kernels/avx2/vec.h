@@ -12,6 +12,7 @@
 enum {
     GEMM_VECTORS = 2,
     MATMUL_TOKENS = 4,
+    DOT16_ROWS = 6,
     FEW_TILES = 1,
     DECODE_STREAMS = 4
 };

@@ -16,6 +16,7 @@
 enum {
     GEMM_VECTORS = 2,
     MATMUL_TOKENS = 6,
+    DOT16_ROWS = 12,
     FEW_TILES = 3,
     DECODE_STREAMS = 1
 };

@@ -14,7 +14,8 @@ static void gemm_plain(const lw_gemm *g)
                 b[j] = lw_float_at(g->b, g->b_type, panel * g->b_panel + k * g->b_step + j);
             }
             for (size_t i = 0; i < g->rows; i++) {
-                float a = g->a[i * g->a_stride + k * g->a_step];
+                float a = g->b_type == LW_BYTES ? (float)g->shorts[i].items[k] * g->shorts[i].scale
+                                                : g->a[i * g->a_stride + k * g->a_step];
                 float *c = g->c + i * g->c_stride + panel * LW_PANEL;
                 for (size_t j = 0; j < width; j++) {
                     c[j] += a * b[j];

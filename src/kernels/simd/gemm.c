@@ -115,47 +115,19 @@ static void NAMED(gemm_bf16)(const lw_gemm *g)
 }
 
 #if defined(HAS_DOT16)
-/* A row of A in 16 bits. Its products with bytes are summed exactly, two in an instruction. */
-typedef struct short_row {
-    int16_t items[LW_MOST_BYTES_DEPTH];
-    float scale;
-} short_row;
-
-INLINE void shorten(short_row *out, const float *a, size_t depth)
-{
-    typedef int16_t shorts __attribute__((vector_size(LANES * 2)));
-    size_t whole = depth / LANES * LANES;
-    vf last = {0};
-    for (size_t k = whole; k < depth; k++) {
-        last[k - whole] = a[k];
-    }
-    vi magnitudes = (vi)last & INT32_MAX;
-    for (size_t k = 0; k < whole; k += LANES) {
-        magnitudes = vi_max(magnitudes, (vi)vf_load(a + k) & INT32_MAX);
-    }
-    float largest = lw_bits_float((uint32_t)vi_greatest(magnitudes));
-    float factor = lw_code_factor(INT16_MAX, largest);
-    for (size_t k = 0; k < depth; k += LANES) {
-        shorts items =
-            __builtin_convertvector(vf_round_to_ints((k < whole ? vf_load(a + k) : last) * factor), shorts);
-        memcpy(out->items + k, &items, sizeof items);
-    }
-    out->scale = largest / INT16_MAX;
-}
-
 /* Two vectors across. */
-INLINE void short_tile(const lw_gemm *g, const short_row *a, float *c, const uint8_t *b, size_t rows,
+INLINE void short_tile(const lw_gemm *g, const lw_short_row *a, float *c, const uint8_t *b, size_t rows,
                        bool streams)
 {
     size_t step = g->b_step;
-    vi sums[TILE_ROWS][2] = {0};
+    vi sums[DOT16_ROWS][2] = {0};
     for (size_t k = 0; k < g->depth; k += 2, b += 2 * step) {
         if (streams) {
             prefetch(b, BYTES_PREFETCH_DISTANCE, 1);
             prefetch(b, BYTES_PREFETCH_DISTANCE + step, 1);
         }
         vi pairs[2];
-        dot16_load(pairs, b, k + 1 < g->depth ? b + step : b);
+        dot16_load(pairs, b, b + step);
         UNROLL
         for (size_t n = 0; n < 2 * rows; n++) {
             sums[n / 2][n % 2] =
@@ -172,18 +144,14 @@ INLINE void short_tile(const lw_gemm *g, const short_row *a, float *c, const uin
 
 static void NAMED(gemm_bytes)(const lw_gemm *g)
 {
-    short_row a[TILE_ROWS];
-    for (size_t row = 0; row < g->rows; row += TILE_ROWS) {
-        size_t rows = lw_min(TILE_ROWS, g->rows - row);
-        for (size_t i = 0; i < rows; i++) {
-            shorten(&a[i], g->a + (row + i) * g->a_stride, g->depth);
-        }
+    for (size_t row = 0; row < g->rows; row += DOT16_ROWS) {
+        size_t rows = lw_min(DOT16_ROWS, g->rows - row);
         for (size_t column = 0; column < g->columns; column += (size_t)2 * LANES) {
             const uint8_t *b = (const uint8_t *)g->b + column / LW_PANEL * g->b_panel + column % LW_PANEL;
             UNROLL
-            for (size_t size = 1; size <= TILE_ROWS; size++) {
+            for (size_t size = 1; size <= DOT16_ROWS; size++) {
                 if (rows == size) {
-                    short_tile(g, a, g->c + row * g->c_stride + column, b, size, row == 0);
+                    short_tile(g, g->shorts + row, g->c + row * g->c_stride + column, b, size, row == 0);
                 }
             }
         }
@@ -192,7 +160,21 @@ static void NAMED(gemm_bytes)(const lw_gemm *g)
 #else
 static void NAMED(gemm_bytes)(const lw_gemm *g)
 {
-    gemm_of_type(g, LW_BYTES);
+    float a[TILE_ROWS][LW_MOST_SHORTS];
+    lw_gemm part = *g;
+    part.a = a[0];
+    part.a_stride = LW_MOST_SHORTS;
+    part.a_step = 1;
+    for (size_t row = 0; row < g->rows; row += TILE_ROWS) {
+        part.c = g->c + row * g->c_stride;
+        part.rows = lw_min(TILE_ROWS, g->rows - row);
+        for (size_t i = 0; i < part.rows; i++) {
+            for (size_t k = 0; k < g->depth; k++) {
+                a[i][k] = (float)g->shorts[row + i].items[k] * g->shorts[row + i].scale;
+            }
+        }
+        gemm_of_type(&part, LW_BYTES);
+    }
 }
 #endif
 

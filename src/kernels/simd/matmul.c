@@ -148,6 +148,24 @@ INLINE void matmul_for_decode(const lw_matmul *p, lw_type type)
     }
 }
 
+/* Between stretches or chunks of columns, a tile's totals wait in the output. */
+INLINE void load_totals(vf *totals, const float *out, size_t stride, size_t tokens, bool is_first)
+{
+    UNROLL
+    for (size_t i = 0; i < tokens * STRIP_VECTORS; i++) {
+        totals[i] =
+            is_first ? (vf){0} : vf_load(out + i / STRIP_VECTORS * stride + i % STRIP_VECTORS * LANES);
+    }
+}
+
+INLINE void store_totals(float *out, size_t stride, const vf *totals, size_t tokens)
+{
+    UNROLL
+    for (size_t i = 0; i < tokens * STRIP_VECTORS; i++) {
+        vf_store(out + i / STRIP_VECTORS * stride + i % STRIP_VECTORS * LANES, totals[i]);
+    }
+}
+
 /* A large block, or as many columns in small ones. */
 typedef struct stretch {
     const uint8_t *block;
@@ -166,11 +184,7 @@ INLINE void stretch_for_tile(const lw_matmul *p, stretch s, tile_shape shape)
     size_t out_stride = p->out_stride;
     bool is_large = lw_traits(shape.type).block_length > LW_GROUP;
     vf totals[MATMUL_TOKENS * STRIP_VECTORS];
-    UNROLL
-    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
-        const float *from = s.out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES;
-        totals[i] = s.is_first ? (vf){0} : vf_load(from);
-    }
+    load_totals(totals, s.out, out_stride, shape.tokens, s.is_first);
     size_t count = is_large ? STRETCH_GROUPS : s.groups;
     KEEP_ROLLED
     for (size_t group = 0; group < count; group++, s.fetched += s.pace) {
@@ -181,10 +195,7 @@ INLINE void stretch_for_tile(const lw_matmul *p, stretch s, tile_shape shape)
         add_group(totals, (group_source){NULL, s.block + skipped, is_large ? group : 0, s.first_vector},
                   s.x + group, x_stride, shape);
     }
-    UNROLL
-    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
-        vf_store(s.out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES, totals[i]);
-    }
+    store_totals(s.out, out_stride, totals, shape.tokens);
 }
 
 /* The tiles take turns on a stretch while it is in the first-level cache, and between them fetch a later one.
@@ -250,7 +261,7 @@ INLINE void unpack_chunk(chunk *c, const lw_matrix *matrix, lw_type type)
     }
 }
 
-/* Between chunks the totals wait in the output. Each group prefetches `pace` more bytes of `next`. */
+/* Each group prefetches `pace` more bytes of `next`. */
 INLINE void tile(const lw_matmul *p, const chunk *c, size_t token, tile_shape shape, const uint8_t *next,
                  size_t pace)
 {
@@ -260,21 +271,14 @@ INLINE void tile(const lw_matmul *p, const chunk *c, size_t token, tile_shape sh
     float *out = p->out + token * out_stride + c->row;
 
     vf totals[MATMUL_TOKENS * STRIP_VECTORS];
-    UNROLL
-    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
-        const float *from = out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES;
-        totals[i] = c->first_group > 0 ? vf_load(from) : (vf){0};
-    }
+    load_totals(totals, out, out_stride, shape.tokens, c->first_group == 0);
     for (size_t group = 0, fetched = 0; group < c->groups; group++) {
         for (; fetched < (group + 1) * pace; fetched += LW_CACHE_LINE) {
             __builtin_prefetch(next + fetched, 0, 2);
         }
         add_group(totals, (group_source){.unpacked = c->weights[group]}, x + group, x_stride, shape);
     }
-    UNROLL
-    for (size_t i = 0; i < shape.tokens * STRIP_VECTORS; i++) {
-        vf_store(out + i / STRIP_VECTORS * out_stride + i % STRIP_VECTORS * LANES, totals[i]);
-    }
+    store_totals(out, out_stride, totals, shape.tokens);
 }
 
 /* Meanwhile it fetches the `bytes` at `next`, a little before each tile. */

@@ -13,10 +13,12 @@
  *                        are unsigned and below 2 * offset, or below 16 with no offset
  *   dot8_start, dot8_add the same for signed 8-bit weights, which go through dot8_prepare first
  *   dot16_load, dot16_add, dot16_finish
- *                        with HAS_DOT16: two rows of 2 * LANES signed bytes, as a pair of 16 bits for each
- * column, in any order; in each lane, sums the products of two pairs; puts two sums into order vi_load_table,
- * vi_look_up 16 bytes; and for each byte of a vector, which is below 16, that one of them vi_settle the
- * identity, where the compiler must not regroup a sum
+ *                        with HAS_DOT16: loads two rows of 2 * LANES signed bytes, as a pair of 16 bits for
+ *                        each column, in any order; in each lane, sums the products of two pairs; puts two
+ *                        sums into order. DOT16_ROWS is the height of their tile
+ *   vi_load_table, vi_look_up
+ *                        16 bytes; and for each byte of a vector, which is below 16, that one of them
+ *   vi_settle            the identity, where the compiler must not regroup a sum
  */
 #ifndef LW_KERNELS_SIMD_SIMD_H
 #define LW_KERNELS_SIMD_SIMD_H

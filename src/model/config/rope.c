@@ -199,7 +199,10 @@ static lw_status read_parameters(lw_recipe *recipe, const lw_json *json)
 
 lw_status lw_keys_rope(lw_recipe *recipe, const lw_json *json)
 {
-    if (recipe->rotated_share > 0) {
+    lw_json parameters;
+    LW_TRY(lw_json_object(&parameters, json, "rope_parameters", LW_OPTIONAL));
+    bool has_share = lw_json_find(json, ROTATED_SHARE) || lw_json_find(&parameters, ROTATED_SHARE);
+    if (recipe->rotated_share > 0 && !has_share) {
         LW_TRY(set_rotated_share(recipe, recipe->rotated_share, json));
     }
     LW_TRY(read_plain(recipe, LW_LAYER_FULL, json));

@@ -12,15 +12,11 @@ bool lw_stream_takes_drafts(const lw_stream *stream)
            !stream->guide;
 }
 
-static size_t residual_floats(const lw_model *model)
-{
-    return lw_round_up(model->config.hidden, LW_PANEL);
-}
-
 static void carve(lw_reply_draft *draft, lw_carver *memory, const lw_model *model)
 {
     draft->logits = lw_carve(memory, (1 + LW_MOST_DRAFT) * model->config.vocab, sizeof(float));
-    draft->residuals = lw_carve(memory, (1 + LW_MOST_DRAFT) * residual_floats(model), sizeof(float));
+    draft->residuals =
+        lw_carve(memory, (1 + LW_MOST_DRAFT) * lw_residual_floats(&model->config), sizeof(float));
     draft->rows = lw_carve(memory, lw_draft_floats(&model->config, &model->shard), sizeof(float));
 }
 
@@ -100,7 +96,7 @@ void lw_draft_show(lw_stream *stream)
 {
     const lw_reply_draft *draft = stream->draft;
     size_t vocab = stream->model->config.vocab;
-    size_t floats = residual_floats(stream->model);
+    size_t floats = lw_residual_floats(&stream->model->config);
     memcpy(stream->logits, draft->logits + draft->kept * vocab, vocab * sizeof(float));
     memcpy(stream->residual, draft->residuals + draft->kept * floats, floats * sizeof(float));
     stream->shortlisted = draft->shortlist;
