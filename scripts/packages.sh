@@ -65,6 +65,10 @@ build library libedit               libedit-dev           libedit-devel         
 build library libcurl               libcurl4-openssl-dev  libcurl-devel         curl
 build library libmicrohttpd         libmicrohttpd-dev     libmicrohttpd-devel   libmicrohttpd
 build library libcrypto             libssl-dev            openssl-devel         openssl
+build library libarchive            libarchive-dev        libarchive-devel      libarchive
+build library libxml-2.0            libxml2-dev           libxml2-devel         libxml2
+build library libgit2               libgit2-dev           libgit2-devel         libgit2
+build program pdftotext             poppler-utils         poppler-utils         poppler
 build header  CL/cl.h               opencl-c-headers      opencl-headers        opencl-headers
 build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
 build charset GBK                   libc-gconv-modules-extra glibc-gconv-extra  glibc

@@ -7,10 +7,11 @@ add_library(lw_commands OBJECT
   setup/load.c setup/input.c setup/ranks.c setup/workers.c
   chat/session.c chat/reply.c chat/recalled.c
   commands/run.c commands/chat.c commands/serve.c commands/pull.c commands/info.c commands/tokenize.c commands/bench.c
+  commands/extract.c
   eval/perplexity.c eval/recall.c eval/tasks.c eval/keys.c eval/quiz.c eval/filler.c eval/scores.c
   eval/qa.c eval/questions.c eval/marks.c eval/bm25.c eval/words.c
   command.c)
-target_link_libraries(lw_commands PUBLIC lw_hub lw_server PRIVATE lw_cluster PkgConfig::LIBEDIT PkgConfig::UTF8PROC stemmer)
+target_link_libraries(lw_commands PUBLIC lw_document lw_hub lw_server PRIVATE lw_cluster PkgConfig::LIBEDIT PkgConfig::UTF8PROC stemmer)
 
 add_executable(longwave main.c)
 target_link_libraries(longwave PRIVATE lw_commands)

@@ -4,6 +4,7 @@ const cli_command *const cli_commands[] = {
     &cli_run_command,
     &cli_chat_command,
     &cli_serve_command,
+    &cli_extract_command,
     &cli_tokenize_command,
     &cli_qa_command,
     &cli_perplexity_command,

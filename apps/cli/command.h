@@ -18,6 +18,7 @@ typedef struct cli_command {
 extern const cli_command cli_run_command;
 extern const cli_command cli_chat_command;
 extern const cli_command cli_serve_command;
+extern const cli_command cli_extract_command;
 extern const cli_command cli_tokenize_command;
 extern const cli_command cli_perplexity_command;
 extern const cli_command cli_recall_command;

@@ -14,4 +14,4 @@ add_library(lw_server STATIC
   http/connections.c http/guard.c http/half_close.c http/health.c http/listener.c http/metrics.c http/relay.c
   http/respond.c http/routes.c http/server.c)
 target_include_directories(lw_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(lw_server PUBLIC lw_chat lw_governor PRIVATE lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)
+target_link_libraries(lw_server PUBLIC lw_chat lw_governor PRIVATE lw_document lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)

@@ -27,7 +27,10 @@ struct lw_recall_options {
 
 /* Tokens from here on come from this source, such as a file's name or "turn 3", and begin on its line
  * `first_line`, which is usually 1. A passage never crosses a mark. Does nothing in a stream that has no
- * recall. */
+ * recall.
+ *
+ * A source such as "report.pdf, page 41" or "report.docx, § Methods" names a place in a document. From one
+ * place to the next of the same document, the lines go on, and so may a passage: "report.pdf, pages 41-42". */
 LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t first_line);
 
 /* Looks the question up, and has the model read the passages that match best, in a frame that names their

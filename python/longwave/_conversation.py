@@ -39,7 +39,7 @@ _create = _native.checked("lw_conversation_create", c_void_p, c_void_p, POINTER(
 _free = _native.function("lw_conversation_free", None, c_void_p)
 _seed = _native.checked("lw_conversation_seed", c_void_p, c_uint64)
 _get_info = _native.checked("lw_conversation_get_info", POINTER(_Info), c_void_p)
-_open_file = _native.checked("lw_text_file_open", c_void_p, c_char_p, c_char_p, POINTER(Observer))
+_open_file = _native.checked("lw_python_open_document", c_void_p, c_char_p, c_char_p, c_char_p, POINTER(Observer))
 _free_file = _native.function("lw_text_file_free", None, c_void_p)
 write = _native.checked("lw_conversation_write", c_void_p, POINTER(Part), c_size_t)
 send = _native.checked("lw_conversation_send", c_void_p, POINTER(Part), c_size_t)
@@ -61,6 +61,7 @@ class Conversation:
         _seed(self._handle, _options.ANY_SEED)  # now, so that every snapshot and file has it
         info = _Info(ctypes.sizeof(_Info))
         _get_info(info, self._handle)
+        self._tape_folder: bytes | None = info.options.contents.tape_folder
         self.is_raw: bool = info.options.contents.raw
 
     def close(self) -> None:
@@ -91,7 +92,7 @@ class Conversation:
         def work(handle: Handle) -> None:
             file = c_void_p()
             try:
-                _open_file(byref(file), path, encoding, self._observer)
+                _open_file(byref(file), path, encoding, self._tape_folder, self._observer)
                 write(handle, Part(FILE, file=file), 1)
             finally:
                 _free_file(file)

@@ -117,10 +117,10 @@ class Stream(_Sequence):
         self._conversation.change(_conversation.write, _text_part("text", text, special), 1)
 
     def read_file(self, path: Path, *, encoding: str | None = None) -> None:
-        """Reads a text file or a pipe in fixed memory.
+        """Reads a text file, a pipe, a document (PDF, DOCX, ODT, EPUB or HTML) or a folder in fixed memory.
 
-        Without a byte-order mark it is in `encoding`, as iconv names it, or else in UTF-8. Bytes that do not
-        decode raise FormatError, unless "//IGNORE" follows the name.
+        Text with no byte-order mark is in `encoding`, as iconv names it, or else in UTF-8. Bytes that do
+        not decode raise FormatError, unless "//IGNORE" follows the name.
         """
         self._conversation.write_file(_arguments.file("path", path), _encoding(encoding))
 
@@ -149,7 +149,7 @@ class Chat(_Sequence):
         self._conversation.change(_conversation.write, _text_part("text", text), 1)
 
     def read_file(self, path: Path, *, encoding: str | None = None) -> None:
-        """Reads a text file or a pipe now, as a part of the next message. See Stream.read_file()."""
+        """Reads a file or a folder now, as a part of the next message. See Stream.read_file()."""
         self._conversation.write_file(_arguments.file("path", path), _encoding(encoding))
 
     def send(

@@ -4,6 +4,7 @@
 #define LW_BASE_FILE_H
 
 #include <sys/stat.h>
+#include <sys/types.h>
 
 #include <longwave/common.h>
 
@@ -15,6 +16,16 @@ typedef struct lw_file {
 
 lw_status lw_file_open(lw_file **out, const char *path);
 void lw_file_close(lw_file *file);
+
+/* Some bytes of an open file. */
+typedef struct lw_file_part {
+    int descriptor;
+    uint64_t start;
+    uint64_t length;
+} lw_file_part;
+
+/* As read(), and takes what it has read off the part's start. */
+ssize_t lw_file_part_read(void *out, lw_file_part *part, size_t bytes);
 
 /* Sets the message for that errno of open(), and returns the status. */
 lw_status lw_fail_to_open(const char *path, int error);

@@ -1,10 +1,13 @@
 #include "base/machine.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -93,6 +96,20 @@ uint64_t lw_resident_bytes(void)
 uint64_t lw_peak_resident_bytes(void)
 {
     return lw_procfs_number("/proc/self", "status", "VmHWM:", 0) << 10;
+}
+
+bool lw_find_carried(char *out, const char *name)
+{
+    static const char anchor = 0;
+    Dl_info unused;
+    struct link_map *own = NULL;
+    bool is_library = dladdr1(&anchor, &unused, (void **)&own, RTLD_DL_LINKMAP) && *own->l_name;
+    if (!realpath(is_library ? own->l_name : "/proc/self/exe", out)) {
+        return false;
+    }
+    char *base = strrchr(out, '/') + 1;
+    size_t room = PATH_MAX - (size_t)(base - out);
+    return (size_t)snprintf(base, room, "%s", name) < room && access(out, F_OK) == 0;
 }
 
 double lw_seconds(void)

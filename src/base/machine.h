@@ -23,6 +23,10 @@ uint64_t lw_available_memory(void);
 uint64_t lw_resident_bytes(void);
 uint64_t lw_peak_resident_bytes(void);
 
+/* A file that the package has put beside this program or library, as a wheel does. `out` has PATH_MAX bytes.
+ */
+bool lw_find_carried(char *out, const char *name);
+
 /* Seconds on a clock that never goes back. */
 double lw_seconds(void);
 

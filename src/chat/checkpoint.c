@@ -49,7 +49,9 @@ static bool digest_call(uint64_t *out, const lw_conversation_options *options, c
         }
         if (part->kind == LW_PART_FILE) {
             last = part->file;
-            digest = digest_path(digest, last->path);
+            /* A folder's time changes with a checkpoint that is saved in it. */
+            digest = last->is_folder ? lw_mix_text(digest + last->size, last->path)
+                                     : digest_path(digest, last->path);
         }
     }
     *out = last ? lw_mix_text(digest, last->decoding.encoding) : 0;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/observer.h"
 #include "stream/recall/source.h"
+#include "textfile/place.h"
 #include "textfile/text_file.h"
 
 static lw_status write_span(void *composer, const lw_span *span)
@@ -132,7 +133,30 @@ static lw_status begin_paragraph(lw_feeder *f, const char *source)
     return LW_OK;
 }
 
-static lw_status copy_file(lw_feeder *f, lw_text_file *file)
+static lw_status begin_file(lw_feeder *f, const char *name, bool is_named)
+{
+    if (is_named) {
+        LW_TRY(begin_paragraph(f, NULL));
+        LW_TRY(write_string(f, "File: "));
+        LW_TRY(write_string(f, name));
+        LW_TRY(write_string(f, "\n\n"));
+    }
+    return begin_paragraph(f, name);
+}
+
+/* A folder has files within it, and a document has places. */
+static lw_status follow_origin(lw_feeder *f, lw_text_origin origin, const char *name)
+{
+    LW_TRY(origin.starts_file ? begin_file(f, origin.file, true) : LW_OK);
+    if (!origin.starts_place) {
+        return LW_OK;
+    }
+    char source[sizeof f->text.source];
+    lw_name_source(source, sizeof source, origin.file ? origin.file : name, origin.place);
+    return begin_paragraph(f, source);
+}
+
+static lw_status copy_file(lw_feeder *f, lw_text_file *file, const char *name)
 {
     for (;;) {
         /* A pipe may now keep us waiting, so do the work that is at hand first. */
@@ -147,6 +171,7 @@ static lw_status copy_file(lw_feeder *f, lw_text_file *file)
             lw_text_file_close(file);
             return LW_OK;
         }
+        LW_TRY(follow_origin(f, lw_text_file_origin(file), name));
         LW_TRY(lw_feeder_write(f, text, length, LW_SPAN_TEXT));
     }
 }
@@ -168,14 +193,8 @@ lw_status lw_feeder_add(lw_feeder *feeder, const lw_chat_part *part, bool is_nam
         return lw_feeder_write(feeder, part->text, part->length, (lw_span_kind)part->kind);
     }
     const char *name = part->source ? part->source : lw_text_file_name(part->file);
-    if (is_named) {
-        LW_TRY(begin_paragraph(feeder, NULL));
-        LW_TRY(write_string(feeder, "File: "));
-        LW_TRY(write_string(feeder, name));
-        LW_TRY(write_string(feeder, "\n\n"));
-    }
-    LW_TRY(begin_paragraph(feeder, name));
-    return copy_file(feeder, part->file);
+    LW_TRY(part->file->is_folder ? LW_OK : begin_file(feeder, name, is_named));
+    return copy_file(feeder, part->file, name);
 }
 
 lw_status lw_feeder_pause(lw_feeder *feeder)

@@ -3,7 +3,7 @@
 #define LW_CHAT_JOURNAL_H
 
 #include "base/error.h"
-#include "tape/store.h"
+#include "base/store.h"
 
 /* The start of a record, or the journal's end. */
 typedef uint64_t lw_journal_place;

@@ -8,7 +8,8 @@ typedef uint32_t lw_tape_frame;
 
 enum {
     LW_FRAME_BYTES = 3,
-    LW_FRAME_MARKED = LW_MAX_TOKENS /* a source starts here; the bit above is free */
+    LW_FRAME_MARKED = LW_MAX_TOKENS,    /* a source starts here */
+    LW_FRAME_PLACED = 2 * LW_MAX_TOKENS /* a page or a section starts here, and the source goes on */
 };
 
 static inline lw_token lw_tape_frame_token(lw_tape_frame frame)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "textfile/place.h"
 
 static uint64_t slot_offset(const lw_ring *ring, uint64_t number)
 {
@@ -204,6 +205,26 @@ static lw_status next_segment(lw_ring *ring)
     return LW_OK;
 }
 
+static void find_last_mark(lw_segment_mark *out, const lw_draft *draft)
+{
+    lw_segment_mark_find(out, &draft->header, draft->image, draft->header.frames);
+    lw_segment_mark_advance(out, draft->vocabulary, draft->image, draft->header.frames);
+}
+
+lw_status lw_ring_append_marked(lw_ring *ring, lw_token token, lw_segment_mark *mark)
+{
+    size_t file = lw_source_file_bytes(mark->source);
+    if (mark->source[file] != '\0') {
+        lw_segment_mark last;
+        find_last_mark(&last, &ring->draft);
+        if (lw_source_file_bytes(last.source) == file && memcmp(last.source, mark->source, file) == 0) {
+            mark->line = last.line;
+            return lw_ring_append(ring, (lw_tape_frame)token | LW_FRAME_PLACED, mark);
+        }
+    }
+    return lw_ring_append(ring, (lw_tape_frame)token | LW_FRAME_MARKED, mark);
+}
+
 lw_status lw_ring_append(lw_ring *ring, lw_tape_frame frame, const lw_segment_mark *mark)
 {
     lw_draft *draft = &ring->draft;
@@ -212,8 +233,7 @@ lw_status lw_ring_append(lw_ring *ring, lw_tape_frame frame, const lw_segment_ma
     }
     /* The next segment repeats the mark, since it will outlive this one. */
     lw_segment_mark carried;
-    lw_segment_mark_find(&carried, &draft->header, draft->image, draft->header.frames);
-    lw_segment_mark_advance(&carried, draft->vocabulary, draft->image, draft->header.frames);
+    find_last_mark(&carried, draft);
     LW_TRY(next_segment(ring));
     lw_draft_add(draft, frame, mark ? mark : &carried);
     return LW_OK;

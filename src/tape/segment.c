@@ -331,7 +331,7 @@ static void index_block(lw_draft *draft, lw_header *header, lw_line_reader *line
 static bool starts_block(lw_draft *draft, lw_tape_frame frame)
 {
     size_t count = draft->block_frames;
-    if (count == 0 || count == LW_MAX_BLOCK_FRAMES || frame & LW_FRAME_MARKED) {
+    if (count == 0 || count == LW_MAX_BLOCK_FRAMES || frame & (LW_FRAME_MARKED | LW_FRAME_PLACED)) {
         return true;
     }
     if (count < SHORT_BLOCK) {

@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "base/utf8.h"
 #include "tape/search/search.h"
+#include "textfile/place.h"
 #include "tokenizer/tokenizer.h"
 
 enum {
@@ -17,7 +18,7 @@ enum {
 
 typedef enum run_kind {
     RUN_PLAIN = 0,
-    RUN_MARKED = 1, /* a source starts with it */
+    RUN_MARKED = 1, /* a source starts with it, or a place in one */
     RUN_RESUMED = 2 /* the first on a tape that has lost its start, in the midst of a source */
 } run_kind;
 
@@ -49,11 +50,11 @@ static lw_status read_run(token_run *r, lw_ring *ring, uint64_t position)
     LW_TRY(lw_ring_read(r->tokens, ring, position, most));
     bool resumed = position > 0 && position == ring->start;
     r->kind = resumed ? RUN_RESUMED : RUN_PLAIN;
-    if (r->tokens[0] & LW_FRAME_MARKED) {
+    if (r->tokens[0] & LW_FRAME_MARKED || (r->tokens[0] & LW_FRAME_PLACED && !resumed)) {
         r->kind = RUN_MARKED;
-        r->tokens[0] = (uint32_t)lw_tape_frame_token(r->tokens[0]);
     }
-    for (r->count = 1; r->count < most && !(r->tokens[r->count] & LW_FRAME_MARKED);) {
+    r->tokens[0] = (uint32_t)lw_tape_frame_token(r->tokens[0]);
+    for (r->count = 1; r->count < most && !(r->tokens[r->count] & (LW_FRAME_MARKED | LW_FRAME_PLACED));) {
         r->count++;
     }
     return r->kind == RUN_PLAIN ? LW_OK : lw_ring_locate(&r->mark, ring, position);
@@ -71,10 +72,10 @@ static lw_status save_runs(lw_archive *archive, lw_ring *ring)
     return LW_OK;
 }
 
-static lw_status append_run(lw_ring *ring, const token_run *r)
+static lw_status append_run(lw_ring *ring, token_run *r)
 {
-    lw_tape_frame first = r->tokens[0] | (r->kind == RUN_MARKED ? LW_FRAME_MARKED : 0U);
-    LW_TRY(lw_ring_append(ring, first, r->kind == RUN_PLAIN ? NULL : &r->mark));
+    LW_TRY(r->kind == RUN_MARKED ? lw_ring_append_marked(ring, (lw_token)r->tokens[0], &r->mark)
+                                 : lw_ring_append(ring, r->tokens[0], r->kind == RUN_PLAIN ? NULL : &r->mark));
     for (size_t i = 1; i < r->count; i++) {
         LW_TRY(lw_ring_append(ring, r->tokens[i], NULL));
     }
@@ -214,8 +215,8 @@ lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count)
         }
     }
     for (size_t i = 0; i < count; i++) {
-        lw_tape_frame frame = (lw_tape_frame)tokens[i] | (tape->marked ? LW_FRAME_MARKED : 0U);
-        LW_TRY(remember(tape, lw_ring_append(&tape->ring, frame, tape->marked ? &tape->mark : NULL)));
+        LW_TRY(remember(tape, tape->marked ? lw_ring_append_marked(&tape->ring, tokens[i], &tape->mark)
+                                           : lw_ring_append(&tape->ring, (lw_tape_frame)tokens[i], NULL)));
         tape->marked = false;
     }
     return LW_OK;
@@ -263,8 +264,9 @@ lw_status lw_tape_load(lw_archive *archive, lw_tape *tape, uint64_t end, size_t 
     return remember(tape, load_runs(archive, &tape->ring, end, lw_min(vocab, LW_MAX_TOKENS)));
 }
 
-/* Finds the lines of the first and the last byte that is not a line break, if there is any. */
-static lw_status find_lines(lw_tape_origin *origin, lw_ring *ring, lw_tape_range range, uint64_t line)
+/* Finds the lines and the tokens of the first and the last byte that is not a line break, if there is any. */
+static lw_status find_lines(lw_tape_origin *origin, lw_tape_range *inked, lw_ring *ring, lw_tape_range range,
+                            uint64_t line)
 {
     origin->first_line = origin->last_line = line;
     bool begun = false;
@@ -283,6 +285,7 @@ static lw_status find_lines(lw_tape_origin *origin, lw_ring *ring, lw_tape_range
                 } else if (*c != '\r') {
                     origin->first_line = begun ? origin->first_line : line;
                     origin->last_line = line;
+                    *inked = (lw_tape_range){begun ? inked->start : at, at + 1};
                     begun = true;
                 }
             }
@@ -299,8 +302,13 @@ lw_status lw_tape_describe(lw_tape_origin *out, lw_tape *tape, uint64_t start, s
     }
     lw_segment_mark mark;
     LW_TRY(lw_ring_locate(&mark, &tape->ring, start));
+    lw_tape_range inked = {start, start + 1};
+    LW_TRY(find_lines(out, &inked, &tape->ring, (lw_tape_range){start, start + count}, mark.line));
+    LW_TRY(inked.start > start ? lw_ring_locate(&mark, &tape->ring, inked.start) : LW_OK);
     memcpy(out->source, mark.source, sizeof out->source);
-    return find_lines(out, &tape->ring, (lw_tape_range){start, start + count}, mark.line);
+    LW_TRY(lw_ring_locate(&mark, &tape->ring, inked.end - 1));
+    lw_extend_source(out->source, sizeof out->source, mark.source);
+    return LW_OK;
 }
 
 lw_status lw_tape_find_mark(uint64_t *out, lw_tape *tape, uint64_t before)

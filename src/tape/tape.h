@@ -44,7 +44,9 @@ lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count);
 /* The tokens that follow come from `source`, starting on `first_line`. The name is copied, and cut between
  * characters if it is too long. Of several marks at one position, the last holds. Before any, the name is ""
  * and the first line is 1.
- */
+ *
+ * A source that only names another place in the same document, as textfile/place.h has it, goes on with its
+ * lines. The functions below do not count it as a mark, but for the name that they give. */
 void lw_tape_mark(lw_tape *tape, const char *source, uint64_t first_line);
 
 /* Forgets the tokens and the marks at `position` and after it. What was overwritten stays lost, so a position

@@ -1,1 +1,1 @@
-lw_add_layer(textfile SOURCES reader.c sniff.c text_file.c USES lw_base)
+lw_add_layer(textfile SOURCES place.c reader.c sniff.c spool.c text_file.c USES lw_base)

@@ -41,6 +41,8 @@ struct lw_reader {
     char *name;
     int descriptor;
     bool owns_descriptor;
+    bool has_part; /* which is read in place of that */
+    lw_file_part part;
     bool ended;
     uint64_t done; /* bytes that have left `input` */
     uint64_t total;
@@ -170,7 +172,9 @@ static lw_status fill(lw_reader *reader)
     struct pollfd source = {.fd = reader->descriptor, .events = POLLIN};
     ssize_t got = 0;
     do {
-        got = read(reader->descriptor, space, READ_BYTES - reader->input_length);
+        size_t room = READ_BYTES - reader->input_length;
+        got = reader->has_part ? lw_file_part_read(space, &reader->part, room)
+                               : read(reader->descriptor, space, room);
     } while (got < 0 && errno == EAGAIN && poll(&source, 1, -1) >= 0);
     if (got < 0) {
         return LW_FAIL(errno == EINTR ? LW_CANCELLED : LW_ERROR_IO, "%s: %s", reader->name, strerror(errno));
@@ -314,14 +318,28 @@ static void convert(lw_reader *reader)
     }
 }
 
-static lw_status start(lw_reader *reader, const char *path)
+static lw_status read_head(lw_reader *reader)
+{
+    while (reader->head_length < LW_HEAD_BYTES && !reader->ended) {
+        LW_TRY(fill(reader));
+    }
+    return judge(reader);
+}
+
+static lw_status start(lw_reader *reader, const char *path, const lw_file_part *part)
 {
     LW_TRY(lw_reader_check_encoding(&reader->options));
     reader->encoding = parse_encoding(reader->options.encoding);
-    bool standard = strcmp(path, "-") == 0;
+    bool standard = !part && strcmp(path, "-") == 0;
     reader->name = lw_format("%s", standard ? "standard input" : path);
     if (!reader->name) {
         return LW_ERROR_MEMORY;
+    }
+    if (part) {
+        reader->has_part = true;
+        reader->part = *part;
+        reader->total = part->length;
+        return read_head(reader);
     }
     reader->descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     reader->owns_descriptor = !standard && reader->descriptor >= 0;
@@ -340,25 +358,34 @@ static lw_status start(lw_reader *reader, const char *path)
     }
     off_t position = lseek(reader->descriptor, 0, SEEK_CUR);
     reader->total = position >= 0 && position < about.st_size ? (uint64_t)(about.st_size - position) : 0;
-    while (reader->head_length < LW_HEAD_BYTES && !reader->ended) {
-        LW_TRY(fill(reader));
-    }
-    return judge(reader);
+    return read_head(reader);
 }
 
-lw_status lw_reader_open(lw_reader **out, const char *path, const lw_reader_options *options)
+static lw_status open_reader(lw_reader **out, const char *path, const lw_file_part *part,
+                             const lw_reader_options *options)
 {
     *out = lw_alloc(1, sizeof **out);
     if (!*out) {
         return LW_ERROR_MEMORY;
     }
     (*out)->options = options ? *options : (lw_reader_options){0};
-    lw_status status = start(*out, path);
+    lw_status status = start(*out, path, part);
     if (status != LW_OK) {
         lw_reader_close(*out);
         *out = NULL;
     }
     return status;
+}
+
+lw_status lw_reader_open(lw_reader **out, const char *path, const lw_reader_options *options)
+{
+    return open_reader(out, path, NULL, options);
+}
+
+lw_status lw_reader_open_part(lw_reader **out, const char *name, lw_file_part part,
+                              const lw_reader_options *options)
+{
+    return open_reader(out, name, &part, options);
 }
 
 lw_status lw_reader_next(const char **text, size_t *length, lw_reader *reader)

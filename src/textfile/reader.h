@@ -2,7 +2,7 @@
 #ifndef LW_TEXTFILE_READER_H
 #define LW_TEXTFILE_READER_H
 
-#include <longwave/common.h>
+#include "base/file.h"
 
 typedef struct lw_reader lw_reader;
 
@@ -21,6 +21,10 @@ lw_status lw_reader_check_encoding(const lw_reader_options *options);
 /* "-" is standard input; pipes work. The options may be NULL, and their strings must outlive the reader. A
  * regular file that is not text is refused here; a pipe is refused by lw_reader_next(). */
 lw_status lw_reader_open(lw_reader **out, const char *path, const lw_reader_options *options);
+
+/* The same for part of a file that stays the caller's. `name` is for messages. */
+lw_status lw_reader_open_part(lw_reader **out, const char *name, lw_file_part part,
+                              const lw_reader_options *options);
 
 /* The next piece of UTF-8, as soon as it arrives, valid until the reader's next call. The length is 0 at the
  * end. Returns LW_CANCELLED if a signal interrupted the read; nothing is lost, and the call may be repeated.

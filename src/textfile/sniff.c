@@ -30,35 +30,36 @@ typedef struct file_kind {
     bool sure; /* no text starts so; other magic numbers only put a name to data that is binary anyway */
     const char *kind;
     const char *advice;
+    lw_container container;
 } file_kind;
 
 static const char pdf_magic[] = "%PDF-";
+static const char name_it[] = "the program and Python read it from a file of its own, but not from a pipe";
 static const char unpack[] = "unpack it first";
 static const char export_text[] = "save or export it as plain text first";
 static const char give_text[] = "give a plain text file instead";
 
 static const file_kind kinds[] = {
-    {BYTES("PK\3\4"), 0, true, "a zip archive (such as .docx, .odt or .epub)",
-     "unpack it, or convert it to plain text, for example with pandoc"},
-    {BYTES("\x1F\x8B\x08"), 0, true, "a gzip file", "unpack it first, for example through zcat"},
+    {BYTES("PK\3\4"), 0, true, "a zip archive (such as .docx, .odt or .epub)", name_it, LW_CONTAINER_ZIP},
+    {BYTES("\x1F\x8B\x08"), 0, true, "a gzip file", name_it, LW_CONTAINER_COMPRESSED},
     {BYTES("\xFD"
            "7zXZ\0"),
-     0, true, "an xz file", unpack},
-    {BYTES("\x28\xB5\x2F\xFD"), 0, true, "a zstd file", unpack},
-    {BYTES("7z\xBC\xAF\x27\x1C"), 0, true, "a 7-Zip archive", unpack},
-    {BYTES("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"), 0, true, "an Office document", export_text},
-    {BYTES("\x89PNG\r\n\x1A\n"), 0, true, "a PNG image", give_text},
-    {BYTES("\xFF\xD8\xFF"), 0, true, "a JPEG image", give_text},
-    {BYTES("\177ELF"), 0, true, "an ELF program", give_text},
-    {BYTES("1AY&SY"), 4, true, "a bzip2 file", unpack},
-    {BYTES("ustar"), 257, false, "a tar archive", unpack},
-    {BYTES("GIF8"), 0, false, "a GIF image", give_text},
-    {BYTES("RIFF"), 0, false, "a RIFF media file", give_text},
-    {BYTES("ID3"), 0, false, "an MP3 file", give_text},
-    {BYTES("ftyp"), 4, false, "an MP4 media file", give_text},
-    {BYTES("MZ"), 0, false, "a Windows program", give_text},
-    {BYTES("GGUF"), 0, false, "a GGUF model", give_text},
-    {BYTES("SQLite format 3"), 0, false, "an SQLite database", export_text},
+     0, true, "an xz file", name_it, LW_CONTAINER_COMPRESSED},
+    {BYTES("\x28\xB5\x2F\xFD"), 0, true, "a zstd file", name_it, LW_CONTAINER_COMPRESSED},
+    {BYTES("1AY&SY"), 4, true, "a bzip2 file", name_it, LW_CONTAINER_COMPRESSED},
+    {BYTES("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"), 0, true, "an Office document", export_text, LW_CONTAINER_OFFICE},
+    {BYTES("7z\xBC\xAF\x27\x1C"), 0, true, "a 7-Zip archive", .advice = unpack},
+    {BYTES("\x89PNG\r\n\x1A\n"), 0, true, "a PNG image", .advice = give_text},
+    {BYTES("\xFF\xD8\xFF"), 0, true, "a JPEG image", .advice = give_text},
+    {BYTES("\177ELF"), 0, true, "an ELF program", .advice = give_text},
+    {BYTES("ustar"), 257, false, "a tar archive", .advice = unpack},
+    {BYTES("GIF8"), 0, false, "a GIF image", .advice = give_text},
+    {BYTES("RIFF"), 0, false, "a RIFF media file", .advice = give_text},
+    {BYTES("ID3"), 0, false, "an MP3 file", .advice = give_text},
+    {BYTES("ftyp"), 4, false, "an MP4 media file", .advice = give_text},
+    {BYTES("MZ"), 0, false, "a Windows program", .advice = give_text},
+    {BYTES("GGUF"), 0, false, "a GGUF model", .advice = give_text},
+    {BYTES("SQLite format 3"), 0, false, "an SQLite database", .advice = export_text},
 };
 
 static bool holds_at(const uint8_t *bytes, size_t length, size_t offset, const char *magic,
@@ -122,6 +123,16 @@ bool lw_sniff_is_binary(const uint8_t *head, size_t length, size_t unit_bytes)
     return controls > STRAY_CONTROLS + units / CONTROL_SPACING;
 }
 
+lw_container lw_sniff_container(const uint8_t *head, size_t length)
+{
+    if (is_pdf(head, length) ||
+        (holds_at(head, length, 0, BYTES(pdf_magic)) && lw_sniff_is_binary(head, length, 1))) {
+        return LW_CONTAINER_PDF;
+    }
+    const file_kind *kind = find_kind(head, length);
+    return kind ? kind->container : LW_CONTAINER_NONE;
+}
+
 static lw_status refuse(const char *name, const char *kind, const char *advice)
 {
     return LW_FAIL(LW_ERROR_FORMAT, "%s: this is %s, not text; %s", name, kind, advice);
@@ -130,8 +141,8 @@ static lw_status refuse(const char *name, const char *kind, const char *advice)
 lw_status lw_sniff_kind(const uint8_t *head, size_t length, size_t unit_bytes, const char *name)
 {
     bool binary = lw_sniff_is_binary(head, length, unit_bytes);
-    if (is_pdf(head, length) || (binary && holds_at(head, length, 0, BYTES(pdf_magic)))) {
-        return refuse(name, "a PDF", "extract its text first, for example with pdftotext");
+    if (lw_sniff_container(head, length) == LW_CONTAINER_PDF) {
+        return refuse(name, "a PDF", name_it);
     }
     const file_kind *kind = find_kind(head, length);
     return kind && (kind->sure || binary) ? refuse(name, kind->kind, kind->advice) : LW_OK;

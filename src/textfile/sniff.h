@@ -18,6 +18,17 @@ typedef struct lw_byte_order_mark {
 /* NULL if there is none. */
 const lw_byte_order_mark *lw_sniff_mark(const uint8_t *head, size_t length);
 
+/* The kinds of file that may have text inside. */
+typedef enum lw_container {
+    LW_CONTAINER_NONE,
+    LW_CONTAINER_PDF,
+    LW_CONTAINER_ZIP,
+    LW_CONTAINER_COMPRESSED,
+    LW_CONTAINER_OFFICE /* of old, or encrypted */
+} lw_container;
+
+lw_container lw_sniff_container(const uint8_t *head, size_t length);
+
 /* Fails if the head is that of a known kind of binary file. `unit_bytes` is that of its encoding. */
 lw_status lw_sniff_kind(const uint8_t *head, size_t length, size_t unit_bytes, const char *name);
 

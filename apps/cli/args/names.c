@@ -16,7 +16,7 @@ static const char *const families[] = {"codellama", "deepseek", "gemma",  "llama
                                        "phi",       "qwen",     "smollm", "tinyllama"};
 
 /* Chinese and Japanese have no spaces, so outside ASCII only these tell a name from a sentence. */
-static const char *const extensions[] = {".csv", ".gguf", ".json", ".log", ".md", ".pdf", ".txt"};
+static const char *const extensions[] = {".csv", ".docx", ".epub", ".gguf", ".html", ".json", ".log", ".md", ".odt", ".pdf", ".txt"};
 
 static bool is_among(char c, const char *set)
 {
@@ -92,10 +92,10 @@ lw_status cli_check_prompt(const cli_settings *settings)
             prompt);
     }
     const char *loose = settings->loose;
-    if (!prompt && loose && !lw_is_standard_input(loose) && (!lw_is_there(loose) || lw_is_folder(loose))) {
+    if (!prompt && loose && !lw_is_standard_input(loose) && !lw_is_there(loose)) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "'%.200s' follows -f, but %s; if it is the prompt, put it last, after --", loose,
-                       lw_is_there(loose) ? "is a folder" : "there is no such file");
+                       "'%.200s' follows -f, but there is no such file; if it is the prompt, put it last, after --",
+                       loose);
     }
     return LW_OK;
 }

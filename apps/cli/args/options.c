@@ -22,7 +22,7 @@ static const char *const read_names[] = {"skim", "all", NULL};
 
 const cli_option cli_options[CLI_OPTION_COUNT] = {
     [CLI_FILES] = {"--file", "-f", "FILE", "Input",
-                   "a text file to read first; more files may follow it, as in -f notes/*.txt",
+                   "text, PDF, DOCX, ODT, EPUB, HTML or a folder, to read first; more may follow, as in -f notes/*.txt",
                    FIELD(TEXTS, files), .least = 1},
     [CLI_FILE] = {"--file", "-f", "FILE", "Input", "the text file to read; - is standard input",
                   FIELD(TEXTS, files), .least = 1, .most = 1},

@@ -43,7 +43,7 @@ void cli_list_recalled(const lw_stream *stream, const char *whole, cli_say_fn sa
     for (size_t i = 0; i < info.passages; i++) {
         lw_passage passage = cli_passage(stream, i);
         bool is_repeat = i > 0 && strcmp(passage.source, cli_passage(stream, i - 1).source) == 0;
-        if (!is_repeat || !lw_is_turn_source(passage.source)) {
+        if (!is_repeat || *lw_say_lines(passage.source, passage.first_line, passage.last_line).text) {
             say_place(&passage, say);
         }
     }

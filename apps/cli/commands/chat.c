@@ -237,7 +237,7 @@ static lw_status read_file(chat_loop *chat, const char *argument)
     const char *name = path;
     cli_inputs files;
     lw_status status =
-        cli_inputs_open(&files, &(cli_texts){&name, 1}, cli_decoding(chat->session.settings.encoding));
+        cli_inputs_open(&files, &(cli_texts){&name, 1}, cli_documents(&chat->session.settings));
     if (status == LW_OK) {
         status = read_files(chat, &files);
     }
@@ -539,7 +539,7 @@ static lw_status start(chat_loop *chat, cli_inputs *files, const cli_settings *s
                        settings->chat.state);
     }
     session->settings.given &= ~CLI_BIT(CLI_TAPE_FOLDER); /* it is never idle, since the journal goes there */
-    LW_TRY(cli_inputs_open(files, &settings->files, cli_decoding(settings->encoding)));
+    LW_TRY(cli_inputs_open(files, &settings->files, cli_documents(settings)));
     LW_TRY(cli_session_open(session));
     LW_TRY(cli_lines_open(&chat->lines, complete_action));
     greet(chat);

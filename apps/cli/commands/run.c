@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "cli/args/names.h"
@@ -37,14 +38,14 @@ static bool has_text(const cli_inputs *files, const cli_settings *settings)
 static lw_status open_files(cli_inputs *files, const cli_session *session)
 {
     const cli_settings *settings = &session->settings;
-    lw_reader_options decoding = cli_decoding(settings->encoding);
-    decoding.salvages = session->saves;
-    LW_TRY(cli_inputs_open(files, &settings->files, decoding));
+    lw_documents documents = cli_documents(settings);
+    documents.decoding.salvages = session->saves;
+    LW_TRY(cli_inputs_open(files, &settings->files, documents));
     if (files->count > 0) {
         LW_TRY(lw_text_file_wait(files->parts[0].file));
     }
     if (!cli_names_standard_input(&settings->files) && !leaves_pipe(settings)) {
-        LW_TRY(cli_add_pipe(files, decoding));
+        LW_TRY(cli_add_pipe(files, documents.decoding));
     }
 
     bool needs_none = cli_session_info(session).is_resumed && settings->chat.raw;
@@ -191,7 +192,7 @@ static lw_status open_results(cli_inputs *files, char **names, const cli_setting
         paths[i] = strchr(given, '=') + 1;
         LW_TRY(lw_append(names, "%.*s=", (int)strcspn(given, "="), given));
     }
-    LW_TRY(cli_inputs_open(files, &(cli_texts){paths, count}, cli_decoding(settings->encoding)));
+    LW_TRY(cli_inputs_open(files, &(cli_texts){paths, count}, cli_documents(settings)));
     char *rest = *names;
     for (size_t i = 0; i < files->count; i++) {
         files->parts[i].source = strsep(&rest, "=");
@@ -235,7 +236,7 @@ static const char for_each[] = "--each takes files, not standard input";
 static lw_status read_file(cli_session *session, cli_inputs *files, lw_model *model,
                            const cli_settings *settings, const char *path)
 {
-    LW_TRY(cli_inputs_open(files, &(cli_texts){&path, 1}, cli_decoding(settings->encoding)));
+    LW_TRY(cli_inputs_open(files, &(cli_texts){&path, 1}, cli_documents(settings)));
     LW_TRY(cli_session_prepare(session, settings, false));
     session->model = model;
     LW_TRY(cli_session_open(session));
@@ -334,20 +335,38 @@ static lw_status answer_all(lw_model *model, const cli_settings *settings)
                : LW_FAIL(LW_ERROR_IO, "%zu of the %zu files got no answer", failures, settings->files.count);
 }
 
-static lw_status run_each(const cli_settings *settings)
+typedef struct path_list {
+    cli_texts paths; /* which it owns */
+    size_t capacity;
+} path_list;
+
+static lw_status add_path(void *user, const char *path)
+{
+    path_list *list = user;
+    LW_TRY(LW_RESERVE(list->paths.items, list->capacity, list->paths.count + 1));
+    list->paths.items[list->paths.count] = lw_format("%s", path);
+    return list->paths.items[list->paths.count++] ? LW_OK : LW_ERROR_MEMORY;
+}
+
+/* A folder stands for its files. */
+static lw_status run_each(path_list *list, const cli_settings *settings)
 {
     if (settings->files.count == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "--each needs files (-f)");
     }
     for (size_t i = 0; i < settings->files.count; i++) {
-        if (lw_is_standard_input(settings->files.items[i])) {
+        const char *path = settings->files.items[i];
+        if (lw_is_standard_input(path)) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "%s", for_each);
         }
+        LW_TRY(lw_is_folder(path) ? lw_folder_list(path, &cli_observer, add_path, list) : add_path(list, path));
     }
+    cli_settings listed = *settings;
+    listed.files = list->paths;
     lw_model *model = NULL;
     LW_TRY(cli_load_model(&model, settings));
     lw_status status = cli_refuse_unread_pipe(for_each);
-    status = status == LW_OK ? answer_all(model, settings) : status;
+    status = status == LW_OK ? answer_all(model, &listed) : status;
     lw_model_free(model);
     return status;
 }
@@ -357,7 +376,13 @@ static lw_status run(const cli_settings *settings)
     LW_TRY(cli_check_prompt(settings));
     cli_tidy_text((char *)settings->argument);
     if (settings->each) {
-        return run_each(settings);
+        path_list list = {0};
+        lw_status status = run_each(&list, settings);
+        for (size_t i = 0; i < list.paths.count; i++) {
+            free((char *)list.paths.items[i]);
+        }
+        free(list.paths.items);
+        return status;
     }
     cli_inputs files = {0};
     cli_session session = {0};
@@ -371,7 +396,7 @@ const cli_command cli_run_command = {
     .name = "run",
     .usage = "[-f FILE...] [PROMPT]",
     .argument = "PROMPT",
-    .summary = "read files of any length, then answer a prompt",
+    .summary = "read documents of any length, then answer a prompt",
     .details =
         "Reads the files as they arrive, in fixed memory, then standard input unless it is a terminal, then "
         "a "
@@ -379,7 +404,7 @@ const cli_command cli_run_command = {
         "alone gives </dev/null. A prompt that looks like the name of a file or model needs -- before it. "
         "Passages that match the prompt are recalled from any distance, and listed. With "
         "--state and -n 0, a book is read once, and later calls ask about it.",
-    .example = "-f book.txt \"How does the story end?\"",
+    .example = "-f report.pdf \"What does it recommend?\"",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_REPLY_OPTIONS |
                CLI_SAVING_OPTIONS | CLI_FILES_OPTIONS | CLI_BIT(CLI_RAW) | CLI_MARKUP_OPTIONS |
                CLI_BIT(CLI_READ) | CLI_BIT(CLI_WHOLE) | CLI_BIT(CLI_EACH) | CLI_BIT(CLI_CHECKPOINT) |

@@ -328,7 +328,7 @@ static lw_status prepare(recall_evaluation *current)
     const cli_settings *settings = current->settings;
     LW_TRY(check_call(settings));
     LW_TRY(cli_quiz_draw(&current->quiz, settings));
-    LW_TRY(cli_inputs_open(&current->files, &settings->files, cli_decoding(settings->encoding)));
+    LW_TRY(cli_inputs_open(&current->files, &settings->files, cli_documents(settings)));
     LW_TRY(lw_text_file_wait(current->files.parts[0].file));
     current->filler = (cli_filler){.files = &current->files, .quiz = &current->quiz};
 

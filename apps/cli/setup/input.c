@@ -23,9 +23,17 @@ lw_reader_options cli_decoding(const char *encoding)
     return (lw_reader_options){.encoding = encoding, .option = cli_options[CLI_ENCODING].name};
 }
 
+lw_documents cli_documents(const cli_settings *settings)
+{
+    return (lw_documents){cli_decoding(settings->encoding), settings->chat.tape_folder, .observer = &cli_observer};
+}
+
 lw_status cli_input_open(lw_text_file **out, const char *path, lw_reader_options decoding)
 {
-    LW_TRY(lw_text_file_open_with(out, path, decoding, &cli_observer));
+    lw_documents documents = {decoding, .observer = &cli_observer};
+    lw_status status = lw_document_open(out, path, &documents);
+    lw_spool_release(documents.spool);
+    LW_TRY(status);
     return lw_text_file_wait(*out);
 }
 
@@ -42,7 +50,7 @@ lw_status cli_input_encode(lw_text_file *input, lw_encoder *encoder, lw_span_kin
     }
 }
 
-lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_reader_options decoding)
+lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_documents documents)
 {
     *out = (cli_inputs){lw_alloc(paths->count + 2, sizeof *out->parts), 0};
     LW_TRY(out->parts ? LW_OK : LW_ERROR_MEMORY);
@@ -53,12 +61,13 @@ lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_reader_opt
     if (standard_inputs > 1) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "standard input can be read only once");
     }
-    for (; out->count < paths->count; out->count++) {
+    lw_status status = LW_OK;
+    for (; out->count < paths->count && status == LW_OK; out->count++) {
         out->parts[out->count].kind = LW_PART_FILE;
-        LW_TRY(lw_text_file_open_with(&out->parts[out->count].file, paths->items[out->count], decoding,
-                                      &cli_observer));
+        status = lw_document_open(&out->parts[out->count].file, paths->items[out->count], &documents);
     }
-    return LW_OK;
+    lw_spool_release(documents.spool);
+    return status;
 }
 
 void cli_inputs_close(cli_inputs *inputs)

@@ -5,10 +5,13 @@
 #include <longwave/chat.h>
 
 #include "cli/args/options.h"
-#include "textfile/text_file.h"
+#include "document/document.h"
 
 /* For the text that --encoding is about. `encoding` may be NULL. */
 lw_reader_options cli_decoding(const char *encoding);
+
+/* For the files that a command names. */
+lw_documents cli_documents(const cli_settings *settings);
 
 /* Opens the file and waits for its first text. Free it whether or not this succeeds. */
 lw_status cli_input_open(lw_text_file **out, const char *path, lw_reader_options decoding);
@@ -23,7 +26,7 @@ typedef struct cli_inputs {
 } cli_inputs;
 
 /* Close the inputs whether or not this succeeds. */
-lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_reader_options decoding);
+lw_status cli_inputs_open(cli_inputs *out, const cli_texts *paths, lw_documents documents);
 void cli_inputs_close(cli_inputs *inputs);
 
 /* Standard input that no -f has named is a pipe, a socket or a redirected file. A -f names it as - or by

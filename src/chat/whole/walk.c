@@ -227,7 +227,7 @@ static bool is_blank(const char *text, size_t length)
     return length == 0;
 }
 
-static void take_entry(lw_text_entry *out, lw_walk *w)
+static lw_status take_entry(lw_text_entry *out, lw_walk *w)
 {
     size_t length = lw_measure_entry((lw_string){w->text, w->length});
     bool is_cut = length == 0 && has_more(w);
@@ -236,6 +236,10 @@ static void take_entry(lw_text_entry *out, lw_walk *w)
     }
     memcpy(out->text, w->text, length);
     lw_put_on_one_line(out->text, length);
+    if (*out->text) { /* for its place, in a document */
+        uint64_t first = w->positions[0];
+        LW_TRY(lw_tape_describe(&w->origin, w->tape, first, w->positions[length - 1] + 1 - first));
+    }
     out->source = w->origin.source;
     out->line = w->line;
     out->position = w->positions[length - 1];
@@ -249,6 +253,7 @@ static void take_entry(lw_text_entry *out, lw_walk *w)
     w->length -= length;
     memmove(w->text, w->text + length, w->length);
     memmove(w->positions, w->positions + length, w->length * sizeof *w->positions);
+    return LW_OK;
 }
 
 lw_status lw_walk_next(lw_text_entry *out, lw_walk *walk)
@@ -257,7 +262,7 @@ lw_status lw_walk_next(lw_text_entry *out, lw_walk *walk)
     while (!*out->text) {
         LW_TRY(fill(walk));
         if (walk->length > 0) {
-            take_entry(out, walk);
+            LW_TRY(take_entry(out, walk));
         } else if (walk->source_end < walk->range.end) {
             LW_TRY(begin_source(walk));
         } else {

@@ -28,7 +28,7 @@ typedef struct lw_walk {
     size_t entry_bytes;
     lw_tape_range range; /* of the whole walk */
 
-    lw_tape_origin origin; /* of the present source */
+    lw_tape_origin origin; /* of the latest entry */
     uint64_t text_end;     /* where the template's markup follows it */
     uint64_t source_end;
     uint64_t line;

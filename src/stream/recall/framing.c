@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "stream/recall/source.h"
 #include "tape/text/characters.h"
+#include "textfile/place.h"
 
 enum {
     NAME_BYTES = 40 /* a longer path loses its first folders */
@@ -47,12 +48,15 @@ static char *end(page *p, bool is_whole, const char *lead, lw_inquiry inquiry)
     return p->text;
 }
 
-static const char *shorten(const char *path)
+/* A section's title is left to the passage's heading. */
+static lw_string shorten(const char *source)
 {
-    while (strlen(path) > NAME_BYTES && strchr(path, '/')) {
-        path = strchr(path, '/') + 1;
+    size_t file = lw_source_file_bytes(source);
+    size_t start = 0;
+    while (file - start > NAME_BYTES && memchr(source + start, '/', file - start)) {
+        start += strcspn(source + start, "/") + 1;
     }
-    return path;
+    return (lw_string){source + start, (lw_source_has_page(source) ? strlen(source) : file) - start};
 }
 
 /* Without its blank lines at either end, but with its indentation. */
@@ -98,9 +102,9 @@ static bool print_unescaped(FILE *out, lw_string text)
  * quoted. */
 static bool print_passage(FILE *out, lw_passage passage, lw_string question)
 {
-    const char *name = *passage.source ? shorten(passage.source) : "text";
+    lw_string name = shorten(*passage.source ? passage.source : "text");
     lw_string text = trim(passage.text, passage.length);
-    return fprintf(out, "[%s%s]\n%s%s", name,
+    return fprintf(out, "[%.*s%s]\n%s%s", (int)name.length, name.text,
                    lw_say_lines(passage.source, passage.first_line, passage.last_line).text, passage.heading,
                    *passage.heading ? "\n" : "") > 0 &&
            (is_ascii(question) ? fwrite(text.text, 1, text.length, out) == text.length

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "textfile/place.h"
 
 #define TURN_PREFIX "turn "
 
@@ -31,7 +32,7 @@ bool lw_is_reply_source(const char *source)
 
 lw_phrase lw_say_lines(const char *source, uint64_t first_line, uint64_t last_line)
 {
-    if (lw_is_turn_source(source)) {
+    if (lw_is_turn_source(source) || lw_source_has_place(source)) {
         return (lw_phrase){""};
     }
     return first_line == last_line ? lw_phrase_of(", line %" PRIu64, first_line)

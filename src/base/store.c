@@ -1,4 +1,4 @@
-#include "tape/store.h"
+#include "base/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

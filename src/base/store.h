@@ -1,7 +1,7 @@
 /* The file of a tape, or of something as private. It has no path, so it goes with the process, however that
  * ends. */
-#ifndef LW_TAPE_STORE_H
-#define LW_TAPE_STORE_H
+#ifndef LW_BASE_STORE_H
+#define LW_BASE_STORE_H
 
 #include <limits.h>
 

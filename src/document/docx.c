@@ -1,0 +1,284 @@
+/* Word's documents (ECMA-376): the body with its changes accepted, and then the notes. */
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "document/numbering.h"
+#include "document/styles.h"
+#include "document/unpack.h"
+#include "document/xml.h"
+#include "textfile/place.h"
+
+enum {
+    BODY_LEVEL = 9, /* the level in an outline of what is no heading */
+    MOST_SPAN = 256
+};
+
+/* What is deleted, moved away, as it was before a change, or there a second time for older programs. */
+#define UNSEEN " del moveFrom Fallback pPrChange rPrChange tcPrChange trPrChange tabs rt "
+
+typedef struct word_paragraph {
+    lw_phrase style;
+    lw_phrase list;
+    lw_phrase level;
+    lw_phrase outline;
+    bool has_begun;
+    bool is_item;
+} word_paragraph;
+
+typedef struct word_document {
+    lw_conversion *conversion;
+    lw_writer *writer;
+    char body[PATH_MAX];
+    json_t *styles;
+    json_t *lists; /* as styles: "rules" names a numbering, and a level's digit where it starts again */
+    lw_numberings numberings;
+
+    /* What is being defined. */
+    json_t *style;
+    lw_numbering *numbering;
+    size_t level;
+
+    word_paragraph paragraph;
+    bool follows_item;
+    bool is_in_text;
+    long owed_cells;
+    lw_phrase note; /* the mark of the one that is being read */
+} word_document;
+
+static const char *value_of(const lw_xml *xml, const char *name)
+{
+    return lw_xml_starts(xml, name) ? lw_xml_attribute(xml, "val") : NULL;
+}
+
+static size_t level_of(const char *text)
+{
+    return lw_min((size_t)lw_attribute_number(text, 0), LW_LIST_LEVELS - 1);
+}
+
+static lw_status on_relation(void *user, lw_xml *xml)
+{
+    word_document *d = user;
+    const char *type = lw_xml_attribute(xml, "Type");
+    const char *target = lw_xml_attribute(xml, "Target");
+    if (type && target && strrchr(type, '/') && strcmp(strrchr(type, '/'), "/officeDocument") == 0) {
+        (void)snprintf(d->body, sizeof d->body, "%s", target + (*target == '/'));
+    }
+    return LW_OK;
+}
+
+static lw_status on_style(void *user, lw_xml *xml)
+{
+    word_document *d = user;
+    if (lw_xml_starts(xml, "style")) {
+        return lw_style_add(&d->style, d->styles, lw_xml_attribute(xml, "styleId"), d->conversion->name);
+    }
+    const char *name = value_of(xml, "name");
+    if (name && (strcasecmp(name, "title") == 0 || strncasecmp(name, "heading ", strlen("heading ")) == 0)) {
+        long level = strchr(name, ' ') ? lw_attribute_number(strchr(name, ' '), 1) : 1;
+        return lw_style_set(d->style, "outlineLvl", lw_phrase_of("%ld", level - 1).text);
+    }
+    xml->skips = xml->event == LW_XML_START && lw_is_listed(xml->name, UNSEEN);
+    if (xml->event == LW_XML_START && lw_is_listed(xml->name, " outlineLvl numId ilvl vertAlign ")) {
+        return lw_style_set(d->style, xml->name, lw_xml_attribute(xml, "val"));
+    }
+    return lw_style_set(d->style, "parent", value_of(xml, "basedOn"));
+}
+
+static char format_of(const char *name)
+{
+    static const char *const formats[][2] = {{"bullet", "-"},      {"none", ""},        {"lowerLetter", "a"},
+                                             {"upperLetter", "A"}, {"lowerRoman", "i"}, {"upperRoman", "I"}};
+    for (size_t i = 0; i < LW_COUNT(formats); i++) {
+        if (strcmp(name, formats[i][0]) == 0) {
+            return *formats[i][1];
+        }
+    }
+    return '1';
+}
+
+static void define_level(word_document *d, const lw_xml *xml)
+{
+    lw_list_level *level = &d->numbering->levels[d->level];
+    if (value_of(xml, "start")) {
+        level->start = lw_attribute_number(value_of(xml, "start"), 1);
+        lw_numbering_restart(d->numbering, d->level, level->start);
+    } else if (value_of(xml, "numFmt")) {
+        level->format = format_of(value_of(xml, "numFmt"));
+    } else if (value_of(xml, "lvlText")) {
+        lw_list_level_set_pattern(level, value_of(xml, "lvlText"));
+    }
+}
+
+static lw_status on_numbering(void *user, lw_xml *xml)
+{
+    word_document *d = user;
+    const char *name = d->conversion->name;
+    if (lw_xml_starts(xml, "abstractNum")) {
+        d->style = NULL;
+        return lw_numberings_add(&d->numbering, &d->numberings, lw_xml_attribute(xml, "abstractNumId"), name);
+    }
+    if (lw_xml_starts(xml, "num")) {
+        d->numbering = NULL;
+        return lw_style_add(&d->style, d->lists, lw_xml_attribute(xml, "numId"), name);
+    }
+    if (lw_xml_starts(xml, "lvl") || lw_xml_starts(xml, "lvlOverride")) {
+        d->level = level_of(lw_xml_attribute(xml, "ilvl"));
+    }
+    if (d->numbering) {
+        define_level(d, xml);
+        /* A style that is tied to a level need not say which. */
+        json_t *tied = value_of(xml, "pStyle") ? json_object_get(d->styles, value_of(xml, "pStyle")) : NULL;
+        return lw_style_set(tied, "ilvl", lw_phrase_of("%zu", d->level).text);
+    }
+    LW_TRY(lw_style_set(d->style, "rules", value_of(xml, "abstractNumId")));
+    return lw_style_set(d->style, lw_phrase_of("%zu", d->level).text, value_of(xml, "startOverride"));
+}
+
+static const char *property(const word_document *d, const lw_phrase *own, const char *key)
+{
+    return *own->text ? own->text : lw_style_get(d->styles, d->paragraph.style.text, key);
+}
+
+/* Lists with the same rules share their count, but each may start it again when it first comes. */
+static lw_phrase next_marker(const word_document *d, size_t level)
+{
+    const char *list = property(d, &d->paragraph.list, "numId");
+    lw_numbering *numbering = lw_numberings_find(&d->numberings, lw_style_get(d->lists, list, "rules"));
+    if (!numbering) {
+        return (lw_phrase){""};
+    }
+    lw_phrase key = lw_phrase_of("%zu", level);
+    if (lw_style_get(d->lists, list, key.text)) {
+        lw_numbering_restart(numbering, level, lw_attribute_number(lw_style_get(d->lists, list, key.text), 1));
+        json_object_del(json_object_get(d->lists, list), key.text);
+    }
+    return lw_numbering_next(numbering, level);
+}
+
+/* Once its properties are known. */
+static void begin_paragraph(word_document *d)
+{
+    word_paragraph *p = &d->paragraph;
+    if (p->has_begun) {
+        return;
+    }
+    size_t level = level_of(property(d, &p->level, "ilvl"));
+    long outline = lw_attribute_number(property(d, &p->outline, "outlineLvl"), BODY_LEVEL);
+    lw_phrase marker = next_marker(d, level);
+    p->has_begun = true;
+    p->is_item = *marker.text != '\0';
+    lw_write_gap(d->writer, p->is_item && d->follows_item ? LW_GAP_LINE : LW_GAP_PARAGRAPH);
+    if (outline < BODY_LEVEL) {
+        lw_begin_heading(d->writer, (size_t)outline + 1, true);
+    }
+    lw_write_marker(d->writer, level, *d->note.text ? d->note.text : marker.text);
+    *d->note.text = '\0';
+}
+
+static void note_property(word_paragraph *p, const lw_xml *xml)
+{
+    const char *const names[] = {"pStyle", "numId", "ilvl", "outlineLvl"};
+    lw_phrase *const fields[] = {&p->style, &p->list, &p->level, &p->outline};
+    for (size_t i = 0; i < LW_COUNT(names) && !p->has_begun; i++) {
+        if (value_of(xml, names[i])) {
+            *fields[i] = lw_phrase_of("%s", value_of(xml, names[i]));
+        }
+    }
+}
+
+static lw_phrase note_mark(const lw_xml *xml)
+{
+    const char *id = lw_xml_attribute(xml, "id");
+    return lw_phrase_of("[%s %.9s]", *xml->name == 'f' ? "note" : "endnote", id ? id : "");
+}
+
+static void start_in_run(const word_document *d, const lw_xml *xml)
+{
+    const char *raise = value_of(xml, "vertAlign");
+    raise = raise ? raise : lw_style_get(d->styles, value_of(xml, "rStyle"), "vertAlign");
+    if (raise && strcmp(raise, "superscript") == 0 && d->paragraph.has_begun) {
+        lw_write_raised(d->writer);
+    } else if (lw_is_listed(xml->name, " tab ptab ")) {
+        lw_write_verbatim(d->writer, "\t", 1);
+    } else if (lw_is_listed(xml->name, " br cr ")) {
+        lw_write_gap(d->writer, LW_GAP_LINE);
+    } else if (lw_xml_starts(xml, "noBreakHyphen")) {
+        lw_write_string(d->writer, "-");
+    } else if (lw_is_listed(xml->name, " footnoteReference endnoteReference ")) {
+        lw_write_string(d->writer, note_mark(xml).text);
+    }
+}
+
+static void start_element(word_document *d, lw_xml *xml)
+{
+    xml->skips = lw_is_listed(xml->name, UNSEEN);
+    d->is_in_text = lw_xml_starts(xml, "t");
+    note_property(&d->paragraph, xml);
+    if (lw_xml_starts(xml, "p")) {
+        d->paragraph = (word_paragraph){.has_begun = false};
+    } else if (lw_xml_starts(xml, "r")) {
+        begin_paragraph(d);
+    } else if (lw_xml_starts(xml, "tbl")) {
+        lw_end_row(d->writer);
+        lw_write_gap(d->writer, LW_GAP_PARAGRAPH);
+    } else if (lw_xml_starts(xml, "tc") || value_of(xml, "gridBefore")) {
+        long cells = d->owed_cells + lw_attribute_number(lw_xml_attribute(xml, "val"), 1);
+        for (size_t i = lw_min((size_t)cells, MOST_SPAN); i > 0; i--) {
+            lw_begin_cell(d->writer);
+        }
+        d->owed_cells = 0;
+    } else if (value_of(xml, "gridSpan")) {
+        d->owed_cells = (long)lw_max((size_t)lw_attribute_number(value_of(xml, "gridSpan"), 1), 1) - 1;
+    } else if (lw_is_listed(xml->name, " footnote endnote ")) {
+        d->note = note_mark(xml);
+    } else {
+        start_in_run(d, xml);
+    }
+}
+
+static lw_status on_body(void *user, lw_xml *xml)
+{
+    word_document *d = user;
+    if (xml->event == LW_XML_START) {
+        start_element(d, xml);
+    } else if (xml->event == LW_XML_TEXT) {
+        lw_write_words(d->writer, xml->name, d->is_in_text ? strlen(xml->name) : 0);
+    } else if (lw_xml_ends(xml, "p")) {
+        lw_end_heading(d->writer);
+        d->follows_item = d->paragraph.is_item;
+        lw_write_gap(d->writer, LW_GAP_LINE);
+        lw_drop_marker(d->writer);
+    } else if (lw_xml_ends(xml, "tr")) {
+        lw_end_row(d->writer);
+        d->owed_cells = 0;
+    } else {
+        d->is_in_text = false;
+    }
+    return LW_OK;
+}
+
+static lw_status read_parts(word_document *d, const lw_package *package)
+{
+    lw_conversion *c = d->conversion;
+    LW_TRY(lw_xml_read(c, package, "_rels/.rels", false, on_relation, d));
+    LW_TRY(lw_xml_read(c, package, "word/styles.xml", false, on_style, d));
+    d->style = NULL;
+    LW_TRY(lw_xml_read(c, package, "word/numbering.xml", false, on_numbering, d));
+    LW_TRY(lw_xml_read(c, package, d->body, true, on_body, d));
+    lw_begin_place(d->writer, lw_section_place("Notes", strlen("Notes")));
+    LW_TRY(lw_xml_read(c, package, "word/footnotes.xml", false, on_body, d));
+    return lw_xml_read(c, package, "word/endnotes.xml", false, on_body, d);
+}
+
+lw_status lw_convert_docx(lw_conversion *c, const lw_package *package)
+{
+    word_document d = {c, &c->writer, "word/document.xml", json_object(), .lists = json_object()};
+    lw_status status = read_parts(&d, package);
+    json_decref(d.styles);
+    json_decref(d.lists);
+    lw_numberings_free(&d.numberings);
+    return status;
+}
