@@ -151,7 +151,7 @@ static lw_status follow_origin(lw_feeder *f, lw_text_origin origin, const char *
     if (!origin.starts_place) {
         return LW_OK;
     }
-    char source[sizeof f->text.source];
+    char source[sizeof f->text.source - sizeof "./"];
     lw_name_source(source, sizeof source, origin.file ? origin.file : name, origin.place);
     return begin_paragraph(f, source);
 }

@@ -13,7 +13,8 @@
 
 enum {
     BODY_LEVEL = 9, /* the level in an outline of what is no heading */
-    MOST_SPAN = 256
+    MOST_SPAN = 256,
+    MOST_NOTES = 1 << 16 /* further ones go by their ids */
 };
 
 /* What is deleted, moved away, as it was before a change, or there a second time for older programs. */
@@ -46,6 +47,7 @@ typedef struct word_document {
     bool is_in_text;
     long owed_cells;
     lw_phrase note; /* the mark of the one that is being read */
+    json_t *note_numbers[2]; /* by id, of footnotes and of endnotes */
 } word_document;
 
 static const char *value_of(const lw_xml *xml, const char *name)
@@ -189,13 +191,22 @@ static void note_property(word_paragraph *p, const lw_xml *xml)
     }
 }
 
-static lw_phrase note_mark(const lw_xml *xml)
+/* Notes are numbered as they are first met, whatever their ids. */
+static lw_phrase note_mark(word_document *d, const lw_xml *xml)
 {
+    bool is_endnote = *xml->name == 'e';
     const char *id = lw_xml_attribute(xml, "id");
-    return lw_phrase_of("[%s %.9s]", *xml->name == 'f' ? "note" : "endnote", id ? id : "");
+    lw_phrase key = lw_phrase_of("%.9s", id ? id : "");
+    json_t *numbers = d->note_numbers[is_endnote];
+    if (!json_object_get(numbers, key.text) && json_object_size(numbers) < MOST_NOTES) {
+        (void)json_object_set_new_nocheck(numbers, key.text, json_integer((json_int_t)json_object_size(numbers) + 1));
+    }
+    const json_t *number = json_object_get(numbers, key.text);
+    key = number ? lw_phrase_of("%" JSON_INTEGER_FORMAT, json_integer_value(number)) : key;
+    return lw_phrase_of("[%s %s]", is_endnote ? "endnote" : "note", key.text);
 }
 
-static void start_in_run(const word_document *d, const lw_xml *xml)
+static void start_in_run(word_document *d, const lw_xml *xml)
 {
     const char *raise = value_of(xml, "vertAlign");
     raise = raise ? raise : lw_style_get(d->styles, value_of(xml, "rStyle"), "vertAlign");
@@ -208,7 +219,7 @@ static void start_in_run(const word_document *d, const lw_xml *xml)
     } else if (lw_xml_starts(xml, "noBreakHyphen")) {
         lw_write_string(d->writer, "-");
     } else if (lw_is_listed(xml->name, " footnoteReference endnoteReference ")) {
-        lw_write_string(d->writer, note_mark(xml).text);
+        lw_write_string(d->writer, note_mark(d, xml).text);
     }
 }
 
@@ -233,7 +244,7 @@ static void start_element(word_document *d, lw_xml *xml)
     } else if (value_of(xml, "gridSpan")) {
         d->owed_cells = (long)lw_max((size_t)lw_attribute_number(value_of(xml, "gridSpan"), 1), 1) - 1;
     } else if (lw_is_listed(xml->name, " footnote endnote ")) {
-        d->note = note_mark(xml);
+        d->note = note_mark(d, xml);
     } else {
         start_in_run(d, xml);
     }
@@ -245,7 +256,7 @@ static lw_status on_body(void *user, lw_xml *xml)
     if (xml->event == LW_XML_START) {
         start_element(d, xml);
     } else if (xml->event == LW_XML_TEXT) {
-        lw_write_words(d->writer, xml->name, d->is_in_text ? strlen(xml->name) : 0);
+        lw_write_verbatim(d->writer, xml->name, d->is_in_text ? strlen(xml->name) : 0);
     } else if (lw_xml_ends(xml, "p")) {
         lw_end_heading(d->writer);
         d->follows_item = d->paragraph.is_item;
@@ -275,10 +286,12 @@ static lw_status read_parts(word_document *d, const lw_package *package)
 
 lw_status lw_convert_docx(lw_conversion *c, const lw_package *package)
 {
-    word_document d = {c, &c->writer, "word/document.xml", json_object(), .lists = json_object()};
+    word_document d = {c, &c->writer, "word/document.xml", json_object(), .lists = json_object(), .note_numbers = {json_object(), json_object()}};
     lw_status status = read_parts(&d, package);
     json_decref(d.styles);
     json_decref(d.lists);
+    json_decref(d.note_numbers[0]);
+    json_decref(d.note_numbers[1]);
     lw_numberings_free(&d.numberings);
     return status;
 }

@@ -19,6 +19,7 @@ enum {
     MOST_COLUMNS = 64
 };
 
+#define LEADER ". . . . ."
 #define HEADING_SIZE 1.12F /* times that of most text */
 #define FULL_LINE 0.8F     /* of its block's width */
 #define SAME_ROW 0.4F      /* of a line's height, between two middles */
@@ -111,8 +112,8 @@ lw_status lw_pdf_page_begin_word(lw_pdf_page *page, lw_box box)
     return lw_pdf_page_add_text(page, "^", is_raised);
 }
 
-/* A column of a table is ragged, where prose fills its lines. */
-static void measure_block(lw_pdf_line *lines, size_t count)
+/* A column of a table is ragged, where prose fills its lines with words, and a table of contents with dots. */
+static void measure_block(lw_pdf_line *lines, size_t count, const char *text)
 {
     float left = INFINITY;
     float right = -INFINITY;
@@ -123,7 +124,8 @@ static void measure_block(lw_pdf_line *lines, size_t count)
     size_t full = 0;
     size_t bytes = 0;
     for (size_t i = 0; i + 1 < count; i++) {
-        full += lines[i].box.right - left >= FULL_LINE * (right - left);
+        bool has_dots = memmem(text + lines[i].start, lines[i].length, LEADER, strlen(LEADER)) != NULL;
+        full += lines[i].box.right - left >= FULL_LINE * (right - left) && !has_dots;
         bytes += lines[i].length;
     }
     for (size_t i = 0; i < count; i++) {
@@ -158,7 +160,7 @@ static void measure_page(page_layout *p)
         right = fmaxf(right, line->box.right);
         page->bytes_by_size[(size_t)fminf(fmaxf(2 * line->size, 0), LW_TYPE_SIZES - 1)] += line->length;
         if (i + 1 == page->count || line[1].starts_block) {
-            measure_block(page->lines + first, i + 1 - first);
+            measure_block(page->lines + first, i + 1 - first, page->text);
             first = i + 1;
         }
     }
@@ -290,9 +292,8 @@ static void write_word(const page_layout *p, const char *text, size_t length)
 }
 
 /* A row of dots that leads to a page's number is cut to three. */
-static void write_line(const page_layout *p, const lw_pdf_line *line, size_t length)
+static void write_from_left(const page_layout *p, const char *text, size_t length)
 {
-    const char *text = text_of(p, line);
     size_t dots = 0;
     for (size_t start = 0, end = 0; start < length; start = end + 1) {
         const char *space = memchr(text + start, ' ', length - start);
@@ -302,6 +303,33 @@ static void write_line(const page_layout *p, const lw_pdf_line *line, size_t len
             lw_write_gap(p->writer, start > 0 ? LW_GAP_SPACE : LW_GAP_NONE);
             write_word(p, text + start, end - start);
         }
+    }
+}
+
+static size_t word_before(const char *text, size_t end)
+{
+    const char *space = memrchr(text, ' ', end);
+    return space ? (size_t)(space - text) + 1 : 0;
+}
+
+/* So it gives a line's words. Among those that are read from the right, a run of the others keeps its order. */
+static void write_line(const page_layout *p, const lw_pdf_line *line, size_t length)
+{
+    const char *text = text_of(p, line);
+    if (lean_of(text, length) <= 0) {
+        write_from_left(p, text, length);
+        return;
+    }
+    for (size_t end = length; end > 0;) {
+        size_t start = word_before(text, end);
+        for (bool runs = lean_of(text + start, end - start) < 0; runs && start > 0;) {
+            size_t earlier = word_before(text, start - 1);
+            runs = lean_of(text + earlier, start - 1 - earlier) < 0;
+            start = runs ? earlier : start;
+        }
+        lw_write_gap(p->writer, end < length ? LW_GAP_SPACE : LW_GAP_NONE);
+        write_from_left(p, text + start, end - start);
+        end = start - (start > 0);
     }
 }
 
