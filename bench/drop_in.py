@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 SCORED = 1024
 GENERATED = 32
 REPEATS = 7
-WINDOW, CELLS = 256, 768  # the small state of docs/benchmarks.md
+WINDOW, CELLS = 256, 768  # the small state of docs/results.md
 
 
 def patch(model: Any) -> Any:

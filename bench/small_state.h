@@ -1,4 +1,4 @@
-/* The small state of docs/benchmarks.md, which folds from 1,024 tokens on. */
+/* The small state of docs/results.md, which folds from 1,024 tokens on. */
 #ifndef LW_BENCH_SMALL_STATE_H
 #define LW_BENCH_SMALL_STATE_H
 

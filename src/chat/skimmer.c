@@ -9,7 +9,7 @@ enum {
     STEP = 4 * LW_BLOCK
 };
 
-/* docs/recall.md has the measurements behind half of the reach. */
+/* docs/results.md has the measurements behind half of the reach. */
 lw_skim_plan lw_plan_skim(const lw_budget *budget, uint64_t length)
 {
     size_t reach = lw_budget_reach(budget);
