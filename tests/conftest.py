@@ -23,6 +23,7 @@ def _plain_inheritance() -> None:
     nohup ignores SIGHUP, and a shell ignores SIGINT and SIGQUIT in a background job. That outlasts exec(),
     but a handler does not. So one that does nothing keeps this process deaf, and no other.
     """
+    os.environ.pop("LONGWAVE_MODEL", None)
     restored_by_subprocess = {signal.SIGPIPE, signal.SIGXFSZ}
     for number in signal.valid_signals() - restored_by_subprocess:
         if signal.getsignal(number) == signal.SIG_IGN:

@@ -8,6 +8,7 @@ typedef struct cli_command {
     const char *name;     /* one word, or two */
     const char *usage;    /* what follows the name and the options */
     const char *argument; /* the name of its one argument, or NULL if it takes none */
+    bool names_model;     /* that argument stands for -m */
     const char *summary;
     const char *details;
     const char *example;
@@ -26,6 +27,8 @@ extern const cli_command cli_qa_command;
 extern const cli_command cli_bench_command;
 extern const cli_command cli_info_command;
 extern const cli_command cli_pull_command;
+extern const cli_command cli_list_command;
+extern const cli_command cli_rm_command;
 
 /* Ends with NULL. */
 extern const cli_command *const cli_commands[];

@@ -5,6 +5,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/nearest.h"
+#include "base/numbers.h"
+#include "base/wording.h"
 #include "cli/args/arguments.h"
 #include "cli/args/help.h"
 #include "cli/setup/input.h"
@@ -21,6 +24,38 @@ enum {
 static bool asks_for_help(const char *word)
 {
     return word && (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0);
+}
+
+/* What else may stand in a command's place, and what other programs call a command. */
+static const char *const other_words[][2] = {
+    {"--help", "--help"}, {"--version", "--version"}, {"ls", "list"},       {"models", "list"},
+    {"remove", "rm"},     {"delete", "rm"},           {"download", "pull"}, {"show", "info"},
+    {"ask", "run"},       {"perplexity", "eval ppl"},
+};
+
+/* Of a name of two words, either may have been typed alone. `first` is that of them if it is known. */
+static lw_suggestion suggest_command(const char *word, const char *first, const char *otherwise)
+{
+    lw_nearest nearest = {.typed = word, .length = strlen(word)};
+    const char *meant = NULL;
+    for (const cli_command *const *command = cli_commands; *command; command++) {
+        const char *name = (*command)->name;
+        const char *space = strchr(name, ' ');
+        if (space && (!first || strncmp(name, first, strlen(first)) == 0) &&
+            lw_nearest_offer(&nearest, space + 1)) {
+            meant = name;
+        }
+        if (!first && lw_nearest_offer(&nearest, lw_phrase_of("%.*s", (int)strcspn(name, " "), name).text)) {
+            meant = NULL;
+        }
+    }
+    for (size_t i = 0; i < LW_COUNT(other_words) && !first; i++) {
+        meant = lw_nearest_offer(&nearest, other_words[i][0]) ? other_words[i][1] : meant;
+    }
+    if (meant) {
+        memcpy(nearest.best, meant, strlen(meant) + 1);
+    }
+    return lw_did_you_mean(&nearest, otherwise);
 }
 
 /* Moves `*words` past the command's name. With `for_help`, the first word of a name is enough. */
@@ -46,11 +81,12 @@ static lw_status find_command(const cli_command **out, char *const **words, bool
     }
 
     if (!partial) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "'%s' is not a command; see 'longwave --help'", first);
+        return LW_FAIL(LW_ERROR_ARGUMENT, "'%s' is not a command%s", first,
+                       suggest_command(first, NULL, "; see 'longwave --help'").text);
     }
     if (!for_help && !asks_for_help(second)) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs the kind after it, as in 'longwave %s'", first,
-                       partial->name);
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s needs the kind after it, as in 'longwave %s'%s", first,
+                       partial->name, suggest_command(second ? second : "", first, "").text);
     }
     *out = partial;
     *words += 1;

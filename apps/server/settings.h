@@ -17,6 +17,7 @@ typedef struct server_names {
 /* What is known of a model that need not be loaded. */
 typedef struct server_model_card {
     const char *name;
+    const char *alias; /* its other name, short or full, by which a request may ask for it too; or NULL */
     char family[32];
     char weights[16];
     uint64_t parameters;

@@ -55,7 +55,8 @@ class Model(_handle.Closing):
     """Weights, a tokenizer and the threads that run them. Any number of streams and threads may share it.
 
     Args:
-        name: a folder, a .gguf file, or a hub name (org/name, or org/name:Q4_K_M), which is downloaded.
+        name: a folder, a .gguf file, or a model to download: a short name such as "granite", or a hub name
+            (org/name, or org/name:Q4_K_M).
         weights: what safetensors weights become, by default "q8_0". A GGUF file runs as stored.
         device: "cpu", the default; or "cuda" or "opencl", with or without a number: "cuda:1".
         threads: by default, one for each usable core.

@@ -195,6 +195,17 @@ static lw_status find_magic(bool *found, const lw_file *file)
     return LW_OK;
 }
 
+bool lw_is_archive(const char *path)
+{
+    lw_file *file = NULL;
+    bool found = false;
+    if (lw_is_file(path) && lw_file_open(&file, path) == LW_OK) {
+        found = file->size >= MAGIC_BYTES && find_magic(&found, file) == LW_OK && found;
+        lw_file_close(file);
+    }
+    return found;
+}
+
 static lw_status begin_loading(lw_archive *a)
 {
     bool is_state = false;

@@ -18,6 +18,9 @@ enum {
 
 typedef struct lw_archive lw_archive;
 
+/* Whether it is a regular file that starts as a state file does. */
+bool lw_is_archive(const char *path);
+
 /* To load, and to save. `path` must outlive the archive, and `on_progress` may be NULL. */
 lw_status lw_archive_open(lw_archive **out, const char *path, lw_progress_fn on_progress, void *user);
 lw_status lw_archive_create(lw_archive **out, const char *path, lw_progress_fn on_progress, void *user);

@@ -58,13 +58,18 @@ static bool digest_call(uint64_t *out, const lw_conversation_options *options, c
     return last != NULL;
 }
 
+bool lw_is_checkpoint_note(const char *note)
+{
+    return strncmp(note, KIND, strlen(KIND)) == 0;
+}
+
 /* Fails for a file that is not ours to replace. */
 static lw_status read_note(uint64_t *call, bool *chose_size, lw_checkpointer *c)
 {
     char *note = NULL;
     size_t length = 0;
     lw_status status = lw_state_file_read_note(&note, &length, c->path);
-    if (status == LW_OK && strncmp(note, KIND, strlen(KIND)) != 0) {
+    if (status == LW_OK && !lw_is_checkpoint_note(note)) {
         status = LW_FAIL(LW_ERROR_FORMAT, "%s: it is a state, but no checkpoint", c->path);
     }
     char *rest = NULL;
@@ -133,7 +138,7 @@ lw_status lw_checkpointer_open(lw_checkpointer *out, lw_player *player,
     if (options->checkpoint_seconds <= 0 || !digest_call(&out->call, options, base, parts, count)) {
         return LW_OK;
     }
-    out->path = lw_format("%s.partial", options->state);
+    out->path = lw_format("%s" LW_CHECKPOINT_SUFFIX, options->state);
     if (out->path && access(out->path, F_OK) == 0) {
         take_up(out);
         return LW_OK;

@@ -12,6 +12,11 @@
 
 #include "chat/player.h"
 
+#define LW_CHECKPOINT_SUFFIX ".partial"
+
+/* Whether a state file with this note is a checkpoint. */
+bool lw_is_checkpoint_note(const char *note);
+
 /* Zeroed, it does nothing. */
 typedef struct lw_checkpointer {
     lw_player *player;

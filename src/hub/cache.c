@@ -13,7 +13,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "formats/folder.h"
 #include "hub/settings.h"
+
+#define MODEL_PREFIX "models--"
 
 enum {
     ROOM_BELOW_ROOT = 1024, /* more than the longest path inside the cache */
@@ -26,7 +29,7 @@ lw_status lw_cache_open(lw_cache *cache, const char *name, const char *revision)
 {
     cache->revision = revision;
     int org = (int)strcspn(name, "/");
-    (void)snprintf(cache->model, sizeof cache->model, "models--%.*s--%s", org, name, name + org + 1);
+    (void)snprintf(cache->model, sizeof cache->model, MODEL_PREFIX "%.*s--%s", org, name, name + org + 1);
     LW_TRY(lw_settings_cache(&cache->root));
     if (strlen(cache->root) > PATH_MAX - ROOM_BELOW_ROOT) {
         return LW_FAIL(LW_ERROR_IO, "%.60s...: the path is too long for a cache; set HF_HUB_CACHE",
@@ -39,6 +42,40 @@ void lw_cache_close(lw_cache *cache)
 {
     free(cache->root);
     cache->root = NULL;
+}
+
+bool lw_cache_parse_folder(lw_name *out, const char *folder)
+{
+    if (strncmp(folder, MODEL_PREFIX, strlen(MODEL_PREFIX)) != 0) {
+        return false;
+    }
+    const char *org = folder + strlen(MODEL_PREFIX);
+    const char *gap = strstr(org, "--");
+    if (!gap || strchr(org, ':')) {
+        return false;
+    }
+    char name[NAME_MAX + 1];
+    (void)snprintf(name, sizeof name, "%.*s/%s", (int)(gap - org), org, gap + strlen("--"));
+    return lw_name_parse(out, name);
+}
+
+lw_cache_path lw_cache_folder(const lw_cache *cache)
+{
+    lw_cache_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/%s", cache->root, cache->model);
+    return path;
+}
+
+const char *lw_cache_split_path(lw_digest *commit, const char *path, const char *folder)
+{
+    if (strncmp(path, folder, strlen(folder)) != 0 || path[strlen(folder)] != '/') {
+        return NULL;
+    }
+    path += strlen(folder) + 1;
+    size_t length = strcspn(path, "/");
+    char hex[NAME_MAX + 1];
+    (void)snprintf(hex, sizeof hex, "%.*s", (int)length, path);
+    return lw_digest_parse(commit, hex) ? path + length + (path[length] == '/') : NULL;
 }
 
 lw_cache_path lw_cache_at(const lw_cache *cache, const char *format, ...)
@@ -55,12 +92,12 @@ lw_cache_path lw_cache_at(const lw_cache *cache, const char *format, ...)
 
 lw_cache_path lw_cache_file(const lw_cache *cache, const lw_digest *commit, const char *file)
 {
-    return lw_cache_at(cache, "snapshots/%s/%s", commit->hex, file);
+    return lw_cache_at(cache, LW_SNAPSHOTS_FOLDER "/%s/%s", commit->hex, file);
 }
 
 lw_cache_path lw_cache_head(const lw_cache *cache, const lw_digest *commit, const char *file)
 {
-    return lw_cache_at(cache, LW_OWN_FOLDER "/heads/%s/%s", commit->hex, file);
+    return lw_cache_at(cache, LW_HEADS_FOLDER "/%s/%s", commit->hex, file);
 }
 
 lw_status lw_cache_write_failure(const char *path, int error)
@@ -192,6 +229,12 @@ static bool is_still_at(int descriptor, const char *path)
     return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
 }
 
+/* Takes the lock otherwise. A file system that has no locks is never busy. */
+static bool is_busy(int descriptor, int kind)
+{
+    return flock(descriptor, kind | LOCK_NB) != 0 && (errno == EWOULDBLOCK || errno == EINTR);
+}
+
 /* Leaves the descriptor at -1 if someone else has the lock. */
 static lw_status try_lock(int *descriptor, const char *path)
 {
@@ -203,8 +246,7 @@ static lw_status try_lock(int *descriptor, const char *path)
 
     /* Where the file system has no locks, go on without: two writers put the same bytes at the same offsets.
      */
-    bool busy = flock(*descriptor, LOCK_EX | LOCK_NB) != 0 && (errno == EWOULDBLOCK || errno == EINTR);
-    if (busy || !is_still_at(*descriptor, path)) {
+    if (is_busy(*descriptor, LOCK_EX) || !is_still_at(*descriptor, path)) {
         close(*descriptor);
         *descriptor = -1;
     }
@@ -227,6 +269,54 @@ lw_status lw_cache_lock(int *descriptor, const lw_cache *cache, const lw_digest 
         LW_TRY(try_lock(descriptor, path.text));
     }
     return LW_OK;
+}
+
+lw_status lw_cache_hold(int *descriptor, const lw_cache *cache, const lw_report *report)
+{
+    lw_cache_path path = lw_cache_at(cache, "%s", "");
+    for (;;) {
+        LW_TRY(lw_cache_make_parents(path));
+        int folder = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (folder < 0 && (errno != ENOENT || lw_is_there(lw_cache_folder(cache).text))) {
+            return lw_cache_write_failure(path.text, errno);
+        }
+        if (folder >= 0 && !is_busy(folder, LOCK_SH) && is_still_at(folder, path.text)) {
+            *descriptor = folder;
+            return LW_OK;
+        }
+        if (folder >= 0) {
+            close(folder);
+        }
+        LW_TRY(lw_report_wait(report, lock_poll_seconds));
+    }
+}
+
+static lw_status stop_if_locked(void *folder, const char *name)
+{
+    int descriptor = openat(*(const int *)folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0) {
+        return LW_OK;
+    }
+    bool busy = is_busy(descriptor, LOCK_SH);
+    close(descriptor);
+    return busy ? LW_CANCELLED : LW_OK;
+}
+
+/* The Python client does not hold the folder, and shows only by the lock of a blob. */
+bool lw_cache_take_over(const lw_cache *cache, int folder)
+{
+    if (is_busy(folder, LOCK_EX)) {
+        return false;
+    }
+    lw_cache_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/.locks/%s", cache->root, cache->model);
+    int locks = open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (locks < 0) {
+        return true;
+    }
+    bool busy = lw_folder_each(path.text, "*.lock", stop_if_locked, &locks) == LW_CANCELLED;
+    close(locks);
+    return !busy;
 }
 
 lw_status lw_cache_link(const lw_cache *cache, const lw_digest *commit, const char *file,

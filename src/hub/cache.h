@@ -10,6 +10,8 @@
 
 /* A release that changes what is in it takes another number, so that both can share a cache. */
 #define LW_OWN_FOLDER ".longwave/v1"
+#define LW_HEADS_FOLDER LW_OWN_FOLDER "/heads"
+#define LW_SNAPSHOTS_FOLDER "snapshots"
 
 enum {
     LW_MAX_EARLIER_COMMITS = 32
@@ -28,6 +30,16 @@ typedef struct lw_cache {
 /* Only works out where things are. Both names have passed the checks in name.h. */
 lw_status lw_cache_open(lw_cache *cache, const char *name, const char *revision);
 void lw_cache_close(lw_cache *cache);
+
+/* The model whose folder has this name, if that is of such a form. */
+bool lw_cache_parse_folder(lw_name *out, const char *folder);
+
+/* With no slash at the end, which would lead through a link. */
+lw_cache_path lw_cache_folder(const lw_cache *cache);
+
+/* Of a path FOLDER/COMMIT/FILE in a model's folder, gives the file: "" if there is none, and NULL if the path
+ * is of another form. */
+const char *lw_cache_split_path(lw_digest *commit, const char *path, const char *folder);
 
 /* A path in the model's folder. There is room for a digest and a file name. */
 lw_cache_path lw_cache_at(const lw_cache *cache, const char *format, ...)
@@ -58,6 +70,13 @@ lw_status lw_cache_prepare(const lw_cache *cache, const lw_digest *commit);
 /* Waits until nobody else is writing the blob. Closing the descriptor releases the lock. */
 lw_status lw_cache_lock(int *descriptor, const lw_cache *cache, const lw_digest *etag,
                         const lw_report *report);
+
+/* Makes the model's folder, and keeps it from being removed until the descriptor is closed. Any number of
+ * downloads may hold it. */
+lw_status lw_cache_hold(int *descriptor, const lw_cache *cache, const lw_report *report);
+
+/* Keeps downloads out of the model's open folder until that is closed. False if one is under way. */
+bool lw_cache_take_over(const lw_cache *cache, int folder);
 
 /* Makes a blob appear in a snapshot. */
 lw_status lw_cache_link(const lw_cache *cache, const lw_digest *commit, const char *file,

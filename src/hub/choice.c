@@ -108,7 +108,7 @@ static const char *base_name(const char *path)
 }
 
 /* Beside models lie their vision projectors, draft heads and importance matrices, in the same format. */
-static bool is_model(const char *path)
+bool lw_choice_is_model(const char *path)
 {
     if (!lw_name_is_path(path) || !is_gguf(path) || lw_split_of(path).number != 1) {
         return false;
@@ -122,7 +122,7 @@ static bool next_model(title *out, void **at, json_t *listing)
 {
     do {
         *at = *at ? json_object_iter_next(listing, *at) : json_object_iter(listing);
-    } while (*at && !is_model(json_object_iter_key(*at)));
+    } while (*at && !lw_choice_is_model(json_object_iter_key(*at)));
     if (*at) {
         *out = title_of(json_object_iter_key(*at));
     }

@@ -6,7 +6,10 @@
 
 #include "hub/name.h"
 
-/* Whether any file in the listing is a GGUF model, and no companion of one. */
+/* Whether the file is a GGUF model or the first part of one, and no companion of one. */
+bool lw_choice_is_model(const char *path);
+
+/* Whether any file in the listing is. */
 bool lw_choice_has_models(json_t *listing);
 
 /* Gives a key of the listing: the file, or the first of its parts. A failure says what there is instead. */

@@ -22,7 +22,14 @@ typedef struct fetch_job {
     const lw_name *name;
     lw_remote remote;
     lw_digest commit; /* empty until the hub has named it; every file then comes from that commit */
+    int folder;       /* the model's, once it is held; or -1 */
 } fetch_job;
+
+/* From the first look at a commit's files to the end, so that none is removed in between. */
+static lw_status hold_folder(fetch_job *j)
+{
+    return lw_cache_hold(&j->folder, j->cache, &(lw_report){j->remote.options, j->remote.name, 0, 0});
+}
 
 /* A mirror that keeps one revision may give that for any. */
 static lw_status settle_commit(fetch_job *j, const lw_digest *named)
@@ -68,6 +75,7 @@ static lw_status fetch_config(fetch_job *j)
                        j->remote.name, j->remote.revision);
     }
     LW_TRY(settle_commit(j, &file.commit));
+    LW_TRY(hold_folder(j));
     return lw_download(j->cache, &j->remote, &file);
 }
 
@@ -203,6 +211,7 @@ static lw_status fetch_gguf(lw_cache_path *out, fetch_job *j, json_t *listing)
     const char *file = NULL;
     LW_TRY(lw_choose(&file, listing, j->name));
     LW_TRY(lw_split_each(file, require_listed, listing));
+    LW_TRY(hold_folder(j));
     if (!j->name->tag && !lw_snapshot_find_gguf(out, j->cache, &j->commit, file, LW_HUB_TOKENIZER)) {
         lw_report_note(j->remote.options, "%s: taking %s; a tag, as in NAME:Q8_0, chooses another file",
                        j->remote.name, file);
@@ -287,9 +296,13 @@ static lw_status find_or_fetch(lw_cache_path *out, const lw_cache *cache, const 
         .cache = cache,
         .name = name,
         .remote = {.name = name->repository, .revision = cache->revision, .options = options},
+        .folder = -1,
     };
     lw_status status = fetch_newest(out, &job);
     lw_http_close(job.remote.http);
+    if (job.folder >= 0) {
+        close(job.folder);
+    }
     if (status == LW_OK) {
         return LW_OK;
     }

@@ -15,6 +15,7 @@
 #include "gpu/runtime/device.h"
 #include "hub/name.h"
 #include "hub/ollama.h"
+#include "hub/short_names.h"
 #include "model/model.h"
 
 #define SNAPSHOTS "/snapshots/" /* in the cache, a commit follows */
@@ -31,7 +32,7 @@ bool lw_is_hub_name(const char *text)
 lw_status lw_locate_model(char **path, const lw_model_request *request, lw_hub_parts parts)
 {
     *path = NULL;
-    const char *name = request->name;
+    const char *name = lw_full_model_name(request->name);
     bool is_path = access(name, F_OK) == 0;
     const char *reason = strerror(errno);
     if (request->revision && (is_path || lw_is_ollama_name(name))) {
@@ -52,8 +53,13 @@ lw_status lw_locate_model(char **path, const lw_model_request *request, lw_hub_p
         lw_end_progress(request->observer);
         return status;
     }
-    return LW_FAIL(LW_ERROR_IO, "%s: %s; a model is a folder, a .gguf file or a hub name (org/name)", name,
-                   reason);
+    lw_nearest nearest = {.typed = name, .length = strlen(name)};
+    if (!strchr(name, '/') && !strcasestr(name, ".gguf")) {
+        lw_offer_short_names(&nearest);
+    }
+    return LW_FAIL(LW_ERROR_IO,
+                   "%s: %s; a model is a folder, a .gguf file, a hub name (org/name) or a short name%s", name,
+                   reason, lw_did_you_mean(&nearest, " that 'longwave list' shows").text);
 }
 
 static bool on_load(void *observer, uint64_t done, uint64_t total)
@@ -82,7 +88,7 @@ lw_status lw_name_model(lw_model *model, const lw_model_request *request, const 
     model->revision = commit ? lw_format("%.*s", (int)strcspn(commit, "/"), commit)
                              : lw_format("%s", request->revision ? request->revision : "main");
     free(model->name);
-    model->name = lw_format("%s", request->name);
+    model->name = lw_format("%s", lw_full_model_name(request->name));
     return model->name && model->revision ? LW_OK : LW_ERROR_MEMORY;
 }
 

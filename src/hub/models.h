@@ -1,5 +1,5 @@
-/* From what a user calls a model to that model: a folder, a .gguf file, or a name on the hub or in Ollama's
- * store. */
+/* From what a user calls a model to that model: a folder, a .gguf file, a short name, or a name on the hub or
+ * in Ollama's store. */
 #ifndef LW_HUB_MODELS_H
 #define LW_HUB_MODELS_H
 

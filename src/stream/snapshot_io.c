@@ -9,7 +9,7 @@
 #define MOST_DELTA 0x1p60F /* far above what bounded inputs add up to, and far below an overflow */
 #define MOST_LOGIT 0x1p64F /* a step refuses logits whose squares overflow */
 
-static void pass_position(lw_archive *archive, lw_stream *stream)
+void lw_snapshot_pass_position(lw_archive *archive, lw_stream *stream)
 {
     lw_archive_section(archive, "TIME");
     LW_ARCHIVE_FIELD(archive, stream->tokens);
@@ -130,7 +130,7 @@ static void pass_content(lw_archive *archive, lw_stream *stream)
 
 void lw_snapshot_write(lw_archive *archive, lw_stream *stream)
 {
-    pass_position(archive, stream);
+    lw_snapshot_pass_position(archive, stream);
     pass_content(archive, stream);
 }
 
@@ -146,7 +146,7 @@ static bool backs_tokens(const lw_archive *archive, const lw_budget *budget, uin
 lw_stream *lw_snapshot_read(lw_archive *archive, const lw_model *model, const lw_budget *budget)
 {
     lw_stream counts = {.budget = *budget};
-    pass_position(archive, &counts);
+    lw_snapshot_pass_position(archive, &counts);
     uint64_t tokens = counts.tokens;
     if (!lw_archive_ok(archive)) {
         return NULL;

@@ -19,7 +19,6 @@ typedef struct file_header {
 } file_header;
 
 enum {
-    NAME_BYTES = 256,
     MOST_NOTE_BYTES = 64 << 20,
     FIRST_VERSION_WITH_ALL_WEIGHTS = 2
 };
@@ -28,8 +27,8 @@ typedef struct identity {
     uint64_t config;
     uint64_t vocabulary;
     uint64_t samples;
-    char conversion[NAME_BYTES];
-    char description[NAME_BYTES]; /* only for messages */
+    char conversion[LW_STATE_NAME_BYTES];
+    char description[LW_STATE_NAME_BYTES]; /* only for messages */
     uint64_t weights;
 } identity;
 
@@ -71,25 +70,30 @@ static lw_status compare(const identity *saved, const identity *own, const char 
     return LW_OK;
 }
 
-static void pass_name(lw_archive *archive, char name[NAME_BYTES])
+static void pass_name(lw_archive *archive, char name[LW_STATE_NAME_BYTES])
 {
-    lw_archive_string(archive, name, NAME_BYTES, "model");
+    lw_archive_string(archive, name, LW_STATE_NAME_BYTES, "model");
     lw_archive_require(archive, lw_utf8_is_valid(name, strlen(name)), "model");
+}
+
+static void pass_identity(lw_archive *archive, identity *saved)
+{
+    lw_archive_section(archive, "MODL");
+    LW_ARCHIVE_FIELD(archive, saved->config);
+    LW_ARCHIVE_FIELD(archive, saved->vocabulary);
+    LW_ARCHIVE_FIELD(archive, saved->samples);
+    pass_name(archive, saved->conversion);
+    pass_name(archive, saved->description);
+    if (lw_archive_version(archive) >= FIRST_VERSION_WITH_ALL_WEIGHTS) {
+        LW_ARCHIVE_FIELD(archive, saved->weights);
+    }
 }
 
 static void pass_model(lw_archive *archive, const lw_model *model)
 {
     const identity own = identity_of(model);
     identity saved = own;
-    lw_archive_section(archive, "MODL");
-    LW_ARCHIVE_FIELD(archive, saved.config);
-    LW_ARCHIVE_FIELD(archive, saved.vocabulary);
-    LW_ARCHIVE_FIELD(archive, saved.samples);
-    pass_name(archive, saved.conversion);
-    pass_name(archive, saved.description);
-    if (lw_archive_version(archive) >= FIRST_VERSION_WITH_ALL_WEIGHTS) {
-        LW_ARCHIVE_FIELD(archive, saved.weights);
-    }
+    pass_identity(archive, &saved);
     if (lw_archive_ok(archive)) {
         lw_archive_check(archive, compare(&saved, &own, lw_archive_path(archive)));
     }
@@ -233,22 +237,62 @@ static void load_note(lw_archive *archive, const lw_stream_load_options *options
     free(note);
 }
 
-lw_status lw_state_file_read_note(char **out, size_t *length, const char *path)
+static void summarize(lw_state_summary *out, lw_archive *archive)
 {
-    *out = NULL;
-    *length = 0;
-    lw_archive *archive = NULL;
-    LW_TRY(lw_archive_open(&archive, path, NULL, NULL));
-    lw_archive_section(archive, "MODL");
+    out->version = lw_archive_version(archive);
+    identity model = {0};
+    pass_identity(archive, &model);
+    memcpy(out->description, model.description, sizeof out->description);
+    memcpy(out->weights, model.conversion, sizeof out->weights);
+
+    sizes saved = {0};
     lw_archive_section(archive, "SIZE");
-    char *note = read_note(length, archive);
+    LW_ARCHIVE_FIELD(archive, saved);
+    lw_archive_require(archive, saved.attention <= LW_ATTENTION_WINDOW, "settings");
+    out->note = read_note(&out->note_length, archive);
+
+    lw_stream counts = {.budget.recall_slots = saved.slots};
+    lw_snapshot_pass_position(archive, &counts);
+    out->has_guide = saved.guide != 0;
+    out->state = (lw_stream_info){.size = sizeof out->state,
+                                  .attention = (lw_attention)saved.attention,
+                                  .window = saved.window,
+                                  .cells = saved.cells,
+                                  .horizon = saved.horizon,
+                                  .pinned = saved.pinned,
+                                  .recall_slots = saved.slots,
+                                  .tokens = counts.tokens,
+                                  .skimmed_tokens = counts.skimmed};
+}
+
+static bool note_size(void *bytes, uint64_t done, uint64_t total)
+{
+    (void)done;
+    *(uint64_t *)bytes = total;
+    return true;
+}
+
+lw_status lw_state_file_summarize(lw_state_summary *out, const char *path)
+{
+    *out = (lw_state_summary){0};
+    lw_archive *archive = NULL;
+    LW_TRY(lw_archive_open(&archive, path, note_size, &out->bytes));
+    summarize(out, archive);
     lw_status status = lw_archive_close(archive);
     if (status != LW_OK) {
-        free(note);
-        return status;
+        free(out->note);
+        *out = (lw_state_summary){0};
     }
-    *out = note;
-    return LW_OK;
+    return status;
+}
+
+lw_status lw_state_file_read_note(char **out, size_t *length, const char *path)
+{
+    lw_state_summary summary;
+    lw_status status = lw_state_file_summarize(&summary, path);
+    *out = summary.note;
+    *length = summary.note_length;
+    return status;
 }
 
 /* The file up to its tape. NULL if the archive has failed. */

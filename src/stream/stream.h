@@ -111,6 +111,9 @@ lw_status lw_snapshot_check_restorable(const lw_snapshot *snapshot, const lw_str
  * the stream. */
 void lw_snapshot_write(lw_archive *archive, lw_stream *stream);
 
+/* The first of them alone: the counts of tokens. Of the budget, it needs only the recall slots. */
+void lw_snapshot_pass_position(lw_archive *archive, lw_stream *stream);
+
 /* A stream that cannot run yet, or NULL if the archive has failed. */
 lw_stream *lw_snapshot_read(lw_archive *archive, const lw_model *model, const lw_budget *budget);
 

@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import gguf_writer
 import library
 import pytest
 import surface
+from hub_user import User
+from mock_hub import Hub
 from program import SMALL_STATE, Program
 from scripted import TOOLS
 from serving import CHAT, TEXT, Server, serve, user
@@ -16,7 +19,7 @@ from tiny_model import prose
 KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "list", dict: "object"}
 
 # Objects whose keys are data.
-MAPS = (".by_task", ".input", ".arguments", ".logprobs.top_logprobs[]")
+MAPS = (".by_task", ".options", ".input", ".arguments", ".logprobs.top_logprobs[]")
 
 
 QUESTION = "Which colour has the zebra's umbrella?"
@@ -52,8 +55,17 @@ def test_commands_and_options(longwave: Program) -> None:
     surface.hold("options", found)
 
 
+def about_stored_things(owner: User, tiny: Path) -> list[tuple[str, object]]:
+    gguf = gguf_writer.write(tiny, owner.home / "tiny-F32.gguf")[0]
+    owner.hub.publish("HuggingFaceTB/SmolLM3-3B", {gguf.name: gguf.read_bytes()})
+    state = owner.home / "kept.state"
+    owner.run("run", "-m", "smollm3", "hello", "-n", 1, "--state", state)
+    calls = [["info", "--state", state], ["list"], ["rm", "smollm3"]]
+    return [(call[0], json.loads(owner.run(*call, "--json").stdout)) for call in calls]
+
+
 @pytest.mark.usefixtures("smollm")
-def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, story: Path) -> None:
+def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, story: Path, hub: Hub) -> None:
     read = ["-f", story, *SMALL_STATE]
     ask = [QUESTION, "-n", 4, "--temp", 1, "--seed", 1]
     fact = story.read_bytes().index(b"The zebra")
@@ -73,6 +85,7 @@ def test_keys_of_the_program(longwave: Program, engine: Program, tiny: Path, sto
         ("info", engine.json("info")),
         ("pull", longwave.json("pull", "HuggingFaceTB/SmolLM2-135M-Instruct")),
     ]
+    results += about_stored_things(User(longwave, hub, story.parent), tiny)
     each = engine("run", "--each", *read, "-f", story.with_name("missing"), *ask, "--json", check=False)
     results += [("run", json.loads(line)) for line in each.stdout.splitlines()]
     for name, result in results:

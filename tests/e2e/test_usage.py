@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from program import Program, refusal
 
-COMMANDS = ["run", "chat", "serve", "tokenize", "eval qa", "eval ppl", "eval recall", "bench", "info", "pull"]
+COMMANDS = ["run", "chat", "serve", "extract", "tokenize", "eval qa", "eval ppl", "eval recall", "bench"]
+COMMANDS += ["info", "pull", "list", "rm"]
 
 
 def test_version(longwave: Program) -> None:
@@ -31,7 +32,7 @@ def test_help_fits_the_screen_and_its_options_are_documented(longwave: Program, 
         (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8") for page in pages
     )
     options = re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", text, re.MULTILINE)
-    assert "--model" in options
+    assert ("--model" in options) == (command not in ("extract", "list", "rm"))
     assert [option for option in options if not re.search(f"{option}[` ]", manual)] == []
 
 
@@ -60,7 +61,13 @@ def test_help_for_the_first_word_of_a_command(longwave: Program) -> None:
         (["run", "x", "--memory", "8M", "--cells", "512"], "--memory cannot be used with --cells"),
         (["run", "-f", "-", "-f", "-"], "only once"),
         (["run", "x", "--read-only"], "needs --state"),
-        (["chat", "hello"], "takes only options"),
+        (["bench", "hello"], "takes only options"),
+        (["chat", "a/b", "c/d"], "takes one model"),
+        (["chat", "a/b", "-m", "c/d"], "not both"),
+        (["info", ""], "NAME cannot be empty"),
+        (["info", "--state", "a", "--window", "512"], "--window cannot go with it"),
+        (["rm"], "needs the name of a model"),
+        (["rm", "a/b", "c/d"], "takes one model"),
         (["chat", "-f", "-"], "standard input"),
         (["tokenize", "-f", "a", "text"], "not both"),
         (["tokenize", "-f", "a", "-f", "b"], "only once"),

@@ -7,11 +7,14 @@
 #include <longwave/stream.h>
 
 #include "base/error.h"
+#include "base/nearest.h"
 #include "base/numbers.h"
+#include "base/wording.h"
 #include "cli/args/names.h"
 #include "cli/args/values.h"
 #include "cli/setup/input.h"
 #include "cli/term/console.h"
+#include "hub/short_names.h"
 #include "stream/sampling/stops.h"
 
 static const cli_option_id conflicts[][2] = {
@@ -47,11 +50,20 @@ static bool find_option(typed_option *out, cli_option_set set, const char *word)
 
 static lw_status refuse_option(const cli_command *command, const char *word)
 {
-    if (command->argument && strchr(word, ' ')) {
+    if (command->argument && !command->names_model && strchr(word, ' ')) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "put -- before a %s that starts with a dash", command->argument);
     }
-    return LW_FAIL(LW_ERROR_ARGUMENT, "%s has no option %s; see 'longwave %s --help'", command->name, word,
-                   command->name);
+    lw_nearest nearest = {.typed = word, .length = strcspn(word, "=")};
+    for (cli_option_id id = 0; id < CLI_OPTION_COUNT; id++) {
+        if (command->options & CLI_BIT(id)) {
+            lw_nearest_offer(&nearest, cli_options[id].name);
+            lw_nearest_offer(&nearest,
+                             cli_options[id].letter ? cli_options[id].letter : cli_options[id].name);
+        }
+    }
+    return LW_FAIL(
+        LW_ERROR_ARGUMENT, "%s has no option %s%s", command->name, word,
+        lw_did_you_mean(&nearest, lw_phrase_of("; see 'longwave %s --help'", command->name).text).text);
 }
 
 /* Leaves `*cursor` on the last word that it used. */
@@ -81,9 +93,20 @@ static lw_status take_option(cli_option_id *id, cli_settings *settings, const cl
 
 static lw_status take_argument(cli_settings *settings, const cli_command *command, const char *word)
 {
+    const char *first = settings->argument ? settings->argument : word;
+    bool is_one_too_many = !command->argument || settings->argument;
+    if (is_one_too_many && !command->names_model && (command->options & CLI_BIT(CLI_MODEL)) &&
+        lw_find_known_model(first)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s takes its model after -m; did you mean -m %s?", command->name,
+                       first);
+    }
     if (!command->argument) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "%s takes only options, but got '%s'; see 'longwave %s --help'",
                        command->name, word, command->name);
+    }
+    if (settings->argument && strcmp(command->argument, "NAME") == 0) {
+        return LW_FAIL(LW_ERROR_ARGUMENT, "%s takes one model, but got '%s' and '%s'", command->name, first,
+                       word);
     }
     if (settings->argument) {
         return LW_FAIL(LW_ERROR_ARGUMENT,
@@ -98,7 +121,8 @@ static lw_status take_argument(cli_settings *settings, const cli_command *comman
 static lw_status take_file_or_argument(cli_settings *settings, const cli_command *command, const char *word)
 {
     const char *previous = settings->files.items[settings->files.count - 1];
-    if (command->argument && !cli_may_follow_file(word, previous)) {
+    if (command->names_model ? cli_is_surely_model(word)
+                             : command->argument && !cli_may_follow_file(word, previous)) {
         return take_argument(settings, command, word);
     }
     settings->loose = word;
@@ -120,7 +144,22 @@ static lw_status set_defaults(cli_settings *settings, const cli_command *command
             LW_TRY(cli_set_value(settings, option, option->name, option->fallback));
         }
     }
+    settings->model = settings->model && lw_own_default_model() ? lw_own_default_model() : settings->model;
     return LW_OK;
+}
+
+static lw_status take_model(cli_settings *settings, const cli_command *command)
+{
+    const char *name = settings->argument;
+    if (cli_given(settings, CLI_MODEL)) {
+        return LW_FAIL(LW_ERROR_ARGUMENT,
+                       "%s takes the model by -m or as its argument, not both, but also got '%s'",
+                       command->name, name);
+    }
+    settings->argument = NULL;
+    settings->given |= CLI_BIT(CLI_MODEL);
+    LW_TRY(cli_set_value(settings, &cli_options[CLI_MODEL], command->argument, name));
+    return command->options & CLI_BIT(CLI_FILES) ? cli_check_model_argument(name) : LW_OK;
 }
 
 static lw_status check_conflicts(const cli_settings *settings)
@@ -160,6 +199,7 @@ lw_status cli_parse(cli_settings *out, const cli_command *command, char *const *
             return LW_OK;
         }
     }
+    LW_TRY(command->names_model && out->argument ? take_model(out, command) : LW_OK);
     LW_TRY(lw_stops_check(&(lw_stops){.strings = out->stop.items, .count = out->stop.count}));
     LW_TRY(check_encoding(out));
     return check_conflicts(out);

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/wording.h"
 #include "cli/args/values.h"
 #include "cli/term/output.h"
+#include "hub/short_names.h"
 
 enum {
     PAGE_WIDTH = 80,
@@ -46,11 +48,30 @@ static void print_option(const cli_option *option)
         cli_print("%-*s", HELP_COLUMN, form);
     }
 
-    char with_default[256];
+    char with_default[512];
     if (option->fallback) {
         (void)snprintf(with_default, sizeof with_default, "%s (default: %s)", option->help, option->fallback);
     }
     print_wrapped(option->fallback ? with_default : option->help, HELP_COLUMN);
+}
+
+static void print_models(void)
+{
+    cli_print("\n%-18s %8s %7s %6s  %s\n", "Short names:", "download", "memory", "right", "suits");
+    for (const lw_known_model *known = lw_known_models; known->name; known++) {
+        lw_phrase right = known->right > 0 ? lw_phrase_of("%.2f", known->right) : lw_phrase_of("-");
+        cli_print("  -m %-13s %5.1f GB %4.1f GB %6s  %s\n", known->name, known->download_gb, known->memory_gb,
+                  right.text, known->suits);
+    }
+    cli_print("\n");
+    char legend[512];
+    (void)snprintf(
+        legend, sizeof legend,
+        "Memory is what run needs for input of any length. Right is the share of right answers "
+        "to questions about a book of 68,000 tokens, where it was measured. The default is %s, unless "
+        "%s names another.",
+        lw_find_known_model(LW_DEFAULT_MODEL)->name, LW_MODEL_VARIABLE);
+    print_wrapped(legend, 0);
 }
 
 void cli_print_help(const cli_command *command)
@@ -69,6 +90,9 @@ void cli_print_help(const cli_command *command)
         }
         print_option(&cli_options[id]);
     }
+    if (command->options & CLI_BIT(CLI_MODEL)) {
+        print_models();
+    }
     cli_print("\nExample:\n  longwave %s %s\n", command->name, command->example);
 }
 
@@ -80,6 +104,7 @@ void cli_print_overview(void)
     for (const cli_command *const *command = cli_commands; *command; command++) {
         cli_print("  %-12s %s\n", (*command)->name, (*command)->summary);
     }
+    print_models();
     cli_print("\nExample:\n  longwave %s %s\n\n", cli_run_command.name, cli_run_command.example);
     cli_print("'longwave COMMAND --help' lists a command's options.\n"
               "'longwave --version' prints the version.\n");

@@ -7,6 +7,7 @@
 #include "cli/eval/qa.h"
 #include "cli/eval/tasks.h"
 #include "cluster/governor.h"
+#include "hub/short_names.h"
 #include "tape/tape.h"
 
 #define FIELD(value_kind, member) .kind = CLI_VALUE_##value_kind, .field = offsetof(cli_settings, member)
@@ -21,9 +22,10 @@ static const char *const off_names[] = {"off", NULL};
 static const char *const read_names[] = {"skim", "all", NULL};
 
 const cli_option cli_options[CLI_OPTION_COUNT] = {
-    [CLI_FILES] = {"--file", "-f", "FILE", "Input",
-                   "text, PDF, DOCX, ODT, EPUB, HTML or a folder, to read first; more may follow, as in -f notes/*.txt",
-                   FIELD(TEXTS, files), .least = 1},
+    [CLI_FILES] =
+        {"--file", "-f", "FILE", "Input",
+         "text, PDF, DOCX, ODT, EPUB, HTML or a folder, to read first; more may follow, as in -f notes/*.txt",
+         FIELD(TEXTS, files), .least = 1},
     [CLI_FILE] = {"--file", "-f", "FILE", "Input", "the text file to read; - is standard input",
                   FIELD(TEXTS, files), .least = 1, .most = 1},
     [CLI_ENCODING] =
@@ -208,6 +210,8 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
         {"--state", NULL, "FILE", "Conversation",
          "go on from this file, with its model and settings, and save to it; a missing file starts anew",
          FIELD(TEXT, chat.state), .least = 1},
+    [CLI_DESCRIBED_STATE] = {"--state", NULL, "FILE", "Conversation",
+                             "describe this state file, and no model", FIELD(TEXT, chat.state), .least = 1},
     [CLI_READ_ONLY] = {"--read-only", NULL, NULL, "Conversation", "leave the file of --state as it is",
                        FIELD(FLAG, chat.read_only)},
     [CLI_CHECKPOINT] =
@@ -219,9 +223,9 @@ const cli_option cli_options[CLI_OPTION_COUNT] = {
                        FIELD(COUNT, snapshots), .most = LW_MOST_SNAPSHOTS},
 
     [CLI_MODEL] = {"--model", "-m", "MODEL", "Model",
-                   "a hub name (org/name, or org/name:Q4_K_M for a GGUF file) or address, ollama:NAME, a "
-                   "folder or a .gguf file",
-                   "HuggingFaceTB/SmolLM2-360M-Instruct", FIELD(TEXT, model), .least = 1},
+                   "a short name, a hub name (org/name, or org/name:Q4_K_M for a GGUF file) or address, "
+                   "ollama:NAME, a folder or a .gguf file; " LW_MODEL_VARIABLE " sets your own default",
+                   LW_DEFAULT_MODEL, FIELD(TEXT, model), .least = 1},
     [CLI_REVISION] = {"--revision", NULL, "REV", "Model", "a branch, tag or commit of a model on the hub",
                       "main", FIELD(TEXT, revision), .least = 1},
     [CLI_WEIGHTS] = {"--weights", NULL, NULL, "Model",

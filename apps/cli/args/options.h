@@ -69,6 +69,7 @@ typedef enum cli_option_id {
     CLI_TOOL_CHOICE,
     CLI_RESULT,
     CLI_STATE,
+    CLI_DESCRIBED_STATE,
     CLI_READ_ONLY,
     CLI_CHECKPOINT,
     CLI_SNAPSHOTS,

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/nearest.h"
 #include "base/wording.h"
 
 #define DIGITS "0123456789"
@@ -90,17 +91,19 @@ void cli_list_choices(char *out, size_t room, const cli_option *option, const ch
 /* Looks for the first `length` bytes of the text. */
 static lw_status find_choice(unsigned *out, assignment given, size_t length)
 {
+    lw_nearest nearest = {.typed = given.text, .length = length};
     for (unsigned i = 0; given.option->choices[i]; i++) {
         const char *choice = given.option->choices[i];
         if (strlen(choice) == length && strncasecmp(given.text, choice, length) == 0) {
             *out = i;
             return LW_OK;
         }
+        lw_nearest_offer(&nearest, choice);
     }
     char choices[128];
     cli_list_choices(choices, sizeof choices, given.option, ", ");
-    return LW_FAIL(LW_ERROR_ARGUMENT, "%s '%.*s' is not available; Longwave has: %s", given.spelling,
-                   (int)length, given.text, choices);
+    return LW_FAIL(LW_ERROR_ARGUMENT, "%s '%.*s' is not available; Longwave has: %s%s", given.spelling,
+                   (int)length, given.text, choices, lw_did_you_mean(&nearest, "").text);
 }
 
 static lw_status set_choices(uint64_t *out, assignment given)

@@ -7,9 +7,11 @@
 #include "base/error.h"
 #include "chat/saved.h"
 #include "chat/setup.h"
+#include "cli/args/state_names.h"
 #include "cli/term/output.h"
 #include "cli/term/signals.h"
 #include "cli/term/wording.h"
+#include "hub/short_names.h"
 #include "textfile/reader.h"
 #include "tokenizer/tokenizer.h"
 
@@ -41,7 +43,7 @@ static lw_status adopt_settings(cli_session *session)
     }
     /* A model may have moved, so its name proves nothing. Loading compares the model itself. */
     settings->model = cli_given(given, CLI_MODEL) ? given->model : info.model;
-    bool is_same = info.revision && strcmp(settings->model, info.model) == 0;
+    bool is_same = info.revision && strcmp(lw_full_model_name(settings->model), info.model) == 0;
     settings->revision = is_same && !cli_given(given, CLI_REVISION) ? info.revision : given->revision;
     settings->weights = info.weights;
     LW_TRY(check_choice(given, CLI_WEIGHTS, given->weights, info.weights));
@@ -74,6 +76,7 @@ lw_status cli_session_prepare(cli_session *out, const cli_settings *settings, bo
     if (out->saves) {
         cli_catch_endings();
     }
+    LW_TRY(options.state && options.read_only ? cli_require_state(options.state) : LW_OK);
     LW_TRY(settings->schema ? lw_schema_load(&out->schema, settings->schema) : LW_OK);
     char *tools = NULL;
     lw_status status = settings->tools ? read_tools(&tools, settings->tools) : LW_OK;
@@ -81,6 +84,9 @@ lw_status cli_session_prepare(cli_session *out, const cli_settings *settings, bo
     status = status == LW_OK ? lw_conversation_create(&out->conversation, NULL, &options) : status;
     free(tools);
     LW_TRY(status);
+    if (out->saves) {
+        cli_note_new_state(options.state);
+    }
     return adopt_settings(out);
 }
 
@@ -99,6 +105,9 @@ static lw_status load_model(cli_session *session)
         return LW_FAIL(status,
                        "%s was made with a model that cannot be loaded, so give its place with -m: %s",
                        session->given->chat.state, lw_last_error());
+    }
+    if (status == LW_OK && !cli_session_info(session).is_resumed) {
+        cli_note_small_model(session->given);
     }
     return status;
 }

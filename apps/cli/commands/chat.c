@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/nearest.h"
 #include "base/numbers.h"
 #include "cli/chat/recalled.h"
 #include "cli/chat/reply.h"
@@ -432,17 +433,41 @@ static bool is_slash_and_word(const char *line)
     return line[0] == '/' && line[1 + strspn(line + 1, "abcdefghijklmnopqrstuvwxyz")] == '\0';
 }
 
-/* A command's name, or a slash and one word. "/etc/hosts is what?" and "/tmp is full" are messages. */
-static bool is_action(cli_line line)
+static lw_nearest find_nearest_action(const char *line, bool only_slips)
 {
-    return !line.is_block && (find_action(line.text) || is_slash_and_word(line.text));
+    lw_nearest nearest = {.typed = line, .length = strcspn(line, BLANKS), .only_slips = only_slips};
+    for (const action *row = actions; row < actions + LW_COUNT(actions); row++) {
+        lw_nearest_offer(&nearest, row->name);
+    }
+    return nearest;
+}
+
+/* Such as "/raed notes.txt". */
+static bool is_mistyped_action(const char *line)
+{
+    lw_phrase first = lw_phrase_of("%.*s", (int)strcspn(line, BLANKS), line);
+    if (!is_slash_and_word(first.text) || lw_is_there(first.text)) {
+        return false;
+    }
+    const action *meant = find_action(find_nearest_action(line, true).best);
+    return meant && meant->argument;
+}
+
+/* A command's name, or a slash and one word. "/etc/hosts is what?" and "/tmp is full" are messages. Only
+ * somebody at a terminal can mend a slip, so only there is a line of more words taken for one. */
+static bool is_action(const chat_loop *chat, cli_line line)
+{
+    return !line.is_block && (find_action(line.text) || is_slash_and_word(line.text) ||
+                              (cli_lines_interactive(chat->lines) && is_mistyped_action(line.text)));
 }
 
 static lw_status run_action(chat_loop *chat, cli_line line)
 {
     const action *found = find_action(line.text);
     if (!found) {
-        cli_insist("%s is not a command; /help lists them", line.text);
+        lw_nearest nearest = find_nearest_action(line.text, false);
+        cli_insist("%.*s is not a command%s", (int)nearest.length, line.text,
+                   lw_did_you_mean(&nearest, "; /help lists them").text);
         return LW_OK;
     }
     const char *argument = argument_of(found, line.text);
@@ -484,7 +509,7 @@ static lw_status take_line(chat_loop *chat)
     if (line.length == 0) {
         return LW_OK;
     }
-    return is_action(line) ? run_action(chat, line) : take_turn(chat, line, false);
+    return is_action(chat, line) ? run_action(chat, line) : take_turn(chat, line, false);
 }
 
 /* On a terminal, Ctrl-C and most failures only lead back to the prompt. */
@@ -577,10 +602,13 @@ static lw_status run(const cli_settings *settings)
 
 const cli_command cli_chat_command = {
     .name = "chat",
-    .usage = "[-f FILE...]",
+    .usage = "[NAME] [-f FILE...]",
+    .argument = "NAME",
+    .names_model = true,
     .summary = "talk with a model, for as long as you like",
     .details =
-        "Answers each line that you type or pipe in, in fixed memory. The files go with the first "
+        "Answers each line that you type or pipe in, in fixed memory. NAME is a model, as after -m. The "
+        "files go with the first "
         "message. With --state, each turn is saved, and the chat can go on another day. Ctrl-C stops a "
         "reply, Ctrl-D leaves, and /help lists the other commands.",
     .example = "--system \"Answer briefly.\" -f notes.txt --state notes.state",

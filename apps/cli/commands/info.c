@@ -1,13 +1,19 @@
 /* longwave info: a model, and the memory that it needs with these options. */
+#include <string.h>
+
 #include <longwave/device.h>
 
+#include "archive/archive.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/numbers.h"
 #include "cli/command.h"
+#include "cli/commands/info_state.h"
 #include "cli/setup/load.h"
 #include "cli/term/console.h"
 #include "cli/term/output.h"
 #include "cli/term/wording.h"
+#include "hub/short_names.h"
 #include "tape/tape.h"
 
 static const uint64_t lengths[] = {1 << 10, 1 << 13, 1 << 17, 1 << 20};
@@ -36,8 +42,9 @@ static lw_status plan_stream(cli_stream_plan *out, const lw_model *model, const 
 
 static lw_status describe(description *out, const lw_model *model, const cli_settings *settings)
 {
-    *out = (description){
-        .name = settings->model, .model = lw_model_info_of(model), .state = LW_STREAM_INFO_INIT};
+    *out = (description){.name = lw_full_model_name(settings->model),
+                         .model = lw_model_info_of(model),
+                         .state = LW_STREAM_INFO_INIT};
     cli_stream_plan chosen;
     LW_TRY(plan_stream(&chosen, model, settings));
     lw_stream_options exact = LW_STREAM_OPTIONS_INIT;
@@ -181,8 +188,21 @@ static void print_text(const description *about)
     }
 }
 
+static bool names_state(const char *name)
+{
+    const char *extension = strrchr(name, '.');
+    return lw_is_archive(name) ||
+           (extension && strcmp(extension, ".state") == 0 && !strchr(name, '/') && !lw_is_there(name));
+}
+
 static lw_status run(const cli_settings *settings)
 {
+    if (settings->chat.state) {
+        return cli_describe_state(settings->chat.state, settings, CLI_DESCRIBED_STATE);
+    }
+    if (cli_given(settings, CLI_MODEL) && names_state(settings->model)) {
+        return cli_describe_state(settings->model, settings, CLI_MODEL);
+    }
     lw_model *model = NULL;
     LW_TRY(cli_describe_model(&model, settings));
 
@@ -199,12 +219,15 @@ static lw_status run(const cli_settings *settings)
 
 const cli_command cli_info_command = {
     .name = "info",
-    .usage = "[-m MODEL]",
-    .summary = "describe a model and the memory that it needs",
+    .usage = "[NAME]",
+    .argument = "NAME",
+    .names_model = true,
+    .summary = "describe a model and the memory that it needs, or a state file",
     .details = "Describes a model, and the memory that it needs with these options, beside what exact "
-               "attention would need, and lists the devices. Downloads no weights.",
-    .example = "--memory 64M",
+               "attention would need, and lists the devices. Downloads no weights. With --state, checks and "
+               "describes a state file instead, without its model.",
+    .example = "granite --memory 256M",
     .options = CLI_COMMON_OPTIONS | CLI_ENGINE_OPTIONS | CLI_TAPE_OPTIONS | CLI_BIT(CLI_RAW) |
-               CLI_MARKUP_OPTIONS | CLI_BIT(CLI_JSON),
+               CLI_MARKUP_OPTIONS | CLI_BIT(CLI_DESCRIBED_STATE) | CLI_BIT(CLI_JSON),
     .run = run,
 };

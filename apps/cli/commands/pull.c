@@ -2,24 +2,17 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "cli/args/names.h"
 #include "cli/command.h"
 #include "cli/term/console.h"
 #include "cli/term/output.h"
-#include "hub/models.h"
-#include "hub/name.h"
+#include "hub/hub.h"
+#include "hub/short_names.h"
 
 static lw_status run(const cli_settings *settings)
 {
-    if (settings->argument && cli_given(settings, CLI_MODEL)) {
-        return LW_FAIL(LW_ERROR_ARGUMENT, "pull takes the name by -m or as its argument, not both");
-    }
-    const char *name = settings->argument ? settings->argument : settings->model;
-    if (!lw_is_hub_name(name)) {
-        return LW_FAIL(LW_ERROR_ARGUMENT,
-                       "pull needs a hub name of the form org/name or org/name:TAG, with up to %d bytes in "
-                       "each half and %d in the tag, not '%s'",
-                       LW_NAME_PART_BYTES, LW_FILE_NAME_BYTES, name);
-    }
+    const char *name = lw_full_model_name(settings->model);
+    LW_TRY(cli_check_hub_name("pull", name));
 
     char *path = NULL;
     lw_hub_options options = {.parts = LW_HUB_ALL,
@@ -43,11 +36,12 @@ const cli_command cli_pull_command = {
     .name = "pull",
     .usage = "[NAME]",
     .argument = "NAME",
+    .names_model = true,
     .summary = "download a model from the Hugging Face hub",
     .details = "Downloads the newest revision of a model into the Hugging Face cache, and prints its folder "
                "or GGUF file. "
                "The other commands download what they lack by themselves.",
-    .example = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    .example = "granite",
     .options = CLI_COMMON_OPTIONS | CLI_BIT(CLI_JSON),
     .run = run,
 };

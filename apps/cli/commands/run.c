@@ -359,12 +359,14 @@ static lw_status run_each(path_list *list, const cli_settings *settings)
         if (lw_is_standard_input(path)) {
             return LW_FAIL(LW_ERROR_ARGUMENT, "%s", for_each);
         }
-        LW_TRY(lw_is_folder(path) ? lw_folder_list(path, &cli_observer, add_path, list) : add_path(list, path));
+        LW_TRY(lw_is_folder(path) ? lw_folder_list(path, &cli_observer, add_path, list)
+                                  : add_path(list, path));
     }
     cli_settings listed = *settings;
     listed.files = list->paths;
     lw_model *model = NULL;
     LW_TRY(cli_load_model(&model, settings));
+    cli_note_small_model(settings);
     lw_status status = cli_refuse_unread_pipe(for_each);
     status = status == LW_OK ? answer_all(model, &listed) : status;
     lw_model_free(model);

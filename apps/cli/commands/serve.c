@@ -25,6 +25,7 @@
 #include "cli/term/console.h"
 #include "cli/term/wording.h"
 #include "cluster/cluster.h"
+#include "hub/short_names.h"
 #include "server/http/server.h"
 #include "server/queue/queue.h"
 #include "tokenizer/tokenizer.h"
@@ -147,11 +148,24 @@ static lw_status load_model(lw_model **out, size_t index, void *settings)
     return cli_load_model(out, &own);
 }
 
+/* A folder that is called as a known model is, is not that model. */
+static const char *alias_of(const char *name)
+{
+    const lw_known_model *known = lw_find_known_model(name);
+    if (!known || access(name, F_OK) == 0) {
+        return NULL;
+    }
+    if (strcasecmp(name, known->name) == 0) {
+        return known->repository;
+    }
+    return access(known->name, F_OK) == 0 ? NULL : known->name;
+}
+
 static void fill_card(server_model_card *card, const cli_settings *settings, const lw_model *model,
                       const lw_tokenizer *tokenizer)
 {
     lw_model_info info = lw_model_info_of(model);
-    *card = (server_model_card){settings->model, .parameters = info.parameters,
+    *card = (server_model_card){settings->model, alias_of(settings->model), .parameters = info.parameters,
                                 .bytes = info.weight_bytes + info.scratch_bytes,
                                 .sampling = cli_sampling(settings, model, NAN)};
     (void)snprintf(card->family, sizeof card->family, "%s", info.family);
@@ -197,7 +211,7 @@ static lw_status make_cards(service *s, const cli_settings *settings)
     for (size_t i = s->model != NULL; i <= settings->added_models.count; i++) {
         cli_settings own = settings_for(settings, i);
         for (size_t k = 0; k < i; k++) {
-            if (strcasecmp(own.model, s->cards[k].name) == 0) {
+            if (strcasecmp(lw_full_model_name(own.model), lw_full_model_name(s->cards[k].name)) == 0) {
                 return LW_FAIL(LW_ERROR_ARGUMENT, "the model '%s' is given twice", own.model);
             }
         }
@@ -327,6 +341,7 @@ static lw_status start(service *s, const cli_settings *settings)
     server_settings chosen;
     LW_TRY(
         (settings->workers > 0 && !lw_is_worker() ? prepare_workers : prepare_model)(&chosen, s, settings));
+    cli_note_small_model(settings);
     if (!s->listener.is_loopback && s->key_count == 0) {
         cli_insist("warning: anyone who can reach this machine can use the server; --api-key limits that");
     }

@@ -369,7 +369,7 @@ const cli_command cli_qa_command = {
     .name = "eval qa",
     .usage = "QUESTIONS",
     .argument = "QUESTIONS",
-    .summary = "put people's questions about long texts to the model, and mark its replies",
+    .summary = "ask people's questions about long texts, and mark the replies",
     .details =
         "Each line of the file is a JSON object with doc (a text beside the file), question, answers and "
         "evidence (ranges of bytes). Each text is read once, as run does, and each question is asked from "

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/term/console.h"
 #include "cli/term/wording.h"
+#include "hub/short_names.h"
 
 static const struct {
     lw_attention attention;
@@ -36,10 +37,37 @@ lw_model_request cli_model_request(const cli_settings *settings)
     return request;
 }
 
+bool cli_takes_own_default(const cli_settings *settings)
+{
+    const char *own = lw_own_default_model();
+    return own && !cli_given(settings, CLI_MODEL) && strcmp(own, settings->model) == 0;
+}
+
+void cli_note_small_model(const cli_settings *settings)
+{
+    if (cli_given(settings, CLI_MODEL) || lw_own_default_model() || access(settings->model, F_OK) == 0) {
+        return;
+    }
+    const lw_known_model *better = lw_find_known_model(LW_ADVISED_MODEL);
+    cli_remark(
+        "the default model, %s, is small and often wrong; -m %s answers better, in %.1f GB of memory, and "
+        "%s=%s makes it your default",
+        lw_find_known_model(LW_DEFAULT_MODEL)->name, better->name, better->memory_gb, LW_MODEL_VARIABLE,
+        better->name);
+}
+
+/* A name that is not on the command line would be a riddle. */
+static lw_status tell_origin(lw_status status, const cli_settings *settings)
+{
+    return status == LW_ERROR_IO && cli_takes_own_default(settings)
+               ? LW_FAIL(status, "the model of " LW_MODEL_VARIABLE ": %s", lw_last_error())
+               : status;
+}
+
 lw_status cli_locate(char **path, const cli_settings *settings, lw_hub_parts parts)
 {
     lw_model_request request = cli_model_request(settings);
-    return lw_locate_model(path, &request, parts);
+    return tell_origin(lw_locate_model(path, &request, parts), settings);
 }
 
 lw_status cli_load_tokenizer(lw_tokenizer **out, const cli_settings *settings)
@@ -75,7 +103,7 @@ lw_status cli_describe_model(lw_model **out, const cli_settings *settings)
     *out = NULL;
     lw_model_request request = cli_model_request(settings);
     LW_TRY(lw_chat_check_template(&settings->chat));
-    LW_TRY(lw_describe_model(out, &request, &settings->chat));
+    LW_TRY(tell_origin(lw_describe_model(out, &request, &settings->chat), settings));
     note_idle_options(settings);
     return LW_OK;
 }

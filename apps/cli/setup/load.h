@@ -9,6 +9,12 @@
 
 lw_model_request cli_model_request(const cli_settings *settings);
 
+/* Whether the model is the one that the environment names, for want of another. */
+bool cli_takes_own_default(const cli_settings *settings);
+
+/* Says that the default model is a small one, unless somebody has chosen a model. */
+void cli_note_small_model(const cli_settings *settings);
+
 /* An existing path is given back as it is, and a hub name is fetched. Release the path with free(). */
 lw_status cli_locate(char **path, const cli_settings *settings, lw_hub_parts parts);
 

@@ -62,7 +62,7 @@ static lw_status make_command(cli_workers *w, const cli_settings *settings)
         return LW_FAIL(LW_ERROR_IO, "cannot find this program, to start workers: %s", strerror(errno));
     }
     w->script = lw_format("exec %s \"$@\"", settings->launcher ? settings->launcher : "");
-    char **next = w->command = lw_alloc(count + 12, sizeof(char *));
+    char **next = w->command = lw_alloc(count + 14, sizeof(char *));
     LW_TRY(w->script && next ? LW_OK : LW_ERROR_MEMORY);
     if (settings->launcher) {
         char *const shell[] = {"/bin/sh", "-c", w->script, "longwave"};
@@ -74,6 +74,10 @@ static lw_status make_command(cli_workers *w, const cli_settings *settings)
         (void)snprintf(w->threads, sizeof w->threads, "-t%zu",
                        lw_max(1, lw_usable_cores() / settings->workers));
         *next++ = w->threads;
+    }
+    if (cli_takes_own_default(settings)) { /* a launcher need not pass the environment on */
+        *next++ = "--model";
+        *next++ = (char *)settings->model;
     }
     next = mempcpy(next, settings->words, count * sizeof *next);
     if (w->revision) {

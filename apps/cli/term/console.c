@@ -55,8 +55,7 @@ static void erase_progress(void)
     }
 }
 
-/* Names come from files and servers, and must neither add a line nor steer the terminal. */
-static void blank_controls(char *line)
+void cli_blank_controls(char *line)
 {
     for (char *c = line; *c; c++) {
         if ((unsigned char)*c < ' ' || *c == 0x7F) {
@@ -71,7 +70,7 @@ __attribute__((format(printf, 1, 0))) static void print_line(const char *format,
 {
     char line[2 * LW_ERROR_BYTES];
     (void)vsnprintf(line, sizeof line, format, arguments);
-    blank_controls(line);
+    cli_blank_controls(line);
     erase_progress();
     (void)fprintf(stderr, "%s\n", line);
 }
@@ -183,7 +182,7 @@ void cli_progress(const char *task, uint64_t done, uint64_t total, const char *d
 
     lw_phrase line = lw_phrase_of("%s%s%s%s%s", task, share_done(done, total).text, *detail ? ": " : "",
                                   detail, time_left(done, total, now).text);
-    blank_controls(line.text);
+    cli_blank_controls(line.text);
     if (progress.redraws) {
         (void)fprintf(stderr, ERASE_LINE "%.*s", usable_columns(), line.text);
         progress.drawn = true;

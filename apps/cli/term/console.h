@@ -11,6 +11,9 @@ extern const lw_observer cli_observer;
 
 void cli_set_quiet(bool quiet);
 
+/* Names come from files and servers, and must neither add a line nor steer the terminal. */
+void cli_blank_controls(char *line);
+
 /* Prints one line. */
 typedef void (*cli_say_fn)(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -11,15 +11,20 @@ bool server_asks_for_stream(const char *body, size_t length)
 }
 
 /* Ollama's clients add a tag to a name that has none. */
+static bool means(const char *asked, const char *name)
+{
+    size_t length = name ? strlen(name) : 0;
+    return name && strncasecmp(asked, name, length) == 0 &&
+           (!asked[length] || strcmp(asked + length, ":latest") == 0);
+}
+
 size_t server_find_model(server_fault *fault, const server_settings *settings, const char *name)
 {
     if (settings->model_count == 1 || !name || !*name) {
         return 0;
     }
     for (size_t i = 0; i < settings->model_count; i++) {
-        size_t length = strlen(settings->models[i].name);
-        if (strncasecmp(name, settings->models[i].name, length) == 0 &&
-            (!name[length] || strcmp(name + length, ":latest") == 0)) {
+        if (means(name, settings->models[i].name) || means(name, settings->models[i].alias)) {
             return i;
         }
     }

@@ -251,7 +251,8 @@ static json_t *describe_card(const server_settings *settings, const server_model
 static json_t *describe_model(server_fault *fault, const server_settings *settings, const char *name)
 {
     for (size_t i = 0; i < settings->model_count; i++) {
-        if (strcmp(name, settings->models[i].name) == 0) {
+        const char *alias = settings->models[i].alias;
+        if (strcmp(name, settings->models[i].name) == 0 || (alias && strcmp(name, alias) == 0)) {
             return describe_card(settings, &settings->models[i]);
         }
     }
