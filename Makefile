@@ -5,7 +5,7 @@ REPORTS ?=
 PREFIX ?=
 DEVICE ?= $(if $(shell command -v nvidia-smi),cuda,opencl)
 GPU_BENCH ?= q8_0:131072 q4_0:8192 q4_k:8192 bf16:8192
-SANITIZED_TESTS ?= $(patsubst %,tests/e2e/test_%.py,run serve_access serve_reuse state)
+SANITIZED_TESTS ?= $(patsubst %,tests/e2e/test_%.py,documents folders run serve_access serve_reuse state)
 LONGWAVE ?= $(CURDIR)/build/longwave
 export LONGWAVE
 
@@ -36,11 +36,11 @@ sanitized = LONGWAVE="$(CURDIR)/$(1)/longwave" $(FIXED_ADDRESSES) env \
 	$(call pytest,$(SANITIZED_TESTS) -m "not gpu and not mpi")
 report = $(if $(REPORTS),$(1) "$(abspath $(REPORTS))/$@.$(2).xml")
 
-EXTRAS := test-reference test-python test-install test-browser test-gpu test-gpu-models test-cuda test-mpi \
-	test-asan test-fuzz test-tsan test-aarch64 test-avx512
+EXTRAS := test-reference test-python test-install test-browser test-documents test-gpu test-gpu-models \
+	test-cuda test-mpi test-asan test-fuzz test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-clang \
-	packages-deb packages-install packages-lint
+	packages-documents packages-deb packages-install packages-lint
 .PHONY: all run install deb test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
 	test-build gpu-check lint lint-style lint-tidy format clean
 .NOTPARALLEL:
@@ -89,6 +89,9 @@ test-install: packages-install test-build .venv/has/tests/requirements.txt
 
 test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
 	$(call pytest,tests/browser)
+
+test-documents: packages-documents test-build .venv/has/tests/requirements.txt
+	$(call pytest,tests/documents)
 
 test-gpu: packages-cross test-build
 	$(call ctest,build,-L 'gpu|oclgrind')

@@ -21,7 +21,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from benchlib import inputs
+from benchlib import documents, inputs
 from benchlib.engine import Longwave
 from benchlib.inputs import Record, word
 from benchlib.server import serving
@@ -67,6 +67,10 @@ class Rig:
         if tokenizer:
             inputs.write_json(self.model / "tokenizer.json", tokenizer)
         return self.call("tokenize", "-m", self.model, "-f", self.file(text, encoding))
+
+    def read(self, name: str, data: bytes) -> Work:
+        (self.model / name).write_bytes(data)
+        return self.call("extract", self.model / name)
 
     def gguf(self, keys: Record, tensors: int = 0) -> Work:
         """With tensors, the whole header is read before the model is refused."""
@@ -195,6 +199,19 @@ def gather(start: str, step: str) -> str:
 
 
 # By name: n, and what makes the work for a size.
+def tree(width: int, rig: Rig, n: int) -> Work:
+    for i in range(n):
+        folder = rig.model / "tree" / str(i // width)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{word(i)}.txt").write_text(f"This is file {i}.\n" * 50)
+    (rig.model / "tree" / ".gitignore").write_text("*.o\nbuild/\n")
+    return rig.run("-f", rig.model / "tree", "--read", "skim", "Why?")
+
+
+def pages(rig: Rig, n: int) -> Work:
+    return rig.read("a.pdf", documents.pdf([documents.lines_at([" ".join(words(12))] * 55)] * n))
+
+
 CASES: dict[str, tuple[int, Callable[[Rig, int], Work]]] = {
     "JSON: keys": (25_000, lambda rig, n: config(rig, dict.fromkeys(words(n), 0))),
     "JSON: long numbers": (15_000, lambda rig, n: config(rig, [10**20] * n)),
@@ -213,6 +230,14 @@ CASES: dict[str, tuple[int, Callable[[Rig, int], Work]]] = {
     ),
     "tokenizer.json: added tokens": (10_000, lambda rig, n: rig.tokenize(inputs.tokenizer(added=words(n)))),
     "tokenizer.model: pieces": (50_000, lambda rig, n: sentencepiece(rig, n, "a")),
+    "PDF: pages": (100, pages),
+    "DOCX: paragraphs": (20_000, lambda rig, n: rig.read("a.docx", documents.docx("".join(map(documents.paragraph, words(n)))))),
+    "ODT: headings": (20_000, lambda rig, n: rig.read("a.odt", documents.odt("<text:h>Title</text:h>" * n))),
+    "EPUB: chapters": (1_000, lambda rig, n: rig.read("a.epub", documents.epub(dict.fromkeys(words(n), "<p>Text")))),
+    "HTML: cells": (50_000, lambda rig, n: rig.read("a.html", b"<table>" + b"<tr><td>a<td>b" * n)),
+    "HTML: one paragraph": (400_000, lambda rig, n: rig.read("a.html", b"word " * n)),
+    "folder: files, 20 in each": (1_000, partial(tree, 20)),
+    "folder: files, all in one": (1_000, partial(tree, 10**6)),
     "text: prose": (200_000, lambda rig, n: rig.tokenize(merging(5000), prose(n))),
     "text: UTF-16": (200_000, lambda rig, n: rig.tokenize(merging(5000), prose(n), "utf-16")),
     "text: one word": (200_000, partial(text_of, "a")),

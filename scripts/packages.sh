@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|browser|cross|mpi|clang|deb|install|lint
+#   scripts/packages.sh [--check] build|test|browser|documents|cross|mpi|clang|deb|install|lint
 #
 # A job includes those that it needs, as listed below. --check never installs.
 set -euo pipefail
@@ -15,6 +15,7 @@ case ${1-} in
 build) jobs="build" ;;
 test) jobs="build test" ;;
 browser) jobs="build test browser" ;;
+documents) jobs="build test documents" ;;
 cross) jobs="build test cross" ;;
 mpi) jobs="build test mpi" ;;
 clang) jobs="build test clang" ;;
@@ -22,7 +23,7 @@ deb) jobs="build deb" ;;
 install) jobs="build test deb install" ;;
 lint) jobs="build test cross mpi clang lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|browser|cross|mpi|clang|deb|install|lint" >&2
+    echo "usage: $0 [--check] build|test|browser|documents|cross|mpi|clang|deb|install|lint" >&2
     exit 2
     ;;
 esac
@@ -41,6 +42,7 @@ has() {
     loader) PATH=$PATH:/sbin ldconfig -p | grep "$2" ;;
     opencl) compgen -G "/etc/OpenCL/vendors/*$2*" ;;
     locale) [[ -f /usr/share/i18n/locales/$2 ]] ;;
+    font) find /usr/share/fonts -name "$2" | grep . ;;
     charset) ! command -v iconv || iconv -f "$2" -t UTF-8 ;;
     module) python3 -c "import $2" ;;
     trust) [[ -s /etc/ssl/certs/$2 || -s /etc/pki/tls/cert.pem || -s /etc/ssl/cert.pem ]] ;;
@@ -75,6 +77,7 @@ build charset GBK                   libc-gconv-modules-extra glibc-gconv-extra  
 test  library cmocka                libcmocka-dev         libcmocka-devel       cmocka
 test  module  ensurepip             python3-venv          python3               python
 test  program openssl               openssl               openssl               openssl
+test  program git                   git                   git                   git
 test  locale  tr_TR                 locales               glibc-locale-source   glibc
 test  loader  libOpenCL.so.1        ocl-icd-libopencl1    ocl-icd               ocl-icd
 test  opencl  pocl                  pocl-opencl-icd       pocl                  pocl
@@ -94,6 +97,9 @@ install program c++                 g++                   gcc-c++               
 install program groff               groff-base            groff-base            groff
 install program zsh                 zsh                   zsh                   zsh
 install program fish                fish                  fish                  fish
+documents program pandoc            pandoc                pandoc                pandoc
+documents program lowriter          libreoffice-writer    libreoffice-writer    libreoffice-still
+documents font    DejaVuSans.ttf    fonts-dejavu-core     dejavu-sans-fonts     ttf-dejavu
 lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
 browser browser -                   chromium              chromium              chromium
 browser program chromedriver        chromium-driver       chromedriver          chromium

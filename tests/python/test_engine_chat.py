@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_model
-from longwave import Model
+from benchlib import documents
+from longwave import FormatError, Model
 
 TEMPLATES = Path(__file__).parents[1] / "e2e" / "templates"
 SYSTEM = "Answer as a lighthouse keeper would."
@@ -83,6 +84,22 @@ def test_a_turn_that_is_taken_back_has_no_influence(engine, story, template):
         chat.restore(snapshot)
         said += answers(chat, [message])
     assert said == expected
+
+
+def test_documents_and_folders_are_read_as_by_the_program(engine, program, story, tmp_path):
+    lines = story.read_text().splitlines()
+    pages = [documents.lines_at(lines[i : i + 10], size=5) for i in range(0, len(lines), 10)]
+    (tmp_path / "story.pdf").write_bytes(documents.pdf(pages))
+    for path in (tmp_path / "story.pdf", tmp_path):
+        chat = start(engine, None)
+        chat.read_file(path)
+        expected = json.loads(program("run", "-f", path, MESSAGES[2], *FLAGS, *REPLY_FLAGS, "--json"))
+        assert answers(chat, MESSAGES[2:]) == [expected["text"]]
+        assert [dataclasses.asdict(passage) for passage in chat.recalled] == expected["recalled"]
+        assert any(passage.source.startswith(f"{tmp_path}/story.pdf, page") for passage in chat.recalled)
+    (tmp_path / "scan.pdf").write_bytes(documents.pdf([""]))
+    with pytest.raises(FormatError, match="probably a scan"):
+        chat.read_file(tmp_path / "scan.pdf")
 
 
 def test_a_refused_message_is_not_read(engine, tmp_path):
