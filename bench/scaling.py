@@ -231,9 +231,15 @@ CASES: dict[str, tuple[int, Callable[[Rig, int], Work]]] = {
     "tokenizer.json: added tokens": (10_000, lambda rig, n: rig.tokenize(inputs.tokenizer(added=words(n)))),
     "tokenizer.model: pieces": (50_000, lambda rig, n: sentencepiece(rig, n, "a")),
     "PDF: pages": (100, pages),
-    "DOCX: paragraphs": (20_000, lambda rig, n: rig.read("a.docx", documents.docx("".join(map(documents.paragraph, words(n)))))),
+    "DOCX: paragraphs": (
+        20_000,
+        lambda rig, n: rig.read("a.docx", documents.docx("".join(map(documents.paragraph, words(n))))),
+    ),
     "ODT: headings": (20_000, lambda rig, n: rig.read("a.odt", documents.odt("<text:h>Title</text:h>" * n))),
-    "EPUB: chapters": (1_000, lambda rig, n: rig.read("a.epub", documents.epub(dict.fromkeys(words(n), "<p>Text")))),
+    "EPUB: chapters": (
+        1_000,
+        lambda rig, n: rig.read("a.epub", documents.epub(dict.fromkeys(words(n), "<p>Text"))),
+    ),
     "HTML: cells": (50_000, lambda rig, n: rig.read("a.html", b"<table>" + b"<tr><td>a<td>b" * n)),
     "HTML: one paragraph": (400_000, lambda rig, n: rig.read("a.html", b"word " * n)),
     "folder: files, 20 in each": (1_000, partial(tree, 20)),

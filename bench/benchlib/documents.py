@@ -55,11 +55,13 @@ def paragraph(text: str, properties: str = "") -> str:
 def docx(body: str, prolog: str = "", **parts: str) -> bytes:
     """Each of `parts`, such as `styles`, is what its root holds."""
     parts["document"] = f"<w:body>{body}</w:body>"
-    return package({f"word/{key}.xml": f"{prolog}<w:{key} {WORD}>{xml}</w:{key}>" for key, xml in parts.items()})
+    return package(
+        {f"word/{key}.xml": f"{prolog}<w:{key} {WORD}>{xml}</w:{key}>" for key, xml in parts.items()}
+    )
 
 
-def odt(body: str, kind: str = "text", more: Parts | None = None) -> bytes:
-    content = f"<office:body><office:{kind}>{body}</office:{kind}></office:body>"
+def odt(body: str, more: Parts | None = None) -> bytes:
+    content = f"<office:body><office:text>{body}</office:text></office:body>"
     root = f"<office:document-content {OFFICE}>{content}</office:document-content>"
     return package({"content.xml": root, **(more or {})})
 

@@ -30,7 +30,8 @@ struct lw_recall_options {
  * recall.
  *
  * A source such as "report.pdf, page 41" or "report.docx, § Methods" names a place in a document. From one
- * place to the next of the same document, the lines go on, and so may a passage: "report.pdf, pages 41-42". */
+ * place to the next of the same document, the lines go on, and so may a passage: "report.pdf, pages 41-42".
+ */
 LW_API lw_status lw_stream_mark(lw_stream *stream, const char *source, uint64_t first_line);
 
 /* Looks the question up, and has the model read the passages that match best, in a frame that names their

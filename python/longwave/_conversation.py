@@ -39,7 +39,9 @@ _create = _native.checked("lw_conversation_create", c_void_p, c_void_p, POINTER(
 _free = _native.function("lw_conversation_free", None, c_void_p)
 _seed = _native.checked("lw_conversation_seed", c_void_p, c_uint64)
 _get_info = _native.checked("lw_conversation_get_info", POINTER(_Info), c_void_p)
-_open_file = _native.checked("lw_python_open_document", c_void_p, c_char_p, c_char_p, c_char_p, POINTER(Observer))
+_open_file = _native.checked(
+    "lw_python_open_document", c_void_p, c_char_p, c_char_p, c_char_p, POINTER(Observer)
+)
 _free_file = _native.function("lw_text_file_free", None, c_void_p)
 write = _native.checked("lw_conversation_write", c_void_p, POINTER(Part), c_size_t)
 send = _native.checked("lw_conversation_send", c_void_p, POINTER(Part), c_size_t)

@@ -10,7 +10,8 @@ LW_API lw_status lw_python_open_document(lw_text_file **out, const char *path, c
 lw_status lw_python_open_document(lw_text_file **out, const char *path, const char *encoding,
                                   const char *folder, const lw_observer *observer)
 {
-    lw_documents documents = {{encoding, .option = lw_spell(observer, "encoding")}, folder, .observer = observer};
+    lw_documents documents = {
+        {encoding, .option = lw_spell(observer, "encoding")}, folder, .observer = observer};
     lw_status status = lw_document_open(out, path, &documents);
     lw_spool_release(documents.spool);
     return status;

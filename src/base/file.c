@@ -80,7 +80,8 @@ lw_status lw_file_read(void *out, const lw_file *file, uint64_t offset, size_t b
 
 ssize_t lw_file_part_read(void *out, lw_file_part *part, size_t bytes)
 {
-    ssize_t got = pread(part->descriptor, out, bytes < part->length ? bytes : part->length, (off_t)part->start);
+    ssize_t got =
+        pread(part->descriptor, out, bytes < part->length ? bytes : part->length, (off_t)part->start);
     if (got > 0) {
         part->start += (uint64_t)got;
         part->length -= (uint64_t)got;

@@ -150,10 +150,10 @@ static lw_status convert_text(lw_conversion *c, lw_file_part file)
 
 static lw_status convert_package(lw_conversion *c, lw_file_part file)
 {
-    static lw_status (*const readers[])(lw_conversion *, const lw_package *) = {
-        [LW_PACKAGE_DOCX] = lw_convert_docx,
-        [LW_PACKAGE_ODT] = lw_convert_odt,
-        [LW_PACKAGE_EPUB] = lw_convert_epub};
+    static lw_status (*const readers[])(lw_conversion *,
+                                        const lw_package *) = {[LW_PACKAGE_DOCX] = lw_convert_docx,
+                                                               [LW_PACKAGE_ODT] = lw_convert_odt,
+                                                               [LW_PACKAGE_EPUB] = lw_convert_epub};
     lw_package package;
     lw_status status = lw_package_open(&package, c, file);
     status = status == LW_OK ? readers[package.kind](c, &package) : status;
@@ -165,10 +165,11 @@ static lw_status refuse_office(const lw_conversion *c)
 {
     return has_extension(c->name, ".docx")
                ? lw_refuse_encrypted(c)
-               : LW_FAIL(LW_ERROR_FORMAT,
-                         "%s: this is an Office document of the old kind, or an encrypted one; save it as DOCX, "
-                         "ODT or PDF",
-                         c->name);
+               : LW_FAIL(
+                     LW_ERROR_FORMAT,
+                     "%s: this is an Office document of the old kind, or an encrypted one; save it as DOCX, "
+                     "ODT or PDF",
+                     c->name);
 }
 
 static lw_status convert_uncompressed(lw_conversion *c, lw_file_part file)
@@ -187,7 +188,8 @@ static lw_status convert_uncompressed(lw_conversion *c, lw_file_part file)
     } else if (!c->is_source && is_html(c->name, &head)) {
         LW_TRY(lw_convert_html(c, file, false));
     } else if (is_named_as_document(c->name) && (head.length == 0 || is_binary(&head))) {
-        return lw_refuse_damaged(c, head.length == 0 ? "it is empty" : "it does not start as such a file does");
+        return lw_refuse_damaged(c,
+                                 head.length == 0 ? "it is empty" : "it does not start as such a file does");
     } else {
         return convert_text(c, file);
     }
@@ -260,10 +262,12 @@ lw_status lw_document_open(lw_text_file **out, const char *path, lw_documents *d
     if (may_convert && lw_is_file(path) && lw_file_open(&file, path) == LW_OK) {
         lw_file_part whole = {file->descriptor, 0, file->size};
         file_head head = read_head(whole);
-        may_convert = head.container != LW_CONTAINER_NONE || is_html(path, &head) || is_named_as_document(path);
+        may_convert =
+            head.container != LW_CONTAINER_NONE || is_html(path, &head) || is_named_as_document(path);
         status = may_convert ? open_spooled(out, path, &whole, documents) : LW_OK;
         lw_file_close(file);
     }
-    return status != LW_OK || *out ? status
-                                   : lw_text_file_open_with(out, path, documents->decoding, documents->observer);
+    return status != LW_OK || *out
+               ? status
+               : lw_text_file_open_with(out, path, documents->decoding, documents->observer);
 }

@@ -46,7 +46,7 @@ typedef struct word_document {
     bool follows_item;
     bool is_in_text;
     long owed_cells;
-    lw_phrase note; /* the mark of the one that is being read */
+    lw_phrase note;          /* the mark of the one that is being read */
     json_t *note_numbers[2]; /* by id, of footnotes and of endnotes */
 } word_document;
 
@@ -154,7 +154,8 @@ static lw_phrase next_marker(const word_document *d, size_t level)
     }
     lw_phrase key = lw_phrase_of("%zu", level);
     if (lw_style_get(d->lists, list, key.text)) {
-        lw_numbering_restart(numbering, level, lw_attribute_number(lw_style_get(d->lists, list, key.text), 1));
+        lw_numbering_restart(numbering, level,
+                             lw_attribute_number(lw_style_get(d->lists, list, key.text), 1));
         json_object_del(json_object_get(d->lists, list), key.text);
     }
     return lw_numbering_next(numbering, level);
@@ -199,7 +200,8 @@ static lw_phrase note_mark(word_document *d, const lw_xml *xml)
     lw_phrase key = lw_phrase_of("%.9s", id ? id : "");
     json_t *numbers = d->note_numbers[is_endnote];
     if (!json_object_get(numbers, key.text) && json_object_size(numbers) < MOST_NOTES) {
-        (void)json_object_set_new_nocheck(numbers, key.text, json_integer((json_int_t)json_object_size(numbers) + 1));
+        (void)json_object_set_new_nocheck(numbers, key.text,
+                                          json_integer((json_int_t)json_object_size(numbers) + 1));
     }
     const json_t *number = json_object_get(numbers, key.text);
     key = number ? lw_phrase_of("%" JSON_INTEGER_FORMAT, json_integer_value(number)) : key;
@@ -286,7 +288,12 @@ static lw_status read_parts(word_document *d, const lw_package *package)
 
 lw_status lw_convert_docx(lw_conversion *c, const lw_package *package)
 {
-    word_document d = {c, &c->writer, "word/document.xml", json_object(), .lists = json_object(), .note_numbers = {json_object(), json_object()}};
+    word_document d = {c,
+                       &c->writer,
+                       "word/document.xml",
+                       json_object(),
+                       .lists = json_object(),
+                       .note_numbers = {json_object(), json_object()}};
     lw_status status = read_parts(&d, package);
     json_decref(d.styles);
     json_decref(d.lists);

@@ -35,8 +35,9 @@ static lw_status remember(const epub_book *b, json_t *names, const char *key, js
     if (json_object_set_new_nocheck(names, key, value) != 0) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its contents", b->conversion->name);
     }
-    return json_object_size(names) <= MOST_ITEMS ? LW_OK
-                                                 : lw_refuse_damaged(b->conversion, "it lists too many parts");
+    return json_object_size(names) <= MOST_ITEMS
+               ? LW_OK
+               : lw_refuse_damaged(b->conversion, "it lists too many parts");
 }
 
 /* The name of the part that an address leads to from the part `base`. */
@@ -45,7 +46,8 @@ static json_t *resolve(const char *base, const char *address)
     const char *slash = strrchr(base, '/');
     char *plain = xmlURIUnescapeString(address, (int)strcspn(address, "#"), NULL);
     char name[PATH_MAX];
-    (void)snprintf(name, sizeof name, "%.*s%s", slash ? (int)(slash + 1 - base) : 0, base, plain ? plain : "");
+    (void)snprintf(name, sizeof name, "%.*s%s", slash ? (int)(slash + 1 - base) : 0, base,
+                   plain ? plain : "");
     xmlFree(plain);
     xmlNormalizeURIPath(name);
     return json_string_nocheck(name);

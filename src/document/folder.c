@@ -112,7 +112,8 @@ static int rank_of(const tree_entry *entry)
 static int in_order(const void *a, const void *b)
 {
     int difference = rank_of(a) - rank_of(b);
-    return difference != 0 ? difference : strcmp(((const tree_entry *)a)->name, ((const tree_entry *)b)->name);
+    return difference != 0 ? difference
+                           : strcmp(((const tree_entry *)a)->name, ((const tree_entry *)b)->name);
 }
 
 static lw_status list_entries(tree_entry **out, size_t *count, DIR *folder)
@@ -133,10 +134,10 @@ static lw_status list_entries(tree_entry **out, size_t *count, DIR *folder)
     return LW_OK;
 }
 
-static lw_status visit_folder(tree_walk *w, int descriptor, const tree_rules *rules, size_t depth);
+static lw_status visit_folder(tree_walk *w, int descriptor, tree_rules *rules, size_t depth);
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth has a limit */
-static lw_status visit_entry(tree_walk *w, int folder, const tree_entry *entry, const tree_rules *rules,
+static lw_status visit_entry(tree_walk *w, int folder, const tree_entry *entry, tree_rules *rules,
                              size_t depth)
 {
     bool is_folder = S_ISDIR(entry->mode);
@@ -156,7 +157,9 @@ static lw_status visit_entry(tree_walk *w, int folder, const tree_entry *entry, 
     if (!is_folder) {
         return visit_file(w, folder, entry->name, rules->ignores.index != NULL);
     }
-    int inner = depth < MOST_DEPTH ? openat(folder, entry->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_DIRECTORY) : -1;
+    int inner = depth < MOST_DEPTH
+                    ? openat(folder, entry->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_DIRECTORY)
+                    : -1;
     if (inner < 0) {
         omit_for_error(w, depth < MOST_DEPTH ? strerror(errno) : "it lies more than 64 folders deep", true);
         return LW_OK;
@@ -166,7 +169,7 @@ static lw_status visit_entry(tree_walk *w, int folder, const tree_entry *entry, 
 
 /* Takes over the descriptor. A repository within the tree has rules of its own. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static lw_status visit_folder(tree_walk *w, int descriptor, const tree_rules *rules, size_t depth)
+static lw_status visit_folder(tree_walk *w, int descriptor, tree_rules *rules, size_t depth)
 {
     DIR *folder = fdopendir(descriptor);
     if (!folder) {
@@ -178,7 +181,10 @@ static lw_status visit_folder(tree_walk *w, int descriptor, const tree_rules *ru
     bool has_own = !rules || faccessat(descriptor, ".git", F_OK, AT_SYMLINK_NOFOLLOW) == 0;
     tree_entry *entries = NULL;
     size_t count = 0;
-    lw_status status = has_own ? lw_ignores_open(&own.ignores, length > 0 ? w->path : ".") : LW_OK;
+    rules = has_own ? &own : rules;
+    lw_ignore_scope outer = rules->ignores.scope;
+    lw_status status = has_own ? lw_ignores_open(&own.ignores, length > 0 ? w->path : ".")
+                               : lw_ignores_enter(&rules->ignores, w->path + rules->bytes);
     status = status == LW_OK ? list_entries(&entries, &count, folder) : status;
     for (size_t i = 0; i < count; i++) {
         size_t room = sizeof w->path - length;
@@ -186,11 +192,12 @@ static lw_status visit_folder(tree_walk *w, int descriptor, const tree_rules *ru
             (size_t)snprintf(w->path + length, room, "%s%s", depth > 0 ? "/" : "", entries[i].name) >= room) {
             omit_for_error(w, strerror(ENAMETOOLONG), false);
         } else if (status == LW_OK) {
-            status = visit_entry(w, descriptor, &entries[i], has_own ? &own : rules, depth);
+            status = visit_entry(w, descriptor, &entries[i], rules, depth);
         }
         free(entries[i].name);
     }
     free(entries);
+    rules->ignores.scope = outer;
     lw_ignores_close(&own.ignores);
     closedir(folder);
     return status;

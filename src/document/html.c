@@ -16,7 +16,7 @@ enum {
 
 #define UNSEEN " script style template svg rp annotation annotation-xml "
 #define PARAGRAPHS                                                                                           \
-    " address article aside blockquote caption details dl fieldset figure footer form header hr main nav p "   \
+    " address article aside blockquote caption details dl fieldset figure footer form header hr main nav p " \
     "pre section table title "
 #define LINES " br dd div dt figcaption legend li option summary "
 

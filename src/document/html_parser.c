@@ -49,8 +49,8 @@ static void on_start(void *context, const xmlChar *name, const xmlChar **attribu
 {
     html_parsing *p = parsing_of(context);
     if (++p->depth > MOST_DEPTH && p->status == LW_OK) {
-        p->status = LW_FAIL(LW_ERROR_FORMAT, "%s: its elements are nested more than %d deep", p->conversion->name,
-                            MOST_DEPTH);
+        p->status = LW_FAIL(LW_ERROR_FORMAT, "%s: its elements are nested more than %d deep",
+                            p->conversion->name, MOST_DEPTH);
     }
     if (p->status == LW_OK) {
         p->status = p->visitor->start(p->visitor->user, (const char *)name, (const char *const *)attributes);
@@ -80,12 +80,14 @@ lw_status lw_html_parse(lw_conversion *c, const lw_html_visitor *visitor)
     if (!context) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory to parse it", c->name);
     }
-    *context->sax = (htmlSAXHandler){
-        .startElement = on_start, .endElement = on_end, .characters = on_text, .ignorableWhitespace = on_text};
+    *context->sax = (htmlSAXHandler){.startElement = on_start,
+                                     .endElement = on_end,
+                                     .characters = on_text,
+                                     .ignorableWhitespace = on_text};
     context->_private = &p;
     xmlFreeDoc(htmlCtxtReadIO(context, read_bytes, NULL, &p, NULL, "UTF-8",
-                              HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR | HTML_PARSE_NOWARNING |
-                                  HTML_PARSE_IGNORE_ENC));
+                              HTML_PARSE_RECOVER | HTML_PARSE_NONET | HTML_PARSE_NOERROR |
+                                  HTML_PARSE_NOWARNING | HTML_PARSE_IGNORE_ENC));
     bool has_stopped = context->disableSAX || context->errNo == XML_ERR_NO_MEMORY || p.left > 0;
     htmlFreeParserCtxt(context);
     LW_TRY(p.status);

@@ -24,7 +24,8 @@ lw_status lw_numberings_add(lw_numbering **out, lw_numberings *all, const char *
     }
     LW_TRY(LW_RESERVE(all->items, all->capacity, all->count + 1));
     all->places = all->places ? all->places : json_object();
-    if (json_object_set_new_nocheck(all->places, name ? name : "", json_integer((json_int_t)all->count)) != 0) {
+    if (json_object_set_new_nocheck(all->places, name ? name : "", json_integer((json_int_t)all->count)) !=
+        0) {
         return LW_FAIL(LW_ERROR_MEMORY, "%s: not enough memory for its lists", document);
     }
     *out = &all->items[all->count++];
@@ -62,9 +63,10 @@ static lw_phrase roman(long number, bool is_capital)
     static const struct {
         long value;
         const char *signs[2];
-    } parts[] = {{1000, {"m", "M"}}, {900, {"cm", "CM"}}, {500, {"d", "D"}}, {400, {"cd", "CD"}}, {100, {"c", "C"}},
-                 {90, {"xc", "XC"}}, {50, {"l", "L"}},    {40, {"xl", "XL"}}, {10, {"x", "X"}},   {9, {"ix", "IX"}},
-                 {5, {"v", "V"}},    {4, {"iv", "IV"}},   {1, {"i", "I"}}};
+    } parts[] = {{1000, {"m", "M"}}, {900, {"cm", "CM"}}, {500, {"d", "D"}}, {400, {"cd", "CD"}},
+                 {100, {"c", "C"}},  {90, {"xc", "XC"}},  {50, {"l", "L"}},  {40, {"xl", "XL"}},
+                 {10, {"x", "X"}},   {9, {"ix", "IX"}},   {5, {"v", "V"}},   {4, {"iv", "IV"}},
+                 {1, {"i", "I"}}};
     lw_phrase out = {""};
     for (size_t i = 0; i < LW_COUNT(parts); i++) {
         for (; number >= parts[i].value; number -= parts[i].value) {
@@ -80,7 +82,8 @@ static lw_phrase spell(const lw_list_level *level)
     if ((level->format == 'i' || level->format == 'I') && number > 0 && number <= GREATEST_ROMAN) {
         return roman(number, level->format == 'I');
     }
-    if ((level->format == 'a' || level->format == 'A') && number > 0 && number <= (long)LETTERS * MOST_REPEATS) {
+    if ((level->format == 'a' || level->format == 'A') && number > 0 &&
+        number <= (long)LETTERS * MOST_REPEATS) {
         lw_phrase out = {""};
         memset(out.text, level->format + (int)((number - 1) % LETTERS), (size_t)((number - 1) / LETTERS + 1));
         return out;

@@ -12,7 +12,7 @@
 
 /* Changes that were made, comments, pictures, and what is there only to make an index from. */
 #define UNSEEN                                                                                               \
-    " tracked-changes annotation binary-data note-citation number master-styles table-of-content-source "       \
+    " tracked-changes annotation binary-data note-citation number master-styles table-of-content-source "    \
     "alphabetical-index-source illustration-index-source table-index-source bibliography-source "
 
 enum {
@@ -154,7 +154,8 @@ static void start_in_paragraph(open_document *d, const lw_xml *xml)
         lw_write_string(d->writer, " [note:");
         d->is_in_note = true;
     } else if (lw_xml_starts(xml, "span")) {
-        const char *position = or_empty(lw_style_get(d->styles, lw_xml_attribute(xml, "style-name"), "position"));
+        const char *position =
+            or_empty(lw_style_get(d->styles, lw_xml_attribute(xml, "style-name"), "position"));
         if (strncmp(position, "super", strlen("super")) == 0 || lw_attribute_number(position, 0) > 0) {
             lw_write_raised(d->writer);
         }
@@ -170,7 +171,8 @@ static void start_element(open_document *d, const lw_xml *xml)
     } else if (lw_xml_starts(xml, "list-item")) {
         size_t level = level_of(d->depth);
         if (d->lists[level] && lw_xml_attribute(xml, "start-value")) {
-            lw_numbering_restart(d->lists[level], level, lw_attribute_number(lw_xml_attribute(xml, "start-value"), 1));
+            lw_numbering_restart(d->lists[level], level,
+                                 lw_attribute_number(lw_xml_attribute(xml, "start-value"), 1));
         }
         d->is_item_due = true;
     } else if (lw_xml_starts(xml, "table")) {

@@ -173,7 +173,8 @@ static lw_status on_text(void *user, const char *text, size_t length)
     return r->is_in_word ? lw_pdf_page_add_text(&r->page, text, length) : LW_OK;
 }
 
-/* Gives the exit status, or -1 for a signal. A host that reaps every child leaves only the output to go by. */
+/* Gives the exit status, or -1 for a signal. A host that reaps every child leaves only the output to go by.
+ */
 static int end_program(pdf_reading *r, bool is_wanted)
 {
     int result = 0;
@@ -218,8 +219,8 @@ static lw_status judge(const pdf_reading *r, int result)
                        c->name);
     }
     if (has_faults) {
-        lw_notify(observer, LW_NOTICE_WARNING, "%s has faults, so some of its text may be missing: %s", c->name,
-                  first_fault(r).text);
+        lw_notify(observer, LW_NOTICE_WARNING, "%s has faults, so some of its text may be missing: %s",
+                  c->name, first_fault(r).text);
     }
     if (r->empty_pages > 0) {
         lw_notify(observer, LW_NOTICE_NOTE, "%s has no text on %" PRIu64 " of its %" PRIu64 " pages", c->name,

@@ -16,12 +16,15 @@ enum {
     HEADING_BYTES = 160,
     HEADING_LINES = 3,
     LABEL_BYTES = 10,
-    MOST_COLUMNS = 64
+    MOST_COLUMNS = 64,
+    MOST_GUTTERS = 7,
+    MOST_BLOCKS = 512 /* a page with more stays in Poppler's order */
 };
 
 #define LEADER ". . . . ."
 #define HEADING_SIZE 1.12F /* times that of most text */
 #define FULL_LINE 0.8F     /* of its block's width */
+#define NARROWEST 12.0F    /* of columns of prose, in sizes of their type */
 #define SAME_ROW 0.4F      /* of a line's height, between two middles */
 #define TOUCHING 0.08F     /* of a word's height, between it and the one before */
 
@@ -38,7 +41,9 @@ struct lw_pdf_line {
 
     /* Of its block. */
     size_t block_lines;
-    float block_right;
+    lw_box block;
+    size_t side; /* how many gutters are at its left */
+    size_t rank; /* in the order of reading */
     bool is_prose;
 
     lw_pdf_line *left; /* its neighbours in a row */
@@ -112,7 +117,32 @@ lw_status lw_pdf_page_begin_word(lw_pdf_page *page, lw_box box)
     return lw_pdf_page_add_text(page, "^", is_raised);
 }
 
-/* A column of a table is ragged, where prose fills its lines with words, and a table of contents with dots. */
+/* The character that starts at a byte, or that ends before it; 0 if there is none. */
+static int32_t code_at(const char *text, size_t length, size_t at)
+{
+    int32_t code = 0;
+    return utf8proc_iterate((const uint8_t *)text + at, (utf8proc_ssize_t)(length - at), &code) > 0 ? code
+                                                                                                    : 0;
+}
+
+static int32_t code_before(const char *text, size_t at)
+{
+    return at > 0 ? code_at(text, at, lw_utf8_fit(text, at, at - 1)) : 0;
+}
+
+static bool is_small(int32_t code)
+{
+    return utf8proc_category(code) == UTF8PROC_CATEGORY_LL;
+}
+
+/* It starts with a small letter, and has three words or more. */
+static bool is_in_sentence(const char *text, size_t length)
+{
+    return is_small(code_at(text, length, 0)) && memchr(text, ' ', length) != memrchr(text, ' ', length);
+}
+
+/* A column of a table is ragged, where prose fills its lines with words, and a table of contents with dots.
+ */
 static void measure_block(lw_pdf_line *lines, size_t count, const char *text)
 {
     float left = INFINITY;
@@ -123,16 +153,24 @@ static void measure_block(lw_pdf_line *lines, size_t count, const char *text)
     }
     size_t full = 0;
     size_t bytes = 0;
+    size_t going_on = 0;
     for (size_t i = 0; i + 1 < count; i++) {
         bool has_dots = memmem(text + lines[i].start, lines[i].length, LEADER, strlen(LEADER)) != NULL;
         full += lines[i].box.right - left >= FULL_LINE * (right - left) && !has_dots;
         bytes += lines[i].length;
+        going_on += is_in_sentence(text + lines[i + 1].start, lines[i + 1].length);
     }
+    bool is_wordy = bytes >= PROSE_BYTES * (count - 1) || (count > 3 && 2 * going_on >= count);
     for (size_t i = 0; i < count; i++) {
         lines[i].block_lines = count;
-        lines[i].block_right = right;
-        lines[i].is_prose = count > 1 && 3 * full >= 2 * (count - 1) && bytes >= PROSE_BYTES * (count - 1);
+        lines[i].block = (lw_box){left, lines[0].box.top, right, lines[count - 1].box.bottom};
+        lines[i].is_prose = count > 1 && 3 * full >= 2 * (count - 1) && is_wordy;
     }
+}
+
+static bool is_column(const lw_pdf_line *block)
+{
+    return block->is_prose && block->block_lines > 2;
 }
 
 /* A page on its way to the writer. */
@@ -140,10 +178,9 @@ typedef struct page_layout {
     lw_pdf_page *page;
     lw_writer *writer;
     float body_size;
-    float gutter; /* where a second column of prose starts; infinite if there is none */
 
-    lw_pdf_line **sorted; /* from the top, and in each row from the left */
-    size_t next_row[2];   /* in that order, on each side of the gutter */
+    lw_pdf_line **sorted;              /* from the top, and in each row from the left */
+    size_t next_row[MOST_GUTTERS + 1]; /* in that order, in each column */
     const lw_pdf_line *last;
     const lw_pdf_line *columns[MOST_COLUMNS]; /* the fullest row so far of the present table */
     size_t column_count;
@@ -169,12 +206,16 @@ static void measure_page(page_layout *p)
         commonest = page->bytes_by_size[i] > page->bytes_by_size[commonest] ? i : commonest;
     }
     p->body_size = ((float)commonest + 0.5F) / 2;
-    p->gutter = INFINITY;
+    /* The right half may be prose where the left is none. */
+    float gutter = INFINITY;
     for (const lw_pdf_line *line = page->lines; line < page->lines + page->count; line++) {
         float share = (line->box.left - left) / (right - left);
-        if (line->is_prose && line->block_lines > 2 && share > 0.48F && share < 0.58F) {
-            p->gutter = fminf(p->gutter, line->box.left - 1);
+        if (is_column(line) && share > 0.48F && share < 0.58F) {
+            gutter = fminf(gutter, line->box.left - 1);
         }
+    }
+    for (size_t i = 0; i < page->count; i++) {
+        page->lines[i].side = page->lines[i].box.left >= gutter;
     }
 }
 
@@ -207,10 +248,9 @@ static bool is_upright(const lw_pdf_line *line)
     return line->length <= LW_UTF8_MAX_BYTES || width_of(line->box) > height_of(line->box);
 }
 
-static bool are_cells(const page_layout *p, const lw_pdf_line *left, const lw_pdf_line *right)
+static bool are_cells(const lw_pdf_line *left, const lw_pdf_line *right)
 {
-    return !left->is_prose && is_upright(left) && is_upright(right) &&
-           (left->box.left >= p->gutter) == (right->box.left >= p->gutter);
+    return !left->is_prose && is_upright(left) && is_upright(right) && left->side == right->side;
 }
 
 /* Lines that stand side by side are the cells of a row, unless they are columns of prose. */
@@ -229,7 +269,7 @@ static void find_rows(page_layout *p)
         }
         qsort((void *)(p->sorted + first), end - first, sizeof(lw_pdf_line *), from_left);
         for (size_t i = first + 1; i < end; i++) {
-            if (are_cells(p, p->sorted[i - 1], p->sorted[i])) {
+            if (are_cells(p->sorted[i - 1], p->sorted[i])) {
                 p->sorted[i - 1]->right = p->sorted[i];
                 p->sorted[i]->left = p->sorted[i - 1];
             }
@@ -242,28 +282,12 @@ static const char *text_of(const page_layout *p, const lw_pdf_line *line)
     return p->page->text + line->start;
 }
 
-/* The character that starts at a byte, or that ends before it; 0 if there is none. */
-static int32_t code_at(const char *text, size_t length, size_t at)
-{
-    int32_t code = 0;
-    return utf8proc_iterate((const uint8_t *)text + at, (utf8proc_ssize_t)(length - at), &code) > 0 ? code : 0;
-}
-
-static int32_t code_before(const char *text, size_t at)
-{
-    return at > 0 ? code_at(text, at, lw_utf8_fit(text, at, at - 1)) : 0;
-}
-
-static bool is_small(int32_t code)
-{
-    return utf8proc_category(code) == UTF8PROC_CATEGORY_LL;
-}
-
 /* 1 for a letter that is written from the right, -1 for one from the left, and 0 for anything else. */
 static int direction_of(int32_t code)
 {
     int class = utf8proc_get_property(code)->bidi_class;
-    return (class == UTF8PROC_BIDI_CLASS_R || class == UTF8PROC_BIDI_CLASS_AL) - (class == UTF8PROC_BIDI_CLASS_L);
+    return (class == UTF8PROC_BIDI_CLASS_R || class == UTF8PROC_BIDI_CLASS_AL) -
+           (class == UTF8PROC_BIDI_CLASS_L);
 }
 
 static int lean_of(const char *text, size_t length)
@@ -273,6 +297,97 @@ static int lean_of(const char *text, size_t length)
         lean += direction_of(code_at(text, length, at));
     }
     return lean;
+}
+
+/* A page's blocks, by their first lines, and where its columns of prose start, but for the first. */
+typedef struct page_columns {
+    lw_pdf_line *blocks[MOST_BLOCKS];
+    size_t count;
+    float gutters[MOST_GUTTERS];
+    float ends[MOST_GUTTERS]; /* of the column before each */
+    size_t gutter_count;
+} page_columns;
+
+/* The leftmost start past `least` of prose that has other prose at its left side. */
+static bool find_gutter(page_columns *c, float least)
+{
+    float gutter = INFINITY;
+    float end = -INFINITY;
+    for (size_t i = 0; i < c->count; i++) {
+        lw_box right = c->blocks[i]->block;
+        for (size_t j = 0; is_column(c->blocks[i]) && right.left > least && j < c->count; j++) {
+            lw_box left = c->blocks[j]->block;
+            if (is_column(c->blocks[j]) && left.right < right.left && left.top < right.bottom &&
+                right.top < left.bottom && right.left < gutter) {
+                gutter = right.left;
+            }
+        }
+    }
+    for (size_t i = 0; i < c->count; i++) {
+        end = is_column(c->blocks[i]) && c->blocks[i]->block.right < gutter
+                  ? fmaxf(end, c->blocks[i]->block.right)
+                  : end;
+    }
+    c->gutters[c->gutter_count] = gutter - fminf((gutter - end) / 4, 3);
+    c->ends[c->gutter_count] = end;
+    c->gutter_count += gutter < INFINITY;
+    return gutter < INFINITY;
+}
+
+/* Counts from 1. A block that lies across a gutter, or starts in one, has 0. */
+static size_t column_of(const page_columns *c, lw_box block)
+{
+    size_t column = 1;
+    for (size_t i = 0; i < c->gutter_count; i++) {
+        if (block.left < c->gutters[i] && (block.right > c->gutters[i] || block.left > c->ends[i])) {
+            return 0;
+        }
+        column += block.left >= c->gutters[i];
+    }
+    return column;
+}
+
+static int by_rank(const void *a, const void *b)
+{
+    const lw_pdf_line *first = a;
+    const lw_pdf_line *second = b;
+    return (first->rank > second->rank) - (first->rank < second->rank);
+}
+
+/* Poppler goes back and forth between columns whose paragraphs stand apart. Here each is read to its end, or
+ * down to a block that lies across them. */
+static void order_columns(const page_layout *p)
+{
+    lw_pdf_page *page = p->page;
+    page_columns c = {.count = 0};
+    for (size_t i = 0; i < page->count; i += page->lines[i].block_lines) {
+        if (c.count == MOST_BLOCKS) {
+            return;
+        }
+        c.blocks[c.count++] = &page->lines[i];
+    }
+    for (float least = -INFINITY; c.gutter_count < MOST_GUTTERS && find_gutter(&c, least);) {
+        least = c.gutters[c.gutter_count - 1] + NARROWEST * p->body_size;
+    }
+    if (c.gutter_count == 0) {
+        return;
+    }
+    bool is_from_right = lean_of(page->text, page->length) > 0;
+    for (size_t i = 0; i < c.count; i++) {
+        size_t band = 0;
+        for (size_t j = 0; j < c.count; j++) {
+            band +=
+                column_of(&c, c.blocks[j]->block) == 0 && c.blocks[j]->block.top <= c.blocks[i]->block.top;
+        }
+        size_t column = column_of(&c, c.blocks[i]->block);
+        size_t turn = is_from_right && column > 0 ? c.gutter_count + 2 - column : column;
+        for (size_t j = 0; j < c.blocks[i]->block_lines; j++) {
+            c.blocks[i][j].side = column - (column > 0);
+            c.blocks[i][j].rank =
+                (band * (MOST_GUTTERS + 2) + turn) * page->count + (size_t)(c.blocks[i] + j - page->lines);
+        }
+    }
+    qsort(page->lines, page->count, sizeof *page->lines, by_rank);
 }
 
 /* Poppler gives a word's letters from left to right, whatever the script. */
@@ -312,7 +427,8 @@ static size_t word_before(const char *text, size_t end)
     return space ? (size_t)(space - text) + 1 : 0;
 }
 
-/* So it gives a line's words. Among those that are read from the right, a run of the others keeps its order. */
+/* So it gives a line's words. Among those that are read from the right, a run of the others keeps its order.
+ */
 static void write_line(const page_layout *p, const lw_pdf_line *line, size_t length)
 {
     const char *text = text_of(p, line);
@@ -341,7 +457,7 @@ static bool is_in_row(const lw_pdf_line *line)
 /* Whether the next line's first word had no room in this one. */
 static bool wraps(const lw_pdf_line *line, const lw_pdf_line *next)
 {
-    return line->box.right + line->size / 2 + next->first_word > line->block_right;
+    return line->box.right + line->size / 2 + next->first_word > line->block.right;
 }
 
 /* Whether a sentence goes on in another block, as it does at the top of a column. */
@@ -356,8 +472,8 @@ static bool runs_on(const page_layout *p, const lw_pdf_line *line, const lw_pdf_
 static void write_joined(const page_layout *p, lw_pdf_line *line, const lw_pdf_line *next, bool flows)
 {
     const char *text = text_of(p, line);
-    bool has_hyphen = next && flows && line->length > 1 && text[line->length - 1] == '-' &&
-                      text[line->length - 2] != ' ';
+    bool has_hyphen =
+        next && flows && line->length > 1 && text[line->length - 1] == '-' && text[line->length - 2] != ' ';
     bool is_split = has_hyphen && is_small(code_before(text, line->length - 1)) &&
                     is_small(code_at(text_of(p, next), next->length, 0));
     write_line(p, line, line->length - is_split);
@@ -379,7 +495,8 @@ static void write_run(page_layout *p, lw_pdf_line *line, run_role role)
 {
     const lw_pdf_line *end = p->page->lines + p->page->count;
     for (;; line++) {
-        const lw_pdf_line *next = line + 1 < end && !line[1].is_written && !is_in_row(line + 1) ? line + 1 : NULL;
+        const lw_pdf_line *next =
+            line + 1 < end && !line[1].is_written && !is_in_row(line + 1) ? line + 1 : NULL;
         bool flows = next && (line->is_prose || role != RUN_PARAGRAPH) && wraps(line, next);
         if (next && next->starts_block) {
             flows = role == RUN_PARAGRAPH && runs_on(p, line, next);
@@ -396,7 +513,8 @@ static void write_run(page_layout *p, lw_pdf_line *line, run_role role)
 static bool is_heading(const page_layout *p, const lw_pdf_line *line)
 {
     size_t bytes = 0;
-    for (size_t i = 0; line->starts_block && line->block_lines <= HEADING_LINES && i < line->block_lines; i++) {
+    for (size_t i = 0; line->starts_block && line->block_lines <= HEADING_LINES && i < line->block_lines;
+         i++) {
         bytes += line[i].size >= HEADING_SIZE * p->body_size ? line[i].length : HEADING_BYTES;
     }
     return bytes > 1 && bytes < HEADING_BYTES && is_upright(line);
@@ -447,7 +565,8 @@ static void write_cells(page_layout *p, lw_pdf_line *first)
     size_t spare = p->column_count - lw_min(p->column_count, count);
     size_t column = 0;
     for (lw_pdf_line *cell = first; cell; cell = cell->right, column++) {
-        for (; spare > 0 && distance(cell, p->columns[column + 1]) < distance(cell, p->columns[column]); spare--) {
+        for (; spare > 0 && distance(cell, p->columns[column + 1]) < distance(cell, p->columns[column]);
+             spare--) {
             lw_begin_cell(p->writer);
             column++;
         }
@@ -467,10 +586,9 @@ static void write_cells(page_layout *p, lw_pdf_line *first)
 /* Poppler goes through a table by columns, so the rows above a line's own may be yet to come. */
 static void write_rows(page_layout *p, const lw_pdf_line *line)
 {
-    bool side = line->box.left >= p->gutter;
     while (!line->is_written) {
-        lw_pdf_line *first = p->sorted[p->next_row[side]++];
-        if (first->left || !first->right || (first->box.left >= p->gutter) != side) {
+        lw_pdf_line *first = p->sorted[p->next_row[line->side]++];
+        if (first->left || !first->right || first->side != line->side) {
             continue;
         }
         if (is_label(p, first)) {
@@ -483,10 +601,12 @@ static void write_rows(page_layout *p, const lw_pdf_line *line)
 
 lw_status lw_pdf_page_write(lw_pdf_page *page, lw_writer *writer)
 {
-    page_layout p = {page, writer, .sorted = (lw_pdf_line **)lw_alloc(page->count + 1, sizeof(lw_pdf_line *))};
+    page_layout p = {page, writer,
+                     .sorted = (lw_pdf_line **)lw_alloc(page->count + 1, sizeof(lw_pdf_line *))};
     LW_TRY(p.sorted ? LW_OK : LW_ERROR_MEMORY);
     if (page->count > 0) {
         measure_page(&p);
+        order_columns(&p);
         find_rows(&p);
     }
     for (size_t i = 0; i < page->count; i++) {

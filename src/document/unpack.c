@@ -40,7 +40,9 @@ static la_int64_t seek_to(struct archive *archive, void *user, la_int64_t offset
 {
     (void)archive;
     unpacker *u = user;
-    uint64_t base = whence == SEEK_END ? u->whole.length : whence == SEEK_CUR ? u->rest.start - u->whole.start : 0;
+    uint64_t base = whence == SEEK_END   ? u->whole.length
+                    : whence == SEEK_CUR ? u->rest.start - u->whole.start
+                                         : 0;
     uint64_t place = base + (uint64_t)offset;
     if (place > u->whole.length) {
         return ARCHIVE_FATAL;
@@ -86,9 +88,10 @@ static lw_status check_size(const unpacker *u, uint64_t unpacked, uint64_t packe
 {
     const char *name = u->conversion->name;
     if (unpacked > MOST_UNPACKED_BYTES) {
-        return LW_FAIL(LW_ERROR_FORMAT,
-                       "%s: it unpacks to more than %d bytes; if it is text, unpack it yourself, or into a pipe",
-                       name, MOST_UNPACKED_BYTES);
+        return LW_FAIL(
+            LW_ERROR_FORMAT,
+            "%s: it unpacks to more than %d bytes; if it is text, unpack it yourself, or into a pipe", name,
+            MOST_UNPACKED_BYTES);
     }
     if (unpacked > FREE_BYTES && unpacked / MOST_RATIO > packed) {
         return LW_FAIL(LW_ERROR_FORMAT,
@@ -136,8 +139,9 @@ lw_status lw_decompress(lw_store *out, lw_conversion *c, lw_file_part file)
 static bool is_media(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    return dot && lw_is_listed(dot + 1, " bin bmp emf gif jpeg jpg JPG m4a mp3 mp4 otf png PNG svm tif tiff ttf "
-                                        "odttf wav webp wmf woff woff2 ");
+    return dot &&
+           lw_is_listed(dot + 1, " bin bmp emf gif jpeg jpg JPG m4a mp3 mp4 otf png PNG svm tif tiff ttf "
+                                 "odttf wav webp wmf woff woff2 ");
 }
 
 /* What the list of an archive's entries says. */
@@ -147,7 +151,8 @@ typedef struct zip_survey {
     unsigned kinds; /* a bit for each lw_package_kind that it may be */
 } zip_survey;
 
-static lw_status survey_entry(zip_survey *all, const unpacker *u, struct archive_entry *entry, const char *name)
+static lw_status survey_entry(zip_survey *all, const unpacker *u, struct archive_entry *entry,
+                              const char *name)
 {
     if (++all->entries > MOST_ENTRIES) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the archive has more than %d entries", u->conversion->name,

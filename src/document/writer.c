@@ -26,8 +26,8 @@ enum {
 static void flush(lw_writer *w)
 {
     if (w->status == LW_OK && w->bytes > w->most_bytes) {
-        w->status = LW_FAIL(LW_ERROR_FORMAT, "%s: the document has more than %" PRIu64 " bytes of text", w->name,
-                            w->most_bytes);
+        w->status = LW_FAIL(LW_ERROR_FORMAT, "%s: the document has more than %" PRIu64 " bytes of text",
+                            w->name, w->most_bytes);
     }
     w->status = w->status == LW_OK ? lw_spool_add(w->spool, LW_SPOOL_TEXT, w->text, w->length) : w->status;
     w->length = 0;
@@ -137,7 +137,8 @@ static void write_character(lw_writer *w, int32_t code, bool is_verbatim)
         for (utf8proc_ssize_t i = 0; i < count; i++) {
             write_code(w, letters[i]);
         }
-    } else if (utf8proc_category(code) != UTF8PROC_CATEGORY_CC && code != SOFT_HYPHEN && code != BYTE_ORDER_MARK) {
+    } else if (utf8proc_category(code) != UTF8PROC_CATEGORY_CC && code != SOFT_HYPHEN &&
+               code != BYTE_ORDER_MARK) {
         write_code(w, code);
     }
 }
@@ -167,7 +168,8 @@ void lw_write_string(lw_writer *w, const char *words)
 
 void lw_write_gap(lw_writer *w, lw_gap gap)
 {
-    bool stays_on_line = w->heading_level > 0 || (w->is_in_row && (w->bars > 0 || w->cell_bytes < LONG_CELL_BYTES));
+    bool stays_on_line =
+        w->heading_level > 0 || (w->is_in_row && (w->bars > 0 || w->cell_bytes < LONG_CELL_BYTES));
     w->gap = (lw_gap)lw_max(w->gap, stays_on_line ? lw_min(gap, LW_GAP_SPACE) : gap);
 }
 

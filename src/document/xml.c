@@ -95,7 +95,8 @@ const char *lw_xml_attribute(const lw_xml *xml, const char *name)
     const xmlNode *node = xml->event == LW_XML_START ? xmlTextReaderCurrentNode(xml->reader) : NULL;
     for (const xmlAttr *at = node ? node->properties : NULL; at; at = at->next) {
         if (strcmp((const char *)at->name, name) == 0) {
-            return at->children && at->children->type == XML_TEXT_NODE ? (const char *)at->children->content : "";
+            return at->children && at->children->type == XML_TEXT_NODE ? (const char *)at->children->content
+                                                                       : "";
         }
     }
     return NULL;

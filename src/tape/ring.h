@@ -2,8 +2,8 @@
 #ifndef LW_TAPE_RING_H
 #define LW_TAPE_RING_H
 
-#include "tape/segment.h"
 #include "base/store.h"
+#include "tape/segment.h"
 
 typedef struct lw_ring {
     lw_store store;

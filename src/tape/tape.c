@@ -74,8 +74,9 @@ static lw_status save_runs(lw_archive *archive, lw_ring *ring)
 
 static lw_status append_run(lw_ring *ring, token_run *r)
 {
-    LW_TRY(r->kind == RUN_MARKED ? lw_ring_append_marked(ring, (lw_token)r->tokens[0], &r->mark)
-                                 : lw_ring_append(ring, r->tokens[0], r->kind == RUN_PLAIN ? NULL : &r->mark));
+    LW_TRY(r->kind == RUN_MARKED
+               ? lw_ring_append_marked(ring, (lw_token)r->tokens[0], &r->mark)
+               : lw_ring_append(ring, r->tokens[0], r->kind == RUN_PLAIN ? NULL : &r->mark));
     for (size_t i = 1; i < r->count; i++) {
         LW_TRY(lw_ring_append(ring, r->tokens[i], NULL));
     }

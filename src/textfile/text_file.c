@@ -187,8 +187,8 @@ lw_status lw_text_file_open_with(lw_text_file **out, const char *path, lw_reader
     return status;
 }
 
-lw_status lw_text_file_open_spooled(lw_text_file **out, const char *path, const char *encoding, lw_spool *spool,
-                                    uint64_t start, const lw_observer *observer)
+lw_status lw_text_file_open_spooled(lw_text_file **out, const char *path, const char *encoding,
+                                    lw_spool *spool, uint64_t start, const lw_observer *observer)
 {
     LW_TRY(create(out, path, (lw_reader_options){.encoding = encoding}, observer));
     lw_text_file *file = *out;
@@ -248,8 +248,8 @@ lw_status lw_text_file_next(const char **text, size_t *length, lw_text_file *fil
 lw_text_origin lw_text_file_origin(const lw_text_file *file)
 {
     const lw_unspooling *u = file->unspooling;
-    return u ? (lw_text_origin){*u->file ? u->file : NULL, *u->place.text ? u->place.text : NULL, u->starts_file,
-                                u->starts_place}
+    return u ? (lw_text_origin){*u->file ? u->file : NULL, *u->place.text ? u->place.text : NULL,
+                                u->starts_file, u->starts_place}
              : (lw_text_origin){0};
 }
 

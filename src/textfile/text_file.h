@@ -42,8 +42,8 @@ lw_status lw_text_file_open_with(lw_text_file **out, const char *path, lw_reader
                                  const lw_observer *observer);
 
 /* For the pieces from `start` to the spool's end. `encoding`, which may be NULL, is how they were decoded. */
-lw_status lw_text_file_open_spooled(lw_text_file **out, const char *path, const char *encoding, lw_spool *spool,
-                                    uint64_t start, const lw_observer *observer);
+lw_status lw_text_file_open_spooled(lw_text_file **out, const char *path, const char *encoding,
+                                    lw_spool *spool, uint64_t start, const lw_observer *observer);
 
 /* A rereadable file starts again if it is read after this. */
 void lw_text_file_close(lw_text_file *file);

@@ -11,11 +11,27 @@ import pytest
 from tiny_model import prose
 
 FACTS = {
-    "What is the lighthouse keeper's cat called?": ("The lighthouse", "The lighthouse keeper’s cat is called Tamarind.", "Tamarind"),
-    "When was the harbour of Velmora dredged?": ("The harbour", "The harbour of Velmora was dredged in 1987.", "1987"),
+    "What is the lighthouse keeper's cat called?": (
+        "The lighthouse",
+        "The lighthouse keeper’s cat is called Tamarind.",
+        "Tamarind",
+    ),
+    "When was the harbour of Velmora dredged?": (
+        "The harbour",
+        "The harbour of Velmora was dredged in 1987.",
+        "1987",
+    ),
 }
-ROWS = ["| North | 210 m | Aster Lines |", "| South | 340 m | Borealis Freight |", "| East | | Corvid Shipping |"]
-SCRIPTS = ["A naïve café in Gdańsk, the officially finest.", "Маяк построен давно", "שלום עולם Big Ben גדול 123 מאוד"]
+ROWS = [
+    "| North | 210 m | Aster Lines |",
+    "| South | 340 m | Borealis Freight |",
+    "| East | | Corvid Shipping |",
+]
+SCRIPTS = [
+    "A naïve café in Gdańsk, the officially finest.",
+    "Маяк построен давно",
+    "::: {dir=rtl}\nשלום עולם Big Ben גדול 123 מאוד\n:::",
+]
 SAVED = {
     "pandoc": ["docx", "odt", "epub", "html"],
     "office": ["docx", "odt", "epub", "html", "pdf"],
@@ -28,7 +44,10 @@ def filler(seed):
 
 
 def markdown():
-    chapters = [f"# {title}\n\n{filler(i)}\n\n{fact}\n\n{filler(i + 5)}" for i, (title, fact, _) in enumerate(FACTS.values())]
+    chapters = [
+        f"# {title}\n\n{filler(i)}\n\n{fact}\n\n{filler(i + 5)}"
+        for i, (title, fact, _) in enumerate(FACTS.values())
+    ]
     table = "\n".join(["| Berth | Length | Owner |", "|---|---|---|", *ROWS])
     return "\n\n".join([*chapters, "# Berths", table, *SCRIPTS, filler(3), filler(4)]) + "\n"
 
@@ -54,23 +73,29 @@ def saved(tmp_path_factory):
 
 def extract(longwave, path):
     """The text by its places."""
-    pieces = re.split(rf"^\[{re.escape(str(path))}, (.*)\]\n", longwave("extract", path).stdout.decode(), flags=re.M)
+    pieces = re.split(
+        rf"^\[{re.escape(str(path))}, (.*)\]\n", longwave("extract", path).stdout.decode(), flags=re.M
+    )
     return dict(zip(["", *pieces[1::2]], pieces[::2], strict=True))
 
 
 def words(text):
-    return re.findall(r"\w+", text)
+    return re.findall(r"\w+", text.replace("{dir=rtl}", ""))
 
 
 def poppler_pages(path):
-    return subprocess.run(["pdftotext", "-raw", path, "-"], check=True, capture_output=True, text=True).stdout.split("\f")[:-1]
+    return subprocess.run(
+        ["pdftotext", "-raw", path, "-"], check=True, capture_output=True, text=True
+    ).stdout.split("\f")[:-1]
 
 
 @each_file
 def test_the_words_and_rows_are_those_of_the_text(longwave, saved, name):
     text = "".join(extract(longwave, saved / name).values())
     head = {"Report", "Berth", "Length", "Owner"}  # LibreOffice's EPUB lacks a table's head
-    assert [word for word in words(text) if word not in head] == [word for word in words(markdown()) if word not in head]
+    assert [word for word in words(text) if word not in head] == [
+        word for word in words(markdown()) if word not in head
+    ]
     assert "\n".join(ROWS) in text
 
 
@@ -83,25 +108,44 @@ def test_a_real_model_answers_as_from_the_text_and_names_the_place(longwave, smo
         [source] = [passage["source"] for passage in result["recalled"] if answer in passage["text"]]
         if name.endswith(".pdf"):
             [page] = [i + 1 for i, text in enumerate(poppler_pages(saved / name)) if fact in text]
-            assert source.removeprefix(f"{name}, ") in (f"page {page}", f"pages {page - 1}-{page}", f"pages {page}-{page + 1}")
+            assert source.removeprefix(f"{name}, ") in (
+                f"page {page}",
+                f"pages {page - 1}-{page}",
+                f"pages {page}-{page + 1}",
+            )
         else:
             assert source == f"{name}, § {title}"
 
 
-def test_two_columns(longwave, saved, tmp_path):
-    with zipfile.ZipFile(saved / "office/report.docx") as one, zipfile.ZipFile(tmp_path / "two.docx", "w") as two:
+@pytest.mark.parametrize("count", [2, 3])
+def test_columns(longwave, saved, tmp_path, count):
+    with (
+        zipfile.ZipFile(saved / "office/report.docx") as one,
+        zipfile.ZipFile(tmp_path / "two.docx", "w") as two,
+    ):
         for part in one.namelist():
-            two.writestr(part, one.read(part).replace(b"</w:sectPr>", b'<w:cols w:num="2" w:space="500"/></w:sectPr>'))
+            two.writestr(
+                part,
+                one.read(part).replace(
+                    b"</w:sectPr>", b'<w:cols w:num="%d" w:space="300"/></w:sectPr>' % count
+                ),
+            )
     office(tmp_path / "two.docx", "pdf", saved / "columns")
     path = saved / "columns/two.pdf"
-    layout = subprocess.run(["pdftotext", "-layout", path, "-"], check=True, capture_output=True, text=True).stdout
+    layout = subprocess.run(
+        ["pdftotext", "-layout", path, "-"], check=True, capture_output=True, text=True
+    ).stdout
     assert len(re.findall(r"\w {3,}\w", layout)) > 40
-    before_table = words(markdown().split("# Berths")[0])
-    assert words("".join(extract(longwave, path).values()))[1 : len(before_table) + 1] == before_table
+    text = "".join(extract(longwave, path).values())
+    wanted, found = (re.findall(r"[^\W\d]+", each.split("Berths")[0]) for each in (markdown(), text))
+    assert found == ["Report", *wanted]
 
 
 def test_a_password_is_told_from_damage(longwave, saved):
-    options = {"EncryptFile": {"type": "boolean", "value": "true"}, "DocumentOpenPassword": {"type": "string", "value": "x"}}
+    options = {
+        "EncryptFile": {"type": "boolean", "value": "true"},
+        "DocumentOpenPassword": {"type": "string", "value": "x"},
+    }
     office(saved / "pandoc/report.odt", f"pdf:writer_pdf_Export:{json.dumps(options)}", saved / "locked")
     assert b"is encrypted" in longwave("extract", saved / "locked/report.pdf", check=False).stderr
 

@@ -82,13 +82,17 @@ def test_a_source_names_its_chapter(engine, tmp_path):
     chapters = {f"{i}.xhtml": f"<h1>Part {i}</h1><p>{prose(40, seed=i)}</p>" for i in range(5)}
     chapters["2.xhtml"] = f"<h1>Rain</h1><p>{prose(20)}</p><p>{FACT}</p><p>{prose(20, seed=9)}</p>"
     (tmp_path / "b.epub").write_bytes(epub(chapters))
-    assert sources_of_fact(engine.json(*RUN, "-f", tmp_path / "b.epub", QUESTION)) == [f"{tmp_path}/b.epub, § Rain"]
+    assert sources_of_fact(engine.json(*RUN, "-f", tmp_path / "b.epub", QUESTION)) == [
+        f"{tmp_path}/b.epub, § Rain"
+    ]
 
 
 def test_the_model_reads_a_document_as_it_reads_its_text(engine, tmp_path):
     (tmp_path / "a.txt").write_text("# Rain\n\nIt fell.\n\n# Sun\n\nIt shone.\n")
     (tmp_path / "a.html").write_text("<h1>Rain</h1><p>It\n  fell.<h1>Sun</h1>It shone.")
-    assert outcome(engine, "-f", tmp_path / "a.html", "Why?") == outcome(engine, "-f", tmp_path / "a.txt", "Why?")
+    assert outcome(engine, "-f", tmp_path / "a.html", "Why?") == outcome(
+        engine, "-f", tmp_path / "a.txt", "Why?"
+    )
 
 
 def test_pages_keep_their_numbers_past_empty_ones(longwave, tmp_path):
@@ -112,8 +116,14 @@ def test_a_table_in_a_pdf_keeps_its_rows_and_empty_cells(extract):
 
 
 def test_a_word_that_a_line_splits_is_joined(extract):
-    lines = ["The harbour was dredged by the munici-", "pality in the year of the great north-", "West storm."]
-    assert "the municipality in the year of the great north-West storm." in extract("a.pdf", pdf([lines_at(lines)]))
+    lines = [
+        "The harbour was dredged by the munici-",
+        "pality in the year of the great north-",
+        "West storm.",
+    ]
+    assert "the municipality in the year of the great north-West storm." in extract(
+        "a.pdf", pdf([lines_at(lines)])
+    )
 
 
 def test_a_file_s_name_is_no_option_of_pdftotext(extract):
@@ -122,7 +132,9 @@ def test_a_file_s_name_is_no_option_of_pdftotext(extract):
 
 def test_without_pdftotext_the_package_is_named(longwave, tmp_path):
     (tmp_path / "a.pdf").write_bytes(report())
-    assert "poppler-utils" in refusal(longwave("extract", tmp_path / "a.pdf", env={"PATH": "/none"}, check=False), 1)
+    assert "poppler-utils" in refusal(
+        longwave("extract", tmp_path / "a.pdf", env={"PATH": "/none"}, check=False), 1
+    )
 
 
 def test_a_docx_has_its_changes_accepted_and_its_lists_and_notes_numbered(extract):
@@ -147,7 +159,9 @@ def test_a_docx_has_its_changes_accepted_and_its_lists_and_notes_numbered(extrac
 
 
 def test_an_odt_leaves_out_deletions_and_comments(extract):
-    deleted = "<text:tracked-changes><text:deletion><text:p>ten</text:p></text:deletion></text:tracked-changes>"
+    deleted = (
+        "<text:tracked-changes><text:deletion><text:p>ten</text:p></text:deletion></text:tracked-changes>"
+    )
     comment = "<office:annotation><text:p>Really?</text:p></office:annotation>"
     body = f'{deleted}<text:h text:outline-level="2">Terms</text:h><text:p>Pay {comment}two</text:p>'
     assert extract("a.odt", odt(body)) == "[a.odt, § Terms]\n## Terms\n\nPay two\n"
@@ -158,7 +172,9 @@ def test_an_epub_follows_its_spine_and_its_contents_name_chapters_with_no_headin
     chapters = {"z.xhtml": "<p>First.</p>", "a.xhtml": "<p>Second.</p>"}
     nav = '<item id="n" href="nav.xhtml" properties="nav"/>'
     text = "First.\n\nSecond.\n"
-    assert extract("a.epub", epub(chapters, {"book/nav.xhtml": links}, nav)) == f"[a.epub, § The start]\n{text}"
+    assert (
+        extract("a.epub", epub(chapters, {"book/nav.xhtml": links}, nav)) == f"[a.epub, § The start]\n{text}"
+    )
     assert extract("a.epub", epub(chapters, {"book/nav.xhtml": "<nav><a"}, nav)) == text
 
 
@@ -186,7 +202,12 @@ def test_html_in_a_pipe_or_under_another_name_stays_source(engine, extract, tmp_
 
 def zstd(data):
     """One raw block."""
-    return b"\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(data)) + (len(data) * 8 + 1).to_bytes(3, "little") + data
+    return (
+        b"\x28\xb5\x2f\xfd\xa0"
+        + struct.pack("<I", len(data))
+        + (len(data) * 8 + 1).to_bytes(3, "little")
+        + data
+    )
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
@@ -204,6 +225,7 @@ def test_all_members_of_a_gzip_file_are_read_in_the_given_encoding(extract):
 
 LOCK = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >> /ID [<01> <01>]"
 DRM = '<encryption><CipherReference URI="book/a.xhtml"/></encryption>'
+SHEET = '<manifest><file-entry full-path="/" media-type="application/vnd.oasis.opendocument.spreadsheet"/></manifest>'
 OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
 REFUSED = {
     "scan.pdf": (pdf(["0 0 100 100 re f"] * 2), "probably a scan"),
@@ -216,10 +238,15 @@ REFUSED = {
     "open.docx": (docx("<w:p>"), "is damaged"),
     "blank.docx": (docx("<w:p/>"), "has no text"),
     "locked.odt": (
-        odt("", more={"META-INF/manifest.xml": "<manifest><file-entry><encryption-data/></file-entry></manifest>"}),
+        odt(
+            "",
+            more={
+                "META-INF/manifest.xml": "<manifest><file-entry><encryption-data/></file-entry></manifest>"
+            },
+        ),
         "is encrypted",
     ),
-    "sheet.ods": (odt("", "spreadsheet"), "spreadsheet"),
+    "sheet.ods": (odt("", {"META-INF/manifest.xml": SHEET}), "spreadsheet"),
     "locked.epub": (epub({"a.xhtml": "x"}, {"META-INF/encryption.xml": DRM}), "is encrypted"),
     "lacking.epub": (epub({"a.xhtml": "x", "b.xhtml": None}), "lacks book/b.xhtml"),
     "files.zip": (package({"a.txt": "Hello"}), "unpack it and give its folder"),
@@ -257,7 +284,9 @@ def test_a_document_opens_no_file_and_no_address(longwave, tmp_path):
 
 def test_entities_do_not_multiply(longwave, tmp_path):
     entities = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(12))
-    (tmp_path / "a.docx").write_bytes(docx(paragraph("Hi &e12;"), f'<!DOCTYPE x [<!ENTITY e0 "ha">{entities}]>'))
+    (tmp_path / "a.docx").write_bytes(
+        docx(paragraph("Hi &e12;"), f'<!DOCTYPE x [<!ENTITY e0 "ha">{entities}]>')
+    )
     finished = Capped(longwave)("extract", tmp_path / "a.docx", check=False)
     assert finished.returncode in (0, 1)
     assert b"haha" not in finished.stdout
@@ -269,8 +298,16 @@ def test_damaged_documents_give_text_or_one_line(error):
     cells = "<table:table><table:table-row><table:table-cell table:number-columns-repeated='3'><text:p>a"
     sources = [
         ("a.docx", docx, paragraph("A", "<w:outlineLvl w:val='1'/>") + table),
-        ("a.odt", odt, cells + "<text:s text:c='4'/></text:p></table:table-cell></table:table-row></table:table>"),
-        ("a.html", str, "<h2>é</h2><ol start='3'><li value='2'><table><td colspan='2' rowspan='3'><pre> a</pre>"),
+        (
+            "a.odt",
+            odt,
+            cells + "<text:s text:c='4'/></text:p></table:table-cell></table:table-row></table:table>",
+        ),
+        (
+            "a.html",
+            str,
+            "<h2>é</h2><ol start='3'><li value='2'><table><td colspan='2' rowspan='3'><pre> a</pre>",
+        ),
         ("a.pdf", lambda page: pdf([page]), lines_at(["1.", "b-"]) + lines_at(["c", "d"], 200, size=30)),
     ]
     for name, make, source in sources:
@@ -285,7 +322,9 @@ def test_the_ratio_of_a_compressed_file(error):
     free = limit("bytes that unpack at any ratio")
     block = gzip.compress(b"a\n" * (free // 16))
     assert error("a.gz", block * 8) == ""
-    assert f"more than {limit('beyond those, the ratio of unpacked to packed')} times" in error("a.gz", block * 800)
+    assert f"more than {limit('beyond those, the ratio of unpacked to packed')} times" in error(
+        "a.gz", block * 800
+    )
 
 
 def claiming(size):
@@ -299,7 +338,7 @@ def claiming(size):
 def test_an_archive_that_says_it_is_too_large_is_not_unpacked(error):
     most = limit("all that a file unpacks to, without pictures")
     assert f"more than {most} bytes" in error("a.docx", claiming(most + 1))
-    assert "times its size" in error("a.docx", claiming(most))
+    assert "times its size" in error("a.docx", claiming(most // 2))
 
 
 def test_an_archive_that_understates_its_size_is_refused(error):
@@ -330,7 +369,9 @@ def test_styles(error):
 
     text = paragraph("a")
     check("styles", lambda n: error("a.docx", docx(text, styles=styles(n))), "more than {} styles")
-    check("styles of list", lambda n: error("a.docx", docx(text, numbering=lists(n))), "more than {} styles of")
+    check(
+        "styles of list", lambda n: error("a.docx", docx(text, numbering=lists(n))), "more than {} styles of"
+    )
 
 
 def test_nothing_is_left_on_the_disk(longwave, tmp_path):

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from benchlib.documents import lines_at, pdf
-from limits import limit
+from limits import Capped, check, limit
 from program import SMALL_STATE, outcome, refusal
 from tiny_model import prose
 
@@ -52,7 +52,10 @@ def test_the_order_is_the_readme_then_files_then_folders(longwave, tree):
 
 def test_what_is_left_out_is_said(longwave, tree, tmp_path):
     plant(tmp_path, {"outside/secret.txt": "marzipan\n"})
-    plant(tree, {"a.txt": "a\n", ".env": "key\n", ".gitignore": "*.log\n", "run.log": "b\n", "a.o": b"\0\1\2" * 9})
+    plant(
+        tree,
+        {"a.txt": "a\n", ".env": "key\n", ".gitignore": "*.log\n", "run.log": "b\n", "a.o": b"\0\1\2" * 9},
+    )
     plant(tree, {"latin.txt": b"a\n" * 40000 + b"K\xf6ln\n", "scan.pdf": pdf([""])})
     (tree / "folder").symlink_to(tmp_path / "outside")
     (tree / "file.txt").symlink_to(tmp_path / "outside" / "secret.txt")
@@ -70,17 +73,33 @@ def test_what_is_left_out_is_said(longwave, tree, tmp_path):
         assert words in finished.stderr.decode()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(25))
 def test_the_files_are_those_that_git_lists(longwave, tree, seed):
     rng = random.Random(seed)
     folders = ["", "src/", "src/gen/", "build/", "doc/build/"]
     names = ["a.c", "b.c", "a.o", "keep.o", "notes.txt"]
     rules = ["*.o", "!keep.o", "build/", "/build", "gen", "/a.c", "**/gen/*.c", "[ab].c", "!b.c", "doc/*"]
+    rules += [
+        "src/**",
+        "!gen/",
+        "**/build",
+        "doc/**/a.c",
+        "*",
+        "!*/",
+        "a.c  ",
+        "# a.c",
+        "a.c/",
+        "/",
+        "!",
+        "*/a.?",
+    ]
     plant(tree, {folder + name: "text\n" for folder in folders for name in names})
     git(tree, "init")
     git(tree, "add", rng.choice(folders) + "a.o")
-    plant(tree, {folder + ".gitignore": "\n".join(rng.sample(rules, 3)) for folder in ("", "src/")})
+    plant(tree, {folder + ".gitignore": "\n".join(rng.sample(rules, 4)) for folder in ("", "src/")})
     plant(tree, {".git/info/exclude": rng.choice(rules)})
+    plant(tree.parent, {"home/git/ignore": rng.choice(rules)})
+    git(tree, "add", "--force", "notes.txt", "src/notes.txt")
     for root in (tree, tree / "src"):
         listed = git(root, "ls-files", "--cached", "--others", "--exclude-standard").split()
         assert sorted(read(longwave, root)[0]) == sorted(name for name in listed if ".gitignore" not in name)
@@ -93,7 +112,10 @@ def test_an_ignored_folder_that_is_named_is_read(longwave, tree):
 
 
 def test_documents_are_converted_but_a_repository_s_html_is_source(longwave, tree):
-    plant(tree, {"a.html": "<p>Hello</p>\n", "b.pdf": pdf([lines_at(["Page"])]), "c.gz": gzip.compress(b"Log\n")})
+    plant(
+        tree,
+        {"a.html": "<p>Hello</p>\n", "b.pdf": pdf([lines_at(["Page"])]), "c.gz": gzip.compress(b"Log\n")},
+    )
     others = b"[b.pdf, page 1]\nPage\n[c.gz]\nLog\n"
     assert longwave("extract", ".", cwd=tree).stdout == b"[a.html]\nHello\n" + others
     git(tree, "init")
@@ -102,11 +124,15 @@ def test_documents_are_converted_but_a_repository_s_html_is_source(longwave, tre
 
 def test_the_model_reads_a_folder_as_it_reads_its_files(engine, tree):
     plant(tree, {"a.txt": prose(3), "b/c.txt": prose(3, seed=1)})
-    assert outcome(engine, "Why?", "-f", tree) == outcome(engine, "-f", tree / "a.txt", "-f", tree / "b/c.txt", "Why?")
+    assert outcome(engine, "Why?", "-f", tree) == outcome(
+        engine, "-f", tree / "a.txt", "-f", tree / "b/c.txt", "Why?"
+    )
 
 
 def test_a_source_is_a_file_with_its_own_lines(engine, tree):
-    plant(tree, {"a.txt": prose(60), "b/c.txt": prose(40, seed=1) + FACT + "\n" + prose(99), "c/d": prose(60)})
+    plant(
+        tree, {"a.txt": prose(60), "b/c.txt": prose(40, seed=1) + FACT + "\n" + prose(99), "c/d": prose(60)}
+    )
     result = engine.json("run", "-n", 3, *SMALL_STATE, "-f", tree, "Which colour has the zebra's umbrella?")
     [passage] = [passage for passage in result["recalled"] if FACT in passage["text"]]
     assert passage["source"] == f"{tree}/b/c.txt"
@@ -122,6 +148,14 @@ def test_each_takes_a_folder_s_files(engine, tree):
 def test_a_folder_with_nothing_to_read_is_refused(longwave, tree):
     plant(tree, {".env": "key\n"})
     assert "no file that can be read" in refusal(longwave("extract", tree, "-q", check=False), 1)
+
+
+def test_the_size_of_a_file_of_rules(longwave, tree):
+    def attempt(size):
+        plant(tree, {"a": "a\n", ".gitignore": "b\n" * (size // 2)})
+        return Capped(longwave).error("extract", tree)
+
+    check("a `.gitignore`", attempt, ".gitignore: ", step=2)
 
 
 def test_depth(longwave, tree):

@@ -194,7 +194,8 @@ static void by_default_a_piece_fails_whole_and_names_no_option(void **state)
 
 static void binary_files_are_refused_by_kind(void **state)
 {
-    assert_refused(*state, BYTES("%PDF-1.7\n%\xE2\xE3\xCF\xD3\n"), "a PDF, not text; the program and Python read it");
+    assert_refused(*state, BYTES("%PDF-1.7\n%\xE2\xE3\xCF\xD3\n"),
+                   "a PDF, not text; the program and Python read it");
     assert_refused(*state, BYTES("%PDF-1.4\r\n1 0 obj\r\n<< /Type /Catalog >>"), "a PDF");
     assert_refused(*state, BYTES("PK\3\4\x14\0"), "docx");
     assert_refused(*state, BYTES("\x1F\x8B\x08\0"), "gzip");

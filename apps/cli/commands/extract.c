@@ -18,7 +18,8 @@ static lw_status print_file(bool *ends_line, lw_text_file *file, bool is_named)
         lw_text_origin origin = lw_text_file_origin(file);
         if (is_named || origin.starts_file || origin.starts_place) {
             char source[PATH_MAX];
-            lw_name_source(source, sizeof source, origin.file ? origin.file : lw_text_file_name(file), origin.place);
+            lw_name_source(source, sizeof source, origin.file ? origin.file : lw_text_file_name(file),
+                           origin.place);
             cli_print("%s[%s]\n", *ends_line ? "" : "\n", source);
         }
         cli_write(text, length);
@@ -34,8 +35,8 @@ static lw_status run(const cli_settings *settings)
         return LW_FAIL(LW_ERROR_ARGUMENT, "extract needs a file or a folder, or several after -f");
     }
     cli_inputs files;
-    lw_status status =
-        cli_inputs_open(&files, argument ? &(cli_texts){&argument, 1} : &settings->files, cli_documents(settings));
+    lw_status status = cli_inputs_open(&files, argument ? &(cli_texts){&argument, 1} : &settings->files,
+                                       cli_documents(settings));
     bool ends_line = true;
     for (size_t i = 0; i < files.count && status == LW_OK; i++) {
         status = print_file(&ends_line, files.parts[i].file, files.count > 1);
@@ -50,8 +51,9 @@ const cli_command cli_extract_command = {
     .usage = "[FILE]",
     .argument = "FILE",
     .summary = "print the text that is read of a document or a folder",
-    .details = "Prints the text that run and chat take out of a document or a folder. A line in brackets, which "
-               "the model does not read, names each file, page or section. Needs no model.",
+    .details =
+        "Prints the text that run and chat take out of a document or a folder. A line in brackets, which "
+        "the model does not read, names each file, page or section. Needs no model.",
     .example = "report.pdf",
     .options = CLI_FILES_OPTIONS | CLI_BIT(CLI_QUIET) | CLI_BIT(CLI_HELP),
     .run = run,

@@ -25,7 +25,8 @@ lw_reader_options cli_decoding(const char *encoding)
 
 lw_documents cli_documents(const cli_settings *settings)
 {
-    return (lw_documents){cli_decoding(settings->encoding), settings->chat.tape_folder, .observer = &cli_observer};
+    return (lw_documents){cli_decoding(settings->encoding), settings->chat.tape_folder,
+                          .observer = &cli_observer};
 }
 
 lw_status cli_input_open(lw_text_file **out, const char *path, lw_reader_options decoding)
