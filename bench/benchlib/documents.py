@@ -67,7 +67,7 @@ def odt(body: str, more: Parts | None = None) -> bytes:
 
 
 def epub(chapters: Mapping[str, str | None], more: Parts | None = None, items: str = "") -> bytes:
-    """`chapters` has the bodies by their addresses, in the order of the spine; None for one that is absent."""
+    """`chapters` has the bodies by their addresses, in the order of the spine; None for an absent one."""
     items += "".join(f'<item id="c{i}" href="{name}"/>' for i, name in enumerate(chapters))
     spine = "".join(f'<itemref idref="c{i}"/>' for i in range(len(chapters)))
     pages = {f"book/{name}": f"<html><body>{body}</body></html>" for name, body in chapters.items() if body}

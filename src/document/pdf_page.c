@@ -24,7 +24,7 @@ enum {
 #define LEADER ". . . . ."
 #define HEADING_SIZE 1.12F /* times that of most text */
 #define FULL_LINE 0.8F     /* of its block's width */
-#define NARROWEST 12.0F    /* of columns of prose, in sizes of their type */
+#define NARROWEST 6.0F     /* of columns of prose, in heights of a line */
 #define SAME_ROW 0.4F      /* of a line's height, between two middles */
 #define TOUCHING 0.08F     /* of a word's height, between it and the one before */
 

@@ -225,7 +225,7 @@ def test_all_members_of_a_gzip_file_are_read_in_the_given_encoding(extract):
 
 LOCK = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >> /ID [<01> <01>]"
 DRM = '<encryption><CipherReference URI="book/a.xhtml"/></encryption>'
-SHEET = '<manifest><file-entry full-path="/" media-type="application/vnd.oasis.opendocument.spreadsheet"/></manifest>'
+SHEET = '<manifest><file-entry full-path="/" media-type="opendocument.spreadsheet"/></manifest>'
 OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
 REFUSED = {
     "scan.pdf": (pdf(["0 0 100 100 re f"] * 2), "probably a scan"),
@@ -268,7 +268,7 @@ def test_a_document_opens_no_file_and_no_address(longwave, tmp_path):
             include = f'<include xmlns="http://www.w3.org/2001/XInclude" href="{target}" parse="text"/>'
             files = {
                 "a.docx": docx(paragraph(f"Hello &e; {include}"), prolog),
-                "a.html": f'{prolog}<p>Hello &e; <iframe src="{target}"></iframe><img src="{target}">'.encode(),
+                "a.html": f'{prolog}Hello &e; <iframe src="{target}"></iframe><img src="{target}">'.encode(),
                 "a.epub": epub({str(target): None}),
                 "b.epub": epub({"../secret.xhtml": None}),
             }
