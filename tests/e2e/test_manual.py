@@ -7,6 +7,7 @@ import library
 import pytest
 
 README = library.ROOT / "README.md"
+INDEX = library.ROOT / "docs" / "README.md"
 PAGES = [README, *sorted(library.ROOT.glob("docs/*.md"))]
 
 
@@ -35,8 +36,9 @@ def test_links_lead_somewhere(page: Path) -> None:
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page() -> None:
-    assert set(PAGES) - {path for path, _ in links(README)} == {README}
+def test_the_readme_leads_to_the_index_and_that_to_every_page() -> None:
+    assert INDEX in {path for path, _ in links(README)}
+    assert set(PAGES) - {path for path, _ in links(INDEX)} == {README, INDEX}
 
 
 def test_every_json_key_is_explained_with_its_command() -> None:
