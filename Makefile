@@ -17,7 +17,9 @@ SANITIZE := -DLW_TESTS=ON -DLW_CUDA=OFF -DLW_MPI=OFF -DLW_INSTALL=OFF \
 ASAN := $(SANITIZE)="-O2 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all" \
 	-DCMAKE_C_COMPILER=clang-14 -DLW_FUZZ=ON
 TSAN := $(SANITIZE)="-O2 -g1 -fsanitize=thread" -DLW_WERROR=OFF
-AARCH64 := -DLW_KERNELS_ONLY=ON -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
+AARCH64 := -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/aarch64.cmake"
+SYSROOT := $(CURDIR)/build-aarch64/sysroot
+WHEEL_TOOLS := build/wheel-tools
 # GCC 12's ThreadSanitizer cannot start under the wide address randomisation of newer kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
@@ -40,9 +42,9 @@ EXTRAS := test-reference test-python test-install test-browser test-documents te
 	test-cuda test-mpi test-asan test-fuzz test-tsan test-aarch64 test-avx512
 PYTHON_PACKAGES := $(patsubst %,.venv/has/%/requirements.txt,tests tests/reference tests/python)
 PACKAGES := packages-build packages-test packages-browser packages-cross packages-mpi packages-clang \
-	packages-documents packages-deb packages-install packages-lint
-.PHONY: all run install deb test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
-	test-build gpu-check lint lint-style lint-tidy format clean
+	packages-documents packages-deb packages-wheel packages-install packages-lint
+.PHONY: all run install deb wheel test test-c test-e2e test-extras $(EXTRAS) test-python-newest test-python-oldest \
+	test-build aarch64 gpu-check lint lint-style lint-tidy format clean
 .NOTPARALLEL:
 
 all:
@@ -57,6 +59,14 @@ install: all
 
 deb: packages-deb all
 	cd build && cpack
+
+wheel: packages-wheel $(WHEEL_TOOLS)/requirements.txt
+	$(call build,build) --target wheel_program
+	$(WHEEL_TOOLS)/bin/python packaging/wheel/make_wheel.py build
+
+aarch64: packages-cross
+	scripts/sysroot.sh "$(SYSROOT)"
+	$(call build,build-aarch64/whole,$(AARCH64) -DLW_SYSROOT="$(SYSROOT)" -DLW_CUDA=OFF -DLW_MPI=OFF)
 
 test: test-c test-e2e
 
@@ -84,7 +94,7 @@ test-python-oldest: test-build $(PYTHON_PACKAGES) .venv/oldest
 	PYTHONPATH=.venv/oldest PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 		$(call pytest,-p xdist.plugin -p timeout tests/python/test_patch_*.py -m "not newest")
 
-test-install: packages-install test-build .venv/has/tests/requirements.txt
+test-install: packages-install test-build wheel .venv/has/tests/requirements.txt
 	$(call pytest,tests/install)
 
 test-browser: packages-browser test-build .venv/has/tests/requirements.txt .venv/has/tests/browser/requirements.txt
@@ -129,9 +139,9 @@ test-tsan: test-build .venv/has/tests/requirements.txt
 	$(call ctest,build-tsan,-L threads,$(FIXED_ADDRESSES))
 	$(call sanitized,build-tsan)
 
-test-aarch64: packages-cross
-	$(call build,build-aarch64,$(AARCH64))
-	$(call ctest,build-aarch64)
+test-aarch64: aarch64 test-build .venv/has/tests/requirements.txt
+	$(call ctest,build-aarch64/whole)
+	$(call pytest,tests/aarch64)
 
 test-avx512: packages-cross
 	$(call build,build-avx512,-DLW_KERNELS_ONLY=ON -DLW_EMULATE_AVX512=ON)
@@ -146,12 +156,12 @@ lint-style: .venv/has/scripts/requirements.txt $(PYTHON_PACKAGES)
 	$(BIN)/python scripts/unused.py
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy --strict $(shell find $(wildcard bench examples python scripts) -name '*.py')
+	$(BIN)/mypy --strict $(shell find $(wildcard bench examples packaging python scripts) -name '*.py')
 
 # It has folders of its own and needs no .venv, so that it can run beside any other target.
 lint-tidy: packages-lint
 	$(call configure,build-lint/native,-DLW_TESTS=ON)
-	$(call configure,build-lint/aarch64,$(AARCH64))
+	$(call configure,build-lint/aarch64,$(AARCH64) -DLW_KERNELS_ONLY=ON)
 	@python3 scripts/tidy.py --program clang-tidy-14 --jobs $(JOBS) -p build-lint/native -p build-lint/aarch64 \
 		$(filter %.c,$(C_FILES))
 
@@ -170,6 +180,11 @@ $(PACKAGES): packages-%:
 	test -x $(BIN)/pip || python3 -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
 	@mkdir -p $(@D) && touch $@
+
+$(WHEEL_TOOLS)/requirements.txt: packaging/wheel/requirements.txt | packages-wheel
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	cp $< $@
 
 # Only their data is read, so they get no dependencies, and go where transformers cannot import them.
 .venv/vocabularies: tests/reference/vocabularies.txt | .venv/has/tests/requirements.txt

@@ -37,4 +37,5 @@ if(TARGET manual)
   install(FILES ${made}/longwave.fish DESTINATION ${data}/fish/vendor_completions.d)
 endif()
 
+add_subdirectory(wheel)
 include(deb.cmake)

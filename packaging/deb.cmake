@@ -21,8 +21,9 @@ set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libc-gconv-modules-extra) # for --encoding, where libc6 lacks them
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, poppler-utils")
+# For --encoding, where libc6 lacks the modules, and for PDFs in Chinese, Japanese and Korean.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libc-gconv-modules-extra, poppler-data")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS opencl-icd)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

@@ -6,6 +6,10 @@ function(run)
 endfunction()
 
 file(RENAME ${usr}/share/doc/longwave/LICENSE ${usr}/share/doc/longwave/copyright)
+if(EXISTS /usr/share/doc/libjs-marked/copyright)
+  file(READ /usr/share/doc/libjs-marked/copyright marked)
+  file(APPEND ${usr}/share/doc/longwave/copyright "\n\nThe chat page holds marked, under these terms:\n\n${marked}")
+endif()
 
 # CPACK_STRIP_FILES passes over it.
 file(GLOB_RECURSE archive ${usr}/liblongwave.a)

@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Installs the system packages that a job lacks, or prints the command that would.
 #
-#   scripts/packages.sh [--check] build|test|browser|documents|cross|mpi|clang|deb|install|lint
+#   scripts/packages.sh [--check] build|test|browser|documents|cross|mpi|clang|deb|wheel|install|lint
+#   scripts/packages.sh --libraries
 #
 # A job includes those that it needs, as listed below. --check never installs.
+# --libraries prints the apt packages that a build compiles and links against, installed or not.
 set -euo pipefail
 
 install=true
@@ -12,7 +14,7 @@ if [[ ${1-} == --check ]]; then
     shift
 fi
 case ${1-} in
-build) jobs="build" ;;
+build | --libraries) jobs="build" ;;
 test) jobs="build test" ;;
 browser) jobs="build test browser" ;;
 documents) jobs="build test documents" ;;
@@ -20,13 +22,16 @@ cross) jobs="build test cross" ;;
 mpi) jobs="build test mpi" ;;
 clang) jobs="build test clang" ;;
 deb) jobs="build deb" ;;
-install) jobs="build test deb install" ;;
+wheel) jobs="build wheel" ;;
+install) jobs="build test deb wheel install" ;;
 lint) jobs="build test cross mpi clang lint" ;;
 *)
-    echo "usage: $0 [--check] build|test|browser|documents|cross|mpi|clang|deb|install|lint" >&2
+    echo "usage: $0 [--check] build|test|browser|documents|cross|mpi|clang|deb|wheel|install|lint, or $0 --libraries" >&2
     exit 2
     ;;
 esac
+# What only running needs comes with every job, but no build is refused for the lack of it.
+! $install || jobs+=" use"
 
 read -r compiler _ <<<"${CC:-cc}"
 
@@ -43,6 +48,7 @@ has() {
     opencl) compgen -G "/etc/OpenCL/vendors/*$2*" ;;
     locale) [[ -f /usr/share/i18n/locales/$2 ]] ;;
     font) find /usr/share/fonts -name "$2" | grep . ;;
+    data) [[ -e /usr/share/$2 ]] ;;
     charset) ! command -v iconv || iconv -f "$2" -t UTF-8 ;;
     module) python3 -c "import $2" ;;
     trust) [[ -s /etc/ssl/certs/$2 || -s /etc/pki/tls/cert.pem || -s /etc/ssl/cert.pem ]] ;;
@@ -70,7 +76,8 @@ build library libcrypto             libssl-dev            openssl-devel         
 build library libarchive            libarchive-dev        libarchive-devel      libarchive
 build library libxml-2.0            libxml2-dev           libxml2-devel         libxml2
 build library libgit2               libgit2-dev           libgit2-devel         libgit2
-build program pdftotext             poppler-utils         poppler-utils         poppler
+use   program pdftotext             poppler-utils         poppler-utils         poppler
+use   data    poppler/cMap          poppler-data          poppler-data          poppler-data
 build header  CL/cl.h               opencl-c-headers      opencl-headers        opencl-headers
 build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
 build charset GBK                   libc-gconv-modules-extra glibc-gconv-extra  glibc
@@ -93,6 +100,8 @@ clang runtime fuzzer                libclang-rt-14-dev    compiler-rt14         
 clang program llvm-symbolizer-14    llvm-14               llvm14                llvm14
 deb   program dpkg-shlibdeps        dpkg-dev              dpkg-dev              dpkg
 deb   program file                  file                  file                  file
+wheel module  ensurepip             python3-venv          python3               python
+install program bwrap               bubblewrap            bubblewrap            bubblewrap
 install program c++                 g++                   gcc-c++               gcc
 install program groff               groff-base            groff-base            groff
 install program zsh                 zsh                   zsh                   zsh
@@ -105,6 +114,11 @@ browser browser -                   chromium              chromium              
 browser program chromedriver        chromium-driver       chromedriver          chromium
 TABLE
 }
+
+if [[ $1 == --libraries ]]; then
+    table | awk '$1 == "build" && ($2 == "library" || $2 == "header") { print $4 }'
+    exit 0
+fi
 
 apt=() dnf=() pacman=()
 while read -r job kind thing for_apt for_dnf for_pacman; do

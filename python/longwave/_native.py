@@ -14,12 +14,14 @@ from longwave._errors import DeviceError, Error, FormatError, NumericError, Unsu
 _FILE = "liblongwave_python.so"
 
 _SYSTEM_PACKAGES = """\
-Longwave needs the system's jansson, PCRE2, utf8proc, libstemmer, yajl, xxHash, libcurl and OpenSSL.
-Run one of:
+This build of Longwave uses the system's libraries. The wheel of `make wheel` carries its own.
+Install that, or run one of:
     apt-get install libjansson-dev libpcre2-dev libutf8proc-dev libstemmer-dev libyajl-dev libxxhash-dev \\
-        libcurl4-openssl-dev
-    dnf install jansson pcre2 utf8proc libstemmer yajl xxhash-libs libcurl openssl-libs
-    pacman -S jansson pcre2 libutf8proc libstemmer yajl xxhash curl openssl"""
+        libcurl4-openssl-dev libarchive-dev libxml2-dev libgit2-dev poppler-utils
+    dnf install jansson pcre2 utf8proc libstemmer yajl xxhash-libs libcurl openssl-libs libarchive libxml2 \\
+        libgit2 poppler-utils
+    pacman -S jansson pcre2 libutf8proc libstemmer yajl xxhash curl openssl libarchive libxml2 \\
+        libgit2 poppler"""
 
 # By lw_status.
 _EXCEPTIONS: dict[int, type[Exception]] = {

@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "hub/settings.h"
+#include "hub/trust.h"
 
 enum {
     MAX_REDIRECTS = 10,
@@ -297,8 +298,10 @@ static lw_status set_up(lw_http *http)
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_tick);
-    if (lw_settings_ca_file()) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, lw_settings_ca_file());
+    char room[PATH_MAX];
+    const char *trusted = lw_trusted_file(room);
+    if (trusted) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, trusted);
     }
     if (lw_settings_ca_folder()) {
         curl_easy_setopt(curl, CURLOPT_CAPATH, lw_settings_ca_folder());
