@@ -28,6 +28,7 @@ static lw_status fail(const walker *w, const char *path, int error)
     return LW_FAIL(LW_ERROR_IO, "%s/%s: %s", w->shown, path, strerror(error));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): no deeper than MOST_DEPTH */
 static lw_status walk_folder(walker *w, int parent, const char *name, const char *path);
 
 /* What a download has renamed meanwhile is passed over. */
@@ -67,6 +68,8 @@ static lw_status walk_folder(walker *w, int parent, const char *name, const char
     closedir(listing);
     return status;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 lw_status lw_cache_walk(int folder, const char *shown, lw_cache_fn visit, void *user)
 {

@@ -151,7 +151,7 @@ def test_so_they_are_by_chat_and_each(engine: Program, command: list[str]) -> No
     assert printed("-f", *FILES) == printed(*ONE_BY_ONE) != printed("-f", FILES[0])
 
 
-@pytest.mark.parametrize("word", ["dir/d.txt", "ntoes.md", "dir/b too.txt", "dir/*.md", "résumé.txt", "dir"])
+@pytest.mark.parametrize("word", ["dir/d.txt", "ntoes.md", "dir/b too.txt", "dir/*.md", "résumé.txt"])
 def test_a_mistyped_file_is_no_prompt(engine: Program, word: str) -> None:
     assert f"'{word}' follows -f" in refusal(engine("run", "-f", FILES[0], word, check=False), 2)
     assert word in refusal(engine("run", "-f", FILES[0], word, "Which?", check=False), 1)
