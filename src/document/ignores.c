@@ -121,7 +121,7 @@ static lw_status add_file(lw_ignores *ignores, char *path, size_t base, bool may
     bool is_there = (may_be_link ? stat : lstat)(path, &about) == 0 && S_ISREG(about.st_mode);
     lw_status status = is_there ? lw_file_read_all(&text, &length, path, MOST_FILE_BYTES) : LW_OK;
     size_t at = text && length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    while (status == LW_OK && at < length) {
+    while (status == LW_OK && text && at < length) {
         size_t line = strcspn(text + at, "\r\n");
         status = add_rule(ignores, text + at, line, base);
         at += line + 1;

@@ -28,9 +28,9 @@ typedef struct file_kind {
     size_t length;
     size_t offset;
     bool sure; /* no text starts so; other magic numbers only put a name to data that is binary anyway */
+    lw_container container;
     const char *kind;
     const char *advice;
-    lw_container container;
 } file_kind;
 
 static const char pdf_magic[] = "%PDF-";
@@ -40,27 +40,27 @@ static const char export_text[] = "save or export it as plain text first";
 static const char give_text[] = "give a plain text file instead";
 
 static const file_kind kinds[] = {
-    {BYTES("PK\3\4"), 0, true, "a zip archive (such as .docx, .odt or .epub)", name_it, LW_CONTAINER_ZIP},
-    {BYTES("\x1F\x8B\x08"), 0, true, "a gzip file", name_it, LW_CONTAINER_COMPRESSED},
+    {BYTES("PK\3\4"), 0, true, LW_CONTAINER_ZIP, "a zip archive (such as .docx, .odt or .epub)", name_it},
+    {BYTES("\x1F\x8B\x08"), 0, true, LW_CONTAINER_COMPRESSED, "a gzip file", name_it},
     {BYTES("\xFD"
            "7zXZ\0"),
-     0, true, "an xz file", name_it, LW_CONTAINER_COMPRESSED},
-    {BYTES("\x28\xB5\x2F\xFD"), 0, true, "a zstd file", name_it, LW_CONTAINER_COMPRESSED},
-    {BYTES("1AY&SY"), 4, true, "a bzip2 file", name_it, LW_CONTAINER_COMPRESSED},
-    {BYTES("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"), 0, true, "an Office document", export_text,
-     LW_CONTAINER_OFFICE},
-    {BYTES("7z\xBC\xAF\x27\x1C"), 0, true, "a 7-Zip archive", .advice = unpack},
-    {BYTES("\x89PNG\r\n\x1A\n"), 0, true, "a PNG image", .advice = give_text},
-    {BYTES("\xFF\xD8\xFF"), 0, true, "a JPEG image", .advice = give_text},
-    {BYTES("\177ELF"), 0, true, "an ELF program", .advice = give_text},
-    {BYTES("ustar"), 257, false, "a tar archive", .advice = unpack},
-    {BYTES("GIF8"), 0, false, "a GIF image", .advice = give_text},
-    {BYTES("RIFF"), 0, false, "a RIFF media file", .advice = give_text},
-    {BYTES("ID3"), 0, false, "an MP3 file", .advice = give_text},
-    {BYTES("ftyp"), 4, false, "an MP4 media file", .advice = give_text},
-    {BYTES("MZ"), 0, false, "a Windows program", .advice = give_text},
-    {BYTES("GGUF"), 0, false, "a GGUF model", .advice = give_text},
-    {BYTES("SQLite format 3"), 0, false, "an SQLite database", .advice = export_text},
+     0, true, LW_CONTAINER_COMPRESSED, "an xz file", name_it},
+    {BYTES("\x28\xB5\x2F\xFD"), 0, true, LW_CONTAINER_COMPRESSED, "a zstd file", name_it},
+    {BYTES("1AY&SY"), 4, true, LW_CONTAINER_COMPRESSED, "a bzip2 file", name_it},
+    {BYTES("\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1"), 0, true, LW_CONTAINER_OFFICE, "an Office document",
+     export_text},
+    {BYTES("7z\xBC\xAF\x27\x1C"), 0, true, LW_CONTAINER_NONE, "a 7-Zip archive", unpack},
+    {BYTES("\x89PNG\r\n\x1A\n"), 0, true, LW_CONTAINER_NONE, "a PNG image", give_text},
+    {BYTES("\xFF\xD8\xFF"), 0, true, LW_CONTAINER_NONE, "a JPEG image", give_text},
+    {BYTES("\177ELF"), 0, true, LW_CONTAINER_NONE, "an ELF program", give_text},
+    {BYTES("ustar"), 257, false, LW_CONTAINER_NONE, "a tar archive", unpack},
+    {BYTES("GIF8"), 0, false, LW_CONTAINER_NONE, "a GIF image", give_text},
+    {BYTES("RIFF"), 0, false, LW_CONTAINER_NONE, "a RIFF media file", give_text},
+    {BYTES("ID3"), 0, false, LW_CONTAINER_NONE, "an MP3 file", give_text},
+    {BYTES("ftyp"), 4, false, LW_CONTAINER_NONE, "an MP4 media file", give_text},
+    {BYTES("MZ"), 0, false, LW_CONTAINER_NONE, "a Windows program", give_text},
+    {BYTES("GGUF"), 0, false, LW_CONTAINER_NONE, "a GGUF model", give_text},
+    {BYTES("SQLite format 3"), 0, false, LW_CONTAINER_NONE, "an SQLite database", export_text},
 };
 
 static bool holds_at(const uint8_t *bytes, size_t length, size_t offset, const char *magic,

@@ -226,7 +226,7 @@ lw_status lw_text_file_wait(lw_text_file *file)
         LW_TRY(open_reader(file));
     }
     if (file->piece_used == file->piece_length && !file->ended) {
-        return file->spool ? unspool_piece(file) : read_piece(file);
+        return file->unspooling ? unspool_piece(file) : read_piece(file);
     }
     return lw_check_cancelled(&file->observer);
 }

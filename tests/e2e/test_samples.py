@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 import pytest
 import sample_model
@@ -98,7 +99,7 @@ def test_a_newer_checkpoint_is_left_alone(user: User) -> None:
     assert checkpoint.read_bytes() == before
 
 
-def ask_about_the_story(user: User, *options: str) -> tuple[int, object, str]:
+def ask_about_the_story(user: User, *options: str) -> tuple[int, Any, str]:
     """The tokens that were reused, the reply with its log probabilities, and the server's log."""
     with serving.serve(user.longwave.command("serve", *options), user.variables()) as server:
         response = server.chat(ABOUT_THE_STORY, max_tokens=8, logprobs=True)
@@ -113,7 +114,13 @@ def test_a_servers_folder(user: User, is_newer: bool) -> None:
         write_chunks(state, read_chunks(state), VERSION + 1)
     reused, choices, log = ask_about_the_story(user, *POOL_OPTIONS, "--pool-folder", folder.name)
     assert (reused, "needs a newer Longwave" in log) == (0 if is_newer else 375, is_newer)
-    assert (0, choices) == ask_about_the_story(user, *POOL_OPTIONS)[:2]
+    none, fresh, _ = ask_about_the_story(user, *POOL_OPTIONS)
+    assert (none, choices[0]["message"]) == (0, fresh[0]["message"])
+    found, wanted = (
+        [token["logprob"] for token in each[0]["logprobs"]["content"]] for each in (choices, fresh)
+    )
+    # That release chose slightly other cells to merge.
+    assert found == pytest.approx(wanted, rel=0, abs=0 if is_newer else 0.1)
 
 
 def test_a_state_that_follows_an_earlier_releases_look_up_is_passed_over(user: User) -> None:

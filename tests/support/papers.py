@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import tiny_model
+from benchlib import documents
 
 PAGES = [
     [
@@ -26,26 +27,7 @@ PAGES = [
 
 def write_report(path: Path, appendix_pages: int = 0) -> Path:
     pages = PAGES + [tiny_model.prose(24, seed).splitlines() for seed in range(appendix_pages)]
-    kids = " ".join(f"{4 + 2 * i} 0 R" for i in range(len(pages)))
-    objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
-    ]
-    for lines in pages:
-        text = "BT /F 11 Tf 72 760 Td 30 TL " + " ".join(f"({line}) '" for line in lines) + " ET"
-        objects.append(
-            "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Resources << /Font << /F 3 0 R >> >> "
-            f"/Contents {len(objects) + 2} 0 R >>"
-        )
-        objects.append(f"<< /Length {len(text)} >>\nstream\n{text}\nendstream")
-
-    body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
-    for number, each in enumerate(objects, 1):
-        table += f"{len(body):010} 00000 n \n"
-        body += f"{number} 0 obj\n{each}\nendobj\n"
-    trailer = f"trailer\n<< /Size {len(objects) + 1} /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF\n"
-    path.write_text(body + table + trailer, encoding="latin-1")
+    path.write_bytes(documents.pdf([documents.lines_at(lines, x=30, size=7) for lines in pages]))
     return path
 
 

@@ -133,7 +133,7 @@ static void key_metric(planner *p)
  * the keys had. */
 static float choose_metric(planner *p)
 {
-    float variances[LW_MAX_HEAD_WIDTH];
+    float variances[LW_MAX_HEAD_WIDTH] = {0};
     measure_side(p->means, variances, p, 0);
     measure_side(p->means + p->half, variances + p->half, p, 1);
     key_metric(p);
