@@ -11,7 +11,7 @@ add_library(lw_server STATIC
   proxy/attempt.c proxy/protocol.c proxy/proxy.c
   engine/batcher.c engine/choice.c engine/engine.c engine/job.c engine/logprobs.c engine/models.c engine/prefill.c
   engine/prepare.c engine/tokenize.c engine/watchdog.c
-  http/connections.c http/guard.c http/half_close.c http/health.c http/listener.c http/metrics.c http/relay.c
-  http/respond.c http/routes.c http/server.c)
+  http/connections.c http/documents.c http/guard.c http/half_close.c http/health.c http/listener.c http/metrics.c
+  http/relay.c http/respond.c http/routes.c http/server.c)
 target_include_directories(lw_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(lw_server PUBLIC lw_chat lw_governor PRIVATE lw_document lw_page PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::CRYPTO)

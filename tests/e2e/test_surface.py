@@ -9,6 +9,7 @@ import gguf_writer
 import library
 import pytest
 import surface
+import uploads
 from hub_user import User
 from mock_hub import Hub
 from program import SMALL_STATE, Program
@@ -113,6 +114,8 @@ def answers(server: Server, story: str) -> Iterator[str]:
     models = server.ask("/v1/models").json()
     yield from keys("GET /v1/models gives ", models)
     yield from keys("GET /v1/models/NAME gives ", server.ask("/v1/models/" + models["data"][0]["id"]).json())
+    document = server.ask("/v1/documents?name=a.pdf", uploads.pdf(["", "a"]))
+    yield from keys("POST /v1/documents gives ", document.json())
     yield from keys("an error has ", server.ask(CHAT, {"messages": [user("hi")], "audio": 1}).json())
     yield f"GET / gives {server.ask('/').headers.get_content_type()}"
 

@@ -26,6 +26,7 @@ struct server {
     server_connections connections;
     struct MHD_Daemon *daemon;
     atomic_size_t exchanges; /* requests whose response is not yet sent */
+    atomic_size_t documents; /* that are being read */
 };
 
 typedef struct server_exchange {
@@ -93,8 +94,13 @@ bool server_client_has_left(server_exchange *exchange, bool is_responding);
 void server_send_rest(server_exchange *exchange, unsigned status, struct MHD_Response *response,
                       uint64_t size, MHD_ContentReaderCallback read_body);
 
+/* A client that waits for us is not idle. */
+void server_stop_clock(const server_exchange *exchange);
+void server_start_clock(const server_exchange *exchange);
+
 /* The answers of some paths. The first starts a task on the body, and sends its response. */
 enum MHD_Result server_relay(server_exchange *exchange);
+enum MHD_Result server_read_document(server_exchange *exchange);
 enum MHD_Result server_show_health(server_exchange *exchange);
 enum MHD_Result server_show_metrics(server_exchange *exchange);
 

@@ -7,13 +7,12 @@
 /* Comments tell of progress, and keep proxies and clients from giving up on a prompt that takes minutes. */
 #define COMMENT_SECONDS 0.25
 
-/* A client that waits for us is not idle. */
-static void stop_clock(const server_exchange *exchange)
+void server_stop_clock(const server_exchange *exchange)
 {
     (void)MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
 }
 
-static void start_clock(const server_exchange *exchange)
+void server_start_clock(const server_exchange *exchange)
 {
     (void)MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
                                     exchange->settings->idle_seconds);
@@ -38,7 +37,7 @@ static void comment_if_due(server_exchange *exchange, const server_progress *pro
  * first. */
 static bool await(server_news *news, server_exchange *exchange, bool streams)
 {
-    stop_clock(exchange);
+    server_stop_clock(exchange);
     bool is_ready = false;
     while (!is_ready && !server_client_has_left(exchange, streams)) {
         *news = server_outbox_look(exchange->outbox);
@@ -47,7 +46,7 @@ static bool await(server_news *news, server_exchange *exchange, bool streams)
             comment_if_due(exchange, &news->progress);
         }
     }
-    start_clock(exchange);
+    server_start_clock(exchange);
     return is_ready;
 }
 

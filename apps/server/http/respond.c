@@ -24,7 +24,8 @@ static void add_headers(struct MHD_Response *response, const server_exchange *ex
         {"X-Content-Type-Options", "nosniff"},
         {"X-Accel-Buffering", "no"}, /* or nginx would hold events back */
         {"Content-Security-Policy",
-         "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"},
+         "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; "
+         "require-trusted-types-for 'script'"},
         {"Retry-After", is_passing ? "1" : NULL},
         {"WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? exchange->handler->method : NULL},

@@ -79,6 +79,7 @@ static enum MHD_Result allow_preflight(server_exchange *exchange)
 static const server_handler own[] = {
     {"/health", "GET", false, server_show_health},
     {"/metrics", "GET", true, server_show_metrics},
+    {"/v1/documents", "POST", true, server_read_document},
 };
 static const server_handler completion = {NULL, "POST", true, server_relay};
 static const server_handler description = {NULL, "GET", true, describe};

@@ -1,5 +1,6 @@
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -48,8 +49,9 @@ static lw_status start_daemon(server *running)
     /* The daemon's own limit is only a last resort: it counts those that are closing, and refuses unheard. */
     unsigned most_threads = 4 * (unsigned)connections->limit;
     /* The daemon closes the descriptor that it is given. */
-    int descriptor =
-        listen(running->listener->descriptor, SOMAXCONN) == 0 ? dup(running->listener->descriptor) : -1;
+    int descriptor = listen(running->listener->descriptor, SOMAXCONN) == 0
+                         ? fcntl(running->listener->descriptor, F_DUPFD_CLOEXEC, 0)
+                         : -1;
     if (descriptor >= 0) {
         running->daemon = MHD_start_daemon(
             MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, server_on_accept,
