@@ -40,6 +40,9 @@ has() {
     case $1 in
     program) command -v "$2" ;;
     browser) command -v chromium || command -v chromium-browser ;;
+    firefox) command -v firefox-esr || command -v firefox ;;
+    script) compgen -G "/usr/share/javascript/$2/*.js" || compgen -G "/usr/lib/node_modules/$2/lib/*.js" ||
+        compgen -G "/usr/local/lib/node_modules/$2/lib/*.js" ;;
     library) pkg-config --exists "$2" ;;
     header) echo "#include <$2>" | ${CC:-cc} -E - ;;
     cross) echo "#include <$2>" | aarch64-linux-gnu-gcc -E - ;;
@@ -78,6 +81,7 @@ build library libxml-2.0            libxml2-dev           libxml2-devel         
 build library libgit2               libgit2-dev           libgit2-devel         libgit2
 use   program pdftotext             poppler-utils         poppler-utils         poppler
 use   data    poppler/cMap          poppler-data          poppler-data          poppler-data
+build script  marked                libjs-marked          marked                marked
 build header  CL/cl.h               opencl-c-headers      opencl-headers        opencl-headers
 build trust   ca-certificates.crt   ca-certificates       ca-certificates       ca-certificates
 build charset GBK                   libc-gconv-modules-extra glibc-gconv-extra  glibc
@@ -112,6 +116,7 @@ documents font    DejaVuSans.ttf    fonts-dejavu-core     dejavu-sans-fonts     
 lint  program clang-tidy-14         clang-tidy-14         clang14-tools-extra   clang14
 browser browser -                   chromium              chromium              chromium
 browser program chromedriver        chromium-driver       chromedriver          chromium
+browser firefox -                   firefox-esr           firefox               firefox
 TABLE
 }
 

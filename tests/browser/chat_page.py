@@ -1,5 +1,6 @@
 """The chat page, as a user handles it."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,19 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.wait import WebDriverWait
 from serving import PATIENCE
+
+STORED = """
+const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+const database = await done(indexedDB.open(`longwave ${new URL(".", location).pathname}`));
+const tables = {};
+for (const name of database.objectStoreNames) {
+  const table = database.transaction(name).objectStore(name);
+  const [keys, values] = await Promise.all([done(table.getAllKeys()), done(table.getAll())]);
+  tables[name] = keys.map((key, i) => [key, values[i]]);
+}
+database.close();
+return JSON.stringify(tables);
+"""
 
 
 class ChatPage:
@@ -37,10 +51,27 @@ class ChatPage:
     def reload(self) -> None:
         # A read waits for the writes before it, as a user's slower hand would.
         self.script("return import('./store.js').then(store => store.loadValue(''))")
-        self.open(self.browser.current_url)
+        self.browser.refresh()
+        self.wait(self["#message"].is_enabled)
+
+    def stored(self) -> Any:
+        """The keys and values of each table in the browser's database."""
+        return json.loads(self.script(STORED))
+
+    def switch(self, title: str) -> None:
+        self[f"#chat-list .title[title='{title}']"].click()
+        self.wait(lambda: self.texts("[aria-current=true]") == [title])
+
+    def paste(self) -> None:
+        before = self.draft
+        self["#message"].send_keys(Keys.CONTROL, "v")
+        self.wait(lambda: self.draft != before)
 
     def press(self, *keys: str) -> None:
-        ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+        if self.browser.name == "firefox":
+            self.script("return document.activeElement").send_keys(*keys)
+        else:
+            ActionChains(self.browser, duration=0).send_keys(*keys).perform()
 
     def configure(self, **fields: object) -> None:
         self["#open-settings"].click()
@@ -72,7 +103,16 @@ class ChatPage:
 
     @property
     def replies(self) -> list[str]:
-        return self.texts(".reply > .text")
+        return self.texts(".reply > .markdown")
+
+    @property
+    def said(self) -> str:
+        """The last reply, before it was parsed as Markdown."""
+        return self.texts("#announcer")[0]
+
+    @property
+    def chats(self) -> list[str]:
+        return self.texts("#chat-list .title")
 
     @property
     def draft(self) -> tuple[str, list[str]]:

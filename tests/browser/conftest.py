@@ -1,4 +1,4 @@
-"""Headless Chromium, and the real server with a tiny model."""
+"""Headless Chromium and Firefox, and the real server with a tiny model."""
 
 import shutil
 
@@ -6,11 +6,16 @@ import pytest
 import serving
 import tiny_model
 from chat_page import ChatPage
+from firefox import running_firefox
 from program import SMALL_STATE, Program
 from proxy import running_proxy
 from selenium import webdriver
 
 PHONE_WIDTH = 320
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "chromium: not in Firefox, since it needs more of the driver")
 
 
 def installed(*names):
@@ -20,13 +25,26 @@ def installed(*names):
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory, downloads):
+    program = installed("firefox-esr", "firefox")
+    with running_firefox(program, tmp_path_factory.mktemp("profile"), downloads) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def chromium(downloads):
     options = webdriver.ChromeOptions()
     options.binary_location = installed("chromium", "chromium-browser")
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
     for argument in [
         "--headless",
-        "--window-size=800,700",
+        "--window-size=1100,800",
         "--no-sandbox",  # containers have none to offer, and only our own page is opened
         "--disable-dev-shm-usage",
         "--disable-component-update",
@@ -39,12 +57,24 @@ def chromium():
         yield driver
 
 
+def pytest_generate_tests(metafunc):
+    if "browser" in metafunc.fixturenames:
+        is_special = metafunc.definition.get_closest_marker("chromium")
+        metafunc.parametrize(
+            "browser", ["chromium"] if is_special else ["chromium", "firefox"], indirect=True
+        )
+
+
 @pytest.fixture
-def browser(chromium):
+def browser(request):
     """Fails the test on an uncaught exception, or on anything that the security policy blocked."""
-    yield chromium
-    chromium.get("about:blank")
-    assert [entry for entry in chromium.get_log("browser") if entry["source"] != "network"] == []
+    driver = request.getfixturevalue(request.param)
+    yield driver
+    driver.get("about:blank")
+    if request.param == "firefox":
+        assert driver.take_errors() == []
+    else:
+        assert [entry for entry in driver.get_log("browser") if entry["source"] != "network"] == []
 
 
 @pytest.fixture

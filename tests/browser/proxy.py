@@ -23,10 +23,16 @@ class Proxy(ThreadingHTTPServer):
         self.prefix = f"/{uuid.uuid4().hex}"
         self.url = f"http://127.0.0.1:{self.server_port}{self.prefix}/"
         self.bodies: list[Any] = []
+        self.paths: list[str] = []
         self.left = threading.Event()  # the browser has closed a connection that was held
         # Each of these applies to the next completion alone.
         self.refusal: tuple[int, dict[str, str], bytes] | None = None
         self.cut: Cut | None = None
+
+    def say(self, text: str) -> None:
+        """Answers the next completion in the model's place."""
+        choice = {"delta": {"content": text}, "finish_reason": "stop"}
+        self.refusal = (200, {}, f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode())
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -37,6 +43,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if not self.path.endswith("/completions"):
+            self.forward(body, None)
+            return
         self.server.bodies.append(json.loads(body))
         refusal, cut = self.server.refusal, self.server.cut
         self.server.refusal = self.server.cut = None
@@ -54,6 +63,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def forward(self, body: bytes | None, cut: Cut | None) -> None:
+        self.server.paths.append(self.path)
         if not self.path.startswith(f"{self.server.prefix}/"):
             self.send_error(404)
             return

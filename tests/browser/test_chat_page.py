@@ -13,7 +13,7 @@ def test_a_reply_is_that_of_run(browser, server, engine):
 
     expected = engine.json("run", "--system", "Be brief.", "-n", 20, "the keeper waited")
     assert page.questions == ["the keeper waited"]
-    assert page.replies == page.texts("#announcer") == [expected["text"]]
+    assert page.said == expected["text"]
     assert page.draft == ("", [])
     assert page.legend["pinned"] + page.legend["exact"] == page.legend["tokens"] > expected["prompt_tokens"]
     assert "Cut at the reply length" in page[".facts"].text
@@ -39,10 +39,11 @@ def test_by_default_a_reply_has_no_limit(browser, proxy):
 
 def test_a_follow_up_sends_the_history_and_reuses_it(page, proxy):
     page.ask("the tide")
+    said = page.said
     page.ask("the ship")
     assert proxy.bodies[-1]["messages"] == [
         {"role": "user", "content": "the tide"},
-        {"role": "assistant", "content": page.replies[0]},
+        {"role": "assistant", "content": said},
         {"role": "user", "content": "the ship"},
     ]
     assert "reused" in page.texts(".facts")[1]
@@ -90,18 +91,26 @@ def test_retry_and_edit_replace_the_last_turn(page, proxy):
     assert page.questions == ["the tide", "the ship sailed"]
 
 
+def keep_turns(page, turns):
+    script = """const store = await import('./store.js');
+        const chat = {id: 1, title: 'kept', changed: 1};
+        await Promise.all(arguments[0].map((turn) => store.saveTurn(chat, turn)));"""
+    page.script(script, turns)
+    page.reload()
+    page.switch("kept")
+
+
 def keep_turn(page, story, **memory):
     """Only a real model can tell what a question is about, so the reply is put into the browser's storage."""
     counts = dict.fromkeys(["pinned_tokens", "dropped_tokens", "folded_tokens", "exact_tokens"], 4)
     file = {"name": story.name, "bytes": 1, "text": story.read_text(encoding="utf-8")}
     reply = {"text": "a", "finish": "stop", "memory": counts | {"recalled": []} | memory}
     turn = {"id": 1, "question": {"text": "Sum it up.", "files": [file]}, "reply": reply}
-    page.script("return import('./store.js').then((store) => store.saveTurn(arguments[0]))", turn)
-    page.reload()
+    keep_turns(page, [turn])
 
 
 def test_an_empty_look_up_lists_no_sources(page, story):
-    keep_turn(page, story, lookup="empty", needs_whole=False)
+    keep_turn(page, story, lookup="empty", needs_whole=False, folded_tokens=0, dropped_tokens=0)
     assert (page.texts("details"), page.texts(".needs-whole")) == ([], [])
     assert "No passage" in page[".lookup"].text
     assert not page["#read-all"].is_displayed()
@@ -123,7 +132,18 @@ def test_a_question_about_all_of_the_text_can_be_put_to_it(page, proxy, story):
     assert "whole" not in proxy.bodies[-1]
 
 
-def test_everything_survives_a_reload_until_a_new_chat(page, proxy, story):
+def test_a_pass_over_the_text_can_be_asked_for_before_or_after(page, proxy, story):
+    assert not page["#whole"].is_displayed()
+    page.attach(story)
+    page["#whole"].click()
+    page.ask("Where is the zebra?")
+    assert "notes on all" in page[".lookup"].text
+    page.ask("Who hid the key?")
+    page.act("#read-all")
+    assert [body.get("whole") for body in proxy.bodies] == [True, None, True]
+
+
+def test_everything_survives_a_reload(page, proxy, story):
     page.configure(system="Be brief.")
     page.attach(story)
     page.ask("the keeper")
@@ -137,15 +157,6 @@ def test_everything_survives_a_reload_until_a_new_chat(page, proxy, story):
     page.act("#retry")
     assert proxy.bodies[1] == proxy.bodies[0]
 
-    page["#new-chat"].click()
-    page["#keep-chat"].click()
-    assert page.questions == ["the keeper"]
-    page["#new-chat"].click()
-    page["#delete-chat"].click()
-    page.reload()
-    assert page.questions == []
-    assert not page["#memory"].is_displayed()
-
 
 def test_a_reload_in_mid_reply_keeps_its_start(page, proxy):
     proxy.cut = (3, None)
@@ -157,23 +168,34 @@ def test_a_reload_in_mid_reply_keeps_its_start(page, proxy):
     assert page[".facts"].text == "Cut off before its end"
 
 
-def test_two_tabs_share_one_chat(page, proxy, browser):
+@pytest.mark.chromium
+def test_two_tabs_keep_in_step(page, proxy, browser):
+    page.ask("the tide")
     first = browser.current_window_handle
     browser.switch_to.new_window()
-    page.open(proxy.url).ask("the tide")
+    second = browser.current_window_handle
+    page.open(proxy.url).ask("the ship")
+    browser.switch_to.window(first)
+    page.wait(lambda: page.questions == ["the tide", "the ship"])
+
+    proxy.cut = (3, None)
+    page.submit("the keeper")
+    page.wait(lambda: len(page.stored()["replies"]) == 3)
+    assert len(proxy.bodies[-1]["messages"]) == 5
+    browser.switch_to.window(second)
+    page["#chat-list .delete"].click()
+    page["#delete-chat"].click()
+    assert page.stored()["replies"] == []
     browser.close()
     browser.switch_to.window(first)
-
-    page.wait(lambda: page.questions == ["the tide"])
-    page.ask("the ship")
-    assert len(proxy.bodies[-1]["messages"]) == 3
+    page.act("#send")
+    page.wait(lambda: page.questions == page.chats == page.stored()["replies"] == [])
 
 
 def test_a_long_chat_is_shown_in_part_and_sent_whole(page, proxy):
     reply = {"text": "a", "finish": "stop"}
     turns = [{"id": i, "question": {"text": f"q{i}", "files": []}, "reply": reply} for i in range(60)]
-    page.script("return import('./store.js').then((store) => arguments[0].forEach(store.saveTurn))", turns)
-    page.reload()
+    keep_turns(page, turns)
     pasted = "the long wave " * 200
     page.script("arguments[0].value = arguments[1]", page["#message"], pasted)
     page.ask("")
@@ -212,6 +234,7 @@ def test_the_view_keeps_to_the_end_as_turns_go_and_come(page):
     assert top == pytest.approx(end, abs=2)
 
 
+@pytest.mark.chromium
 def test_the_keyboard_is_enough(page):
     def tab_to(name):
         for _ in range(12):
@@ -238,6 +261,7 @@ def test_the_keyboard_is_enough(page):
     assert page["#system"].get_property("value") == ""
 
 
+@pytest.mark.chromium
 def test_a_screen_reader_gets_a_name_for_every_control(page, story):
     page.ask("the tide")
     page.attach(story)
@@ -253,7 +277,8 @@ def test_a_screen_reader_gets_a_name_for_every_control(page, story):
     assert f"Remove {story.name}" in names["button"]
 
 
-def test_a_phone_needs_no_sideways_scrolling(phone, page, story, tmp_path):
+@pytest.mark.chromium
+def test_a_phone_needs_no_sideways_scrolling(phone, page, proxy, story, tmp_path):
     long_name = tmp_path / f"{'x' * 200}.txt"
     long_name.write_text(story.read_text())
     page.attach(long_name)
@@ -262,9 +287,17 @@ def test_a_phone_needs_no_sideways_scrolling(phone, page, story, tmp_path):
     page.act("#send")
     page.attach(long_name)
     page["summary"].click()
+    page["figcaption button"].click()
+    assert page.script("return viewer.scrollWidth - viewer.clientWidth") == 0
+    page["#close-viewer"].click()
+    proxy.say(f"```\n{'w' * 200}\n```\n\n{'| wide ' * 30}|\n{'| - ' * 30}|\n\n`{'w' * 200}`")
+    page.act("#send")
+    page["#open-chats"].click()
+    page["#chat-list .title"].click()
+    assert not page["#chats"].is_displayed()
     page["#open-settings"].click()
 
-    outside = """return [...document.querySelectorAll("body *:not(svg *)")]
+    outside = """return [...document.querySelectorAll("body *:not(svg *, pre *, .table *)")]
         .filter(e => e.getBoundingClientRect().right > arguments[0] || e.getBoundingClientRect().left < 0)
         .map(e => e.outerHTML.slice(0, 80))"""
     assert page.script(outside, phone) == []

@@ -33,6 +33,7 @@ SAVED = {
     "pdf": b"%PDF-1.4\n1 0 obj\n",
     "zip": b"PK\3\4" + TEXT.encode(),
     "gzip": gzip.compress(TEXT.encode()),
+    "html": b" <!DOCTYPE html><p>a &amp; b",
     "png": b"\x89PNG\r\n\x1a\n" + TEXT.encode(),
     "noise": random.Random(0).randbytes(5000),
 } | {
@@ -43,7 +44,7 @@ SAVED = {
 
 READ_ALL = """
     const {readFile} = await import("./reader.js");
-    const read = (bytes) => readFile(new File([Uint8Array.from(bytes)], ""));
+    const read = (bytes) => readFile(new File([Uint8Array.from(bytes)], "file"));
     const outcome = (bytes) => read(bytes).then(({text}) => text, () => null);
     return Promise.all(arguments[0].map(outcome));
 """
@@ -58,7 +59,8 @@ def test_files_are_read_as_by_the_program(page, longwave, tiny, tmp_path):
         return tiny_model.decode(tiny, json.loads(finished.stdout)["ids"])
 
     read = dict(zip(SAVED, page.script(READ_ALL, [list(data) for data in SAVED.values()]), strict=True))
-    assert read == {name: by_program(data) for name, data in SAVED.items()}
+    expected = {name: by_program(data) for name, data in SAVED.items()}
+    assert read == expected | {name: expected[name].rstrip() + "\n\n" for name in ["gzip", "html"]}
     assert (read["utf-16-be True"], read["utf-16-be False"], read["1252"]) == (TEXT, None, None)
 
 
@@ -103,12 +105,12 @@ def test_several_files_of_which_one_is_refused_and_one_removed(page, proxy, tmp_
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     page.attach(*(tmp_path / name for name in files))
-    assert page.problem.startswith("b.pdf: This is a PDF")
+    assert page.problem.startswith("b.pdf: the file is damaged")
 
     page["[aria-label='Remove c.txt']"].click()
     page.ask("")
     parts = proxy.bodies[0]["messages"][0]["content"]
-    assert "".join(part["text"] for part in parts) == "File: a.txt\n\n\n\nFile: d.txt\n\ncafé\0"
+    assert "".join(part["text"] for part in parts) == "File: a.txt\n\nFile: d.txt\n\ncafé\0"
     named = {part["source"]: part["text"] for part in parts if "source" in part}
     assert named == {"a.txt": "", "d.txt": "café\0"}
     assert len(page.replies) == 1
@@ -123,6 +125,7 @@ def test_a_file_past_the_limit_is_refused_unread(page, tmp_path):
     assert f"files of up to {most >> 20} MiB" in page.problem
 
 
+@pytest.mark.chromium
 def test_a_dropped_file_is_folded_and_recalled(page, engine, tmp_path):
     notes = tmp_path / "notes.txt"
     notes.write_text(f"{tiny_model.prose(20)}The zebra hid the key.\n{tiny_model.prose(80, seed=1)}".strip())
@@ -138,7 +141,7 @@ def test_a_dropped_file_is_folded_and_recalled(page, engine, tmp_path):
     page["summary"].click()
     assert page["figcaption"].text == f"notes.txt, lines {passage['first_line']}\u2013{passage['last_line']}"
     assert "The zebra hid the key." in page["blockquote"].text
-    assert page.replies == [expected["text"]]
+    assert page.said == expected["text"]
     assert page.legend["folded"] == expected["folded_tokens"]
 
     folded, exact, mark = (page[f"#memory-spans .{kind}"].rect for kind in ["folded", "exact", "recalled"])
@@ -201,7 +204,7 @@ def test_a_huge_file_shows_its_progress_and_stays_out_of_the_document(browser, r
     page.submit("the keeper")
     page.wait(lambda: page.legend.get("folded"))
     assert 0 < page["#progress-bar"].get_property("position") < 1
-    assert page["#progress-bar"].accessible_name.startswith("Read ")
+    assert page["label[for=progress-bar]"].text.startswith("Read ")
     assert page.script("return document.documentElement.outerHTML.length") < 20_000
 
     page["#message"].send_keys("and more")
@@ -226,7 +229,7 @@ def test_markup_stays_text(browser, serve, tmp_path):
         page.attach(file)
         page.ask(MARKUP)
 
-    assert (page.questions, page.replies) == ([MARKUP], [f"{MARKUP}!"])
+    assert (page.questions, page.replies) == ([MARKUP], [f"{MARKUP}!".replace("&amp;", "&")])
     for place in [".name", "figcaption", "blockquote"]:
         assert MARKUP in "".join(page.texts(place))
     assert "<i>model" in page["#model"].text

@@ -19,17 +19,20 @@ async function refusal(response) {
   }
   const body = await response.json().catch(() => null); // a proxy's errors are not JSON
   const reason = body?.error?.message ?? response.statusText;
+  if (body?.error?.code === "unreadable_document") return new ServerError(reason, status);
   return new ServerError(`The server answered ${status}${reason ? `: ${reason}` : "."}`, status);
 }
 
 async function request(path, { key, body, signal }) {
-  const headers = body ? { "Content-Type": "application/json" } : {};
+  const isFile = body instanceof Blob;
+  const headers = body ? { "Content-Type": isFile ? "application/octet-stream" : "application/json" } : {};
   // A header is a string of bytes.
   if (key) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
   const options = { method: body ? "POST" : "GET", headers, body, signal, cache: "no-store" };
   const response = await fetch(path, options).catch(() => {
     // A server hangs up on a body far past its limit, and a browser may then not see the answer.
-    const cause = body?.length > LARGE_BODY ? ", or the chat is larger than its --body-limit" : "";
+    const isLarge = (isFile ? body.size : body?.length) > LARGE_BODY;
+    const cause = isLarge ? `, or the ${isFile ? "file" : "chat"} is larger than its --body-limit` : "";
     throw new ServerError(`The server cannot be reached${cause}.`);
   });
   if (!response.ok) throw await refusal(response);
@@ -47,9 +50,15 @@ async function* lines(response) {
   }
 }
 
-export async function describeModel(key, signal) {
+export async function listModels(key, signal) {
   const response = await request("v1/models", { key, signal });
-  return (await response.json()).data[0];
+  return (await response.json()).data;
+}
+
+/** Gives {parts, warnings}. */
+export async function extractText(file, encoding, key) {
+  const query = new URLSearchParams({ name: file.name, ...(encoding && { encoding }) });
+  return (await request(`v1/documents?${query}`, { key, body: file })).json();
 }
 
 /** Yields {progress}, {text}, {finish, memory} and {usage} as they come. Throws unless the reply is whole. */

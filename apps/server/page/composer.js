@@ -1,5 +1,5 @@
 // The message being written, with its files. Whatever is not yet part of the chat is saved as a draft.
-import { byId, element } from "./dom.js";
+import { button, byId, element } from "./dom.js";
 import { announce, clearProblems, showProblem } from "./notices.js";
 import { readFile } from "./reader.js";
 import * as settings from "./settings.js";
@@ -7,8 +7,10 @@ import { loadValue, saveValue } from "./store.js";
 import { fileView } from "./transcript.js";
 
 const field = byId("message");
+const whole = byId("whole");
 const opening = new Set(); // files that are still being read
 let files = [];
+let chatHasFiles = false;
 let sent = null; // a question on its way, which comes back if it gets no reply
 let setAside = null; // what was being written before an edit began
 
@@ -26,13 +28,10 @@ function joined(...questions) {
 const saveText = () => saveValue("draft text", joined(setAside, sent, written()).text);
 
 function removeButton(file) {
-  const button = element("button", { type: "button" }, "Remove");
-  button.setAttribute("aria-label", `Remove ${file.name}`);
-  button.addEventListener("click", () => {
+  return button({ ariaLabel: `Remove ${file.name}` }, "Remove", () => {
     write({ text: field.value, files: files.filter((other) => other !== file) });
     byId("attach").focus();
   });
-  return button;
 }
 
 function openingView({ name, size }) {
@@ -41,7 +40,12 @@ function openingView({ name, size }) {
   return fileView({ name, bytes: size }, bar);
 }
 
+function showWhole() {
+  whole.parentNode.hidden = !chatHasFiles && files.length === 0 && !whole.checked;
+}
+
 function showFiles() {
+  showWhole();
   const ready = files.map((file) => fileView(file, removeButton(file)));
   byId("attached").replaceChildren(...ready, ...[...opening].map(openingView));
 }
@@ -61,15 +65,23 @@ async function attach(chosen) {
   showFiles();
   for (const file of chosen) {
     try {
-      const read = await readFile(file, settings.current().encoding);
+      const read = await readFile(file, settings.current());
       files = [...files, read];
       announce(`Added ${file.name}`);
     } catch (error) {
-      showProblem(`${file.name}: ${error.message}`);
+      const isNamed = error.message.startsWith(`${file.name}:`);
+      showProblem(isNamed ? error.message : `${file.name}: ${error.message}`);
+      if (error.status === 401) settings.askForKey();
     }
     opening.delete(file);
     write(written());
   }
+}
+
+/** A question can be put to all of the text once there is a file, in the chat or in the message. */
+export function offerWhole(hasFiles) {
+  chatHasFiles = hasFiles;
+  showWhole();
 }
 
 export const isEditing = () => setAside !== null;
@@ -77,7 +89,8 @@ export const isEditing = () => setAside !== null;
 /** Takes the question out to be sent, if there is one. `accept` or `giveBack` must follow. */
 export function take() {
   if (opening.size > 0 || (field.value.trim() === "" && files.length === 0)) return null;
-  sent = { text: field.value.trim() && field.value, files };
+  sent = { text: field.value.trim() && field.value, files, ...(whole.checked && { whole: true }) };
+  whole.checked = false; // it is slow, so it holds for one question
   write(joined());
   return sent;
 }
@@ -91,12 +104,14 @@ export function accept() {
 
 export function giveBack() {
   const all = joined(sent, written());
+  whole.checked = Boolean(sent.whole);
   sent = null;
   write(all);
 }
 
 export function edit(question) {
   setAside = written();
+  whole.checked = Boolean(question.whole);
   write(question);
   field.focus();
 }
@@ -106,6 +121,7 @@ export function endEdit({ keep }) {
   if (!setAside) return;
   const rest = joined(setAside, keep && written());
   setAside = null;
+  whole.checked &&= keep;
   write(rest);
 }
 

@@ -8,3 +8,11 @@ export function element(tag, properties, ...children) {
   made.append(...children.filter((child) => child instanceof Node || typeof child === "string"));
   return made;
 }
+
+export function button(properties, words, act) {
+  const made = element("button", { type: "button", ...properties }, words);
+  made.addEventListener("click", act);
+  return made;
+}
+
+export const onClick = (id, act) => byId(id).addEventListener("click", act);

@@ -15,13 +15,15 @@ export class Exchange {
   hasBegun = false;
   #stopper = new AbortController();
   #savedAt = 0;
+  #chat;
   #onBegin;
   #live;
 
-  constructor(id, question, onBegin) {
+  constructor(chat, id, question, onBegin) {
     // This is what a reload finds, if it comes before the end.
     const reply = { text: "", finish: "interrupted", memory: null, usage: null };
     this.turn = { id, question, reply };
+    this.#chat = chat;
     this.#onBegin = onBegin;
     this.#live = showLive(this.turn);
     progress.start();
@@ -37,12 +39,13 @@ export class Exchange {
   }
 
   async run(fields, key) {
+    this.turn.reply.model = fields.model;
     for await (const event of complete(fields, key, this.signal)) this.#take(event);
   }
 
   async end() {
     progress.hide();
-    if (this.hasBegun) await saveReply(this.turn);
+    if (this.hasBegun) await saveReply(this.#chat, this.turn);
   }
 
   #take({ progress: counts, reasoning, text, finish, memory, usage }) {
@@ -69,11 +72,11 @@ export class Exchange {
     if (!this.hasBegun) {
       this.hasBegun = true;
       progress.hide();
-      saveTurn(this.turn);
+      saveTurn(this.#chat, this.turn);
       this.#onBegin();
     } else if (performance.now() - this.#savedAt > SAVE_EVERY_MS) {
       this.#savedAt = performance.now();
-      saveReply(this.turn);
+      saveReply(this.#chat, this.turn);
     }
   }
 }

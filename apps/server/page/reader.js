@@ -1,5 +1,6 @@
 // Turns a file into the text that `longwave run -f` would read from it (see docs/text.md).
-import { HEAD_BYTES, checkHead, markedEncoding } from "./sniff.js";
+import { extractText } from "./api.js";
+import { HEAD_BYTES, checkHead, isDocument, markedEncoding } from "./sniff.js";
 import { size } from "./wording.js";
 
 // The text, and the request that holds it, must each fit in one string.
@@ -30,15 +31,35 @@ async function bytesOf(blob) {
   }
 }
 
-/** Gives {name, bytes, text, note}, or throws with words for the user. A byte-order mark wins over `named`. */
-export async function readFile(file, named) {
-  const head = await bytesOf(file.slice(0, HEAD_BYTES));
-  const marked = markedEncoding(head);
-  const decoder = decoderFor(marked ?? (named || "UTF-8"));
-  checkHead(head, decoder.encoding);
+function checkSize(file) {
   if (file.size > MOST_BYTES) {
     throw new Error(`This page takes files of up to ${size(MOST_BYTES)}. \`longwave run -f\` takes any.`);
   }
+}
+
+async function readDocument(file, encoding, key) {
+  const { parts, warnings } = await extractText(file, encoding, key);
+  let text = "";
+  const places = parts.map((part) => {
+    const place = { source: part.source, start: text.length };
+    text += part.text;
+    return place;
+  });
+  const note = warnings.map((warning) => warning.replace(`${file.name} `, "")).join("; ");
+  return { name: file.name, bytes: file.size, text, note, places };
+}
+
+/**
+ * Gives {name, bytes, text, note}, and for a document `places`, or throws with words for the user.
+ * A byte-order mark wins over the `encoding`.
+ */
+export async function readFile(file, { encoding: named, key } = {}) {
+  checkSize(file);
+  const head = await bytesOf(file.slice(0, HEAD_BYTES));
+  if (isDocument(file.name, head)) return readDocument(file, named, key);
+  const marked = markedEncoding(head);
+  const decoder = decoderFor(marked ?? (named || "UTF-8"));
+  checkHead(head, decoder.encoding);
   const text = decode(decoder, await bytesOf(file), marked !== undefined);
   // The setting outlasts the file that it was made for.
   const note = named && !marked ? `read as ${decoder.encoding}` : "";

@@ -11,14 +11,19 @@ const MARKS = [
   ["\xFE\xFF", "UTF-16BE"],
 ];
 
-const GIVE_TEXT = "Give a plain text file instead.";
+const GIVE_TEXT = "Give a text file or a document instead.";
 
 // No text starts so. A PDF may be all ASCII, but no words follow its version.
+const CONTAINERS = [
+  /^%PDF-\d\.\d([\t-\r ]*($|[%\x80-\xFF])|.* 0 obj)/s,
+  /^PK\x03\x04/,
+  /^\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1/,
+  /^(\x1F\x8B\x08|\xFD7zXZ\0|\x28\xB5\x2F\xFD|.{4}1AY&SY)/s,
+];
+const DOCUMENT_NAME = /\.(pdf|docx|odt|epub|x?html|htm)$/i;
+const HTML = /^[ \t\r\n\xEF\xBB\xBF]*<(!doctype html|html)/i;
+
 const KINDS = [
-  [/^%PDF-\d\.\d([\t-\r ]*($|[%\x80-\xFF])|.* 0 obj)/s, "a PDF", "Extract its text first."],
-  [/^PK\x03\x04/, "a zip archive (such as .docx or .epub)", "Unpack it, or save it as plain text."],
-  [/^\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1/, "an Office document", "Save it as plain text first."],
-  [/^(\x1F\x8B\x08|\xFD7zXZ\0|\x28\xB5\x2F\xFD|.{4}1AY&SY)/s, "a compressed file", "Unpack it first."],
   [/^7z\xBC\xAF\x27\x1C/, "a 7-Zip archive", "Unpack it first."],
   [/^(\x89PNG\r\n\x1A\n|\xFF\xD8\xFF)/, "an image", GIVE_TEXT],
   [/^\x7FELF/, "a program", GIVE_TEXT],
@@ -38,6 +43,13 @@ function isBinary(head, isWide) {
 export function markedEncoding(head) {
   const opening = String.fromCharCode(...head);
   return MARKS.find(([mark]) => opening.startsWith(mark))?.[1];
+}
+
+/** Whether the server must take its text out, by the rules of src/document/document.c. */
+export function isDocument(name, head) {
+  const opening = String.fromCharCode(...head);
+  const isPage = !name.includes(".") && HTML.test(opening);
+  return isPage || DOCUMENT_NAME.test(name) || CONTAINERS.some((magic) => magic.test(opening));
 }
 
 /** Throws if a file that starts with `head` is not text. The encoding is as a TextDecoder names it. */

@@ -1,19 +1,45 @@
 // What outlives the page, in IndexedDB, since a file may be megabytes. If that fails, the page says so and
 // goes on from memory.
 import { showProblem } from "./notices.js";
+import { titleOf } from "./wording.js";
 
 /** Servers behind one proxy share an origin, and differ in their path. */
 export const NAME = `longwave ${new URL(".", location).pathname}`;
 
 // docs/formats.md gives the content of each.
-const VERSION = 1;
-const TABLES = ["questions", "replies", "values"];
+const VERSION = 2;
+const TABLES = ["chats", "questions", "replies", "values"];
 
 let isOutdated = false;
 
+// Version 1 had one chat, so a turn's id was its whole key. If any step fails, the browser undoes them all.
+function adoptTurns(transaction) {
+  const oldKeys = IDBKeyRange.upperBound(Infinity); // an array is above every number
+  transaction.objectStore("questions").getAllKeys(oldKeys).onsuccess = ({ target: { result: ids } }) => {
+    if (ids.length === 0) return;
+    const chat = { id: ids[0], title: "", model: null, changed: ids.at(-1) };
+    for (const table of ["questions", "replies"].map((name) => transaction.objectStore(name))) {
+      table.openCursor(oldKeys).onsuccess = ({ target: { result: cursor } }) => {
+        if (!cursor) return;
+        const { key, value } = cursor;
+        if (value.question && key === chat.id) {
+          transaction.objectStore("chats").put({ ...chat, title: titleOf(value.question) }, chat.id);
+        }
+        table.put(value, [chat.id, key]);
+        cursor.delete();
+        cursor.continue();
+      };
+    }
+  };
+}
+
 const database = new Promise((resolve, reject) => {
   const opening = indexedDB.open(NAME, VERSION);
-  opening.onupgradeneeded = () => TABLES.forEach((table) => opening.result.createObjectStore(table));
+  opening.onupgradeneeded = ({ oldVersion }) => {
+    const missing = TABLES.filter((table) => !opening.result.objectStoreNames.contains(table));
+    missing.forEach((table) => opening.result.createObjectStore(table));
+    if (oldVersion === 1) adoptTurns(opening.transaction);
+  };
   opening.onsuccess = () => {
     // A tab that stayed open would keep a newer page from upgrading the database.
     opening.result.onversionchange = ({ newVersion }) => {
@@ -51,26 +77,38 @@ export const loadValue = async (name) =>
 
 export const saveValue = (name, value) => transact("readwrite", ({ values }) => values.put(value, name));
 
+const turnsOf = (chatId) => IDBKeyRange.bound([chatId], [chatId, Infinity]);
+
+/** The latest first; undefined if they cannot be read. */
+export const loadChats = async () =>
+  (await transact("readonly", ({ chats }) => chats.getAll()))?.result.sort((a, b) => b.changed - a.changed);
+
+export const saveChat = (chat) => transact("readwrite", ({ chats }) => chats.put(chat, chat.id));
+
 /** Oldest first; undefined if they cannot be read. */
-export async function loadTurns() {
-  const all = await transact("readonly", ({ questions, replies }) => [questions.getAll(), replies.getAll()]);
+export async function loadTurns(chatId) {
+  const all = await transact("readonly", ({ questions, replies }) =>
+    [questions, replies].map((table) => table.getAll(turnsOf(chatId))),
+  );
   if (!all) return undefined;
   const replies = new Map(all[1].result.map(({ id, reply }) => [id, reply]));
   return all[0].result.map(({ id, question }) => ({ id, question, reply: replies.get(id) }));
 }
 
-export const saveTurn = ({ id, question, reply }) =>
-  transact("readwrite", ({ questions, replies }) => {
-    questions.put({ id, question }, id);
-    replies.put({ id, reply }, id);
+export const saveTurn = (chat, { id, question, reply }) =>
+  transact("readwrite", ({ chats, questions, replies }) => {
+    chats.put(chat, chat.id);
+    questions.put({ id, question }, [chat.id, id]);
+    replies.put({ id, reply }, [chat.id, id]);
   });
 
 /** For a turn that has been saved. A reply is saved as it grows, and its question may be large. */
-export const saveReply = ({ id, reply }) =>
-  transact("readwrite", ({ replies }) => replies.put({ id, reply }, id));
+export const saveReply = (chat, { id, reply }) =>
+  transact("readwrite", ({ replies }) => replies.put({ id, reply }, [chat.id, id]));
 
-export const deleteTurns = () =>
-  transact("readwrite", ({ questions, replies }) => {
-    questions.clear();
-    replies.clear();
+export const deleteChat = (id) =>
+  transact("readwrite", ({ chats, questions, replies }) => {
+    chats.delete(id);
+    questions.delete(turnsOf(id));
+    replies.delete(turnsOf(id));
   });

@@ -1,6 +1,10 @@
 // Shows the turns of the chat.
-import { byId, element } from "./dom.js";
-import { count, number, size } from "./wording.js";
+import { copyButton } from "./clipboard.js";
+import { button, byId, element } from "./dom.js";
+import { grow, markdownView } from "./markdown.js";
+import { citation, fileName, isTurn } from "./sources.js";
+import { openPassage } from "./viewer.js";
+import { count, number, shortName, size } from "./wording.js";
 
 // A chat of weeks, or a pasted book, would make the page slow.
 const TURNS_AT_A_TIME = 50;
@@ -50,8 +54,7 @@ export function fileView({ name, bytes, note }, extra) {
 function clippedView(text) {
   if (text.length <= QUESTION_CHARACTERS) return [textView(text)];
   const view = textView(`${text.slice(0, QUESTION_CHARACTERS)}…`);
-  const more = element("button", { type: "button" }, `Show all ${count(text.length, "character")}`);
-  more.addEventListener("click", () => {
+  const more = button({}, `Show all ${count(text.length, "character")}`, () => {
     following = false;
     view.textContent = text;
     more.remove();
@@ -68,18 +71,21 @@ function questionView({ text, files }) {
   return view;
 }
 
-function passageView({ source, first_line: first, last_line: last, heading: title, text }) {
-  const lines = first === last ? `line ${number(first)}` : `lines ${number(first)}–${number(last)}`;
-  const isTurn = /^turn \d+ \(\w+\)$/.test(source);
-  const caption = element("figcaption", {}, element("bdi", {}, source), isTurn ? null : `, ${lines}`);
+function passageView(passage, turn) {
+  const open = () => openPassage(passage, turns.slice(0, turns.indexOf(turn) + 1));
+  const link = button({ title: "Open at this passage", ariaHasPopup: "dialog" }, citation(passage), open);
+  const title = passage.heading?.replace(/^#+ /gm, "");
   const above = title ? element("p", { className: "text heading", dir: "auto" }, title) : null;
-  return element("figure", {}, caption, above, textView(text.trim(), "blockquote"));
+  const quote = textView(passage.text.trim(), "blockquote");
+  return element("figure", {}, element("figcaption", {}, link), above, quote);
 }
 
-function passagesView(passages) {
-  const summary = element("summary", {}, `${count(passages.length, "passage")} recalled`);
+function passagesView(passages, turn) {
+  const names = new Set(passages.map(({ source }) => (isTurn(source) ? "this chat" : fileName(source))));
+  const words = `${count(passages.length, "passage")} from ${[...names].join(", ")}`;
+  const summary = element("summary", {}, words);
   summary.addEventListener("click", () => (following = false));
-  return element("details", {}, summary, ...passages.map(passageView));
+  return element("details", {}, summary, ...passages.map((passage) => passageView(passage, turn)));
 }
 
 function reasoningView(text) {
@@ -88,34 +94,45 @@ function reasoningView(text) {
   return element("details", { className: "reasoning" }, summary, textView(text, "blockquote"));
 }
 
-function facts({ finish, usage, memory }) {
+function facts({ finish, usage, memory, model }) {
   const read = usage && `Read ${count(usage.prompt_tokens - memory.reused_tokens, "token")}`;
   const reused = usage && memory.reused_tokens > 0 && `reused ${number(memory.reused_tokens)}`;
   const wrote = usage && `wrote ${number(usage.completion_tokens)}`;
   const hasLooped = memory?.warning?.includes("into a loop"); // the warning says so
-  return [!hasLooped && ENDINGS[finish], [read, reused, wrote].filter(Boolean).join(", ")].filter(Boolean).join(" · ");
+  const work = [read, reused, wrote].filter(Boolean).join(", ");
+  const author = usage && model && shortName(model);
+  return [!hasLooped && ENDINGS[finish], work, author].filter(Boolean).join(" · ");
 }
 
-function replyView(reply, isLive) {
-  const view = element("div", { className: "reply" }, heading("Longwave"), textView(reply.text));
+function replyView(turn, isLive) {
+  const { reply } = turn;
+  const view = element("div", { className: "reply" }, heading("Longwave"), markdownView(reply.text));
   if (reply.reasoning) view.firstChild.after(reasoningView(reply.reasoning));
   if (isLive) return view;
   const { recalled, lookup, needs_whole: needsWhole, warning } = reply.memory ?? {};
-  if (recalled?.length) view.append(passagesView(recalled));
+  if (recalled?.length) view.append(passagesView(recalled, turn));
   if (LOOKUPS[lookup]) view.append(element("p", { className: "hint lookup" }, LOOKUPS[lookup]));
   if (needsWhole) view.append(element("p", { className: "hint needs-whole" }, NEEDS_WHOLE));
   if (warning) view.append(element("p", { className: "warning" }, warning));
-  view.append(element("p", { className: "hint facts" }, facts(reply)));
+  const about = element("p", { className: "hint facts" }, facts(reply));
+  const copy = reply.text ? copyButton(reply.text, "Copy the reply") : null;
+  view.append(element("div", { className: "foot" }, copy, about));
   return view;
 }
 
 const turnView = (turn, isLive) =>
-  element("article", {}, questionView(turn.question), replyView(turn.reply, isLive));
+  element("article", {}, questionView(turn.question), replyView(turn, isLive));
 
 // Kept, so that passages stay open.
 function keptView(turn) {
   if (!views.has(turn)) views.set(turn, turnView(turn, false));
   return views.get(turn);
+}
+
+/** For another chat, which opens at its end. */
+export function rewind() {
+  limit = TURNS_AT_A_TIME;
+  following = true;
 }
 
 /** Shows finished turns. */
@@ -130,15 +147,15 @@ export function show(finished) {
 /** Adds a turn whose reply is to come, until the next `show`. Gives functions that add to that reply. */
 export function showLive(turn) {
   const view = turnView(turn, true);
-  const text = view.querySelector(".reply .text").firstChild;
+  const text = view.querySelector(".markdown");
   byId("welcome").hidden = true;
   byId("turns").append(view);
   following = true;
   follow();
   return {
-    addText: (piece) => text.appendData(piece),
+    addText: grow(text),
     addReasoning(piece) {
-      if (!view.querySelector(".reasoning")) text.parentNode.before(reasoningView(""));
+      if (!view.querySelector(".reasoning")) text.before(reasoningView(""));
       view.querySelector(".reasoning blockquote").firstChild.appendData(piece);
     },
   };
