@@ -16,6 +16,8 @@ Cut = tuple[int, bytes | None]
 
 
 class Proxy(ThreadingHTTPServer):
+    request_queue_size = 64  # a connection that finds no room waits for a second
+
     def __init__(self, target_port: int) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.target_port = target_port
