@@ -14,7 +14,6 @@
 #include "textfile/sniff.h"
 
 enum {
-    MOST_TEXT_BYTES = 1 << 30,
     /* A parser's time: this much, and a second more for so many bytes. */
     GRACE_SECONDS = 20,
     SLOWEST_BYTES = 1 << 18
@@ -218,7 +217,6 @@ lw_status lw_convert(const char *name, lw_file_part file, bool is_source, const 
     *c = (lw_conversion){name, documents, is_source, .started = thread_seconds()};
     c->writer.spool = documents->spool;
     c->writer.name = name;
-    c->writer.most_bytes = documents->most_text_bytes ? documents->most_text_bytes : MOST_TEXT_BYTES;
     uint64_t start = documents->spool->end;
     locale_t hosts = lw_use_c_locale();
     lw_status status = convert(c, file);

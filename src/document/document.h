@@ -8,8 +8,7 @@
 /* For the files of one message. Release the spool at any time after the last is open. */
 typedef struct lw_documents {
     lw_reader_options decoding;
-    const char *folder;       /* for private files; NULL for the default */
-    uint64_t most_text_bytes; /* of a document; 0 for the usual limit */
+    const char *folder; /* for private files; NULL for the default */
     const lw_observer *observer;
     lw_spool *spool; /* NULL until one needs it */
 } lw_documents;

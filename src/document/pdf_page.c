@@ -460,12 +460,17 @@ static bool wraps(const lw_pdf_line *line, const lw_pdf_line *next)
     return line->box.right + line->size / 2 + next->first_word > line->block.right;
 }
 
-/* Whether a sentence goes on in another block, as it does at the top of a column. */
+/* Whether a sentence goes on in another block, as it does at the top of a column, or under a hanging bullet.
+ */
 static bool runs_on(const page_layout *p, const lw_pdf_line *line, const lw_pdf_line *next)
 {
     int32_t last = code_before(text_of(p, line), line->length);
+    float drop = next->box.top - line->box.bottom;
+    bool hangs = fabsf(drop) < line->size * 0.6F && next->is_prose && next->box.left > line->box.left &&
+                 line->box.right + next->first_word > next->block.right;
     return line->length >= PROSE_BYTES && (is_small(last) || last == ',' || last == '-') &&
-           is_small(code_at(text_of(p, next), next->length, 0)) && fabsf(line->size - next->size) < 1;
+           (hangs || is_small(code_at(text_of(p, next), next->length, 0))) &&
+           fabsf(line->size - next->size) < 1;
 }
 
 /* Writes a line, and the gap before the `next`, if that goes on from it. */

@@ -1,7 +1,5 @@
 #include "document/writer.h"
 
-#include <inttypes.h>
-
 #include <utf8proc.h>
 
 #include "base/error.h"
@@ -11,6 +9,7 @@
 
 enum {
     LONG_CELL_BYTES = 1000, /* such a cell lays a page out, and keeps its paragraphs */
+    MOST_BYTES = 1 << 30,
     MOST_BARS = 1024,
     MOST_DEPTH = 8,
     MOST_HASHES = 6,
@@ -25,9 +24,9 @@ enum {
 
 static void flush(lw_writer *w)
 {
-    if (w->status == LW_OK && w->bytes > w->most_bytes) {
-        w->status = LW_FAIL(LW_ERROR_FORMAT, "%s: the document has more than %" PRIu64 " bytes of text",
-                            w->name, w->most_bytes);
+    if (w->status == LW_OK && w->bytes > MOST_BYTES) {
+        w->status =
+            LW_FAIL(LW_ERROR_FORMAT, "%s: the document has more than %d bytes of text", w->name, MOST_BYTES);
     }
     w->status = w->status == LW_OK ? lw_spool_add(w->spool, LW_SPOOL_TEXT, w->text, w->length) : w->status;
     w->length = 0;

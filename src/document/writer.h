@@ -19,11 +19,10 @@ typedef enum lw_gap {
     LW_GAP_PARAGRAPH
 } lw_gap;
 
-/* Zero it, and set the first three. */
+/* Zero it, and set the first two. */
 typedef struct lw_writer {
     lw_spool *spool;
     const char *name;
-    uint64_t most_bytes;
     lw_status status;
     uint64_t bytes;
     char last; /* of those */

@@ -126,6 +126,16 @@ def test_a_word_that_a_line_splits_is_joined(extract):
     )
 
 
+def test_a_sentence_goes_on_under_a_hanging_bullet(extract):
+    rest = [
+        "MIME type, unless some other rule is heavier",
+        "than this one is, or is the longer of the two",
+        "of them.",
+    ]
+    page = lines_at(["* Any file whose name matches will be given this"]) + lines_at(rest, 90, 747)
+    assert "given this MIME type" in extract("a.pdf", pdf([page]))
+
+
 def test_a_file_s_name_is_no_option_of_pdftotext(extract):
     assert extract("-v; touch x.pdf", pdf([lines_at(["Hello"])])).endswith("Hello\n")
 

@@ -8,12 +8,13 @@ from urllib.parse import urlencode
 
 import pytest
 import uploads
+from limits import limit
 from program import SMALL_STATE
 from serving import receive, said, serve, user, wait_until
 from tiny_model import prose
 
-AT_ONCE = 4
-NAME_BYTES = 800
+AT_ONCE = limit("documents that are read at once")
+NAME_BYTES = limit("the name of a posted document")
 FACT = "The zebra hid the key.\n"
 REPORT = uploads.pdf(
     [prose(20, 1), prose(20, 2), prose(8, 3) + FACT + prose(8, 4), prose(30, 5), prose(30, 6)]
