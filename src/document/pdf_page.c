@@ -465,12 +465,13 @@ static bool wraps(const lw_pdf_line *line, const lw_pdf_line *next)
 static bool runs_on(const page_layout *p, const lw_pdf_line *line, const lw_pdf_line *next)
 {
     int32_t last = code_before(text_of(p, line), line->length);
+    bool is_same_type =
+        fminf(fabsf(line->size - next->size), fabsf(height_of(line->box) - height_of(next->box))) < 1;
     float drop = next->box.top - line->box.bottom;
-    bool hangs = fabsf(drop) < line->size * 0.6F && next->is_prose && next->box.left > line->box.left &&
-                 line->box.right + next->first_word > next->block.right;
+    bool hangs = fabsf(drop) < height_of(line->box) * 0.6F && next->is_prose &&
+                 next->box.left > line->box.left && line->box.right + next->first_word > next->block.right;
     return line->length >= PROSE_BYTES && (is_small(last) || last == ',' || last == '-') &&
-           (hangs || is_small(code_at(text_of(p, next), next->length, 0))) &&
-           fabsf(line->size - next->size) < 1;
+           (hangs || is_small(code_at(text_of(p, next), next->length, 0))) && is_same_type;
 }
 
 /* Writes a line, and the gap before the `next`, if that goes on from it. */
