@@ -12,7 +12,5 @@ lw_status lw_python_open_document(lw_text_file **out, const char *path, const ch
 {
     lw_documents documents = {
         {encoding, .option = lw_spell(observer, "encoding")}, folder, .observer = observer};
-    lw_status status = lw_document_open(out, path, &documents);
-    lw_spool_release(documents.spool);
-    return status;
+    return lw_document_open_alone(out, path, documents);
 }

@@ -2,6 +2,8 @@
 #ifndef LW_BASE_UTF8_H
 #define LW_BASE_UTF8_H
 
+#include <string.h>
+
 #include <longwave/common.h>
 
 enum {
@@ -9,6 +11,8 @@ enum {
     LW_REPLACEMENT = 0xFFFD,
     LW_REPLACEMENT_BYTES = 3
 };
+
+#define LW_UTF8_MARK "\xEF\xBB\xBF" /* the byte-order mark */
 
 typedef enum lw_utf8_verdict {
     LW_UTF8_VALID,
@@ -21,6 +25,12 @@ typedef enum lw_utf8_verdict {
 lw_utf8_verdict lw_utf8_scan(size_t *bytes, const char *text, size_t length);
 
 bool lw_utf8_is_valid(const char *text, size_t length);
+
+/* The bytes of a byte-order mark at the start of a text that ends in a NUL. */
+static inline size_t lw_utf8_mark_bytes(const char *text)
+{
+    return strncmp(text, LW_UTF8_MARK, strlen(LW_UTF8_MARK)) == 0 ? strlen(LW_UTF8_MARK) : 0;
+}
 
 /* Both are for a character that is known to be valid. */
 static inline size_t lw_utf8_length(char lead)

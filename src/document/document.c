@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/observer.h"
+#include "base/utf8.h"
 #include "document/formats.h"
 #include "document/unpack.h"
 #include "textfile/sniff.h"
@@ -52,7 +53,7 @@ static bool has_extension(const char *name, const char *extension)
 static bool is_html(const char *name, const file_head *head)
 {
     const char *base = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
-    const char *text = (const char *)head->bytes + strspn((const char *)head->bytes, " \t\r\n\xEF\xBB\xBF");
+    const char *text = (const char *)head->bytes + strspn((const char *)head->bytes, LW_UTF8_MARK " \t\r\n");
     bool starts_so = strncasecmp(text, "<!doctype html", strlen("<!doctype html")) == 0 ||
                      strncasecmp(text, "<html", strlen("<html")) == 0;
     return has_extension(name, ".html") || has_extension(name, ".htm") || has_extension(name, ".xhtml") ||
@@ -185,7 +186,7 @@ static lw_status convert_uncompressed(lw_conversion *c, lw_file_part file)
     } else if (head.container == LW_CONTAINER_ZIP) {
         LW_TRY(convert_package(c, file));
     } else if (!c->is_source && is_html(c->name, &head)) {
-        LW_TRY(lw_convert_html(c, file, false));
+        LW_TRY(lw_convert_html(c, file, NULL));
     } else if (is_named_as_document(c->name) && (head.length == 0 || is_binary(&head))) {
         return lw_refuse_damaged(c,
                                  head.length == 0 ? "it is empty" : "it does not start as such a file does");
@@ -268,4 +269,11 @@ lw_status lw_document_open(lw_text_file **out, const char *path, lw_documents *d
     return status != LW_OK || *out
                ? status
                : lw_text_file_open_with(out, path, documents->decoding, documents->observer);
+}
+
+lw_status lw_document_open_alone(lw_text_file **out, const char *path, lw_documents documents)
+{
+    lw_status status = lw_document_open(out, path, &documents);
+    lw_spool_release(documents.spool);
+    return status;
 }

@@ -16,7 +16,10 @@ typedef struct lw_documents {
 /* All the text of a document or a folder is taken out now. Plain text and pipes are only opened. */
 lw_status lw_document_open(lw_text_file **out, const char *path, lw_documents *documents);
 
-/* The same for bytes that have no path. */
+/* For one that shares its spool with no other. */
+lw_status lw_document_open_alone(lw_text_file **out, const char *path, lw_documents documents);
+
+/* For bytes that have no path. */
 lw_status lw_document_open_part(lw_text_file **out, const char *name, lw_file_part part,
                                 lw_documents *documents);
 

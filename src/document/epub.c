@@ -22,6 +22,8 @@ typedef struct epub_book {
     char contents[PATH_MAX]; /* the part that lists the others */
     json_t *items;           /* their names by id; null for one that is no page, or has been read */
     json_t *encrypted;       /* names */
+    json_t *sheets;          /* the names of those that `css` has read */
+    lw_css css;
 
     /* Some books mark no heading as one, so their table of contents names the chapters. */
     char table[PATH_MAX];
@@ -72,6 +74,20 @@ static lw_status on_encryption(void *user, lw_xml *xml)
     return address ? remember(b, b->encrypted, name ? json_string_value(name) : "", name) : LW_OK;
 }
 
+static lw_status read_sheet(epub_book *b, const char *name)
+{
+    lw_file_part part;
+    if (!name || json_object_get(b->sheets, name) || !lw_package_find(&part, b->package, name)) {
+        return LW_OK;
+    }
+    char text[LW_SPOOL_BYTES];
+    for (ssize_t got = 0; (got = lw_file_part_read(text, &part, sizeof text)) > 0;) {
+        LW_TRY(lw_conversion_advance(b->conversion, (size_t)got));
+        lw_css_read(&b->css, text, (size_t)got);
+    }
+    return remember(b, b->sheets, name, json_null());
+}
+
 static lw_status on_manifest(void *user, lw_xml *xml)
 {
     epub_book *b = user;
@@ -83,7 +99,10 @@ static lw_status on_manifest(void *user, lw_xml *xml)
         (void)snprintf(b->table, sizeof b->table, "%s", name ? json_string_value(name) : "");
         json_decref(name);
     }
-    return LW_OK;
+    json_t *sheet = type && strcmp(type, "text/css") == 0 ? resolve(b->contents, address) : NULL;
+    lw_status status = read_sheet(b, json_string_value(sheet));
+    json_decref(sheet);
+    return status;
 }
 
 /* An entry that leads into the middle of a part does not name its start. */
@@ -136,7 +155,7 @@ static lw_status read_chapter(epub_book *b, const char *id)
     if (title) {
         lw_begin_place(&b->conversion->writer, lw_section_place(title, strlen(title)));
     }
-    LW_TRY(lw_convert_html(b->conversion, part, true));
+    LW_TRY(lw_convert_html(b->conversion, part, &b->css));
     return remember(b, b->items, id, json_null());
 }
 
@@ -169,10 +188,17 @@ static lw_status read_book(epub_book *b)
 
 lw_status lw_convert_epub(lw_conversion *c, const lw_package *package)
 {
-    epub_book b = {c, package, .items = json_object(), .encrypted = json_object(), .titles = json_object()};
+    epub_book b = {c,
+                   package,
+                   .items = json_object(),
+                   .encrypted = json_object(),
+                   .sheets = json_object(),
+                   .titles = json_object()};
     lw_status status = read_book(&b);
     json_decref(b.items);
     json_decref(b.encrypted);
+    json_decref(b.sheets);
     json_decref(b.titles);
+    lw_css_free(&b.css);
     return status;
 }

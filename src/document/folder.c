@@ -203,13 +203,19 @@ static lw_status visit_folder(tree_walk *w, int descriptor, tree_rules *rules, s
     return status;
 }
 
+/* For the start of a line. */
+static const char *name_of(const tree_walk *w)
+{
+    return strcmp(w->root, ".") == 0 ? "this folder" : w->root;
+}
+
 static void report(const tree_walk *w)
 {
     static const char *const reasons[OMISSIONS] = {"that git ignores", "hidden", "binary",
                                                    "links or special files", "that cannot be read"};
     for (omission why = 0; why < OMISSIONS; why++) {
         if (w->omitted[why] > 0) {
-            lw_notify(w->observer, LW_NOTICE_NOTE, "%s: left out %s %s: %s%s", w->root,
+            lw_notify(w->observer, LW_NOTICE_NOTE, "%s: left out %s %s: %s%s", name_of(w),
                       lw_say_count(w->omitted[why]).text,
                       why == OMITTED_LINK && w->omitted[why] == 1 ? "link or special file" : reasons[why],
                       w->examples[why].text, w->omitted[why] > NAMED ? ", ..." : "");
@@ -233,7 +239,7 @@ static lw_status walk(tree_walk *w)
     if (w->files == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: the folder has no file that can be read", w->root);
     }
-    lw_notify(w->observer, LW_NOTICE_REMARK, "%s: %s file%s to read", w->root, lw_say_count(w->files).text,
+    lw_notify(w->observer, LW_NOTICE_REMARK, "%s: %s file%s to read", name_of(w), lw_say_count(w->files).text,
               w->files == 1 ? "" : "s");
     return LW_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef LW_DOCUMENT_FORMATS_H
 #define LW_DOCUMENT_FORMATS_H
 
+#include "document/css.h"
 #include "document/document.h"
 #include "document/writer.h"
 
@@ -31,10 +32,12 @@ lw_status lw_refuse_encrypted(const lw_conversion *c);
 typedef struct lw_package lw_package;
 
 lw_status lw_convert_pdf(lw_conversion *c, lw_file_part file);
-lw_status lw_convert_html(lw_conversion *c, lw_file_part file, bool is_chapter);
 lw_status lw_convert_docx(lw_conversion *c, const lw_package *package);
 lw_status lw_convert_odt(lw_conversion *c, const lw_package *package);
 lw_status lw_convert_epub(lw_conversion *c, const lw_package *package);
+
+/* `book` has the styles of the EPUB that the page is a chapter of, or is NULL. */
+lw_status lw_convert_html(lw_conversion *c, lw_file_part file, lw_css *book);
 
 /* Adds all the text of a folder to the spool. */
 lw_status lw_convert_folder(const char *path, const lw_documents *documents);

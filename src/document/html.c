@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "document/formula.h"
 #include "document/html_parser.h"
 #include "document/numbering.h"
 #include "document/xml.h"
@@ -25,6 +26,9 @@ typedef struct web_page {
     lw_reader *reader;
     bool is_chapter;
     size_t unseen; /* the depth within an element that shows nothing */
+    bool is_in_style;
+    lw_css *css;
+    lw_formula formula;
     size_t verbatim;
     size_t lists;
     lw_numbering numbering;
@@ -107,15 +111,30 @@ static bool is_permalink(const char *name, const char *const *attributes)
     return strcmp(name, "a") == 0 && class && strcmp(class, "headerlink") == 0;
 }
 
+static lw_looks looks_of(const web_page *p, const char *name, const char *const *attributes)
+{
+    return lw_css_looks(p->css, lw_html_attribute(attributes, "class"),
+                        lw_html_attribute(attributes, "style")) |
+           (strcmp(name, "sup") == 0 ? LW_RAISED : 0) | (strcmp(name, "sub") == 0 ? LW_LOWERED : 0) |
+           (lw_is_listed(name, " del s strike ") ? LW_STRUCK : 0);
+}
+
 static lw_status on_start(void *user, const char *name, const char *const *attributes)
 {
     web_page *p = user;
     if (p->unseen > 0 || lw_is_listed(name, UNSEEN) || is_permalink(name, attributes) ||
         (p->is_chapter && strcmp(name, "title") == 0)) {
         p->unseen++;
+        p->is_in_style = strcmp(name, "style") == 0;
         return LW_OK;
     }
+    lw_looks looks = looks_of(p, name, attributes);
+    bool is_block =
+        lw_is_listed(name, PARAGRAPHS) || lw_is_listed(name, LINES) || lw_is_listed(name, " body tr td th ");
+    lw_begin_span(p->writer, is_block ? looks & LW_STRUCK : looks); /* a page's parts are moved too */
+    lw_formula_start(&p->formula, name, NULL);
     if (strcmp(name, "table") == 0) {
+        lw_begin_table(p->writer);
         end_row(p, true);
     }
     write_gap_of(p, name);
@@ -128,8 +147,6 @@ static lw_status on_start(void *user, const char *name, const char *const *attri
         begin_item(p, lw_html_attribute(attributes, "value"));
     } else if (lw_is_listed(name, " td th ")) {
         begin_cell(p, attributes);
-    } else if (strcmp(name, "sup") == 0) {
-        lw_write_raised(p->writer);
     } else if (strcmp(name, "img") == 0 && lw_html_attribute(attributes, "alt")) {
         lw_write_gap(p->writer, LW_GAP_SPACE);
         lw_write_string(p->writer, lw_html_attribute(attributes, "alt"));
@@ -143,8 +160,11 @@ static lw_status on_end(void *user, const char *name)
     web_page *p = user;
     if (p->unseen > 0) {
         p->unseen--;
+        p->is_in_style = false;
         return LW_OK;
     }
+    lw_formula_end(&p->formula, p->writer);
+    lw_end_span(p->writer);
     p->verbatim -= p->verbatim > 0 && strcmp(name, "pre") == 0;
     if (heading_level(name) > 0) {
         lw_end_heading(p->writer);
@@ -154,14 +174,21 @@ static lw_status on_end(void *user, const char *name)
     } else if (lw_is_listed(name, " tr table ")) {
         end_row(p, strcmp(name, "table") == 0);
     }
+    if (strcmp(name, "table") == 0) {
+        lw_end_table(p->writer);
+    }
     write_gap_of(p, name);
     return LW_OK;
 }
 
 static lw_status on_text(void *user, const char *text, size_t length)
 {
-    const web_page *p = user;
-    if (p->unseen == 0) {
+    web_page *p = user;
+    if (p->is_in_style) {
+        lw_css_read(p->css, text, length);
+    } else if (p->unseen == 0 && p->formula.depth > 0) {
+        lw_formula_write(&p->formula, p->writer, text, length);
+    } else if (p->unseen == 0) {
         (p->verbatim > 0 ? lw_write_verbatim : lw_write_words)(p->writer, text, length);
     }
     return LW_OK;
@@ -192,17 +219,20 @@ static lw_phrase declared_encoding(lw_file_part file)
     return is_known ? found : (lw_phrase){""};
 }
 
-lw_status lw_convert_html(lw_conversion *c, lw_file_part file, bool is_chapter)
+lw_status lw_convert_html(lw_conversion *c, lw_file_part file, lw_css *book)
 {
+    bool is_chapter = book != NULL;
+    lw_css own = {0};
     lw_phrase declared = declared_encoding(file);
     lw_reader_options decoding = {is_chapter ? NULL : c->documents->decoding.encoding,
                                   .option = is_chapter ? NULL : c->documents->decoding.option};
     decoding.encoding = decoding.encoding || !*declared.text ? decoding.encoding : declared.text;
-    web_page p = {&c->writer, .is_chapter = is_chapter};
+    web_page p = {&c->writer, .is_chapter = is_chapter, .css = book ? book : &own};
     p.numbering.levels[0].format = '-';
     LW_TRY(lw_reader_open_part(&p.reader, c->name, file, &decoding));
     lw_status status = lw_html_parse(c, &(lw_html_visitor){on_start, on_end, on_text, read_text, &p});
     lw_reader_close(p.reader);
+    lw_css_free(&own);
     lw_end_heading(&c->writer);
     end_row(&p, true);
     lw_write_gap(&c->writer, LW_GAP_PARAGRAPH);

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 
 enum {
     MOST_FILE_BYTES = 1 << 20
@@ -120,11 +121,12 @@ static lw_status add_file(lw_ignores *ignores, char *path, size_t base, bool may
     size_t length = 0;
     bool is_there = (may_be_link ? stat : lstat)(path, &about) == 0 && S_ISREG(about.st_mode);
     lw_status status = is_there ? lw_file_read_all(&text, &length, path, MOST_FILE_BYTES) : LW_OK;
-    size_t at = text && length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    while (status == LW_OK && text && at < length) {
-        size_t line = strcspn(text + at, "\r\n");
-        status = add_rule(ignores, text + at, line, base);
-        at += line + 1;
+    /* As in git, a NUL ends the pattern but not the line. Else each letter of UTF-16 would be a rule. */
+    for (size_t at = text ? lw_utf8_mark_bytes(text) : length; status == LW_OK && at < length; at++) {
+        status = add_rule(ignores, text + at, strcspn(text + at, "\r\n"), base);
+        while (at < length && text[at] != '\r' && text[at] != '\n') {
+            at++;
+        }
     }
     free(text);
     free(path);

@@ -76,9 +76,12 @@ static lw_phrase roman(long number, bool is_capital)
     return out;
 }
 
-static lw_phrase spell(const lw_list_level *level)
+static lw_phrase spell(const lw_list_level *level, bool is_legal)
 {
     long number = level->shown;
+    if (level->format == '0' || is_legal) {
+        return lw_phrase_of("%0*ld", level->format == '0' ? 2 : 1, number);
+    }
     if ((level->format == 'i' || level->format == 'I') && number > 0 && number <= GREATEST_ROMAN) {
         return roman(number, level->format == 'I');
     }
@@ -109,7 +112,8 @@ lw_phrase lw_numbering_next(lw_numbering *numbering, size_t level)
     lw_phrase out = {""};
     for (const char *at = own->pattern; *at; at++) {
         bool is_number = at[0] == '%' && at[1] >= '1' && at[1] <= '0' + LW_LIST_LEVELS;
-        lw_phrase part = is_number ? spell(&numbering->levels[*++at - '1']) : lw_phrase_of("%c", *at);
+        lw_phrase part =
+            is_number ? spell(&numbering->levels[*++at - '1'], own->is_legal) : lw_phrase_of("%c", *at);
         out = lw_phrase_of("%s%s", out.text, part.text);
     }
     return strlen(out.text) < sizeof out.text / 2 ? out : (lw_phrase){"-"};

@@ -11,8 +11,9 @@ enum {
 };
 
 typedef struct lw_list_level {
-    char format;      /* 1, a, A, i or I; - for a bullet; or 0 for nothing */
+    char format;      /* 1, a, A, i or I; 0 for two digits; - for a bullet; or NUL for nothing */
     char pattern[48]; /* in which %1 is the number of the first level, and so on */
+    bool is_legal;    /* its pattern has all numbers in digits */
     long start;
     long next;
     long shown;

@@ -18,6 +18,7 @@
 #include "base/observer.h"
 #include "document/html_parser.h"
 #include "document/pdf_page.h"
+#include "document/xml.h"
 #include "textfile/place.h"
 
 #define PROGRAM "pdftotext"
@@ -25,7 +26,7 @@
 
 enum {
     MOST_PAGE_BYTES = 16 << 20,
-    MOST_PAGE_LINES = 1 << 18,
+    MOST_PAGE_WORDS = 1 << 18,
     MOST_SILENT_SECONDS = 120,
     POLL_MILLISECONDS = 100,
     NOT_RUN = 127, /* an exit status */
@@ -136,20 +137,34 @@ static lw_box box_of(const char *const *attributes)
     return (lw_box){at[0], at[1], at[2], at[3]};
 }
 
+/* Word processors and browsers, as they name themselves. */
+static bool keeps_words_whole(const char *const *attributes)
+{
+    static const char *const makers[] = {"Microsoft", "Word", "LibreOffice", "OpenOffice", "Skia/PDF"};
+    const char *key = lw_html_attribute(attributes, "name");
+    const char *value = lw_html_attribute(attributes, "content");
+    bool keeps = false;
+    for (size_t i = 0; key && value && i < LW_COUNT(makers); i++) {
+        keeps |= lw_is_listed(key, " Creator Producer ") && strstr(value, makers[i]);
+    }
+    return keeps;
+}
+
 static lw_status on_start(void *user, const char *name, const char *const *attributes)
 {
     pdf_reading *r = user;
-    if (r->page.length > MOST_PAGE_BYTES || r->page.count > MOST_PAGE_LINES) {
+    if (r->page.length > MOST_PAGE_BYTES || r->page.word_count > MOST_PAGE_WORDS) {
         return lw_refuse_damaged(r->conversion, "a page has far more text than fits on one");
     }
     r->is_in_word = strcmp(name, "word") == 0;
     if (r->is_in_word) {
         return lw_pdf_page_begin_word(&r->page, box_of(attributes));
     }
-    if (strcmp(name, "block") == 0) {
-        lw_pdf_page_begin_block(&r->page);
+    if (lw_is_listed(name, " block line ")) {
+        lw_pdf_page_begin(&r->page, *name == 'b' ? LW_PDF_BLOCK : LW_PDF_LINE);
     }
-    return strcmp(name, "line") == 0 ? lw_pdf_page_begin_line(&r->page, box_of(attributes)) : LW_OK;
+    r->page.keeps_words_whole |= strcmp(name, "meta") == 0 && keeps_words_whole(attributes);
+    return LW_OK;
 }
 
 static lw_status on_end(void *user, const char *name)

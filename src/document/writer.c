@@ -2,10 +2,14 @@
 
 #include <utf8proc.h>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/utf8.h"
+#include "document/symbols.h"
 #include "textfile/place.h"
+
+#define STRIKE "~~"
 
 enum {
     LONG_CELL_BYTES = 1000, /* such a cell lays a page out, and keeps its paragraphs */
@@ -13,9 +17,11 @@ enum {
     MOST_BARS = 1024,
     MOST_DEPTH = 8,
     MOST_HASHES = 6,
+    MOST_MARKS = 8,         /* bytes, around one character */
     LEAST_CELL_HEADING = 3, /* a level that only styles a table's cell */
     NO_BREAK_SPACE = 0xA0,
     SOFT_HYPHEN = 0xAD,
+    EN_DASH = 0x2013,
     MINUS = 0x2212,
     FIRST_LIGATURE = 0xFB00,
     LAST_LIGATURE = 0xFB06,
@@ -84,47 +90,76 @@ static void pay(lw_writer *w)
     *w->marker.text = '\0';
 }
 
-static void add_to_heading(lw_writer *w, const char *text, size_t length)
+static void put_in_line(lw_writer *w, const char *text, size_t length)
 {
-    bool has_space = w->gap == LW_GAP_SPACE && w->heading_length > 0;
-    w->heading[w->heading_length] = ' ';
-    memcpy(w->heading + w->heading_length + has_space, text, length);
-    w->heading_length += has_space + length;
-    w->gap = LW_GAP_NONE;
+    if (w->heading.level == 0) {
+        put(w, text, length);
+        return;
+    }
+    memcpy(w->heading.text + w->heading.length, text, length);
+    w->heading.length += length;
 }
 
-static bool is_digit(int32_t code)
+static lw_looks looks_of(const lw_writer *w)
 {
-    return code >= '0' && code <= '9';
+    return w->looks[lw_min(w->spans, LW_SPAN_DEPTH - 1)];
+}
+
+static void end_strike(lw_writer *w)
+{
+    put_in_line(w, STRIKE, w->written & LW_STRUCK ? strlen(STRIKE) : 0);
+    w->written &= ~(lw_looks)LW_STRUCK;
+}
+
+/* What keeps a character from running into a number that stands at another height. */
+static const char *joint_before(const lw_writer *w, int32_t code)
+{
+    const lw_heading *heading = &w->heading;
+    bool follows_digit = heading->level > 0
+                             ? heading->length > 0 && lw_is_digit(heading->text[heading->length - 1])
+                             : lw_is_digit(w->last);
+    lw_looks height = looks_of(w) & (LW_RAISED | LW_LOWERED);
+    if (!follows_digit || height == (w->written & (LW_RAISED | LW_LOWERED))) {
+        return "";
+    }
+    if (height == 0) {
+        return lw_is_digit(code) ? " " : "";
+    }
+    bool is_sign = code == '-' || code == MINUS || code == EN_DASH;
+    return !lw_is_digit(code) && !is_sign ? "" : height & LW_RAISED ? "^" : "_";
 }
 
 static void write_code(lw_writer *w, int32_t code)
 {
     char bytes[LW_UTF8_MAX_BYTES];
     size_t length = lw_utf8_put(bytes, (uint32_t)code);
-    if (w->heading_level > 0 && w->heading_length + length >= LW_HEADING_BYTES) {
+    if (w->heading.level > 0 && w->heading.length + length + MOST_MARKS >= LW_HEADING_BYTES) {
         lw_gap gap = w->gap;
         lw_end_heading(w);
         w->gap = gap;
     }
-    if (w->heading_level > 0) {
-        add_to_heading(w, bytes, length);
-        return;
+    if (!(looks_of(w) & LW_STRUCK) || w->gap > LW_GAP_SPACE || w->bars > 0) {
+        end_strike(w);
     }
-    if (w->gap || w->bars || *w->place.text || *w->marker.text) {
+    if (w->heading.level > 0) {
+        put_in_line(w, " ", w->gap == LW_GAP_SPACE && w->heading.length > 0);
+        w->gap = LW_GAP_NONE;
+    } else if (w->gap || w->bars || *w->place.text || *w->marker.text) {
         pay(w);
     }
-    if (w->is_raised && is_digit(w->last) && (is_digit(code) || code == '-' || code == MINUS)) {
-        put_string(w, "^");
+    if (looks_of(w) != w->written) {
+        put_in_line(w, STRIKE, looks_of(w) & ~w->written & LW_STRUCK ? strlen(STRIKE) : 0);
+        const char *joint = joint_before(w, code);
+        put_in_line(w, joint, strlen(joint));
+        w->written = looks_of(w);
     }
-    w->is_raised = false;
-    put(w, bytes, length);
+    put_in_line(w, bytes, length);
 }
 
 static void write_character(lw_writer *w, int32_t code, bool is_verbatim)
 {
     bool is_space = code == ' ' || code == '\t' || code == '\n' || code == NO_BREAK_SPACE;
-    bool stays_on_line = w->heading_level > 0 || (w->is_in_row && w->cell_bytes < LONG_CELL_BYTES);
+    bool stays_on_line = w->heading.level > 0 || (w->is_in_row && w->cell_bytes < LONG_CELL_BYTES);
     if (is_space && is_verbatim && !stays_on_line && (code != '\n' || w->gap < LW_GAP_LINE)) {
         write_code(w, code == NO_BREAK_SPACE ? ' ' : code);
     } else if (is_space) {
@@ -144,9 +179,11 @@ static void write_character(lw_writer *w, int32_t code, bool is_verbatim)
 
 static void write_text(lw_writer *w, const char *text, size_t length, bool is_verbatim)
 {
-    for (size_t at = 0, bytes = 0; at < length && w->status == LW_OK; at += bytes) {
+    for (size_t at = 0, bytes = 0; at < length && w->status == LW_OK && !(looks_of(w) & LW_HIDDEN);
+         at += bytes) {
         bool is_valid = lw_utf8_scan(&bytes, text + at, length - at) == LW_UTF8_VALID;
-        write_character(w, is_valid ? (int32_t)lw_utf8_code(text + at) : LW_REPLACEMENT, is_verbatim);
+        int32_t code = is_valid ? (int32_t)lw_utf8_code(text + at) : LW_REPLACEMENT;
+        write_character(w, lw_symbol_code(code, looks_of(w)), is_verbatim);
     }
 }
 
@@ -168,13 +205,13 @@ void lw_write_string(lw_writer *w, const char *words)
 void lw_write_gap(lw_writer *w, lw_gap gap)
 {
     bool stays_on_line =
-        w->heading_level > 0 || (w->is_in_row && (w->bars > 0 || w->cell_bytes < LONG_CELL_BYTES));
+        w->heading.level > 0 || (w->is_in_row && (w->bars > 0 || w->cell_bytes < LONG_CELL_BYTES));
     w->gap = (lw_gap)lw_max(w->gap, stays_on_line ? lw_min(gap, LW_GAP_SPACE) : gap);
 }
 
 void lw_write_marker(lw_writer *w, size_t depth, const char *marker)
 {
-    if (w->heading_level > 0) {
+    if (w->heading.level > 0) {
         lw_write_string(w, strcmp(marker, "-") == 0 ? "" : marker);
         lw_write_gap(w, LW_GAP_SPACE);
     } else if (*marker) {
@@ -187,9 +224,54 @@ void lw_drop_marker(lw_writer *w)
     *w->marker.text = '\0';
 }
 
-void lw_write_raised(lw_writer *w)
+void lw_begin_span(lw_writer *w, lw_looks looks)
 {
-    w->is_raised = true;
+    looks |= looks_of(w);
+    if (++w->spans < LW_SPAN_DEPTH) {
+        w->looks[w->spans] = (uint8_t)looks;
+    }
+}
+
+void lw_end_span(lw_writer *w)
+{
+    w->spans -= w->spans > 0;
+}
+
+void lw_begin_box(lw_writer *w)
+{
+    if (w->boxes++ == 0) {
+        end_strike(w);
+        w->outer_heading = w->heading;
+        w->outer_marker = w->marker;
+        w->heading.level = 0;
+        lw_drop_marker(w);
+    }
+}
+
+void lw_end_box(lw_writer *w)
+{
+    if (w->boxes > 0 && --w->boxes == 0) {
+        lw_end_heading(w);
+        end_strike(w);
+        lw_write_gap(w, LW_GAP_PARAGRAPH);
+        w->heading = w->outer_heading;
+        w->marker = w->outer_marker;
+        w->gap = w->heading.level > 0 ? LW_GAP_NONE : w->gap;
+    }
+}
+
+/* Ends a row's line, though cells of it may follow. */
+static void cut_row(lw_writer *w)
+{
+    end_strike(w);
+    if (w->row_has_text) {
+        for (size_t i = 0; i <= w->bars; i++) {
+            put_string(w, " |");
+        }
+        w->gap = LW_GAP_LINE;
+    }
+    w->is_in_row = w->row_has_text = false;
+    w->bars = 0;
 }
 
 void lw_begin_heading(lw_writer *w, size_t level, bool is_place)
@@ -199,27 +281,35 @@ void lw_begin_heading(lw_writer *w, size_t level, bool is_place)
         lw_write_gap(w, LW_GAP_PARAGRAPH);
         return;
     }
-    lw_end_row(w);
+    cut_row(w);
     w->gap = LW_GAP_NONE;
-    w->heading_level = lw_max(level, 1);
-    w->heading_is_place = is_place;
-    w->heading_length = 0;
+    w->heading.level = lw_max(level, 1);
+    w->heading.is_place = is_place && w->boxes == 0;
+    w->heading.length = w->heading.title_length = 0;
+}
+
+void lw_end_title(lw_writer *w)
+{
+    w->heading.title_length = w->heading.title_length > 0 ? w->heading.title_length : w->heading.length;
 }
 
 void lw_end_heading(lw_writer *w)
 {
-    if (w->heading_level == 0) {
+    lw_heading *heading = &w->heading;
+    if (heading->level == 0) {
         return;
     }
+    end_strike(w);
+    lw_end_title(w);
     w->gap = LW_GAP_PARAGRAPH;
-    if (w->heading_length > 0) {
-        w->place = w->heading_is_place ? lw_section_place(w->heading, w->heading_length) : w->place;
-        w->marker = lw_phrase_of("%.*s ", (int)lw_min(w->heading_level, MOST_HASHES), "######");
+    if (heading->length > 0) {
+        w->place = heading->is_place ? lw_section_place(heading->text, heading->title_length) : w->place;
+        w->marker = lw_phrase_of("%.*s ", (int)lw_min(heading->level, MOST_HASHES), "######");
         pay(w);
-        put(w, w->heading, w->heading_length);
+        put(w, heading->text, heading->length);
         w->gap = LW_GAP_PARAGRAPH;
     }
-    w->heading_level = 0;
+    heading->level = 0;
 }
 
 void lw_begin_cell(lw_writer *w)
@@ -227,24 +317,37 @@ void lw_begin_cell(lw_writer *w)
     lw_end_heading(w);
     if (!w->is_in_row) {
         lw_write_gap(w, LW_GAP_LINE);
+        w->bars = w->cells;
     } else if (w->row_has_text) {
         w->gap = LW_GAP_NONE;
     }
     w->is_in_row = true;
+    w->cells++;
     w->bars = lw_min(w->bars + 1, MOST_BARS);
     lw_drop_marker(w);
 }
 
 void lw_end_row(lw_writer *w)
 {
-    if (w->row_has_text) {
-        for (size_t i = 0; i <= w->bars; i++) {
-            put_string(w, " |");
-        }
-        w->gap = LW_GAP_LINE;
+    cut_row(w);
+    w->cells = 0;
+}
+
+void lw_begin_table(lw_writer *w)
+{
+    if (w->tables++ < LW_TABLE_DEPTH) {
+        w->outer_cells[w->tables - 1] = w->cells;
     }
-    w->is_in_row = w->row_has_text = false;
-    w->bars = 0;
+    lw_end_row(w);
+    lw_write_gap(w, LW_GAP_PARAGRAPH);
+}
+
+void lw_end_table(lw_writer *w)
+{
+    lw_end_row(w);
+    if (w->tables > 0 && --w->tables < LW_TABLE_DEPTH) {
+        w->cells = w->outer_cells[w->tables];
+    }
 }
 
 void lw_begin_place(lw_writer *w, lw_phrase place)

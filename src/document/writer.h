@@ -9,7 +9,20 @@
 #include "textfile/spool.h"
 
 enum {
-    LW_HEADING_BYTES = 512 /* a longer one goes on as a paragraph */
+    LW_HEADING_BYTES = 512, /* a longer one goes on as a paragraph */
+    LW_SPAN_DEPTH = 256,    /* deeper spans and tables change nothing */
+    LW_TABLE_DEPTH = 16
+};
+
+/* Those that change what a text says. */
+typedef unsigned lw_looks;
+enum {
+    LW_RAISED = 1 << 0,
+    LW_LOWERED = 1 << 1,
+    LW_STRUCK = 1 << 2,
+    LW_HIDDEN = 1 << 3,
+    LW_SYMBOL = 1 << 4, /* two fonts */
+    LW_WINGDINGS = 1 << 5
 };
 
 typedef enum lw_gap {
@@ -18,6 +31,14 @@ typedef enum lw_gap {
     LW_GAP_LINE,
     LW_GAP_PARAGRAPH
 } lw_gap;
+
+typedef struct lw_heading {
+    size_t level; /* 0 outside one */
+    bool is_place;
+    size_t length;
+    size_t title_length; /* of what names the place, if that is not all */
+    char text[LW_HEADING_BYTES];
+} lw_heading;
 
 /* Zero it, and set the first two. */
 typedef struct lw_writer {
@@ -32,16 +53,24 @@ typedef struct lw_writer {
     lw_phrase place;
     lw_phrase marker;
     size_t bars;
-    bool is_raised;
+
+    uint8_t looks[LW_SPAN_DEPTH]; /* within so many spans */
+    size_t spans;
+    lw_looks written; /* those of the last character */
 
     bool is_in_row;
     bool row_has_text;
     size_t cell_bytes;
+    size_t cells; /* of the row, also those before a heading or a table that has cut it */
+    size_t outer_cells[LW_TABLE_DEPTH];
+    size_t tables;
 
-    size_t heading_level; /* 0 outside one */
-    bool heading_is_place;
-    size_t heading_length;
-    char heading[LW_HEADING_BYTES];
+    lw_heading heading;
+
+    /* What a text box has cut into. */
+    size_t boxes;
+    lw_heading outer_heading;
+    lw_phrase outer_marker;
 
     size_t length;
     char text[LW_SPOOL_BYTES];
@@ -59,16 +88,29 @@ void lw_write_gap(lw_writer *w, lw_gap gap);
 void lw_write_marker(lw_writer *w, size_t depth, const char *marker);
 void lw_drop_marker(lw_writer *w);
 
-/* What follows is a superscript, which must not run into a number before it. */
-void lw_write_raised(lw_writer *w);
+/* A span has its own looks and those around it. A raised or lowered number gets ^ or _ after another, and
+ * struck text stands between ~~. */
+void lw_begin_span(lw_writer *w, lw_looks looks);
+void lw_end_span(lw_writer *w);
+
+/* A box's paragraphs take neither the heading nor the marker of the one that it is anchored in. */
+void lw_begin_box(lw_writer *w);
+void lw_end_box(lw_writer *w);
 
 /* With `is_place`, the heading also names the place of what follows. */
 void lw_begin_heading(lw_writer *w, size_t level, bool is_place);
 void lw_end_heading(lw_writer *w);
 
+/* The rest of a heading, such as a note, is no part of its place's name. */
+void lw_end_title(lw_writer *w);
+
 /* A cell begins a row if there is none. */
 void lw_begin_cell(lw_writer *w);
 void lw_end_row(lw_writer *w);
+
+/* After a table within a cell, the outer row's cells go on in their own columns. */
+void lw_begin_table(lw_writer *w);
+void lw_end_table(lw_writer *w);
 
 void lw_begin_place(lw_writer *w, lw_phrase place);
 

@@ -90,6 +90,11 @@ bool lw_xml_ends(const lw_xml *xml, const char *name)
     return xml->event == LW_XML_END && strcmp(xml->name, name) == 0;
 }
 
+bool lw_xml_has_prefix(const lw_xml *xml, const char *prefix)
+{
+    return xmlStrEqual(xmlTextReaderConstPrefix(xml->reader), (const xmlChar *)prefix) != 0;
+}
+
 const char *lw_xml_attribute(const lw_xml *xml, const char *name)
 {
     const xmlNode *node = xml->event == LW_XML_START ? xmlTextReaderCurrentNode(xml->reader) : NULL;

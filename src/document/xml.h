@@ -32,6 +32,9 @@ lw_status lw_xml_read(lw_conversion *c, const lw_package *package, const char *p
 bool lw_xml_starts(const lw_xml *xml, const char *name);
 bool lw_xml_ends(const lw_xml *xml, const char *name);
 
+/* For a name that two vocabularies have. */
+bool lw_xml_has_prefix(const lw_xml *xml, const char *prefix);
+
 /* Of the element that has started: valid until the next event, or NULL. */
 const char *lw_xml_attribute(const lw_xml *xml, const char *name);
 

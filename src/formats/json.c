@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "formats/json_text.h"
 #include "formats/stand_in.h"
 
@@ -113,11 +114,8 @@ lw_status lw_json_parse(lw_json *out, char *text, size_t length, const char *pat
 static lw_status parse_any(json_t **out, char *text, size_t length, const char *path, size_t most_containers,
                            lw_meter *meter)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
-    if (strncmp(text, mark, strlen(mark)) == 0) {
-        text += strlen(mark);
-        length -= strlen(mark);
-    }
+    length -= lw_utf8_mark_bytes(text);
+    text += lw_utf8_mark_bytes(text);
     if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: it is UTF-16, but JSON must be saved as UTF-8", path);
     }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/utf8.h"
 
 enum {
     HEAD_BYTES = 256
@@ -22,7 +23,7 @@ static lw_status refuse_stand_in(const lw_file *file)
     char head[HEAD_BYTES + 1] = {0};
     LW_TRY(lw_file_read(head, file, 0, lw_min(file->size, HEAD_BYTES)));
 
-    const char *text = head + strspn(head, "\xEF\xBB\xBF \t\r\n");
+    const char *text = head + strspn(head, LW_UTF8_MARK " \t\r\n");
     if (starts_with(text, "version https://git-lfs")) {
         return LW_FAIL(LW_ERROR_FORMAT, "%s: a Git LFS pointer, not the file itself; run `git lfs pull`",
                        file->path);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/ascii.h"
 #include "base/numbers.h"
 #include "jinja/operators.h"
 
@@ -20,11 +21,6 @@ typedef struct lexer {
     size_t capacity;
 } lexer;
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static bool is_letter(char c)
 {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
@@ -33,7 +29,7 @@ static bool is_letter(char c)
 /* These may be asked about places past the end. */
 static bool digit_at(jinja_text text, size_t at)
 {
-    return at < text.length && is_digit(text.bytes[at]);
+    return at < text.length && lw_is_digit(text.bytes[at]);
 }
 
 static bool among_at(jinja_text text, size_t at, const char *characters)
@@ -197,7 +193,7 @@ static void read_number(lexer *l)
 static void read_name(lexer *l)
 {
     size_t length = 0;
-    while (is_letter(here(l)[length]) || is_digit(here(l)[length])) {
+    while (is_letter(here(l)[length]) || lw_is_digit(here(l)[length])) {
         length++;
     }
     emit(l, JINJA_TOKEN_NAME, jinja_word(jinja_terminate(l->m, jinja_part(rest(l), 0, length))));
@@ -256,7 +252,7 @@ static void read_tag(lexer *l, const char *opener, const char *closer)
         char c = *here(l);
         if (c == '\'' || c == '"') {
             read_string(l);
-        } else if (is_digit(c)) {
+        } else if (lw_is_digit(c)) {
             read_number(l);
         } else if (is_letter(c)) {
             read_name(l);

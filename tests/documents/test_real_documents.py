@@ -141,6 +141,32 @@ def test_columns(longwave, saved, tmp_path, count):
     assert found == ["Report", *wanted]
 
 
+CELLS = [
+    "| Party | Duty | Fee |",
+    "| The supplier of the pumps and of the valves "
+    "| Deliver all forty pumps to the north warehouse, packed as agreed | 14,000 |",
+    "| Buyer | Pay the first instalment | 250 |",
+    "| The inspector whom both parties appoint "
+    "| Test every pump under full load, and write a report on it | 9,100 |",
+]
+
+
+@pytest.mark.parametrize("kind", ["docx", "odt", "pdf"])
+def test_long_cells_exponents_and_formulas(longwave, saved, tmp_path, kind):
+    table = "\n".join([CELLS[0], "|---|---|--:|", *CELLS[1:]])
+    source = f"Give 10^6^ units in ~~30~~ 60 days.\n\n{table}\n\nIt is $\\frac{{1}}{{2}}$.\n"
+    subprocess.run(["pandoc", "-o", tmp_path / "a.docx"], input=source, text=True, check=True)
+    if kind != "docx":
+        office(tmp_path / "a.docx", kind, saved / "cells")
+    text = "".join(
+        extract(longwave, (tmp_path if kind == "docx" else saved / "cells") / f"a.{kind}").values()
+    )
+    assert "\n".join(CELLS) in text
+    assert "10^6 units" in text
+    assert kind == "pdf" or "~~30~~ 60" in text
+    assert kind != "docx" or "(1)/(2)" in text
+
+
 def test_a_password_is_told_from_damage(longwave, saved):
     options = {
         "EncryptFile": {"type": "boolean", "value": "true"},

@@ -107,3 +107,14 @@ def hub(published: dict[str, bytes]) -> Iterator[Hub]:
 @pytest.fixture
 def user(longwave: Program, hub: Hub, tmp_path: Path) -> User:
     return User(longwave, hub, tmp_path)
+
+
+@pytest.fixture
+def extract(longwave, tmp_path):
+    """The text of a document, from its name and its bytes."""
+
+    def text_of(name, data, *options):
+        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+        return longwave("extract", f"./{name}", *options, cwd=tmp_path).stdout.decode().replace("[./", "[")
+
+    return text_of

@@ -15,20 +15,12 @@ from benchlib.documents import docx, epub, lines_at, odt, package, paragraph, pd
 from limits import Capped, check, limit
 from program import SMALL_STATE, outcome, refusal
 from tiny_model import prose
+from uploads import LOCKED_DOCX
 
 FACT = "The zebra's umbrella is turquoise."
 QUESTION = "Which colour has the zebra's umbrella?"
 RUN = ["run", "-n", 3, *SMALL_STATE]
 SECRET = "marzipan"
-
-
-@pytest.fixture
-def extract(longwave, tmp_path):
-    def text_of(name, data, *options):
-        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
-        return longwave("extract", f"./{name}", *options, cwd=tmp_path).stdout.decode().replace("[./", "[")
-
-    return text_of
 
 
 @pytest.fixture
@@ -100,40 +92,6 @@ def test_pages_keep_their_numbers_past_empty_ones(longwave, tmp_path):
     finished = longwave("extract", "a.pdf", cwd=tmp_path)
     assert finished.stdout == b"[a.pdf, page 1]\nOne <b> & two\n\n[a.pdf, page 3]\nThree\n"
     assert b"no text on 1 of its 3 pages" in finished.stderr
-
-
-def test_columns_are_read_one_after_the_other(extract):
-    left, right = (" ".join(prose(12, seed=seed).split()) for seed in (1, 2))
-    page = lines_at(textwrap.wrap(left, 38), 60) + lines_at(textwrap.wrap(right, 38), 320)
-    assert extract("a.pdf", pdf([page])).split()[3:] == f"{left} {right}".split()
-
-
-def test_a_table_in_a_pdf_keeps_its_rows_and_empty_cells(extract):
-    columns = [["Berth", "North", "East"], ["Length", "210 m", ""], ["Owner", "Aster", "Corvid"]]
-    page = "".join(lines_at(column, 72 + 150 * i) for i, column in enumerate(columns))
-    rows = "| Berth | Length | Owner |\n| North | 210 m | Aster |\n| East | | Corvid |\n"
-    assert extract("a.pdf", pdf([page])).endswith(rows)
-
-
-def test_a_word_that_a_line_splits_is_joined(extract):
-    lines = [
-        "The harbour was dredged by the munici-",
-        "pality in the year of the great north-",
-        "West storm.",
-    ]
-    assert "the municipality in the year of the great north-West storm." in extract(
-        "a.pdf", pdf([lines_at(lines)])
-    )
-
-
-def test_a_sentence_goes_on_under_a_hanging_bullet(extract):
-    rest = [
-        "MIME type, unless some other rule is heavier",
-        "than this one is, or is the longer of the two",
-        "of them.",
-    ]
-    page = lines_at(["* Any file whose name matches will be given this"]) + lines_at(rest, 90, 747)
-    assert "given this MIME type" in extract("a.pdf", pdf([page]))
 
 
 def test_a_file_s_name_is_no_option_of_pdftotext(extract):
@@ -236,14 +194,13 @@ def test_all_members_of_a_gzip_file_are_read_in_the_given_encoding(extract):
 LOCK = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >> /ID [<01> <01>]"
 DRM = '<encryption><CipherReference URI="book/a.xhtml"/></encryption>'
 SHEET = '<manifest><file-entry full-path="/" media-type="opendocument.spreadsheet"/></manifest>'
-OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
 REFUSED = {
     "scan.pdf": (pdf(["0 0 100 100 re f"] * 2), "probably a scan"),
     "locked.pdf": (pdf([lines_at(["Hello"])], LOCK), "is encrypted"),
     "cut.pdf": (report()[:60], "is damaged"),
     "empty.pdf": (b"", "it is empty"),
-    "locked.docx": (OLD_OFFICE, "is encrypted"),
-    "old.doc": (OLD_OFFICE, "save it as DOCX"),
+    "locked.docx": (LOCKED_DOCX, "is encrypted"),
+    "old.doc": (LOCKED_DOCX, "save it as DOCX"),
     "cut.docx": (docx(paragraph("Hello"))[:-30], "is damaged"),
     "open.docx": (docx("<w:p>"), "is damaged"),
     "blank.docx": (docx("<w:p/>"), "has no text"),

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "archive/archive.h"
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/numbers.h"
@@ -24,17 +25,12 @@ static const char *const families[] = {"codellama", "deepseek", "gemma",  "llama
 static const char *const extensions[] = {".csv", ".docx", ".epub", ".gguf", ".html", ".json",
                                          ".log", ".md",   ".odt",  ".pdf",  ".txt"};
 
-static bool is_among(char c, const char *set)
-{
-    return c != '\0' && strchr(set, c);
-}
-
 static bool starts_with_family(const char *word)
 {
     for (size_t i = 0; i < LW_COUNT(families); i++) {
         size_t length = strlen(families[i]);
         if (strncasecmp(word, families[i], length) == 0 &&
-            (word[length] == '\0' || is_among(word[length], DIGITS "-"))) {
+            (word[length] == '\0' || lw_is_among(word[length], DIGITS "-"))) {
             return true;
         }
     }
@@ -65,7 +61,7 @@ static bool looks_like_name(const char *word)
         return false;
     }
     bool is_plain = strspn(word, LETTERS DIGITS "./\\:_-+~@*") == length && strpbrk(word, LETTERS) &&
-                    !is_among(word[length - 1], ".:");
+                    !lw_is_among(word[length - 1], ".:");
     return has_usual_extension(word) || (is_plain && (strpbrk(word, "./\\:") || starts_with_family(word)));
 }
 

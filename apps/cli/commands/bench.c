@@ -298,7 +298,7 @@ static lw_status prepare(bench *current)
 {
     const cli_settings *settings = current->settings;
     if (settings->files.count > 0) {
-        LW_TRY(cli_input_open(&current->input, settings->files.items[0], cli_decoding(settings->encoding)));
+        LW_TRY(cli_input_open(&current->input, settings->files.items[0], cli_documents(settings)));
         if (current->input->ended) {
             return LW_FAIL(LW_ERROR_FORMAT, "%s is empty", lw_text_file_name(current->input));
         }

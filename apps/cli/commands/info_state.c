@@ -17,7 +17,6 @@
 typedef struct state_report {
     const char *path;
     lw_state_summary file;
-    const char *kind;
     bool is_conversation;
     lw_saved_chat chat; /* only of a conversation */
 } state_report;
@@ -25,18 +24,24 @@ typedef struct state_report {
 static lw_status describe(state_report *out)
 {
     LW_TRY(lw_state_file_summarize(&out->file, out->path));
-    out->kind = lw_is_checkpoint_note(out->file.note) ? "checkpoint" : "stream";
     if (lw_is_checkpoint_note(out->file.note)) {
         return LW_OK;
     }
     lw_status status = lw_saved_chat_parse(&out->chat, out->file.note, out->file.note_length, out->path);
     out->is_conversation = status == LW_OK;
-    out->kind = out->is_conversation ? "conversation" : out->kind;
     if (status == LW_ERROR_UNSUPPORTED) {
         cli_note("%s", lw_last_error());
         return LW_OK;
     }
     return status;
+}
+
+static const char *kind_of(const state_report *about)
+{
+    if (about->is_conversation) {
+        return "conversation";
+    }
+    return lw_is_checkpoint_note(about->file.note) ? "checkpoint" : "stream";
 }
 
 static json_t *text_or_null(const char *text)
@@ -60,10 +65,10 @@ static json_t *as_json(const state_report *about)
         {"recall_slots", file->state.recall_slots},
     };
     json_t *result =
-        json_pack("{so ss so so ss ss ss sb so sO?}", "file", lw_json_text(about->path), "kind", about->kind,
-                  "model", text_or_null(chat->model), "revision", text_or_null(chat->revision), "description",
-                  file->description, "weights", file->weights, "attention",
-                  cli_attention_name(file->state.attention), "guide", file->has_guide, "turns",
+        json_pack("{so ss so so ss ss ss sb so sO?}", "file", lw_json_text(about->path), "kind",
+                  kind_of(about), "model", text_or_null(chat->model), "revision",
+                  text_or_null(chat->revision), "description", file->description, "weights", file->weights,
+                  "attention", cli_attention_name(file->state.attention), "guide", file->has_guide, "turns",
                   about->is_conversation ? json_integer((json_int_t)chat->state.turns) : json_null(),
                   "options", about->is_conversation ? lw_json_find(&chat->json, "options") : NULL);
     return cli_json_with_counts(result, counts, LW_COUNT(counts));
@@ -121,7 +126,7 @@ static void print_text(const state_report *about)
 {
     const lw_state_summary *file = &about->file;
     print_row("file", about->path);
-    cli_print("holds       a %s, in %s; format version %" PRIu64 "\n", about->kind,
+    cli_print("holds       a %s, in %s; format version %" PRIu64 "\n", kind_of(about),
               lw_say_bytes(file->bytes).text, file->version);
     if (about->is_conversation) {
         print_row("model", about->chat.model);

@@ -45,7 +45,7 @@ static lw_status open_files(cli_inputs *files, const cli_session *session)
         LW_TRY(lw_text_file_wait(files->parts[0].file));
     }
     if (!cli_names_standard_input(&settings->files) && !leaves_pipe(settings)) {
-        LW_TRY(cli_add_pipe(files, documents.decoding));
+        LW_TRY(cli_add_pipe(files, documents));
     }
 
     bool needs_none = cli_session_info(session).is_resumed && settings->chat.raw;

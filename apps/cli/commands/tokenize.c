@@ -43,9 +43,9 @@ static lw_status open_input(lw_text_file **input, const cli_settings *settings)
     if (!has_file && isatty(STDIN_FILENO)) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "tokenize needs a text, a file (-f) or text on standard input");
     }
-    lw_reader_options decoding = cli_decoding(settings->encoding);
-    decoding.verbatim = settings->verbatim;
-    return cli_input_open(input, has_file ? settings->files.items[0] : "-", decoding);
+    lw_documents documents = cli_documents(settings);
+    documents.decoding.verbatim = settings->verbatim;
+    return cli_input_open(input, has_file ? settings->files.items[0] : "-", documents);
 }
 
 static lw_status encode(listing *ids)

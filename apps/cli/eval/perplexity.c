@@ -295,7 +295,7 @@ static lw_status open_input(lw_text_file **input, const cli_settings *settings)
     if (settings->files.count == 0) {
         return LW_FAIL(LW_ERROR_ARGUMENT, "eval ppl needs a text: -f FILE, or -f - for standard input");
     }
-    return cli_input_open(input, settings->files.items[0], cli_decoding(settings->encoding));
+    return cli_input_open(input, settings->files.items[0], cli_documents(settings));
 }
 
 static lw_status evaluate(evaluation *current)

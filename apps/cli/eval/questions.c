@@ -153,8 +153,8 @@ lw_status cli_questions_read(cli_questions *out, const cli_settings *settings)
         }
     }
     line_reader r = {settings, .text = lw_alloc(MOST_LINE_BYTES + 1, 1)};
-    lw_status status = r.text ? cli_input_open(&r.file, settings->argument, cli_decoding(settings->encoding))
-                              : LW_ERROR_MEMORY;
+    lw_status status =
+        r.text ? cli_input_open(&r.file, settings->argument, cli_documents(settings)) : LW_ERROR_MEMORY;
     status = status == LW_OK ? read_lines(out, &r) : status;
     lw_text_file_free(r.file);
     free(r.text);

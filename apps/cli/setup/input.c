@@ -29,12 +29,9 @@ lw_documents cli_documents(const cli_settings *settings)
                           .observer = &cli_observer};
 }
 
-lw_status cli_input_open(lw_text_file **out, const char *path, lw_reader_options decoding)
+lw_status cli_input_open(lw_text_file **out, const char *path, lw_documents documents)
 {
-    lw_documents documents = {decoding, .observer = &cli_observer};
-    lw_status status = lw_document_open(out, path, &documents);
-    lw_spool_release(documents.spool);
-    LW_TRY(status);
+    LW_TRY(lw_document_open_alone(out, path, documents));
     return lw_text_file_wait(*out);
 }
 
@@ -100,7 +97,7 @@ bool cli_names_standard_input(const cli_texts *paths)
     return false;
 }
 
-lw_status cli_add_pipe(cli_inputs *inputs, lw_reader_options decoding)
+lw_status cli_add_pipe(cli_inputs *inputs, lw_documents documents)
 {
     if (!is_piped()) {
         return LW_OK;
@@ -110,7 +107,7 @@ lw_status cli_add_pipe(cli_inputs *inputs, lw_reader_options decoding)
     }
     lw_chat_part *added = &inputs->parts[inputs->count++];
     added->kind = LW_PART_FILE;
-    LW_TRY(cli_input_open(&added->file, "-", decoding));
+    LW_TRY(cli_input_open(&added->file, "-", documents));
     if (added->file->ended) {
         lw_text_file_free(added->file);
         inputs->count--;
@@ -148,11 +145,10 @@ size_t cli_inputs_add_prompt(cli_inputs *inputs, const char *prompt, bool is_raw
 
 void cli_tidy_text(char *text)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
     if (!text) {
         return;
     }
-    const char *from = text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
+    const char *from = text + lw_utf8_mark_bytes(text);
     const char *end = from + strlen(from);
 
     /* The shell drops the last line ends, but stops at a CR. */

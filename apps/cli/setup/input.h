@@ -14,7 +14,7 @@ lw_reader_options cli_decoding(const char *encoding);
 lw_documents cli_documents(const cli_settings *settings);
 
 /* Opens the file and waits for its first text. Free it whether or not this succeeds. */
-lw_status cli_input_open(lw_text_file **out, const char *path, lw_reader_options decoding);
+lw_status cli_input_open(lw_text_file **out, const char *path, lw_documents documents);
 
 /* Writes all that is left to the encoder, and finishes the text. */
 lw_status cli_input_encode(lw_text_file *input, lw_encoder *encoder, lw_span_kind kind);
@@ -35,7 +35,7 @@ bool cli_names_standard_input(const cli_texts *paths);
 
 /* Waits for its first text, however late, and adds it to the inputs. One that is empty, closed or a terminal
  * adds nothing. */
-lw_status cli_add_pipe(cli_inputs *inputs, lw_reader_options decoding);
+lw_status cli_add_pipe(cli_inputs *inputs, lw_documents documents);
 
 /* For a call that does not read it, for this reason. Neither waits: the first refuses text that has come by
  * the start of the work, and the second tells of any that has come since. */

@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include "base/ascii.h"
 #include "base/numbers.h"
 #include "base/utf8.h"
 #include "tape/text/numerals.h"
@@ -23,16 +24,6 @@ enum {
 
 static const char delimiters[LW_DELIMITERS] = {[COMMA] = ',', [SEMICOLON] = ';', '\t', '|'};
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
-static bool is_among(char c, const char *set)
-{
-    return c != '\0' && strchr(set, c);
-}
-
 static uint8_t count_fields(const lw_line_reader *reader)
 {
     size_t most = 0;
@@ -41,7 +32,7 @@ static uint8_t count_fields(const lw_line_reader *reader)
         bool is_punctuation = (i == COMMA || i == SEMICOLON) && reader->delimiters[i] <= 4 * reader->pauses;
         most = lw_max(most, only_ends_line || is_punctuation ? 0 : reader->delimiters[i]);
     }
-    return most == 0 || is_among(reader->line.first, "{[") ? 0 : (uint8_t)lw_min(most + 1, UINT8_MAX);
+    return most == 0 || lw_is_among(reader->line.first, "{[") ? 0 : (uint8_t)lw_min(most + 1, UINT8_MAX);
 }
 
 /* The first few runs of capitals, small letters, digits and signs. */
@@ -51,7 +42,7 @@ static uint16_t shape_of(lw_string text)
     int previous = 0;
     for (size_t i = 0, runs = 0; i < text.length && runs < SHAPE_CLASSES; i++) {
         char c = text.text[i];
-        int class = is_digit(c) ? '0' : (uint8_t)c;
+        int class = lw_is_digit(c) ? '0' : (uint8_t)c;
         class = (c | 0x20) >= 'a' && (c | 0x20) <= 'z' ? 'a' : class;
         class = (uint8_t)c >= 0x80U ? 'a' : class;
         if (class != previous) {
@@ -91,11 +82,11 @@ static line_survey survey(lw_string text)
         all.small_words += after_space && is_small;
         all.has_small |= is_small;
         all.starts_small |= at == 0 && is_small;
-        digits = is_digit(text.text[at]) ? digits + 1 : 0;
+        digits = lw_is_digit(text.text[at]) ? digits + 1 : 0;
         all.numbers += digits == 1;
         at += bytes > 0 ? (size_t)bytes : 1;
-        all.has_year |= digits == 4 && is_among(text.text[at - 4], "12") &&
-                        (at == text.length || !is_digit(text.text[at]));
+        all.has_year |= digits == 4 && lw_is_among(text.text[at - 4], "12") &&
+                        (at == text.length || !lw_is_digit(text.text[at]));
     }
     for (size_t i = 0; i < LW_COUNT(stops); i++) {
         all.ends_sentence |= code == stops[i];
@@ -145,7 +136,8 @@ static lw_title judge_title(lw_line *line, lw_stemmer *stemmer, lw_string text)
         name_section(line, stemmer, text, &all);
         return is_comment ? LW_TITLE_NONE : LW_TITLE_MARKDOWN;
     }
-    if (all.characters > MOST_TITLE_CHARACTERS || all.starts_small || is_among(line->first, "\"'{}/<>|@#")) {
+    if (all.characters > MOST_TITLE_CHARACTERS || all.starts_small ||
+        lw_is_among(line->first, "\"'{}/<>|@#")) {
         return LW_TITLE_NONE;
     }
     bool may_be_title = line->last == '.' && (all.small_words == 0 || all.words <= MOST_LABEL_WORDS);
@@ -155,7 +147,7 @@ static lw_title judge_title(lw_line *line, lw_stemmer *stemmer, lw_string text)
     bool is_short = all.characters <= MOST_LABEL_CHARACTERS;
     bool is_framed =
         (line->first == '[' && line->last == ']' && !memchr(text.text, ']', text.length - 1)) ||
-        (is_among(line->first, "=-*") && line->first == line->last && text.text[1] == line->first);
+        (lw_is_among(line->first, "=-*") && line->first == line->last && text.text[1] == line->first);
     bool is_date = all.has_year && all.numbers >= 2 && all.small_words <= 3 && !all.ends_sentence;
     bool is_numbered = false;
     if (line->follows_gap || is_short) {
@@ -167,8 +159,9 @@ static lw_title judge_title(lw_line *line, lw_stemmer *stemmer, lw_string text)
     if (is_framed || (is_short && (is_date || is_numbered))) {
         return LW_TITLE_LABELED;
     }
-    bool leads_on = is_among(line->last, ":-") || all.small_words > MOST_SMALL_WORDS;
-    return line->follows_gap && !leads_on && !is_among(line->first, "-*+(") ? LW_TITLE_BARE : LW_TITLE_NONE;
+    bool leads_on = lw_is_among(line->last, ":-") || all.small_words > MOST_SMALL_WORDS;
+    return line->follows_gap && !leads_on && !lw_is_among(line->first, "-*+(") ? LW_TITLE_BARE
+                                                                               : LW_TITLE_NONE;
 }
 
 static void judge(lw_line_reader *reader, lw_stemmer *stemmer)
@@ -180,12 +173,12 @@ static void judge(lw_line_reader *reader, lw_stemmer *stemmer)
     line->is_labeled = memchr(text.text, ':', lw_min(text.length, MOST_SPEAKER_BYTES)) != NULL;
     line->shape = shape_of(text);
     line->fields = count_fields(reader);
-    line->starts_table = line->fields > 0 && !reader->after_row && !is_digit(line->first) &&
+    line->starts_table = line->fields > 0 && !reader->after_row && !lw_is_digit(line->first) &&
                          !(line->has_digit && (line->fields == 2 || reader->unsure > 0));
     bool starts_small = line->first >= 'a' && line->first <= 'z';
-    line->is_code = is_among(line->last, "{}") || (line->last == ':' && starts_small) ||
-                    (line->has_bracket && starts_small && is_among(line->last, "();"));
-    line->is_rule = text.length >= 3 && is_among(line->first, "=-~*^");
+    line->is_code = lw_is_among(line->last, "{}") || (line->last == ':' && starts_small) ||
+                    (line->has_bracket && starts_small && lw_is_among(line->last, "();"));
+    line->is_rule = text.length >= 3 && lw_is_among(line->first, "=-~*^");
     for (size_t i = 1; i < text.length && line->is_rule; i++) {
         line->is_rule = text.text[i] == line->first || text.text[i] == ' ';
     }
@@ -219,7 +212,7 @@ static void take_signs(lw_line_reader *reader, char c)
         }
         reader->in_quotes ^= c == '"';
         reader->line.has_bracket |= c == '(';
-        reader->line.has_digit |= is_digit(c);
+        reader->line.has_digit |= lw_is_digit(c);
     }
 }
 

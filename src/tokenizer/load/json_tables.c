@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "formats/stand_in.h"
 
 typedef enum scan_end {
@@ -301,14 +302,11 @@ static lw_status scan(scanner *self, size_t length)
 
 lw_status lw_json_tables_load(lw_json_tables *out, const char *path)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
     *out = (lw_json_tables){0};
     scanner self = {.out = out, .path = path};
     size_t length = 0;
     LW_TRY(lw_read_genuine(&self.text, &length, path, MAX_FILE_BYTES));
-    if (strncmp(self.text, mark, strlen(mark)) == 0) {
-        memset(self.text, ' ', strlen(mark));
-    }
+    memset(self.text, ' ', lw_utf8_mark_bytes(self.text));
     lw_status status = scan(&self, length);
     free(self.text);
     return status;
