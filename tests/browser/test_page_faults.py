@@ -101,6 +101,19 @@ def test_the_chat_goes_on_when_the_browser_cannot_keep_it(page, proxy):
     assert len(proxy.bodies[-1]["messages"]) == 3
 
 
+def test_a_turn_that_was_not_saved_stays_and_is_saved_later(page):
+    page.script("window.put = IDBObjectStore.prototype.put")
+    page.ask("the tide")
+    page.script("IDBObjectStore.prototype.put = () => { throw new DOMException('', 'QuotaExceededError') }")
+    page.ask("the ship")
+    page.script("IDBObjectStore.prototype.put = window.put")
+    page.switch("the tide")
+    page.ask("the lamp")
+    assert page.questions == ["the tide", "the ship", "the lamp"]
+    page.reload()
+    assert page.questions == ["the tide", "the ship", "the lamp"]
+
+
 def test_the_servers_warning_is_shown(browser, serve, story, tmp_path):
     (tmp_path / "tapes").mkdir()
     with serve("--tape-folder", tmp_path / "tapes") as server:

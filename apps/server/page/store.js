@@ -85,6 +85,10 @@ export const loadChats = async () =>
 
 export const saveChat = (chat) => transact("readwrite", ({ chats }) => chats.put(chat, chat.id));
 
+// The turns that could not be saved, by the ids of their chats and then by their own.
+const unsaved = new Map();
+const unsavedOf = (chatId) => unsaved.get(chatId) ?? unsaved.set(chatId, new Map()).get(chatId);
+
 /** Oldest first; undefined if they cannot be read. */
 export async function loadTurns(chatId) {
   const all = await transact("readonly", ({ questions, replies }) =>
@@ -92,23 +96,38 @@ export async function loadTurns(chatId) {
   );
   if (!all) return undefined;
   const replies = new Map(all[1].result.map(({ id, reply }) => [id, reply]));
-  return all[0].result.map(({ id, question }) => ({ id, question, reply: replies.get(id) }));
+  const stored = all[0].result.map(({ id, question }) => [id, { id, question, reply: replies.get(id) }]);
+  return [...new Map([...stored, ...unsavedOf(chatId)]).values()].sort((a, b) => a.id - b.id);
 }
 
-export const saveTurn = (chat, { id, question, reply }) =>
-  transact("readwrite", ({ chats, questions, replies }) => {
+async function putTurn(chat, turn) {
+  const { id, question, reply } = turn;
+  const isSaved = await transact("readwrite", ({ chats, questions, replies }) => {
     chats.put(chat, chat.id);
     questions.put({ id, question }, [chat.id, id]);
-    replies.put({ id, reply }, [chat.id, id]);
+    return replies.put({ id, reply }, [chat.id, id]);
   });
+  if (isSaved) unsavedOf(chat.id).delete(id);
+  else unsavedOf(chat.id).set(id, turn);
+}
 
-/** For a turn that has been saved. A reply is saved as it grows, and its question may be large. */
-export const saveReply = (chat, { id, reply }) =>
-  transact("readwrite", ({ replies }) => replies.put({ id, reply }, [chat.id, id]));
+/** The chat's turns that failed are tried again, so that each failure is told until it is mended. */
+export function saveTurn(chat, turn) {
+  const turns = new Map(unsavedOf(chat.id)).set(turn.id, turn);
+  return Promise.all([...turns.values()].map((each) => putTurn(chat, each)));
+}
 
-export const deleteChat = (id) =>
-  transact("readwrite", ({ chats, questions, replies }) => {
+/** A reply is saved as it grows, and its question may be large. An older question must not get it. */
+export async function saveReply(chat, { id, reply }) {
+  if (unsavedOf(chat.id).has(id)) return;
+  await transact("readwrite", ({ replies }) => replies.put({ id, reply }, [chat.id, id]));
+}
+
+export function deleteChat(id) {
+  unsaved.delete(id);
+  return transact("readwrite", ({ chats, questions, replies }) => {
     chats.delete(id);
     questions.delete(turnsOf(id));
     replies.delete(turnsOf(id));
   });
+}
