@@ -133,10 +133,17 @@ static lw_status begin_paragraph(lw_feeder *f, const char *source)
     return LW_OK;
 }
 
+static lw_status begin_place(lw_feeder *f, const char *file, const char *place)
+{
+    char source[sizeof f->text.source - sizeof "./"];
+    lw_name_source(source, sizeof source, file, place);
+    return begin_paragraph(f, source);
+}
+
 static lw_status begin_file(lw_feeder *f, const char *name, bool is_named)
 {
     if (is_named) {
-        LW_TRY(begin_paragraph(f, NULL));
+        LW_TRY(begin_place(f, name, LW_NAME_PLACE));
         LW_TRY(write_string(f, "File: "));
         LW_TRY(write_string(f, name));
         LW_TRY(write_string(f, "\n\n"));
@@ -148,12 +155,7 @@ static lw_status begin_file(lw_feeder *f, const char *name, bool is_named)
 static lw_status follow_origin(lw_feeder *f, lw_text_origin origin, const char *name)
 {
     LW_TRY(origin.starts_file ? begin_file(f, origin.file, true) : LW_OK);
-    if (!origin.starts_place) {
-        return LW_OK;
-    }
-    char source[sizeof f->text.source - sizeof "./"];
-    lw_name_source(source, sizeof source, origin.file ? origin.file : name, origin.place);
-    return begin_paragraph(f, source);
+    return origin.starts_place ? begin_place(f, origin.file ? origin.file : name, origin.place) : LW_OK;
 }
 
 static lw_status copy_file(lw_feeder *f, lw_text_file *file, const char *name)

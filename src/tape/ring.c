@@ -211,13 +211,17 @@ static void find_last_mark(lw_segment_mark *out, const lw_draft *draft)
     lw_segment_mark_advance(out, draft->vocabulary, draft->image, draft->header.frames);
 }
 
-lw_status lw_ring_append_marked(lw_ring *ring, lw_token token, lw_segment_mark *mark)
+lw_status lw_ring_append_token(lw_ring *ring, lw_token token, lw_segment_mark *mark)
 {
+    if (!mark) {
+        return lw_ring_append(ring, (lw_tape_frame)token, NULL);
+    }
     size_t file = lw_source_file_bytes(mark->source);
-    if (mark->source[file] != '\0') {
+    if (mark->source[file] != '\0' && !lw_source_is_name(mark->source)) {
         lw_segment_mark last;
         find_last_mark(&last, &ring->draft);
-        if (lw_source_file_bytes(last.source) == file && memcmp(last.source, mark->source, file) == 0) {
+        if (lw_source_file_bytes(last.source) == file && memcmp(last.source, mark->source, file) == 0 &&
+            !lw_source_is_name(last.source)) {
             mark->line = last.line;
             return lw_ring_append(ring, (lw_tape_frame)token | LW_FRAME_PLACED, mark);
         }

@@ -27,8 +27,9 @@ void lw_ring_restart(lw_ring *ring, uint64_t position);
 /* `mark` is that of a marked frame, and otherwise NULL. */
 lw_status lw_ring_append(lw_ring *ring, lw_tape_frame frame, const lw_segment_mark *mark);
 
-/* A mark for another place in the same document only names that. The lines go on, and so may a passage. */
-lw_status lw_ring_append_marked(lw_ring *ring, lw_token token, lw_segment_mark *mark);
+/* `mark` may be NULL. One for another place in the same document only names that. The lines go on, and so may
+ * a passage. */
+lw_status lw_ring_append_token(lw_ring *ring, lw_token token, lw_segment_mark *mark);
 lw_status lw_ring_cut(lw_ring *ring, uint64_t position);
 
 /* The source of a position, and the line that it starts on. */

@@ -74,9 +74,9 @@ static lw_status save_runs(lw_archive *archive, lw_ring *ring)
 
 static lw_status append_run(lw_ring *ring, token_run *r)
 {
-    LW_TRY(r->kind == RUN_MARKED
-               ? lw_ring_append_marked(ring, (lw_token)r->tokens[0], &r->mark)
-               : lw_ring_append(ring, r->tokens[0], r->kind == RUN_PLAIN ? NULL : &r->mark));
+    LW_TRY(r->kind == RUN_RESUMED
+               ? lw_ring_append(ring, r->tokens[0], &r->mark)
+               : lw_ring_append_token(ring, (lw_token)r->tokens[0], r->kind == RUN_MARKED ? &r->mark : NULL));
     for (size_t i = 1; i < r->count; i++) {
         LW_TRY(lw_ring_append(ring, r->tokens[i], NULL));
     }
@@ -216,8 +216,8 @@ lw_status lw_tape_append(lw_tape *tape, const lw_token *tokens, size_t count)
         }
     }
     for (size_t i = 0; i < count; i++) {
-        LW_TRY(remember(tape, tape->marked ? lw_ring_append_marked(&tape->ring, tokens[i], &tape->mark)
-                                           : lw_ring_append(&tape->ring, (lw_tape_frame)tokens[i], NULL)));
+        LW_TRY(
+            remember(tape, lw_ring_append_token(&tape->ring, tokens[i], tape->marked ? &tape->mark : NULL)));
         tape->marked = false;
     }
     return LW_OK;

@@ -42,8 +42,17 @@ static const char *find_pages(const char *source)
     return *rest == ' ' && rest[1] && rest[1 + strspn(rest + 1, "0123456789-")] == '\0' ? joint : NULL;
 }
 
+bool lw_source_is_name(const char *source)
+{
+    const char *joint = strrchr(source, *JOINT);
+    return joint && strcmp(joint, JOINT LW_NAME_PLACE) == 0 && !strstr(source, JOINT SECTION);
+}
+
 size_t lw_source_file_bytes(const char *source)
 {
+    if (lw_source_is_name(source)) {
+        return strlen(source) - strlen(JOINT LW_NAME_PLACE);
+    }
     const char *place = strstr(source, JOINT SECTION);
     place = place ? place : find_pages(source);
     return place ? (size_t)(place - source) : strlen(source);

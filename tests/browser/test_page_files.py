@@ -112,7 +112,12 @@ def test_several_files_of_which_one_is_refused_and_one_removed(page, proxy, tmp_
     parts = proxy.bodies[0]["messages"][0]["content"]
     assert "".join(part["text"] for part in parts) == "File: a.txt\n\nFile: d.txt\n\ncafé\0"
     named = {part["source"]: part["text"] for part in parts if "source" in part}
-    assert named == {"a.txt": "", "d.txt": "café\0"}
+    assert named == {
+        "a.txt, its name": "File: a.txt\n\n",
+        "a.txt": "",
+        "d.txt, its name": "File: d.txt\n\n",
+        "d.txt": "café\0",
+    }
     assert len(page.replies) == 1
 
 

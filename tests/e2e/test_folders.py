@@ -50,6 +50,27 @@ def test_the_order_is_the_readme_then_files_then_folders(longwave, tree):
     assert read(longwave, tree)[0] == names
 
 
+def test_a_file_s_name_recalls_its_start(engine, tree):
+    plant(
+        tree,
+        {f"{i}.txt": prose(60, seed=i) for i in range(8)}
+        | {"4/walrus.txt": f"{FACT}\n\n{prose(60)}", "5/z.txt": prose(200)},
+    )
+    finished = engine("run", "-n", 1, *SMALL_STATE, "-f", ".", "What is in walrus.txt?", "--json", cwd=tree)
+    recalled = json.loads(finished.stdout)["recalled"]
+    assert [(each["source"], each["first_line"]) for each in recalled if FACT in each["text"]] == [
+        ("4/walrus.txt", 1)
+    ]
+    assert not any("File: " in each["text"] for each in recalled)
+
+
+def test_a_gitignore_in_utf_16_hides_nothing_as_in_git(longwave, tree):
+    plant(tree, {".gitignore": "build/\r\n*.log\r\n".encode("utf-16"), "a.txt": "a\n"})
+    git(tree, "init")
+    assert "a.txt" in git(tree, "ls-files", "--others", "--exclude-standard")
+    assert read(longwave, tree)[0] == ["a.txt"]
+
+
 def test_what_is_left_out_is_said(longwave, tree, tmp_path):
     plant(tmp_path, {"outside/secret.txt": "marzipan\n"})
     plant(

@@ -18,10 +18,11 @@ function content({ text, files }) {
     parts.push(part);
     last = (last + part.text.slice(-2)).slice(-2);
   }
-  const addParagraph = (words) => add({ text: "\n".repeat(2 - /\n*$/.exec(last)[0].length) + words });
+  const addParagraph = (words, more) =>
+    add({ text: "\n".repeat(2 - /\n*$/.exec(last)[0].length) + words, ...more });
 
   for (const file of files) {
-    if (files.length > 1) addParagraph(`File: ${file.name}\n\n`);
+    if (files.length > 1) addParagraph(`File: ${file.name}\n\n`, { source: `${file.name}, its name` });
     fileParts(file).forEach(add);
   }
   if (text) addParagraph(text);

@@ -2,7 +2,7 @@
 import { number } from "./wording.js";
 
 // As src/textfile/place.c writes them.
-const PLACE = /, (§ .*|pages? [\d-]+)$/s;
+const PLACE = /, (§ .*|pages? [\d-]+|its name)$/s;
 const TURN = /^turn (\d+) \((\w+)\)$/;
 
 export const isTurn = (source) => TURN.test(source);

@@ -8,7 +8,6 @@
 #include "chat/whole/pass.h"
 #include "chat/whole/sieve.h"
 #include "stream/recall/source.h"
-#include "textfile/place.h"
 
 enum {
     ASIDE_TOKENS = 1024,
@@ -74,9 +73,8 @@ static lw_status write_item(char **item, const case_list *l)
     const lw_text_entry *entry = &l->pass->entry;
     LW_TRY(strcmp(entry->source, l->source) != 0 ? lw_append(item, "[%s]\n", entry->source) : LW_OK);
     LW_TRY(lw_append(item, "%" PRIu64 ". %s", l->found, entry->text));
-    return lw_is_turn_source(entry->source) || lw_source_has_place(entry->source)
-               ? lw_append(item, "\n")
-               : lw_append(item, " (line %" PRIu64 ")\n", entry->line);
+    return lw_source_has_lines(entry->source) ? lw_append(item, " (line %" PRIu64 ")\n", entry->line)
+                                              : lw_append(item, "\n");
 }
 
 static lw_status add_case(case_list *l)

@@ -1,9 +1,11 @@
 #include "chat/whole/walk.h"
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "chat/composer.h"
 #include "tape/frame.h"
+#include "textfile/place.h"
 #include "tokenizer/tokenizer.h"
 
 enum {
@@ -14,11 +16,6 @@ enum {
     SIGN_SHARE = 32    /* prose has at most one digit or sign in so many bytes */
 };
 
-static bool is_among(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
 static bool is_capital(char c)
 {
     return c >= 'A' && c <= 'Z';
@@ -28,7 +25,7 @@ static bool is_prose(lw_string text)
 {
     size_t signs = 0;
     for (size_t i = 0; i < text.length; i++) {
-        signs += is_among(text.text[i], "0123456789=[]{}<>|/\\\t");
+        signs += lw_is_among(text.text[i], "0123456789=[]{}<>|/\\\t");
     }
     return signs * SIGN_SHARE <= text.length;
 }
@@ -37,10 +34,10 @@ static bool ends_sentence(const char *text, size_t length)
 {
     static const char full_stop[] = "。";
     size_t bytes = sizeof full_stop - 1;
-    while (length > 0 && is_among(text[length - 1], " \r\"')")) {
+    while (length > 0 && lw_is_among(text[length - 1], " \r\"')")) {
         length--;
     }
-    return (length > 0 && is_among(text[length - 1], ".!?")) ||
+    return (length > 0 && lw_is_among(text[length - 1], ".!?")) ||
            (length >= bytes && memcmp(text + length - bytes, full_stop, bytes) == 0);
 }
 
@@ -48,7 +45,7 @@ static bool ends_sentence(const char *text, size_t length)
 static bool is_sentence_end(lw_string text, size_t at)
 {
     bool is_apart =
-        at == text.length || is_among(text.text[at], " \r\n") || (uint8_t)text.text[at - 1] >= 0x80;
+        at == text.length || lw_is_among(text.text[at], " \r\n") || (uint8_t)text.text[at - 1] >= 0x80;
     return is_apart && ends_sentence(text.text, at);
 }
 
@@ -56,7 +53,7 @@ static bool is_sentence_end(lw_string text, size_t at)
 static bool starts_afresh(lw_string line)
 {
     const char *space = memchr(line.text, ' ', line.length);
-    return line.length < 2 || is_among(line.text[0], "-*#") ||
+    return line.length < 2 || lw_is_among(line.text[0], "-*#") ||
            (is_capital(line.text[0]) && is_capital(line.text[1])) ||
            (space && space > line.text && space[-1] == ':');
 }
@@ -174,6 +171,7 @@ static lw_status begin_source(lw_walk *w)
     LW_TRY(find_source_end(w));
     LW_TRY(find_text_end(w));
     LW_TRY(lw_tape_describe(&w->origin, w->tape, w->next, lw_min(w->source_end - w->next, LW_WALK_TOKENS)));
+    w->next = lw_source_is_name(w->origin.source) ? w->text_end : w->next; /* each entry has its source */
     w->line = w->origin.first_line;
     w->starts_source = true;
     w->is_rest = false;

@@ -30,9 +30,14 @@ bool lw_is_reply_source(const char *source)
     return lw_is_turn_source(source) && strstr(source, "(assistant)");
 }
 
+bool lw_source_has_lines(const char *source)
+{
+    return !lw_is_turn_source(source) && !lw_source_has_place(source);
+}
+
 lw_phrase lw_say_lines(const char *source, uint64_t first_line, uint64_t last_line)
 {
-    if (lw_is_turn_source(source) || lw_source_has_place(source)) {
+    if (!lw_source_has_lines(source)) {
         return (lw_phrase){""};
     }
     return first_line == last_line ? lw_phrase_of(", line %" PRIu64, first_line)

@@ -17,7 +17,10 @@ lw_phrase lw_result_source(const char *tool);
 bool lw_is_turn_source(const char *source);
 bool lw_is_reply_source(const char *source);
 
-/* What follows a source's name to say where in it: ", lines 3-5", or nothing for a turn or a place. */
+/* A turn and a place in a document have none. */
+bool lw_source_has_lines(const char *source);
+
+/* What follows a source's name to say where in it: ", lines 3-5", or nothing. */
 lw_phrase lw_say_lines(const char *source, uint64_t first_line, uint64_t last_line);
 
 #endif

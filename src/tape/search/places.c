@@ -151,6 +151,14 @@ lw_status lw_search_section(lw_search *search, uint64_t start, size_t room, floa
                                : LW_OK;
 }
 
+lw_status lw_search_opening(bool *added, lw_search *search, uint64_t name, size_t room, float score)
+{
+    lw_tape_range run;
+    LW_TRY(run_forward(&run, search, (lw_tape_range){name, search->range.end}, LW_EXCERPT_FRAMES, false));
+    LW_TRY(run_forward(&run, search, (lw_tape_range){run.end, search->range.end}, room, false));
+    return run.start < run.end ? lw_passages_add(added, search, run, (lw_tape_range){0, 0}, score) : LW_OK;
+}
+
 typedef struct topic_census {
     const lw_shelf *shelf;
     float scores[LW_MAX_BLOCKS];

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "tape/search/passages.h"
+#include "textfile/place.h"
 
 enum {
     MARGIN = 200,    /* frames on each side of a candidate, whose words count for it */
@@ -391,9 +392,26 @@ static bool stands_alone(const word_search *all, const lw_match *match)
            (match->is_line && has_many && !match->opens_block);
 }
 
+/* A file's name stands for its start, and for more of that if the question is about nothing else. */
+static lw_status take_file(bool *added, const word_search *all, const lw_match *match)
+{
+    lw_search *search = all->search;
+    lw_word_set topic = search->question.of[LW_ROLE_TOPIC] & ~search->question.absent;
+    bool is_asked = !(topic & ~match->words);
+    size_t room = lw_min(is_asked ? search->query.budget / 2 : search->query.least,
+                         lw_passages_room(search, (lw_tape_range){0, 0}));
+    return lw_search_opening(added, search, match->unit.start, room,
+                             is_asked ? all->best->score : match->score);
+}
+
 static lw_status take_new(bool *added, const word_search *all, const lw_match *match)
 {
     lw_search *search = all->search;
+    lw_segment_mark mark;
+    LW_TRY(lw_ring_locate(&mark, search->ring, match->unit.start));
+    if (lw_source_is_name(mark.source)) {
+        return take_file(added, all, match);
+    }
     lw_tape_range range = match->unit;
     lw_tape_range heading = {0, 0};
     size_t least = stands_alone(all, match) ? 0 : search->query.least;

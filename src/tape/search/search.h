@@ -49,6 +49,9 @@ lw_status lw_search_spread(lw_search *search);
 /* Takes at most `room` tokens from a heading on, up to the next of its rank. */
 lw_status lw_search_section(lw_search *search, uint64_t start, size_t room, float score);
 
+/* Takes at most `room` tokens from the start of the file whose name stands at a position. */
+lw_status lw_search_opening(bool *added, lw_search *search, uint64_t name, size_t room, float score);
+
 /* odd.c */
 lw_status lw_search_odd(lw_search *search);
 
