@@ -412,7 +412,7 @@ static void divide_into_rows(page_table *t)
     table_row row = {.is_head = true, .stands_apart = gaps > 0};
     for (size_t at = 0; at < t->count;) {
         page_level level = take_level(t->lines + at);
-        (void)fit_columns(t, level); /* some may be later than the level */
+        (void)fit_columns(t, level); /* the table may have gained columns since */
         if (at > 0 && !goes_on(t, &row, level)) {
             link_row(&row, t->column_count);
             row = (table_row){.stands_apart = !is_next_line(t, row.lowest, level.lines[0])};

@@ -16,13 +16,14 @@ static const char16_t lower_half[] = u" !∀#∃%&∋()∗+,−./0123456789:;<=>
 static const char16_t upper_half[] = u"ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…|—↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓"
                                      u"◊⟨®©™∑";
 
-/* Those that forms use, and that Word puts for typed arrows and faces. */
+/* Those that forms and lists use, and that Word puts for typed arrows and faces. */
 static const struct {
     uint8_t code;
     char16_t sign;
-} wingdings[] = {{0x20, u' '}, {0x4A, u'☺'}, {0x4C, u'☹'}, {0x6F, u'☐'}, {0x71, u'☐'}, {0x72, u'☐'},
-                 {0x78, u'☒'}, {0x9F, u'•'}, {0xA7, u'▪'}, {0xA8, u'☐'}, {0xDF, u'←'}, {0xE0, u'→'},
-                 {0xE7, u'⇐'}, {0xE8, u'⇒'}, {0xFB, u'✗'}, {0xFC, u'✓'}, {0xFD, u'☒'}, {0xFE, u'☑'}};
+} wingdings[] = {{0x20, u' '}, {0x4A, u'☺'}, {0x4C, u'☹'}, {0x6C, u'●'}, {0x6E, u'■'}, {0x6F, u'☐'},
+                 {0x71, u'☐'}, {0x72, u'☐'}, {0x75, u'◆'}, {0x76, u'❖'}, {0x78, u'☒'}, {0x9F, u'•'},
+                 {0xA7, u'▪'}, {0xA8, u'☐'}, {0xD8, u'➢'}, {0xDF, u'←'}, {0xE0, u'→'}, {0xE7, u'⇐'},
+                 {0xE8, u'⇒'}, {0xFB, u'✗'}, {0xFC, u'✓'}, {0xFD, u'☒'}, {0xFE, u'☑'}};
 
 lw_looks lw_looks_of_font(const char *name)
 {
