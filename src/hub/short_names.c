@@ -6,9 +6,9 @@
 
 const lw_known_model lw_known_models[] = {
     {"smollm2-135m", "HuggingFaceTB/SmolLM2-135M-Instruct", 0.3, 0.3, 0, "tests; the smallest machines"},
-    {"smollm2-360m", LW_DEFAULT_MODEL, 0.7, 0.6, 0.46, "a first try on any machine"},
+    {"smollm2-360m", LW_DEFAULT_MODEL, 0.7, 0.6, 0.47, "a first try on any machine"},
     {"smollm2-1.7b", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 3.4, 2.8, 0, "chat; 4 GB of RAM"},
-    {"granite", LW_ADVISED_MODEL, 5.1, 3.2, 0.76, "documents; 8 GB of RAM"},
+    {"granite", LW_ADVISED_MODEL, 5.1, 3.2, 0.78, "documents; 8 GB of RAM"},
     {"smollm3", "HuggingFaceTB/SmolLM3-3B", 6.2, 3.7, 0, "tools and thinking; 8 GB of RAM"},
     {0},
 };
