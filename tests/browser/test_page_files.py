@@ -88,7 +88,7 @@ def test_another_encoding_is_refused_until_it_is_named(
     assert [hint.endswith(f"read as {label}") for hint in page.texts("#attached .hint")] == [True, False]
     page.ask("")
     parts = proxy.bodies[0]["messages"][0]["content"]
-    assert [part["text"] for part in parts if "source" in part] == [text, TEXT]
+    assert [part["text"] for part in parts if part["source"] in ("old.txt", "marked.txt")] == [text, TEXT]
 
 
 def test_an_encoding_that_the_browser_lacks_is_named(page: ChatPage, tmp_path: Path) -> None:
