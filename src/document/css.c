@@ -22,8 +22,12 @@ static lw_looks looks_of(const char *declarations)
     return looks | (strstr(declarations, "vertical-align:sub") ? LW_LOWERED : 0);
 }
 
-static void add_rule(lw_css *css, lw_looks looks)
+static void end_rule(lw_css *css)
 {
+    lw_looks looks = looks_of(css->text);
+    if (looks == 0) {
+        return;
+    }
     char *rest = NULL;
     for (char *next = strtok_r(css->selectors, ",", &rest); next; next = strtok_r(NULL, ",", &rest)) {
         const char *class = strchr(next, '.');
@@ -49,12 +53,12 @@ void lw_css_read(lw_css *css, const char *text, size_t length)
             add_byte(css, text[i]);
             continue;
         }
-        const char *comment = strrchr(css->text, '/');
         if (text[i] == '{') {
+            const char *comment = strrchr(css->text, '/');
             (void)snprintf(css->selectors, sizeof css->selectors, "%.255s",
                            comment ? comment + 1 : css->text);
-        } else if (looks_of(css->text)) {
-            add_rule(css, looks_of(css->text));
+        } else {
+            end_rule(css);
         }
         css->length = 0;
         *css->text = '\0';

@@ -56,9 +56,8 @@ typedef struct word_document {
 
     word_paragraph paragraph;
     word_paragraph anchor; /* of the outermost text box */
-    size_t boxes;
-    size_t runs;    /* that are open: a box is in one */
-    lw_looks looks; /* of the innermost */
+    size_t runs;           /* that are open: a box is in one */
+    lw_looks looks;        /* of the innermost */
     lw_formula formula;
     long choice; /* of a form's field: whether it is ticked, or the entries to pass over */
     bool is_chosen;
@@ -366,9 +365,9 @@ static void start_in_paragraph(word_document *d, const lw_xml *xml)
         lw_begin_span(d->writer, 0);
         take_looks(d, p->style.text);
     } else if (lw_xml_starts(xml, "txbxContent")) {
-        d->anchor = d->boxes++ == 0 ? *p : d->anchor;
+        d->anchor = d->writer->boxes == 0 ? *p : d->anchor;
         lw_begin_box(d->writer);
-    } else if (d->runs > d->boxes) {
+    } else if (d->runs > d->writer->boxes) {
         start_in_run(d, xml);
     }
 }
@@ -424,8 +423,8 @@ static void end_element(word_document *d, const lw_xml *xml)
         lw_end_span(d->writer);
     } else if (lw_xml_ends(xml, "checkBox")) {
         lw_write_string(d->writer, d->choice ? "☒" : "☐");
-    } else if (lw_xml_ends(xml, "txbxContent") && d->boxes > 0) {
-        d->paragraph = --d->boxes == 0 ? d->anchor : d->paragraph;
+    } else if (lw_xml_ends(xml, "txbxContent") && d->writer->boxes > 0) {
+        d->paragraph = d->writer->boxes == 1 ? d->anchor : d->paragraph;
         lw_end_box(d->writer);
     } else if (lw_is_listed(xml->name, " tr tbl ")) {
         (lw_xml_ends(xml, "tr") ? lw_end_row : lw_end_table)(d->writer);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include "document/formula.h"
@@ -53,7 +54,7 @@ static void begin_list(web_page *p, bool is_ordered, const char *const *attribut
     lw_write_gap(p->writer, p->lists++ > 0 ? LW_GAP_LINE : LW_GAP_PARAGRAPH);
     const char *type = lw_html_attribute(attributes, "type");
     lw_list_level *level = &p->numbering.levels[list_level(p)];
-    level->format = (char)(!is_ordered ? '-' : type && *type && strchr("aAiI", *type) ? *type : '1');
+    level->format = (char)(!is_ordered ? '-' : type && lw_is_among(*type, "aAiI") ? *type : '1');
     lw_list_level_set_pattern(level, lw_phrase_of("%%%zu.", list_level(p) + 1).text);
     lw_numbering_restart(&p->numbering, list_level(p),
                          lw_attribute_number(lw_html_attribute(attributes, "start"), 1));
@@ -84,9 +85,8 @@ static void begin_cell(web_page *p, const char *const *attributes)
     }
 }
 
-static void end_row(web_page *p, bool ends_table)
+static void step_spans(web_page *p, bool ends_table)
 {
-    lw_end_row(p->writer);
     for (size_t i = 0; i < MOST_COLUMNS; i++) {
         p->spans[i] = ends_table ? 0 : p->spans[i] - (p->spans[i] > 0);
     }
@@ -135,7 +135,7 @@ static lw_status on_start(void *user, const char *name, const char *const *attri
     lw_formula_start(&p->formula, name, NULL);
     if (strcmp(name, "table") == 0) {
         lw_begin_table(p->writer);
-        end_row(p, true);
+        step_spans(p, true);
     }
     write_gap_of(p, name);
     p->verbatim += strcmp(name, "pre") == 0;
@@ -171,11 +171,12 @@ static lw_status on_end(void *user, const char *name)
     } else if (lw_is_listed(name, " ol ul ")) {
         p->lists -= p->lists > 0;
         lw_write_gap(p->writer, p->lists > 0 ? LW_GAP_LINE : LW_GAP_PARAGRAPH);
-    } else if (lw_is_listed(name, " tr table ")) {
-        end_row(p, strcmp(name, "table") == 0);
-    }
-    if (strcmp(name, "table") == 0) {
+    } else if (strcmp(name, "tr") == 0) {
+        lw_end_row(p->writer);
+        step_spans(p, false);
+    } else if (strcmp(name, "table") == 0) {
         lw_end_table(p->writer);
+        step_spans(p, true);
     }
     write_gap_of(p, name);
     return LW_OK;
@@ -234,7 +235,7 @@ lw_status lw_convert_html(lw_conversion *c, lw_file_part file, lw_css *book)
     lw_reader_close(p.reader);
     lw_css_free(&own);
     lw_end_heading(&c->writer);
-    end_row(&p, true);
+    lw_end_row(&c->writer);
     lw_write_gap(&c->writer, LW_GAP_PARAGRAPH);
     return status;
 }

@@ -23,7 +23,17 @@ enum {
     MOST_REPEATS = 256
 };
 
-static const char *const properties[] = {"text-position", "text-line-through-style", "display", "font-name"};
+enum {
+    POSITION,
+    STRIKE,
+    DISPLAY,
+    FONT
+};
+
+static const char *const properties[] = {[POSITION] = "text-position",
+                                         [STRIKE] = "text-line-through-style",
+                                         [DISPLAY] = "display",
+                                         [FONT] = "font-name"};
 
 typedef struct open_document {
     lw_conversion *conversion;
@@ -121,12 +131,12 @@ static lw_looks looks_of(const open_document *d, const lw_xml *xml)
     for (size_t i = 0; i < LW_COUNT(properties); i++) {
         values[i] = or_empty(lw_style_get(d->styles, lw_xml_attribute(xml, "style-name"), properties[i]));
     }
-    bool is_raised =
-        strncmp(values[0], "super", strlen("super")) == 0 || lw_attribute_number(values[0], 0) > 0;
-    bool is_lowered = strncmp(values[0], "sub", strlen("sub")) == 0 || *values[0] == '-';
+    bool is_raised = strncmp(values[POSITION], "super", strlen("super")) == 0 ||
+                     lw_attribute_number(values[POSITION], 0) > 0;
+    bool is_lowered = strncmp(values[POSITION], "sub", strlen("sub")) == 0 || *values[POSITION] == '-';
     return (is_raised ? LW_RAISED : 0) | (is_lowered ? LW_LOWERED : 0) |
-           (*values[1] && strcmp(values[1], "none") != 0 ? LW_STRUCK : 0) |
-           (strcmp(values[2], "none") == 0 ? LW_HIDDEN : 0) | lw_looks_of_font(values[3]);
+           (*values[STRIKE] && strcmp(values[STRIKE], "none") != 0 ? LW_STRUCK : 0) |
+           (strcmp(values[DISPLAY], "none") == 0 ? LW_HIDDEN : 0) | lw_looks_of_font(values[FONT]);
 }
 
 static lw_status begin_list(open_document *d, const lw_xml *xml)
@@ -178,8 +188,8 @@ static lw_status on_object(void *user, lw_xml *xml)
 
 static lw_status read_object(open_document *d, const char *address)
 {
-    lw_phrase part = lw_phrase_of("%.*s/content.xml", (int)strcspn(address + strspn(address, "./"), "/"),
-                                  address + strspn(address, "./"));
+    const char *folder = address + strspn(address, "./");
+    lw_phrase part = lw_phrase_of("%.*s/content.xml", (int)strcspn(folder, "/"), folder);
     return lw_xml_read(d->conversion, d->package, part.text, false, on_object, d);
 }
 

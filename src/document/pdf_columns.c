@@ -127,10 +127,10 @@ static void find_parts(page_strip *strip, const page_columns *c, float leading)
     for (size_t i = 0; i < c->line_count && strip->count < MOST_BLOCKS; i++) {
         const lw_pdf_line *line = c->sorted[i];
         float middle = lw_line_middle(line);
-        if (!is_in_strip(line, strip) || (last && middle - lw_line_middle(last) < LW_LEVEL * line->size)) {
+        if (!is_in_strip(line, strip) || (last && lw_line_drop(last, line) < LW_LEVEL * line->size)) {
             continue;
         }
-        bool follows_space = !last || middle - lw_line_middle(last) > leading + LW_LOOSER * line->size;
+        bool follows_space = !last || lw_line_drop(last, line) > leading + LW_LOOSER * line->size;
         if (follows_space || !lw_line_starts_small(line) || !lw_line_wraps(last, line, last->block.right)) {
             paragraph = follows_space ? &strip->parts[strip->count] : paragraph;
             strip->parts[strip->count++] = (strip_part){middle, middle, follows_space};
@@ -146,7 +146,7 @@ static float leading_of(const lw_pdf_line *block)
 {
     float leading = INFINITY;
     for (size_t i = 1; i < block->block_lines; i++) {
-        float drop = lw_line_middle(&block[i]) - lw_line_middle(&block[i - 1]);
+        float drop = lw_line_drop(&block[i - 1], &block[i]);
         leading = drop > LW_LEVEL * block[i].size ? fminf(leading, drop) : leading;
     }
     return leading;
@@ -185,8 +185,9 @@ static bool take_as_table(const page_columns *c, column_pair pair)
     float level = LW_LEVEL * pair.block->size;
     page_strip left = {.left = pair.start, .right = gutter};
     page_strip right = {.left = gutter, .right = pair.block->block.right + 3 * pair.block->size};
-    find_parts(&left, c, leading_of(pair.block));
-    find_parts(&right, c, leading_of(pair.block));
+    float leading = leading_of(pair.block);
+    find_parts(&left, c, leading);
+    find_parts(&right, c, leading);
 
     lw_box within = {.top = INFINITY, .bottom = -INFINITY};
     for (size_t i = 0; i < right.count; i++) {

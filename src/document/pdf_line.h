@@ -71,6 +71,11 @@ static inline float lw_line_middle(const lw_pdf_line *line)
     return (line->box.top + line->box.bottom) / 2;
 }
 
+static inline float lw_line_drop(const lw_pdf_line *above, const lw_pdf_line *below)
+{
+    return lw_line_middle(below) - lw_line_middle(above);
+}
+
 /* For qsort(): by a key, and else as the lines stand in memory. */
 static inline int lw_compare_lines(float a, float b, const lw_pdf_line *first, const lw_pdf_line *second)
 {

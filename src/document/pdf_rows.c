@@ -53,11 +53,6 @@ typedef struct table_row {
     bool stands_apart; /* from the row before; a head does if any row does */
 } table_row;
 
-static float drop_of(const lw_pdf_line *above, const lw_pdf_line *line)
-{
-    return lw_line_middle(line) - lw_line_middle(above);
-}
-
 /* Lines that are not upright go last, and are in no row. */
 static size_t side_of(const lw_pdf_line *line)
 {
@@ -92,7 +87,8 @@ static size_t sort_into_levels(lw_pdf_page *page, lw_pdf_line **sorted, float bo
     for (size_t first = 0, end = 1; first < count; first = end++) {
         const lw_pdf_line *highest = sorted[first];
         float reach = LW_LEVEL * fminf(lw_box_height(highest->box), 2 * body_size);
-        while (end < count && sorted[end]->side == highest->side && drop_of(highest, sorted[end]) < reach) {
+        while (end < count && sorted[end]->side == highest->side &&
+               lw_line_drop(highest, sorted[end]) < reach) {
             end++;
         }
         qsort((void *)(sorted + first), end - first, sizeof(lw_pdf_line *), from_left);
@@ -214,7 +210,8 @@ static bool may_follow(const page_table *t, page_level level, bool follows_row)
             return false;
         }
     }
-    return last->side == level.lines[0]->side && drop_of(last, level.lines[0]) <= WIDEST_GAP * last->size &&
+    return last->side == level.lines[0]->side &&
+           lw_line_drop(last, level.lines[0]) <= WIDEST_GAP * last->size &&
            (follows_row || !is_labeled(level));
 }
 
@@ -244,7 +241,7 @@ static void gather_head(page_table *t, size_t before)
         bool is_alone = i + 1 == before || t->lines[-2]->ends_level;
         float reach = nearest_column(t, line) > 0 ? WIDEST_LEADING : OVERLAPPING;
         if (!is_alone || !line->ends_level || line->row || line->side != t->lines[0]->side ||
-            drop_of(line, t->lines[0]) > reach * line->size ||
+            lw_line_drop(line, t->lines[0]) > reach * line->size ||
             !fit_columns(t, (page_level){t->lines - 1, 1})) {
             return;
         }
@@ -255,7 +252,8 @@ static void gather_head(page_table *t, size_t before)
 
 static bool is_next_line(const page_table *t, const lw_pdf_line *above, const lw_pdf_line *line)
 {
-    return drop_of(above, line) <= fminf(t->leading + LW_LOOSER * line->size, WIDEST_LEADING * line->size);
+    return lw_line_drop(above, line) <=
+           fminf(t->leading + LW_LOOSER * line->size, WIDEST_LEADING * line->size);
 }
 
 /* Gives the count of the gaps between levels that are wider than the leading. */
@@ -264,7 +262,7 @@ static size_t measure_leading(page_table *t)
     const lw_pdf_line *last[MOST_COLUMNS] = {NULL};
     for (size_t i = 0; i < t->count; i++) {
         const lw_pdf_line *line = t->lines[i];
-        float drop = last[line->column] ? drop_of(last[line->column], line) : 0;
+        float drop = last[line->column] ? lw_line_drop(last[line->column], line) : 0;
         t->leading = drop >= OVERLAPPING * line->size ? fminf(t->leading, drop) : t->leading;
         last[line->column] = line;
     }
@@ -368,7 +366,7 @@ static bool goes_on(const page_table *t, const table_row *row, page_level level)
     }
     const lw_pdf_line *first = level.lines[0];
     if (counts[SEQUEL_NO] == 0 &&
-        drop_of(row->lowest, first) < OVERLAPPING * fminf(t->leading, WIDEST_LEADING * first->size)) {
+        lw_line_drop(row->lowest, first) < OVERLAPPING * fminf(t->leading, WIDEST_LEADING * first->size)) {
         return true; /* as where cells are centred */
     }
     if (first->column == 0 && row->first[0] && row->last[0]) {
@@ -430,8 +428,8 @@ static float leading_of_prose(const lw_pdf_page *page, float body_size)
     size_t count = 0;
     for (const lw_pdf_line *line = page->lines + 1; line < page->lines + page->count; line++) {
         if (line->is_prose && !line->starts_block && fabsf(line->size - body_size) < 0.5F &&
-            drop_of(line - 1, line) >= OVERLAPPING * line->size) {
-            sum += drop_of(line - 1, line);
+            lw_line_drop(line - 1, line) >= OVERLAPPING * line->size) {
+            sum += lw_line_drop(line - 1, line);
             count++;
         }
     }

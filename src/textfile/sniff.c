@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/utf8.h"
 
 enum {
     /* Text may have this many control characters, and one more in every CONTROL_SPACING. Random bytes have
@@ -18,9 +19,8 @@ enum {
 
 /* Longest first: UTF-32's mark begins like UTF-16's. */
 static const lw_byte_order_mark marks[] = {
-    {BYTES("\xFF\xFE\0\0"), "UTF-32LE"}, {BYTES("\0\0\xFE\xFF"), "UTF-32BE"},
-    {BYTES("\xEF\xBB\xBF"), "UTF-8"},    {BYTES("\xFF\xFE"), "UTF-16LE"},
-    {BYTES("\xFE\xFF"), "UTF-16BE"},
+    {BYTES("\xFF\xFE\0\0"), "UTF-32LE"}, {BYTES("\0\0\xFE\xFF"), "UTF-32BE"}, {BYTES(LW_UTF8_MARK), "UTF-8"},
+    {BYTES("\xFF\xFE"), "UTF-16LE"},     {BYTES("\xFE\xFF"), "UTF-16BE"},
 };
 
 typedef struct file_kind {
